@@ -5,17 +5,31 @@ import tseslint from 'typescript-eslint';
 
 /** What each library may import. The order of the keys is the order of the layers. */
 const LAYERS = {
-  clock: [],
-  readings: [],
-  config: ['readings'],
-  'leaky-bucket': ['clock'],
-  rollup: ['clock', 'readings', 'leaky-bucket'],
-  pipeline: ['clock', 'readings', 'leaky-bucket', 'rollup'],
-  influx: ['clock', 'readings', 'config', 'leaky-bucket', 'rollup'],
-  pubsub: ['clock', 'readings', 'config', 'pipeline'],
-  fleet: ['clock', 'leaky-bucket'],
+  common: [],
+  readings: ['common'],
+  config: ['common', 'readings'],
+  'leaky-bucket': ['common'],
+  fleet: ['common', 'leaky-bucket'],
+  storage: ['common', 'readings'],
+  rollup: ['common', 'readings', 'leaky-bucket', 'storage'],
+  pipeline: ['common', 'readings', 'leaky-bucket', 'storage', 'rollup'],
+  influx: ['common', 'readings', 'config', 'leaky-bucket', 'storage'],
+  pubsub: ['common', 'readings', 'config', 'pipeline'],
+  sharding: ['common', 'readings', 'config', 'leaky-bucket', 'storage', 'influx'],
+  audit: [
+    'common',
+    'readings',
+    'config',
+    'leaky-bucket',
+    'storage',
+    'rollup',
+    'influx',
+    'sharding',
+  ],
+  'dead-letters': ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub', 'audit'],
+  import: ['common', 'readings', 'config', 'leaky-bucket', 'pubsub'],
 };
-const OFFLINE = ['clock', 'readings', 'leaky-bucket', 'rollup', 'pipeline'];
+const OFFLINE = ['common', 'readings', 'leaky-bucket', 'storage', 'rollup', 'pipeline'];
 const NETWORK = '^(@google-cloud/|@influxdata/|ioredis|node:(net|https?|http2|dgram)$)';
 
 const layerRules = Object.entries(LAYERS).map(([name, allowed]) => ({

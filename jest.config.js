@@ -1,3 +1,5 @@
+const libraries = process.getBuiltinModule('node:fs').readdirSync(`${module.path}/libs`);
+
 const shared = {
   testEnvironment: 'node',
   transform: {
@@ -12,10 +14,7 @@ const shared = {
       },
     ],
   },
-  moduleNameMapper: {
-    '^#(clock|config|readings|leaky-bucket|rollup|pipeline|influx|pubsub|fleet)$':
-      '<rootDir>/libs/$1/src/index.ts',
-  },
+  moduleNameMapper: { [`^#(${libraries.join('|')})$`]: '<rootDir>/libs/$1/src/index.ts' },
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/.servers', '<rootDir>/.cache'],
   setupFiles: ['<rootDir>/test/support/loopback-only.ts'],
   setupFilesAfterEnv: ['<rootDir>/test/support/after-each.ts'],

@@ -1,4 +1,4 @@
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { Delivery, Source } from '#pipeline';
 
 export interface Publication {
@@ -42,6 +42,7 @@ const NO_BODY = Buffer.alloc(0);
 export class Lease implements Delivery {
   readonly id: string;
   readonly source: Source;
+  readonly sentAtMs: number;
   readonly spilled: boolean;
   readonly attributes: Delivery['attributes'];
   readonly publishTimeMs: number;
@@ -55,6 +56,7 @@ export class Lease implements Delivery {
   ) {
     this.id = message.id;
     this.source = message.source;
+    this.sentAtMs = message.publishTimeMs;
     this.spilled = message.spilled;
     this.attributes = message.attributes;
     this.publishTimeMs = message.publishTimeMs;

@@ -1,5 +1,5 @@
 import type { Rows } from '#readings';
-import type { RegisterReading, Span } from '#rollup';
+import type { RegisterReading, Span } from '#storage';
 
 /** One row of one series. NaN is a field that the point does not have. */
 export interface Point {

@@ -1,4 +1,4 @@
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { Rows } from '#readings';
 import {
   type Failure,
@@ -8,7 +8,7 @@ import {
   type Store,
   StoreError,
   type WriteVerdict,
-} from '#rollup';
+} from '#storage';
 import { MemoryDatabase, type Point } from './memory-database';
 
 export interface Request {

@@ -1,4 +1,4 @@
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 
 /** One worker's view of the shared clock. Nothing runs while it is stalled, or once it is dead. */
 export class ProcessClock implements Clock {

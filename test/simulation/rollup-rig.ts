@@ -1,7 +1,8 @@
-import { FakeClock } from '#clock';
+import { FakeClock } from '#common';
 import { LocalAllowance } from '#leaky-bucket';
 import { createLayout, type Fault, type LayoutOptions, type Run } from '#readings';
-import { Aggregator, Cache, Courier, Link, Roller, type Slice } from '#rollup';
+import { Cache, RollupBatcher, RollupWriter } from '#rollup';
+import { BatchWriter, Connection, type Slice } from '#storage';
 import { MemoryStore } from './memory-store';
 
 /** The minute at which a `FakeClock` starts: noon, UTC. */
@@ -29,24 +30,37 @@ interface RigOptions extends LayoutOptions {
 export class RollupRig {
   readonly clock: FakeClock;
   readonly store: MemoryStore;
-  readonly link: Link;
-  readonly courier: Courier;
-  readonly roller: Roller;
-  readonly aggregator: Aggregator<Run>;
+  readonly connection: Connection;
+  readonly batchWriter: BatchWriter;
+  readonly rollupWriter: RollupWriter;
+  readonly batcher: RollupBatcher<Run>;
   readonly finished: { slice: Slice; fault: Fault | undefined }[] = [];
 
   constructor({ batchPoints = 1, cacheBytes = 1e6, beside, ...options }: RigOptions = {}) {
     const layout = createLayout(options);
     const clock = (this.clock = beside?.clock ?? new FakeClock());
     this.store = new MemoryStore(clock, beside?.store.database, beside ? 'second' : 'first');
-    this.link = new Link({ clock, signal: new AbortController().signal, random: () => 1 });
+    this.connection = new Connection({
+      clock,
+      signal: new AbortController().signal,
+      random: () => 1,
+    });
     const cache = new Cache(layout, cacheBytes);
-    const shared = { layout, store: this.store, link: this.link, cache, settleMs: 30_000 };
-    this.courier = new Courier(0, shared);
-    this.roller = new Roller({ ...shared, readAllowance: new LocalAllowance(clock, 2500, 0.2) });
-    this.aggregator = new Aggregator({
+    const shared = {
       layout,
-      roller: this.roller,
+      store: this.store,
+      connection: this.connection,
+      cache,
+      settleMs: 30_000,
+    };
+    this.batchWriter = new BatchWriter(0, shared);
+    this.rollupWriter = new RollupWriter({
+      ...shared,
+      readAllowance: new LocalAllowance(clock, 2500, 0.2),
+    });
+    this.batcher = new RollupBatcher({
+      layout,
+      rollupWriter: this.rollupWriter,
       clock,
       batchPoints,
       flushIntervalMs: 1000,
@@ -69,17 +83,17 @@ export class RollupRig {
     await ended;
   }
 
-  /** Writes minutes and hands them to the aggregator. */
+  /** Writes minutes and hands them to the batcher. */
   write(...slices: Slice[]): Promise<void> {
     return this.through(
-      this.courier.deliver({ slices, finished: (done) => this.aggregator.add(done) }),
+      this.batchWriter.deliver({ slices, finished: (done) => this.batcher.add(done) }),
     );
   }
 
   /** Writes minutes and waits for their rollups. */
   async roll(...runs: Run[]): Promise<void> {
     await this.write(...runs.map(whole));
-    await this.clock.advanceUntil(() => this.aggregator.idle, 600_000);
+    await this.clock.advanceUntil(() => this.batcher.idle, 600_000);
   }
 
   rollup(start: number, tier = 1, deviceId = 'a'): number[] | undefined {

@@ -1,4 +1,4 @@
-import type { Failure } from '#rollup';
+import type { Failure } from '#storage';
 import type { Dice } from './dice';
 import type { Fate, Request } from './memory-store';
 import type { Scenario } from './scenario';

@@ -1,4 +1,4 @@
-import { FakeClock } from '#clock';
+import { FakeClock } from '#common';
 import { Dice } from './dice';
 import type { Complain } from './ledger';
 import { MemoryBroker, type Message } from './memory-broker';

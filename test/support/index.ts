@@ -16,7 +16,7 @@ export {
 } from './programs';
 export { type RedisServer, startRedis } from './redis';
 export { until } from './until';
-export * from '../stand-in';
+export * from './stand-in';
 export { type RunResult, runSluice, startSluice } from './cli';
 export { type Action, type FaultProxy, faults, type Rule, startFaultProxy } from './fault-proxy';
 export { GuardedNode, takeOffLoopbackAttempts } from './guarded-node';

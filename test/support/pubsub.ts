@@ -2,7 +2,7 @@ import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CreateSubscriptionOptions, PubSub, v1 } from '@google-cloud/pubsub';
 import { credentials } from '@grpc/grpc-js';
-import { type Attributes, bytesOf, type LeaseOptions, PROJECT_ID, StandIn } from '../stand-in';
+import { type Attributes, bytesOf, type LeaseOptions, PROJECT_ID, StandIn } from './stand-in';
 import { freshName, tempDir } from './files';
 import { freePort, isListening, LOOPBACK } from './ports';
 import { onPath } from './programs';

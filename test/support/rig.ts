@@ -1,5 +1,5 @@
 import type { CreateSubscriptionOptions } from '@google-cloud/pubsub';
-import type { LeaseOptions, StandIn, StandInSubscription } from '../stand-in';
+import type { LeaseOptions, StandIn, StandInSubscription } from './stand-in';
 import type { Env } from './child';
 import { type RunOptions, type RunResult, runSluice } from './cli';
 import { type FaultProxy, startFaultProxy } from './fault-proxy';

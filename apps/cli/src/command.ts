@@ -5,9 +5,6 @@ import { warn } from './output';
 /** Adds one command to the program. */
 export type Register = (program: Command) => void;
 
-/** The command line is wrong, so the exit code is 2. Any other error gives 1. */
-export class UsageError extends Error {}
-
 /** Loads the settings that a command uses, and prints their warnings on stderr. */
 export function settingsFor<Name extends SettingName>(
   names: readonly Name[],

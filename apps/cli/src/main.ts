@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError } from 'commander';
-import { UsageError } from './command';
+import { UsageError } from '#common';
 import { checkCommands } from './check';
 import { deadLetterCommands } from './dead-letters';
 import { decodeCommands } from './decode';

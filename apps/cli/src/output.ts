@@ -1,11 +1,6 @@
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
 
-export const grouped = (count: number): string => count.toLocaleString('en-US');
-
-export const counted = (count: number, noun: string): string =>
-  `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
-
 export function warn(warning: string): void {
   console.error(`Warning: ${warning}`);
 }

@@ -1,4 +1,4 @@
-import { counted } from './output';
+import { counted } from '#common';
 
 const REDRAW_MS = 200;
 const LOG_LINE_MS = 10_000;

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import { SettingsError, shardsOf } from '#config';
 import type { AllowanceState, Fleet, FleetAllowance } from '#fleet';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { PipelineStats } from '#pipeline';
 import { Budget } from './budget';
 import { InfluxNodes } from './influx-nodes';

@@ -1,9 +1,10 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Logger } from 'pino';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import { layoutOf, SettingsError, shardsOf } from '#config';
-import { claimShard, InfluxStore } from '#influx';
+import { InfluxStore } from '#influx';
 import type { Layout } from '#readings';
+import { claimShard } from '#sharding';
 import { Lifecycle } from './lifecycle';
 import { LiveSettings } from './live-settings';
 import { CLOCK, LOG } from './tokens';

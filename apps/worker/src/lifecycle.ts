@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Logger } from 'pino';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import { SettingsError } from '#config';
 import { exitCodeOf } from './exit-codes';
 import { LiveSettings } from './live-settings';

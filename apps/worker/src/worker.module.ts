@@ -1,7 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { ConfigModule } from '@nestjs/config';
 import type { Logger } from 'pino';
-import { systemClock } from '#clock';
+import { systemClock } from '#common';
 import type { LoadedSettings, SettingName } from '#config';
 import { Budget } from './budget';
 import { Health } from './health';

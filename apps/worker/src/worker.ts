@@ -1,10 +1,11 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import type { Logger } from 'pino';
-import { type Clock, sleep } from '#clock';
+import { type Clock, sleep } from '#common';
 import { closedBeforeOf } from '#config';
-import { Ring } from '#influx';
+import { DeadLetterSender } from '#dead-letters';
 import { type Observer, Pipeline, type Source } from '#pipeline';
-import { type Client, createClient, DeadLetterSender, Subscriber, TopicSpillway } from '#pubsub';
+import { type Client, createClient, Subscriber, TopicSpillway } from '#pubsub';
+import { Ring } from '#sharding';
 import { Budget } from './budget';
 import { InfluxNodes } from './influx-nodes';
 import { Lifecycle } from './lifecycle';
@@ -108,7 +109,7 @@ export class Worker {
   private async startShardsThenSubscribers(): Promise<void> {
     const starts = [...this.nodes.stores].map(async ([name, store]) => {
       const shard = this.pipeline.shard(name);
-      await shard.link.persist('start-up', () => this.nodes.approve(name, store));
+      await shard.connection.retry('start-up', () => this.nodes.approve(name, store));
       await shard.start();
     });
     const all = Promise.all(starts);

@@ -1,7 +1,9 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ALL_SETTINGS, loadSettings, SCHEMA, SettingsError, shardsOf } from './index';
+import { shardsOf } from './derived';
+import { loadSettings, SettingsError } from './load';
+import { ALL_SETTINGS, SCHEMA } from './schema';
 
 type Texts = Record<string, string>;
 

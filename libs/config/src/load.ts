@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { SluiceError } from '#common';
 import { readText } from './derived';
 import { readEnvFile } from './env-file';
 import { guesses, isSlipFor, nearMisses } from './near-miss';
@@ -7,12 +8,12 @@ import { DOUBTS, RULES } from './rules';
 import { SCHEMA, type SettingName, type Settings } from './schema';
 
 /** Every fault in the settings at once. No secret appears in it. */
-export class SettingsError extends Error {
+export class SettingsError extends SluiceError {
   constructor(
     readonly problems: readonly string[],
     readonly warnings: readonly string[] = [],
   ) {
-    super(['The settings are wrong:', ...problems, ...warnings].join('\n  - '));
+    super('bad-settings', ['The settings are wrong:', ...problems, ...warnings].join('\n  - '));
   }
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { type Clock, systemClock } from '#clock';
+import { type Clock, systemClock } from '#common';
 import { addressOf, createRedis, reasonOf } from './connection';
 import type { Reply } from './script';
 import {

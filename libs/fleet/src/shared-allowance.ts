@@ -1,4 +1,4 @@
-import { type Clock, sleep } from '#clock';
+import { type Clock, sleep } from '#common';
 import { type Allowance, type Demand, LocalAllowance } from '#leaky-bucket';
 import { type Action, GRANT_LIFE_MS, type Reply } from './script';
 

@@ -1,4 +1,4 @@
-import { StoreError } from '#rollup';
+import { StoreError } from '#storage';
 import type { InfluxClient } from './client';
 import { identify } from './identity';
 import { identifier, measurementIn } from './influxql';

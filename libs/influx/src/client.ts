@@ -1,9 +1,9 @@
 import { Agent as HttpAgent, type IncomingHttpHeaders, validateHeaderValue } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import { HttpError, InfluxDB, type Transport } from '@influxdata/influxdb-client';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { InfluxSettings } from '#config';
-import { type Failure, StoreError } from '#rollup';
+import { type Failure, StoreError } from '#storage';
 import { failureOfNetwork, failureOfReply, type Reply } from './failures';
 import { parseResults, type ResultSeries } from './results';
 import type { Target } from './target';

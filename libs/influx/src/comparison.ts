@@ -1,5 +1,5 @@
 import type { Column, Field } from '#readings';
-import { StoreError } from '#rollup';
+import { StoreError } from '#storage';
 import { measurementOf } from './influxql';
 import type { InfluxNode } from './node';
 import { type Cell, recordsOf } from './results';

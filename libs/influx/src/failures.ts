@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Failure } from '#rollup';
+import type { Failure } from '#storage';
 import type { Target } from './target';
 
 // Each detail here goes on from "InfluxDB at <url>".

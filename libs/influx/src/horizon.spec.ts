@@ -1,5 +1,5 @@
-import { FakeClock } from '#clock';
-import { StoreError } from '#rollup';
+import { FakeClock } from '#common';
+import { StoreError } from '#storage';
 import { Horizon } from './horizon';
 import { type Policy, shardStart } from './policy';
 

@@ -1,6 +1,6 @@
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import { MS_PER_MINUTE } from '#readings';
-import { StoreError } from '#rollup';
+import { StoreError } from '#storage';
 import type { Policy } from './policy';
 
 const TRUSTED_MS = 60_000;

@@ -6,15 +6,15 @@ export {
   targetsOf,
 } from './advice';
 export { InfluxClient } from './client';
-export { type Comparison, type UnstoredFields, unstoredFields } from './comparison';
+export { type Comparison, fieldTypes, unstoredFields, type UnstoredFields } from './comparison';
 export { compareDeviceIds, countDevices, listDevices } from './devices';
+export { messageOf } from './failures';
 export type { Identity } from './identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
 export { field, fromDevices, identifier, literal, measurementIn } from './influxql';
-export { lineEncoder } from './lines';
+export { escapeMeasurement, lineEncoder } from './lines';
+export type { InfluxNode } from './node';
 export { readPolicy } from './policy';
 export { readDevices, storedExtent, type StoredRun } from './reads';
+export { type Cell, parseResults, recordsOf, type ResultSeries } from './results';
 export { type Target, targetOf } from './target';
-export { Ring } from './ring';
-export { checkShard, claimShard } from './placement';
-export { type Move, reshard } from './placement-reshard';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { InfluxSettings } from '#config';
 import { type Layout, MS_PER_MINUTE, type Rows, seriesKey } from '#readings';
 import {
@@ -9,10 +9,10 @@ import {
   type Store,
   StoreError,
   type WriteVerdict,
-} from '#rollup';
+} from '#storage';
 import { probeRead, targetsOf } from './advice';
 import { InfluxClient } from './client';
-import { type Comparison, compareWithStored, fieldTypes, typeOf } from './comparison';
+import { compareWithStored, type Comparison, fieldTypes, typeOf } from './comparison';
 import { messageOf } from './failures';
 import { Horizon } from './horizon';
 import { identify, type Identity } from './identity';

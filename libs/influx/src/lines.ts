@@ -1,5 +1,5 @@
 import type { Resolution } from '#readings';
-import type { Slice } from '#rollup';
+import type { Slice } from '#storage';
 
 export interface Lines {
   /** Line protocol, with times in seconds. */

@@ -1,5 +1,5 @@
 import { type Rows, type Run, seriesKey } from '#readings';
-import type { RegisterReading, Span } from '#rollup';
+import type { RegisterReading, Span } from '#storage';
 import { DEVICES_PER_STATEMENT, field, fromDevices, inGroupsOf } from './influxql';
 import type { InfluxNode } from './node';
 import type { ResultSeries } from './results';

@@ -1,4 +1,4 @@
-import type { Failure } from '#rollup';
+import type { Failure } from '#storage';
 import { failureOfStatement, jsonIn } from './failures';
 import type { Target } from './target';
 

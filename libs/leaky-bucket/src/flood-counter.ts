@@ -1,3 +1,5 @@
+import { hash32 } from '#common';
+
 /** A flooding device comes so often that it keeps its slot among any number of quiet ones. */
 const SLOTS = 1 << 12;
 
@@ -6,18 +8,15 @@ const SLOTS = 1 << 12;
  * loses its slot starts again, which can let a flood through a little longer and blames no one.
  */
 export class FloodCounter {
-  private readonly owners = new Int32Array(SLOTS);
+  private readonly owners = new Uint32Array(SLOTS);
   private readonly counts = new Float64Array(SLOTS);
 
   constructor(private readonly pointsPerMinute: number) {}
 
   /** Adds the points, and tells whether the device is now over its limit for that minute. */
   floods(deviceId: string, publishMinute: number, points: number): boolean {
-    let hash = Math.imul(publishMinute, 0x9e3779b1);
-    for (let index = 0; index < deviceId.length; index++) {
-      hash = Math.imul(hash ^ deviceId.charCodeAt(index), 0x01000193);
-    }
-    const slot = (hash ^ (hash >>> 16)) & (SLOTS - 1);
+    const hash = hash32(deviceId, Math.imul(publishMinute, 0x9e3779b1));
+    const slot = hash & (SLOTS - 1);
     this.counts[slot] = (this.owners[slot] === hash ? this.counts[slot] : 0) + points;
     this.owners[slot] = hash;
     return this.counts[slot] > this.pointsPerMinute;

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { FakeClock } from '#clock';
+import { FakeClock } from '#common';
 import { LocalAllowance } from './local-allowance';
 
 interface Grant {

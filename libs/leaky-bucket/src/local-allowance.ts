@@ -1,4 +1,4 @@
-import { type Clock, sleep } from '#clock';
+import { type Clock, sleep } from '#common';
 import type { Allowance, Demand } from './allowance';
 
 /** Absorbs rounding, so that a wait computed for N points yields N. */

@@ -1,4 +1,4 @@
-import { FakeClock } from '#clock';
+import { FakeClock } from '#common';
 import { LocalAllowance } from './local-allowance';
 import { Slowdown } from './slowdown';
 

@@ -1,4 +1,4 @@
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { Allowance } from './allowance';
 
 const SMALLEST_SHARE = 1 / 16;

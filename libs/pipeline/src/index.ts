@@ -1,4 +1,12 @@
 export { flowControlFor } from './flow-control';
 export { Pipeline, type PipelinePorts, type PipelineSettings } from './pipeline';
-export * from './ports';
-export * from './stats';
+export type { DeadLetters, Delivery, FlowControl, Source, Spillway } from './ports';
+export {
+  type IntakeCounts,
+  type LaneStats,
+  type Observer,
+  type Outcome,
+  OUTCOMES,
+  type PipelineStats,
+  type ShardStats,
+} from './stats';

@@ -1,6 +1,6 @@
 import type { Bucket } from '#leaky-bucket';
 import { lowerBound, type Rows } from '#readings';
-import type { Slice, SliceOf } from '#rollup';
+import type { Slice, SliceOf } from '#storage';
 import type { HeldRun } from './held-message';
 
 // Lanes reorder. So a reading that is stored cancels each held reading of the same series, minute

@@ -1,8 +1,8 @@
-import { FakeClock } from '#clock';
+import { FakeClock } from '#common';
 import { LocalAllowance } from '#leaky-bucket';
 import { createDecoder, createLayout, type RawMessage } from '#readings';
-import { MemoryBroker, MemoryStore } from '../../../test/simulation';
 import { Pipeline, type PipelinePorts, type PipelineSettings } from './pipeline';
+import { MemoryBroker, MemoryStore } from '../../../test/simulation';
 
 const layout = createLayout();
 const NOW = new FakeClock().wallMs() / 60_000;

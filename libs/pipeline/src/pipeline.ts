@@ -1,7 +1,7 @@
-import { sleep } from '#clock';
+import { sleep } from '#common';
 import type { Lane } from '#leaky-bucket';
 import type { Decoded, Decoder } from '#readings';
-import type { SliceOf } from '#rollup';
+import type { SliceOf } from '#storage';
 import { Evacuation } from './evacuation';
 import { HeldMessage, HeldRun } from './held-message';
 import { LaneJudge } from './lanes';
@@ -231,7 +231,7 @@ export class Pipeline {
     this.evacuation?.stop();
     for (const shard of shards) shard.writer.stop();
     const busy = (): boolean =>
-      shards.some((shard) => !shard.idle && !(shard.link.troubled && shard.down)) ||
+      shards.some((shard) => !shard.idle && !(shard.connection.troubled && shard.down)) ||
       this.settlement.deadLettersInFlight + (this.spiller?.inFlight ?? 0) > 0;
     while (busy() && clock.monotonicMs() < deadlineMs) {
       for (const shard of shards) shard.flush();

@@ -8,6 +8,8 @@ export interface Delivery extends RawMessage {
   /** The same for every delivery of a message from one source. */
   readonly id: string;
   readonly source: Source;
+  /** When Pub/Sub took this copy, by Pub/Sub's clock. No attribute changes it. */
+  readonly sentAtMs: number;
   /** It has been through the spillway. */
   readonly spilled: boolean;
   ack(): void;
@@ -24,6 +26,8 @@ export interface DeadLetters {
 }
 
 export interface Spillway {
+  /** Why nothing may be spilled now, such as that no subscription is known to keep the copy. */
+  readonly problem?: string | undefined;
   /** Resolves once Pub/Sub has confirmed the copy. */
   spill(message: Delivery): Promise<void>;
 }
@@ -34,9 +38,3 @@ export interface FlowControl {
   readonly maxBytes: number;
   readonly maxLeaseSeconds: number;
 }
-
-/** The part of pino's logger that the libraries use. */
-export type Log = Record<
-  'debug' | 'info' | 'warn' | 'error',
-  (facts: Record<string, unknown>, message: string) => void
->;

@@ -1,4 +1,4 @@
-import { sleep } from '#clock';
+import { sleep } from '#common';
 import type { HeldMessage } from './held-message';
 import type { Source } from './ports';
 import type { Surroundings } from './shard';

@@ -1,10 +1,9 @@
-import { backoffMs } from '#clock';
+import { backoffMs, ThrottledLog } from '#common';
 import type { Fault } from '#readings';
 import type { HeldMessage } from './held-message';
 import type { DeadLetters, Delivery } from './ports';
 import type { Room } from './room';
 import type { Surroundings } from './shard';
-import { SparseLog } from './sparse-log';
 import { type Outcome, OUTCOMES } from './stats';
 
 /** A prompt nack would bring the message straight back. */
@@ -23,7 +22,7 @@ export class Settlement {
   deadLettersInFlight = 0;
   private readonly failing = new Map<HeldMessage, string>();
   private readonly timers = new Set<() => void>();
-  private readonly sparseLog: SparseLog;
+  private readonly throttledLog: ThrottledLog;
   private returns: Delivery[] = [];
   private closed = false;
 
@@ -32,7 +31,7 @@ export class Settlement {
     private readonly deadLetters: DeadLetters,
     private readonly around: Surroundings,
   ) {
-    this.sparseLog = new SparseLog(around.log, around.clock);
+    this.throttledLog = new ThrottledLog(around.log, around.clock);
   }
 
   get deadLetterProblem(): string | undefined {
@@ -54,7 +53,7 @@ export class Settlement {
         );
         break;
       case 'skipped':
-        if (this.outcomes.stored === 0) this.sparseLog.warn('skipped', {}, ALL_SKIPPED);
+        if (this.outcomes.stored === 0) this.throttledLog.warn('skipped', {}, ALL_SKIPPED);
         break;
       case 'empty':
       case 'discarded':
@@ -89,7 +88,7 @@ export class Settlement {
       } catch (error) {
         const problem = (error as Error).message;
         this.failing.set(message, problem);
-        this.sparseLog.warn(
+        this.throttledLog.warn(
           'unwritten',
           {},
           `Holding a dead letter that was not saved: ${problem}`,
@@ -120,7 +119,7 @@ export class Settlement {
 
   private reportDeadLetter({ delivery }: HeldMessage, fault: Fault): void {
     this.around.observer?.deadLettered(fault, delivery.id);
-    this.sparseLog.warn(fault.reason, { ...fault, messageId: delivery.id }, 'Dead-lettered');
+    this.throttledLog.warn(fault.reason, { ...fault, messageId: delivery.id }, 'Dead-lettered');
   }
 
   private nackReturns(): void {

@@ -1,22 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import type { Clock } from '#clock';
+import { type Clock, type Log, ThrottledLog } from '#common';
 import { type Allowance, Bucket, LocalAllowance, Slowdown } from '#leaky-bucket';
 import type { Fault, Layout } from '#readings';
+import { Cache, RollupBatcher, RollupWriter } from '#rollup';
 import {
-  Aggregator,
-  Cache,
-  Courier,
+  BatchWriter,
+  Connection,
   type Failure,
-  Link,
   pointsIn,
-  Roller,
   type SliceOf,
   type Store,
-} from '#rollup';
+} from '#storage';
 import type { HeldRun } from './held-message';
 import { overtakeQueued } from './overtaking';
-import type { Log } from './ports';
-import { SparseLog } from './sparse-log';
 import type { Observer, ShardStats } from './stats';
 import { Writer } from './writer';
 
@@ -64,13 +60,13 @@ export interface ShardHooks {
 
 /** The way from the bucket to one node: minutes at the leak rate, then their rollups. */
 export class Shard {
-  readonly link: Link;
+  readonly connection: Connection;
   readonly bucket = new Bucket<HeldRun>();
   readonly writer: Writer;
-  private readonly roller: Roller;
-  private readonly aggregator: Aggregator<HeldRun> | undefined;
+  private readonly rollupWriter: RollupWriter;
+  private readonly batcher: RollupBatcher<HeldRun> | undefined;
   private readonly slowdown: Slowdown;
-  private readonly sparseLog: SparseLog;
+  private readonly throttledLog: ThrottledLog;
   private readonly aborter = new AbortController();
   private readonly retries = { unavailable: 0, overloaded: 0, 'timed-out': 0, misconfigured: 0 };
   private rate: number;
@@ -92,30 +88,30 @@ export class Shard {
     };
     setMaxListeners(0, signal);
     this.rate = rate;
-    this.sparseLog = new SparseLog(log, clock);
+    this.throttledLog = new ThrottledLog(log, clock);
     this.slowdown = new Slowdown(allowance, clock);
-    this.link = new Link({
+    this.connection = new Connection({
       clock,
       signal,
       random,
       onFailure: (failure, purpose) => this.failed(failure, purpose),
       onSuccess: (_purpose, recovered) => {
-        if (recovered && !this.link.troubled) this.recovered();
+        if (recovered && !this.connection.troubled) this.recovered();
       },
     });
     const shared = {
       layout,
       store,
-      link: this.link,
+      connection: this.connection,
       cache: new Cache(layout, cacheBytes),
       settleMs,
     };
     const readAllowance = new LocalAllowance(clock, readRate, READ_BURST_SECONDS);
-    this.roller = new Roller({ ...shared, readAllowance });
+    this.rollupWriter = new RollupWriter({ ...shared, readAllowance });
     if (layout.resolutions.length > 1) {
-      this.aggregator = new Aggregator({
+      this.batcher = new RollupBatcher({
         layout,
-        roller: this.roller,
+        rollupWriter: this.rollupWriter,
         clock,
         batchPoints,
         flushIntervalMs,
@@ -130,9 +126,9 @@ export class Shard {
     this.writer = new Writer({
       bucket: this.bucket,
       allowance,
-      courier: new Courier(0, shared),
+      batchWriter: new BatchWriter(0, shared),
       store,
-      link: this.link,
+      connection: this.connection,
       pressed: hooks.pressed,
       finished: (slices, fault) => this.minutesWritten(slices, fault),
       sent: (points, stored, elapsedMs) => {
@@ -156,12 +152,12 @@ export class Shard {
 
   /** Nothing that was written still lacks its rollup. */
   get idle(): boolean {
-    return this.writer.openWrites === 0 && (this.aggregator?.idle ?? true);
+    return this.writer.openWrites === 0 && (this.batcher?.idle ?? true);
   }
 
   get stats(): ShardStats {
     return {
-      ...this.roller.stats,
+      ...this.rollupWriter.stats,
       name: this.ports.name,
       rate: this.rate,
       effectiveRate: this.rate * this.slowdown.share,
@@ -169,38 +165,38 @@ export class Shard {
       pointsSent: this.pointsSent,
       pointsStored: this.pointsStored,
       retries: { ...this.retries },
-      problems: [...new Set(this.link.failures.map(({ detail }) => detail))],
+      problems: [...new Set(this.connection.failures.map(({ detail }) => detail))],
     };
   }
 
   /** Waits for InfluxDB for as long as it is away. Nothing is written before this. */
   async start(): Promise<void> {
-    if (this.aggregator) await this.roller.start();
+    if (this.batcher) await this.rollupWriter.start();
     this.writer.start();
   }
 
   tune({ rate, batchPoints }: Tuning): void {
     this.rate = rate;
     this.ports.allowance.setRate(rate);
-    if (this.aggregator) this.aggregator.batchPoints = batchPoints;
+    if (this.batcher) this.batcher.batchPoints = batchPoints;
   }
 
   /** When only acks can bring more points, waiting for a fuller batch would idle the bucket. */
   hurryIfPressed(): void {
     if (!this.hooks.pressed()) return;
     this.writer.nudge();
-    if (this.bucket.points === 0 && this.writer.openWrites === 0) this.aggregator?.flush();
+    if (this.bucket.points === 0 && this.writer.openWrites === 0) this.batcher?.flush();
   }
 
   flush(): void {
-    this.aggregator?.flush();
+    this.batcher?.flush();
   }
 
   abort(): void {
     this.writer.stop();
     this.aborter.abort();
-    // With the link gone, this only clears the timer.
-    this.aggregator?.flush();
+    // With the connection gone, this only clears the timer.
+    this.batcher?.flush();
   }
 
   private minutesWritten(slices: readonly SliceOf<HeldRun>[], fault: Fault | undefined): void {
@@ -214,7 +210,7 @@ export class Shard {
     }
     if (!fault) this.pointsStored += pointsIn(slices);
     // Refused points are rolled up too: they may have been stored all the same.
-    if (this.aggregator) this.aggregator.add(slices);
+    if (this.batcher) this.batcher.add(slices);
     else for (const slice of slices) this.hooks.finished(slice);
   }
 
@@ -223,7 +219,7 @@ export class Shard {
     this.troubledSinceMs = Math.min(this.troubledSinceMs, this.around.clock.monotonicMs());
     if (kind === 'overloaded' || kind === 'timed-out') this.slowdown.overloaded(this.rate);
     const facts = { shard: this.ports.name, kind, request: purpose };
-    this.sparseLog.warn(kind, facts, `Holding messages and retrying: ${detail}`);
+    this.throttledLog.warn(kind, facts, `Holding messages and retrying: ${detail}`);
   }
 
   private recovered(): void {

@@ -1,8 +1,7 @@
-import { backoffMs } from '#clock';
+import { backoffMs, ThrottledLog } from '#common';
 import type { HeldMessage } from './held-message';
 import type { Spillway } from './ports';
 import type { Surroundings } from './shard';
-import { SparseLog } from './sparse-log';
 
 /** With nothing more to spill, a failure is no longer news after this long. */
 const PROBLEM_LASTS_MS = 30_000;
@@ -10,14 +9,14 @@ const PROBLEM_LASTS_MS = 30_000;
 /** Hands messages to the spillway, and leaves it alone for a while after it has failed. */
 export class Spiller {
   inFlight = 0;
-  private readonly sparseLog: SparseLog;
+  private readonly throttledLog: ThrottledLog;
   private failure: { detail: string; inARow: number; atMs: number; retryAtMs: number } | undefined;
 
   constructor(
     private readonly spillway: Spillway,
     private readonly around: Surroundings,
   ) {
-    this.sparseLog = new SparseLog(around.log, around.clock);
+    this.throttledLog = new ThrottledLog(around.log, around.clock);
   }
 
   get problem(): string | undefined {
@@ -48,7 +47,7 @@ export class Spiller {
         atMs,
         retryAtMs: atMs + backoffMs(inARow, this.around.random),
       };
-      this.sparseLog.warn('spill', {}, `Holding a message that could not be spilled: ${detail}`);
+      this.throttledLog.warn('spill', {}, `Holding a message that could not be spilled: ${detail}`);
       return false;
     } finally {
       this.inFlight--;

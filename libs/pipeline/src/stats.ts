@@ -1,6 +1,7 @@
 import type { Lane } from '#leaky-bucket';
 import type { Fault } from '#readings';
-import type { Failure, RollerStats } from '#rollup';
+import type { RollupWriterStats } from '#rollup';
+import type { Failure } from '#storage';
 
 /**
  * How a message ends. `empty` had no values, `skipped` was passed over by the mapping, `discarded`
@@ -43,7 +44,7 @@ export interface LaneStats {
   readonly oldestPublishAgeMs: number;
 }
 
-export interface ShardStats extends RollerStats {
+export interface ShardStats extends RollupWriterStats {
   readonly name: string;
   readonly rate: number;
   readonly effectiveRate: number;

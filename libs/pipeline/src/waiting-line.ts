@@ -1,6 +1,6 @@
 import type { Lane } from '#leaky-bucket';
 import type { Decoded } from '#readings';
-import type { SliceOf } from '#rollup';
+import type { SliceOf } from '#storage';
 import type { HeldMessage, HeldRun } from './held-message';
 import { cancel, forEachValue } from './overtaking';
 import type { Room } from './room';

@@ -1,6 +1,6 @@
 import type { Allowance, Bucket } from '#leaky-bucket';
 import type { Fault } from '#readings';
-import { type Courier, type Link, pointsIn, type SliceOf, type Store } from '#rollup';
+import { type BatchWriter, type Connection, pointsIn, type SliceOf, type Store } from '#storage';
 import type { HeldRun } from './held-message';
 
 const MOST_WRITES_IN_FLIGHT = 4;
@@ -14,9 +14,9 @@ type Slices = readonly SliceOf<HeldRun>[];
 export interface WriterOptions {
   readonly bucket: Bucket<HeldRun>;
   readonly allowance: Allowance;
-  readonly courier: Courier;
+  readonly batchWriter: BatchWriter;
   readonly store: Store;
-  readonly link: Link;
+  readonly connection: Connection;
   /** No more messages will come until some are acked, so there is nothing to linger for. */
   readonly pressed: () => boolean;
   readonly finished: (slices: Slices, fault?: Fault) => void;
@@ -63,47 +63,50 @@ export class Writer {
   }
 
   private async leak(): Promise<void> {
-    const { bucket, allowance, courier, store, link } = this.options;
+    const { bucket, allowance, batchWriter, store, connection } = this.options;
     for (;;) {
       await this.until(() => bucket.readyPoints > 0 && this.hasFreeSlot());
       await this.linger();
       // All other waiting comes before the grant, which must be used the moment it is given.
-      await link.opening(courier.purpose);
+      await connection.whenOpen(batchWriter.purpose);
       await store.horizon(0);
       if (this.isStopped()) return;
       if (bucket.readyPoints === 0) continue;
-      const granted = await allowance.acquire(bucket.demand(courier.largestRequest), link.signal);
+      const granted = await allowance.acquire(
+        bucket.demand(batchWriter.largestRequest),
+        connection.signal,
+      );
       if (this.isStopped()) return;
-      if (link.isOpen(courier.purpose) && bucket.readyPoints > 0)
+      if (connection.isOpen(batchWriter.purpose) && bucket.readyPoints > 0)
         this.write(bucket.take(granted)).catch(this.options.onError);
     }
   }
 
   private async linger(): Promise<void> {
-    const { bucket, allowance, courier, link, pressed } = this.options;
-    const enough = Math.min(allowance.largestGrant * 0.8, courier.largestRequest);
+    const { bucket, allowance, batchWriter, connection, pressed } = this.options;
+    const enough = Math.min(allowance.largestGrant * 0.8, batchWriter.largestRequest);
     const leftMs = this.filledAtMs + LINGER_MS - this.nowMs();
     if (leftMs <= 0) return;
-    const cancel = link.clock.after(leftMs, () => this.waiter?.resume());
+    const cancel = connection.clock.after(leftMs, () => this.waiter?.resume());
     await this.until(() => bucket.readyPoints >= enough || pressed());
     cancel();
   }
 
   private async write(slices: SliceOf<HeldRun>[]): Promise<void> {
-    const { bucket, allowance, courier, link } = this.options;
+    const { bucket, allowance, batchWriter, connection } = this.options;
     // Where both lanes have the same minute, the line that comes last in the request wins.
     if (slices[0].run.lane !== slices[slices.length - 1].run.lane) {
       slices.sort((a, b) => a.run.message.sequence - b.run.message.sequence);
     }
     if (this.openWrites++ === 0) this.progressAtMs = this.nowMs();
     let prepaid = pointsIn(slices);
-    await courier.deliver({
+    await batchWriter.deliver({
       slices,
       permit: (points) => {
         const paid = Math.min(prepaid, points);
         prepaid = 0;
         const demand = { live: 0, backfill: 0, [slices[0].run.lane]: points };
-        return paid > 0 ? Promise.resolve(paid) : allowance.acquire(demand, link.signal);
+        return paid > 0 ? Promise.resolve(paid) : allowance.acquire(demand, connection.signal);
       },
       finished: (done, fault) => {
         this.progressAtMs = this.nowMs();
@@ -142,6 +145,6 @@ export class Writer {
   }
 
   private nowMs(): number {
-    return this.options.link.clock.monotonicMs();
+    return this.options.connection.clock.monotonicMs();
   }
 }

@@ -17,6 +17,7 @@ export class StreamDelivery implements Delivery {
   readonly source: Source;
   readonly attributes: Delivery['attributes'];
   readonly publishTimeMs: number;
+  readonly sentAtMs: number;
   readonly spilled: boolean;
 
   constructor(
@@ -27,7 +28,8 @@ export class StreamDelivery implements Delivery {
     this.id = message.id;
     this.source = origin.source;
     this.attributes = original?.attributes ?? message.attributes;
-    this.publishTimeMs = original?.publishTimeMs ?? message.publishTime.getTime();
+    this.sentAtMs = message.publishTime.getTime();
+    this.publishTimeMs = original?.publishTimeMs ?? this.sentAtMs;
     this.spilled = original?.spilled ?? false;
 
     // A body is a view of the whole response, so one held message would keep all its neighbours.

@@ -1,12 +1,14 @@
 export { Admin, type SubscriptionFacts } from './admin';
-export { type Client, CLIENT_SETTINGS, createClient } from './client';
-export { FileSource } from './dead-letters/file-source';
-export { DeadLetterFiles } from './dead-letters/file-writer';
-export { type DeadLetter, toRetry, UNKNOWN_REASON } from './dead-letters/letter';
-export { DeadLetterSender } from './dead-letters/sender';
-export type { DeadLetterSource } from './dead-letters/source';
-export { deadLetterSubscriptionOf, TopicSource } from './dead-letters/topic-source';
-export { deadLetterBytes, deadLetterWarnings } from './dead-letters/waiting';
+export {
+  type Client,
+  CLIENT_SETTINGS,
+  type ClientSettings,
+  createClient,
+  fullName,
+} from './client';
+export { Added, fitValue, unwrap, wrap } from './envelope';
+export { explained, Status, statusOf, within } from './errors';
+export { connect, type SubscriberApi } from './internals';
 export { type OutgoingMessage, Publisher } from './publisher';
 export { TopicSpillway } from './spillway';
 export { Subscriber } from './subscriber';

@@ -1,5 +1,5 @@
-import { backoffMs, type Clock, sparingly } from '#clock';
-import type { Delivery, FlowControl, Log, Source } from '#pipeline';
+import { backoffMs, type Clock, type Log, sparingly } from '#common';
+import type { Delivery, FlowControl, Source } from '#pipeline';
 import { type Client, fullName } from './client';
 import { explain, Status, statusOf, within } from './errors';
 import { connect, nackAll, nackUndelivered } from './internals';

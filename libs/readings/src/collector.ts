@@ -1,3 +1,4 @@
+import { InputError } from '#common';
 import type { Fault } from './fault';
 import type { Field, Layout } from './layout';
 import { LIMITS } from './limits';
@@ -28,7 +29,7 @@ export const NOTHING: Decoded = Object.freeze({
 });
 
 /** Thrown to refuse a whole message, none of which is then stored. */
-export class Refusal extends Error implements Fault {
+export class Refusal extends InputError implements Fault {
   constructor(
     readonly reason: Fault['reason'],
     readonly detail: string,

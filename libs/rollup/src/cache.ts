@@ -1,7 +1,6 @@
-import type { Layout } from '#readings';
+import { type Layout, Windows } from '#readings';
+import type { Slice, Span } from '#storage';
 import { KnownRows, type RowShape } from './known-rows';
-import type { Slice, Span } from './store';
-import { Windows } from './windows';
 
 /** A write whose outcome came in while a read of its series was in flight. */
 interface Interruption {

@@ -1,12 +1,18 @@
-import type { Clock } from '#clock';
-import { type Layout, lowerBound, MS_PER_MINUTE, type Run, type Series } from '#readings';
+import type { Clock } from '#common';
+import {
+  type Layout,
+  lowerBound,
+  MS_PER_MINUTE,
+  type Run,
+  type Series,
+  type Windows,
+} from '#readings';
+import type { RegisterReading } from '#storage';
 import type { Cache } from './cache';
 import { counts, rollUp } from './functions';
 import type { KnownRows } from './known-rows';
 import type { Needs, Reader } from './reader';
-import type { RegisterReading } from './store';
 import { ascendingOnce, type TouchedSeries } from './touched';
-import type { Windows } from './windows';
 
 const READ_AHEAD_MINUTES = 60;
 /** Keeps one span's answer small: a week of minutes. */

@@ -1,5 +1,5 @@
 import type { Layout, Rows } from '#readings';
-import type { RegisterReading } from './store';
+import type { RegisterReading } from '#storage';
 
 /** A register that falls by more than this share has been reset. */
 const LARGEST_FALL = 0.1 * (1 + 1e-9);

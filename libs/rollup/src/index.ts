@@ -1,10 +1,5 @@
-export { Aggregator } from './aggregator';
 export { Cache } from './cache';
-export { Courier } from './courier';
 export { rollUp, type WindowRows } from './functions';
-export { Link } from './link';
-export { type RefusedWindow, Roller, type RollerStats } from './roller';
-export { pointsIn, type SliceOf } from './slices';
-export * from './store';
+export { RollupBatcher } from './rollup-batcher';
+export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './rollup-writer';
 export { Touched } from './touched';
-export { Windows } from './windows';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
+import { Windows } from '#readings';
 import { KnownRows } from './known-rows';
-import { Windows } from './windows';
 
 const MINUTES = 14;
 const EVERY_MINUTE = Array.from({ length: MINUTES }, (_, minute) => minute);

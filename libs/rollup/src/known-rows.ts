@@ -1,8 +1,7 @@
-import { lowerBound, type Rows } from '#readings';
+import { lowerBound, type Rows, type Windows } from '#readings';
+import type { RegisterReading } from '#storage';
 import { counts } from './functions';
 import { covers, exclude, include, type Ranges } from './ranges';
-import type { RegisterReading } from './store';
-import type { Windows } from './windows';
 
 /** What all series of one tier have in common. */
 export interface RowShape {

@@ -1,5 +1,4 @@
-import type { Link } from './link';
-import type { Store } from './store';
+import type { Connection, Store } from '#storage';
 
 /** A mark can be stamped a while before it can be read, so looks overlap by this much. */
 const OVERLAP_SECONDS = 300;
@@ -13,7 +12,7 @@ export class Marks {
 
   constructor(
     private readonly store: Store,
-    private readonly link: Link,
+    private readonly connection: Connection,
   ) {}
 
   /** How many other writers the last look saw. */
@@ -23,13 +22,13 @@ export class Marks {
 
   async raise(): Promise<void> {
     const count = ++this.count;
-    await this.link.persist('marks', () => this.store.raiseMark(count));
+    await this.connection.retry('marks', () => this.store.raiseMark(count));
   }
 
   /** Tells whether another writer may have written since the previous look. */
   look(): Promise<boolean> {
-    return this.link.persist('marks', async () => {
-      const { clock } = this.link;
+    return this.connection.retry('marks', async () => {
+      const { clock } = this.connection;
       const now = { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
       const last = this.lastLook ?? now;
       // The monotonic clock stands still while a VM is suspended; the wall clock can be set back.

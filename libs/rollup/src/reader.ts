@@ -1,7 +1,6 @@
 import { acquireAll, type Allowance } from '#leaky-bucket';
+import type { Connection, Span, Store } from '#storage';
 import type { Cache } from './cache';
-import type { Link } from './link';
-import type { Span, Store } from './store';
 
 const SPANS_PER_REQUEST = 200;
 /** Bounds a reply to a few megabytes. */
@@ -24,7 +23,7 @@ export class Reader {
 
   constructor(
     private readonly store: Store,
-    private readonly link: Link,
+    private readonly connection: Connection,
     private readonly cache: Cache,
     private readonly allowance: Allowance,
   ) {}
@@ -84,8 +83,8 @@ export class Reader {
 
   private paced(spans: readonly Span[], read: () => Promise<void>): Promise<void> {
     this.seriesRead += spans.length;
-    return this.link.persist('reads', read, () =>
-      acquireAll(this.allowance, spans.length, this.link.signal),
+    return this.connection.retry('reads', read, () =>
+      acquireAll(this.allowance, spans.length, this.connection.signal),
     );
   }
 }

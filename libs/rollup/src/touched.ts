@@ -1,6 +1,5 @@
-import type { Series } from '#readings';
-import type { Slice } from './store';
-import type { Windows } from './windows';
+import type { Series, Windows } from '#readings';
+import type { Slice } from '#storage';
 
 export interface TouchedSeries {
   readonly series: Series;

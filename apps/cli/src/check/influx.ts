@@ -1,15 +1,15 @@
-import { systemClock } from '#clock';
+import { systemClock } from '#common';
 import { layoutOf, type Settings, type Shard, shardsOf } from '#config';
 import {
   checkContinuousQueries,
   checkMappings,
   checkRetention,
-  checkShard,
   countDevices,
   InfluxStore,
   targetsOf,
   unstoredFields,
 } from '#influx';
+import { checkShard } from '#sharding';
 import { type Finding, Findings } from './finding';
 
 /** The default of `max-values-per-tag` on 1.x. */

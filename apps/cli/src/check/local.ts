@@ -1,7 +1,7 @@
 import { access, constants, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { decoderOptionsOf, layoutOf, type Settings } from '#config';
-import { deadLetterBytes } from '#pubsub';
+import { deadLetterBytes } from '#dead-letters';
 import { createDecoder } from '#readings';
 import { type Finding, Findings } from './finding';
 

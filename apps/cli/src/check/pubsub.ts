@@ -1,5 +1,6 @@
 import type { Settings } from '#config';
-import { Admin, createClient, deadLetterSubscriptionOf, type SubscriptionFacts } from '#pubsub';
+import { deadLetterSubscriptionOf } from '#dead-letters';
+import { Admin, createClient, type SubscriptionFacts } from '#pubsub';
 import { type Finding, Findings } from './finding';
 
 const NO_VIEWER = 'the account may not read it, which roles/pubsub.viewer would allow';

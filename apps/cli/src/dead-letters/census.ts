@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { type DeadLetter, FileSource } from '#pubsub';
+import { type DeadLetter, FileSource } from '#dead-letters';
 import type { Sources } from './sources';
 import { Tally } from './tally';
 

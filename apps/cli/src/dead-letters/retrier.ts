@@ -1,4 +1,5 @@
-import { type DeadLetter, type OutgoingMessage, toRetry, UNKNOWN_REASON } from '#pubsub';
+import { type DeadLetter, toRetry, UNKNOWN_REASON } from '#dead-letters';
+import type { OutgoingMessage } from '#pubsub';
 import type { Decoded, Decoder, Layout, Rows, Run } from '#readings';
 import { compare, Latest, type Withheld } from './missing';
 import { piecesOf } from './stored';

@@ -1,3 +1,4 @@
+import { UsageError } from '#common';
 import {
   decoderOptionsOf,
   INFLUX_SETTINGS,
@@ -5,9 +6,10 @@ import {
   layoutOf,
   MESSAGE_SETTINGS,
 } from '#config';
-import { Admin, type Client, type DeadLetter, Publisher } from '#pubsub';
+import type { DeadLetter } from '#dead-letters';
+import { Admin, type Client, Publisher } from '#pubsub';
 import { createDecoder, printable } from '#readings';
-import { settingsFor, UsageError } from '../command';
+import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { withWalkers } from '../walk/walker';
 import type { Withheld } from './missing';

@@ -1,17 +1,15 @@
 import { join } from 'node:path';
+import { UsageError } from '#common';
 import { loadSettings, type Settings } from '#config';
 import {
-  type Client,
-  CLIENT_SETTINGS,
-  createClient,
   type DeadLetter,
   DeadLetterFiles,
   type DeadLetterSource,
   deadLetterSubscriptionOf,
   FileSource,
   TopicSource,
-} from '#pubsub';
-import { UsageError } from '../command';
+} from '#dead-letters';
+import { type Client, CLIENT_SETTINGS, createClient } from '#pubsub';
 import { warn } from '../output';
 
 export const SOURCE_SETTINGS = ['DEAD_LETTER_DIR', 'PUBSUB_DEAD_LETTER_TOPIC'] as const;

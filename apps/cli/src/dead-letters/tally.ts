@@ -1,4 +1,4 @@
-import type { DeadLetter } from '#pubsub';
+import type { DeadLetter } from '#dead-letters';
 import { printable } from '#readings';
 
 const EXAMPLES = 3;

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { loadSettings, type SettingName } from '#config';
+import { UsageError } from '#common';
 import * as command from '../command';
 import { decode, type Flags } from './decode';
 
@@ -50,7 +51,7 @@ it('takes attributes from the command line', async () => {
   const body = gzipSync(JSON.stringify({ ...READING, deviceId: undefined }));
   const attribute = ['content-encoding=gzip', 'deviceId=m 1'];
   expect((await run(body, { attribute })).out).toBe(LINE);
-  await expect(run(body, { attribute: ['gzip'] })).rejects.toThrow(command.UsageError);
+  await expect(run(body, { attribute: ['gzip'] })).rejects.toThrow(UsageError);
 });
 
 it("maps a whole Pub/Sub message with its own attributes and time, under the settings' names", async () => {

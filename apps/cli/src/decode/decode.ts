@@ -1,6 +1,7 @@
+import { UsageError } from '#common';
 import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
 import { createDecoder } from '#readings';
-import { settingsFor, UsageError } from '../command';
+import { settingsFor } from '../command';
 import { readOneMessage } from '../replay/one-message';
 import { linesOf, reportOf, summaryOf } from './report';
 

@@ -1,6 +1,6 @@
+import { counted } from '#common';
 import { lineEncoder } from '#influx';
 import { type Decoded, formatMinute, type Layout, tagsOf } from '#readings';
-import { counted } from '../output';
 
 interface Point {
   readonly measurement: string;

@@ -1,6 +1,5 @@
 import type { StoredRun } from '#influx';
-import { formatMinute, MINUTES_PER_DAY, MS_PER_MINUTE } from '#readings';
-import { Windows } from '#rollup';
+import { formatMinute, MINUTES_PER_DAY, MS_PER_MINUTE, Windows } from '#readings';
 import type { Range } from '../walk/range';
 import { batchSizeFor, edgeFrom, type Job, type Listing } from './job';
 import { MINUTES_PER_SUM, type Source } from './source';

@@ -1,5 +1,6 @@
 import { Option } from 'commander';
-import { examples, type Register, UsageError } from '../command';
+import { UsageError } from '#common';
+import { examples, type Register } from '../command';
 import { addRangeOptions } from '../walk/range';
 import type { ExportOptions } from './job';
 

@@ -1,8 +1,6 @@
+import { counted, UsageError } from '#common';
 import { parseDuration } from '#config';
-import { type Layout, MINUTES_PER_DAY, printable } from '#readings';
-import type { Windows } from '#rollup';
-import { UsageError } from '../command';
-import { counted } from '../output';
+import { type Layout, MINUTES_PER_DAY, printable, type Windows } from '#readings';
 import type { Range, RangeOptions } from '../walk/range';
 import { DEVICES_PER_BATCH } from '../walk/walker';
 import type { Source } from './source';

@@ -85,7 +85,8 @@ export async function exportTo(
 }
 
 async function waitingDeadLetters(): Promise<string[]> {
-  const { CLIENT_SETTINGS, deadLetterWarnings } = await import('#pubsub');
+  const { CLIENT_SETTINGS } = await import('#pubsub');
+  const { deadLetterWarnings } = await import('#dead-letters');
   const { settings } = loadSettings(['DEAD_LETTER_DIR', 'PUBSUB_DEAD_LETTER_TOPIC']);
   if (settings.PUBSUB_DEAD_LETTER_TOPIC === undefined) return deadLetterWarnings(settings);
   try {

@@ -1,7 +1,6 @@
 import { field, fromDevices, measurementIn } from '#influx';
 import { acquireAll } from '#leaky-bucket';
-import { type Layout, MINUTES_PER_DAY, type Series, seriesKey } from '#readings';
-import type { Windows } from '#rollup';
+import { type Layout, MINUTES_PER_DAY, type Series, seriesKey, type Windows } from '#readings';
 import { windowsOf } from '../walk/layout';
 import type { Range } from '../walk/range';
 import type { Walker } from '../walk/walker';
@@ -44,7 +43,7 @@ export class Source {
     const keys: string[] = [];
     for (const tier of this.windows.keys()) {
       const { store } = this.walker;
-      const [result] = await this.walker.persist(() =>
+      const [result] = await this.walker.retry(() =>
         store.client.query(store.targetOf(tier), [`SHOW TAG KEYS FROM ${this.measurement(tier)}`]),
       );
       keys.push(...result.flatMap(({ values = [] }) => values.map(([key]) => String(key))));

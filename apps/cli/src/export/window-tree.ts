@@ -1,6 +1,7 @@
 import type { StoredRun } from '#influx';
-import { createLayout, formatMinute, type Layout, lowerBound } from '#readings';
-import { type RegisterReading, rollUp, type Windows } from '#rollup';
+import { createLayout, formatMinute, type Layout, lowerBound, type Windows } from '#readings';
+import { rollUp } from '#rollup';
+import type { RegisterReading } from '#storage';
 import { registersOf } from '../walk/layout';
 import type { Range } from '../walk/range';
 import type { StoredSeries } from '../walk/series';

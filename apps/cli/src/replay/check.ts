@@ -1,5 +1,5 @@
+import { UsageError } from '#common';
 import { MS_PER_MINUTE } from '#readings';
-import { UsageError } from '../command';
 import { faultAt } from './input';
 import { refusalOf } from './message';
 import { type Note, Notes } from './notes';

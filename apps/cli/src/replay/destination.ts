@@ -1,9 +1,8 @@
-import { systemClock } from '#clock';
+import { counted, systemClock, UsageError } from '#common';
 import { SCHEMA } from '#config';
 import { CLIENT_SETTINGS, createClient, Publisher } from '#pubsub';
 import { showProgress } from '../progress';
-import { counted } from '../output';
-import { settingsFor, UsageError } from '../command';
+import { settingsFor } from '../command';
 import type { Flags } from './options';
 import { Outbox } from './outbox';
 import { Pacer, type Scheduled } from './schedule';

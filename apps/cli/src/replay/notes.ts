@@ -1,4 +1,4 @@
-import { counted } from '../output';
+import { counted } from '#common';
 
 import type { Input } from './input';
 

@@ -1,10 +1,10 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { MS_PER_MINUTE, isReservedKey } from '#readings';
+import { counted, UsageError } from '#common';
+import { isReservedKey, MS_PER_MINUTE } from '#readings';
 import { showProgress } from '../progress';
-import { counted } from '../output';
-import { settingsFor, UsageError } from '../command';
+import { settingsFor } from '../command';
 import { check } from './check';
 import { openInput } from './input';
 import { describeNote } from './notes';

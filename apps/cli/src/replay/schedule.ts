@@ -1,4 +1,4 @@
-import { type Clock, sleep } from '#clock';
+import { type Clock, sleep } from '#common';
 import type { Recorded } from './message';
 import type { Notes } from './notes';
 import type { Flags } from './options';

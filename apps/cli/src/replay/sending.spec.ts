@@ -1,6 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate as turn } from 'node:timers/promises';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import { Outbox } from './outbox';
 import { Pacer } from './schedule';
 import { confirm, lineOf } from './terminal';

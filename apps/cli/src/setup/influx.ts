@@ -1,4 +1,4 @@
-import { systemClock } from '#clock';
+import { systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings, shardsOf } from '#config';
 import { createDatabase, InfluxStore, type Target, targetsOf } from '#influx';
 import { type Result, type Step, step } from './step';

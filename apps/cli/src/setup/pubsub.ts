@@ -1,6 +1,7 @@
+import { UsageError } from '#common';
 import type { Settings } from '#config';
-import { type Admin, deadLetterSubscriptionOf } from '#pubsub';
-import { UsageError } from '../command';
+import { deadLetterSubscriptionOf } from '#dead-letters';
+import type { Admin } from '#pubsub';
 import { type Result, type Step, step } from './step';
 
 export const PUBSUB_SETTINGS = [

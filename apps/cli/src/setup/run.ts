@@ -1,7 +1,8 @@
+import { UsageError } from '#common';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS } from '#config';
 import { Admin, CLIENT_SETTINGS, createClient } from '#pubsub';
 import { printable } from '#readings';
-import { settingsFor, UsageError } from '../command';
+import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { setUpInflux } from './influx';
 import { PUBSUB_SETTINGS, type PubsubOptions, setUpPubsub } from './pubsub';

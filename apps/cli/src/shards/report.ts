@@ -1,5 +1,5 @@
-import type { Move } from '#influx';
-import { counted, grouped } from '../output';
+import { counted, grouped } from '#common';
+import type { Move } from '#sharding';
 
 function total(moves: readonly Move[], column: Exclude<keyof Move, 'from' | 'to'>): number {
   return moves.reduce((sum, move) => sum + move[column], 0);

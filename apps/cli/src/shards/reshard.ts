@@ -1,5 +1,6 @@
+import { UsageError } from '#common';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, SCHEMA, type Shard, shardsOf } from '#config';
-import { examples, type Register, repeatable, settingsFor, UsageError } from '../command';
+import { examples, type Register, repeatable, settingsFor } from '../command';
 import { printJson } from '../output';
 import { ProgressLine } from '../progress';
 import { describeMoves, describeProgress } from './report';
@@ -44,7 +45,7 @@ async function run(options: Options): Promise<void> {
   const settings = settingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, LEAK_RATE]);
   const shards = shardsOf(settings);
   const retire = retiredNodes(options.retire, shards);
-  const { reshard } = await import('#influx');
+  const { reshard } = await import('#sharding');
 
   const progress = new ProgressLine();
   const dryRun = options.dryRun ?? false;

@@ -1,6 +1,6 @@
 import type { StoredRun } from '#influx';
-import { type Layout, lowerBound, type Rows } from '#readings';
-import { rollUp, type Windows } from '#rollup';
+import { type Layout, lowerBound, type Rows, type Windows } from '#readings';
+import { rollUp } from '#rollup';
 import { isEqual } from '../walk/layout';
 import type { StoredSeries } from '../walk/series';
 import { type Finding, isRepairable, type WindowFinding } from './findings';

@@ -1,5 +1,4 @@
-import { type Layout, MS_PER_MINUTE, type Run } from '#readings';
-import type { Windows } from '#rollup';
+import { type Layout, MS_PER_MINUTE, type Run, type Windows } from '#readings';
 import { windowsOf } from '../walk/layout';
 import { findOtherFunctions, type OtherFunctions } from '../walk/other-function';
 import type { Range } from '../walk/range';

@@ -1,6 +1,5 @@
 import { identifier, literal } from '#influx';
-import { formatMinute, type Layout } from '#readings';
-import type { Windows } from '#rollup';
+import { formatMinute, type Layout, type Windows } from '#readings';
 import type { Range } from '../walk/range';
 import type { StoredSeries } from '../walk/series';
 import type { Walker } from '../walk/walker';

@@ -1,5 +1,6 @@
 import type { Layout, Run } from '#readings';
-import { type RegisterReading, rollUp } from '#rollup';
+import { rollUp } from '#rollup';
+import type { RegisterReading } from '#storage';
 import { registersOf } from '../walk/layout';
 import type { UnbookedRise } from './findings';
 

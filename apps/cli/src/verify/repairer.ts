@@ -1,7 +1,8 @@
-import { systemClock } from '#clock';
+import { systemClock } from '#common';
 import type { Settings } from '#config';
 import { LocalAllowance } from '#leaky-bucket';
-import { Cache, Roller, Touched, type Windows } from '#rollup';
+import type { Windows } from '#readings';
+import { Cache, RollupWriter, Touched } from '#rollup';
 import type { Walker } from '../walk/walker';
 import type { WindowFinding } from './findings';
 
@@ -13,21 +14,21 @@ export type RepairSettings = Pick<
 /** Rewrites windows as a worker does, under a mark of its own, so it is safe beside any worker. */
 export class Repairer {
   private readonly cache: Cache;
-  private readonly roller: Roller;
+  private readonly rollupWriter: RollupWriter;
   private started: Promise<void> | undefined;
 
   constructor(
-    { store, link, readAllowance }: Walker,
+    { store, connection, readAllowance }: Walker,
     private readonly windows: readonly Windows[],
     settings: RepairSettings,
     closedBefore: number | undefined,
   ) {
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burst } = settings;
     this.cache = new Cache(store.layout, 0);
-    this.roller = new Roller({
+    this.rollupWriter = new RollupWriter({
       layout: store.layout,
       store,
-      link,
+      connection,
       cache: this.cache,
       settleMs: settings.WRITE_SETTLE_SECONDS * 1000,
       readAllowance,
@@ -38,7 +39,7 @@ export class Repairer {
 
   /** Notes on each finding whose rollup is refused why it was. */
   async repair(findings: readonly WindowFinding[]): Promise<void> {
-    await (this.started ??= this.roller.start());
+    await (this.started ??= this.rollupWriter.start());
     const refusals = new Map<string, string>();
     for (let tier = 1; tier < this.windows.length; tier++) {
       const startOf = (minute: number): number => this.windows[tier].start(minute);
@@ -55,7 +56,7 @@ export class Repairer {
       if (touched.size === 0) continue;
       // Another program may be writing too, and leaves no marks.
       this.cache.drop();
-      for (const { series, from, to, fault } of await this.roller.roll(touched, tier)) {
+      for (const { series, from, to, fault } of await this.rollupWriter.roll(touched, tier)) {
         refusals.set(`${from} ${to} ${series.key}`, fault.detail);
       }
     }

@@ -1,5 +1,6 @@
+import { counted, grouped } from '#common';
 import { formatMinute, type Layout, printable } from '#readings';
-import { counted, grouped, write } from '../output';
+import { write } from '../output';
 import type { Progress } from '../progress';
 import { windowsOf } from '../walk/layout';
 import { describeOtherFunctions, type OtherFunctions } from '../walk/other-function';

@@ -1,4 +1,4 @@
-import { sleep, systemClock } from '#clock';
+import { sleep, systemClock } from '#common';
 import { MINUTES_PER_DAY } from '#readings';
 import { type Range, widened } from '../walk/range';
 import { inBatches, type Walker } from '../walk/walker';

@@ -1,5 +1,4 @@
-import type { Layout } from '#readings';
-import { Windows } from '#rollup';
+import { type Layout, Windows } from '#readings';
 
 /** By tier. */
 export const windowsOf = ({ resolutions, zone }: Layout): Windows[] =>

@@ -4,8 +4,10 @@ import {
   lowerBound,
   ROLLUP_FUNCTIONS,
   type RollupFunction,
+  type Windows,
 } from '#readings';
-import { type RegisterReading, rollUp, type WindowRows, type Windows } from '#rollup';
+import { rollUp, type WindowRows } from '#rollup';
+import type { RegisterReading } from '#storage';
 import { isEqual } from './layout';
 import type { Range } from './range';
 import { findPrevious, type StoredSeries } from './series';

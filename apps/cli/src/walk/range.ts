@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { parseBoundary, type Zone } from '#readings';
-import type { Windows } from '#rollup';
-import { repeatable, UsageError } from '../command';
+import { UsageError } from '#common';
+import { parseBoundary, type Windows, type Zone } from '#readings';
+import { repeatable } from '../command';
 
 /** Epoch minutes: `from` is included and `to` is not. */
 export interface Range {

@@ -1,6 +1,6 @@
 import type { StoredRun } from '#influx';
 import type { Series } from '#readings';
-import type { RegisterReading } from '#rollup';
+import type { RegisterReading } from '#storage';
 import { registersOf } from './layout';
 import type { Range } from './range';
 import type { Walker } from './walker';

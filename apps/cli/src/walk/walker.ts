@@ -1,20 +1,19 @@
-import { systemClock } from '#clock';
+import { systemClock } from '#common';
 import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
 import {
-  checkShard,
   compareDeviceIds,
   EVERY_GROUP,
   InfluxStore,
   listDevices,
   readDevices,
   readPolicy,
-  Ring,
   storedExtent,
   type StoredRun,
 } from '#influx';
 import { acquireAll, type Allowance, LocalAllowance } from '#leaky-bucket';
-import type { Layout } from '#readings';
-import { Link, StoreError, type Windows } from '#rollup';
+import type { Layout, Windows } from '#readings';
+import { checkShard, Ring } from '#sharding';
+import { Connection, StoreError } from '#storage';
 import type { Range } from './range';
 
 /** With a day of minutes each, a reply of about two megabytes. */
@@ -28,7 +27,7 @@ const MOST_FAILURES = 10;
 /** Reads one shard for a command: paced by `INFLUXDB_READ_RATE`, and through short outages. */
 export class Walker {
   readonly store: InfluxStore;
-  readonly link: Link;
+  readonly connection: Connection;
   readonly readAllowance: Allowance;
   /** Devices that the last listing passed over, because the ring places them on another shard. */
   misplaced = 0;
@@ -43,7 +42,7 @@ export class Walker {
     const clock = systemClock;
     this.store = new InfluxStore({ url, settings, layout, clock, group: EVERY_GROUP });
     this.readAllowance = new LocalAllowance(clock, settings.INFLUXDB_READ_RATE, READ_BURST_SECONDS);
-    this.link = new Link({
+    this.connection = new Connection({
       clock,
       signal: new AbortController().signal,
       onFailure(failure, _, failuresInARow) {
@@ -66,7 +65,7 @@ export class Walker {
     this.misplaced = 0;
     const ids = only
       ? [...new Set(only)].sort(compareDeviceIds)
-      : listDevices(this.store, tiers, { attempt: (request) => this.persist(request) });
+      : listDevices(this.store, tiers, { attempt: (request) => this.retry(request) });
     for await (const id of ids) {
       // A node keeps its copies of moved devices until `sluice reshard --delete`.
       if (this.owns(id)) yield id;
@@ -136,16 +135,16 @@ export class Walker {
         throw error;
       }
     };
-    return this.persist(() => Promise.all(store.layout.resolutions.map((_, tier) => ofTier(tier))));
+    return this.retry(() => Promise.all(store.layout.resolutions.map((_, tier) => ofTier(tier))));
   }
 
   /** Makes a request that reads `series` series, until it succeeds or is given up. */
   paced<T>(series: number, request: () => Promise<T>): Promise<T> {
-    return this.link.persist('reads', request, () => acquireAll(this.readAllowance, series));
+    return this.connection.retry('reads', request, () => acquireAll(this.readAllowance, series));
   }
 
-  persist<T>(request: () => Promise<T>): Promise<T> {
-    return this.link.persist('reads', request);
+  retry<T>(request: () => Promise<T>): Promise<T> {
+    return this.connection.retry('reads', request);
   }
 }
 

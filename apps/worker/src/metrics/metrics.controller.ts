@@ -18,7 +18,7 @@ function collect({ type, name, help, read }: Family, snapshot: Snapshot): object
           labels,
           value,
         }));
-  return { type, name, help, values, aggregator: 'first' };
+  return { type, name, help, values, batcher: 'first' };
 }
 
 /** Nothing is measured between scrapes: each reads the counts that the pipeline keeps anyway. */

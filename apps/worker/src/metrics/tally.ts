@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { Lane } from '#leaky-bucket';
 import type { Observer } from '#pipeline';
 import type { Fault, FaultReason } from '#readings';

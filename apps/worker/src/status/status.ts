@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#clock';
+import type { Clock } from '#common';
 import type { PipelineStats, ShardStats } from '#pipeline';
 import { Budget } from '../budget';
 import { type Dependency, Health } from '../health';

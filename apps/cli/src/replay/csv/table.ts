@@ -1,4 +1,4 @@
-import { UsageError } from '../../command';
+import { UsageError } from '#common';
 import { faultAt, headOf, type Input, quoted } from '../input';
 import type { Options, Pair } from '../options';
 import { isNumber } from './numbers';

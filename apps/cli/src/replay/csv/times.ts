@@ -1,7 +1,7 @@
 import dayjs from 'dayjs';
 import customParseFormat from 'dayjs/plugin/customParseFormat';
 import utc from 'dayjs/plugin/utc';
-import { UsageError } from '../../command';
+import { UsageError } from '#common';
 import { parseClock, parseEpoch, parseYearFirst, timeOn, type WrittenTime } from '../written-time';
 
 dayjs.extend(customParseFormat);

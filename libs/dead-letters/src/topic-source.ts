@@ -1,0 +1,143 @@
+import type { protos } from '@google-cloud/pubsub';
+import {
+  type Client,
+  connect,
+  explained,
+  fullName,
+  Status,
+  statusOf,
+  type SubscriberApi,
+  within,
+} from '#pubsub';
+import { type DeadLetter, fromMessage } from './letter';
+import { BATCH_LETTERS, type DeadLetterSource } from './source';
+
+const ROLE = 'roles/pubsub.subscriber';
+const LEASE_SECONDS = 60;
+const REQUEST = { timeout: 20_000 };
+/** A request may be 512 KiB, and an ack id takes about 200 bytes. */
+const IDS_PER_REQUEST = 2000;
+/** The service holds an empty pull open, so silence for this long means that nothing waits. */
+const PULL_TIMEOUT_MS = 4000;
+/** One empty pull does not prove that a subscription is empty. */
+const EMPTY_PULLS = 2;
+
+interface Pulled {
+  readonly id: string;
+  readonly ackId: string;
+  readonly arrivedMs: number;
+  readonly letter: DeadLetter;
+}
+
+/** The name that `sluice setup` gives the subscription of a dead-letter topic. */
+export function deadLetterSubscriptionOf(topic: string): string {
+  return `${topic.replace('/topics/', '/subscriptions/')}-sluice`;
+}
+
+function pulledOf({ ackId, message }: protos.google.pubsub.v1.IReceivedMessage): Pulled {
+  const id = message?.messageId ?? '';
+  const { seconds, nanos } = message?.publishTime ?? {};
+  const arrivedMs = Number(seconds) * 1000 + Math.floor((nanos ?? 0) / 1e6);
+  const data = Buffer.from(message?.data ?? '');
+  const attributes = message?.attributes ?? {};
+  const letter = fromMessage({ id, data, attributes, publishTimeMs: arrivedMs });
+  return { id, ackId: ackId ?? '', arrivedMs, letter };
+}
+
+/**
+ * The dead letters in a subscription. Pub/Sub cannot be browsed, so a pass leases each letter, to
+ * keep it from coming again, and gives back at the end all that it did not ack.
+ */
+export class TopicSource implements DeadLetterSource {
+  readonly name: string;
+  readonly warnings = [];
+
+  constructor(
+    private readonly client: Client,
+    subscription: string,
+  ) {
+    this.name = fullName(client, 'subscriptions', subscription);
+  }
+
+  /** Looks at one letter at most. */
+  async isEmpty(): Promise<boolean> {
+    const api = await this.connect();
+    const ackIds = (await this.pull(api, 1)).map(({ ackId }) => ackId);
+    await this.lease(api, ackIds, 0);
+    return ackIds.length === 0;
+  }
+
+  read(visit: Parameters<DeadLetterSource['read']>[0]): Promise<void> {
+    return this.sift(async (letters) => {
+      await visit(letters);
+      return [];
+    });
+  }
+
+  async sift(settle: Parameters<DeadLetterSource['sift']>[0]): Promise<void> {
+    const api = await this.connect();
+    const startMs = Date.now();
+    const seen = new Set<string>();
+    /** Ack ids by message id. */
+    const held = new Map<string, string>();
+    const extending = setInterval(
+      // A lapsed lease only brings a letter again, and `seen` knows it.
+      () => void this.lease(api, [...held.values()], LEASE_SECONDS).catch(() => undefined),
+      (LEASE_SECONDS * 1000) / 3,
+    );
+    try {
+      for (let emptyPulls = 0; emptyPulls < EMPTY_PULLS;) {
+        const pulled = await this.pull(api, BATCH_LETTERS);
+        // A retried message may be refused again at once, and must not be retried in a circle.
+        const fresh = pulled.filter(({ id, arrivedMs }) => !seen.has(id) && arrivedMs <= startMs);
+        for (const { id, ackId } of pulled) {
+          seen.add(id);
+          held.set(id, ackId);
+        }
+        const ackIds = pulled.map(({ ackId }) => ackId);
+        await this.lease(api, ackIds, LEASE_SECONDS);
+        emptyPulls = fresh.length === 0 ? emptyPulls + 1 : 0;
+        if (fresh.length === 0) continue;
+        const settled = new Set(await settle(fresh.map(({ letter }) => letter)));
+        const done = fresh.filter(({ letter }) => settled.has(letter));
+        if (done.length === 0) continue;
+        const request = { subscription: this.name, ackIds: done.map(({ ackId }) => ackId) };
+        await explained(`ack in ${this.name}`, ROLE, api.acknowledge(request, REQUEST));
+        for (const { id } of done) held.delete(id);
+      }
+    } finally {
+      clearInterval(extending);
+      // If this fails, the leases lapse.
+      await this.lease(api, [...held.values()], 0).catch(() => undefined);
+    }
+  }
+
+  private connect(): Promise<SubscriberApi> {
+    const api = within(REQUEST.timeout, connect(this.client, PULL_TIMEOUT_MS));
+    return explained(`read ${this.name}`, ROLE, api);
+  }
+
+  private async pull(api: SubscriberApi, maxMessages: number): Promise<Pulled[]> {
+    // The service may answer an immediate pull with nothing while messages wait.
+    const returnImmediately = this.client.isEmulator;
+    const timeout = returnImmediately ? REQUEST.timeout : PULL_TIMEOUT_MS;
+    const received = api
+      .pull({ subscription: this.name, maxMessages, returnImmediately }, { timeout, retry: null })
+      .then(
+        ([{ receivedMessages }]) => receivedMessages ?? [],
+        (error: unknown) => {
+          if (!returnImmediately && statusOf(error) === Status.deadlineExceeded) return [];
+          throw error;
+        },
+      );
+    return (await explained(`read ${this.name}`, ROLE, received)).map(pulledOf);
+  }
+
+  private async lease(api: SubscriberApi, ids: readonly string[], seconds: number): Promise<void> {
+    for (let at = 0; at < ids.length; at += IDS_PER_REQUEST) {
+      const ackIds = ids.slice(at, at + IDS_PER_REQUEST);
+      const request = { subscription: this.name, ackIds, ackDeadlineSeconds: seconds };
+      await explained(`read ${this.name}`, ROLE, api.modifyAckDeadline(request, REQUEST));
+    }
+  }
+}

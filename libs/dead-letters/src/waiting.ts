@@ -1,0 +1,44 @@
+import type { Settings } from '#config';
+import { type ClientSettings, createClient } from '#pubsub';
+import { filesIn } from './directory';
+import { deadLetterSubscriptionOf, TopicSource } from './topic-source';
+
+/** The size of the dead-letter files in a directory, none of which is opened. */
+export async function deadLetterBytes(directory: string): Promise<number> {
+  return (await filesIn(directory)).reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/**
+ * A warning for each place where dead letters wait, or that could not be asked. Never rejects.
+ */
+export async function deadLetterWarnings(
+  settings: Pick<Settings, 'DEAD_LETTER_DIR'> &
+    Partial<Pick<Settings, 'PUBSUB_DEAD_LETTER_TOPIC'> & ClientSettings>,
+): Promise<string[]> {
+  const { DEAD_LETTER_DIR: directory, PUBSUB_DEAD_LETTER_TOPIC: topic } = settings;
+  const ask = async (place: string, waiting: () => Promise<boolean>): Promise<string[]> => {
+    try {
+      if (!(await waiting())) return [];
+      return [
+        `Dead letters are waiting in ${place}, so readings may be missing; see \`sluice dead-letters list\``,
+      ];
+    } catch (error) {
+      return [
+        `Cannot tell whether dead letters are waiting in ${place}. ${(error as Error).message}`,
+      ];
+    }
+  };
+  const warnings = await ask(directory, async () => (await deadLetterBytes(directory)) > 0);
+  if (topic === undefined) return warnings;
+  const inTopic = await ask(topic, async () => {
+    const { PUBSUB_PROJECT_ID } = settings;
+    if (PUBSUB_PROJECT_ID === undefined) throw new Error('PUBSUB_PROJECT_ID is not set');
+    const client = createClient({ ...settings, PUBSUB_PROJECT_ID });
+    try {
+      return !(await new TopicSource(client, deadLetterSubscriptionOf(topic)).isEmpty());
+    } finally {
+      await client.close();
+    }
+  });
+  return [...warnings, ...inTopic];
+}

@@ -1,0 +1,140 @@
+import type { Clock } from '#common';
+import { type Fault, type Layout, lowerBound, type Run, Windows } from '#readings';
+import { pointsIn, type SliceOf } from '#storage';
+import type { RefusedWindow, RollupWriter } from './rollup-writer';
+import { Touched } from './touched';
+
+/** Each may need a read, and live points wait for the batch before theirs: a second of reads. */
+const MOST_PATIENT_WINDOWS = 2500;
+
+export interface RollupBatcherOptions<R extends Run> {
+  readonly layout: Layout;
+  readonly rollupWriter: RollupWriter;
+  readonly clock: Clock;
+  readonly batchPoints: number;
+  readonly flushIntervalMs: number;
+  /** Urgent runs never wait behind a backlog of the others. */
+  readonly isUrgent?: (run: R) => boolean;
+  /** Told of every row once, when all its rollups are stored or one is refused for good. */
+  readonly finished: (slice: SliceOf<R>, fault?: Fault) => void;
+  readonly onError: (error: unknown) => void;
+}
+
+/** Gathers written minutes into batches, by size or by time, and rolls up one batch at a time. */
+export class RollupBatcher<R extends Run> {
+  batchPoints: number;
+  private readonly windows: Windows;
+  private slices: SliceOf<R>[] = [];
+  private touched = new Touched();
+  private points = 0;
+  private due = false;
+  private rolling = false;
+  private cancelTimer: (() => void) | undefined;
+
+  constructor(private readonly options: RollupBatcherOptions<R>) {
+    this.batchPoints = options.batchPoints;
+    this.windows = new Windows(options.layout.resolutions[1].minutes, options.layout.zone);
+  }
+
+  get idle(): boolean {
+    return !this.rolling && this.slices.length === 0;
+  }
+
+  /** Takes rows whose write has ended, stored or refused. Each run's rows must come in order. */
+  add(written: readonly SliceOf<R>[]): void {
+    for (const { run, from, to } of written) {
+      // A window whose other rows are about to follow waits for them, which saves reading it.
+      const slice = { run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) };
+      if (slice.from === slice.to) continue;
+      this.slices.push(slice);
+      this.touched.addRows(slice, this.windows);
+      this.points += slice.to - slice.from;
+    }
+    if (this.points >= this.batchPoints) {
+      this.flush();
+    } else if (this.points > 0 && !this.due) {
+      this.cancelTimer ??= this.options.clock.after(this.options.flushIntervalMs, () =>
+        this.flush(),
+      );
+    }
+  }
+
+  /** Starts a batch with whatever is waiting, now or as soon as the current one ends. */
+  flush(): void {
+    this.cancelTimer?.();
+    this.cancelTimer = undefined;
+    this.due = this.slices.length > 0;
+    if (this.due && !this.rolling) this.rollWhileDue().catch(this.options.onError);
+  }
+
+  private async rollWhileDue(): Promise<void> {
+    this.rolling = true;
+    while (this.due) {
+      const { slices, touched } = this.nextBatch();
+      const refused = await this.options.rollupWriter.roll(touched, 1, this.touched);
+      const faultOf = attribute(slices, refused);
+      for (const slice of slices) this.options.finished(slice, faultOf.get(slice));
+    }
+    this.rolling = false;
+  }
+
+  private nextBatch(): { slices: SliceOf<R>[]; touched: Touched } {
+    const { layout, isUrgent } = this.options;
+    const { slices: all, touched } = this;
+    const slices: SliceOf<R>[] = [];
+    const later: SliceOf<R>[] = [];
+    let windows = 0;
+    for (const slice of all) {
+      const { run, from, to } = slice;
+      const urgent = isUrgent?.(run) ?? true;
+      (urgent || windows < MOST_PATIENT_WINDOWS ? slices : later).push(slice);
+      const spanned = (run.minutes[to - 1] - run.minutes[from]) / layout.resolutions[1].minutes;
+      if (!urgent) windows += Math.min(to - from, spanned + 1);
+    }
+    this.slices = later;
+    this.touched = this.touchedBy(later);
+    this.points = pointsIn(later);
+    this.due = later.length > 0;
+    return { slices, touched: later.length > 0 ? this.touchedBy(slices) : touched };
+  }
+
+  private touchedBy(slices: readonly SliceOf<R>[]): Touched {
+    const touched = new Touched();
+    for (const slice of slices) touched.addRows(slice, this.windows);
+    return touched;
+  }
+
+  private windowEdge({ minutes }: R, row: number): number {
+    if (row === 0 || row === minutes.length) return row;
+    return lowerBound(minutes, this.windows.start(minutes[row]));
+  }
+}
+
+/**
+ * Blames each refused window on the slices with a row in it. A window with none was touched by a
+ * register's step, which came from the last slice before it.
+ */
+function attribute<S extends SliceOf<Run>>(
+  slices: readonly S[],
+  refused: readonly RefusedWindow[],
+): Map<S, Fault> {
+  const faults = new Map<S, Fault>();
+  const bySeries = new Map(refused.map(({ series }): [string, S[]] => [series.key, []]));
+  if (refused.length > 0)
+    for (const slice of slices) bySeries.get(slice.run.series.key)?.push(slice);
+  for (const { series, from, to, fault } of refused) {
+    const candidates = bySeries.get(series.key) ?? [];
+    const lastBeforeEnd = candidates.map(({ run, ...rows }) => {
+      const row = Math.min(lowerBound(run.minutes, to), rows.to) - 1;
+      return row >= rows.from ? run.minutes[row] : -Infinity;
+    });
+    const threshold = Math.min(
+      from,
+      lastBeforeEnd.reduce((a, b) => Math.max(a, b)),
+    );
+    candidates.forEach((slice, index) => {
+      if (lastBeforeEnd[index] >= threshold && !faults.has(slice)) faults.set(slice, fault);
+    });
+  }
+  return faults;
+}

@@ -1,0 +1,3 @@
+export { checkShard, claimShard } from './placement';
+export { type Move, reshard } from './reshard';
+export { Ring } from './ring';

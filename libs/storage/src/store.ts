@@ -1,0 +1,79 @@
+import { SluiceError } from '#common';
+import type { Fault, Rows, Run, Series } from '#readings';
+
+/** Rows `from` up to `to` of a run. */
+export interface Slice {
+  readonly run: Run;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** One series from one epoch minute up to another, which may be infinite. */
+export interface Span {
+  readonly series: Series;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** A request that failed through no fault of its data, and is to be made again. */
+export interface Failure {
+  /**
+   * `overloaded` asks for a slower rate. So does `timed-out`, whose write may still land.
+   * `misconfigured` lasts until a person acts: credentials, or a missing InfluxDB bucket.
+   */
+  readonly kind: 'unavailable' | 'overloaded' | 'timed-out' | 'misconfigured';
+  readonly detail: string;
+  readonly retryAfterMs?: number;
+}
+
+export class StoreError extends SluiceError {
+  constructor(
+    readonly failure: Failure,
+    options?: ErrorOptions,
+  ) {
+    super('store-failed', failure.detail, options);
+  }
+}
+
+/** Some of the points can never be stored. Any of them may or may not have been. */
+export interface RefusedWrite {
+  readonly kind: 'refused';
+  readonly fault: Fault;
+  /** The reply shows that every point was refused, so there is nothing to isolate. */
+  readonly all: boolean;
+  /**
+   * A column whose stored type no point will get past: it is stored only with another type, or it
+   * has another type in the shard of the present, where all of these points belong.
+   */
+  readonly blockedColumn?: number;
+}
+
+export type WriteVerdict =
+  { readonly kind: 'stored' } | { readonly kind: 'too-large' } | RefusedWrite | Failure;
+
+export interface RegisterReading {
+  readonly minute: number;
+  readonly value: number;
+}
+
+/**
+ * One InfluxDB node. `tier` indexes the layout's resolutions. No method retries or paces, and those
+ * that reject do so with a `StoreError`.
+ */
+export interface Store {
+  /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
+  write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict>;
+  /** The rows of each span, whole or not at all. */
+  read(tier: number, spans: readonly Span[]): Promise<Rows[]>;
+  /** In each span of minutes, the first or last value of one field that is not 0. */
+  readRegister(
+    field: number,
+    end: 'first' | 'last',
+    spans: readonly Span[],
+  ): Promise<(RegisterReading | undefined)[]>;
+  /** The oldest minute that retention lets in, or -Infinity if none is known. Never rejects. */
+  horizon(tier: number): Promise<number>;
+  raiseMark(count: number): Promise<void>;
+  /** The highest count of each other writer that left a mark in the last `seconds`. */
+  look(seconds: number): Promise<Map<string, number>>;
+}

@@ -1,0 +1,80 @@
+import { minuteOf } from '../influxdb/influx-rig';
+import {
+  DAY,
+  db,
+  influx,
+  minutes,
+  ones,
+  proxy,
+  rollup,
+  run,
+  stored,
+  T,
+  useInflux,
+  verify,
+} from './verify-rig';
+
+useInflux();
+
+const writes = () => proxy.requests.filter(({ path }) => path === '/write');
+
+it('names the function that the rollups were made with, and repairs nothing without --yes', async () => {
+  await influx.write(db, [
+    ...minutes(
+      'a',
+      T - 1,
+      ones(16).map((_, i) => 100 + i),
+    ),
+    ...[0, 5].map((offset) => rollup('a', T + offset, 'usage=5,samples=5i')),
+  ]);
+  const args = ['--from', '2024-03-05T10:00', '--to', '2024-03-06', '--repair'];
+  const { code, stdout } = await run(args);
+  expect(stdout).toMatch(
+    /usage by counter, not by sum. USAGE_FIELDS=usage:counter would fit.*--yes/,
+  );
+  expect(stdout).toContain('3 differences: 0 repaired, 3 left.');
+  expect([code, writes()]).toEqual([1, []]);
+
+  expect(await verify([...args, '--yes'])).toMatchObject({ code: 0, summary: { advice: [] } });
+  expect((await stored()).map(([sum]) => sum)).toEqual([515, 540, 565]);
+});
+
+it("writes no rollup beside another zone's, in the range or before it, until they are deleted", async () => {
+  const parisDay = (day: string) => minuteOf(`2024-03-${day}T00:00`) - 60;
+  const daily = (device: string, minute: number) =>
+    `usage_1d,device_id=${device} usage=5,samples=5i ${minute * 60}`;
+  await influx.write(db, [
+    // Its 5m rollup is missing, and a repair of that would go on into the days.
+    ...minutes('before', T, ones(5)),
+    daily('before', parisDay('05')),
+    ...minutes('within', parisDay('06'), ones(5)),
+    rollup('within', parisDay('06'), 'usage=5,samples=5i'),
+    daily('within', parisDay('06')),
+  ]);
+  const env = { TIME_ZONE: 'UTC', ROLLUP_INTERVALS: '5m,1d' };
+  const { code, stdout } = await run([...DAY, '--repair', '--yes'], env);
+  expect([code, writes()]).toEqual([1, []]);
+  expect(stdout).toContain('Set TIME_ZONE');
+
+  const statements = stdout.match(/DELETE FROM.*(?=;)/g)!;
+  expect(statements).toHaveLength(2);
+  for (const statement of statements) await influx.query(db, statement);
+  expect(await verify([...DAY, '--repair'], env)).toMatchObject({ code: 0 });
+  const days = await influx.points(db, 'usage_1d');
+  expect(days.map(({ time, usage }) => [time, usage])).toEqual(
+    new Array(2).fill([minuteOf('2024-03-05T00:00') * 60, 5]),
+  );
+});
+
+it('refuses minutes that have none of the fields, and adds a field that only the rollups lack', async () => {
+  await influx.write(db, [`usage_1m,device_id=a wh=12i ${T * 60}`, rollup('a', T, 'total=12i')]);
+  expect(await run(DAY)).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/no field usage \(its fields are wh\).*USAGE_FIELDS=wh:sum:int,/),
+  });
+  expect(await verify([...DAY, '--repair'], { USAGE_FIELDS: 'wh:sum:int' })).toMatchObject({
+    code: 0,
+    summary: { repaired: 1 },
+  });
+});

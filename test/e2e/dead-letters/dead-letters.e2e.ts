@@ -1,0 +1,312 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { systemClock } from '#common';
+import { DeadLetterSender, deadLetterWarnings, FileSource } from '#dead-letters';
+import type { Delivery } from '#pipeline';
+import { createClient } from '#pubsub';
+import type { FaultReason } from '#readings';
+import { type Env, type Feed, freshName, type Rig, runSluice, until } from '../../support';
+import { useRigs } from '../../support/suite';
+
+const newRig = useRigs({ proxy: false });
+
+const START_S = Date.parse('2024-07-01T00:00:00Z') / 1000;
+const at = (minute: number) => START_S + 60 * minute;
+const iso = (minute: number) => new Date(at(minute) * 1000).toISOString();
+const usage = (deviceId: string, ...values: unknown[]) => ({
+  deviceId,
+  readings: values.map((value, minute) => ({ timestamp: at(minute), usage: value })),
+});
+
+interface Letter {
+  body: unknown;
+  reason: FaultReason;
+  detail?: string;
+  partlyStored?: boolean;
+  attributes?: Record<string, string>;
+}
+
+const clientSettings = ({ pubsub }: Rig) => ({
+  PUBSUB_PROJECT_ID: pubsub.projectId,
+  PUBSUB_EMULATOR_HOST: pubsub.host,
+});
+const directoryOf = (rig: Rig) => join(rig.cwd, 'dead-letters');
+
+/** Dead-letters messages as a worker does. They were published a second apart, in this order. */
+async function bury(rig: Rig, letters: Letter[], topic?: string) {
+  const client = createClient(clientSettings(rig));
+  const log = { debug: jest.fn(), info: jest.fn(), warn: jest.fn(), error: jest.fn() };
+  const sender = new DeadLetterSender({
+    client,
+    topic,
+    directory: directoryOf(rig),
+    maxMb: 10,
+    log,
+    clock: systemClock,
+  });
+  await Promise.all(
+    letters.map(
+      ({ body, reason, detail = 'why', partlyStored = false, attributes = {} }, index) => {
+        const data = Buffer.isBuffer(body)
+          ? body
+          : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
+        const message = {
+          id: `m${index}`,
+          data,
+          attributes,
+          publishTimeMs: (at(60) + index) * 1000,
+        };
+        return sender.send(message as Delivery, [{ reason, detail }], partlyStored);
+      },
+    ),
+  );
+  await client.close();
+}
+
+async function withTopic(rig: Rig) {
+  const topic = freshName('dead');
+  await rig.pubsub.client.createTopic(topic);
+  await rig.pubsub.client.createSubscription(topic, `${topic}-sluice`);
+  return topic;
+}
+
+async function idsIn(directory: string) {
+  const ids: string[] = [];
+  await new FileSource(directory).read((letters) => ids.push(...letters.map((l) => l.messageId)));
+  return ids;
+}
+
+async function run(rig: Rig, args: string[], env: Env = {}) {
+  const { code, stdout, stderr } = await rig.sluice(['dead-letters', ...args, '--json'], { env });
+  return { code, stderr, report: stdout ? JSON.parse(stdout) : undefined };
+}
+const retry = (rig: Rig, args: string[] = [], env?: Env) =>
+  run(rig, ['retry', '--topic', rig.feed.topic, ...args], env);
+
+/** What was sent, as `device minute=value`. */
+async function sent(feed: Feed) {
+  return (await feed.drain())
+    .flatMap(({ data }) => {
+      const { deviceId, readings } = JSON.parse(data.toString());
+      return (readings as { timestamp: string; usage: number }[]).map(
+        (r) => `${String(deviceId)} ${(Date.parse(r.timestamp) / 1000 - START_S) / 60}=${r.usage}`,
+      );
+    })
+    .sort();
+}
+
+describe('sluice dead-letters', () => {
+  it('sets aside the chosen letters of the files and the topic, whole, and so ends the warning', async () => {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    const env = { PUBSUB_DEAD_LETTER_TOPIC: topic };
+    const body = Buffer.from([0xff, 0, 10]);
+    await bury(rig, [{ body, reason: 'unreadable', attributes: { deviceId: 'a' } }], topic);
+    await bury(rig, [
+      { body: 'x', reason: 'bad-value' },
+      { body: 'y', reason: 'unreadable' },
+    ]);
+    const aside = join(directoryOf(rig), 'set-aside');
+    const setAside = (...args: string[]) => run(rig, ['set-aside', ...args], env);
+
+    expect((await setAside('--dry-run')).report).toMatchObject({ dryRun: true, total: 3 });
+    expect(await idsIn(aside)).toEqual([]);
+    expect(await setAside('--reason', 'unreadable')).toMatchObject({
+      code: 0,
+      report: { total: 2, sources: [{ count: 1 }, { count: 1 }] },
+    });
+    expect(await idsIn(directoryOf(rig))).toEqual(['m0']);
+    expect((await setAside()).report.total).toBe(1);
+
+    const kept: unknown[] = [];
+    await new FileSource(aside).read((letters) => kept.push(...letters));
+    expect(kept).toMatchObject([
+      { data: Buffer.from('y') },
+      { data: body, attributes: { deviceId: 'a' }, reasons: ['unreadable'], detail: 'why' },
+      { data: Buffer.from('x') },
+    ]);
+    const settings = { ...clientSettings(rig), ...env, DEAD_LETTER_DIR: directoryOf(rig) };
+    expect(await deadLetterWarnings(settings)).toEqual([]);
+  });
+
+  it('leaves a letter where it is when it cannot be set aside', async () => {
+    const rig = await newRig();
+    await bury(rig, [{ body: 'x', reason: 'unreadable' }]);
+    writeFileSync(join(directoryOf(rig), 'set-aside'), '');
+    expect((await run(rig, ['set-aside'])).code).toBe(1);
+    expect(await idsIn(directoryOf(rig))).toEqual(['m0']);
+  });
+
+  it('says which directory it looked in, and that it does not exist', async () => {
+    const { stdout, cwd } = await runSluice(['dead-letters', 'list']);
+    expect(stdout).toContain(`${join(cwd, 'dead-letters')}: 0\n  That directory does not exist`);
+  });
+
+  it("lists files by reason with no other setting, and shows a sender's text harmlessly", async () => {
+    const rig = await newRig();
+    await bury(rig, [
+      { body: 'x', reason: 'unreadable', detail: 'got \u001b[2J' },
+      { body: 'y', reason: 'bad-value', partlyStored: true },
+      { body: 'z', reason: 'bad-value' },
+    ]);
+    const { code, stdout } = await runSluice(['dead-letters', 'list'], { cwd: rig.cwd });
+    expect(stdout).toMatch(
+      /dead-letters: 3\n\nbad-value: 2 \(1 partly stored\).*unreadable: 1.*m0: got/s,
+    );
+    expect([code, stdout.includes('\u001b')]).toEqual([0, false]);
+  });
+
+  it('sends only what is missing, and loses nothing of the rest', async () => {
+    const rig = await newRig();
+    await rig.influx.write(rig.database, [
+      `usage_1m,device_id=corrected usage=1 ${at(0)}`,
+      `usage_1m,device_id=corrected usage=6 ${at(1)}`,
+      `usage_1m,device_id=unrolled usage=1 ${at(0)}`,
+      `usage_1m,device_id=unrolled usage=9 ${at(1)}`,
+    ]);
+    await bury(rig, [
+      { body: usage('corrected', 1, 2, 0), reason: 'point-refused', partlyStored: true },
+      { body: usage('half', 4, 'oops'), reason: 'bad-value' },
+      { body: 'not json', reason: 'unreadable' },
+      { body: usage('unrolled', 1, 2), reason: 'rollup-refused', partlyStored: true },
+      { body: usage('twice', 1), reason: 'closed-period' },
+      { body: usage('twice', 7), reason: 'closed-period' },
+    ]);
+    const expected = {
+      letters: { settled: 4, setAside: 3, remaining: 2 },
+      values: { sent: 3, alreadyStored: 2, withheld: 3 },
+      withheld: [
+        {
+          messageId: 'm0',
+          series: 'device_id=corrected',
+          time: iso(1),
+          field: 'usage',
+          value: 2,
+          stored: 6,
+        },
+        { messageId: 'm3', value: 2, stored: 9 },
+        { messageId: 'm4', value: 1, stored: null },
+      ],
+    };
+    expect((await run(rig, ['retry', '--dry-run'])).report).toMatchObject(expected);
+    expect([await sent(rig.feed), (await idsIn(directoryOf(rig))).length]).toEqual([[], 6]);
+
+    expect(await retry(rig)).toMatchObject({ code: 1, report: expected });
+    expect(await sent(rig.feed)).toEqual([
+      'corrected 2=0',
+      'half 0=4',
+      'twice 0=7',
+      'unrolled 0=1',
+      'unrolled 1=9',
+    ]);
+    expect(await idsIn(directoryOf(rig))).toEqual(['m1', 'm2']);
+    expect(await idsIn(join(directoryOf(rig), 'set-aside'))).toEqual(['m0', 'm3', 'm4']);
+
+    const env = { DEAD_LETTER_DIR: 'dead-letters/set-aside' };
+    expect((await retry(rig, ['--overwrite', '--reason', 'point-refused'], env)).code).toBe(0);
+    expect(await sent(rig.feed)).toEqual(['corrected 1=2', 'corrected 2=0']);
+  });
+
+  it('lists and retries from the topic, to the spillway, under the current settings', async () => {
+    const rig = await newRig();
+    const [topic, spillway] = [await withTopic(rig), await rig.pubsub.createFeed()];
+    const settings = {
+      ...clientSettings(rig),
+      DEAD_LETTER_DIR: directoryOf(rig),
+      PUBSUB_DEAD_LETTER_TOPIC: topic,
+    };
+    expect(await deadLetterWarnings(settings)).toEqual([]);
+    const local = { timestamp: '2024-07-01 09:00', usage: 5, tags: { site: 'a b,c' } };
+    const attributes = { 'content-encoding': 'gzip', deviceId: '계량기', region: 'east' };
+    const junk = Array<Letter>(250).fill({ body: 'junk', reason: 'unreadable' });
+    await bury(
+      rig,
+      [...junk, { body: gzipSync(JSON.stringify(local)), reason: 'bad-timestamp', attributes }],
+      topic,
+    );
+    expect(await deadLetterWarnings(settings)).toEqual([
+      expect.stringContaining(`are waiting in ${topic}`),
+    ]);
+
+    const env = {
+      PUBSUB_DEAD_LETTER_TOPIC: topic,
+      PUBSUB_SPILLWAY_TOPIC: spillway.topic,
+      TIME_ZONE: 'Asia/Seoul',
+    };
+    expect((await run(rig, ['list'], env)).report.reasons).toMatchObject([
+      { reason: 'unreadable', count: 250 },
+      { reason: 'bad-timestamp', count: 1 },
+    ]);
+    expect((await run(rig, ['retry', '--reason', 'bad-timestamp'], env)).code).toBe(0);
+    const [message, ...more] = await spillway.drain();
+    expect([JSON.parse(message.data.toString()), message.attributes, more]).toEqual([
+      { deviceId: '계량기', tags: { site: 'a b,c' }, readings: [{ timestamp: iso(0), usage: 5 }] },
+      { deviceId: '계량기', region: 'east', 'sluice-format': 'json' },
+      [],
+    ]);
+    expect((await run(rig, ['list', '--subscription', `${topic}-sluice`])).report.total).toBe(250);
+  });
+
+  it('keeps every letter when there is nowhere safe to send it, or sending fails', async () => {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    const letter: Letter = { body: usage('a', 1), reason: 'closed-period' };
+    await bury(rig, [letter]);
+    await bury(rig, [letter], topic);
+    const env = { PUBSUB_DEAD_LETTER_TOPIC: topic };
+    rig.standIn.createTopic('unheard');
+    expect(await run(rig, ['retry'], env)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('--topic'),
+    });
+    expect(await run(rig, ['retry', '--topic', 'unheard'], env)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('has no subscription'),
+    });
+    rig.standIn.refusePublishes(rig.feed.topic);
+    expect(await retry(rig, [], env)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('roles/pubsub.publisher'),
+    });
+    expect(await idsIn(directoryOf(rig))).toEqual(['m0']);
+    expect(rig.standIn.subscription(`${topic}-sluice`)).toMatchObject({
+      backlog: 1,
+      outstanding: 0,
+    });
+  });
+
+  it('sends nothing under settings that would make a stored correction look missing', async () => {
+    const rig = await newRig({ proxy: true });
+    await rig.influx.write(rig.database, `usage_1m,device_id=a usage=6 ${at(0)}`);
+    await bury(rig, [{ body: usage('a', 1), reason: 'point-refused' }]);
+    const { url } = rig.influx;
+    const sharded = { INFLUXDB_URL: '', INFLUXDB_SHARDS: `one=${url},two=${rig.proxy.url}` };
+    for (const [env, advice] of [
+      [{ DEVICE_TAG: 'meter' }, 'DEVICE_TAG=device_id'],
+      [sharded, 'sluice reshard'],
+    ] as const) {
+      const refused = { code: 1, stderr: expect.stringContaining(advice) };
+      expect(await retry(rig, [], env)).toMatchObject(refused);
+    }
+    expect([await sent(rig.feed), await idsIn(directoryOf(rig))]).toEqual([[], ['m0']]);
+  });
+
+  it('gets readings and rollups stored, beside a running worker, once the cause is mended', async () => {
+    const rig = await newRig({ env: { ROLLUP_FLUSH_INTERVAL_MS: 50 } });
+    await rig.influx.write(rig.database, `usage_1m,device_id=unrolled usage=3 ${at(0)}`);
+    await bury(rig, [{ body: usage('unrolled', 3), reason: 'rollup-refused', partlyStored: true }]);
+    await rig.startWorker();
+    await rig.publish({ deviceId: 'local', timestamp: '2024-07-01 09:01', usage: 2 });
+    await rig.allAcked();
+
+    expect((await retry(rig, [], { TIME_ZONE: 'Asia/Seoul' })).code).toBe(0);
+    await rig.allAcked();
+    expect(await rig.points('usage_5m')).toMatchObject([
+      { device_id: 'local', time: at(0), usage: 2, samples: 1 },
+      { device_id: 'unrolled', time: at(0), usage: 3, samples: 1 },
+    ]);
+    await rig.publish('not json');
+    await until(async () => (await idsIn(directoryOf(rig))).length === 1);
+  });
+});

@@ -1,0 +1,500 @@
+import { type Clock, systemClock } from '#common';
+import { DeadLetterSender, FileSource } from '#dead-letters';
+import type { Delivery, FlowControl } from '#pipeline';
+import { type Client, createClient, Publisher, Subscriber, TopicSpillway } from '#pubsub';
+import type { CreateSubscriptionOptions } from '@google-cloud/pubsub';
+import {
+  type Feed,
+  GrpcStatus,
+  type LeaseOptions,
+  type PubSubServer,
+  startPubSub,
+  startStandIn,
+  tempDir,
+  until,
+} from '../../support';
+
+const ROOMY: FlowControl = { maxMessages: 1000, maxBytes: 1e8, maxLeaseSeconds: 600 };
+const FAULT = { reason: 'unreadable', detail: 'not JSON' } as const;
+
+/** Backoff passes five times as fast. */
+const quickClock: Clock = {
+  ...systemClock,
+  after: (delayMs, run) => systemClock.after(delayMs / 5, run),
+};
+const SHORT_SILENCE = { silenceLimitMs: 1000 };
+
+const cleanups: (() => Promise<unknown>)[] = [];
+afterEach(async () => {
+  for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  jest.restoreAllMocks();
+});
+
+function clientOf(server: PubSubServer): Client {
+  const client = createClient({
+    PUBSUB_PROJECT_ID: server.projectId,
+    PUBSUB_EMULATOR_HOST: server.host,
+  });
+  cleanups.push(() => client.close());
+  return client;
+}
+
+function recordingLog() {
+  const warnings: string[] = [];
+  const warn = (_: unknown, message: string) => void warnings.push(message);
+  return { warnings, log: { debug: jest.fn(), info: jest.fn(), warn, error: warn } };
+}
+
+function subscribe(
+  server: PubSubServer,
+  feed: Feed,
+  options: Partial<ConstructorParameters<typeof Subscriber>[0]> = {},
+) {
+  const got: Delivery[] = [];
+  const { log, warnings } = recordingLog();
+  const subscriber = new Subscriber({
+    client: options.client ?? clientOf(server),
+    name: feed.subscription,
+    source: 'main',
+    ackDeadlineSeconds: 10,
+    flowControl: () => ROOMY,
+    onDelivery: (delivery) => void got.push(delivery),
+    log,
+    clock: quickClock,
+    silenceLimitMs: 3_600_000,
+    ...options,
+  });
+  subscriber.start();
+  cleanups.push(() => subscriber.close(2000));
+  const received = (count: number) =>
+    until(() => got.length >= count && got[count - 1], { intervalMs: 10 });
+  const connected = () => until(() => subscriber.problem === undefined, { intervalMs: 10 });
+  const troubled = (pattern: RegExp) =>
+    until(() => pattern.test(subscriber.problem ?? ''), {
+      what: () => `${pattern.source}, not ${String(subscriber.problem)}`,
+    });
+  const ackAll = () => got.forEach((delivery) => delivery.ack());
+  return { subscriber, got, warnings, received, connected, troubled, ackAll };
+}
+
+async function onStandIn(config?: CreateSubscriptionOptions, leases?: LeaseOptions) {
+  const server = await startStandIn(leases);
+  cleanups.push(() => server.stop());
+  const feed = await server.createFeed(config);
+  const { standIn } = server;
+  const publish = (count: number, body: unknown = 'x') => {
+    for (let i = 0; i < count; i++) standIn.publish(feed.topic, body);
+  };
+  return { server, feed, standIn, publish, remote: standIn.subscription(feed.subscription) };
+}
+
+/** Counts the silence checks, so that a test can wait for many of them to pass. */
+function countingClock() {
+  const clock = { ...quickClock, timers: 0 };
+  clock.after = (delayMs, run) => (clock.timers++, quickClock.after(delayMs, run));
+  return clock;
+}
+
+describe('a subscriber', () => {
+  it('opens one stream, with its deadline and flow control, needing only to pull and ack', async () => {
+    const { server, feed, standIn, publish, remote } = await onStandIn();
+    standIn.deny(['getSubscription', 'getTopic', 'listSubscriptions', 'publish']);
+    const { connected, received, ackAll } = subscribe(server, feed, { ackDeadlineSeconds: 45 });
+    await connected();
+    expect([...remote.streams]).toMatchObject([
+      { maxMessages: 1000, maxBytes: 1e8, deadlineSeconds: 45 },
+    ]);
+    publish(3);
+    await received(3);
+    ackAll();
+    await until(() => remote.backlog === 0);
+  });
+
+  it('looks for no credentials when there is an emulator', async () => {
+    const { server, feed, publish } = await onStandIn();
+    const client = clientOf(server);
+    // Every search for credentials or a metadata server begins in one of these.
+    // The gRPC layer may have its own copy of the library.
+    const copies = [client, server.subscriberClient].map(
+      ({ auth }) => Object.getPrototypeOf(auth) as Client['auth'],
+    );
+    const searches = copies.flatMap((auth) =>
+      (['getClient', 'getProjectId', 'getApplicationDefault'] as const).map((method) =>
+        jest.spyOn(auth, method).mockRejectedValue(new Error('looked')),
+      ),
+    );
+    publish(1);
+    await new Publisher(client, feed.topic).publish({ data: Buffer.from('x') });
+    await subscribe(server, feed, { client }).received(2);
+    for (const search of searches) expect(search).not.toHaveBeenCalled();
+  });
+
+  it.each(['UNAVAILABLE', 'INTERNAL', 'UNKNOWN', 'OK', 'UNAUTHENTICATED'] as const)(
+    'resumes after its stream ends with %s, with new flow control, and still acks what it held',
+    async (code) => {
+      const { server, feed, publish, remote } = await onStandIn();
+      let flow = ROOMY;
+      const { received, ackAll, connected } = subscribe(server, feed, { flowControl: () => flow });
+      publish(2);
+      await received(2);
+      flow = { ...ROOMY, maxMessages: 7 };
+      remote.endStreams(GrpcStatus[code]);
+      publish(1);
+      await received(3);
+      await connected();
+      expect([...remote.streams]).toMatchObject([{ maxMessages: 7 }]);
+      ackAll();
+      await until(() => remote.backlog === 0);
+      expect(remote.counts).toMatchObject({ nacked: 0, delivered: 3 });
+    },
+  );
+
+  it('stays healthy and quiet when the server ends a stream as a routine', async () => {
+    const { server, feed, remote } = await onStandIn();
+    const { connected, warnings, subscriber } = subscribe(server, feed);
+    await connected();
+    remote.endStreams();
+    await until(() => remote.counts.streamsOpened === 2);
+    expect([subscriber.problem, warnings]).toEqual([undefined, []]);
+  });
+
+  it('tells an outage from an idle subscription, and recovers', async () => {
+    const { server, feed, standIn, publish } = await onStandIn();
+    const { connected, troubled, received, subscriber } = subscribe(server, feed);
+    await connected();
+    await standIn.goDown();
+    await troubled(new RegExp(`${feed.subscription}.*does not answer.*check the network`));
+    await standIn.comeBack();
+    publish(1);
+    await received(1);
+    expect(subscriber.problem).toBeUndefined();
+  });
+
+  it('says so when its subscription is deleted, and resumes when it is made again', async () => {
+    const { server, feed, standIn, publish } = await onStandIn();
+    const { connected, troubled, received } = subscribe(server, feed);
+    await connected();
+    standIn.deleteSubscription(feed.subscription);
+    await troubled(/does not exist.*sluice setup/);
+    standIn.createSubscription(feed.topic, feed.subscription);
+    await connected();
+    publish(1);
+    await received(1);
+  });
+
+  it('names the role that it lacks, once, and starts when it is granted', async () => {
+    const { server, feed, standIn } = await onStandIn();
+    const denial = standIn.deny('streamingPull');
+    const { connected, troubled, warnings } = subscribe(server, feed, { clock: systemClock });
+    await troubled(/roles\/pubsub\.subscriber/);
+    await until(() => denial.hits >= 3);
+    expect(warnings).toHaveLength(1);
+    denial.clear();
+    await connected();
+  });
+
+  it('replaces a mute stream, while what it holds keeps its lease and can be acked', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    // The client extends leases at a random point within the deadline.
+    jest.spyOn(Math, 'random').mockReturnValue(0.02);
+    const { received, ackAll, subscriber } = subscribe(server, feed, SHORT_SILENCE);
+    publish(5);
+    await received(5);
+    remote.muteStreams();
+    publish(1);
+    await received(6);
+    const { extended } = remote.counts;
+    await until(() => remote.counts.extended >= extended + 30);
+    ackAll();
+    await until(() => remote.backlog === 0);
+    expect(remote.counts).toMatchObject({ nacked: 0, lapsed: 0, delivered: 6 });
+    expect(subscriber.problem).toBeUndefined();
+  });
+
+  it('stays healthy on an idle topic, and leaves no stream behind', async () => {
+    const { server, feed, remote } = await onStandIn();
+    const { connected, subscriber, warnings } = subscribe(server, feed, SHORT_SILENCE);
+    await connected();
+    await until(() => remote.counts.streamsOpened >= 4 && remote.streams.size === 1);
+    expect([subscriber.problem, warnings]).toEqual([undefined, []]);
+  });
+
+  it.each([{ maxMessages: 3 }, { maxBytes: 300 }])(
+    'does not take a stream for mute while it is full (%j), even with the bodies dropped',
+    async (limit) => {
+      const { server, feed, publish, remote } = await onStandIn();
+      publish(5, Buffer.alloc(100));
+      const clock = countingClock();
+      const flowControl = () => ({ ...ROOMY, ...limit });
+      const { received, got, ackAll } = subscribe(server, feed, {
+        ...SHORT_SILENCE,
+        clock,
+        flowControl,
+      });
+      await received(3);
+      for (const delivery of got) delivery.dropBody();
+      const { timers } = clock;
+      await until(() => clock.timers > timers + 30);
+      expect([remote.counts.streamsOpened, got.length]).toEqual([1, 3]);
+      ackAll();
+      await received(5);
+      // With the bytes miscounted, the stream would look full for good.
+      ackAll();
+      await until(() => remote.counts.streamsOpened > 1);
+    },
+  );
+
+  it('hands over all of a response that ignores flow control', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    remote.ignoreFlowControl(500);
+    publish(500);
+    const { received, ackAll } = subscribe(server, feed, {
+      flowControl: () => ({ ...ROOMY, maxMessages: 10 }),
+    });
+    await received(500);
+    ackAll();
+    await until(() => remote.backlog === 0);
+  });
+
+  it('gives a redelivered copy the same id, and neither extends nor nacks one that is abandoned', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    const { received, subscriber } = subscribe(server, feed);
+    publish(1);
+    const first = await received(1);
+    remote.lapseLeases();
+    const copy = await received(2);
+    expect(copy.id).toBe(first.id);
+    copy.abandon();
+    first.abandon();
+    // Closing nacks everything that the client still extends.
+    await subscriber.close(5000);
+    expect(remote.counts).toMatchObject({ nacked: 0, acked: 0 });
+  });
+
+  it('keeps no bytes of a dropped body, or of the rest of its response', async () => {
+    const { server, feed, publish } = await onStandIn();
+    publish(50, Buffer.alloc(10_000, 7));
+    const { received, got } = subscribe(server, feed);
+    await received(50);
+    expect(got[0].data).toEqual(Buffer.alloc(10_000, 7));
+    expect(Math.max(...got.map(({ data }) => data.buffer.byteLength))).toBeLessThan(30_000);
+    got[0].dropBody();
+    const { message } = got[0] as unknown as { message: object };
+    const bytesHeld = [got[0], message]
+      .flatMap(Object.values)
+      .filter((value) => Buffer.isBuffer(value));
+    expect(bytesHeld.map(({ buffer }) => buffer.byteLength)).toEqual([0]);
+  });
+
+  it('counts failed acks, and logs them once', async () => {
+    const { server, feed, standIn, publish } = await onStandIn();
+    standIn.deny('acknowledge');
+    const { received, subscriber, warnings, ackAll } = subscribe(server, feed);
+    for (const total of [4, 8]) {
+      publish(4);
+      await received(total);
+      ackAll();
+      await until(() => subscriber.failedAcks === total);
+    }
+    expect(warnings).toEqual([expect.stringContaining('Acks failed')]);
+  });
+
+  it('counts the ack of a lapsed lease as failed when delivery is exactly-once', async () => {
+    const { server, feed, publish, remote } = await onStandIn({ enableExactlyOnceDelivery: true });
+    const { received, subscriber } = subscribe(server, feed);
+    publish(1);
+    const first = await received(1);
+    remote.lapseLeases();
+    const copy = await received(2);
+    first.ack();
+    await until(() => subscriber.failedAcks === 1);
+    copy.ack();
+    await until(() => remote.backlog === 0);
+    expect(subscriber.failedAcks).toBe(1);
+  });
+
+  it('lets go of a message whose handler throws, and says so', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    const { warnings, subscriber } = subscribe(server, feed, {
+      onDelivery: () => {
+        throw new Error('bug');
+      },
+    });
+    publish(1);
+    await until(() => warnings.length === 1);
+    await subscriber.close(5000);
+    expect(remote.counts).toMatchObject({ acked: 0, nacked: 0 });
+  });
+
+  it.each([{}, { enableExactlyOnceDelivery: true }])(
+    'acks after it stops receiving, and nacks the rest at the close (%j)',
+    async (config) => {
+      const { server, feed, publish, remote } = await onStandIn(config);
+      const { received, got, subscriber, warnings } = subscribe(server, feed);
+      publish(250);
+      await received(250);
+      subscriber.stopReceiving();
+      subscriber.stopReceiving();
+      await until(() => remote.streams.size === 0);
+      publish(1);
+      for (const delivery of got.slice(0, 50)) delivery.ack();
+      await Promise.all([subscriber.close(30_000), subscriber.close(30_000)]);
+      expect(remote.counts).toMatchObject({ acked: 50, nacked: 200, delivered: 250 });
+      expect(warnings).toEqual([]);
+      got[60].ack();
+      got[61].nack();
+    },
+  );
+
+  it('sends every one of many acks made just before the close', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    const flowControl = () => ({ ...ROOMY, maxMessages: 10_000 });
+    const { received, ackAll, subscriber } = subscribe(server, feed, { flowControl });
+    publish(6000);
+    await received(6000);
+    ackAll();
+    await subscriber.close(30_000);
+    expect(remote.counts).toMatchObject({ acked: 6000, nacked: 0 });
+  });
+
+  it('closes within its time when Pub/Sub is away', async () => {
+    const { server, feed, standIn, publish } = await onStandIn();
+    const { received, subscriber, warnings, ackAll } = subscribe(server, feed);
+    publish(2);
+    await received(2);
+    await standIn.goDown();
+    ackAll();
+    await subscriber.close(200);
+    expect(warnings).toContainEqual(expect.stringContaining('did not confirm the last acks'));
+    await standIn.comeBack();
+  });
+});
+
+describe('publishing', () => {
+  const HUNDRED = {
+    ...Object.fromEntries(Array.from({ length: 98 }, (_, index) => [`key${index}`, `값${index}`])),
+    deviceId: 'meter-1',
+    'content-encoding': 'gzip',
+  };
+  const BYTES = Buffer.from([0x1f, 0x8b, 0, 255]);
+
+  async function withDelivery() {
+    const context = await onStandIn();
+    const { server, feed, standIn } = context;
+    standIn.publish(feed.topic, BYTES, { attributes: HUNDRED, publishTimeMs: 1_782_864_000_123 });
+    const delivery = await subscribe(server, feed).received(1);
+    return { ...context, delivery, client: clientOf(server), other: await server.createFeed() };
+  }
+
+  it('fails in bounded time, naming the topic and the cause', async () => {
+    const { server, feed, standIn } = await onStandIn();
+    const client = clientOf(server);
+    const publish = (topic: string) =>
+      new Publisher(client, topic, { timeoutMs: 500 }).publish({ data: BYTES });
+    await expect(new Publisher(client, 'absent').publish({ data: BYTES })).rejects.toThrow(
+      /topics\/absent: it does not exist/,
+    );
+    await standIn.goDown();
+    await expect(publish(feed.topic)).rejects.toThrow(
+      new RegExp(`${feed.topic}: Pub/Sub does not answer`),
+    );
+  });
+
+  it('brings a spilled message back whole, with 100 attributes and its first publish time', async () => {
+    const { server, client, other, delivery } = await withDelivery();
+    expect(delivery.spilled).toBe(false);
+    await new TopicSpillway(client, other.topic).spill(delivery);
+    const back = await subscribe(server, other, { source: 'backfill' }).received(1);
+    expect([back.data, back.attributes]).toEqual([BYTES, HUNDRED]);
+    expect(back).toMatchObject({
+      spilled: true,
+      source: 'backfill',
+      publishTimeMs: 1_782_864_000_123,
+    });
+  });
+
+  it('rejects a spill that the topic refuses', async () => {
+    const { standIn, client, other, delivery } = await withDelivery();
+    standIn.refusePublishes(other.topic);
+    await expect(new TopicSpillway(client, other.topic).spill(delivery)).rejects.toThrow(
+      'roles/pubsub.publisher',
+    );
+  });
+
+  it('dead-letters a message with 100 attributes to the topic, or to a file when that refuses', async () => {
+    const { standIn, client, other, delivery } = await withDelivery();
+    const { log, warnings } = recordingLog();
+    const directory = tempDir();
+    const sender = new DeadLetterSender({
+      client,
+      topic: other.topic,
+      directory,
+      maxMb: 1,
+      log,
+      clock: systemClock,
+    });
+    await sender.send(delivery, [{ ...FAULT, detail: '긴'.repeat(2000) }], false);
+    expect(await other.drain()).toMatchObject([
+      {
+        data: BYTES,
+        attributes: {
+          deviceId: 'meter-1',
+          'content-encoding': 'gzip',
+          'sluice-reason': 'unreadable',
+          'sluice-message-id': delivery.id,
+        },
+      },
+    ]);
+
+    standIn.refusePublishes(other.topic);
+    await sender.send(delivery, [FAULT], true);
+    await sender.send(delivery, [FAULT], true);
+    const filed: unknown[] = [];
+    await new FileSource(directory).read((letters) => filed.push(...letters));
+    const expected = { data: BYTES, attributes: HUNDRED, partlyStored: true };
+    expect(filed).toMatchObject([expected, expected]);
+    expect(warnings).toEqual([expect.stringContaining(other.topic)]);
+  });
+});
+
+describe('a subscriber on the emulator, where it is installed', () => {
+  let pubsub: PubSubServer;
+  beforeAll(async () => (pubsub = await startPubSub()));
+  afterAll(() => pubsub.stop());
+
+  it('leaves no replaced stream behind to take messages', async () => {
+    const feed = await pubsub.createFeed();
+    const { received, got, subscriber } = subscribe(pubsub, feed, {
+      ...SHORT_SILENCE,
+      ackDeadlineSeconds: 600,
+    });
+    await until(() => subscriber.streamsOpened > 8);
+    for (let count = 1; count <= 10; count++) {
+      await feed.publish(String(count));
+      await received(count);
+    }
+    expect(new Set(got.map(({ id }) => id)).size).toBe(10);
+  });
+
+  it.each([{}, { enableExactlyOnceDelivery: true }, { enableMessageOrdering: true }])(
+    'delivers and acks across replaced streams (%j)',
+    async (config) => {
+      const feed = await pubsub.createFeed(config);
+      const { received, got, subscriber, ackAll } = subscribe(pubsub, feed, {
+        silenceLimitMs: 3000,
+      });
+      for (const body of ['1', '2', '3']) {
+        const opened = subscriber.streamsOpened;
+        await until(() => subscriber.streamsOpened > opened);
+        await feed.publish(body, {}, 'meter-1');
+        await received(Number(body));
+        // An ordered subscription waits for the ack.
+        if ('enableMessageOrdering' in config) ackAll();
+      }
+      ackAll();
+      await subscriber.close(10_000);
+      expect(got.map(({ data }) => data.toString())).toEqual(['1', '2', '3']);
+      expect([subscriber.failedAcks, await feed.drain()]).toEqual([0, []]);
+    },
+  );
+});

@@ -1,0 +1,240 @@
+import {
+  checkContinuousQueries,
+  checkMappings,
+  checkRetention,
+  createDatabase,
+  targetOf,
+} from '#influx';
+import { closeAll, failureOf, minuteOf, nowMinute, slice, storeFor } from './influx-rig';
+import { freshName, type Influxd, startInfluxd } from '../../support';
+
+const T = minuteOf('2024-03-05T10:00');
+const AT = T * 60;
+
+let influx: Influxd;
+let db: string;
+const open = (env: Record<string, string> = {}) =>
+  storeFor({ ...influx.env, INFLUXDB_BUCKET: db, ...env });
+const misconfigured = (detail: RegExp) => ({
+  kind: 'misconfigured',
+  detail: expect.stringMatching(detail),
+});
+
+async function userWho(right: 'READ' | 'WRITE' | 'ALL') {
+  const login = { INFLUXDB_USERNAME: freshName('user'), INFLUXDB_PASSWORD: 'pass:wörd' };
+  await influx.query('', `CREATE USER ${login.INFLUXDB_USERNAME} WITH PASSWORD 'pass:wörd'`);
+  await influx.query('', `GRANT ${right} ON ${db} TO ${login.INFLUXDB_USERNAME}`);
+  return login;
+}
+
+beforeAll(async () => {
+  influx = await startInfluxd({
+    auth: true,
+    config: {
+      data: { 'max-values-per-tag': 3, 'max-series-per-database': 10 },
+      http: { 'max-body-size': 2000 },
+    },
+  });
+});
+beforeEach(async () => {
+  db = await influx.createDatabase();
+});
+afterEach(closeAll);
+afterAll(() => influx.stop());
+
+describe('a fault of the set-up refuses no point, and says what to mend', () => {
+  it.each([
+    ['a wrong password', () => ({ INFLUXDB_PASSWORD: 'not-it' }), /401.*INFLUXDB_PASSWORD/],
+    ['no right to write', () => userWho('READ'), /403.*write rights/],
+    ['a missing database', () => ({ INFLUXDB_BUCKET: 'absent' }), /INFLUXDB_BUCKET \(absent\)/],
+    ['a missing policy', () => ({ INFLUXDB_BUCKET: `${db}/absent` }), /policy not found/],
+    ['a wrong path', () => ({ INFLUXDB_URL: `${influx.url}/absent` }), /404.*INFLUXDB_URL/],
+    ['https for http', () => ({ INFLUXDB_URL: influx.url.replace(':', 's:') }), /TLS/],
+  ])('%s', async (_, settings, detail) => {
+    const store = open(await settings());
+    expect(await store.write(0, [slice('a', [T])])).toEqual(misconfigured(detail));
+    expect(await failureOf(store.checkAccess())).toEqual(misconfigured(detail));
+    expect(await failureOf(store.raiseMark(1))).toEqual(misconfigured(detail));
+  });
+
+  it('a missing InfluxDB bucket for rollups', async () => {
+    const store = open({ INFLUXDB_ROLLUP_BUCKET: `${db}/absent` });
+    expect(await failureOf(store.checkAccess())).toEqual(misconfigured(/INFLUXDB_ROLLUP_BUCKET/));
+  });
+});
+
+describe('a user who is no administrator', () => {
+  it('passes the access check, which stores nothing', async () => {
+    const store = open(await userWho('ALL'));
+    await store.checkAccess();
+    expect(await store.compareWithStored()).toEqual({ problems: [] });
+    expect(await influx.query(db, 'SHOW MEASUREMENTS')).toEqual([]);
+    expect(await store.identify()).toEqual({
+      version: expect.stringMatching(/^1\./),
+      flavour: '1.x',
+      rollupsUnsafe: undefined,
+    });
+  });
+
+  it('can read the retention', async () => {
+    db = await influx.createDatabase({ retention: '1d' });
+    expect(await open(await userWho('ALL')).horizon(0)).toBeGreaterThan(nowMinute() - 1500);
+  });
+
+  it('needs only to write when there are no rollups', async () => {
+    const login = await userWho('WRITE');
+    const store = open({ ...login, ROLLUP_INTERVALS: 'none' });
+    await store.checkAccess();
+    expect(await store.compareWithStored()).toEqual({
+      problems: [],
+      skipped: expect.stringContaining('403'),
+    });
+    expect(await failureOf(open(login).checkAccess())).toEqual(misconfigured(/read and write/));
+  });
+
+  it('who cannot read learns the horizon from a refusal', async () => {
+    db = await influx.createDatabase({ retention: '1d' });
+    const store = open(await userWho('WRITE'));
+    await store.write(0, [slice('a', [T, nowMinute()])]);
+    expect(await store.horizon(0)).toBe(-Infinity);
+    await store.write(0, [slice('a', [T, T + 7, nowMinute()], [1, 1, NaN])]);
+    expect(await store.horizon(0)).toBe(T + 8);
+  });
+
+  it('who cannot read is held at a type conflict, not refused', async () => {
+    await influx.write(db, `usage_1m,device_id=a usage=1i ${AT}`);
+    const verdict = await open(await userWho('WRITE')).write(0, [slice('a', [T])]);
+    expect(verdict).toEqual(misconfigured(/integer.*float.*could not be read/));
+  });
+});
+
+describe("the server's limits", () => {
+  it('on a body asks for a smaller request', async () => {
+    const minutes = [...Array(200).keys()].map((i) => T + i);
+    expect(await open().write(0, [slice('a', minutes)])).toEqual({ kind: 'too-large' });
+  });
+
+  it('on tag values is named, and never blames a known device', async () => {
+    const store = open();
+    await store.write(0, [slice('a', [T]), slice('b', [T]), slice('c', [T])]);
+    const fault = { reason: 'series-limit', detail: expect.stringMatching(/Raise max-values-per/) };
+    expect(await store.write(0, [slice('a', [T + 1]), slice('new', [T])])).toEqual({
+      kind: 'refused',
+      fault,
+      all: false,
+    });
+    expect(await store.write(0, [slice('new', [T, T + 20_000])])).toEqual({
+      kind: 'refused',
+      fault,
+      all: true,
+    });
+  });
+
+  it('on series does not condemn points that pass in a smaller request', async () => {
+    const store = open();
+    const minutes = [...Array(11).keys()].map((i) => T + i);
+    expect(await store.write(0, [slice('a', minutes)])).toEqual({
+      kind: 'refused',
+      fault: { reason: 'series-limit', detail: expect.stringMatching(/Raise max-series-per/) },
+      all: false,
+    });
+    expect(await store.write(0, [slice('a', [T])])).toEqual({ kind: 'stored' });
+  });
+
+  it('can refuse a mark, which a person must mend', async () => {
+    for (let writer = 0; writer < 3; writer++) await open().raiseMark(1);
+    expect(await failureOf(open().raiseMark(1))).toEqual(misconfigured(/Raise max-values-per/));
+  });
+
+  it("are not read into a device's id", async () => {
+    const id = 'timeout field type conflict dropped=2';
+    const verdict = await open().write(0, [slice('a', [T]), slice(id, [T], [Infinity])]);
+    expect(verdict).toMatchObject({ fault: { reason: 'point-refused' }, all: false });
+  });
+});
+
+describe('comparing the settings with what is stored', () => {
+  const problems = async (env?: Record<string, string>) =>
+    (await open(env).compareWithStored()).problems;
+
+  it('gives the device tag and the types that fit', async () => {
+    await influx.write(db, [
+      `usage_1m,meter=a,site=x usage=1i,volts=230 ${AT}`,
+      `usage_5m,meter=a,site=x usage=1i,volts=230,samples=1 ${AT}`,
+    ]);
+    const found = (await problems({ USAGE_FIELDS: 'usage:sum,volts:mean' })).join('\n');
+    expect(found).toMatch(/usage_1m holds data without the tag device_id.*Set DEVICE_TAG=meter;/);
+    expect(found).toMatch(/integer.*float. Set USAGE_FIELDS=usage:sum:int,volts:mean$/m);
+    expect(found).toMatch(/samples as float.*Set SAMPLES_FIELD=samples_new$/m);
+    const fitting = {
+      DEVICE_TAG: 'meter',
+      USAGE_FIELDS: 'usage:sum:int,volts:mean',
+      SAMPLES_FIELD: 'samples_new',
+    };
+    expect(await problems(fitting)).toEqual([]);
+  });
+
+  it('proposes another measurement where no type fits every tier', async () => {
+    await influx.write(db, [
+      `usage_1m,device_id=a usage=1i ${AT}`,
+      `usage_5m,device_id=a usage=1 ${AT}`,
+    ]);
+    expect(await problems({ USAGE_FIELDS: 'usage:sum:int' })).toEqual([
+      expect.stringMatching(/Set MEASUREMENT_NAMES=1m=usage_1m,5m=usage_5m_new$/),
+    ]);
+  });
+
+  it('notices data with no tags at all, until it is deleted', async () => {
+    await influx.write(db, `usage_1m usage=1 ${AT}`);
+    expect(await problems()).toEqual([expect.stringContaining('it has no tags')]);
+    await influx.query(db, 'DELETE FROM usage_1m');
+    expect(await problems()).toEqual([]);
+  });
+
+  it('accepts a field that has the right type in some shard', async () => {
+    await influx.write(db, `usage_1m,device_id=a usage=1i ${AT}`);
+    await influx.write(db, `usage_1m,device_id=a usage=1 ${AT + 30 * 86_400}`);
+    expect(await problems()).toEqual([]);
+  });
+});
+
+describe('advice', () => {
+  it('names the continuous queries that write into a rollup measurement', async () => {
+    const other = await influx.createDatabase();
+    await influx.query('', `CREATE RETENTION POLICY apart ON ${db} DURATION INF REPLICATION 1`);
+    const create = (name: string, on: string, into: string) =>
+      influx.query(
+        on,
+        `CREATE CONTINUOUS QUERY ${name} ON ${on} BEGIN SELECT sum(usage) INTO ${into} FROM usage_1m GROUP BY time(5m), * END`,
+      );
+    await create('here', db, '"five min"');
+    await create('from_afar', other, `${db}.autogen."five min"`);
+    await create('other_name', db, 'usage_1h');
+    await create('other_policy', db, 'apart."five min"');
+    await create('other_database', other, '"five min"');
+    expect(await checkContinuousQueries(open({ MEASUREMENT_NAMES: '5m=five min' }))).toEqual([
+      expect.stringContaining(`DROP CONTINUOUS QUERY "here" ON "${db}"`),
+      expect.stringContaining(`DROP CONTINUOUS QUERY "from_afar" ON "${other}"`),
+    ]);
+  });
+
+  it('warns when rollups expire before their minutes', async () => {
+    const short = await influx.createDatabase({ retention: '2d' });
+    expect(await checkRetention(open({ INFLUXDB_ROLLUP_BUCKET: short }))).toEqual([
+      expect.stringMatching(/keeps rollups for 2d, but .* keeps minutes for ever/),
+    ]);
+    const outliving = open({ INFLUXDB_BUCKET: short, INFLUXDB_ROLLUP_BUCKET: db });
+    expect(await checkRetention(outliving)).toEqual([]);
+    expect(await checkMappings(outliving)).toEqual([]);
+  });
+
+  it('creates a database and its policy once, and not in a dry run', async () => {
+    const name = `${freshName('my-db')}/kept`;
+    const store = open({ INFLUXDB_BUCKET: name });
+    const planned = await createDatabase(store.client, targetOf(name), { dryRun: true });
+    expect(planned).toHaveLength(2);
+    expect(await createDatabase(store.client, targetOf(name))).toEqual(planned);
+    await store.checkAccess();
+    expect(await createDatabase(store.client, targetOf(name))).toEqual([]);
+  });
+});

@@ -1,0 +1,308 @@
+import { countDevices, listDevices, readDevices, storedExtent } from '#influx';
+import { closeAll, failureOf, minuteOf, nowMinute, seriesOf, slice, storeFor } from './influx-rig';
+import { type Influxd, startInfluxd } from '../../support';
+
+const T = minuteOf('2024-03-05T10:00');
+const WEEK = 7 * 1440;
+const range = (length: number) => [...Array(length).keys()];
+
+let influx: Influxd;
+let db: string;
+const open = (env: Record<string, string> = {}, group?: string) =>
+  storeFor({ ...influx.env, INFLUXDB_BUCKET: db, ...env }, { group });
+
+beforeAll(async () => {
+  influx = await startInfluxd({ config: { http: { 'max-row-limit': 10 } } });
+});
+beforeEach(async () => {
+  db = await influx.createDatabase();
+});
+afterEach(closeAll);
+afterAll(() => influx.stop());
+
+describe('what is written', () => {
+  it('is stored with its types, and without the values that are missing', async () => {
+    const store = open({ USAGE_FIELDS: 'kwh:sum,pulses:sum:int' });
+    const values = [0.1 + 0.2, 3, NaN, -4, NaN, NaN, 1e-7, NaN, 0, 0];
+    const minutes = range(5).map((i) => T + i);
+    expect(await store.write(0, [slice('a', minutes, values)])).toEqual({ kind: 'stored' });
+
+    expect(await influx.query(db, 'SHOW FIELD KEYS')).toEqual([
+      { fieldKey: 'kwh', fieldType: 'float' },
+      { fieldKey: 'pulses', fieldType: 'integer' },
+    ]);
+    expect(await store.read(0, [{ series: seriesOf('a'), from: T, to: Infinity }])).toEqual([
+      { minutes: [T, T + 1, T + 3, T + 4], values: [0.1 + 0.2, 3, NaN, -4, 1e-7, NaN, 0, 0] },
+    ]);
+  });
+
+  it('reads back exactly under any id and any stored name', async () => {
+    const store = open({
+      MEASUREMENT_PREFIX: `my "use", it's`,
+      USAGE_FIELDS: `k "w"=h:sum`,
+    });
+    const ids = [
+      'a,b',
+      'a b',
+      'a=b',
+      `o'brien`,
+      '"q"',
+      '계량기',
+      `x' OR 1=1; --`,
+      '/.*/',
+      '$p',
+      '😀',
+    ];
+    await store.write(
+      0,
+      ids.map((id, i) => slice(id, [T], [i], { 'the site': id })),
+    );
+    const spans = ids.map((id) => ({
+      series: seriesOf(id, { 'the site': id }),
+      from: T,
+      to: T + 1,
+    }));
+    expect(await store.read(0, spans)).toEqual(ids.map((_, i) => ({ minutes: [T], values: [i] })));
+    expect(await countDevices(store)).toBe(ids.length);
+  });
+
+  it('goes to the rollup policy, and is read from there', async () => {
+    await influx.query(
+      '',
+      `CREATE RETENTION POLICY "for ever" ON ${db} DURATION INF REPLICATION 1`,
+    );
+    const store = open({ INFLUXDB_ROLLUP_BUCKET: `${db}/for ever` });
+    await store.write(1, [slice('a', [T], [15, 5])]);
+    expect(await influx.count(db, 'usage_5m')).toBe(0);
+    expect(await influx.sum(`${db}/for ever`, 'usage_5m')).toBe(15);
+    expect(await store.read(1, [{ series: seriesOf('a'), from: T, to: T + 5 }])).toEqual([
+      { minutes: [T], values: [15, 5] },
+    ]);
+  });
+});
+
+describe('a read', () => {
+  it('keeps apart the series of a device, even when a tag is named like the field', async () => {
+    const store = open();
+    const tagSets: Record<string, string>[] = [{}, { site: 'x' }, { usage: 'home' }];
+    await store.write(
+      0,
+      tagSets.map((tags, i) => slice('a', [T], [i], tags)),
+    );
+    const spans = [...tagSets, { site: 'y' }].map((tags) => ({
+      series: seriesOf('a', tags),
+      from: -Infinity,
+      to: Infinity,
+    }));
+    expect((await store.read(0, spans)).map(({ values }) => values)).toEqual([[0], [1], [2], []]);
+  });
+
+  it('is whole past max-row-limit and past one chunk, with each span in its own bounds', async () => {
+    const store = open();
+    const long = range(10_050).map((i) => T + i);
+    await store.write(0, [slice('long', long), ...range(120).map((i) => slice(`m${i}`, [T], [i]))]);
+    const rows = await store.read(0, [
+      ...range(120).map((i) => ({ series: seriesOf(`m${i}`), from: T, to: T + 5 })),
+      { series: seriesOf('long'), from: T, to: Infinity },
+      { series: seriesOf('long'), from: T + 2, to: T + 4 },
+    ]);
+    expect(rows.slice(0, 120).map(({ values }) => values)).toEqual(range(120).map((i) => [i]));
+    expect(rows.slice(120).map(({ minutes }) => minutes)).toEqual([long, [T + 2, T + 3]]);
+  });
+
+  it("takes another program's points between the minutes as one reading a minute", async () => {
+    await influx.write(db, [
+      `usage_1m,device_id=a usage=1 ${T * 60 + 20}`,
+      `usage_1m,device_id=a usage=2 ${T * 60 + 60}`,
+      `usage_1m,device_id=a usage=3 ${T * 60 + 80}`,
+    ]);
+    expect(await readDevices(open(), 0, ['a'], T, T + 5)).toEqual([
+      { series: seriesOf('a'), minutes: [T, T + 1], values: [1, 2], crowded: [T + 1] },
+    ]);
+  });
+
+  it('of a register passes over zeros, across shards', async () => {
+    const store = open({ USAGE_FIELDS: 'other:sum,kwh:counter' });
+    const minutes = [T, T + 1, T + WEEK, T + WEEK + 1, T + 2 * WEEK, T + 2 * WEEK + 1];
+    await store.write(0, [
+      slice('a', minutes, [9, 0, 9, 400, 9, 401, 9, 402, 9, 0, 9, NaN]),
+      slice('a', [T + 5], [9, 7], { phase: 'b' }),
+      slice('zeros', [T], [9, 0]),
+    ]);
+    const spans = [
+      { series: seriesOf('a'), from: T, to: Infinity },
+      { series: seriesOf('a'), from: T + 2, to: T + WEEK + 1 },
+      { series: seriesOf('zeros'), from: T, to: Infinity },
+    ];
+    const inside = { minute: T + WEEK, value: 401 };
+    expect(await store.readRegister(1, 'first', spans)).toEqual([
+      { minute: T + 1, value: 400 },
+      inside,
+      undefined,
+    ]);
+    expect(await store.readRegister(1, 'last', spans)).toEqual([
+      { minute: T + WEEK + 1, value: 402 },
+      inside,
+      undefined,
+    ]);
+  });
+
+  it('of a missing database is a fault of the set-up, not an empty window', async () => {
+    const read = open({ INFLUXDB_BUCKET: 'absent' }).read(0, [
+      { series: seriesOf('a'), from: T, to: T + 5 },
+      { series: seriesOf('a'), from: T + 5, to: T + 10 },
+    ]);
+    expect(await failureOf(read)).toEqual({
+      kind: 'misconfigured',
+      detail: expect.stringMatching(/database not found.*INFLUXDB_BUCKET/),
+    });
+  });
+});
+
+describe('a type conflict', () => {
+  it('blocks a field that is stored only with another type, and names both', async () => {
+    await influx.write(db, `usage_1m,device_id=a usage=1i ${T * 60}`);
+    expect(await open().write(0, [slice('a', [T + 1, T + 2])])).toEqual({
+      kind: 'refused',
+      fault: { reason: 'type-conflict', detail: expect.stringMatching(/integer.*float.*:int/) },
+      all: true,
+      blockedColumn: 0,
+    });
+  });
+
+  it('in one old shard refuses only its points', async () => {
+    await influx.write(db, `usage_1m,device_id=a usage=1i ${T * 60}`);
+    await influx.write(db, `usage_1m,device_id=a usage=1 ${(T + WEEK) * 60}`);
+    const store = open();
+    const mixed = await store.write(0, [slice('a', [T + 1, T + WEEK + 1])]);
+    expect(mixed).toMatchObject({ kind: 'refused', all: false });
+    const old = await store.write(0, [slice('a', [T + 1, T + 2])]);
+    expect(old).toMatchObject({ kind: 'refused', all: true });
+    expect([mixed, old].filter((verdict) => 'blockedColumn' in verdict)).toEqual([]);
+  });
+
+  it('in the shard of the present blocks, although older shards agree', async () => {
+    // The second is in the next shard, should this one end while the test runs.
+    const minutes = [nowMinute(), nowMinute() + 10];
+    await influx.write(db, `usage_1m,device_id=a usage=1 ${T * 60}`);
+    await influx.write(
+      db,
+      minutes.map((minute) => `usage_1m,device_id=a usage=1i ${minute * 60}`),
+    );
+    expect(await open().write(0, [slice('b', [minutes[1]])])).toMatchObject({ blockedColumn: 0 });
+  });
+
+  it('in two fields of one point is not taken for two points', async () => {
+    await influx.write(db, `usage_1m,device_id=a x=1i,y=1i ${T * 60}`);
+    const verdict = await open({ USAGE_FIELDS: 'x:sum,y:sum,z:sum' }).write(0, [
+      slice('a', [T + 1, T + 2], [1, 1, NaN, NaN, NaN, 1]),
+    ]);
+    expect(verdict).toMatchObject({ kind: 'refused', all: false });
+  });
+});
+
+describe('retention', () => {
+  it('sets the horizon of each InfluxDB bucket', async () => {
+    const short = await influx.createDatabase({ retention: '36h' });
+    const store = open({ INFLUXDB_BUCKET: short, INFLUXDB_ROLLUP_BUCKET: `${db}/autogen` });
+    const earliest = nowMinute() - 36 * 60;
+    const horizon = await store.horizon(0);
+    expect(horizon).toBeGreaterThanOrEqual(earliest);
+    expect(horizon).toBeLessThanOrEqual(nowMinute() - 36 * 60 + 1);
+    expect(await store.horizon(1)).toBe(-Infinity);
+  });
+
+  it('refuses all of a batch only when every point is too old', async () => {
+    const store = open({ INFLUXDB_BUCKET: await influx.createDatabase({ retention: '1d' }) });
+    const refused = { kind: 'refused', fault: { reason: 'beyond-retention' } };
+    expect(await store.write(0, [slice('a', [T, nowMinute()])])).toMatchObject({
+      ...refused,
+      all: false,
+    });
+    expect(await store.write(0, [slice('a', [T, T + 1])])).toMatchObject({ ...refused, all: true });
+  });
+});
+
+describe('a mark', () => {
+  it('shows its highest count to the rest of its group, and never to its writer', async () => {
+    const [one, two, stranger] = [open(), open(), open({ WRITER_GROUP: 'other' })];
+    expect(await two.look(300)).toEqual(new Map());
+    await one.raiseMark(1);
+    await one.raiseMark(2);
+    expect([...(await two.look(300)).values()]).toEqual([2]);
+    expect((await one.look(300)).size).toBe(0);
+    expect((await stranger.look(300)).size).toBe(0);
+  });
+
+  it('of a repair is seen by every group, and a repair sees every group', async () => {
+    const [worker, stranger, repair] = [open(), open({ WRITER_GROUP: 'other' }), open({}, '*')];
+    await Promise.all([worker.raiseMark(1), stranger.raiseMark(2), repair.raiseMark(3)]);
+    expect([...(await worker.look(300)).values()]).toEqual([3]);
+    expect([...(await stranger.look(300)).values()]).toEqual([3]);
+    expect([...(await repair.look(300)).values()].sort()).toEqual([1, 2]);
+  });
+
+  it('is seen only as far back as is asked', async () => {
+    const at = Math.floor(Date.now() / 1000) - 1000;
+    await influx.write(db, `usage_writers,group=default,writer=w count=7i ${at}`);
+    expect(await open().look(300)).toEqual(new Map());
+    expect(await open().look(2000)).toEqual(new Map([['w', 7]]));
+  });
+});
+
+describe('a walk', () => {
+  const all = async (ids: AsyncIterable<string>) => {
+    const list = [];
+    for await (const id of ids) list.push(id);
+    return list;
+  };
+
+  it('lists the devices of several tiers once each, in the order of their bytes', async () => {
+    const store = open();
+    await store.write(0, [slice('😀', [T]), slice('b', [T]), slice('Z', [T + WEEK])]);
+    await store.write(0, [slice('ｍ', [T + WEEK]), slice('a', [T]), slice('b', [T + WEEK])]);
+    await store.write(1, [slice('b', [T], [1, 1]), slice('c', [T], [1, 1])]);
+    const expected = ['Z', 'a', 'b', 'c', 'ｍ', '😀'];
+    for (const pageSize of [1, 2, 5, 100]) {
+      expect(await all(listDevices(store, [0, 1], { pageSize }))).toEqual(expected);
+    }
+  });
+
+  it('misses no device while those behind it are deleted or added', async () => {
+    const store = open();
+    const ids = range(12).map((i) => `m${String(i).padStart(2, '0')}`);
+    await store.write(
+      0,
+      ids.map((id) => slice(id, [T])),
+    );
+    const seen = [];
+    for await (const id of listDevices(store, [0], { pageSize: 3 })) {
+      if (seen.push(id) < 8) await influx.query(db, `DROP SERIES WHERE device_id = '${id}'`);
+      else await store.write(0, [slice(`a${id}`, [T])]);
+    }
+    expect(seen).toEqual(ids);
+  });
+
+  it('reads the ids that only another program can store', async () => {
+    await influx.write(db, [
+      `usage_1m,device_id=a.\r usage=1 ${T * 60}`,
+      `usage_1m,device_id=ab\r usage=2 ${T * 60}`,
+      `usage_1m,device_id=c\\d usage=3 ${T * 60}`,
+    ]);
+    const store = open();
+    const [first, , third] = await all(listDevices(store, [0]));
+    const runs = await readDevices(store, 0, [first, third], T, T + 1);
+    expect(runs.map(({ values }) => values)).toEqual([[1], [3]]);
+  });
+
+  it('finds the extent over every field', async () => {
+    const store = open({ USAGE_FIELDS: 'x:sum,y:sum' });
+    await store.write(0, [
+      slice('a', [T, T + 9], [NaN, 1, 1, 1]),
+      slice('b', [T + WEEK], [1, NaN]),
+    ]);
+    expect(await storedExtent(store, 0, ['a', 'b'])).toEqual({ from: T, to: T + WEEK + 1 });
+    expect(await storedExtent(store, 0, ['a'], T + 1)).toEqual({ from: T + 9, to: T + 10 });
+    expect(await storedExtent(store, 0, ['c'])).toBeUndefined();
+  });
+});
