@@ -132,6 +132,9 @@ describe('faults', () => {
     ['INFLUXDB_URL', 'localhost:8086'],
     ['PUBSUB_SUBSCRIPTION', 'projects/demo/topics/usage'],
     ['PUBSUB_EMULATOR_HOST', 'localhost'],
+    ['PUBSUB_API_ENDPOINT', 'pubsub.invalid'],
+    ['PUBSUB_API_ENDPOINT', 'https://pubsub.invalid:443'],
+    ['PUBSUB_API_ENDPOINT', 'pubsub.invalid:70000'],
     ['USAGE_FIELDS', 'usage:median'],
     ['USAGE_FIELDS', 'usage:sum,usage:max'],
     ['USAGE_FIELDS', 'timestamp:sum'],
@@ -200,6 +203,14 @@ it('warns of a CLOSED_BEFORE that has not come yet', () => {
     expect.stringContaining('future'),
   ]);
   expect(load({ CLOSED_BEFORE: '2020-01-01' }).warnings).toEqual([]);
+});
+
+it('warns that the emulator overrides an endpoint', () => {
+  const endpoint = { PUBSUB_API_ENDPOINT: 'pubsub.invalid:443' };
+  expect(load(endpoint)).toMatchObject({ settings: endpoint, warnings: [] });
+  expect(load({ ...endpoint, PUBSUB_EMULATOR_HOST: 'localhost:8085' }).warnings).toEqual([
+    'PUBSUB_API_ENDPOINT is ignored, because PUBSUB_EMULATOR_HOST is set',
+  ]);
 });
 
 describe('a name that is nearly a setting', () => {

@@ -105,6 +105,14 @@ export const RULES: readonly Rule[] = [
 /** These draw a warning, and are asked only of settings that are otherwise right. */
 export const DOUBTS: readonly Rule[] = [
   {
+    // This is no error, since a developer may point the settings of production at an emulator.
+    needs: ['PUBSUB_API_ENDPOINT', 'PUBSUB_EMULATOR_HOST'],
+    problem: (settings) =>
+      settings.PUBSUB_API_ENDPOINT &&
+      settings.PUBSUB_EMULATOR_HOST &&
+      'PUBSUB_API_ENDPOINT is ignored, because PUBSUB_EMULATOR_HOST is set',
+  },
+  {
     needs: ['CLOSED_BEFORE', 'TIME_ZONE'],
     problem: (settings) =>
       (closedBeforeOf(settings) ?? 0) * MS_PER_MINUTE > Date.now() &&

@@ -35,6 +35,11 @@ const pubsub = {
     example: 'localhost:8085',
     help: 'The address of the emulator. With it, nothing looks for credentials or a metadata server.',
   },
+  PUBSUB_API_ENDPOINT: {
+    value: v.hostAndPort('europe-west1-pubsub.googleapis.com:443'),
+    example: 'europe-west1-pubsub.googleapis.com:443',
+    help: 'A regional or private endpoint, used with TLS and credentials. `PUBSUB_EMULATOR_HOST` overrides it.',
+  },
   GOOGLE_APPLICATION_CREDENTIALS: {
     value: v.text,
     example: '/etc/sluice/key.json',

@@ -51,6 +51,14 @@ export function matching(pattern: RegExp, expected: string): Value<string> {
   return value((written) => (pattern.test(written) ? written : refuse(`must be ${expected}`)));
 }
 
+export function hostAndPort(example: string): Value<string> {
+  return value((written) => {
+    const port = Number(/^[\w.-]+:(\d+)$/.exec(written)?.[1]);
+    if (port >= 1 && port <= 65_535) return written;
+    return refuse(`must be host:port with no scheme, such as ${example}`);
+  });
+}
+
 export function resourceName(collection: 'topics' | 'subscriptions'): Value<string> {
   return matching(
     new RegExp(`^(projects/[^/\\s]+/${collection}/)?[A-Za-z][\\w.~+%-]{2,254}$`),
