@@ -34,7 +34,7 @@ export class RollupRig {
   readonly batchWriter: BatchWriter;
   readonly rollupWriter: RollupWriter;
   readonly batcher: RollupBatcher<Run>;
-  readonly finished: { slice: Slice; fault: Fault | undefined }[] = [];
+  readonly rolledUp: { slice: Slice; fault: Fault | undefined }[] = [];
 
   constructor({ batchPoints = 1, cacheBytes = 1e6, beside, ...options }: RigOptions = {}) {
     const layout = createLayout(options);
@@ -64,7 +64,7 @@ export class RollupRig {
       clock,
       batchPoints,
       flushIntervalMs: 1000,
-      finished: (slice, fault) => this.finished.push({ slice, fault }),
+      onRolledUp: (slice, fault) => this.rolledUp.push({ slice, fault }),
       onError: (error) => {
         throw error;
       },
@@ -86,7 +86,7 @@ export class RollupRig {
   /** Writes minutes and hands them to the batcher. */
   write(...slices: Slice[]): Promise<void> {
     return this.through(
-      this.batchWriter.deliver({ slices, finished: (done) => this.batcher.add(done) }),
+      this.batchWriter.deliver({ slices, onWritten: (done) => this.batcher.add(done) }),
     );
   }
 

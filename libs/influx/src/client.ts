@@ -106,12 +106,20 @@ export class InfluxClient {
   error(failure: Failure): StoreError {
     return new StoreError({
       ...failure,
-      detail: `InfluxDB at ${this.url} ${this.show(failure.detail)}`,
+      detail: `InfluxDB at ${this.url} ${this.forLog(failure.detail)}`,
     });
   }
 
-  /** Makes a server's text fit for a log: a proxy may echo the credentials, in a page of HTML. */
+  /** Replaced by `forLog`. */
   show(text: string): string {
+    return this.forLog(text);
+  }
+
+  /**
+   * Masks the credentials in a text, which a proxy may have echoed, and cuts it to one line.
+   * Never parse or store the result: a short password can also occur in ordinary data.
+   */
+  forLog(text: string): string {
     const masked = this.secrets.reduce((rest, secret) => rest.replaceAll(secret, '********'), text);
     const line = masked.replace(/\p{Cc}+/gu, ' ');
     if (line.length <= LONGEST_DETAIL) return line;

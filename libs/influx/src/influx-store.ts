@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { Clock } from '#common';
-import type { InfluxSettings } from '#config';
+import { type Clock, systemClock } from '#common';
+import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import { type Layout, MS_PER_MINUTE, type Rows, seriesKey } from '#readings';
 import {
   type RegisterReading,
@@ -28,13 +28,17 @@ import { type Target, targetOf } from './target';
 export const EVERY_GROUP = '*';
 
 export interface InfluxStoreOptions {
-  readonly url: string;
-  readonly settings: InfluxSettings;
-  readonly layout: Layout;
-  readonly clock: Clock;
-  /** In place of `WRITER_GROUP`. */
+  readonly clock?: Clock;
+  /** Takes the place of `WRITER_GROUP`. */
   readonly group?: string;
 }
+
+type Arguments = [
+  url: string,
+  settings: InfluxSettings & LayoutSettings,
+  options?: InfluxStoreOptions,
+];
+type LongForm = InfluxStoreOptions & { url: string; settings: InfluxSettings; layout: Layout };
 
 export class InfluxStore implements Store, InfluxNode {
   readonly client: InfluxClient;
@@ -48,7 +52,12 @@ export class InfluxStore implements Store, InfluxNode {
     readonly encode: ReturnType<typeof lineEncoder>;
   }[];
 
-  constructor({ url, settings, layout, clock, group = settings.WRITER_GROUP }: InfluxStoreOptions) {
+  constructor(...args: Arguments | [LongForm]) {
+    const given: LongForm =
+      args.length === 1
+        ? args[0]
+        : { url: args[0], settings: args[1], layout: layoutOf(args[1]), ...args[2] };
+    const { url, settings, layout, clock = systemClock, group = settings.WRITER_GROUP } = given;
     this.client = new InfluxClient(url, settings, clock);
     this.layout = layout;
     this.clock = clock;
@@ -86,7 +95,7 @@ export class InfluxStore implements Store, InfluxNode {
       return this.client.error({ kind: 'unavailable', detail }).failure;
     } catch (error) {
       if (error instanceof StoreError) return error.failure;
-      return { kind: 'unavailable', detail: this.client.show(String(error)) };
+      return { kind: 'unavailable', detail: this.client.forLog(String(error)) };
     }
   }
 
@@ -163,7 +172,7 @@ export class InfluxStore implements Store, InfluxNode {
     { fault: { reason, detail }, all, expired, conflict }: Complaint,
   ): Promise<WriteVerdict> {
     const { columns } = this.layout.resolutions[tier];
-    const fault = { reason, detail: this.client.show(detail) };
+    const fault = { reason, detail: this.client.forLog(detail) };
     const sent = minutesSent(slices, columns.length);
     if (expired && all) this.tiers[tier].horizon.refused(sent.newest);
     const column = columns.findIndex(({ name }) => name === conflict?.field);

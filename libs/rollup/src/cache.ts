@@ -1,6 +1,7 @@
 import { type Layout, Windows } from '#readings';
 import type { Slice, Span } from '#storage';
 import { KnownRows, type RowShape } from './known-rows';
+import { registerFields } from './registers';
 
 /** A write whose outcome came in while a read of its series was in flight. */
 interface Interruption {
@@ -30,7 +31,7 @@ export class Cache {
     layout: Layout,
     private readonly maxBytes: number,
   ) {
-    const registers = layout.fields.flatMap(({ fn }, field) => (fn === 'counter' ? [field] : []));
+    const registers = registerFields(layout);
     this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
       shape: {
         width: columns.length,

@@ -9,9 +9,10 @@ import {
 } from '#readings';
 import type { RegisterReading } from '#storage';
 import type { Cache } from './cache';
-import { counts, rollUp } from './functions';
+import { rollUp } from './functions';
 import type { KnownRows } from './known-rows';
 import type { Needs, Reader } from './reader';
+import { findReadingRow, type RegisterEvent, registerFields, type WindowRows } from './registers';
 import { ascendingOnce, type TouchedSeries } from './touched';
 
 const READ_AHEAD_MINUTES = 60;
@@ -46,9 +47,7 @@ export class Calculator {
     private readonly reader: Reader,
     private readonly clock: Clock,
   ) {
-    this.registers = layout.fields.flatMap(({ fn }, field) =>
-      fn === 'counter' && tier === 1 ? [field] : [],
-    );
+    this.registers = tier === 1 ? registerFields(layout) : [];
   }
 
   /** One run for each job, in any order. A window with no rows has no rollup. */
@@ -131,7 +130,9 @@ export class Calculator {
       const rollup = rollUp(
         this.layout,
         this.tier,
-        this.registers.length > 0 ? { ...window, ...this.stepsInto(start, to, attempt) } : window,
+        this.registers.length > 0
+          ? { ...window, ...this.registerContext(start, window, attempt) }
+          : window,
       );
       if (minutes.push(start) === 1) values = rollup;
       else for (const value of rollup) values.push(value);
@@ -139,27 +140,24 @@ export class Calculator {
     return needs.registers.length > asked ? undefined : { series, minutes, values };
   }
 
-  private stepsInto(
+  private registerContext(
     start: number,
-    endRow: number,
+    window: WindowRows,
     attempt: Attempt,
-  ): { previous: (RegisterReading | undefined)[]; onReset: (minute: number) => void } {
+  ): Pick<WindowRows, 'previous' | 'onRegisterEvent'> {
     const { known } = attempt;
-    const width = this.layout.fields.length;
     const previous: (RegisterReading | undefined)[] = [];
     for (const field of this.registers) {
-      let row = lowerBound(known.minutes, start);
-      while (row < endRow && !counts(known.values[row * width + field])) row++;
-      if (row === endRow) continue;
+      if (findReadingRow(known, field, 'first', window.from, window.to) < 0) continue;
       const from = start - this.layout.registerGapMinutes;
       previous[field] = this.find(field, 'last', from, start, attempt);
     }
-    const onReset = (minute: number): void => {
-      if (minute <= known.countedReset) return;
+    const onRegisterEvent = ({ kind, minute }: RegisterEvent): void => {
+      if (kind !== 'reset' || minute <= known.countedReset) return;
       known.countedReset = minute;
       this.resets++;
     };
-    return { previous, onReset };
+    return { previous, onRegisterEvent };
   }
 
   private find(

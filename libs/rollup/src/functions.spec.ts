@@ -1,5 +1,6 @@
 import { createLayout, type RollupFunction } from '#readings';
-import { rollUp, type WindowRows } from './functions';
+import { rollUp } from './functions';
+import { readingsBefore, type RegisterEvent, type WindowRows } from './registers';
 
 const layoutOf = (fn: RollupFunction, int = false) =>
   createLayout({
@@ -77,9 +78,39 @@ describe('rollUp', () => {
       ['holds 0 when stuck at 0', [0, 0], 0, []],
     ])('%s', (_, values, total, resets) => {
       const seen: number[] = [];
-      const [rise] = rollUp(layout, 1, { ...windowOf(values), onReset: (at) => seen.push(at) });
+      const onRegisterEvent = ({ kind, minute }: RegisterEvent) =>
+        kind === 'reset' && seen.push(minute);
+      const [rise] = rollUp(layout, 1, { ...windowOf(values), onRegisterEvent });
       expect(rise).toBeCloseTo(total, 9);
       expect(seen).toEqual(resets);
+    });
+
+    it('reports each reading that does not book its plain difference', () => {
+      const rows = { minutes: [0, 1, 2, 100, 101], values: [50, 0, 51, 58, 3] };
+      const events: RegisterEvent[] = [];
+      const window = { rows, from: 0, to: 5, onRegisterEvent: events.push.bind(events) };
+      expect(rollUp(layout, 1, window)).toEqual([4, 5]);
+      expect(events).toEqual([
+        { kind: 'first', field: 0, minute: 0, previousMinute: -Infinity, rise: NaN },
+        { kind: 'gap', field: 0, minute: 100, previousMinute: 2, rise: 7 },
+        { kind: 'reset', field: 0, minute: 101, previousMinute: 100, rise: 3 },
+      ]);
+    });
+
+    it('finds the readings before a row, past zeros and missing values', () => {
+      const { rows } = windowOf([
+        [7, NaN],
+        [0, 0],
+        [9, 9],
+      ]);
+      const earlier = [
+        { minute: 1, value: 1 },
+        { minute: 2, value: 2 },
+      ];
+      expect(readingsBefore(rows, 2, [0, 1], earlier)).toEqual([
+        { minute: 1000, value: 7 },
+        earlier[1],
+      ]);
     });
 
     it.each([

@@ -1,21 +1,5 @@
-import type { Layout, Rows } from '#readings';
-import type { RegisterReading } from '#storage';
-
-/** A register that falls by more than this share has been reset. */
-const LARGEST_FALL = 0.1 * (1 + 1e-9);
-
-/** Rows `from` up to `to` of the tier below, which are all that one window holds. */
-export interface WindowRows {
-  readonly rows: Rows;
-  readonly from: number;
-  readonly to: number;
-  /** For the first tier's registers, by field: the last reading before the window that is not 0. */
-  readonly previous?: readonly (RegisterReading | undefined)[];
-  readonly onReset?: (minute: number) => void;
-}
-
-/** A register's reading counts unless it is missing or the glitch value 0. */
-export const counts = (value: number): boolean => value !== 0 && !Number.isNaN(value);
+import type { Layout } from '#readings';
+import { riseOf, type WindowRows } from './registers';
 
 /**
  * One rollup's values, in the order of its tier's columns. A field that no row has is NaN. One that
@@ -33,7 +17,7 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
     const { fn } = layout.fields[field];
     const limit = columns[field].int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE;
     if (fn === 'counter' && tier === 1) {
-      result[field] = rise(layout, field, window, limit);
+      result[field] = riseOf(layout, field, window, limit);
       continue;
     }
     let total = NaN;
@@ -64,27 +48,4 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
   }
   result[columns.length - 1] = samples;
   return result;
-}
-
-function rise(layout: Layout, field: number, window: WindowRows, limit: number): number {
-  const { minutes, values } = window.rows;
-  const width = layout.fields.length;
-  let previousMinute = window.previous?.[field]?.minute ?? -Infinity;
-  let previousValue = window.previous?.[field]?.value ?? NaN;
-  let total = NaN;
-  for (let row = window.from; row < window.to; row++) {
-    const value = values[row * width + field];
-    if (Number.isNaN(value)) continue;
-    total ||= 0;
-    if (!counts(value)) continue;
-    if (minutes[row] - previousMinute <= layout.registerGapMinutes) {
-      const reset = previousValue - value > Math.abs(previousValue) * LARGEST_FALL;
-      if (reset) window.onReset?.(minutes[row]);
-      total += reset ? value : value - previousValue;
-      if (Math.abs(total) > limit) return Infinity;
-    }
-    previousMinute = minutes[row];
-    previousValue = value;
-  }
-  return total;
 }

@@ -1,5 +1,12 @@
 export { Cache } from './cache';
-export { rollUp, type WindowRows } from './functions';
+export { rollUp } from './functions';
+export {
+  type PreviousReadings,
+  readingsBefore,
+  type RegisterEvent,
+  registerFields,
+  type WindowRows,
+} from './registers';
 export { RollupBatcher } from './rollup-batcher';
 export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './rollup-writer';
 export { Touched } from './touched';

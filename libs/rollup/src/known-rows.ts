@@ -1,7 +1,7 @@
 import { lowerBound, type Rows, type Windows } from '#readings';
 import type { RegisterReading } from '#storage';
-import { counts } from './functions';
 import { covers, exclude, include, type Ranges } from './ranges';
+import { findReadingRow } from './registers';
 
 /** What all series of one tier have in common. */
 export interface RowShape {
@@ -123,7 +123,7 @@ export class KnownRows implements Rows {
     to: number,
   ): RegisterReading | 'none' | 'unknown' {
     const ranges = this.registerRanges?.[field] ?? [];
-    const row = this.countingRow(field, end, from, to);
+    const row = this.readingRow(field, end, from, to);
     if (row < 0) return covers(ranges, from, to) ? 'none' : 'unknown';
     const minute = this.minutes[row];
     const certain = end === 'first' ? covers(ranges, from, minute + 1) : covers(ranges, minute, to);
@@ -143,7 +143,7 @@ export class KnownRows implements Rows {
     if (cut === 0) return;
     const anchors = new Set<number>();
     for (const field of registers) {
-      const row = this.countingRow(field, 'last', -Infinity, minute);
+      const row = this.readingRow(field, 'last', -Infinity, minute);
       if (row < 0 || !this.registerRanges) continue;
       anchors.add(row);
       exclude(this.registerRanges[field], -Infinity, this.minutes[row]);
@@ -163,14 +163,9 @@ export class KnownRows implements Rows {
     exclude(this.whole, -Infinity, minute);
   }
 
-  private countingRow(field: number, end: 'first' | 'last', from: number, to: number): number {
-    const low = lowerBound(this.minutes, from);
-    const high = lowerBound(this.minutes, to);
-    const step = end === 'first' ? 1 : -1;
-    for (let row = step > 0 ? low : high - 1; row >= low && row < high; row += step) {
-      if (counts(this.values[row * this.shape.width + field])) return row;
-    }
-    return -1;
+  private readingRow(field: number, end: 'first' | 'last', from: number, to: number): number {
+    const { minutes } = this;
+    return findReadingRow(this, field, end, lowerBound(minutes, from), lowerBound(minutes, to));
   }
 
   private knowWhole(from: number, to: number): void {

@@ -16,10 +16,10 @@ describe('RollupBatcher', () => {
     await rig.write(whole(runOf(NOON, [1])));
     await rig.clock.advance(900);
     await rig.write(whole(runOf(NOON + 1, [2])));
-    expect(rig.finished).toEqual([]);
+    expect(rig.rolledUp).toEqual([]);
     await rig.clock.advance(150);
     expect(rig.rollup(NOON)).toEqual([3, 2]);
-    expect([rig.finished.length, rig.clock.pendingTimers]).toEqual([2, 0]);
+    expect([rig.rolledUp.length, rig.clock.pendingTimers]).toEqual([2, 0]);
   });
 
   it.each([1e6, 0])(
@@ -42,7 +42,7 @@ describe('RollupBatcher', () => {
     await rig.clock.advance(100);
     await rig.write({ run, from: 7, to: 10 });
     await rig.clock.advance(100);
-    expect(rig.finished.map(({ slice }) => slice.to)).toEqual([5, 10]);
+    expect(rig.rolledUp.map(({ slice }) => slice.to)).toEqual([5, 10]);
     expect([rig.rollup(NOON - 595), rig.reads]).toEqual([[5, 5], 0]);
   });
 
@@ -55,7 +55,7 @@ describe('RollupBatcher', () => {
     await rig.clock.advance(4000);
     expect(rig.store.requests.filter(({ tier }) => tier === 1)).toHaveLength(1);
     await rig.clock.advance(7000);
-    expect([rig.rollup(NOON), rig.finished.length]).toEqual([[3, 2], 2]);
+    expect([rig.rollup(NOON), rig.rolledUp.length]).toEqual([[3, 2], 2]);
   });
 
   it('blames a refused rollup on the rows in its window alone', async () => {
@@ -63,7 +63,7 @@ describe('RollupBatcher', () => {
     rig.store.refuses = (tier, { key, minute }) =>
       tier === 1 && minute === NOON && key.endsWith('a');
     await rig.roll(runOf(NOON - 1, [1]), runOf(NOON, [1]), runOf(NOON, [1], 'b'));
-    expect(rig.finished.map(({ fault }) => fault?.reason)).toEqual([
+    expect(rig.rolledUp.map(({ fault }) => fault?.reason)).toEqual([
       undefined,
       'rollup-refused',
       undefined,

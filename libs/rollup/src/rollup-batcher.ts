@@ -16,7 +16,9 @@ export interface RollupBatcherOptions<R extends Run> {
   /** Urgent runs never wait behind a backlog of the others. */
   readonly isUrgent?: (run: R) => boolean;
   /** Told of every row once, when all its rollups are stored or one is refused for good. */
-  readonly finished: (slice: SliceOf<R>, fault?: Fault) => void;
+  readonly onRolledUp?: (slice: SliceOf<R>, fault?: Fault) => void;
+  /** Replaced by `onRolledUp`. */
+  readonly finished?: (slice: SliceOf<R>, fault?: Fault) => void;
   readonly onError: (error: unknown) => void;
 }
 
@@ -73,7 +75,8 @@ export class RollupBatcher<R extends Run> {
       const { slices, touched } = this.nextBatch();
       const refused = await this.options.rollupWriter.roll(touched, 1, this.touched);
       const faultOf = attribute(slices, refused);
-      for (const slice of slices) this.options.finished(slice, faultOf.get(slice));
+      for (const slice of slices)
+        (this.options.onRolledUp ?? this.options.finished)?.(slice, faultOf.get(slice));
     }
     this.rolling = false;
   }

@@ -41,7 +41,7 @@ describe('RollupWriter', () => {
     await report(0);
     const { reads } = rig;
     for (let turn = 1; turn < 130; turn++) await report(turn * everyMinutes);
-    expect([rig.finished.length, rig.reads]).toEqual([130, reads]);
+    expect([rig.rolledUp.length, rig.reads]).toEqual([130, reads]);
     expect(rig.rollupWriter.stats.cacheBytes).toBeLessThan(5000);
   });
 
@@ -80,7 +80,7 @@ describe('RollupWriter', () => {
     const rig = new RollupRig({ fields: [{ name: 'pulses', fn: 'sum', int: true }] });
     await rig.roll(runOf(NOON, [Number.MAX_SAFE_INTEGER, 2]));
     expect(rig.rollup(NOON)).toBeUndefined();
-    expect(rig.finished[0].fault?.detail).toContain('pulses is too large to be exact');
+    expect(rig.rolledUp[0].fault?.detail).toContain('pulses is too large to be exact');
   });
 
   it('leaves alone the rollup of a window whose minutes have begun to expire', async () => {
@@ -89,7 +89,7 @@ describe('RollupWriter', () => {
     rig.store.horizons = [YESTERDAY + 2];
     await rig.roll(runOf(YESTERDAY + 3, [9]));
     expect(rig.rollup(YESTERDAY)).toEqual([5, 5]);
-    expect(rig.finished[1].fault?.reason).toBe('beyond-retention');
+    expect(rig.rolledUp[1].fault?.reason).toBe('beyond-retention');
   });
 
   it('keeps little of a series whose days come newest first', async () => {

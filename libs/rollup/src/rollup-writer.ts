@@ -178,7 +178,7 @@ export class RollupWriter {
       permit:
         writeAllowance &&
         ((n) => writeAllowance.acquire({ live: 0, backfill: n }, connection.signal)),
-      finished: (done, fault) => {
+      onWritten: (done, fault) => {
         for (const { run, from, to } of done) {
           if (!fault) this.rollupsWritten += to - from;
           else for (let row = from; row < to; row++) refuse(run, row, fault.detail);

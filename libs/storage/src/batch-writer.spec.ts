@@ -10,7 +10,7 @@ async function deliver(rig: RollupRig, runs: Run[]) {
   await rig.through(
     rig.batchWriter.deliver({
       slices: runs.map(whole),
-      finished: (slices, fault) => {
+      onWritten: (slices, fault) => {
         for (const { run, from, to } of slices) {
           const names = run.minutes
             .slice(from, to)

@@ -28,14 +28,20 @@ export interface BatchWriterOptions {
 
 export interface Batch<R extends Run> {
   readonly slices: readonly SliceOf<R>[];
-  /** How many of these points may be sent now; asked before each request. */
+  /** Called before each request. It resolves with how many of the points may be sent now. */
   readonly permit?: (points: number) => Promise<number>;
-  /** Told of every row once, and of each run's rows in order. No fault means stored. */
-  readonly finished: (slices: readonly SliceOf<R>[], fault?: Fault) => void;
-  /** Told of every request. */
-  readonly sent?: (points: number, verdict: WriteVerdict, elapsedMs: number) => void;
-  /** Told when a wait starts and ends that concerns these series alone. */
-  readonly setAside?: (aside: boolean) => void;
+  /** Called once for every row, in each run's order. With no fault, the rows are stored. */
+  readonly onWritten?: (slices: readonly SliceOf<R>[], fault?: Fault) => void;
+  /** Called after every request, whether or not it succeeded. */
+  readonly onReply?: (points: number, verdict: WriteVerdict, elapsedMs: number) => void;
+  /** Called when the batch starts and stops a wait that need not hold up other series. */
+  readonly onPause?: (paused: boolean) => void;
+  /** Replaced by `onWritten`. */
+  readonly finished?: Batch<R>['onWritten'];
+  /** Replaced by `onReply`. */
+  readonly sent?: Batch<R>['onReply'];
+  /** Replaced by `onPause`. */
+  readonly setAside?: Batch<R>['onPause'];
 }
 
 export function expiredFault(measurement: string, horizon: number): Fault {
@@ -75,7 +81,13 @@ export class BatchWriter {
   }
 
   /** Rejects only when the connection gives up. */
-  async deliver<R extends Run>(batch: Batch<R>): Promise<void> {
+  async deliver<R extends Run>(given: Batch<R>): Promise<void> {
+    const batch = {
+      onWritten: given.finished,
+      onReply: given.sent,
+      onPause: given.setAside,
+      ...given,
+    };
     const { connection, settleMs } = this.options;
     const typesPurpose = `${this.purpose} types`;
     const pending = [batch.slices];
@@ -88,7 +100,7 @@ export class BatchWriter {
       switch (verdict.kind) {
         case 'stored':
           connection.succeeded(this.purpose);
-          batch.finished(piece);
+          batch.onWritten?.(piece);
           break;
         case 'refused':
           connection.succeeded(this.purpose);
@@ -100,7 +112,7 @@ export class BatchWriter {
               kind: 'misconfigured',
               detail: verdict.fault.detail,
             });
-            await this.aside(batch, connection.whenOpen(typesPurpose));
+            await this.pause(batch, connection.whenOpen(typesPurpose));
           } else if (verdict.all || pointsIn(piece) === 1) {
             this.refuse(piece, verdict.fault, batch);
             if (verdict.fault.reason === 'series-limit') {
@@ -118,7 +130,7 @@ export class BatchWriter {
           pending.push(piece);
           connection.failed(this.purpose, verdict);
           // It may still land, and would then overwrite whatever was written after it.
-          await this.aside(batch, sleep(connection.clock, settleMs, connection.signal));
+          await this.pause(batch, sleep(connection.clock, settleMs, connection.signal));
           break;
         case 'unavailable':
         case 'overloaded':
@@ -159,7 +171,7 @@ export class BatchWriter {
     if (horizon === -Infinity) return piece;
     const oldest = this.windowsAbove?.end(Math.ceil(horizon) - 1) ?? horizon;
     const [expired, rest] = partition(piece, ({ run }) => lowerBound(run.minutes, oldest));
-    if (expired.length > 0) batch.finished(expired, expiredFault(this.purpose, oldest));
+    if (expired.length > 0) batch.onWritten?.(expired, expiredFault(this.purpose, oldest));
     return rest;
   }
 
@@ -174,7 +186,7 @@ export class BatchWriter {
     const verdict = await store.write(this.tier, piece);
     connection.signal.throwIfAborted();
     cache.wrote(this.tier, piece, verdict.kind === 'stored', epoch);
-    batch.sent?.(pointsIn(piece), verdict, this.nowMs() - startMs);
+    batch.onReply?.(pointsIn(piece), verdict, this.nowMs() - startMs);
     return verdict;
   }
 
@@ -182,13 +194,13 @@ export class BatchWriter {
   private refuse<R extends Run>(
     piece: readonly SliceOf<R>[],
     fault: Fault,
-    { finished }: Batch<R>,
+    { onWritten }: Batch<R>,
   ): void {
     for (const { run, from, to } of piece) {
       for (let start = from, row = from + 1; row <= to; row++) {
         const sent = hasValues(run, start, this.width);
         if (row < to && hasValues(run, row, this.width) === sent) continue;
-        finished([{ run, from: start, to: row }], sent ? fault : undefined);
+        onWritten?.([{ run, from: start, to: row }], sent ? fault : undefined);
         start = row;
       }
     }
@@ -219,10 +231,10 @@ export class BatchWriter {
     });
   }
 
-  private async aside<R extends Run>({ setAside }: Batch<R>, wait: Promise<void>): Promise<void> {
-    setAside?.(true);
+  private async pause<R extends Run>({ onPause }: Batch<R>, wait: Promise<void>): Promise<void> {
+    onPause?.(true);
     await wait;
-    setAside?.(false);
+    onPause?.(false);
   }
 
   private nowMs(): number {

@@ -1,4 +1,4 @@
-export { BatchWriter, type BatchWriterOptions, expiredFault } from './batch-writer';
+export { type Batch, BatchWriter, type BatchWriterOptions, expiredFault } from './batch-writer';
 export { Connection } from './connection';
 export { pointsIn, type SliceOf } from './slices';
 export {

@@ -24,6 +24,8 @@ export interface Failure {
   readonly kind: 'unavailable' | 'overloaded' | 'timed-out' | 'misconfigured';
   readonly detail: string;
   readonly retryAfterMs?: number;
+  /** The InfluxDB bucket does not exist. `detail` is masked, so it cannot be searched for this. */
+  readonly missing?: boolean;
 }
 
 export class StoreError extends SluiceError {
