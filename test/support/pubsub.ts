@@ -46,16 +46,19 @@ export class Feed {
     const { subscriberClient } = this.server;
     const subscription = `projects/${PROJECT_ID}/subscriptions/${this.subscription}`;
     const pulled: Pulled[] = [];
-    for (;;) {
+    const emptyPulls = this.server.standIn?.subscription(this.subscription).emptyPulls ?? 0;
+    for (let empty = 0; empty <= emptyPulls;) {
       const request = { subscription, maxMessages: 1000, returnImmediately: true };
       const received = (await subscriberClient.pull(request))[0].receivedMessages ?? [];
-      if (received.length === 0) return pulled;
+      empty = received.length === 0 ? empty + 1 : 0;
+      if (empty > 0) continue;
       await subscriberClient.acknowledge({ subscription, ackIds: received.map((r) => r.ackId!) });
       for (const { message } of received) {
         const { messageId, data, attributes } = message!;
         pulled.push({ id: messageId!, data: data as Buffer, attributes: { ...attributes } });
       }
     }
+    return pulled;
   }
 }
 

@@ -1,4 +1,4 @@
-export { Admin, type SubscriptionFacts } from './admin';
+export * from './admin';
 export {
   type Client,
   CLIENT_SETTINGS,

@@ -2,7 +2,9 @@ import type { Message } from './types';
 
 /** A message in one subscription. */
 export class Entry {
-  attempts = 0;
+  deliveries = 0;
+  /** One more than its nacks and lapsed leases, as a dead-letter policy counts. */
+  attempt = 1;
   state: 'waiting' | 'leased' | 'acked' = 'waiting';
   /** Whether a place in the queue already stands for it. */
   queued = false;
@@ -74,7 +76,7 @@ export class Backlog {
   giveBack(entry: Entry): Entry[] {
     const sent = [];
     for (const other of entry.key?.entries ?? [entry]) {
-      if (other.attempts === 0) break;
+      if (other.deliveries === 0) break;
       if (other === entry || sent.length > 0) sent.push(other);
     }
     for (const other of sent) {

@@ -145,3 +145,42 @@ it("holds to the hosted service's limits on a message", async () => {
   await expect(feed.publish('x', { k: 'é'.repeat(513) })).rejects.toMatchObject(refusal);
   await expect(feed.publish(Buffer.alloc(10_000_001))).rejects.toMatchObject(refusal);
 });
+
+it('answers a pull with nothing although a message waits, then gives a long ack id', async () => {
+  const feed = await server.createFeed();
+  await feed.publish('waits');
+  const { name } = server.standIn.subscription(feed.subscription).config;
+  const pull = async () =>
+    (await server.subscriberClient.pull({ subscription: name, maxMessages: 1 }))[0];
+
+  expect((await pull()).receivedMessages).toEqual([]);
+  expect((await pull()).receivedMessages?.[0].ackId).toHaveLength(196);
+});
+
+it('refuses a request of over 524,288 bytes of ack ids as a whole', async () => {
+  const feed = await server.createFeed();
+  const { name } = server.standIn.subscription(feed.subscription).config;
+  const ack = (count: number) =>
+    server.subscriberClient.acknowledge({
+      subscription: name,
+      ackIds: Array<string>(count).fill('x'.repeat(196)),
+    });
+
+  await ack(2634);
+  await expect(ack(2635)).rejects.toMatchObject({ code: GrpcStatus.INVALID_ARGUMENT });
+});
+
+it.each([
+  ['missing-scope', 'ACCESS_TOKEN_SCOPE_INSUFFICIENT'],
+  ['api-disabled', 'SERVICE_DISABLED'],
+] as const)('tells %s from a missing right in the details of its error', async (cause, reason) => {
+  const feed = await server.createFeed();
+  const { name } = server.standIn.subscription(feed.subscription).config;
+  server.standIn.lockOut(cause);
+  await expect(
+    server.subscriberClient.getSubscription({ subscription: name }),
+  ).rejects.toMatchObject({
+    code: GrpcStatus.PERMISSION_DENIED,
+    reason,
+  });
+});

@@ -9,6 +9,8 @@ export interface Topic {
   readonly subscriptions: Set<Subscription>;
 }
 
+const DETACHED = 'The subscription is detached from its topic.';
+
 export const notFound = (name: string) =>
   new RpcError(status.NOT_FOUND, `Resource not found (resource=${name.split('/').pop()!}).`);
 
@@ -36,6 +38,19 @@ export class Broker {
 
   subscription(name: string): Subscription {
     return found(this.subscriptions, name);
+  }
+
+  /** A subscription that is detached, or that pushes or exports its messages, cannot be pulled. */
+  pullable(name: string): Subscription {
+    const subscription = this.subscription(name);
+    const { detached, pushConfig, bigqueryConfig, cloudStorageConfig, bigtableConfig } =
+      subscription.config;
+    if (detached) throw new RpcError(status.FAILED_PRECONDITION, DETACHED);
+    if (pushConfig?.pushEndpoint || bigqueryConfig || cloudStorageConfig || bigtableConfig) {
+      const details = 'This method is not supported for this subscription type.';
+      throw new RpcError(status.FAILED_PRECONDITION, details);
+    }
+    return subscription;
   }
 
   createTopic(config: TopicConfig): void {
@@ -67,6 +82,13 @@ export class Broker {
     this.subscriptions.delete(name);
     this.topics.get(subscription.config.topic)?.subscriptions.delete(subscription);
     subscription.endStreams(status.NOT_FOUND, notFound(name).details);
+  }
+
+  detachSubscription(name: string): void {
+    const subscription = this.subscription(name);
+    subscription.config.detached = true;
+    this.topics.get(subscription.config.topic)?.subscriptions.delete(subscription);
+    subscription.endStreams(status.FAILED_PRECONDITION, DETACHED);
   }
 
   publish(topic: string, { data, attributes, orderingKey }: Draft, timeMs = Date.now()): Message {

@@ -1,4 +1,5 @@
 import { status } from '@grpc/grpc-js';
+import { errorWithInfo, RpcError } from './protos';
 
 /** Each RPC that the stand-in serves, with the permission that it takes. */
 export const PERMISSIONS = {
@@ -28,7 +29,31 @@ export interface FaultOptions {
   readonly resource?: string;
   /** Unset, it lasts until it is cleared. */
   readonly times?: number;
+  /** Makes the error for each call, in place of a plain one with the fault's status. */
+  readonly error?: () => RpcError;
 }
+
+const SERVICE = 'pubsub.googleapis.com';
+
+/** The service's two kinds of PERMISSION_DENIED that no role can mend. */
+export const LOCKOUTS = {
+  'missing-scope': () =>
+    errorWithInfo(status.PERMISSION_DENIED, 'Request had insufficient authentication scopes.', {
+      reason: 'ACCESS_TOKEN_SCOPE_INSUFFICIENT',
+      domain: 'googleapis.com',
+      metadata: { service: SERVICE },
+    }),
+  'api-disabled': () =>
+    errorWithInfo(
+      status.PERMISSION_DENIED,
+      'Cloud Pub/Sub API has not been used in project 123456789 before or it is disabled.',
+      {
+        reason: 'SERVICE_DISABLED',
+        domain: 'googleapis.com',
+        metadata: { service: SERVICE, consumer: 'projects/123456789' },
+      },
+    ),
+};
 
 export class Fault {
   /** How many calls it has failed. */
@@ -41,10 +66,12 @@ export class Fault {
     private readonly options: FaultOptions,
   ) {}
 
-  get details(): string {
-    return this.code === status.PERMISSION_DENIED
-      ? 'User not authorized to perform this action.'
-      : `Injected ${status[this.code]}.`;
+  error(): RpcError {
+    const details =
+      this.code === status.PERMISSION_DENIED
+        ? 'User not authorized to perform this action.'
+        : `Injected ${status[this.code]}.`;
+    return this.options.error?.() ?? new RpcError(this.code, details);
   }
 
   appliesTo(name: string): boolean {

@@ -2,7 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type sendUnaryData, status, type UntypedServiceImplementation } from '@grpc/grpc-js';
 import type { Broker } from './broker';
 import { type Fault, PERMISSIONS, type Rpc } from './faults';
-import { checkDeadline, checkPublish, checkTopic, completeSubscription } from './limits';
+import {
+  checkAckRequest,
+  checkDeadline,
+  checkPublish,
+  checkTopic,
+  completeSubscription,
+} from './limits';
 import { ackFailure, invalid, RpcError } from './protos';
 import { endCall, type Stream, type StreamCall, type StreamRequest } from './stream';
 import type { Subscription } from './subscription';
@@ -37,7 +43,7 @@ function updated<T extends object>(current: T, wanted: T, { updateMask }: Update
 }
 
 function settle(subscription: Subscription, ackIds: string[], apply: (id: string) => boolean) {
-  if (ackIds.length === 0) throw invalid('No ack ids were given.');
+  checkAckRequest(subscription.config.name, ackIds);
   const expired = ackIds.filter((id) => !apply(id));
   if (expired.length > 0 && subscription.config.enableExactlyOnceDelivery)
     throw ackFailure(expired);
@@ -84,6 +90,7 @@ function unaryHandlers(broker: Broker, faults: readonly Fault[]) {
       call: UnaryCall,
     ) {
       if (request.maxMessages <= 0) throw invalid('max_messages must be positive.');
+      if (broker.pullable(request.subscription).answersEmpty()) return {};
       const endMs = performance.now() + (request.returnImmediately ? 0 : PULL_WAIT_MS);
       while (!call.cancelled) {
         const receivedMessages = broker
@@ -124,7 +131,7 @@ export function createHandlers(
     const fault = faults.find((each) => each.rpcs.includes(rpc) && each.appliesTo(resource));
     if (!fault) return;
     fault.hits++;
-    throw new RpcError(fault.code, fault.details);
+    throw fault.error();
   }
 
   function streamingPull(call: StreamCall): void {
@@ -136,7 +143,7 @@ export function createHandlers(
         if (!stream || seconds !== 0) checkDeadline(seconds, 10);
         if (!stream) {
           admit('streamingPull', request.subscription);
-          subscription = broker.subscription(request.subscription);
+          subscription = broker.pullable(request.subscription);
           stream = subscription.open(call, request);
         } else if (request.ackIds.length + request.modifyDeadlineAckIds.length === 0) {
           // Version 6 of the client pings with an empty request, and drops a stream that is silent.
@@ -150,7 +157,7 @@ export function createHandlers(
       } catch (error) {
         if (!(error instanceof RpcError)) throw error;
         if (stream) stream.end(error.code, error.details);
-        else endCall(call, error.code, error.details);
+        else endCall(call, error.code, error.details, error.metadata);
       }
     });
   }

@@ -3,6 +3,7 @@ import type { Draft, Seconds, SubscriptionConfig, TopicConfig } from './types';
 
 const DAY_SECONDS = 86_400;
 const MAX_PUBLISH_BYTES = 10_000_000;
+const MAX_ACK_REQUEST_BYTES = 524_288;
 
 function checkRange(what: string, value: number, min: number, max: number): void {
   if (value < min || value > max) throw invalid(`${what} is ${value}, not from ${min} to ${max}.`);
@@ -26,6 +27,23 @@ export function checkPublish(messages: readonly Draft[]): void {
     }
   }
   checkRange('The size of the request', bytes, 0, MAX_PUBLISH_BYTES);
+}
+
+/** Flow control counts a message's attributes as well as its body. */
+export function sizeOf({ data, attributes }: Draft): number {
+  let bytes = data.length;
+  for (const key in attributes) bytes += Buffer.byteLength(key + attributes[key]);
+  return bytes;
+}
+
+/** The limit is on the encoded request, where each string also has a tag and a length. */
+export function checkAckRequest(subscription: string, ackIds: readonly string[]): void {
+  if (ackIds.length === 0) throw invalid('No ack ids were given.');
+  let bytes = 0;
+  for (const { length } of [subscription, ...ackIds]) bytes += length + (length < 128 ? 2 : 3);
+  if (bytes > MAX_ACK_REQUEST_BYTES) {
+    throw invalid(`Request payload size exceeds the limit: ${MAX_ACK_REQUEST_BYTES} bytes.`);
+  }
 }
 
 export function checkDeadline(seconds: number, minSeconds: number): void {

@@ -36,19 +36,30 @@ export const invalid = (details: string) => new RpcError(status.INVALID_ARGUMENT
 
 let statusTypes: ReturnType<typeof load> | undefined;
 
-/** With exactly-once delivery, the service names each ack id that it did not take. */
-export function ackFailure(ackIds: readonly string[]): RpcError {
+export interface ErrorInfo {
+  readonly reason: string;
+  readonly domain: string;
+  readonly metadata: Readonly<Record<string, string>>;
+}
+
+/** An error with a `google.rpc.ErrorInfo`, in the trailer where Google's services put it. */
+export function errorWithInfo(code: status, message: string, info: ErrorInfo): RpcError {
   const types = (statusTypes ??= load(gax, 'status.json'));
   const encode = (type: string, value: object) =>
     (types[type] as MessageTypeDefinition<object, object>).serialize(value);
-  const info = encode('google.rpc.ErrorInfo', {
+  const value = encode('google.rpc.ErrorInfo', info);
+  const details = [{ type_url: 'type.googleapis.com/google.rpc.ErrorInfo', value }];
+  const error = new RpcError(code, message);
+  const body = encode('google.rpc.Status', { code, message, details });
+  error.metadata.set('grpc-status-details-bin', Buffer.from(body));
+  return error;
+}
+
+/** With exactly-once delivery, the service names each ack id that it did not take. */
+export function ackFailure(ackIds: readonly string[]): RpcError {
+  return errorWithInfo(status.INVALID_ARGUMENT, 'Some ack ids have expired.', {
     reason: 'EXACTLY_ONCE_ACKID_FAILURE',
     domain: 'pubsub.googleapis.com',
     metadata: Object.fromEntries(ackIds.map((id) => [id, 'PERMANENT_FAILURE_INVALID_ACK_ID'])),
   });
-  const error = invalid('Some ack ids have expired.');
-  const details = [{ type_url: 'type.googleapis.com/google.rpc.ErrorInfo', value: info }];
-  const body = encode('google.rpc.Status', { code: error.code, message: error.message, details });
-  error.metadata.set('grpc-status-details-bin', Buffer.from(body));
-  return error;
 }

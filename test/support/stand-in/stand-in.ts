@@ -3,13 +3,13 @@ import { createServer, type Socket } from 'node:net';
 import { Server, ServerCredentials, status } from '@grpc/grpc-js';
 import { freePort, LOOPBACK } from '../ports';
 import { Broker } from './broker';
-import { Fault, type FaultOptions, PERMISSIONS, type Rpc } from './faults';
+import { Fault, type FaultOptions, LOCKOUTS, PERMISSIONS, type Rpc } from './faults';
 import { createHandlers } from './handlers';
 import { TICK_MS } from './leases';
 import { checkPublish } from './limits';
 import { loadServices } from './protos';
 import type { Subscription } from './subscription';
-import type { Attributes, LeaseOptions, Message, SubscriptionConfig } from './types';
+import type { Attributes, LeaseOptions, Message, SubscriptionConfig, TopicConfig } from './types';
 
 export const PROJECT_ID = 'sluice-test';
 
@@ -32,8 +32,8 @@ const fullName = (kind: string, name: string): string =>
 
 /**
  * Pub/Sub over real gRPC, in this process. Names may be short or full. Faults of delivery are on
- * each `Subscription`; faults of calls and connections are here. Retry policies, retention and
- * expiration are checked and stored, but have no effect.
+ * each `Subscription`; faults of calls and connections are here. Retry policies, retention,
+ * expiration, schemas and transforms are stored, but have no effect.
  */
 export class StandIn {
   readonly host: string;
@@ -78,8 +78,21 @@ export class StandIn {
     return standIn;
   }
 
-  createTopic(name: string): void {
-    this.broker.createTopic({ name: fullName('topics', name) });
+  createTopic(name: string, config: Partial<TopicConfig> = {}): void {
+    this.broker.createTopic({ ...config, name: fullName('topics', name) });
+  }
+
+  /** The topic's settings, which may be changed in place. */
+  topic(name: string): TopicConfig {
+    return this.broker.topic(fullName('topics', name)).config;
+  }
+
+  deleteTopic(name: string): void {
+    this.broker.deleteTopic(fullName('topics', name));
+  }
+
+  detachSubscription(name: string): void {
+    this.broker.detachSubscription(fullName('subscriptions', name));
   }
 
   createSubscription(
@@ -117,6 +130,11 @@ export class StandIn {
   /** Fault: PERMISSION_DENIED. `testIamPermissions` then leaves their permissions out. */
   deny(rpcs: Rpc | Rpc[], options?: FaultOptions): Fault {
     return this.fail(rpcs, status.PERMISSION_DENIED, options);
+  }
+
+  /** Fault: every call is denied, with the details that the service gives for this cause. */
+  lockOut(cause: keyof typeof LOCKOUTS): Fault {
+    return this.deny(Object.keys(PERMISSIONS) as Rpc[], { error: LOCKOUTS[cause] });
   }
 
   /** Fault: by default with a status that the client does not retry. */

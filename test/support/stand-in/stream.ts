@@ -1,5 +1,6 @@
-import { type ServerDuplexStream, status } from '@grpc/grpc-js';
+import { type Metadata, type ServerDuplexStream, status } from '@grpc/grpc-js';
 import type { Entry } from './backlog';
+import { sizeOf } from './limits';
 import type { Received, SubscriptionConfig } from './types';
 
 export interface StreamRequest {
@@ -14,9 +15,14 @@ export interface StreamRequest {
 
 export type StreamCall = ServerDuplexStream<StreamRequest, object>;
 
-export function endCall(call: StreamCall, code: status, details: string): void {
+export function endCall(
+  call: StreamCall,
+  code: status,
+  details: string,
+  metadata?: Metadata,
+): void {
   if (code === status.OK) call.end();
-  else call.emit('error', { code, details });
+  else call.emit('error', { code, details, metadata });
 }
 
 /** One streaming pull. Flow control is per stream, and fixed by its first request. */
@@ -50,12 +56,12 @@ export class Stream {
 
   hold(entry: Entry): void {
     this.held.add(entry);
-    this.heldBytes += entry.message.data.length;
+    this.heldBytes += sizeOf(entry.message);
   }
 
   release(entry: Entry): void {
     this.held.delete(entry);
-    this.heldBytes -= entry.message.data.length;
+    this.heldBytes -= sizeOf(entry.message);
   }
 
   send(receivedMessages: Received[], config: SubscriptionConfig): void {

@@ -7,15 +7,29 @@ import type { LeaseOptions, Message, Received, SubscriptionConfig } from './type
 
 const RESPONSE_MESSAGES = 1000;
 const RESPONSE_BYTES = 1 << 20;
+/** The longest that the hosted service has been seen to give. */
+const ACK_ID_BYTES = 196;
 
 export class Subscription {
   readonly streams = new Set<Stream>();
   /** `delivered` includes redeliveries. `acked` leaves out acks of what was already acked. */
-  readonly counts = { delivered: 0, acked: 0, nacked: 0, extended: 0, lapsed: 0, streamsOpened: 0 };
+  readonly counts = {
+    delivered: 0,
+    acked: 0,
+    nacked: 0,
+    extended: 0,
+    lapsed: 0,
+    deadLettered: 0,
+    streamsOpened: 0,
+  };
+  /** The highest attempt at which any message was delivered. */
+  mostAttempts = 0;
+  /** This many unary pulls come back empty before each one that looks for messages. */
+  emptyPulls = 1;
   /** Called as each ack arrives. */
   onAck: ((message: Message) => void) | undefined;
-  /** Called as each message is sent, with its attempt from 1. */
-  onDeliver: ((message: Message, attempt: number) => void) | undefined;
+  /** Called as each message is sent, with the number of that delivery from 1. */
+  onDeliver: ((message: Message, delivery: number) => void) | undefined;
   /** Only a message's newest ack id acks it: the least that the hosted service promises. */
   strictAckIds = false;
 
@@ -24,6 +38,7 @@ export class Subscription {
   private readonly filter: Filter;
   private forcedResponseSize: number | undefined;
   private pumpIsDue = false;
+  private unaryPulls = 0;
 
   constructor(
     public config: SubscriptionConfig,
@@ -97,6 +112,11 @@ export class Subscription {
     return stream;
   }
 
+  /** Counts a unary pull, and says whether it is to come back empty although messages may wait. */
+  answersEmpty(): boolean {
+    return ++this.unaryPulls % (this.emptyPulls + 1) !== 0;
+  }
+
   pull(maxMessages: number, stream?: Stream): Received[] {
     const batch: Received[] = [];
     const forced = stream && this.forcedResponseSize;
@@ -151,11 +171,13 @@ export class Subscription {
 
   private giveBack(entry: Entry): void {
     const policy = this.config.deadLetterPolicy;
-    if (policy && entry.attempts >= policy.maxDeliveryAttempts!) {
+    if (policy && entry.attempt >= policy.maxDeliveryAttempts!) {
+      this.counts.deadLettered++;
       this.leases.end(entry);
       this.unacked.remove(entry);
       this.forward(policy.deadLetterTopic, entry.message);
     } else {
+      entry.attempt++;
       for (const returned of this.unacked.giveBack(entry)) this.leases.end(returned);
     }
     this.pumpSoon();
@@ -163,19 +185,21 @@ export class Subscription {
 
   private deliver(entry: Entry, stream: Stream | undefined): Received {
     const { message } = entry;
-    const attempt = ++entry.attempts;
+    const delivery = ++entry.deliveries;
+    this.mostAttempts = Math.max(this.mostAttempts, entry.attempt);
     const seconds = stream?.deadlineSeconds ?? this.config.ackDeadlineSeconds!;
     this.leases.grant(entry, stream, this.leaseMs(seconds));
     this.counts.delivered++;
-    this.onDeliver?.(message, attempt);
-    const deliveryAttempt = this.config.deadLetterPolicy ? attempt : 0;
-    return { ackId: `${message.messageId}:${attempt}`, message, deliveryAttempt };
+    this.onDeliver?.(message, delivery);
+    const deliveryAttempt = this.config.deadLetterPolicy ? entry.attempt : 0;
+    const ackId = `${message.messageId}:${delivery}:`.padEnd(ACK_ID_BYTES, 'x');
+    return { ackId, message, deliveryAttempt };
   }
 
   private find(ackId: string): { entry: Entry | undefined; current: boolean } {
-    const [messageId, attempt] = ackId.split(':');
+    const [messageId, delivery] = ackId.split(':', 2);
     const entry = this.unacked.entries.get(messageId);
-    return { entry, current: entry?.state === 'leased' && entry.attempts === Number(attempt) };
+    return { entry, current: entry?.state === 'leased' && entry.deliveries === Number(delivery) };
   }
 
   private leaseMs(seconds: number): number {

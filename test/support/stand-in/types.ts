@@ -23,9 +23,16 @@ export interface Received {
   readonly deliveryAttempt: number;
 }
 
+export interface MessageTransform {
+  javascriptUdf?: { functionName: string; code: string };
+  disabled?: boolean;
+}
+
 export interface TopicConfig {
   name: string;
   messageRetentionDuration?: Seconds | null;
+  schemaSettings?: { schema: string; encoding?: 'JSON' | 'BINARY' } | null;
+  messageTransforms?: MessageTransform[];
 }
 
 export interface SubscriptionConfig {
@@ -38,6 +45,12 @@ export interface SubscriptionConfig {
   enableMessageOrdering?: boolean;
   enableExactlyOnceDelivery?: boolean;
   deadLetterPolicy?: { deadLetterTopic: string; maxDeliveryAttempts?: number } | null;
+  messageTransforms?: MessageTransform[];
+  pushConfig?: { pushEndpoint?: string } | null;
+  bigqueryConfig?: { table: string } | null;
+  cloudStorageConfig?: { bucket: string } | null;
+  bigtableConfig?: { table: string } | null;
+  detached?: boolean;
 }
 
 export interface LeaseOptions {
