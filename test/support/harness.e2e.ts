@@ -45,8 +45,7 @@ describe('the rollup check', () => {
 
   it('reads rollups from their own retention policy', async () => {
     const rig = await newRig();
-    const rollupBucket = `${rig.database}/kept`;
-    await rig.query(`CREATE RETENTION POLICY kept ON ${rig.database} DURATION INF REPLICATION 1`);
+    const rollupBucket = await rig.influx.createPolicy(rig.database, 'kept');
     await rig.influx.write(rig.database, `usage_1m usage=1 ${T0}`);
     await rig.influx.write(rollupBucket, `usage_5m usage=1,samples=1i ${T0}`);
 
@@ -59,7 +58,7 @@ describe('the fault proxy', () => {
   it('stores a write only when the fault says that it lands', async () => {
     const { proxy, database, influx } = await newRig();
     const write = (name: string) =>
-      new InfluxClient(proxy.url).write(database, `${name} usage=1 ${T0}`);
+      new InfluxClient(proxy.url, influx.authorization).write(database, `${name} usage=1 ${T0}`);
     proxy.on(writeOf('refused'), faults.reply(503, { error: 'busy' }));
     proxy.on(writeOf('cut'), faults.cut());
     proxy.on(anyWrite, faults.dropReply(), { times: 1 });
@@ -117,7 +116,7 @@ describe('the loopback guard', () => {
 
 describe('a local server', () => {
   it('ends when the process that started it is killed', async () => {
-    const module = JSON.stringify(join(__dirname, 'influxd.ts'));
+    const module = JSON.stringify(join(__dirname, 'influxd/start.ts'));
     const script = `require(${module}).startInfluxd().then(({ url }) => console.log(url))`;
     const parent = new Child(process.execPath, ['-r', 'tsx/cjs', '-e', script], { cwd: __dirname });
     const port = Number(await parent.until(() => /^http:.*:(\d+)$/m.exec(parent.tail)?.[1]));

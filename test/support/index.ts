@@ -4,7 +4,9 @@ import './loopback-only';
 export { Child, type Env, type Exit } from './child';
 export { freshName, ROOT, tempDir } from './files';
 export { InfluxClient, quoteName, type Row } from './influx-client';
-export { type InfluxConfig, type Influxd, type InfluxdOptions, startInfluxd } from './influxd';
+export { type Influxd, type Login } from './influxd/influxd';
+export { type InfluxConfig, type InfluxdOptions, startInfluxd } from './influxd/start';
+export { INFLUX_FEATURES, influxHas } from './influxd/version';
 export { freePort, isListening, LOOPBACK } from './ports';
 export {
   findInfluxd,

@@ -1,5 +1,3 @@
-import { freshName } from './files';
-
 /** A point, with its tags among its fields. `time` is in epoch seconds. */
 export type Row = Record<string, string | number | boolean | null> & { time: number };
 
@@ -10,30 +8,15 @@ export interface Series {
   readonly values?: Row[string][][];
 }
 
-export interface Credentials {
-  readonly username: string;
-  readonly password: string;
-}
-
 export const quoteName = (name: string): string => `"${name.replace(/["\\]/g, '\\$&')}"`;
 
 /** Plain HTTP, sharing no code with the product, so that it can check the product. */
 export class InfluxClient {
-  protected readonly created: string[] = [];
-
   constructor(
     readonly url: string,
-    readonly credentials?: Credentials,
+    /** The value of the Authorization header. */
+    readonly authorization?: string,
   ) {}
-
-  /** Creates a database with a new name, and returns the name. */
-  async createDatabase({ retention }: { retention?: string } = {}): Promise<string> {
-    const name = freshName('test');
-    const policy = retention === undefined ? '' : ` WITH DURATION ${retention} NAME autogen`;
-    await this.query('', `CREATE DATABASE ${name}${policy}`);
-    this.created.push(name);
-    return name;
-  }
 
   /** `bucket` is `database` or `database/retention-policy`; '' for statements that need none. */
   async query(bucket: string, statement: string): Promise<Row[]> {
@@ -91,10 +74,7 @@ export class InfluxClient {
     const search = new URLSearchParams({ db, rp, ...params }).toString();
     // A kept connection would be dead after a restart of the server.
     const headers: Record<string, string> = { connection: 'close' };
-    if (this.credentials) {
-      const { username, password } = this.credentials;
-      headers.authorization = `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
-    }
+    if (this.authorization) headers.authorization = this.authorization;
     const response = await fetch(`${this.url}/${path}?${search}`, {
       method: 'POST',
       headers,

@@ -48,24 +48,24 @@ function librariesIn(root: string): Record<string, string> {
   return folders.length === 0 ? {} : { LD_LIBRARY_PATH: folders.join(delimiter) };
 }
 
-export function findInfluxd(): Promise<Program> {
-  return find(
-    'influxd',
-    ['influxdb'],
-    'Install InfluxDB 1.x: `brew install influxdb@1` on macOS, with its bin folder put on PATH, ' +
-      'or a build from https://www.influxdata.com/downloads/.',
-  );
+/** The program that an environment variable names, if it is set. */
+export function namedBy(variable: string): Program | undefined {
+  const chosen = process.env[variable];
+  if (!chosen) return undefined;
+  const path = onPath(chosen);
+  if (path === undefined) throw new Error(`${variable} is "${chosen}", which is no program.`);
+  return { path, env: {} };
+}
+
+export async function findInfluxd(): Promise<Program> {
+  const howTo =
+    'Install InfluxDB 1.x or 2.x (https://www.influxdata.com/downloads/), or name a server in TEST_INFLUXD.';
+  return namedBy('TEST_INFLUXD') ?? find('influxd', ['influxdb'], howTo);
 }
 
 export async function findRedis(): Promise<Program> {
-  const chosen = process.env.TEST_REDIS_SERVER;
-  if (!chosen) {
-    const howTo = 'Install Redis (`brew install redis`), or name a server in TEST_REDIS_SERVER.';
-    return find('redis-server', ['redis-server'], howTo);
-  }
-  const path = onPath(chosen);
-  if (path === undefined) throw new Error(`TEST_REDIS_SERVER is "${chosen}", which is no program.`);
-  return { path, env: {} };
+  const howTo = 'Install Redis (`brew install redis`), or name a server in TEST_REDIS_SERVER.';
+  return namedBy('TEST_REDIS_SERVER') ?? find('redis-server', ['redis-server'], howTo);
 }
 
 export function findPromtool(): Promise<Program> {

@@ -1,5 +1,7 @@
 // For Jest suites only, so not part of the index.
-import { type Influxd, startInfluxd } from './influxd';
+import type { Influxd } from './influxd/influxd';
+import { startInfluxd } from './influxd/start';
+import { type InfluxFeature, influxHas } from './influxd/version';
 import { findEmulator, NO_EMULATOR, type PubSubServer, startPubSub } from './pubsub';
 import { Rig, type RigOptions } from './rig';
 
@@ -31,4 +33,15 @@ export function describeWithEmulator(name: string, body: () => void): void {
   const installed = findEmulator() !== undefined;
   if (!installed) process.stderr.write(`SKIPPED: ${name}. ${NO_EMULATOR}\n`);
   (installed ? describe : describe.skip)(name, body);
+}
+
+/**
+ * `describe`, skipped loudly on an InfluxDB that has no such feature. The title then ends in
+ * `[InfluxDB lacks FEATURE]`, by which CI tells this skip from a forgotten one.
+ */
+export function describeIfInfluxHas(feature: InfluxFeature, name: string, body: () => void): void {
+  if (influxHas(feature)) return describe(name, body);
+  const title = `${name} [InfluxDB lacks ${feature}]`;
+  process.stderr.write(`SKIPPED: ${title}\n`);
+  describe.skip(title, body);
 }
