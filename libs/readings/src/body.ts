@@ -1,18 +1,15 @@
-import { gunzipSync } from 'node:zlib';
-import { Refusal } from './collector';
+import { constants, gunzipSync } from 'node:zlib';
+import { FaultError } from './fault';
 import { LIMITS } from './limits';
 import type { RawMessage } from './message';
 import { printable } from './quote';
 
 export const ENCODING_ATTRIBUTE = 'content-encoding';
 
-/** It drops a byte order mark. */
+/** Decoding drops a byte order mark. */
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] =
-  Buffer.from('"\\,[]{}');
-
-/** The body, decompressed. Like the rest of this file, throws a `Refusal`. */
+/** The body, decompressed. Like the rest of this file, throws a `FaultError`. */
 export function bytesOf(message: RawMessage): Buffer {
   return isMarkedGzip(message) ? gunzip(message.data) : withinLimit(message.data);
 }
@@ -28,19 +25,23 @@ export function withinLimit(data: Buffer): Buffer {
 
 export function gunzip(data: Buffer): Buffer {
   try {
-    return gunzipSync(data, { maxOutputLength: LIMITS.bodyBytes });
+    // Gzip ends with its unzipped size. One chunk of that size saves joining many into a copy.
+    const statedBytes = data.length < 4 ? 0 : data.readUInt32LE(data.length - 4);
+    const chunkSize = Math.min(statedBytes, LIMITS.bodyBytes) + constants.Z_DEFAULT_CHUNK;
+    return gunzipSync(data, { chunkSize, maxOutputLength: LIMITS.bodyBytes });
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     if (code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge();
-    throw new Refusal(
+    throw new FaultError(
       'unreadable',
       `the body does not unzip (${message}); send whole gzip, or plain text without the attribute ${ENCODING_ATTRIBUTE}`,
+      { cause: error },
     );
   }
 }
 
-function tooLarge(): Refusal {
-  return new Refusal(
+function tooLarge(): FaultError {
+  return new FaultError(
     'over-limit',
     `the body is over ${LIMITS.bodyBytes / 2 ** 20} MiB uncompressed; send it in parts`,
   );
@@ -50,7 +51,7 @@ export function textOf(bytes: Buffer): string {
   try {
     return utf8.decode(bytes);
   } catch {
-    throw new Refusal(
+    throw new FaultError(
       'unreadable',
       `the body is not UTF-8 text; send UTF-8, or if it is compressed, gzip with the attribute ${ENCODING_ATTRIBUTE}=gzip`,
     );
@@ -63,40 +64,9 @@ export function parseJson(bytes: Buffer): unknown {
     return JSON.parse(text);
   } catch (error) {
     const cause = printable((error as Error).message, 120);
-    throw new Refusal(
+    throw new FaultError(
       'unreadable',
       `the body is not JSON (${cause}); send one JSON object or array, or check MESSAGE_FORMAT`,
-    );
-  }
-}
-
-/** Refuses JSON that is too deep or has too many parts, before parsing allocates them. */
-export function checkStructure(bytes: Buffer): void {
-  let depth = 0;
-  let containers = 0;
-  let commas = 0;
-  for (let i = 0; i < bytes.length; i++) {
-    const byte = bytes[i];
-    if (byte === QUOTE) {
-      for (i++; i < bytes.length && bytes[i] !== QUOTE; i++) if (bytes[i] === BACKSLASH) i++;
-    } else if (byte === COMMA) {
-      commas++;
-    } else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) {
-      depth--;
-    } else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) {
-      containers++;
-      if (++depth > LIMITS.nesting) {
-        throw new Refusal(
-          'over-limit',
-          `the JSON is nested over ${LIMITS.nesting} levels deep; flatten it`,
-        );
-      }
-    }
-  }
-  if (containers > LIMITS.jsonContainers || containers + commas > LIMITS.jsonValues) {
-    throw new Refusal(
-      'over-limit',
-      `the JSON has over ${LIMITS.jsonValues} values, or over ${LIMITS.jsonContainers} objects and arrays; send it in parts`,
     );
   }
 }

@@ -1,7 +1,7 @@
-import { InputError } from '#common';
-import type { Fault } from './fault';
+import { type Fault, FaultError } from './fault';
 import type { Field, Layout } from './layout';
 import { LIMITS } from './limits';
+import { MemoryBudget, rowBytes, seriesBytes } from './memory';
 import type { Decoded, DecoderOptions } from './message';
 import { formatMinute } from './point-in-time';
 import { quote, quoteKeys } from './quote';
@@ -16,27 +16,21 @@ const EARLIEST_MS = Date.UTC(2000, 0, 1);
 const MAX_AHEAD_MS = 60 * MS_PER_MINUTE;
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
+/** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
+const ROW_COPIES = 3;
+const BUILDER_BYTES = 300;
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 
 export const NOTHING: Decoded = Object.freeze({
   runs: [],
   points: 0,
+  heldBytes: 0,
   gaps: 0,
   unsampled: 0,
   tooOld: 0,
   skipped: false,
   faults: [],
 });
-
-/** Thrown to refuse a whole message, none of which is then stored. */
-export class Refusal extends InputError implements Fault {
-  constructor(
-    readonly reason: Fault['reason'],
-    readonly detail: string,
-  ) {
-    super(detail);
-  }
-}
 
 /** Where a series' readings go: its run, or nowhere. */
 export type Destination = RunBuilder | 'unsampled' | 'refused';
@@ -60,6 +54,7 @@ export class Rules {
 export class Collector implements FaultSink {
   /** The reading or line at hand, from 1, for a fault's detail. With 0, none is named. */
   position = 0;
+  readonly memory = new MemoryBudget();
   private readonly faults: Fault[] = [];
   private first: RunBuilder | undefined;
   /** Every series by key, once there are two. */
@@ -71,7 +66,7 @@ export class Collector implements FaultSink {
 
   constructor(
     readonly rules: Rules,
-    private readonly nowMs: number,
+    private readonly publishedAtMs: number,
     private readonly positionName: 'reading' | 'line',
   ) {}
 
@@ -107,14 +102,18 @@ export class Collector implements FaultSink {
     const ms = parseTimestamp(timestamp, layout.zone);
     if (typeof ms !== 'number') {
       this.fault(ms);
-    } else if (ms < EARLIEST_MS || ms > this.nowMs + MAX_AHEAD_MS) {
+    } else if (ms < EARLIEST_MS || ms > this.publishedAtMs + MAX_AHEAD_MS) {
       this.fault(implausible(timestamp, ms));
-    } else if (ms < this.nowMs - (options.maxAgeMinutes ?? Infinity) * MS_PER_MINUTE) {
+    } else if (ms < this.publishedAtMs - (options.maxAgeMinutes ?? Infinity) * MS_PER_MINUTE) {
       this.tooOld++;
     } else if (this.fillRow(reading)) {
       const closedBefore = options.closedBeforeMinute ?? 0;
-      if (ms >= closedBefore * MS_PER_MINUTE) destination.add(ms, row);
-      else this.fault(closed(ms, closedBefore, layout));
+      if (ms < closedBefore * MS_PER_MINUTE) {
+        this.fault(closed(ms, closedBefore, layout));
+        return;
+      }
+      this.memory.spend(ROW_COPIES * rowBytes(row.length), 'its readings times USAGE_FIELDS');
+      destination.add(ms, row);
     }
   }
 
@@ -132,9 +131,13 @@ export class Collector implements FaultSink {
       const run = this.first?.build(fields, this);
       if (run) runs = [run];
     }
-    for (const run of runs) points += run.minutes.length;
+    let heldBytes = 0;
+    for (const run of runs) {
+      points += run.minutes.length;
+      heldBytes += seriesBytes(run.series) + run.minutes.length * rowBytes(fields.length);
+    }
     const { gaps, unsampled, tooOld, faults } = this;
-    return { runs, points, gaps, unsampled, tooOld, skipped: false, faults };
+    return { runs, points, heldBytes, gaps, unsampled, tooOld, skipped: false, faults };
   }
 
   private builderOf(series: Series): RunBuilder {
@@ -143,6 +146,7 @@ export class Collector implements FaultSink {
     let builder = this.builders.get(series.key);
     if (!builder) {
       if (this.builders.size >= LIMITS.series) throw tooMany(LIMITS.series, 'series');
+      this.memory.spend(BUILDER_BYTES + seriesBytes(series), 'its series and their tags');
       builder = new RunBuilder(series);
       this.builders.set(series.key, builder);
     }
@@ -184,12 +188,12 @@ function decimalOf(value: unknown): number {
   return typeof value === 'string' && DECIMAL.test(value) ? Number(value) : NaN;
 }
 
-function tooMany(limit: number, what: string): Refusal {
-  return new Refusal('over-limit', `the message has over ${limit} ${what}; send it in parts`);
+function tooMany(limit: number, what: string): FaultError {
+  return new FaultError('over-limit', `the message has over ${limit} ${what}; send it in parts`);
 }
 
 function implausible(timestamp: unknown, ms: number): Fault {
-  const why = ms < EARLIEST_MS ? 'before 2000' : "over an hour ahead of the worker's clock";
+  const why = ms < EARLIEST_MS ? 'before 2000' : "over an hour ahead of the message's publish time";
   return {
     reason: 'bad-timestamp',
     detail: `timestamp ${quote(timestamp)} is ${why}; check the device's clock and time zone`,

@@ -1,4 +1,5 @@
-import { Collector, NOTHING, Refusal, Rules } from './collector';
+import { Collector, NOTHING, Rules } from './collector';
+import { FaultError } from './fault';
 import { readJsonForm } from './json-form';
 import type { Layout } from './layout';
 import { readLineProtocol } from './line-protocol';
@@ -20,10 +21,10 @@ const isOwnForm = ({ attributes }: RawMessage): boolean => attributes[FORMAT_ATT
 export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
   const rules = new Rules(layout, options);
 
-  function decode(message: RawMessage, nowMs: number): Decoded {
+  function decode(message: RawMessage, publishedAtMs: number): Decoded {
     try {
       const isLines = options.format === 'line-protocol' && !isOwnForm(message);
-      const collector = new Collector(rules, nowMs, isLines ? 'line' : 'reading');
+      const collector = new Collector(rules, publishedAtMs, isLines ? 'line' : 'reading');
       if (!isLines) readJsonForm(message, collector);
       else if (!readLineProtocol(message, collector)) return SKIPPED;
       return collector.finish();
@@ -51,9 +52,9 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
 
 /** Even an unforeseen error is a dead letter: thrown, it would come back with every redelivery. */
 function refused(error: unknown): Decoded {
-  const { reason, detail } =
-    error instanceof Refusal
+  const { reason, message: detail } =
+    error instanceof FaultError
       ? error
-      : new Refusal('unreadable', `decoding failed (${printable(String(error), 200)})`);
+      : new FaultError('unreadable', `decoding failed (${printable(String(error), 200)})`);
   return { ...NOTHING, faults: [{ reason, detail }] };
 }

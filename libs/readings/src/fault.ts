@@ -1,3 +1,5 @@
+import { InputError } from '#common';
+
 /** Why a message is dead-lettered. The list is closed, since it labels a metric. */
 export const FAULT_REASONS = [
   'unreadable',
@@ -23,4 +25,15 @@ export interface Fault {
   readonly reason: FaultReason;
   /** What was wrong, with which value, and what to do about it. */
   readonly detail: string;
+}
+
+/** Thrown to refuse a whole message, none of which is then stored. */
+export class FaultError extends InputError {
+  constructor(
+    readonly reason: FaultReason,
+    detail: string,
+    options?: ErrorOptions,
+  ) {
+    super(detail, options);
+  }
 }

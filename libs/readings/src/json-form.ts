@@ -1,4 +1,4 @@
-import { bytesOf, checkStructure, parseJson } from './body';
+import { bytesOf, parseJson } from './body';
 import type { Collector, Destination } from './collector';
 import type { RawMessage } from './message';
 import { quote } from './quote';
@@ -15,7 +15,10 @@ const isObject = (value: unknown): value is Item =>
 /** Reads a body in Sluice's own form. */
 export function readJsonForm(message: RawMessage, collector: Collector): void {
   const bytes = bytesOf(message);
-  if (bytes.length > UNCHECKED_BYTES) checkStructure(bytes);
+  if (bytes.length > UNCHECKED_BYTES) {
+    collector.memory.spendOnText(bytes);
+    collector.memory.spendOnJson(bytes);
+  }
   const body = parseJson(bytes);
   const reader = new ItemReader(collector, message.attributes.deviceId);
   if (!Array.isArray(body)) {
@@ -33,8 +36,8 @@ class ItemReader {
   private destination: Destination | undefined;
   private deviceId: unknown;
   private tags: Tags | undefined;
-  /** The keys and values of `tags` in turn, listed when first compared. */
-  private tagEntries: unknown[] | undefined;
+  /** The keys of `tags`, listed when first compared. */
+  private tagKeys: string[] | undefined;
 
   constructor(
     private readonly collector: Collector,
@@ -96,19 +99,16 @@ class ItemReader {
     }
     this.deviceId = deviceId;
     this.tags = tags;
-    this.tagEntries = undefined;
+    this.tagKeys = undefined;
     return (this.destination = this.collector.destinationOf(deviceId, tags));
   }
 
   private hasSameTags(tags: unknown): boolean {
     if (this.tags === undefined || !isObject(tags)) return tags === this.tags;
-    const entries = (this.tagEntries ??= Object.entries(this.tags).flat());
+    const keys = (this.tagKeys ??= Object.keys(this.tags));
     let at = 0;
-    for (const key in tags) {
-      if (key !== entries[at] || tags[key] !== entries[at + 1]) return false;
-      at += 2;
-    }
-    return at === entries.length;
+    for (const key in tags) if (key !== keys[at++] || tags[key] !== this.tags[key]) return false;
+    return at === keys.length;
   }
 
   private namesAnotherSeries({ deviceId, tags }: Item): boolean {

@@ -2,13 +2,14 @@
 export const LIMITS = {
   /** After decompression. */
   bodyBytes: 64 * 1024 * 1024,
+  /** What decoding may allocate, by estimate. It is under half of the shipped memory cap. */
+  decodingBytes: 352 * 1024 * 1024,
   readings: 600_000,
   series: 200_000,
   nesting: 64,
-  /** These two bound what parsing allocates: 2 bytes of `{}` take 56 in memory. */
   jsonContainers: 1_300_000,
   jsonValues: 6_000_000,
-  /** With these three, a series' key stays within InfluxDB's 65,535 bytes. */
+  /** The limits on tags keep a series' key within InfluxDB's 65,535 bytes. */
   tags: 32,
   tagKeyLength: 128,
   tagValueLength: 512,

@@ -1,6 +1,8 @@
 import { gunzip, isMarkedGzip, textOf, withinLimit } from './body';
 import type { Collector, Destination } from './collector';
+import { LIMITS } from './limits';
 import { LineScanner } from './line-scanner';
+import type { MemoryBudget } from './memory';
 import type { RawMessage } from './message';
 import { quote } from './quote';
 
@@ -10,16 +12,20 @@ const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
  * Telegraf's `content_encoding` and `base64_data` set no attribute. Neither can be taken for plain
  * lines, as gzip is not UTF-8 and base64 has no space. It applies base64 first, then gzip.
  */
-function linesOf(message: RawMessage): string {
+function linesOf(message: RawMessage, memory: MemoryBudget): string {
   const { data } = message;
   const zipped = isMarkedGzip(message) || (data[0] === 0x1f && data[1] === 0x8b);
-  const text = textOf(zipped ? gunzip(data) : withinLimit(data));
-  return text.length % 4 === 0 && BASE64.test(text) ? textOf(Buffer.from(text, 'base64')) : text;
+  const read = (bytes: Buffer): string => {
+    memory.spendOnText(bytes);
+    return textOf(bytes);
+  };
+  const text = read(zipped ? gunzip(data) : withinLimit(data));
+  return text.length % 4 === 0 && BASE64.test(text) ? read(Buffer.from(text, 'base64')) : text;
 }
 
 /** Reads a body of line protocol. False if it has lines, and all are of other measurements. */
 export function readLineProtocol(message: RawMessage, collector: Collector): boolean {
-  const scanner = new LineScanner(linesOf(message));
+  const scanner = new LineScanner(linesOf(message, collector.memory));
   let head: string | undefined;
   let destination: Destination | 'other-measurement' | 'malformed' = 'malformed';
   let taken = false;
@@ -52,8 +58,7 @@ function destinationOf(
   collector: Collector,
 ): Destination | 'other-measurement' | 'malformed' {
   const { layout, options } = collector.rules;
-  // A slice keeps the whole body alive for as long as the device id is held, so it is copied.
-  const head = new LineScanner(Buffer.from(escapedHead).toString()).head();
+  const head = new LineScanner(escapedHead).head();
   if (!head) return 'malformed';
   if (head.measurement !== (options.lineMeasurement ?? head.measurement)) {
     return 'other-measurement';
@@ -69,5 +74,7 @@ function destinationOf(
     return 'refused';
   }
   Reflect.deleteProperty(tags, deviceTag);
-  return collector.destinationOf(deviceId, tags);
+  // A slice would keep the whole body in memory for as long as the id is held, so it is copied.
+  const fits = deviceId.length <= LIMITS.tagValueLength;
+  return collector.destinationOf(fits ? Buffer.from(deviceId).toString() : deviceId, tags);
 }

@@ -1,4 +1,4 @@
-import { Refusal } from './collector';
+import { FaultError } from './fault';
 import { LIMITS } from './limits';
 
 const [TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, COMMA, EQUALS, BACKSLASH] =
@@ -18,9 +18,12 @@ export interface Head {
   readonly tags: Record<string, string>;
 }
 
-/** Any other backslash stays, and is refused where it would be stored. */
+/**
+ * Any other backslash stays, and is refused where it would be stored. Text that is far too long to
+ * store stays as it is, since replacing takes many times its size in memory.
+ */
 const unescaped = (text: string): string =>
-  text.includes('\\') ? text.replace(/\\([,= ])/g, '$1') : text;
+  text.length < 2 ** 16 && text.includes('\\') ? text.replace(/\\([,= ])/g, '$1') : text;
 
 /** Splits line protocol in one pass. A quoted value may hold a newline, so `split` would not do. */
 export class LineScanner {
@@ -82,7 +85,7 @@ export class LineScanner {
       pairs[key] = value;
       if (!this.take(COMMA)) return pairs;
     }
-    throw new Refusal(
+    throw new FaultError(
       'over-limit',
       `a line has over ${LIMITS.linePairs} tags or fields; send only those that are stored`,
     );

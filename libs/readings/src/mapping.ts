@@ -1,30 +1,40 @@
 import { createRequire } from 'node:module';
+import { getHeapStatistics } from 'node:v8';
 import type jsonata from 'jsonata';
-import { bytesOf, checkStructure, ENCODING_ATTRIBUTE, parseJson } from './body';
-import { Refusal } from './collector';
+import { bytesOf, ENCODING_ATTRIBUTE, parseJson } from './body';
+import { FaultError } from './fault';
 import { LIMITS } from './limits';
+import { MemoryBudget } from './memory';
 import { FORMAT_ATTRIBUTE, type RawMessage } from './message';
 import { printable } from './quote';
 
 /** JSONata calls what is bound to this before each step. Its typings allow only a string. */
 const STEP_HOOK = Symbol.for('jsonata.__evaluate_entry') as unknown as string;
 /** No expression can name a variable that has a space in it. */
-const BUDGET = 'cpu budget';
+const WATCHDOG = 'the watchdog';
 const STEPS_PER_CHECK = 100;
+/** These take a string apart in a single step, which the watchdog cannot interrupt. */
+const SPLITS_TEXT = /\$(eval|split|match|replace)\b/;
+const BYTES_PER_SPLIT_CHARACTER = 200;
+const RESULT_COPIES = 8;
 
 const ignore = (): undefined => undefined;
 
 /**
- * JSONata's own timeout goes by the wall clock, so a busy or paused machine would dead-letter good
- * messages. This goes by CPU time.
+ * Stops an evaluation that takes too much CPU time or memory. JSONata's own timeout goes by the
+ * wall clock, so a busy or paused machine would dead-letter good messages.
  */
-class CpuBudget {
+class Watchdog {
   private steps = 0;
   private start: NodeJS.CpuUsage | undefined;
+  private startHeapBytes: number | undefined;
   private closed = false;
   private readonly limitMs: number;
 
-  constructor(bodyBytes: number) {
+  constructor(
+    bodyBytes: number,
+    private readonly memory: MemoryBudget,
+  ) {
     const { baseMs, msPerMiB, maxMs } = LIMITS.mappingCpu;
     this.limitMs = Math.min(maxMs, baseMs + (msPerMiB * bodyBytes) / 2 ** 20);
   }
@@ -32,10 +42,14 @@ class CpuBudget {
   step(): void {
     if (this.closed) throw new Error('the evaluation has ended');
     if (++this.steps % STEPS_PER_CHECK !== 0) return;
+    // An evaluation never waits for I/O, so what the heap gains meanwhile is the mapping's.
+    const heapBytes = getHeapStatistics().total_heap_size;
+    this.startHeapBytes ??= heapBytes;
+    this.memory.check(2 * (heapBytes - this.startHeapBytes), 'what MESSAGE_MAPPING_FILE builds');
     this.start ??= process.cpuUsage();
     const { user, system } = process.cpuUsage(this.start);
     if (user + system > this.limitMs * 1000) {
-      throw new Refusal(
+      throw new FaultError(
         'mapping-failed',
         `the mapping used over ${(this.limitMs / 1000).toFixed(1)} s of CPU time; look for a loop in MESSAGE_MAPPING_FILE, or send smaller messages`,
       );
@@ -72,11 +86,11 @@ export class Mapping {
     }
     this.expression.assign('fields', fieldNames);
     this.expression.assign(STEP_HOOK, (_node: unknown, _input: unknown, env: jsonata.Environment) =>
-      (env.lookup(BUDGET) as CpuBudget).step(),
+      (env.lookup(WATCHDOG) as Watchdog).step(),
     );
   }
 
-  /** Undefined if the mapping yields nothing. Rejects with a `Refusal`. */
+  /** Undefined if the mapping yields nothing. Rejects with a `FaultError`. */
   apply(message: RawMessage): Promise<RawMessage | undefined> {
     // One at a time, or each message would be charged for the others' CPU time.
     const result = this.latest.then(() => this.evaluate(message));
@@ -87,26 +101,35 @@ export class Mapping {
   private async evaluate(message: RawMessage): Promise<RawMessage | undefined> {
     const { attributes, publishTimeMs } = message;
     const bytes = bytesOf(message);
-    checkStructure(bytes);
+    const memory = new MemoryBudget();
+    memory.spendOnText(bytes);
+    const longestString = memory.spendOnJson(bytes);
+    if (SPLITS_TEXT.test(this.source)) {
+      memory.check(
+        longestString * BYTES_PER_SPLIT_CHARACTER,
+        'a string that the mapping may split',
+      );
+    }
     const publishTime = new Date(publishTimeMs).toISOString();
     const input = { data: parseJson(bytes), attributes, publishTime };
-    const budget = new CpuBudget(bytes.length);
+    const watchdog = new Watchdog(bytes.length, memory);
     try {
-      const result: unknown = await this.expression.evaluate(input, { [BUDGET]: budget });
+      const result: unknown = await this.expression.evaluate(input, { [WATCHDOG]: watchdog });
       if (result === undefined || result === null) return undefined;
       return {
-        data: serialize(result),
+        data: serialize(result, memory),
         attributes: { ...attributes, [ENCODING_ATTRIBUTE]: 'identity', [FORMAT_ATTRIBUTE]: 'json' },
         publishTimeMs,
       };
     } catch (error) {
-      if (error instanceof Refusal) throw error;
-      throw new Refusal(
+      if (error instanceof FaultError) throw error;
+      throw new FaultError(
         'mapping-failed',
         `MESSAGE_MAPPING_FILE failed: ${this.explain(error)}; try the message with sluice decode`,
+        { cause: error },
       );
     } finally {
-      budget.close();
+      watchdog.close();
     }
   }
 
@@ -120,14 +143,19 @@ export class Mapping {
   }
 }
 
-function serialize(result: unknown): Buffer {
+function serialize(result: unknown, memory: MemoryBudget): Buffer {
   // A result may hold one value many times over, so its size is checked as it grows.
   let size = 0;
-  const text = JSON.stringify(result, (_key, value: unknown) => {
-    size += typeof value === 'string' ? value.length + 10 : 10;
+  const text = JSON.stringify(result, (key, value: unknown) => {
+    size += key.length + (typeof value === 'string' ? value.length + 6 : 6);
     if (size > LIMITS.bodyBytes) {
-      throw new Refusal('over-limit', "the mapping's result is too large; send smaller messages");
+      throw new FaultError(
+        'over-limit',
+        "the mapping's result is too large; send smaller messages",
+      );
     }
+    // The result is written out, and then parsed while the message may still be in memory.
+    memory.check(size * RESULT_COPIES, "the mapping's result");
     // JSON would write Infinity as null, and so turn a bad value into a gap.
     return typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
   });

@@ -16,6 +16,8 @@ export interface Decoded {
   readonly runs: readonly Run[];
   /** Rows in all the runs. */
   readonly points: number;
+  /** An estimate, on the high side, of the memory that the runs hold. */
+  readonly heldBytes: number;
   /** Values that were `null` or `""`. */
   readonly gaps: number;
   /** Readings left out by `DEVICE_SAMPLE_PERCENT`. */
@@ -35,7 +37,11 @@ export interface Decoder {
    * form, or the final result if it is skipped or cannot be mapped.
    */
   readonly reshape?: (message: RawMessage) => Promise<RawMessage | Decoded>;
-  decode(message: RawMessage, nowMs: number): Decoded;
+  /**
+   * `publishedAtMs` is when Pub/Sub took this copy of the message, by Pub/Sub's clock. Readings are
+   * too far ahead or too old relative to it, so a worker's wrong clock refuses none.
+   */
+  decode(message: RawMessage, publishedAtMs: number): Decoded;
 }
 
 export interface DecoderOptions {

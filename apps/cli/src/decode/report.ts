@@ -9,7 +9,7 @@ interface Point {
   readonly fields: Record<string, number>;
 }
 
-type Report = Omit<Decoded, 'runs' | 'points'> & { readonly points: Point[] };
+type Report = Omit<Decoded, 'runs' | 'points' | 'heldBytes'> & { readonly points: Point[] };
 
 /** Exactly what the worker would write. */
 export function linesOf({ runs }: Decoded, layout: Layout): string {
@@ -17,7 +17,8 @@ export function linesOf({ runs }: Decoded, layout: Layout): string {
   return lineEncoder(layout.resolutions[0])(slices).text;
 }
 
-export function reportOf({ runs, ...rest }: Decoded, layout: Layout): Report {
+export function reportOf(decoded: Decoded, layout: Layout): Report {
+  const { runs, gaps, unsampled, tooOld, skipped, faults } = decoded;
   const { measurement, columns } = layout.resolutions[0];
   const points = runs.flatMap(({ series, minutes, values }) => {
     const tags = tagsOf(series.key);
@@ -29,7 +30,7 @@ export function reportOf({ runs, ...rest }: Decoded, layout: Layout): Report {
       return { measurement, tags, time, fields: Object.fromEntries(fields) };
     });
   });
-  return { ...rest, points };
+  return { gaps, unsampled, tooOld, skipped, faults, points };
 }
 
 export function summaryOf({
