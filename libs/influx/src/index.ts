@@ -17,4 +17,5 @@ export type { InfluxNode } from './node';
 export { readPolicy } from './policy';
 export { readDevices, storedExtent, type StoredRun } from './reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './results';
+export { RevisedRecord, type Revision } from './revised-record';
 export { type Target, targetOf } from './target';
