@@ -2,28 +2,49 @@ import 'reflect-metadata';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
 import type { LoadedSettings, SettingName } from '#config';
+import { LiveSettings } from './config/live-settings';
 import { tuneHeap } from './heap';
 import { Lifecycle } from './lifecycle';
-import { LiveSettings } from './live-settings';
 import { createLogger, nestLogger } from './logger';
-import { Worker } from './worker';
 import { WorkerModule } from './worker.module';
 
-/** Starts the worker, and gives what handles its signals. */
+/**
+ * Runs the worker as a process of its own, and returns the handler of its signals. `exit` ends the
+ * process, and is given the error that stopped the worker, if there was one.
+ */
 export async function launch(
   loaded: LoadedSettings<SettingName>,
+  exit: (error?: unknown) => never,
 ): Promise<(signal: NodeJS.Signals) => void> {
   tuneHeap();
-  const { HTTP_HOST: host, HTTP_PORT: port, LOG_LEVEL: level } = loaded.settings;
-  const log = await createLogger(level);
+  const { HTTP_HOST: host, HTTP_PORT: port, LOG_LEVEL, SHUTDOWN_TIMEOUT_SECONDS } = loaded.settings;
+  const log = await createLogger(LOG_LEVEL);
   for (const warning of loaded.warnings) log.warn(warning);
 
+  const stop = (error?: unknown): void => {
+    setTimeout(() => {
+      log.warn('Out of time to stop; what was not acked will be delivered again');
+      exit(error);
+    }, SHUTDOWN_TIMEOUT_SECONDS * 1000);
+    void app
+      .close()
+      .then(
+        () => log.info('Stopped'),
+        (err: unknown) => log.warn({ err }, 'A step of the shutdown failed'),
+      )
+      .then(() => exit(error));
+  };
+
   // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
-  const app = await NestFactory.create<NestExpressApplication>(WorkerModule.with(loaded, log), {
-    logger: nestLogger(log),
-    abortOnError: false,
-    bodyParser: false,
-  });
+  const app = await NestFactory.create<NestExpressApplication>(
+    WorkerModule.forRoot({ loaded, log, onFatal: stop }),
+    {
+      logger: nestLogger(log),
+      abortOnError: false,
+      bodyParser: false,
+      forceCloseConnections: true,
+    },
+  );
   app.disable('x-powered-by');
   const lifecycle = app.get(Lifecycle);
   process.on('uncaughtException', (error) => lifecycle.fail(error));
@@ -32,10 +53,13 @@ export async function launch(
     throw new Error(`Cannot listen (${reason}); change HTTP_PORT or HTTP_HOST`, { cause });
   });
   log.info({ url: await app.getUrl() }, 'Serving the status page, /healthz, /readyz and /metrics');
-  app.get(Worker).start();
 
   return (signal) => {
-    if (signal === 'SIGHUP') app.get(LiveSettings).reload();
-    else lifecycle.stop(signal);
+    if (signal === 'SIGHUP') {
+      app.get(LiveSettings).reload();
+    } else if (!lifecycle.stopping.aborted) {
+      log.info({ signal }, 'Stopping');
+      stop();
+    }
   };
 }

@@ -1,9 +1,16 @@
 #!/usr/bin/env node
-import { ALL_SETTINGS, loadSettings } from '#config';
-import { exitCodeOf } from './exit-codes';
+import { ALL_SETTINGS, loadSettings, SettingsError } from '#config';
 
 const USAGE = `sluice-worker takes no arguments. It is configured by environment variables and by
 .env files in the working directory; .env.example lists them, and \`sluice check\` tries them.`;
+
+/** This is EX_CONFIG of sysexits.h. It tells a supervisor that a restart would not help. */
+const BAD_SETTINGS = 78;
+
+function exit(error?: unknown): never {
+  if (error === undefined) process.exit(0);
+  process.exit(error instanceof SettingsError ? BAD_SETTINGS : 1);
+}
 
 async function main(): Promise<void> {
   const args = process.argv.slice(2);
@@ -16,7 +23,7 @@ async function main(): Promise<void> {
   // Loading Nest and the clients takes a moment, in which a signal must not end the process.
   const running = Promise.resolve().then(async () => {
     const { launch } = await import('./launch.js');
-    return launch(loaded);
+    return launch(loaded, exit);
   });
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) {
     process.on(signal, () => void running.then((onSignal) => onSignal(signal)));
@@ -26,5 +33,5 @@ async function main(): Promise<void> {
 
 main().catch((error: unknown) => {
   console.error(error instanceof Error ? error.message : error);
-  process.exit(exitCodeOf(error));
+  exit(error);
 });

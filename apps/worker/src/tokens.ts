@@ -1,4 +1,5 @@
-/** Injection tokens of what is not a class of this app. */
+/** The injection tokens of the ports, and of other providers that are not classes of this app. */
 export const LOG = Symbol('log');
 export const CLOCK = Symbol('clock');
-export const OBSERVER = Symbol('observer');
+export const PUBSUB_CLIENT = Symbol('Pub/Sub client');
+export const DEAD_LETTERS = Symbol('dead letters');

@@ -1,43 +1,12 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { ConfigModule } from '@nestjs/config';
-import type { Logger } from 'pino';
-import { systemClock } from '#common';
-import type { LoadedSettings, SettingName } from '#config';
-import { Budget } from './budget';
-import { Health } from './health';
-import { HealthController } from './health.controller';
-import { InfluxNodes } from './influx-nodes';
-import { Lifecycle } from './lifecycle';
-import { LiveSettings } from './live-settings';
-import { MetricsController } from './metrics/metrics.controller';
-import { Tally } from './metrics/tally';
-import { Status } from './status/status';
-import { StatusController } from './status/status.controller';
-import { CLOCK, LOG, OBSERVER } from './tokens';
-import { Worker } from './worker';
+import { ConfigModule, type WorkerOptions } from './config/config.module';
+import { IngestModule } from './ingest/ingest.module';
+import { MonitoringModule } from './monitoring/monitoring.module';
 
-@Module({
-  controllers: [HealthController, MetricsController, StatusController],
-  providers: [
-    { provide: CLOCK, useValue: systemClock },
-    LiveSettings,
-    Lifecycle,
-    InfluxNodes,
-    { provide: Budget, inject: [LiveSettings, LOG, CLOCK], useFactory: Budget.open.bind(Budget) },
-    Tally,
-    { provide: OBSERVER, useExisting: Tally },
-    Worker,
-    Health,
-    Status,
-  ],
-})
+/** The whole worker. It never exits the process or takes its signals, so any application can import it. */
+@Module({ imports: [IngestModule, MonitoringModule] })
 export class WorkerModule {
-  static with(loaded: LoadedSettings<SettingName>, log: Logger): DynamicModule {
-    return {
-      module: WorkerModule,
-      // The files are read by `loadSettings`: copied into `process.env`, they could not be reloaded.
-      imports: [ConfigModule.forRoot({ ignoreEnvFile: true, load: [() => ({ loaded })] })],
-      providers: [{ provide: LOG, useValue: log }],
-    };
+  static forRoot(options: WorkerOptions): DynamicModule {
+    return { module: WorkerModule, imports: [ConfigModule.forRoot(options)] };
   }
 }

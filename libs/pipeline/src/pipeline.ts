@@ -11,7 +11,7 @@ import { Room } from './room';
 import { Settlement } from './settlement';
 import { Shard, type ShardPorts, type ShardSettings, type Surroundings } from './shard';
 import { Spiller } from './spiller';
-import type { IntakeCounts, LaneStats, Outcome, PipelineStats } from './stats';
+import type { IntakeCounts, LaneStats, Observer, Outcome, PipelineStats } from './stats';
 import { type Waiter, WaitingLine } from './waiting-line';
 
 const DRAIN_POLL_MS = 20;
@@ -242,9 +242,13 @@ export class Pipeline {
     this.settlement.close(writesMayLand);
   }
 
-  /** Call when a stream opens with other limits. */
-  useFlowControl(flow: FlowControl): void {
-    this.room.useFlowControl(flow);
+  tune(settings: PipelineSettings): void {
+    this.room.useFlowControl(settings.flowControl);
+    for (const shard of this.shards.values()) shard.tune(settings);
+  }
+
+  observe(observer: Observer): void {
+    this.around.observer = observer;
   }
 
   get stats(): PipelineStats {

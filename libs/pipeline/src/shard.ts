@@ -45,7 +45,7 @@ export interface Surroundings {
   readonly clock: Clock;
   readonly log: Log;
   readonly random?: () => number;
-  readonly observer?: Observer;
+  observer?: Observer;
   /** A fault in Sluice itself. The process should end; nothing unacked is lost. */
   readonly onFatal: (error: unknown) => void;
 }

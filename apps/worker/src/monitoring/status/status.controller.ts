@@ -5,7 +5,7 @@ import type { Response } from 'express';
 import { Status } from './status';
 
 /** From dist/apps/worker/src/status: the compiler copies no assets. */
-const FOLDER = join(__dirname, '../../../../../status-page');
+const FOLDER = join(__dirname, '../../../../../../status-page');
 
 const ASSETS = new Map([
   ...['page.js', 'charts.js', 'format.js', 'page.css', 'icon.svg'].map(

@@ -3,7 +3,8 @@ import type { Clock } from '#common';
 import type { Lane } from '#leaky-bucket';
 import type { Observer } from '#pipeline';
 import type { Fault, FaultReason } from '#readings';
-import { CLOCK } from '../tokens';
+import { IngestService } from '../../ingest/ingest.service';
+import { CLOCK } from '../../tokens';
 import { Histogram } from './histogram';
 
 const WRITE_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15];
@@ -28,7 +29,12 @@ export class Tally implements Observer {
   readonly deadLetters = new Map<FaultReason, DeadLetterTally>();
   private readonly writes = new Map<string, Histogram>();
 
-  constructor(@Inject(CLOCK) private readonly clock: Clock) {}
+  constructor(
+    @Inject(IngestService) { pipeline }: IngestService,
+    @Inject(CLOCK) private readonly clock: Clock,
+  ) {
+    pipeline.observe(this);
+  }
 
   writesOf(shard: string): Histogram {
     let histogram = this.writes.get(shard);

@@ -2,14 +2,14 @@ import { hostname } from 'node:os';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
 import type { PipelineStats, ShardStats } from '#pipeline';
-import { Budget } from '../budget';
+import { Allowances } from '../../ingest/allowances';
 import { type Dependency, Health } from '../health';
-import { Lifecycle } from '../lifecycle';
-import { LiveSettings } from '../live-settings';
+import { Lifecycle } from '../../lifecycle';
+import { LiveSettings } from '../../config/live-settings';
 import { type DeadLetterTally, Tally } from '../metrics/tally';
-import { discardNotices } from '../pipeline-settings';
-import { CLOCK } from '../tokens';
-import { Worker } from '../worker';
+import { discardNotices } from '../../config/pipeline-settings';
+import { CLOCK } from '../../tokens';
+import { IngestService } from '../../ingest/ingest.service';
 import { type Columns, History } from './history';
 
 const STEP_MS = 1000;
@@ -44,9 +44,9 @@ export class Status {
   private stats: PipelineStats;
 
   constructor(
-    @Inject(Worker) private readonly worker: Worker,
+    @Inject(IngestService) private readonly ingest: IngestService,
     @Inject(Health) private readonly health: Health,
-    @Inject(Budget) private readonly budget: Budget,
+    @Inject(Allowances) private readonly allowances: Allowances,
     @Inject(Tally) private readonly tally: Tally,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
@@ -70,7 +70,7 @@ export class Status {
       discardedReadings: stats.unsampledReadings + stats.tooOldReadings,
       configuredRate: this.total(stats, (s) => s.rate),
       drainMs: failing ? undefined : this.drainMsOf(stats),
-      fleetWorkers: this.budget.fleetState?.workers,
+      fleetWorkers: this.allowances.fleetState?.workers,
       capacityPoints: stats.capacityPoints,
       lanes: stats.lanes,
       outcomes: stats.outcomes,
@@ -82,7 +82,7 @@ export class Status {
   }
 
   private look(): PipelineStats {
-    const { stats } = this.worker.pipeline;
+    const { stats } = this.ingest.pipeline;
     this.history.add({
       atMs: this.clock.monotonicMs(),
       pointsIn: stats.pointsIn.live + stats.pointsIn.backfill,
@@ -91,7 +91,8 @@ export class Status {
       live: stats.lanes.live.heldPoints,
       backfill: stats.lanes.backfill.heldPoints,
     });
-    this.clock.after(STEP_MS, () => (this.stats = this.look()));
+    if (!this.lifecycle.stopping.aborted)
+      this.clock.after(STEP_MS, () => (this.stats = this.look()));
     return stats;
   }
 
@@ -102,7 +103,7 @@ export class Status {
   }
 
   private limitOf({ rate, effectiveRate }: ShardStats): number {
-    const fleet = this.budget.fleetState;
+    const fleet = this.allowances.fleetState;
     return fleet && !fleet.connected ? Math.min(effectiveRate, rate * fleet.share) : effectiveRate;
   }
 

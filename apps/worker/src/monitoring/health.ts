@@ -1,13 +1,14 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
 import type { PipelineStats } from '#pipeline';
-import { Budget } from './budget';
-import { InfluxNodes } from './influx-nodes';
-import { Lifecycle } from './lifecycle';
-import { LiveSettings } from './live-settings';
+import { Allowances } from '../ingest/allowances';
+import { InfluxNodes } from '../influx/influx-nodes';
+import { Lifecycle } from '../lifecycle';
+import { LiveSettings } from '../config/live-settings';
 import { StallWatch } from './stall-watch';
-import { CLOCK } from './tokens';
-import { Worker } from './worker';
+import { CLOCK } from '../tokens';
+import { IngestService } from '../ingest/ingest.service';
+import { Subscriptions } from '../pubsub/subscriptions';
 
 export interface Dependency {
   readonly name: string;
@@ -23,22 +24,23 @@ export class Health {
   private readonly stallWatch = new StallWatch();
 
   constructor(
-    @Inject(Worker) private readonly worker: Worker,
+    @Inject(IngestService) private readonly ingest: IngestService,
+    @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
     @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
-    @Inject(Budget) private readonly budget: Budget,
+    @Inject(Allowances) private readonly allowances: Allowances,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(CLOCK) private readonly clock: Clock,
   ) {}
 
-  dependencies(stats: PipelineStats = this.worker.pipeline.stats): Dependency[] {
+  dependencies(stats: PipelineStats = this.ingest.pipeline.stats): Dependency[] {
     const { INFLUXDB_SHARDS, PUBSUB_SPILLWAY_TOPIC } = this.live.current;
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
         problem: problems.join('; ') || this.nodes.problemOf(name),
       })),
-      ...this.worker.subscribers.map(({ problem }, index) => ({
+      ...this.subscriptions.subscribers.map(({ problem }, index) => ({
         name: index === 0 ? 'subscription' : 'backfill-subscription',
         problem,
       })),
@@ -46,7 +48,7 @@ export class Health {
     ];
     if (PUBSUB_SPILLWAY_TOPIC)
       dependencies.push({ name: 'spillway', problem: stats.spillwayProblem });
-    const fleet = this.budget.fleetState;
+    const fleet = this.allowances.fleetState;
     if (fleet) {
       const away = `Redis is away; this worker keeps to ${Math.round(fleet.share * 100)}% of the leak rate`;
       dependencies.push({
@@ -66,7 +68,7 @@ export class Health {
 
   /** Points are held, nothing is down, and yet nothing has been asked of InfluxDB for too long. */
   stalled(): boolean {
-    const { stats } = this.worker.pipeline;
+    const { stats } = this.ingest.pipeline;
     const excused = this.dependencies(stats).some(({ problem }) => problem);
     return this.stallWatch.stalled(stats, excused, this.clock.monotonicMs());
   }

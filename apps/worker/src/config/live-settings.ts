@@ -1,5 +1,3 @@
-import { Inject, Injectable } from '@nestjs/common';
-import { ConfigService } from '@nestjs/config';
 import type { Logger } from 'pino';
 import {
   ALL_SETTINGS,
@@ -10,22 +8,19 @@ import {
   type Settings,
   SettingsError,
 } from '#config';
-import { LOG } from './tokens';
 
 type Loaded = LoadedSettings<SettingName>;
 
 /** The settings in force. SIGHUP changes those that the schema marks as reloading. */
-@Injectable()
 export class LiveSettings {
   current: Settings;
   private readonly sources: Record<SettingName, Loaded['sources'][SettingName]>;
   private readonly listeners: (() => void)[] = [];
 
   constructor(
-    @Inject(ConfigService) config: ConfigService,
-    @Inject(LOG) private readonly log: Logger,
+    { settings, sources }: Loaded,
+    private readonly log: Logger,
   ) {
-    const { settings, sources } = config.getOrThrow<Loaded>('loaded');
     this.current = settings;
     this.sources = { ...sources };
   }

@@ -1,8 +1,9 @@
 import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { AggregatorRegistry, Registry } from 'prom-client';
-import { Budget } from '../budget';
+import { Allowances } from '../../ingest/allowances';
 import { Health } from '../health';
-import { Worker } from '../worker';
+import { IngestService } from '../../ingest/ingest.service';
+import { Subscriptions } from '../../pubsub/subscriptions';
 import { FAMILIES } from './families';
 import type { Family, Snapshot } from './family';
 import { Tally } from './tally';
@@ -18,29 +19,30 @@ function collect({ type, name, help, read }: Family, snapshot: Snapshot): object
           labels,
           value,
         }));
-  return { type, name, help, values, batcher: 'first' };
+  return { type, name, help, values, aggregator: 'first' };
 }
 
 /** Nothing is measured between scrapes: each reads the counts that the pipeline keeps anyway. */
 @Controller()
 export class MetricsController {
   constructor(
-    @Inject(Worker) private readonly worker: Worker,
+    @Inject(IngestService) private readonly ingest: IngestService,
+    @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
     @Inject(Health) private readonly health: Health,
-    @Inject(Budget) private readonly budget: Budget,
+    @Inject(Allowances) private readonly allowances: Allowances,
     @Inject(Tally) private readonly tally: Tally,
   ) {}
 
   @Get('metrics')
   @Header('Content-Type', Registry.PROMETHEUS_CONTENT_TYPE)
   metrics(): Promise<string> {
-    const { stats } = this.worker.pipeline;
+    const { stats } = this.ingest.pipeline;
     const snapshot: Snapshot = {
       stats,
       tally: this.tally,
       dependencies: this.health.dependencies(stats),
-      subscribers: this.worker.subscribers,
-      fleet: this.budget.fleetState,
+      subscribers: this.subscriptions.subscribers,
+      fleet: this.allowances.fleetState,
     };
     const collected = FAMILIES.map((family) => collect(family, snapshot));
     return AggregatorRegistry.aggregate([collected]).metrics();

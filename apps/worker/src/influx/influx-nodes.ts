@@ -1,19 +1,19 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
 import type { Clock } from '#common';
 import { layoutOf, SettingsError, shardsOf } from '#config';
 import { InfluxStore } from '#influx';
 import type { Layout } from '#readings';
 import { claimShard } from '#sharding';
-import { Lifecycle } from './lifecycle';
-import { LiveSettings } from './live-settings';
-import { CLOCK, LOG } from './tokens';
+import { Lifecycle } from '../lifecycle';
+import { LiveSettings } from '../config/live-settings';
+import { CLOCK, LOG } from '../tokens';
 
 const PING_INTERVAL_MS = 5000;
 
 /** The InfluxDB nodes: whether each fits the settings, and whether it answers. */
 @Injectable()
-export class InfluxNodes {
+export class InfluxNodes implements OnApplicationShutdown {
   readonly layout: Layout;
   readonly stores: ReadonlyMap<string, InfluxStore>;
   private readonly problems = new Map<string, string>();
@@ -59,7 +59,7 @@ export class InfluxNodes {
     this.pingLater(name, store);
   }
 
-  close(): void {
+  onApplicationShutdown(): void {
     for (const store of this.stores.values()) store.close();
   }
 

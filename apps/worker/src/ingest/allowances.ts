@@ -1,28 +1,29 @@
+import type { OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
 import type { Clock } from '#common';
 import { SettingsError, shardsOf } from '#config';
 import type { AllowanceState, Fleet, FleetAllowance } from '#fleet';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
-import type { LiveSettings } from './live-settings';
+import type { LiveSettings } from '../config/live-settings';
 
 /** Where each shard's allowance comes from: this process, or with `REDIS_URL` the whole fleet's. */
-export class Budget {
+export class Allowances implements OnApplicationShutdown {
   private constructor(
     private readonly allowances: ReadonlyMap<string, Allowance>,
     private readonly shared?: { readonly fleet: Fleet; readonly sample: FleetAllowance },
   ) {}
 
-  static async open(live: LiveSettings, log: Logger, clock: Clock): Promise<Budget> {
+  static async open(live: LiveSettings, log: Logger, clock: Clock): Promise<Allowances> {
     const settings = live.current;
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burstSeconds } =
       settings;
     const shards = shardsOf(settings);
     if (settings.REDIS_URL === undefined) {
-      return new Budget(
+      return new Allowances(
         new Map(shards.map(({ name }) => [name, new LocalAllowance(clock, rate, burstSeconds)])),
       );
     }
-    // Loaded here, so that a lone worker does not carry a Redis client.
+    // The library is loaded here, so that a lone worker does not carry a Redis client.
     const library = await import('#fleet');
     let fleet: Fleet;
     try {
@@ -39,21 +40,21 @@ export class Budget {
     );
     await fleet.start();
     const [sample] = allowances.values();
-    return new Budget(allowances, { fleet, sample });
+    return new Allowances(allowances, { fleet, sample });
   }
 
-  allowanceOf(shard: string): Allowance {
+  of(shard: string): Allowance {
     const allowance = this.allowances.get(shard);
     if (!allowance) throw new RangeError(`There is no shard named ${shard}`);
     return allowance;
   }
 
-  /** Undefined without Redis. */
+  /** The state of the shared allowance, which is undefined without Redis. */
   get fleetState(): AllowanceState | undefined {
     return this.shared?.sample.state;
   }
 
-  async close(): Promise<void> {
+  async onApplicationShutdown(): Promise<void> {
     await this.shared?.fleet.close();
   }
 }

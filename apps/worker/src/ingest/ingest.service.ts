@@ -1,0 +1,102 @@
+import {
+  type BeforeApplicationShutdown,
+  Inject,
+  Injectable,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import { type Clock, type Log, sleep } from '#common';
+import { closedBeforeOf } from '#config';
+import { type DeadLetters, Pipeline } from '#pipeline';
+import { Ring } from '#sharding';
+import { LiveSettings } from '../config/live-settings';
+import { decoderMaker, discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
+import { InfluxNodes } from '../influx/influx-nodes';
+import { Lifecycle } from '../lifecycle';
+import { Subscriptions } from '../pubsub/subscriptions';
+import { CLOCK, DEAD_LETTERS, LOG } from '../tokens';
+import { Allowances } from './allowances';
+
+/** How long the first shard that is ready waits for the others before messages are taken. */
+const OTHER_SHARDS_MS = 3000;
+/** The rest of the shutdown's time is kept for the last acks to reach Pub/Sub. */
+const DRAIN_SHARE = 0.8;
+const LONGEST_CLOSE_MS = 5000;
+
+/** Connects the pipeline to its ports, starts it with the application, and drains it at the end. */
+@Injectable()
+export class IngestService implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  readonly pipeline: Pipeline;
+
+  constructor(
+    @Inject(LiveSettings) private readonly settings: LiveSettings,
+    @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
+    @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
+    @Inject(DEAD_LETTERS) deadLetters: DeadLetters,
+    @Inject(Allowances) allowances: Allowances,
+    @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
+    @Inject(LOG) private readonly log: Log,
+    @Inject(CLOCK) private readonly clock: Clock,
+  ) {
+    const decoderWith = decoderMaker(settings.current, nodes.layout);
+    const ring = new Ring([...nodes.stores.keys()]);
+    this.pipeline = new Pipeline(
+      {
+        decoder: decoderWith(closedBeforeOf(settings.current)),
+        deadLetters,
+        spillway: subscriptions.spillway,
+        shards: [...nodes.stores].map(([name, store]) => ({
+          name,
+          store,
+          allowance: allowances.of(name),
+        })),
+        locate: (deviceId) => ring.locate(deviceId),
+      },
+      pipelineSettingsOf(settings.current, nodes.layout),
+      { clock, log, onFatal: (error) => lifecycle.fail(error) },
+    );
+    settings.onReload(() => {
+      this.pipeline.decoder = decoderWith(closedBeforeOf(settings.current));
+      this.pipeline.tune(pipelineSettingsOf(settings.current, nodes.layout));
+    });
+  }
+
+  /** The start is not awaited, so that health checks are answered while InfluxDB is away. */
+  onApplicationBootstrap(): void {
+    for (const notice of discardNotices(this.settings.current)) this.log.warn({}, notice);
+    this.start().catch((error: unknown) => this.lifecycle.fail(error));
+  }
+
+  /** The HTTP server and the connections close only after this hook. */
+  async beforeApplicationShutdown(): Promise<void> {
+    const timeoutMs = this.settings.current.SHUTDOWN_TIMEOUT_SECONDS * 1000;
+    const deadlineMs = this.clock.monotonicMs() + timeoutMs;
+    this.subscriptions.stopReceiving();
+    await this.pipeline
+      .stop(timeoutMs * DRAIN_SHARE)
+      .catch((error: unknown) => this.lifecycle.fail(error));
+    const leftMs = deadlineMs - this.clock.monotonicMs();
+    await this.subscriptions.close(Math.min(leftMs * 0.9, LONGEST_CLOSE_MS));
+  }
+
+  /** No message is taken until InfluxDB is known to fit. A shard that is away holds up no other. */
+  private async start(): Promise<void> {
+    const starts = [...this.nodes.stores].map(async ([name, store]) => {
+      const shard = this.pipeline.shard(name);
+      await shard.connection.retry('start-up', () => this.nodes.approve(name, store));
+      await shard.start();
+    });
+    const all = Promise.all(starts);
+    const some = Promise.any(starts).then(() =>
+      sleep(this.clock, OTHER_SHARDS_MS, this.lifecycle.stopping),
+    );
+    await Promise.race([all, some]);
+    if (this.lifecycle.stopping.aborted) return;
+    const { rate, capacityPoints, flowControl } = pipelineSettingsOf(
+      this.settings.current,
+      this.nodes.layout,
+    );
+    this.log.info({ rate, capacityPoints, ...flowControl }, 'Started');
+    this.subscriptions.start((delivery) => this.pipeline.receive(delivery));
+    await all;
+  }
+}

@@ -1,0 +1,28 @@
+import { Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
+import { type Client, createClient } from '#pubsub';
+import { LiveSettings } from '../config/live-settings';
+import { DEAD_LETTERS, PUBSUB_CLIENT } from '../tokens';
+import { deadLettersProvider } from './dead-letters.provider';
+import { Subscriptions } from './subscriptions';
+
+/** Provides the places where messages come from, and where they go if they are not stored. */
+@Module({
+  providers: [
+    {
+      provide: PUBSUB_CLIENT,
+      inject: [LiveSettings],
+      useFactory: (settings: LiveSettings) => createClient(settings.current),
+    },
+    Subscriptions,
+    deadLettersProvider,
+  ],
+  exports: [Subscriptions, DEAD_LETTERS],
+})
+export class PubSubModule implements OnApplicationShutdown {
+  constructor(@Inject(PUBSUB_CLIENT) private readonly client: Client) {}
+
+  /** The close is not awaited, because it waits for a connection that may never come. */
+  onApplicationShutdown(): void {
+    this.client.close().catch(() => undefined);
+  }
+}
