@@ -32,13 +32,13 @@ function exitCodeOf(error: unknown): number {
   return error instanceof UsageError ? 2 : 1;
 }
 
-// A reader such as `head` may close the pipe early. That needs no message, but the work is not done.
+// A reader such as `head` may close the pipe early. That needs no message, but it is a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? 1 : exitCodeOf(error));
 });
 
 function printVersion(): never {
-  // From dist/apps/cli/src.
+  // This file runs from dist/apps/cli/src.
   const manifest = readFileSync(join(__dirname, '../../../../package.json'), 'utf8');
   console.log((JSON.parse(manifest) as { version: string }).version);
   throw new CommanderError(0, 'commander.version', '');

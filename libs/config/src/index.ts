@@ -1,4 +1,5 @@
 export { closedBeforeOf, decoderOptionsOf, layoutOf, readText, shardsOf } from './derived';
+export { type Estimate, estimate } from './estimate';
 export {
   type LoadedSettings,
   type LoadOptions,

@@ -1,9 +1,8 @@
 import { InvalidArgumentError } from 'commander';
 import { UsageError } from '#common';
-import { parseDuration } from '#config';
+import { estimate, parseDuration } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
 import { examples, type Register, settingsFor } from '../command';
-import { estimate } from './estimate';
 import { report } from './report';
 
 interface PlanOptions {

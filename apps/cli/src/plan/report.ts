@@ -1,5 +1,6 @@
+import { grouped } from '#common';
+import type { Estimate } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
-import type { Estimate } from './estimate';
 
 const rough = (value: number): string =>
   value.toLocaleString('en-US', { maximumSignificantDigits: value < 1 ? 2 : 3 });
@@ -32,7 +33,7 @@ export function report(estimate: Estimate, rate: number): string {
     const drain =
       drainMinutes === null ? 'never, without holding live data back' : duration(drainMinutes);
     rows.push(
-      ['Re-collection', `${points.toLocaleString('en-US')} points`],
+      ['Re-collection', `${grouped(points)} points`],
       ['Time to drain', `${drain}; Pub/Sub keeps messages for ${duration(retentionMinutes)}`],
       ['CPU meanwhile', cores(recollection)],
     );

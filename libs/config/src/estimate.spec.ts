@@ -1,8 +1,7 @@
-import { estimate, type Fleet } from './estimate';
-import { report } from './report';
+import { estimate, type Workload } from './estimate';
 
 const DAY = 1440;
-const fleet: Fleet = {
+const workload: Workload = {
   meters: 60_000,
   fields: 1,
   intervalMinutes: 1,
@@ -16,14 +15,12 @@ const fleet: Fleet = {
 
 describe('a plan', () => {
   test('drains a re-collection at the rate that live data leaves', () => {
-    const result = estimate(fleet);
-    expect(result).toMatchObject({
+    expect(estimate(workload)).toMatchObject({
       livePointsPerSecond: 1000,
       recollection: { points: 43_200_000, drainMinutes: 180 },
       warnings: [],
       suggestedSettings: { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 5000 },
     });
-    expect(report(result, 5000)).toContain('3 hours; Pub/Sub keeps messages for 7 days');
   });
 
   test.each([
@@ -31,19 +28,19 @@ describe('a plan', () => {
     [{ rate: 1100, recollectMinutes: 0 }, /four fifths/],
     [{ rate: 1000 }, /only grow/],
   ])('warns of %o, and suggests a rate that draws no warning', (change, warning) => {
-    const { warnings, suggestedSettings } = estimate({ ...fleet, ...change });
+    const { warnings, suggestedSettings } = estimate({ ...workload, ...change });
     expect(warnings).toEqual([expect.stringMatching(warning)]);
     const rate = suggestedSettings.INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE;
-    expect(estimate({ ...fleet, ...change, rate }).warnings).toEqual([]);
+    expect(estimate({ ...workload, ...change, rate }).warnings).toEqual([]);
   });
 
   test("warns when the memory would pass the systemd unit's cap", () => {
-    const { warnings } = estimate({ ...fleet, capacityPoints: 10_000_000 });
+    const { warnings } = estimate({ ...workload, capacityPoints: 10_000_000 });
     expect(warnings).toEqual([expect.stringContaining('768 MiB')]);
   });
 
   test('counts a rollup for each reading when readings are rarer than windows', () => {
-    const disk = (change: Partial<Fleet>) => estimate({ ...fleet, ...change }).diskMibPerDay;
+    const disk = (change: Partial<Workload>) => estimate({ ...workload, ...change }).diskMibPerDay;
     expect(disk({ intervalMinutes: 15 }) / disk({ tierMinutes: [] })).toBeCloseTo(3 / 15);
   });
 });

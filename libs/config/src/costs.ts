@@ -1,4 +1,4 @@
-/** From `npm run bench`, with one field and one tier. docs/performance.md has the method. */
+/** Measured by `npm run bench`, with one field and one tier. docs/performance.md has the method. */
 export const COSTS = {
   /** A point that comes in a message of its own, with its share of the rollups. */
   live: { workerMicros: 73, influxMicros: 19 },
@@ -6,11 +6,11 @@ export const COSTS = {
   backfill: { workerMicros: 2, influxMicros: 3.2 },
   /** What each further tier adds to a live point. */
   tier: { workerMicros: 7.5, influxMicros: 8.3 },
-  /** Just after a start, before V8 gives any back. */
+  /** The memory of an idle worker just after it starts, before V8 returns any to the system. */
   idleMib: 127,
-  /** Resident memory, so with the garbage that comes with it. */
+  /** This is resident memory, so it includes garbage that is not yet collected. */
   bytesPerMeter: 2020,
   bytesPerHeldPoint: 150,
-  /** After compaction. Values that vary less take less. */
+  /** This is the size after compaction. Values that vary less take less. */
   diskBytesPerValue: 6.4,
 } as const;

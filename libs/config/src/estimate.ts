@@ -4,13 +4,13 @@ import { COSTS } from './costs';
 const MIB = 1024 * 1024;
 /** Live data gets four fifths of the rate while there is backfill. */
 const LIVE_SHARE = 0.8;
-/** One worker has one core; the rest of it is for catching up. */
-const BUSIEST_WORKER = 0.7;
+/** A worker can use one core, and needs the rest of it to catch up after an outage. */
+const MOST_CORES_PER_WORKER = 0.7;
 const MOST_DEVICES_ON_1X = 100_000;
-/** MemoryMax in deploy/sluice.service. */
+/** This must match MemoryMax in deploy/sluice.service. */
 const UNIT_MEMORY_MIB = 768;
 
-export interface Fleet {
+export interface Workload {
   readonly meters: number;
   readonly fields: number;
   readonly intervalMinutes: number;
@@ -40,16 +40,19 @@ export interface Estimate {
   readonly suggestedSettings: Readonly<Record<string, number>>;
 }
 
-/** Up to two significant digits. */
+/** Rounds up to two significant digits. */
 function roundUp(value: number): number {
   const step = 10 ** Math.max(0, Math.floor(Math.log10(value)) - 1);
   return Math.ceil(value / step) * step;
 }
 
-export function estimate(fleet: Fleet): Estimate {
-  const { meters, fields, intervalMinutes, tierMinutes, rate, retentionMinutes } = fleet;
+/** Works out what a workload costs on one shard, and which settings suit it. */
+export function estimate(workload: Workload): Estimate {
+  const { meters, fields, intervalMinutes, tierMinutes, rate, retentionMinutes } = workload;
   const live = meters / (intervalMinutes * 60);
-  const points = Math.ceil((fleet.recollectMeters * fleet.recollectMinutes) / intervalMinutes);
+  const points = Math.ceil(
+    (workload.recollectMeters * workload.recollectMinutes) / intervalMinutes,
+  );
   const spare = Math.max(0, rate - live);
   const drainMinutes = spare > 0 ? points / spare / 60 : null;
 
@@ -71,7 +74,7 @@ export function estimate(fleet: Fleet): Estimate {
   );
   const meterMib =
     (meters * tierMinutes.length * COSTS.bytesPerMeter * (1 + (fields - 1) / 4)) / MIB;
-  const heldMib = (Math.min(points, fleet.capacityPoints) * COSTS.bytesPerHeldPoint) / MIB;
+  const heldMib = (Math.min(points, workload.capacityPoints) * COSTS.bytesPerHeldPoint) / MIB;
   const workerMemoryMib = COSTS.idleMib + meterMib + heldMib;
 
   // Half of the retention is left for outages, and for a second request before the first is done.
@@ -85,8 +88,8 @@ export function estimate(fleet: Fleet): Estimate {
     drainMinutes !== null &&
       drainMinutes > retentionMinutes / 2 &&
       `The re-collection would take ${drainMinutes > retentionMinutes ? 'longer than' : 'over half of'} the retention. Pub/Sub deletes what it has kept that long.`,
-    workerCores > BUSIEST_WORKER &&
-      `This needs ${Math.ceil(workerCores / BUSIEST_WORKER)} workers, which divide the memory; see docs/scaling.md.`,
+    workerCores > MOST_CORES_PER_WORKER &&
+      `This needs ${Math.ceil(workerCores / MOST_CORES_PER_WORKER)} workers, which divide the memory; see docs/scaling.md.`,
     workerMemoryMib > UNIT_MEMORY_MIB &&
       `One worker would pass the systemd unit's cap of ${UNIT_MEMORY_MIB} MiB. Raise it as docs/install.md shows, or use more workers.`,
     meters >= MOST_DEVICES_ON_1X &&
