@@ -27,6 +27,11 @@ describe('a .env file', () => {
     expect(read(content)).toEqual({ values: { A: 'one', B: 'two words' }, problems: [] });
   });
 
+  it.each(['HTTP_PORT=1\nHTTP_PORT="1"', 'HTTP_PORT= # later\nHTTP_PORT=1'])(
+    'takes a setting that is repeated with no conflict: %j',
+    (content) => expect(read(content)).toEqual({ values: { HTTP_PORT: '1' }, problems: [] }),
+  );
+
   it.each([
     [`"a#b"`, 'a#b'],
     ['a=b==', 'a=b=='],
@@ -51,14 +56,14 @@ describe('a .env file', () => {
     [`INFLUXDB_TOKEN='s3cret"`, 'not closed'],
     ['INFLUXDB_TOKEN=s3cret#1', 'cut at its #'],
     ['INFLUXDB_TOKEN=#s3cret', 'cut at its #'],
-    ['s3cret=a#b', 'cut at its #'],
     ['INFLUXDB_TOKEN="s3cret"x', 'text after it'],
     [String.raw`INFLUXDB_TOKEN="s3cret\"x"`, 'quote inside'],
     ['INFLUXDB_TOKEN=“s3cret”', 'curly quotes'],
     [String.raw`DEAD_LETTER_DIR="C:\s3cret\new"`, 'single quotes'],
-    [String.raw`OTHER="C:\s3cret\run"`, 'single quotes'],
-    ['A=s3cret', 'line 1; keep one'],
-    ['A=', 'line 1; keep one'],
+    [String.raw`INFLUXDB_TOKEN_FILE="C:\s3cret\run"`, 'single quotes'],
+    ['INFLUXDB_TOKEN=s3cret\nINFLUXDB_TOKEN=other', 'set again further down'],
+    ['INFLUXDB_TOKEN=s3cret\nINFLUXDB_TOKEN=', 'set again further down'],
+    ['DEAD_LETTER_DIR="C:\\s3cret\\"\n# a disk of 3.5"', 'a quote spans this line'],
   ])('names the line of %s, and shows no value', (line, cause) => {
     const { values, problems } = read(`A=one\r\n\r\n${line}\r\nB="two"\r\n`);
     expect(problems).toEqual([expect.stringContaining(`${path}, line 3: `)]);
@@ -76,8 +81,15 @@ describe('a .env file', () => {
 
   it('does not let an open quote swallow a setting', () => {
     const { values, problems } = read('OTHER="a\nHTTP_PORT=1\nLAST=b"');
-    expect(values.HTTP_PORT).toBe('1');
-    expect(problems).toEqual([expect.stringContaining('line 1: OTHER has a quote')]);
+    expect(values.HTTP_PORT).toBe('');
+    expect(problems).toEqual([expect.stringMatching(/line 2: HTTP_PORT .* a quote spans/)]);
+  });
+
+  it("leaves another program's variables to dotenv", () => {
+    expect(read('COLOUR=a#b\nTWICE=1\nTWICE=2')).toEqual({
+      values: { COLOUR: 'a', TWICE: '2' },
+      problems: [],
+    });
   });
 
   it('asks for UTF-8 when PowerShell has written UTF-16', () => {

@@ -1,6 +1,6 @@
 import { parse } from 'dotenv';
 import { readText } from './derived';
-import { SCHEMA } from './schema';
+import { VARIABLE_NAMES } from './schema';
 
 export interface EnvFile {
   readonly values: Readonly<Partial<Record<string, string>>>;
@@ -8,86 +8,49 @@ export interface EnvFile {
   readonly problems: readonly string[];
 }
 
-const ASSIGNMENT = /^\s*(?:export\s+)?([\w.-]+)\s*=(.*)$/s;
-const QUOTED = /^(["'`])((?:\\\1|(?!\1).)*)\1(.*)$/s;
+/** Ways of writing a value that dotenv takes without a word, but not as they were meant. */
+const MISTAKES: readonly (readonly [RegExp, string])[] = [
+  [/^\s*[“”„‘’]/, 'is in curly quotes; use straight ones'],
+  [
+    /^(?!\s*["'`])[^#]*(?<!\s)#/,
+    'would be cut at its #; put the value in quotes, or a space before a comment',
+  ],
+  [/^\s*(["'`])(?!.*\1)/, 'has a quote that is not closed; close it on the same line'],
+  [
+    /^\s*(["'`])((?!\1).)*\1(?!\s*(#|$))/,
+    'has a quote inside it or text after it; put the whole value in another kind of quotes',
+  ],
+  [/^\s*"[^"]*\\[nr]/, 'has \\n or \\r in double quotes, which is a line break; use single quotes'],
+];
 
-const isSetting = (name = ''): boolean => Object.hasOwn(SCHEMA, name.replace(/_FILE$/, ''));
-
-/** How dotenv would change what is written after the `=` without a word, if it would. */
-function misreading(name: string, written: string): string | undefined {
-  const value = written.trim();
-  if (/^[“”„‘’]/.test(value)) return 'is in curly quotes; use straight ones';
-  if (!/^["'`]/.test(value)) {
-    return /^[^#]*(?<!\s)#/.test(written)
-      ? 'would be cut at its #; put the value in quotes, or a space before a comment'
-      : undefined;
-  }
-  const match = QUOTED.exec(value);
-  if (!match) return 'has a quote that is not closed; close it on the same line';
-  const [, quote, inside, after] = match;
-  if (!/^\s*(#.*)?$/.test(after) || (isSetting(name) && inside.includes(quote))) {
-    return 'has a quote inside it or text after it; put the whole value in another kind of quotes';
-  }
-  const isOneLine = isSetting(name) || /^(\w:|\.*)\\/.test(inside);
-  return quote === '"' && isOneLine && /\\[nr]/.test(inside)
-    ? 'has \\n or \\r in double quotes, which would become a line break; use single quotes'
-    : undefined;
-}
-
-/**
- * The last line of the value that starts at `first`. No setting spans lines, but in a shared file
- * another program's may, as long as it swallows none of ours.
- */
-function lastLineOf(
-  lines: readonly string[],
-  first: number,
-  name: string,
-  written: string,
-): number {
-  const quote = /^\s*(["'`])(?!.*\1)/.exec(written)?.[1];
-  if (quote === undefined || isSetting(name)) return first;
-  for (let at = first + 1; at < lines.length && !isSetting(ASSIGNMENT.exec(lines[at])?.[1]); at++) {
-    if (lines[at].includes(quote)) return at;
-  }
-  return first;
-}
-
-function parseEnv(path: string, text: string): EnvFile {
-  const lines = text.split(/\r\n?|\n/);
-  const problems: string[] = [];
-  const found = new Map<string, { value: string; line: number }>();
-  for (let at = 0; at < lines.length; at++) {
-    if (/^\s*(#|$)/.test(lines[at])) continue;
-    const line = at + 1;
-    const match = ASSIGNMENT.exec(lines[at]);
-    if (!match) {
-      problems.push(`${path}, line ${line}: write NAME=value, or start the line with #`);
-      continue;
+/** dotenv never reports an error, so each line is checked against what it made of the file. */
+function checked(path: string, text: string): EnvFile {
+  const values = parse(text);
+  const continuations = Object.values(values).flatMap((value) => value.split('\n').slice(1));
+  const misread: Record<string, string> = {};
+  const problems = text.split(/\r\n?|\n/).flatMap((line, index) => {
+    const place = `${path}, line ${index + 1}`;
+    const entry = Object.entries(parse(line)).at(0);
+    if (!entry) {
+      const isContinuation = continuations.includes(line.replace(/["'`]\s*(#.*)?$/, ''));
+      if (isContinuation || /^\s*(#|$)/.test(line)) return [];
+      return `${place}: write NAME=value, or start the line with #`;
     }
-    const [, name, start] = match;
-    at = lastLineOf(lines, at, name, start);
-    const written = [start, ...lines.slice(line, at + 1)].join('\n');
-    const value = parse(`VALUE=${written}`).VALUE;
-    const earlier = found.get(name);
-    const problem =
-      misreading(name, written) ??
-      (earlier?.value && earlier.value !== value
-        ? `differs from its value in line ${earlier.line}; keep one`
-        : undefined);
-    // What looks like a name may be a stray piece of a secret.
-    const subject = /^[A-Z][A-Z_]+$/.test(name) ? name : 'the value';
-    if (problem) problems.push(`${path}, line ${line}: ${subject} ${problem}`);
+    const [name, value] = entry;
+    if (!VARIABLE_NAMES.includes(name)) return [];
+    const mistake = MISTAKES.find(([pattern]) => pattern.test(line.replace(/^[^=:]*./, '')));
+    if (!mistake && (value === '' || value === values[name])) return [];
     // A misread value is not passed on, since a later check would show it.
-    found.set(name, { value: problem ? (earlier?.value ?? '') : value, line });
-  }
-  const values = Object.fromEntries([...found].map(([name, { value }]) => [name, value]));
-  return { values, problems };
+    misread[name] = '';
+    return `${place}: ${name} ${mistake?.[1] ?? 'is set again further down, or a quote spans this line; keep one value, and close the quote'}`;
+  });
+  return { values: { ...values, ...misread }, problems };
 }
 
 /** A file that does not exist sets nothing. Nor does a folder, such as a Python environment. */
 export function readEnvFile(path: string): EnvFile {
   try {
-    return parseEnv(path, readText(path));
+    return checked(path, readText(path));
   } catch (error) {
     const { code = 'unreadable' } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' || code === 'EISDIR') return { values: {}, problems: [] };

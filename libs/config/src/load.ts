@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { SluiceError } from '#common';
 import { readText } from './derived';
 import { readEnvFile } from './env-file';
-import { guesses, isSlipFor, nearMisses } from './near-miss';
-import { DOUBTS, RULES } from './rules';
+import { isTypoOf, nearMisses } from './near-miss';
+import { RULES, WARNING_RULES } from './rules';
 import { SCHEMA, type SettingName, type Settings } from './schema';
 
-/** Every fault in the settings at once. No secret appears in it. */
+/** Lists every problem with the settings at once, and never shows a secret. */
 export class SettingsError extends SluiceError {
   constructor(
     readonly problems: readonly string[],
@@ -18,7 +18,7 @@ export class SettingsError extends SluiceError {
 }
 
 export interface SettingSource {
-  /** As written, but with secrets masked. Undefined when unset. */
+  /** The value as it was written, with secrets masked, or undefined if it is unset. */
   readonly shown: string | undefined;
   /** `environment`, the name of a `.env` file, `default` or `unset`. */
   readonly origin: string;
@@ -46,6 +46,9 @@ interface Written {
   readonly origin: string;
 }
 
+const badSetting = (problem: string, options?: ErrorOptions): SluiceError =>
+  new SluiceError('bad-settings', problem, options);
+
 const valueIn = ({ values }: Layer, name: string): string | undefined =>
   values[name]?.trim() || undefined;
 
@@ -54,7 +57,7 @@ function lookUp(name: SettingName, layers: readonly Layer[]): Written {
   for (const layer of layers) {
     const text = valueIn(layer, name);
     const file = SCHEMA[name].secret && valueIn(layer, `${name}_FILE`);
-    if (text && file) throw new Error(`${name} and ${name}_FILE are both set; keep one`);
+    if (text && file) throw badSetting(`${name} and ${name}_FILE are both set; keep one`);
     if (text) return { text, origin: layer.origin };
     if (file) return { text: readSecret(name, file), origin: `${name}_FILE in ${layer.origin}` };
   }
@@ -69,9 +72,9 @@ function readSecret(name: SettingName, path: string): string {
     secret = readText(path).trim();
   } catch (cause) {
     const { code = 'unreadable' } = cause as NodeJS.ErrnoException;
-    throw new Error(`${name}_FILE must name a readable UTF-8 file (${code})`, { cause });
+    throw badSetting(`${name}_FILE must name a readable UTF-8 file (${code})`, { cause });
   }
-  if (secret === '') throw new Error(`${name}_FILE names an empty file`);
+  if (secret === '') throw badSetting(`${name}_FILE names an empty file`);
   return secret;
 }
 
@@ -84,13 +87,13 @@ function mask(name: SettingName, text: string): string {
 function parse(name: SettingName, { text, origin }: Written): unknown {
   const { value, required, example = '' } = SCHEMA[name];
   if (text === undefined) {
-    if (required) throw new Error(`${name} is required, such as ${example}`);
+    if (required) throw badSetting(`${name} is required, such as ${example}`);
     return undefined;
   }
   const result = value.safeParse(text);
   if (result.success) return result.data;
   const given = JSON.stringify(mask(name, text));
-  throw new Error(`${name} ${result.error.issues[0].message} (got ${given} from ${origin})`);
+  throw badSetting(`${name} ${result.error.issues[0].message} (got ${given} from ${origin})`);
 }
 
 /**
@@ -115,14 +118,14 @@ export function loadSettings<Name extends SettingName>(
     layers.splice(1, 0, fileLayer(file));
     if (!existsSync(join(directory, file))) {
       const missing = `APP_ENV is ${appEnv}, but there is no ${file} in ${directory}`;
-      // A slip here would run one environment on the settings of another.
-      const meant = readdirSync(directory).find((name) => isSlipFor(file, name));
+      // A typo here would run one environment on the settings of another.
+      const meant = readdirSync(directory).find((name) => isTypoOf(file, name));
       if (meant) problems.push(`${missing}; did you mean ${meant}? If not, make an empty file`);
       else warnings.push(missing);
     }
   }
   const [inEnvironment, ...inFiles] = layers.map(({ values }) => Object.keys(values));
-  warnings.push(...nearMisses([...inEnvironment, ...inFiles.flat()]), ...guesses(inFiles.flat()));
+  warnings.push(...nearMisses(inEnvironment, inFiles.flat()));
 
   const parsed: Partial<Record<SettingName, unknown>> = {};
   const sources = {} as Record<Name, SettingSource>;
@@ -139,7 +142,7 @@ export function loadSettings<Name extends SettingName>(
   const broken = (rules: typeof RULES): string[] =>
     rules.flatMap((rule) => (rule.needs.every((n) => n in parsed) && rule.problem(settings)) || []);
   problems.push(...broken(RULES));
-  if (problems.length === 0) warnings.push(...broken(DOUBTS));
+  if (problems.length === 0) warnings.push(...broken(WARNING_RULES));
   if (problems.length > 0) throw new SettingsError(problems, warnings);
   return { settings, sources, warnings };
 }

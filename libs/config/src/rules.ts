@@ -1,18 +1,15 @@
 import { MS_PER_MINUTE } from '#readings';
 import { closedBeforeOf, layoutOf, readText } from './derived';
 import { LAYOUT_SETTINGS, type SettingName, type Settings } from './schema';
+import { firstRepeated } from './values';
 
-/** A check across settings. It runs only when all that it `needs` were asked for and are valid. */
+/** A check across settings. It runs only if every setting that it `needs` is loaded and valid. */
 interface Rule {
   readonly needs: readonly SettingName[];
   problem(settings: Settings): string | false | undefined;
 }
 
 const shortName = (name: string | undefined): string | undefined => name?.split('/').at(-1);
-
-function repeatIn(names: readonly string[]): string | undefined {
-  return names.find((name, index) => names.indexOf(name) !== index);
-}
 
 function thrownBy(name: SettingName, attempt: () => unknown): string | undefined {
   try {
@@ -84,7 +81,7 @@ export const RULES: readonly Rule[] = [
     needs: LAYOUT_SETTINGS,
     problem(settings) {
       const { resolutions, marksMeasurement } = layoutOf(settings);
-      const repeat = repeatIn([...resolutions.map((r) => r.measurement), marksMeasurement]);
+      const repeat = firstRepeated([...resolutions.map((r) => r.measurement), marksMeasurement]);
       return repeat && `MEASUREMENT_NAMES would put two kinds of point in ${repeat}; rename one`;
     },
   },
@@ -93,7 +90,7 @@ export const RULES: readonly Rule[] = [
     problem(settings) {
       const { resolutions, deviceTag } = layoutOf(settings);
       const { columns } = resolutions[resolutions.length - 1];
-      const repeat = repeatIn([...columns.map(({ name }) => name), deviceTag]);
+      const repeat = firstRepeated([...columns.map(({ name }) => name), deviceTag]);
       return (
         repeat &&
         `USAGE_FIELDS, SAMPLES_FIELD and DEVICE_TAG would store two things as ${repeat}; rename one`
@@ -102,8 +99,8 @@ export const RULES: readonly Rule[] = [
   },
 ];
 
-/** These draw a warning, and are asked only of settings that are otherwise right. */
-export const DOUBTS: readonly Rule[] = [
+/** These only warn, and are checked once the settings have passed every other rule. */
+export const WARNING_RULES: readonly Rule[] = [
   {
     // This is no error, since a developer may point the settings of production at an emulator.
     needs: ['PUBSUB_API_ENDPOINT', 'PUBSUB_EMULATOR_HOST'],

@@ -3,11 +3,11 @@ import * as v from './values';
 export interface SettingSpec<T = unknown> {
   readonly value: v.Value<T>;
   readonly help: string;
-  /** As it would be written in the environment. */
+  /** The default, as it would be written in the environment. */
   readonly default?: string;
   readonly required?: true;
   readonly example?: string;
-  /** Never shown, and may be given in a file named by `<NAME>_FILE`. */
+  /** The value is never shown, and may be given in a file named by `<NAME>_FILE`. */
   readonly secret?: true;
   /** SIGHUP applies a new value. */
   readonly reloads?: true;
@@ -323,6 +323,10 @@ export type Settings = { readonly [Name in SettingName]: ValueOf<(typeof specs)[
 const namesOf = <T extends object>(section: T): (keyof T)[] => Object.keys(section) as (keyof T)[];
 
 export const ALL_SETTINGS = namesOf(specs);
+/** Every variable that Sluice reads, which includes the `_FILE` form of each secret. */
+export const VARIABLE_NAMES: readonly string[] = ALL_SETTINGS.flatMap((name) =>
+  SCHEMA[name].secret ? [name, `${name}_FILE`] : [name],
+);
 export const INFLUX_SETTINGS = namesOf(influx);
 export const LAYOUT_SETTINGS = namesOf(layout);
 export const MESSAGE_SETTINGS = namesOf(messages);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Field, type Interval, MINUTES_PER_DAY, ROLLUP_FUNCTIONS, Zone } from '#readings';
 
-/** The kinds of value that settings have, each parsed from text. */
+/** Parses the text of a setting into its value. */
 export type Value<T> = z.ZodType<T, string>;
 
 /** `parse` throws a `RangeError` that says what is expected. */
@@ -109,8 +109,12 @@ function items(written: string): string[] {
   return present.length > 0 ? present : refuse('must list at least one item');
 }
 
-function distinct(names: readonly string[]): void {
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+export function firstRepeated(names: readonly string[]): string | undefined {
+  return names.find((name, index) => names.indexOf(name) !== index);
+}
+
+function refuseRepeats(names: readonly string[]): void {
+  const repeated = firstRepeated(names);
   if (repeated !== undefined) refuse(`has ${JSON.stringify(repeated)} twice`);
 }
 
@@ -119,7 +123,7 @@ function pairs(written: string, example: string): [string, string][] {
     const match = /^([^=]+)=(.+)$/.exec(item) ?? refuse(`must be pairs such as ${example}`);
     return [match[1].trim(), match[2].trim()];
   });
-  distinct(list.map(([name]) => name));
+  refuseRepeats(list.map(([name]) => name));
   return list;
 }
 
@@ -143,7 +147,7 @@ export const shards: Value<Shard[]> = value((written) => {
     name: /^[\w.-]+$/.test(name) ? name : refuse('must name shards in letters, digits, _ . and -'),
     url: parseInfluxUrl(url),
   }));
-  distinct(list.map(({ url }) => url));
+  refuseRepeats(list.map(({ url }) => url));
   return list;
 });
 
@@ -160,13 +164,13 @@ export const fields: Value<Field[]> = value((written) => {
     if (MESSAGE_KEYS.includes(name)) refuse(`cannot have a field named ${name}, a message's key`);
     return { name: parseStoredName(name), fn, int: rest.length === 2 };
   });
-  distinct(list.map(({ name }) => name));
+  refuseRepeats(list.map(({ name }) => name));
   return list;
 });
 
 const MINUTES_PER_UNIT: Record<string, number> = { m: 1, h: 60, d: MINUTES_PER_DAY };
 
-/** Minutes in a length such as `15m`, `6h` or `2d`. Throws a `RangeError`. */
+/** Gives the minutes in a length such as `15m`, `6h` or `2d`. Throws a `RangeError`. */
 export function parseDuration(written: string): number {
   const match =
     /^([1-9]\d{0,5})([mhd])$/.exec(written) ?? refuse('must be written like 5m, 1h or 2d');
