@@ -94,6 +94,10 @@ export class MemoryStore implements Store {
     return Promise.resolve(this.horizons[tier] ?? -Infinity);
   }
 
+  nowMs(): number {
+    return this.clock.wallMs();
+  }
+
   raiseMark(count: number): Promise<void> {
     return this.send('mark', 0, [], [], () =>
       this.database.mark(this.writer, count, this.clock.wallMs()),

@@ -1,11 +1,12 @@
 import { Agent as HttpAgent, type IncomingHttpHeaders, validateHeaderValue } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import { HttpError, InfluxDB, type Transport } from '@influxdata/influxdb-client';
-import type { Clock } from '#common';
+import type { Clock, Log } from '#common';
 import type { InfluxSettings } from '#config';
 import { type Failure, StoreError } from '#storage';
 import { failureOfNetwork, failureOfReply, type Reply } from './failures';
 import { parseResults, type ResultSeries } from './results';
+import { ServerClock } from './server-clock';
 import type { Target } from './target';
 
 /** Under a minute, after which load balancers drop an idle connection. */
@@ -31,6 +32,7 @@ interface Body {
 
 /** Each call is one request, with no retry and no buffer. It rejects only with `StoreError`. */
 export class InfluxClient {
+  readonly serverClock: ServerClock;
   private readonly agent: HttpAgent;
   private readonly transport: Transport;
   private readonly headers: Record<string, string> = { accept: 'application/json' };
@@ -44,7 +46,9 @@ export class InfluxClient {
     readonly url: string,
     settings: ClientSettings,
     private readonly clock: Clock,
+    log?: Log,
   ) {
+    this.serverClock = new ServerClock(url, clock, log);
     const {
       INFLUXDB_TOKEN: token,
       INFLUXDB_USERNAME: user,
@@ -72,11 +76,16 @@ export class InfluxClient {
     return this.send(`/write?${query.toString()}`, body);
   }
 
-  /** The whole result of each statement, with times in epoch seconds. */
-  async query(target: Target, statements: readonly string[]): Promise<ResultSeries[][]> {
+  /** The whole result of each statement, with times in epoch seconds, or with `exactTimes` as text. */
+  async query(
+    target: Target,
+    statements: readonly string[],
+    { exactTimes = false } = {},
+  ): Promise<ResultSeries[][]> {
     if (statements.length === 0) return [];
     // Only a chunked reply is exempt from max-row-limit, which can cut a reply and not say so.
-    const query = new URLSearchParams({ ...paramsOf(target), epoch: 's', chunked: 'true' });
+    const query = new URLSearchParams({ ...paramsOf(target), chunked: 'true' });
+    if (!exactTimes) query.set('epoch', 's');
     const reply = await this.send(`/query?${query.toString()}`, {
       text: new URLSearchParams({ q: statements.join(';') }).toString(),
       type: 'application/x-www-form-urlencoded',
@@ -90,6 +99,16 @@ export class InfluxClient {
   /** Resolves with any reply, whatever its status. */
   get(path: string): Promise<Reply> {
     return this.send(path);
+  }
+
+  /** Resolves with any reply, whatever its status. */
+  post(path: string, text: string, type: string): Promise<Reply> {
+    return this.send(path, { text, type });
+  }
+
+  /** The time by the server's clock. */
+  nowMs(): number {
+    return this.serverClock.nowMs();
   }
 
   /** Aborts what is in flight, and fails every later request. */
@@ -146,6 +165,7 @@ export class InfluxClient {
       });
       this.inFlight.add(fail);
 
+      const sentAtMs = this.clock.monotonicMs();
       let status = 0;
       let headers: IncomingHttpHeaders = {};
       const chunks: Uint8Array[] = [];
@@ -162,9 +182,12 @@ export class InfluxClient {
         // After gzip, the transport would throw this from a callback, where nothing can catch it.
         for (const [name, value] of Object.entries(this.headers)) validateHeaderValue(name, value);
         this.transport.send(path, body?.text ?? '', options, {
-          responseStarted(received, code = 0) {
+          responseStarted: (received: IncomingHttpHeaders, code = 0) => {
             headers = received;
             status = code;
+            // An error page may be a proxy's, with the proxy's time.
+            if (code < 300)
+              this.serverClock.observe(headers.date, this.clock.monotonicMs() - sentAtMs);
           },
           next: (chunk: Uint8Array) => void chunks.push(chunk),
           complete: () => answer(Buffer.concat(chunks).toString()),

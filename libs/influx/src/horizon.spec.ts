@@ -8,7 +8,7 @@ const keeping = (keepMinutes: number) => ({ keepMinutes, shardMinutes: 60 });
 function rig() {
   const clock = new FakeClock();
   const read = jest.fn<Promise<Policy | undefined>, []>();
-  const horizon = new Horizon(clock, read);
+  const horizon = new Horizon(clock, () => clock.wallMs(), read);
   const age = async () => Math.ceil(clock.wallMs() / 60_000) - (await horizon.minute());
   return { clock, read, horizon, age };
 }

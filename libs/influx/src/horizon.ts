@@ -17,13 +17,14 @@ export class Horizon {
 
   constructor(
     private readonly clock: Clock,
+    private readonly serverNowMs: () => number,
     private readonly readPolicy: () => Promise<Policy | undefined>,
   ) {}
 
   async minute(): Promise<number> {
     if (this.clock.monotonicMs() >= this.refreshAtMs) this.refreshing ??= this.refresh();
     if (!this.answered) await this.refreshing;
-    const byPolicy = Math.ceil(this.clock.wallMs() / MS_PER_MINUTE - this.keepMinutes);
+    const byPolicy = Math.ceil(this.serverNowMs() / MS_PER_MINUTE - this.keepMinutes);
     return Math.max(byPolicy, this.learntMinute);
   }
 

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { type Clock, systemClock } from '#common';
+import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import { type Layout, MS_PER_MINUTE, type Rows, seriesKey } from '#readings';
 import {
@@ -29,6 +29,8 @@ export const EVERY_GROUP = '*';
 
 export interface InfluxStoreOptions {
   readonly clock?: Clock;
+  /** Is warned when this host's clock and the server's differ. */
+  readonly log?: Log;
   /** Takes the place of `WRITER_GROUP`. */
   readonly group?: string;
 }
@@ -43,7 +45,6 @@ type LongForm = InfluxStoreOptions & { url: string; settings: InfluxSettings; la
 export class InfluxStore implements Store, InfluxNode {
   readonly client: InfluxClient;
   readonly layout: Layout;
-  private readonly clock: Clock;
   private readonly group: string;
   private readonly writer = randomBytes(8).toString('hex');
   private readonly tiers: readonly {
@@ -58,13 +59,16 @@ export class InfluxStore implements Store, InfluxNode {
         ? args[0]
         : { url: args[0], settings: args[1], layout: layoutOf(args[1]), ...args[2] };
     const { url, settings, layout, clock = systemClock, group = settings.WRITER_GROUP } = given;
-    this.client = new InfluxClient(url, settings, clock);
+    this.client = new InfluxClient(url, settings, clock, given.log);
     this.layout = layout;
-    this.clock = clock;
     this.group = group;
     const place = (target: Target): { target: Target; horizon: Horizon } => ({
       target,
-      horizon: new Horizon(clock, () => readPolicy(this.client, target)),
+      horizon: new Horizon(
+        clock,
+        () => this.nowMs(),
+        () => readPolicy(this.client, target),
+      ),
     });
     const minutes = place(targetOf(settings.INFLUXDB_BUCKET));
     const apart = settings.INFLUXDB_ROLLUP_BUCKET;
@@ -73,6 +77,19 @@ export class InfluxStore implements Store, InfluxNode {
       ...(tier === 0 ? minutes : rollups),
       encode: lineEncoder(resolution),
     }));
+  }
+
+  /** How far this host's clock is ahead of the server's. Undefined until the server answers. */
+  get clockSkewMs(): number | undefined {
+    return this.client.serverClock.skewMs;
+  }
+
+  get clockProblem(): string | undefined {
+    return this.client.serverClock.problem;
+  }
+
+  nowMs(): number {
+    return this.client.nowMs();
   }
 
   targetOf(tier: number): Target {
@@ -197,7 +214,7 @@ export class InfluxStore implements Store, InfluxNode {
     const types = (await fieldTypes(this, tier)).get(column.name);
     if (!types?.includes(typeOf(column))) return true;
     const policy = await readPolicy(this.client, this.targetOf(tier));
-    return oldestMinute >= shardStart(policy, Math.floor(this.clock.wallMs() / MS_PER_MINUTE));
+    return oldestMinute >= shardStart(policy, Math.floor(this.nowMs() / MS_PER_MINUTE));
   }
 }
 

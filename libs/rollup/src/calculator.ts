@@ -1,4 +1,3 @@
-import type { Clock } from '#common';
 import {
   type Layout,
   lowerBound,
@@ -7,7 +6,7 @@ import {
   type Series,
   type Windows,
 } from '#readings';
-import type { RegisterReading } from '#storage';
+import type { RegisterReading, Store } from '#storage';
 import type { Cache } from './cache';
 import { rollUp } from './functions';
 import type { KnownRows } from './known-rows';
@@ -45,7 +44,7 @@ export class Calculator {
     private readonly windows: Windows,
     private readonly cache: Cache,
     private readonly reader: Reader,
-    private readonly clock: Clock,
+    private readonly store: Store,
   ) {
     this.registers = tier === 1 ? registerFields(layout) : [];
   }
@@ -182,6 +181,6 @@ export class Calculator {
 
   /** A read that passes the present goes on for ever, so a live meter is read once. */
   private openEnded(to: number): number {
-    return to * MS_PER_MINUTE > this.clock.wallMs() ? Infinity : to;
+    return to * MS_PER_MINUTE > this.store.nowMs() ? Infinity : to;
   }
 }

@@ -70,14 +70,7 @@ export class RollupWriter {
     this.stages = layout.resolutions.slice(1).map(({ minutes }, index) => {
       const tier = index + 1;
       const windows = new Windows(minutes, layout.zone);
-      const calculator = new Calculator(
-        layout,
-        tier,
-        windows,
-        cache,
-        this.reader,
-        connection.clock,
-      );
+      const calculator = new Calculator(layout, tier, windows, cache, this.reader, store);
       return { tier, windows, calculator, batchWriter: new BatchWriter(tier, options) };
     });
   }

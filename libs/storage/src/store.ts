@@ -75,6 +75,8 @@ export interface Store {
   ): Promise<(RegisterReading | undefined)[]>;
   /** The oldest minute that retention lets in, or -Infinity if none is known. Never rejects. */
   horizon(tier: number): Promise<number>;
+  /** The time by the server's clock, which may not be this host's. */
+  nowMs(): number;
   raiseMark(count: number): Promise<void>;
   /** The highest count of each other writer that left a mark in the last `seconds`. */
   look(seconds: number): Promise<Map<string, number>>;
