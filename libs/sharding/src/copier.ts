@@ -1,11 +1,11 @@
-import { systemClock } from '#common';
-import type { InfluxStore } from '#influx';
+import { InputError, systemClock } from '#common';
 import { acquireAll, LocalAllowance } from '#leaky-bucket';
+import type { ShardNode } from './nodes';
 import {
-  count,
+  countPoints,
   type Point,
-  readAlongside,
   readPages,
+  readSpanOf,
   type Selection,
   type Table,
   writePoints,
@@ -13,14 +13,14 @@ import {
 
 const POINTS_PER_WRITE = 5000;
 
-/** Reads come between the writes, and the allowance of that time would otherwise be lost. */
+/** Reads come between the writes, so the allowance for that time is saved up and not lost. */
 const BURST_SECONDS = 1;
 
 /** A point this close to the end of its retention could expire between its read and its write. */
 const EXPIRY_MARGIN_MINUTES = 2;
 
-export interface Tally {
-  /** Only those with points: a tsi1 index goes on listing a device that was deleted. */
+export interface CopyCounts {
+  /** Devices that have points. A tsi1 index goes on listing a device that was deleted. */
   devices: number;
   /** Points that the old node holds for these devices. */
   points: number;
@@ -28,116 +28,105 @@ export interface Tally {
   copied: number;
   /** Points for which the new node has other values, which are the newer ones and stay. */
   kept: number;
-  /** Devices that were deleted from the old node. */
-  deleted: number;
 }
 
 /** Some devices on their way from one node to another. */
-export interface Batch {
-  readonly from: InfluxStore;
-  readonly to: InfluxStore;
+export interface DeviceBatch {
+  readonly from: ShardNode;
+  readonly to: ShardNode;
   readonly tables: readonly Table[];
-  readonly deviceIds: readonly string[];
-  /** The old node's values are the newer ones. Otherwise they only fill gaps. */
+  readonly deviceIds: string[];
+  /** True if the old node's values are the newer ones. Otherwise they only fill gaps. */
   readonly overwrite: boolean;
 }
 
 const keyOf = ({ tags, timeNs }: Point): string => `${tags} ${String(timeNs)}`;
 
-/** The fields that are yet to be written, and how many points differ and are left so. */
+/** Gives the fields that must be written, and the number of points that differ and are left so. */
 function compare(page: Point[], held: Point[], overwrite: boolean): { due: Point[]; kept: number } {
   const heldByKey = new Map(held.map((point) => [keyOf(point), point.fields]));
   const due: Point[] = [];
   let kept = 0;
   for (const point of page) {
     const there = heldByKey.get(keyOf(point));
-    if (!there) {
-      due.push(point);
-      continue;
-    }
-    const differing = [...point.fields].filter(([name, value]) => there.get(name) !== value);
-    const fields = new Map(differing.filter(([name]) => overwrite || !there.has(name)));
+    const differing = [...point.fields].filter(([name, value]) => there?.get(name) !== value);
+    const fields = new Map(differing.filter(([name]) => overwrite || !there?.has(name)));
     if (fields.size > 0) due.push({ ...point, fields });
     if (fields.size < differing.length) kept++;
   }
   return { due, kept };
 }
 
-/** Copies devices at a pace, and proves each copy by reading it back. It writes only what differs. */
+/** Copies devices at a set rate. It writes only what differs, and reads every write back. */
 export class Copier {
   private readonly writes: LocalAllowance;
   private readonly reads: LocalAllowance;
 
-  constructor(pointsPerSecond: number, seriesPerSecond: number) {
+  constructor(
+    pointsPerSecond: number,
+    seriesPerSecond: number,
+    private readonly dryRun = false,
+  ) {
     this.writes = new LocalAllowance(systemClock, pointsPerSecond, BURST_SECONDS);
     this.reads = new LocalAllowance(systemClock, seriesPerSecond, BURST_SECONDS);
   }
 
-  async measure(batch: Batch, tally: Tally): Promise<void> {
-    const found: string[] = [];
+  /**
+   * Resolves with the number of devices once the new node holds every value of the old node, or a
+   * newer one. A dry run only counts.
+   */
+  async copy(batch: DeviceBatch, counts: CopyCounts): Promise<number> {
+    const { deviceIds } = batch;
+    const [from, to] = [batch.from.store, batch.to.store];
+    const found = new Set<string>();
     for (const table of batch.tables) {
-      const { deviceIds, points } = await count(batch.from, await this.select(batch, table));
-      found.push(...deviceIds);
-      tally.points += points;
-    }
-    tally.devices += new Set(found).size;
-  }
-
-  /** Resolves only when the new node holds every value of the old one, or a newer one. */
-  async copy(batch: Batch, tally: Tally): Promise<void> {
-    const found: string[] = [];
-    for (const table of batch.tables) {
-      const selection = await this.select(batch, table);
+      await acquireAll(this.reads, deviceIds.length);
+      // The old node shows expired points for a while, but the new node would refuse them.
+      const horizon = Math.min(await from.horizon(table.tier), await to.horizon(table.tier));
+      const selection = { table, deviceIds, fromMinute: horizon + EXPIRY_MARGIN_MINUTES };
       let values = 0;
-      for await (const page of readPages(batch.from, selection)) {
-        await this.copyPage(batch, selection, page, tally);
+      for await (const page of this.dryRun ? [] : readPages(from, selection)) {
+        await this.copyPage(batch, selection, page, counts);
         for (const { fields } of page) values += fields.size;
       }
-      const { deviceIds, values: counted } = await count(batch.from, selection);
-      found.push(...deviceIds);
-      if (counted !== values) {
-        throw new Error(
-          `InfluxDB at ${batch.from.client.url} counts ${counted} values in ${table.measurement} where ${values} were read. Stop whatever writes to it`,
+      const stored = await countPoints(from, selection);
+      for (const id of stored.deviceIds) found.add(id);
+      if (this.dryRun) counts.points += stored.points;
+      else if (stored.values !== values) {
+        throw new InputError(
+          `InfluxDB at ${from.client.url} counts ${stored.values} values in ${table.measurement} where ${values} were read. Stop whatever writes to it`,
         );
       }
     }
-    tally.devices += new Set(found).size;
-  }
-
-  /** A node goes on showing expired points for a while, but none would take them. */
-  private async select({ from, to, deviceIds }: Batch, table: Table): Promise<Selection> {
-    await acquireAll(this.reads, deviceIds.length);
-    const horizons = await Promise.all([from.horizon(table.tier), to.horizon(table.tier)]);
-    return { table, deviceIds, fromMinute: Math.min(...horizons) + EXPIRY_MARGIN_MINUTES };
+    counts.devices += found.size;
+    return found.size;
   }
 
   private async copyPage(
-    { to, overwrite }: Batch,
+    { to: { store: to }, overwrite }: DeviceBatch,
     selection: Selection,
     page: Point[],
-    tally: Tally,
+    counts: CopyCounts,
   ): Promise<void> {
-    const look = async (): Promise<ReturnType<typeof compare>> => {
+    const compareWithNewNode = async (): Promise<ReturnType<typeof compare>> => {
       await acquireAll(this.reads, selection.deviceIds.length);
-      return compare(page, await readAlongside(to, selection, page), overwrite);
+      return compare(page, await readSpanOf(page, to, selection), overwrite);
     };
-    const { due, kept } = await look();
-    tally.points += page.length;
-    tally.kept += kept;
+    const { due, kept } = await compareWithNewNode();
+    counts.points += page.length;
+    counts.kept += kept;
     if (due.length === 0) return;
 
-    for (let at = 0; at < due.length;) {
-      const backfill = Math.min(POINTS_PER_WRITE, due.length - at);
+    while (due.length > 0) {
+      const backfill = Math.min(POINTS_PER_WRITE, due.length);
       const granted = await this.writes.acquire({ live: 0, backfill });
-      await writePoints(to, selection.table, due.slice(at, at + granted));
-      at += granted;
-      tally.copied += granted;
+      await writePoints(to, selection.table, due.splice(0, granted));
+      counts.copied += granted;
     }
-    const missing = (await look()).due.at(0);
-    if (missing) {
-      const time = new Date(Number(missing.timeNs / 1_000_000n)).toISOString();
-      const point = to.client.show(`${selection.table.measurement},${missing.tags} at ${time}`);
-      throw new Error(`InfluxDB at ${to.client.url} took ${point}, but does not give it back`);
-    }
+    const missing = (await compareWithNewNode()).due.at(0);
+    if (!missing) return;
+    const time = new Date(Number(missing.timeNs / 1_000_000n)).toISOString();
+    const detail = `took ${selection.table.measurement},${missing.tags} at ${time}, but does not give it back`;
+    throw to.client.error({ kind: 'unavailable', detail });
   }
 }

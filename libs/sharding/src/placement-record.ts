@@ -1,4 +1,4 @@
-import { escapeMeasurement, type InfluxNode, listDevices, measurementIn, recordsOf } from '#influx';
+import { escapeMeasurement, type InfluxNode, measurementIn, recordsOf } from '#influx';
 
 /**
  * Retention drops only the past, so a record dated 2200-01-01 outlives every policy. Each revision
@@ -56,9 +56,9 @@ export async function readPlacement(node: InfluxNode): Promise<PlacementRecord> 
 export async function writePlacement(
   node: InfluxNode,
   previous: PlacementRecord,
-  { state, shard, shards }: Placement,
-  stamp = '',
+  change: Partial<PlacementRecord>,
 ): Promise<PlacementRecord> {
+  const { state, shard, shards, stamp } = { ...previous, ...change };
   const revision = previous.revision + 1;
   const fields = `state="${state}",shard="${shard}",shards="${shards.join(',')}",stamp="${stamp}"`;
   const line = `${escapeMeasurement(measurementOf(node))} ${fields} ${FIRST_REVISION_SECONDS + revision}`;
@@ -72,9 +72,4 @@ export function isSettledAs(record: Placement, name: string, names: readonly str
   if (record.state !== 'settled') return false;
   if (names.length === 1) return record.shards.length === 1;
   return record.shard === name && record.shards.join() === names.join();
-}
-
-export async function holdsDevices(node: InfluxNode): Promise<boolean> {
-  const tiers = [...node.layout.resolutions.keys()];
-  return !(await listDevices(node, tiers, { pageSize: 1 }).next()).done;
 }

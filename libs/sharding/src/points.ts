@@ -1,3 +1,4 @@
+import { InputError } from '#common';
 import {
   type Cell,
   escapeMeasurement,
@@ -20,14 +21,14 @@ import { prefixOf } from './placement-record';
 
 /** One measurement in one InfluxDB bucket. */
 export interface Table {
-  /** A tier that is kept in that InfluxDB bucket. */
+  /** Any tier that is kept in the same InfluxDB bucket. It is how the store finds that bucket. */
   readonly tier: number;
   readonly measurement: string;
   readonly types: ReadonlyMap<string, string>;
 }
 
 export interface Point {
-  /** In line protocol. */
+  /** The tags, as line protocol writes them. */
   readonly tags: string;
   readonly timeNs: bigint;
   readonly fields: ReadonlyMap<string, Cell>;
@@ -40,10 +41,10 @@ export interface Selection {
   readonly fromMinute: number;
 }
 
-/** Rows of one series in one reply. */
+/** A reply holds at most this many rows of each series. */
 const PAGE_ROWS = 2000;
 
-/** Presents tables as tiers, to the functions that take those. */
+/** The adapter's functions take a node and a tier. This gives a node whose tiers are the tables. */
 export function viewOf(
   store: InfluxStore,
   tables: readonly Omit<Table, 'types'>[],
@@ -58,7 +59,7 @@ export function viewOf(
   };
 }
 
-/** Every resolution that holds something, including tiers that have left ROLLUP_INTERVALS. */
+/** Finds every resolution that holds something, including tiers that have left ROLLUP_INTERVALS. */
 export async function tablesOf(store: InfluxStore): Promise<Table[]> {
   const configured = store.layout.resolutions.map(({ measurement }) => measurement);
   const isResolution = (name: string): boolean =>
@@ -73,7 +74,7 @@ export async function tablesOf(store: InfluxStore): Promise<Table[]> {
       for (const [name, found] of await fieldTypes(viewOf(store, [{ tier, measurement }]), 0)) {
         // A query casts one type to the other, and does not say which points it did that to.
         if (new Set(found).size > 1) {
-          throw new Error(
+          throw new InputError(
             `InfluxDB at ${store.client.url} has the field ${JSON.stringify(name)} of ${measurement} as ${found.join(' and ')} in different periods, so a copy could not keep its types. Rewrite it as one type first`,
           );
         }
@@ -90,13 +91,13 @@ function sourceOf(store: InfluxStore, selection: Selection, change?: Partial<Tar
   return fromDevices(viewOf(store, [table], change), 0, deviceIds, fromMinute, Infinity);
 }
 
-/** Of a time such as `2026-07-01T00:00:00.25Z`. */
+/** Parses a time such as `2026-07-01T00:00:00.25Z`. */
 function nanosecondsOf(time: string): bigint {
   const fraction = time.slice(20, -1).padEnd(9, '0');
   return BigInt(Date.parse(`${time.slice(0, 19)}Z`)) * 1_000_000n + BigInt(fraction);
 }
 
-/** Not `client.query`: its times are in seconds, and as numbers nanoseconds would be rounded. */
+/** Times are asked for as text, because a JavaScript number would round their nanoseconds. */
 async function select(store: InfluxStore, selection: Selection, rest: string): Promise<Point[]> {
   const { client } = store;
   const target = store.targetOf(selection.table.tier);
@@ -118,7 +119,7 @@ function pointsOf({ tags = {}, columns, values = [] }: ResultSeries): Point[] {
   });
 }
 
-/** Every point once, in pages that are not empty and follow each other in time. */
+/** Reads every point once, in pages that are not empty and follow each other in time. */
 export async function* readPages(
   store: InfluxStore,
   selection: Selection,
@@ -137,11 +138,11 @@ export async function* readPages(
   }
 }
 
-/** What a node holds in the span of time of another's page. */
-export function readAlongside(
+/** Reads what a node holds between the first and the last time of another node's page. */
+export function readSpanOf(
+  page: readonly Point[],
   store: InfluxStore,
   selection: Selection,
-  page: readonly Point[],
 ): Promise<Point[]> {
   const times = page.map(({ timeNs }) => timeNs);
   const first = String(times.reduce((a, b) => (a < b ? a : b)));
@@ -150,7 +151,7 @@ export function readAlongside(
 }
 
 /** InfluxDB counts values by field, so a series' points are taken from its fullest field. */
-export async function count(
+export async function countPoints(
   store: InfluxStore,
   selection: Selection,
   change?: Partial<Target>,
@@ -177,7 +178,7 @@ function encodeField({ measurement, types }: Table, name: string, value: Cell): 
     return `${key}=${String(value)}${type === 'unsigned' ? 'u' : 'i'}`;
   }
   const why = type ? 'is an integer too large to be read exactly' : 'is new since the start';
-  throw new Error(
+  throw new InputError(
     `The field ${JSON.stringify(name)} of ${measurement} ${why}, so it cannot be copied`,
   );
 }
@@ -228,9 +229,9 @@ export async function deleteDevices(
       const rp = String(policy.name);
       const isThis = (other: Target): boolean =>
         other.db === target.db && (other.rp ? other.rp === rp : policy.default === true);
-      if (!copied.some(isThis) && (await count(store, selection, { rp })).values > 0) {
-        throw new Error(
-          `InfluxDB at ${client.url} also has moved devices in ${measurement} of ${client.show(`${target.db}/${rp}`)}, which was not copied and which a delete would empty too. Move or drop those points first`,
+      if (!copied.some(isThis) && (await countPoints(store, selection, { rp })).values > 0) {
+        throw new InputError(
+          `InfluxDB at ${client.url} also has moved devices in ${measurement} of ${client.forLog(`${target.db}/${rp}`)}, which was not copied and which a delete would empty too. Move or drop those points first`,
         );
       }
     }

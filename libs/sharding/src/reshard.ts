@@ -1,22 +1,19 @@
-import { systemClock } from '#common';
-import { layoutOf, type Shard, shardsOf } from '#config';
-import { EVERY_GROUP, InfluxStore, listDevices } from '#influx';
-import { type Batch, Copier, type Tally } from './copy';
-import {
-  assertDistinct,
-  assertListIsSound,
-  isDone,
-  type Member,
-  record,
-  tenureOf,
-  watchForWorkers,
-} from './members';
-import type { PlacementSettings } from './placement';
-import { readPlacement } from './placement-record';
+import { UsageError } from '#common';
+import { type Shard, shardsOf } from '#config';
+import { listDevices } from '#influx';
+import { Copier, type CopyCounts, type DeviceBatch } from './copier';
+import { type ShardSettings, withNodes } from './nodes';
+import { isSettledAs, type Placement, readPlacement, writePlacement } from './placement-record';
 import { deleteDevices, tablesOf, viewOf } from './points';
+import {
+  assertDistinctServers,
+  assertListFitsNodes,
+  type ReshardNode,
+  watchForWorkers,
+} from './reshard-checks';
 import { Ring } from './ring';
 
-/** Their ids go in a URL, which proxies limit to 8 KB. */
+/** A batch's ids go in a URL, which proxies limit to 8 KB. */
 const DEVICES_PER_BATCH = 20;
 
 /** A delete visits every file of the database, however few devices it names. */
@@ -24,143 +21,127 @@ const DEVICES_PER_DELETE = 200;
 
 export interface ReshardOptions {
   /** Nodes that are to give up all their devices. */
-  readonly retire: readonly Shard[];
+  readonly retire?: readonly Shard[];
   /** Shards of the earlier list that are gone, with their devices. */
-  readonly lost: readonly string[];
+  readonly lost?: readonly string[];
   readonly pointsPerSecond: number;
-  readonly dryRun: boolean;
-  readonly delete: boolean;
-  /** Called after each batch of devices. */
+  readonly dryRun?: boolean;
+  readonly delete?: boolean;
+  /** This is called after each batch of devices. */
   readonly onProgress?: (moves: readonly Move[]) => void;
 }
 
-export interface Move extends Tally {
+/** What went from one node to another. */
+export interface Move extends CopyCounts {
   readonly from: string;
   readonly to: string;
+  /** Devices that were deleted from the old node. */
+  deleted: number;
 }
 
-type Work = (batch: Batch, move: Move) => Promise<void>;
+const NO_COUNTS = { devices: 0, points: 0, copied: 0, kept: 0, deleted: 0 };
 
-/** Tells whether a node was a device's home when workers last ran. */
-function homeTestOf(member: Member): (deviceId: string) => boolean {
-  const { shard, shards } = tenureOf(member);
-  if (shards.length === 0) return () => false;
-  const ring = new Ring(shards);
-  return (deviceId) => ring.locate(deviceId) === shard;
+/** Gives the placement under which workers last wrote. A node with no record owns all it holds. */
+function lastPlacementOf({ name, record, tables }: ReshardNode): Omit<Placement, 'state'> {
+  if (record.state === 'none') return { shard: name, shards: tables.length > 0 ? [name] : [] };
+  return { shard: record.shard, shards: record.state === 'retired' ? [] : record.shards };
 }
 
-/** The devices that a node holds and the ring places elsewhere. */
+/** Makes a function that tells whether workers last wrote a device to this node. */
+function ownershipOf(node: ReshardNode): (deviceId: string) => boolean {
+  const { shard, shards } = lastPlacementOf(node);
+  const ring = shards.length > 0 ? new Ring(shards) : undefined;
+  return (deviceId) => ring?.locate(deviceId) === shard;
+}
+
+function agreesWith({ names }: Ring, { name, record, retiring, tables }: ReshardNode): boolean {
+  if (!retiring) return isSettledAs(record, name, names);
+  return record.state === 'retired' || (record.state === 'none' && tables.length === 0);
+}
+
+async function revise(node: ReshardNode, change: Partial<Placement>): Promise<void> {
+  node.record = await writePlacement(node.store, node.record, change);
+}
+
+/** Gives the devices that a node holds and the ring places elsewhere, in batches. */
 async function* batchesOf(
-  from: Member,
-  members: readonly Member[],
+  from: ReshardNode,
+  nodes: readonly ReshardNode[],
   ring: Ring,
-): AsyncGenerator<Batch & { toName: string }, undefined> {
-  const { store, tables } = from;
-  const wasHome = homeTestOf(from);
-  const routes = members
-    .filter((to) => to !== from && !to.retiring)
-    .flatMap((to) => {
-      const isHome = homeTestOf(to);
-      return [true, false].map((overwrite) => ({
-        batch: { from: store, to: to.store, toName: to.name, tables, overwrite },
-        // Workers write a device only at home, so a copy anywhere else is never the newer one.
-        takes: (id: string) => overwrite === (wasHome(id) && !isHome(id)),
-        waiting: [] as string[],
-      }));
-    });
-  for await (const id of listDevices(viewOf(store, tables), [...tables.keys()])) {
-    const toName = ring.locate(id);
-    const route = routes.find(({ batch, takes }) => batch.toName === toName && takes(id));
-    if (route?.waiting.push(id) === DEVICES_PER_BATCH) {
-      yield { ...route.batch, deviceIds: route.waiting.splice(0) };
-    }
+): AsyncGenerator<DeviceBatch, undefined> {
+  const owners = nodes.map((node) => ({ node, owned: ownershipOf(node) }));
+  const ownedHere = ownershipOf(from);
+  const waiting = new Map<string, DeviceBatch>();
+  for await (const id of listDevices(viewOf(from.store, from.tables), [...from.tables.keys()])) {
+    const shard = ring.locate(id);
+    const [{ node: to, owned }] = owners.filter(({ node }) => node.name === shard);
+    if (to === from) continue;
+    // Workers write a device only to its own node, so a copy elsewhere is never the newer one.
+    const overwrite = ownedHere(id) && !owned(id);
+    const key = `${shard} ${overwrite}`;
+    const batch = waiting.get(key) ?? { from, to, tables: from.tables, overwrite, deviceIds: [] };
+    waiting.set(key, batch);
+    if (batch.deviceIds.push(id) < DEVICES_PER_BATCH) continue;
+    waiting.delete(key);
+    yield batch;
   }
-  for (const { batch, waiting } of routes) {
-    if (waiting.length > 0) yield { ...batch, deviceIds: waiting };
-  }
+  yield* waiting.values();
 }
 
-const emptyTally = (): Tally => ({ devices: 0, points: 0, copied: 0, kept: 0, deleted: 0 });
-
-/** One run, from the checks to the deletes. */
-class Resharding {
-  private readonly moves: Move[] = [];
-  private readonly ring: Ring;
-  private readonly copier: Copier;
-
-  constructor(
-    private readonly members: readonly Member[],
-    private readonly options: ReshardOptions,
-    seriesPerSecond: number,
-  ) {
-    this.ring = new Ring(members.filter(({ retiring }) => !retiring).map(({ name }) => name));
-    this.copier = new Copier(options.pointsPerSecond, seriesPerSecond);
-  }
-
-  async run(): Promise<Move[]> {
-    const { members, options } = this;
-    const neverSharded = members.length === 1 && members[0].record.state === 'none';
-    assertListIsSound(members, options.lost);
-    if (options.dryRun) await this.walkAll((batch, move) => this.copier.measure(batch, move));
-    else if (!neverSharded) await this.move();
-    return this.moves.filter(({ devices }) => devices > 0);
-  }
-
-  private async move(): Promise<void> {
-    const { members, options, ring } = this;
-    const assertQuiet = await watchForWorkers(members);
-    await assertDistinct(members);
-    const changing = members.every((member) => isDone(member, ring.names)) ? [] : members;
-    const copyFirst = changing.length > 0 || !options.delete;
-
-    for (const member of changing) await record(member, { ...tenureOf(member), state: 'moving' });
-    if (copyFirst) await this.walkAll((batch, move) => this.copier.copy(batch, move));
-    await assertQuiet();
-    for (const member of changing) {
-      const { name, retiring, record: was } = member;
-      const state = retiring ? 'retired' : 'settled';
-      await record(member, { state, shard: retiring ? was.shard : name, shards: ring.names });
+async function moveDevices(
+  nodes: readonly ReshardNode[],
+  copier: Copier,
+  options: ReshardOptions,
+): Promise<Move[]> {
+  const ring = new Ring(nodes.filter(({ retiring }) => !retiring).map(({ name }) => name));
+  const moves = nodes.flatMap(({ name: from }) =>
+    nodes.map(({ name: to }): Move => ({ from, to, ...NO_COUNTS })),
+  );
+  const moveOf = (batch: DeviceBatch): Move =>
+    moves.filter(({ from, to }) => from === batch.from.name && to === batch.to.name)[0];
+  const movesSoFar = (): Move[] => moves.filter(({ devices }) => devices > 0);
+  const copyAll = async (): Promise<void> => {
+    for (const node of nodes) {
+      for await (const batch of batchesOf(node, nodes, ring)) {
+        await copier.copy(batch, moveOf(batch));
+        options.onProgress?.(movesSoFar());
+      }
     }
-    if (!options.delete) return;
-    for (const member of members) await this.clear(member, copyFirst, assertQuiet);
+  };
+
+  if (options.dryRun) return copyAll().then(movesSoFar);
+  if (nodes.length === 1 && nodes[0].record.state === 'none') return [];
+  const assertNoWorker = await watchForWorkers(nodes);
+  await assertDistinctServers(nodes);
+  const changing = nodes.every((node) => agreesWith(ring, node)) ? [] : nodes;
+  const copyFirst = changing.length > 0 || !options.delete;
+
+  for (const node of changing) await revise(node, { ...lastPlacementOf(node), state: 'moving' });
+  if (copyFirst) await copyAll();
+  await assertNoWorker();
+  for (const node of changing) {
+    if (node.retiring) await revise(node, { state: 'retired', shards: ring.names });
+    else await revise(node, { state: 'settled', shard: node.name, shards: ring.names });
   }
 
-  /** Each device is compared just before its delete, as the copy may be from another day. */
-  private async clear(
-    member: Member,
-    tallied: boolean,
-    assertQuiet: () => Promise<void>,
-  ): Promise<void> {
+  for (const node of options.delete ? nodes : []) {
     const verified: string[] = [];
-    const flush = async (): Promise<void> => {
+    const deleteVerified = async (): Promise<void> => {
       // A delete can hide a running worker's marks.
-      await assertQuiet();
-      await deleteDevices(member.store, member.tables, verified.splice(0));
+      await assertNoWorker();
+      await deleteDevices(node.store, node.tables, verified.splice(0));
     };
-    await this.walk(member, async (batch, move) => {
-      const tally = tallied ? emptyTally() : move;
-      const devicesBefore = tally.devices;
-      await this.copier.copy(batch, tally);
-      if (verified.push(...batch.deviceIds) >= DEVICES_PER_DELETE) await flush();
-      move.deleted += tally.devices - devicesBefore;
-    });
-    if (verified.length > 0) await flush();
-    if (member.retiring) await record(member, { ...member.record, state: 'none', shards: [] });
-  }
-
-  private async walkAll(work: Work): Promise<void> {
-    for (const member of this.members) await this.walk(member, work);
-  }
-
-  private async walk(member: Member, work: Work): Promise<void> {
-    const { moves } = this;
-    for await (const batch of batchesOf(member, this.members, this.ring)) {
-      let move = moves.find(({ from, to }) => from === member.name && to === batch.toName);
-      if (!move) moves.push((move = { from: member.name, to: batch.toName, ...emptyTally() }));
-      await work(batch, move);
-      this.options.onProgress?.(moves);
+    for await (const batch of batchesOf(node, nodes, ring)) {
+      // Each device is compared again just before its delete, as its copy may be days old.
+      const devices = await copier.copy(batch, copyFirst ? { ...NO_COUNTS } : moveOf(batch));
+      if (verified.push(...batch.deviceIds) >= DEVICES_PER_DELETE) await deleteVerified();
+      moveOf(batch).deleted += devices;
+      options.onProgress?.(movesSoFar());
     }
+    if (verified.length > 0) await deleteVerified();
+    if (node.retiring) await revise(node, { state: 'none', shards: [] });
   }
+  return movesSoFar();
 }
 
 /**
@@ -168,25 +149,24 @@ class Resharding {
  * before the first point is copied and settled after the last is verified, and only then is
  * anything deleted. So it may be killed at any moment and run again.
  */
-export async function reshard(
-  settings: PlacementSettings,
-  options: ReshardOptions,
-): Promise<Move[]> {
-  const shared = { settings, layout: layoutOf(settings), clock: systemClock, group: EVERY_GROUP };
-  const nodes = [...shardsOf(settings), ...options.retire].map((shard) => ({
-    name: shard.name,
-    retiring: options.retire.includes(shard),
-    store: new InfluxStore({ ...shared, url: shard.url }),
-  }));
-  try {
-    const members: Member[] = [];
-    for (const node of nodes) {
-      const { store } = node;
-      await store.checkAccess();
-      members.push({ ...node, record: await readPlacement(store), tables: await tablesOf(store) });
-    }
-    return await new Resharding(members, options, settings.INFLUXDB_READ_RATE).run();
-  } finally {
-    for (const { store } of nodes) store.close();
+export async function reshard(settings: ShardSettings, options: ReshardOptions): Promise<Move[]> {
+  const { retire = [], lost = [], pointsPerSecond, dryRun } = options;
+  const staying = shardsOf(settings);
+  for (const { name, url } of retire) {
+    if (!staying.some((shard) => shard.name === name || shard.url === url)) continue;
+    throw new UsageError(
+      `--retire has ${name}=${url}, whose name or address is still in the settings. Take it out of INFLUXDB_SHARDS, or give the old node another name here`,
+    );
   }
+  return withNodes([...staying, ...retire], settings, async (connected) => {
+    const nodes: ReshardNode[] = [];
+    for (const [index, { name, store }] of connected.entries()) {
+      await store.checkAccess();
+      const [record, tables] = [await readPlacement(store), await tablesOf(store)];
+      nodes.push({ name, store, record, tables, retiring: index >= staying.length });
+    }
+    assertListFitsNodes(nodes, lost);
+    const copier = new Copier(pointsPerSecond, settings.INFLUXDB_READ_RATE, dryRun);
+    return moveDevices(nodes, copier, options);
+  });
 }

@@ -13,7 +13,7 @@ export function positionOf(text: string): number {
 
 /** Places devices on shards by consistent hashing. The order of the names does not matter. */
 export class Ring {
-  /** Sorted. */
+  /** The names are sorted. */
   readonly names: readonly string[];
   private readonly positions: Uint32Array;
   private readonly owners: readonly string[];
@@ -34,12 +34,12 @@ export class Ring {
     this.owners = nodes.map(({ name }) => name);
   }
 
-  /** The name of the shard that holds every series and resolution of a device. */
+  /** Names the shard that holds every series and resolution of a device. */
   locate(deviceId: string): string {
     const { positions } = this;
     if (positions.length === 0) return this.names[0];
     const position = positionOf(deviceId);
-    // Not `lowerBound`: giving it a second kind of array would slow it for the rollup cache.
+    // The shared `lowerBound` is not used: a second kind of array would slow it for the rollup cache.
     let low = 0;
     let high = positions.length;
     while (low < high) {

@@ -16,49 +16,28 @@ interface Options {
   readonly json?: true;
 }
 
-/** An option that is written like a setting. Its text is not shown, as a URL may hold a password. */
-function parseLike(setting: keyof typeof SCHEMA, option: string, text: string): unknown {
+/** Parses an option by a setting's rules. Its text is not shown, as a URL may hold a password. */
+function parseLike(setting: keyof typeof SCHEMA, option: string, text?: string): unknown {
+  if (text === undefined) return undefined;
   const { data, error } = SCHEMA[setting].value.safeParse(text);
   if (error) throw new UsageError(`${option} ${error.issues[0].message}`);
   return data;
 }
 
-function retiredNodes(pairs: string[] | undefined, staying: readonly Shard[]): Shard[] {
-  if (!pairs) return [];
-  const nodes = parseLike('INFLUXDB_SHARDS', '--retire', pairs.join(',')) as Shard[];
-  const clash = nodes.find(({ name, url }) =>
-    staying.some((s) => s.name === name || s.url === url),
-  );
-  if (clash) {
-    throw new UsageError(
-      `--retire has ${clash.name}=${clash.url}, whose name or address is still in the settings. Take it out of INFLUXDB_SHARDS, or give the old node another name here`,
-    );
-  }
-  return nodes;
-}
-
 async function run(options: Options): Promise<void> {
-  const rate =
-    options.rate === undefined
-      ? undefined
-      : (parseLike(LEAK_RATE, '--rate', options.rate) as number);
+  const rate = parseLike(LEAK_RATE, '--rate', options.rate) as number | undefined;
   const settings = settingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, LEAK_RATE]);
-  const shards = shardsOf(settings);
-  const retire = retiredNodes(options.retire, shards);
   const { reshard } = await import('#sharding');
-
   const progress = new ProgressLine();
-  const dryRun = options.dryRun ?? false;
   const moves = await reshard(settings, {
-    retire,
-    lost: options.lost ?? [],
+    ...options,
+    retire: parseLike('INFLUXDB_SHARDS', '--retire', options.retire?.join()) as Shard[] | undefined,
     pointsPerSecond: rate ?? settings[LEAK_RATE],
-    dryRun,
-    delete: options.delete ?? false,
     onProgress: (soFar) => progress.show(() => describeProgress(soFar)),
   }).finally(() => progress.clear());
-  const names = shards.map(({ name }) => name).sort();
-  if (options.json) printJson({ shards: names, dryRun, moves });
+  const dryRun = options.dryRun ?? false;
+  const shards = shardsOf(settings).map(({ name }) => name);
+  if (options.json) printJson({ shards: shards.sort(), dryRun, moves });
   else console.log(describeMoves(moves, dryRun));
 }
 
