@@ -42,7 +42,7 @@ export async function readPlacement(node: InfluxNode): Promise<PlacementRecord> 
   ]);
   const row = recordsOf(result).at(-1);
   if (!row) return NO_RECORD;
-  const text = (name: string): string => node.client.show(String(row[name] ?? ''));
+  const text = (name: string): string => String(row[name] ?? '');
   return {
     state: text('state') as Placement['state'],
     shard: text('shard'),
