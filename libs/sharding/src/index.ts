@@ -1,3 +1,4 @@
 export { checkShard, claimShard } from './placement';
+export { placementRenewal } from './placement-record';
 export { type Move, reshard } from './reshard';
 export { Ring } from './ring';

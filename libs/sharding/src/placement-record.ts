@@ -1,10 +1,12 @@
-import { escapeMeasurement, type InfluxNode, measurementIn, recordsOf } from '#influx';
+import type { Clock } from '#common';
+import { type InfluxStore, identifier, measurementIn, recordsOf, RevisedRecord } from '#influx';
+import type { ShardSettings } from './nodes';
 
-/**
- * Retention drops only the past, so a record dated 2200-01-01 outlives every policy. Each revision
- * is a second later than the last: none is rewritten, which InfluxDB 3 would not honour.
- */
-const FIRST_REVISION_SECONDS = 7_258_118_400;
+/** The record's old form is dated 2200-01-01, plus one second for each revision. */
+const OLD_RECORD_SECONDS = 7_258_118_400;
+
+/** Retention is at least an hour, and a record is copied four times within it. */
+const RENEWAL_CHECK_MS = 300_000;
 
 /** What a node says of itself. */
 export interface Placement {
@@ -16,55 +18,78 @@ export interface Placement {
 }
 
 export interface PlacementRecord extends Placement {
-  /** -1 where nothing was ever recorded. */
+  /** It is -1 where nothing is recorded. */
   readonly revision: number;
-  /** Lets a writer recognise its own record. */
+  /** A writer recognises its own record by this. */
   readonly stamp: string;
 }
 
-const NO_RECORD: PlacementRecord = {
-  state: 'none',
-  shard: '',
-  shards: [],
-  revision: -1,
-  stamp: '',
-};
-
-export const prefixOf = ({ layout }: InfluxNode): string =>
+export const prefixOf = ({ layout }: InfluxStore): string =>
   layout.marksMeasurement.replace(/_writers$/, '');
 
-const measurementOf = (node: InfluxNode): string => `${prefixOf(node)}_placement`;
+const measurementOf = (store: InfluxStore): string => `${prefixOf(store)}_placement`;
 
-export async function readPlacement(node: InfluxNode): Promise<PlacementRecord> {
-  const target = node.targetOf(0);
-  const [result] = await node.client.query(target, [
-    `SELECT * FROM ${measurementIn(target, measurementOf(node))} WHERE time >= ${FIRST_REVISION_SECONDS}s`,
-  ]);
-  const row = recordsOf(result).at(-1);
-  if (!row) return NO_RECORD;
-  const text = (name: string): string => String(row[name] ?? '');
-  return {
-    state: text('state') as Placement['state'],
-    shard: text('shard'),
-    shards: String(row.shards ?? '').match(/[\w.-]+/g) ?? [],
-    revision: Number(row.time) - FIRST_REVISION_SECONDS,
-    stamp: text('stamp'),
-  };
+const recordIn = (store: InfluxStore): RevisedRecord =>
+  new RevisedRecord(store, { tier: 0, measurement: measurementOf(store) });
+
+function parse(revision: number, fields: Partial<Record<string, unknown>> = {}): PlacementRecord {
+  const { state = 'none', shard = '', shards = '', stamp = '' } = fields as Record<string, string>;
+  const names = shards.split(',').filter(Boolean);
+  return { revision, state: state as Placement['state'], shard, shards: names, stamp };
 }
 
-/** Shard names hold nothing that needs escaping. */
+async function readOldRecord(store: InfluxStore): Promise<PlacementRecord | undefined> {
+  const target = store.targetOf(0);
+  const [result] = await store.client.query(target, [
+    `SELECT * FROM ${measurementIn(target, measurementOf(store))} WHERE time >= ${OLD_RECORD_SECONDS}s`,
+  ]);
+  const row = recordsOf(result).at(-1);
+  return row && parse(Number(row.time) - OLD_RECORD_SECONDS, row);
+}
+
+/** The old and the new form share one count of revisions, so the higher of the two wins. */
+export async function readPlacement(store: InfluxStore): Promise<PlacementRecord> {
+  const old = await readOldRecord(store);
+  const { number = -1, fields } = (await recordIn(store).read()) ?? {};
+  return old && old.revision > number ? old : parse(number, fields);
+}
+
 export async function writePlacement(
-  node: InfluxNode,
+  store: InfluxStore,
   previous: PlacementRecord,
   change: Partial<PlacementRecord>,
 ): Promise<PlacementRecord> {
-  const { state, shard, shards, stamp } = { ...previous, ...change };
-  const revision = previous.revision + 1;
-  const fields = `state="${state}",shard="${shard}",shards="${shards.join(',')}",stamp="${stamp}"`;
-  const line = `${escapeMeasurement(measurementOf(node))} ${fields} ${FIRST_REVISION_SECONDS + revision}`;
-  const reply = await node.client.write(node.targetOf(0), line);
-  if (reply.status !== 204) throw node.client.errorOf(reply, node.targetOf(0));
-  return { state, shard, shards, revision, stamp };
+  const record = { ...previous, ...change, revision: previous.revision + 1 };
+  const { revision: number, state, shard, shards, stamp } = record;
+  await recordIn(store).write({ number, fields: { state, shard, shards: shards.join(), stamp } });
+  return record;
+}
+
+/** The old record never expires, so it would be believed again if the one that replaced it did. */
+export async function deleteOldRecord(store: InfluxStore): Promise<void> {
+  if (!(await readOldRecord(store))) return;
+  // These servers cannot delete points.
+  if (['3', 'cloud'].includes((await store.identify()).flavour)) return;
+  await store.client.query(store.targetOf(0), [
+    `DELETE FROM ${identifier(measurementOf(store))} WHERE time >= ${OLD_RECORD_SECONDS}s`,
+  ]);
+}
+
+/**
+ * Makes the function that keeps a node's record from expiring. A worker may call it as often as it
+ * likes, since it asks the node only every few minutes. It rejects with a `StoreError`.
+ */
+export function placementRenewal(
+  store: InfluxStore,
+  settings: Pick<ShardSettings, 'INFLUXDB_SHARDS'>,
+  clock: Clock,
+): () => Promise<void> {
+  let dueAtMs = settings.INFLUXDB_SHARDS ? -Infinity : Infinity;
+  return async () => {
+    if (clock.monotonicMs() < dueAtMs) return;
+    dueAtMs = clock.monotonicMs() + RENEWAL_CHECK_MS;
+    await recordIn(store).renew(clock);
+  };
 }
 
 /** `names` is sorted. A lone node holds every device, whatever it is called. */

@@ -22,7 +22,7 @@ function problemOf(
       : `Put back the earlier INFLUXDB_SHARDS, or ${RESHARD}`;
   return {
     moving: `${node} is in the middle of a reshard. Let \`sluice reshard\` finish, or run it again`,
-    none: `${node} holds devices that were stored without shards, but the settings make it ${wanted}. To spread them, ${RESHARD}`,
+    none: `${node} holds devices that were stored without shards, or whose record expired while no worker ran, but the settings make it ${wanted}. To put them in their places, ${RESHARD}`,
     retired: `${node} was retired, but the settings make it ${wanted}. Correct them or, to bring it back, ${RESHARD}`,
     settled: `${node} holds ${held}, but the settings make it ${wanted}. ${remedy}`,
   }[record.state];

@@ -3,7 +3,13 @@ import { type Shard, shardsOf } from '#config';
 import { listDevices } from '#influx';
 import { Copier, type CopyCounts, type DeviceBatch } from './copier';
 import { type ShardSettings, withNodes } from './nodes';
-import { isSettledAs, type Placement, readPlacement, writePlacement } from './placement-record';
+import {
+  deleteOldRecord,
+  isSettledAs,
+  type Placement,
+  readPlacement,
+  writePlacement,
+} from './placement-record';
 import { deleteDevices, tablesOf, viewOf } from './points';
 import {
   assertDistinctServers,
@@ -117,6 +123,7 @@ async function moveDevices(
   const copyFirst = changing.length > 0 || !options.delete;
 
   for (const node of changing) await revise(node, { ...lastPlacementOf(node), state: 'moving' });
+  for (const { store } of changing) await deleteOldRecord(store);
   if (copyFirst) await copyAll();
   await assertNoWorker();
   for (const node of changing) {

@@ -87,8 +87,7 @@ describe('a reshard that could lose data', () => {
   it('refuses a delete that would reach a retention policy it has not copied', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
-    const policy = `archive ON ${cluster.database} DURATION INF REPLICATION 1`;
-    await cluster.query('a', `CREATE RETENTION POLICY ${policy}`);
+    await cluster.servers.a.createPolicy(cluster.database, 'archive');
     await cluster.write('a', `usage_5m,device_id=${MOVER} usage=1 ${DAY}`, 'archive');
     const result = await cluster.reshard(cluster.sharded('ab'), '--delete');
     expect(result).toMatchObject(failure('/archive, which was not copied'));

@@ -1,14 +1,17 @@
 import { type Cluster, DAY, DEVICES, devicesOn, type Name, useClusters } from './shard-rig';
-import { faults, writeOf } from '../../support';
+import { faults, type Influxd, writeOf } from '../../support';
 
 const newCluster = useClusters();
 const DONE = { code: 0, stderr: '' };
 const [MOVER] = devicesOn('b', 'ab');
 
+const headersOf = ({ authorization }: Influxd) => (authorization ? { authorization } : undefined);
+
 /** The server's own text, so that no time or number is rounded on the way. */
 async function dump(cluster: Cluster, name: Name, q: string): Promise<string> {
   const query = new URLSearchParams({ db: cluster.database, q }).toString();
-  return (await fetch(`${cluster.servers[name].url}/query?${query}`)).text();
+  const server = cluster.servers[name];
+  return (await fetch(`${server.url}/query?${query}`, { headers: headersOf(server) })).text();
 }
 
 describe('sluice reshard', () => {
@@ -46,9 +49,7 @@ describe('sluice reshard', () => {
   it('keeps every resolution, field, tag, type and time, in both InfluxDB buckets', async () => {
     const cluster = await newCluster();
     const { database } = cluster;
-    await cluster.everywhere(
-      `CREATE RETENTION POLICY long ON ${database} DURATION INF REPLICATION 1`,
-    );
+    await cluster.everywhere((server) => server.createPolicy(database, 'long'));
     const odd = DEVICES.map((id) => `${id} 계량기,="it's"`);
     const tags = `device_id=${devicesOn('b', 'ab', odd)[0].replace(/[ ,=]/g, '\\$&')}`;
     const fields = 'usage=2,tiny=1e-300,pulses=-7i,ok=false,the\\ note="a \\"b\\" \\\\ c",site=1';
@@ -62,7 +63,8 @@ describe('sluice reshard', () => {
       ]).flat(),
     ]);
     const write = `${cluster.servers.a.url}/write?db=${database}`;
-    await fetch(write, { method: 'POST', body: `usage_1m,${tags} usage=1 ${DAY}000000001` });
+    const body = `usage_1m,${tags} usage=1 ${DAY}000000001`;
+    await fetch(write, { method: 'POST', headers: headersOf(cluster.servers.a), body });
     const rollups = ['5m', '1d'].map((tier) => `usage_${tier},${tags} usage=2,samples=1i ${DAY}`);
     await cluster.write('a', rollups, 'long');
     const everything = ['usage_1m', 'long.usage_5m', 'long.usage_1d']
@@ -129,12 +131,13 @@ describe('sluice reshard', () => {
     await cluster.fill('a');
     const now = Math.floor(Date.now() / 60_000) * 60;
     await cluster.write('a', `usage_1m,device_id=${MOVER} usage=6 ${now}`);
-    const shorten = `ALTER RETENTION POLICY autogen ON ${cluster.database} DURATION 8d`;
-    await cluster.query('b', shorten);
+    const shorten = (name: Name) =>
+      cluster.servers[name].setRetention(cluster.database, { retention: '8d' });
+    await shorten('b');
     const refused = await cluster.reshard(cluster.sharded('ab'), '--delete');
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('beyond retention') });
 
-    await cluster.query('a', shorten);
+    await shorten('a');
     expect(await cluster.reshard(cluster.sharded('ab'))).toMatchObject(DONE);
     expect(await cluster.query('b', 'SELECT usage FROM usage_1m')).toEqual([
       { time: now, usage: 6 },

@@ -1,6 +1,19 @@
+import { type Clock, systemClock } from '#common';
+import { InfluxStore } from '#influx';
+import { placementRenewal } from '#sharding';
 import { StoreError } from '#storage';
-import { Cluster, DAY, useClusters } from './shard-rig';
-import { anyQuery, anyWrite, faults, runSluice, startInfluxd, until } from '../../support';
+import { Cluster, DAY, devicesOn, settingsOf, useClusters } from './shard-rig';
+import {
+  anyQuery,
+  anyWrite,
+  type Env,
+  faults,
+  runSluice,
+  startInfluxd,
+  until,
+  writeOf,
+} from '../../support';
+import { describeIfInfluxHas } from '../../support/suite';
 
 const newCluster = useClusters();
 const NAMES_RESHARD = expect.stringContaining('`sluice reshard`');
@@ -72,28 +85,140 @@ describe('what the nodes record of the shard list', () => {
     expect(await cluster.claim('a', cluster.sharded('ab'))).toEqual(NAMES_RESHARD);
   });
 
+  it('reads a record in which the password occurs', async () => {
+    const cluster = await newCluster();
+    const login = { INFLUXDB_USERNAME: 'sluice', INFLUXDB_PASSWORD: 'a' };
+    const env = { ...cluster.sharded('ab'), ...login };
+    await cluster.fill('a');
+    expect((await cluster.reshard(env)).code).toBe(0);
+    expect(await cluster.claim('a', env)).toBeUndefined();
+    expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
+  });
+});
+
+describe('the life of a placement record', () => {
+  const nowSeconds = () => Date.now() / 1000;
+  const settled = (revision: number, shards: string, time: number) =>
+    `usage_placement revision=${revision}i,state="settled",shard="a",shards="${shards}" ${Math.floor(time)}`;
+  const copies = (cluster: Cluster) => cluster.query('a', 'SELECT * FROM usage_placement');
+
+  const stores: InfluxStore[] = [];
+  afterEach(() => stores.splice(0).forEach((store) => store.close()));
+  function renewal(url: string, env: Env, clock: Clock = systemClock) {
+    const settings = settingsOf(env);
+    stores.push(new InfluxStore(url, settings));
+    return placementRenewal(stores.at(-1)!, settings, clock);
+  }
+
   it('keeps the record when retention drops everything else', async () => {
     const { servers, proxies } = await newCluster();
     const a = await startInfluxd({ config: { retention: { 'check-interval': '200ms' } } });
     try {
       const cluster = new Cluster({ ...servers, a }, proxies);
-      await cluster.everywhere(`CREATE DATABASE ${cluster.database}`);
-      const shards = `a=${a.url},${cluster.pair('b')}`;
-      await cluster.claim('a', { ...cluster.sharded('ab'), INFLUXDB_SHARDS: shards });
-      await cluster.write('a', `usage_1m,device_id=meter-1 usage=1 ${DAY}`);
-      const policy = `autogen ON ${cluster.database} DURATION 1h SHARD DURATION 1h`;
-      await cluster.query('a', `ALTER RETENTION POLICY ${policy}`);
+      await cluster.everywhere((server) => server.createDatabase({ name: cluster.database }));
+      await cluster.write('a', [
+        settled(0, 'a,b', DAY),
+        `usage_1m,device_id=meter-1 usage=1 ${DAY}`,
+      ]);
+      await renewal(a.url, cluster.sharded('ab'))();
+      await a.setRetention(cluster.database, { retention: '1h', shardDuration: '1h' });
       await until(async () => (await cluster.devices('a')).length === 0);
 
-      const records = await cluster.query('a', 'SELECT * FROM usage_placement');
-      expect(records).toMatchObject([
-        { time: Date.UTC(2200, 0) / 1000, shard: 'a', shards: 'a,b' },
-      ]);
+      const records = await copies(cluster);
+      expect(records).toMatchObject([{ revision: 0, shard: 'a', shards: 'a,b' }]);
+      expect(records[0].time).toBeLessThanOrEqual(nowSeconds());
       const alone = { ...cluster.alone('a'), INFLUXDB_URL: a.url };
       expect(await cluster.check('default', alone)).toEqual(NAMES_RESHARD);
     } finally {
       await a.stop();
     }
+  });
+
+  it('copies it after a quarter of the retention, and asks only every five minutes', async () => {
+    const cluster = await newCluster();
+    const { url, requests } = cluster.proxies.a;
+    await cluster.write('a', settled(0, 'a,b', nowSeconds() - 20 * 60));
+    await renewal(url, cluster.sharded('ab'))();
+    expect(await copies(cluster)).toHaveLength(1);
+
+    await cluster.servers.a.setRetention(cluster.database, {
+      retention: '1h',
+      shardDuration: '1h',
+    });
+    let monotonicMs = 0;
+    const renew = renewal(url, cluster.sharded('ab'), {
+      ...systemClock,
+      monotonicMs: () => monotonicMs,
+    });
+    await renew();
+    expect(await copies(cluster)).toHaveLength(2);
+
+    requests.length = 0;
+    monotonicMs = 299_000;
+    await renew();
+    await renewal(url, cluster.alone('a'))();
+    expect(requests).toEqual([]);
+    monotonicMs = 300_000;
+    await renew();
+    expect(requests.filter(anyQuery)).not.toEqual([]);
+    expect(await copies(cluster)).toHaveLength(2);
+  });
+
+  it('is not turned back by a renewal that lands after a reshard', async () => {
+    const cluster = await newCluster();
+    await cluster.write('a', settled(0, 'a', DAY));
+    const late = cluster.proxies.a.on(writeOf('usage_placement'), faults.hold(), { times: 1 });
+    const renewing = renewal(cluster.proxies.a.url, {
+      ...cluster.sharded('a'),
+      INFLUXDB_TIMEOUT_SECONDS: 120,
+    })();
+    await until(() => late.hits.length > 0);
+    expect((await cluster.reshard(cluster.sharded('ab'))).code).toBe(0);
+    late.release();
+    await renewing;
+
+    expect((await copies(cluster)).at(-1)).toMatchObject({ revision: 0, shards: 'a' });
+    expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
+    expect(await cluster.check('a', cluster.sharded('a'))).toEqual(NAMES_RESHARD);
+  });
+
+  it('opens what 0.1.0 wrote, until a reshard supersedes it', async () => {
+    const cluster = await newCluster();
+    // These are the writes of that release's `sluice reshard`, from one node to two.
+    await cluster.write('a', [
+      'usage_placement state="none",shard="",shards="",stamp="090c6b7a-9d2d-4fa2-b5f9-3b345ce2cd82" 7258118400',
+      'usage_placement state="moving",shard="a",shards="a",stamp="" 7258118401',
+      'usage_placement state="settled",shard="a",shards="a,b",stamp="" 7258118402',
+    ]);
+    await cluster.write('b', [
+      'usage_placement state="none",shard="",shards="",stamp="a526aaf4-cc17-4b1d-b51e-c4d3a3bbc964" 7258118400',
+      'usage_placement state="moving",shard="b",shards="",stamp="" 7258118401',
+      'usage_placement state="settled",shard="b",shards="a,b",stamp="" 7258118402',
+    ]);
+    await cluster.fill('ab');
+    await renewal(cluster.proxies.a.url, cluster.sharded('ab'))();
+    expect(cluster.proxies.a.requests.filter(anyWrite)).toEqual([]);
+    expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
+    expect(await cluster.check('a', cluster.sharded('abc'))).toEqual(NAMES_RESHARD);
+
+    expect((await cluster.reshard(cluster.sharded('abc'))).code).toBe(0);
+    expect(await cluster.problems('abc')).toEqual([undefined, undefined, undefined]);
+    expect(await cluster.devices('c')).toEqual(devicesOn('c', 'abc'));
+    const times = (await copies(cluster)).map(({ time }) => time);
+    expect(Math.max(...times)).toBeLessThanOrEqual(nowSeconds());
+  });
+});
+
+describeIfInfluxHas('write windows', 'a policy with FUTURE LIMIT', () => {
+  it('takes a claim and a reshard', async () => {
+    const cluster = await newCluster();
+    const policy = `near ON ${cluster.database} DURATION INF REPLICATION 1 FUTURE LIMIT 1h DEFAULT`;
+    await cluster.everywhere((server) => server.query('', `CREATE RETENTION POLICY ${policy}`));
+    await cluster.fill('ab');
+    expect(await cluster.check('a', cluster.sharded('abc'))).toEqual(NAMES_RESHARD);
+    expect((await cluster.reshard(cluster.sharded('abc'), '--delete')).code).toBe(0);
+    expect(await cluster.problems('abc')).toEqual([undefined, undefined, undefined]);
+    expect(await cluster.devices('c')).toEqual(devicesOn('c', 'abc'));
   });
 });
 

@@ -45,6 +45,7 @@ export class Cluster {
   sharded(list: List): Env {
     const pairs = namesIn(list).map((name) => this.pair(name));
     return {
+      ...this.servers.a.env,
       INFLUXDB_URL: undefined,
       INFLUXDB_SHARDS: pairs.join(),
       INFLUXDB_BUCKET: this.database,
@@ -52,7 +53,11 @@ export class Cluster {
   }
 
   alone(name: Name): Env {
-    return { INFLUXDB_URL: this.proxies[name].url, INFLUXDB_BUCKET: this.database };
+    return {
+      ...this.servers[name].env,
+      INFLUXDB_URL: this.proxies[name].url,
+      INFLUXDB_BUCKET: this.database,
+    };
   }
 
   claim(shard: string, env: Env) {
@@ -88,8 +93,8 @@ export class Cluster {
     return this.servers[name].query(this.database, statement);
   }
 
-  async everywhere(statement: string): Promise<void> {
-    for (const name of NAMES) await this.query(name, statement);
+  async everywhere(action: (server: Influxd) => Promise<unknown>): Promise<void> {
+    await byName((name) => action(this.servers[name]));
   }
 
   async devices(name: Name, measurement = 'usage_1m'): Promise<string[]> {
@@ -102,7 +107,7 @@ export class Cluster {
   }
 }
 
-function settingsOf(env: Env) {
+export function settingsOf(env: Env) {
   const written = Object.entries(env).map(([name, value]) => [name, value?.toString()]);
   const surroundings = { env: Object.fromEntries(written), directory: tempDir('settings') };
   return loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS], surroundings).settings;
@@ -127,7 +132,7 @@ export function useClusters(): () => Promise<Cluster> {
   return async () => {
     const cluster = new Cluster(servers, await byName((n) => startFaultProxy(servers[n].url)));
     proxies.push(...Object.values(cluster.proxies));
-    await cluster.everywhere(`CREATE DATABASE ${cluster.database}`);
+    await cluster.everywhere((server) => server.createDatabase({ name: cluster.database }));
     return cluster;
   };
 }
