@@ -1,8 +1,9 @@
 import type { Column, Field } from '#readings';
 import { StoreError } from '#storage';
-import { measurementOf } from './influxql';
 import type { InfluxNode } from './node';
-import { type Cell, recordsOf } from './results';
+import { type FieldTypes, fieldTypes, hasPoints, tagKeys } from './schema';
+
+export { fieldTypes };
 
 export interface Comparison {
   /** Why writing would split every series or be refused, each with the settings that would fit. */
@@ -11,32 +12,7 @@ export interface Comparison {
   readonly skipped?: string;
 }
 
-type FieldTypes = ReadonlyMap<string, readonly string[]>;
-
 export const typeOf = ({ int }: Column): string => (int ? 'integer' : 'float');
-
-/** One statement to a request, as early InfluxDB 3 takes no more. */
-async function ask(
-  node: InfluxNode,
-  tier: number,
-  verb: string,
-  rest = '',
-): Promise<Record<string, Cell>[]> {
-  const [result] = await node.client.query(node.targetOf(tier), [
-    `${verb} FROM ${measurementOf(node, tier)}${rest}`,
-  ]);
-  return recordsOf(result);
-}
-
-/** Each shard has its own type for a field, so there can be several. */
-export async function fieldTypes(node: InfluxNode, tier: number): Promise<FieldTypes> {
-  const types = new Map<string, string[]>();
-  for (const { fieldKey, fieldType } of await ask(node, tier, 'SHOW FIELD KEYS')) {
-    const name = String(fieldKey);
-    types.set(name, [...(types.get(name) ?? []), String(fieldType)]);
-  }
-  return types;
-}
 
 const fits = (column: Column, types: FieldTypes): boolean =>
   types.get(column.name)?.includes(typeOf(column)) ?? true;
@@ -50,12 +26,10 @@ function elsewhere({ layout }: InfluxNode, tier: number): string {
 
 async function tagProblem(node: InfluxNode, tier: number): Promise<string | undefined> {
   const { deviceTag, resolutions } = node.layout;
-  const keys = (await ask(node, tier, 'SHOW TAG KEYS')).map(({ tagKey }) => String(tagKey));
+  const keys = await tagKeys(node, tier);
   if (keys.includes(deviceTag)) return undefined;
   // Field keys outlive deleted points.
-  if (keys.length === 0 && (await ask(node, tier, 'SELECT *', ' LIMIT 1')).length === 0) {
-    return undefined;
-  }
+  if (keys.length === 0 && !(await hasPoints(node, tier))) return undefined;
   const likely = keys.filter((key) => /device|meter|sensor|serial|id$/i.test(key));
   const choices = (likely.length > 0 ? likely : keys).map((key) => `DEVICE_TAG=${key}`);
   const has = keys.length > 0 ? `its tags are ${keys.join(', ')}` : 'it has no tags';
@@ -114,11 +88,11 @@ function fieldsFitting({ layout }: InfluxNode, tier: number, types: FieldTypes):
   });
 }
 
-/** No fault for a worker, which may be adding a field, but a reader would take it for no data. */
+/** A worker may be adding these fields, but a command that reads them would find no data. */
 export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]> {
   const { fields, resolutions } = node.layout;
   const found: UnstoredFields[] = [];
-  /** Those of the finest tier that holds data. */
+  /** The fields of the finest tier that holds data. */
   let finest: FieldTypes | undefined;
   for (const [tier, { measurement }] of resolutions.entries()) {
     const types = await fieldTypes(node, tier);
@@ -127,8 +101,7 @@ export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]
       .filter((name) => !types.has(name) && (finest?.has(name) ?? true));
     // Field keys outlive deleted points.
     const isEmpty =
-      types.size === 0 ||
-      (lacking.length > 0 && (await ask(node, tier, 'SHOW TAG KEYS')).length === 0);
+      types.size === 0 || (lacking.length > 0 && (await tagKeys(node, tier)).length === 0);
     if (isEmpty) continue;
     const repairable = finest !== undefined;
     finest ??= types;

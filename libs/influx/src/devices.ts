@@ -1,10 +1,17 @@
-import { identifier, measurementOf } from './influxql';
+import { flavourOf } from './identity';
+import { fromDevices, identifier, measurementOf } from './influxql';
 import type { InfluxNode } from './node';
+import { isNonDefaultMapping } from './policy';
+import { postQuery } from './query';
+import { parseResults } from './results';
+import { listSeries } from './schema';
 
 /** The server lists every value to serve any page, so pages are few and large. */
 const PAGE_SIZE = 10_000;
 
-export interface Paging {
+interface ListOptions {
+  /** Epoch minutes that matter. Devices that have points only outside them may be left out. */
+  readonly range?: { readonly from: number; readonly to: number };
   readonly pageSize?: number;
   /** Runs each request, and may retry it. */
   readonly attempt?: <T>(request: () => Promise<T>) => Promise<T>;
@@ -22,14 +29,29 @@ export function compareDeviceIds(a: string, b: string): number {
 async function* devicesOfTier(
   node: InfluxNode,
   tier: number,
-  { pageSize = PAGE_SIZE, attempt = (request) => request() }: Paging = {},
+  { range, pageSize = PAGE_SIZE, attempt = (request) => request() }: ListOptions = {},
 ): AsyncGenerator<string, undefined> {
-  const show = `SHOW TAG VALUES FROM ${measurementOf(node, tier)} WITH KEY = ${identifier(node.layout.deviceTag)}`;
+  const { client, layout } = node;
+  if (await attempt(() => isNonDefaultMapping(client, node.targetOf(tier)))) {
+    // Series do not come in the order of their devices, so this list cannot be paged.
+    const ids = new Set<string>();
+    for (const tags of await attempt(() => listSeries(node, tier))) {
+      if (layout.deviceTag in tags) ids.add(tags[layout.deviceTag]);
+    }
+    yield* [...ids].sort(compareDeviceIds);
+    return;
+  }
+  // InfluxDB 3 looks back only a day unless it is given a range.
+  const { from = 0, to = Infinity } = range ?? {};
+  const times = `time>=${Math.max(from, 0) * 60}s${to === Infinity ? '' : ` AND time<${to * 60}s`}`;
+  const where = (await attempt(() => flavourOf(client))) === '3' ? ` WHERE ${times}` : '';
+  const show = `SHOW TAG VALUES FROM ${measurementOf(node, tier)} WITH KEY = ${identifier(layout.deviceTag)}${where}`;
   let last = '';
   for (let offset = 0; ;) {
     const statement = `${show} LIMIT ${pageSize + 1} OFFSET ${offset}`;
-    const [result] = await attempt(() => node.client.query(node.targetOf(tier), [statement]));
-    const ids = result.flatMap(({ values = [] }) => values.map(([, id]) => String(id)));
+    const [result] = await attempt(() => client.query(node.targetOf(tier), [statement]));
+    // InfluxDB 3 lists null for the points that lack the tag.
+    const ids = result.flatMap(({ values = [] }) => values.map(([, id]) => String(id ?? '')));
     if (offset > 0 && (ids.length === 0 || compareDeviceIds(ids[0], last) > 0)) {
       offset -= pageSize;
       continue;
@@ -41,7 +63,7 @@ async function* devicesOfTier(
 }
 
 /** The ids of several sorted lists, in order, each once. */
-export async function* mergeDeviceIds(
+async function* mergeDeviceIds(
   lists: readonly AsyncIterator<string, unknown>[],
 ): AsyncGenerator<string, undefined> {
   const next = async (list: AsyncIterator<string, unknown>): Promise<string | undefined> => {
@@ -62,13 +84,13 @@ export async function* mergeDeviceIds(
   }
 }
 
-/** Each device that any of the tiers holds, in `compareDeviceIds` order, a page in memory. */
+/** Each device that any of the tiers holds, in `compareDeviceIds` order. */
 export function listDevices(
   node: InfluxNode,
   tiers: readonly number[],
-  paging?: Paging,
+  options?: ListOptions,
 ): AsyncGenerator<string, undefined> {
-  return mergeDeviceIds(tiers.map((tier) => devicesOfTier(node, tier, paging)));
+  return mergeDeviceIds(tiers.map((tier) => devicesOfTier(node, tier, options)));
 }
 
 /** The values of the device tag at one tier, which is what `max-values-per-tag` caps. */
@@ -77,4 +99,32 @@ export async function countDevices(node: InfluxNode, tier = 0): Promise<number> 
   const ids = devicesOfTier(node, tier);
   while (!(await ids.next()).done) count++;
   return count;
+}
+
+/** The tier's measurement, as a `DELETE` must name it. 1.x allows no retention policy there. */
+export async function measurementToDelete(node: InfluxNode, tier: number): Promise<string> {
+  return (await isNonDefaultMapping(node.client, node.targetOf(tier)))
+    ? measurementOf(node, tier)
+    : identifier(node.layout.resolutions[tier].measurement);
+}
+
+/** Deletes some devices' points at one tier. On 1.x that reaches every policy of the database. */
+export async function deleteDevices(
+  node: InfluxNode,
+  tier: number,
+  deviceIds: readonly string[],
+): Promise<void> {
+  const { client } = node;
+  const target = node.targetOf(tier);
+  const source = fromDevices(node, tier, deviceIds, -Infinity, Infinity);
+  const where = source.slice(`FROM ${measurementOf(node, tier)}`.length);
+  const statement = `DELETE FROM ${await measurementToDelete(node, tier)}${where}`;
+  const body = await postQuery(client, target, statement, { chunked: 'true' });
+  // 2.x answers a DELETE with no result at all, so only a look at what is left proves it.
+  const results = body.trim() === '' ? [] : parseResults(body, 1, target);
+  if (!Array.isArray(results)) throw client.error(results);
+  const [left] = await client.query(target, [`SELECT * ${source} LIMIT 1`]);
+  if (left.length === 0) return;
+  const detail = `still holds points in ${target.name} after a DELETE. Stop whatever writes these devices there, and try again`;
+  throw client.error({ kind: 'misconfigured', detail });
 }

@@ -1,5 +1,5 @@
 import type { InfluxClient } from './client';
-import { jsonIn, type Reply } from './failures';
+import { jsonIn, type Reply } from './errors';
 
 export interface Identity {
   /** As the server gives it, or `unknown`. */
@@ -28,11 +28,20 @@ export function identityOf(url: string, { headers, body }: Reply): Identity {
   return { version, flavour, rollupsUnsafe: UNSAFE[flavour] };
 }
 
+const lastSeen = new WeakMap<InfluxClient, Identity['flavour']>();
+
+/** Asks the server each time, so it also shows that the server is up. */
 export async function identify(client: InfluxClient): Promise<Identity> {
   const reply = await client.get('/ping');
   const identity = identityOf(client.url, reply);
   if (reply.status === 204 || (reply.status === 200 && identity.flavour !== 'unknown')) {
+    lastSeen.set(client, identity.flavour);
     return identity;
   }
   throw client.errorOf(reply);
+}
+
+/** What the server last said that it is. It is asked only if it has never said. */
+export async function flavourOf(client: InfluxClient): Promise<Identity['flavour']> {
+  return lastSeen.get(client) ?? (await identify(client)).flavour;
 }

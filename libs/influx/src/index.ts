@@ -6,16 +6,23 @@ export {
   targetsOf,
 } from './advice';
 export { InfluxClient } from './client';
-export { type Comparison, fieldTypes, unstoredFields, type UnstoredFields } from './comparison';
-export { compareDeviceIds, countDevices, listDevices } from './devices';
-export { messageOf } from './failures';
+export { type Comparison, unstoredFields, type UnstoredFields } from './comparison';
+export {
+  compareDeviceIds,
+  countDevices,
+  deleteDevices,
+  listDevices,
+  measurementToDelete,
+} from './devices';
+export { messageOf } from './errors';
 export type { Identity } from './identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
 export { field, fromDevices, identifier, literal, measurementIn } from './influxql';
 export { escapeMeasurement, lineEncoder } from './lines';
 export type { InfluxNode } from './node';
-export { readPolicy } from './policy';
+export { listPolicies, readPolicy } from './policy';
 export { readDevices, storedExtent, type StoredRun } from './reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './results';
 export { RevisedRecord, type Revision } from './revised-record';
+export { fieldTypes, listMeasurements, tagKeys } from './schema';
 export { type Target, targetOf } from './target';

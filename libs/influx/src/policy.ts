@@ -1,23 +1,19 @@
+import { mappedBucket } from './buckets';
 import type { InfluxClient } from './client';
-import { jsonIn } from './failures';
-import { identify } from './identity';
+import { flavourOf, identify } from './identity';
 import { identifier } from './influxql';
-import { recordsOf } from './results';
+import { type Cell, recordsOf } from './results';
 import type { Target } from './target';
 
+/** A retention policy on 1.x, and a bucket's retention on 2.x. */
 export interface Policy {
   /** Infinity where points are kept for ever. */
   readonly keepMinutes: number;
   readonly shardMinutes: number;
-}
-
-interface BucketList {
-  readonly buckets?: readonly {
-    readonly retentionRules?: readonly {
-      readonly everySeconds?: number;
-      readonly shardGroupDurationSeconds?: number;
-    }[];
-  }[];
+  /** The PAST LIMIT of 1.12, if set. Older points are kept, but can no longer be written. */
+  readonly pastLimitMinutes?: number;
+  /** The FUTURE LIMIT of 1.12, if set. */
+  readonly futureLimitMinutes?: number;
 }
 
 const WEEK_MINUTES = 7 * 1440;
@@ -25,27 +21,28 @@ const WEEK_MINUTES = 7 * 1440;
 const YEAR_ONE_MINUTE = -1_035_593_280;
 
 /** Of a Go duration, such as `168h0m0s`. */
-function minutesOf(duration: string): number {
+function minutesOf(duration: Cell | undefined): number {
   const part = (unit: string): number =>
-    Number(RegExp(`([\\d.]+)${unit}`).exec(duration)?.[1] ?? 0);
+    Number(RegExp(`([\\d.]+)${unit}`).exec(String(duration))?.[1] ?? 0);
   return part('h') * 60 + part('m(?!s)') + part('s') / 60;
 }
 
-async function policyOfBucket(client: InfluxClient, target: Target): Promise<Policy | undefined> {
-  const names = target.rp === 'autogen' ? [target.name, target.db] : [target.name];
-  for (const name of names) {
-    const reply = await client.get(`/api/v2/buckets?name=${encodeURIComponent(name)}`);
-    if (reply.status >= 500 || reply.status === 429) throw client.errorOf(reply, target);
-    const { buckets = [] } = jsonIn(reply.body) as BucketList;
-    if (buckets.length !== 1) continue;
-    const { everySeconds = 0, shardGroupDurationSeconds = 0 } =
-      buckets[0].retentionRules?.[0] ?? {};
-    return {
-      keepMinutes: everySeconds / 60 || Infinity,
-      shardMinutes: shardGroupDurationSeconds / 60 || WEEK_MINUTES,
-    };
-  }
-  return undefined;
+/** The rows of `SHOW RETENTION POLICIES` for the target's database. */
+export async function listPolicies(
+  client: InfluxClient,
+  target: Target,
+): Promise<Record<string, Cell>[]> {
+  const statement = `SHOW RETENTION POLICIES ON ${identifier(target.db)}`;
+  return recordsOf((await client.query(target, [statement]))[0]);
+}
+
+/**
+ * Whether this is 2.x and the target is not its database's default mapping. `SHOW TAG KEYS`,
+ * `SHOW TAG VALUES`, a plain `SHOW MEASUREMENTS` and a plain `DELETE` then go to another bucket.
+ */
+export async function isNonDefaultMapping(client: InfluxClient, target: Target): Promise<boolean> {
+  if (!target.rp || (await flavourOf(client)) !== '2.x') return false;
+  return !(await listPolicies(client, target)).some((row) => row.default && row.name === target.rp);
 }
 
 /** Undefined where the server does not tell. */
@@ -56,17 +53,24 @@ export async function readPolicy(
   const { flavour } = await identify(client);
   if (flavour === '3' || flavour === 'cloud') return undefined;
   // Over InfluxQL, 2.x says that every InfluxDB bucket is kept for ever.
-  if (flavour === '2.x') return policyOfBucket(client, target);
-  const [result] = await client.query(target, [
-    `SHOW RETENTION POLICIES ON ${identifier(target.db)}`,
-  ]);
-  const policy = recordsOf(result).find((row) =>
-    target.rp ? row.name === target.rp : row.default,
-  );
+  if (flavour === '2.x') {
+    const bucket = await mappedBucket(client, target);
+    const { everySeconds = 0, shardGroupDurationSeconds = 0 } = bucket?.retentionRules?.[0] ?? {};
+    return (
+      bucket && {
+        keepMinutes: everySeconds / 60 || Infinity,
+        shardMinutes: shardGroupDurationSeconds / 60 || WEEK_MINUTES,
+      }
+    );
+  }
+  const policies = await listPolicies(client, target);
+  const policy = policies.find((row) => (target.rp ? row.name === target.rp : row.default));
   return (
     policy && {
-      keepMinutes: minutesOf(String(policy.duration)) || Infinity,
-      shardMinutes: minutesOf(String(policy.shardGroupDuration)) || WEEK_MINUTES,
+      keepMinutes: minutesOf(policy.duration) || Infinity,
+      shardMinutes: minutesOf(policy.shardGroupDuration) || WEEK_MINUTES,
+      pastLimitMinutes: minutesOf(policy.pastWriteLimit) || undefined,
+      futureLimitMinutes: minutesOf(policy.futureWriteLimit) || undefined,
     }
   );
 }

@@ -1,5 +1,5 @@
 import type { Failure } from '#storage';
-import { failureOfStatement, jsonIn } from './failures';
+import { failureOfStatement, jsonIn } from './errors';
 import type { Target } from './target';
 
 export type Cell = string | number | boolean | null;

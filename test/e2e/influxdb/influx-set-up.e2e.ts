@@ -15,10 +15,8 @@ let influx: Influxd;
 let db: string;
 const open = (env: Record<string, string> = {}) =>
   storeFor({ ...influx.env, INFLUXDB_BUCKET: db, ...env });
-const misconfigured = (detail: RegExp) => ({
-  kind: 'misconfigured',
-  detail: expect.stringMatching(detail),
-});
+const misconfigured = (detail: RegExp) =>
+  expect.objectContaining({ kind: 'misconfigured', detail: expect.stringMatching(detail) });
 
 async function userWho(right: 'READ' | 'WRITE' | 'ALL') {
   const login = { INFLUXDB_USERNAME: freshName('user'), INFLUXDB_PASSWORD: 'pass:wörd' };

@@ -1,0 +1,60 @@
+// What a server holds: its measurements, and their tags and fields.
+import { tagsOf } from '#readings';
+import type { InfluxClient } from './client';
+import { identifier, measurementOf } from './influxql';
+import type { InfluxNode } from './node';
+import { isNonDefaultMapping } from './policy';
+import { type Cell, recordsOf } from './results';
+import type { Target } from './target';
+
+/** Each shard has its own type for a field, so there can be several. */
+export type FieldTypes = ReadonlyMap<string, readonly string[]>;
+
+async function ask(
+  node: InfluxNode,
+  tier: number,
+  verb: string,
+  rest = '',
+): Promise<Record<string, Cell>[]> {
+  const statement = `${verb} FROM ${measurementOf(node, tier)}${rest}`;
+  return recordsOf((await node.client.query(node.targetOf(tier), [statement]))[0]);
+}
+
+/** On 1.x this includes the measurements of the database's other retention policies. */
+export async function listMeasurements(client: InfluxClient, target: Target): Promise<string[]> {
+  const on = (await isNonDefaultMapping(client, target))
+    ? ` ON ${identifier(target.db)}.${identifier(target.rp ?? '')}`
+    : '';
+  const [result] = await client.query(target, [`SHOW MEASUREMENTS${on}`]);
+  return recordsOf(result).map(({ name }) => String(name));
+}
+
+export async function fieldTypes(node: InfluxNode, tier: number): Promise<FieldTypes> {
+  const types = new Map<string, string[]>();
+  for (const { fieldKey, fieldType } of await ask(node, tier, 'SHOW FIELD KEYS')) {
+    const name = String(fieldKey);
+    types.set(name, [...(types.get(name) ?? []), String(fieldType)]);
+  }
+  return types;
+}
+
+/** The tags of every series. On 2.x no other listing of tags heeds the retention policy. */
+export async function listSeries(
+  node: InfluxNode,
+  tier: number,
+): Promise<Record<string, string>[]> {
+  const rows = await ask(node, tier, 'SHOW SERIES');
+  // A key begins with the measurement, in which a comma is escaped.
+  return rows.map(({ key }) => tagsOf(String(key).replace(/^(\\.|[^,\\])*,?/, '')));
+}
+
+export async function tagKeys(node: InfluxNode, tier: number): Promise<string[]> {
+  if (await isNonDefaultMapping(node.client, node.targetOf(tier))) {
+    return [...new Set((await listSeries(node, tier)).flatMap((tags) => Object.keys(tags)))].sort();
+  }
+  return (await ask(node, tier, 'SHOW TAG KEYS')).map(({ tagKey }) => String(tagKey));
+}
+
+export async function hasPoints(node: InfluxNode, tier: number): Promise<boolean> {
+  return (await ask(node, tier, 'SELECT *', ' LIMIT 1')).length > 0;
+}
