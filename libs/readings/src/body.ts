@@ -10,11 +10,11 @@ export const ENCODING_ATTRIBUTE = 'content-encoding';
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** The body, decompressed. Like the rest of this file, throws a `FaultError`. */
-export function bytesOf(message: RawMessage): Buffer {
+export function bytesOf(message: Pick<RawMessage, 'data' | 'attributes'>): Buffer {
   return isMarkedGzip(message) ? gunzip(message.data) : withinLimit(message.data);
 }
 
-export function isMarkedGzip({ attributes }: RawMessage): boolean {
+export function isMarkedGzip({ attributes }: Pick<RawMessage, 'attributes'>): boolean {
   return attributes[ENCODING_ATTRIBUTE]?.toLowerCase() === 'gzip';
 }
 

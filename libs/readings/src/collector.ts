@@ -3,17 +3,15 @@ import type { Field, Layout } from './layout';
 import { LIMITS } from './limits';
 import { MemoryBudget, rowBytes, seriesBytes } from './memory';
 import type { Decoded, DecoderOptions } from './message';
-import { formatMinute } from './point-in-time';
+import { formatMinute } from './time/boundary';
 import { quote, quoteKeys } from './quote';
 import { type FaultSink, RunBuilder } from './run-builder';
 import { isSampled } from './sample';
 import type { Run, Series } from './series';
 import { SeriesNamer, type Tags } from './series-namer';
-import { parseTimestamp } from './timestamp';
-import { MS_PER_MINUTE } from './zone';
+import { EARLIEST_MS, isPlausible, parseTimestamp } from './time/timestamp';
+import { MS_PER_MINUTE } from './time/zone';
 
-const EARLIEST_MS = Date.UTC(2000, 0, 1);
-const MAX_AHEAD_MS = 60 * MS_PER_MINUTE;
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
 /** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
@@ -67,7 +65,7 @@ export class Collector implements FaultSink {
   constructor(
     readonly rules: Rules,
     private readonly publishedAtMs: number,
-    private readonly positionName: 'reading' | 'line',
+    private readonly positionName: string,
   ) {}
 
   /** Announces readings before they are added, so that too many are refused without the work. */
@@ -102,7 +100,7 @@ export class Collector implements FaultSink {
     const ms = parseTimestamp(timestamp, layout.zone);
     if (typeof ms !== 'number') {
       this.fault(ms);
-    } else if (ms < EARLIEST_MS || ms > this.publishedAtMs + MAX_AHEAD_MS) {
+    } else if (!isPlausible(ms, this.publishedAtMs)) {
       this.fault(implausible(timestamp, ms));
     } else if (ms < this.publishedAtMs - (options.maxAgeMinutes ?? Infinity) * MS_PER_MINUTE) {
       this.tooOld++;
@@ -120,24 +118,28 @@ export class Collector implements FaultSink {
   finish(): Decoded {
     this.position = 0;
     const { fields } = this.rules.layout;
-    let runs: Run[] = [];
+    const runs: Run[] = [];
     let points = 0;
-    if (this.builders) {
-      for (const builder of this.builders.values()) {
-        const run = builder.build(fields, this);
-        if (run) runs.push(run);
-      }
-    } else {
-      const run = this.first?.build(fields, this);
-      if (run) runs = [run];
-    }
     let heldBytes = 0;
-    for (const run of runs) {
+    for (const builder of this.builders?.values() ?? [this.first]) {
+      const run = builder?.build(fields, this);
+      if (!run) continue;
+      runs.push(run);
       points += run.minutes.length;
       heldBytes += seriesBytes(run.series) + run.minutes.length * rowBytes(fields.length);
     }
     const { gaps, unsampled, tooOld, faults } = this;
-    return { runs, points, heldBytes, gaps, unsampled, tooOld, skipped: false, faults };
+    // The list is held with its message, and a copy sheds the room that `push` left spare.
+    return {
+      runs: runs.slice(),
+      points,
+      heldBytes,
+      gaps,
+      unsampled,
+      tooOld,
+      skipped: false,
+      faults,
+    };
   }
 
   private builderOf(series: Series): RunBuilder {

@@ -3,7 +3,7 @@ import { createDecoder } from './decoder';
 import { createLayout } from './layout';
 import type { Decoded } from './message';
 import { seriesKey, tagsOf } from './series';
-import { Zone } from './zone';
+import { Zone } from './time/zone';
 
 const T = Date.UTC(2026, 6, 1) / 1000;
 const NOW_MS = (T + 86_400) * 1000;

@@ -4,7 +4,7 @@ import { createLayout, type Field, type LayoutOptions } from './layout';
 import { LIMITS } from './limits';
 import type { DecoderOptions } from './message';
 import { tagsOf } from './series';
-import { Zone } from './zone';
+import { Zone } from './time/zone';
 
 const T = Date.UTC(2026, 6, 1) / 1000;
 const M = T / 60;

@@ -1,8 +1,7 @@
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from './fault';
-import { readJsonForm } from './json-form';
+import { MESSAGE_FORMATS } from './formats';
 import type { Layout } from './layout';
-import { readLineProtocol } from './line-protocol';
 import { Mapping } from './mapping';
 import {
   type Decoded,
@@ -23,11 +22,9 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
 
   function decode(message: RawMessage, publishedAtMs: number): Decoded {
     try {
-      const isLines = options.format === 'line-protocol' && !isOwnForm(message);
-      const collector = new Collector(rules, publishedAtMs, isLines ? 'line' : 'reading');
-      if (!isLines) readJsonForm(message, collector);
-      else if (!readLineProtocol(message, collector)) return SKIPPED;
-      return collector.finish();
+      const format = MESSAGE_FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
+      const collector = new Collector(rules, publishedAtMs, format.position);
+      return format.read(message, collector) ? collector.finish() : SKIPPED;
     } catch (error) {
       return refused(error);
     }

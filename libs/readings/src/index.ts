@@ -4,8 +4,11 @@ export {
   isReservedKey,
   PUBLISH_TIME_ATTRIBUTE,
 } from './attributes';
+export { bytesOf, isMarkedGzip } from './body';
 export { createDecoder } from './decoder';
 export { type Fault, FAULT_REASONS, type FaultReason } from './fault';
+export { MESSAGE_FORMATS } from './formats';
+export { isObject } from './formats/json';
 export {
   type Column,
   createLayout,
@@ -24,9 +27,12 @@ export {
   FORMAT_ATTRIBUTE,
   type RawMessage,
 } from './message';
-export { formatMinute, parseBoundary } from './point-in-time';
-export { printable } from './quote';
+export { formatMinute, parseBoundary } from './time/boundary';
+export { printable, quote } from './quote';
+export { isRepeat } from './run-builder';
+export { UNSTORABLE } from './series-namer';
+export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
 export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './series';
-export { parseTimestamp } from './timestamp';
-export { Windows } from './windows';
-export { MINUTES_PER_DAY, MS_PER_MINUTE, Zone } from './zone';
+export { isPlausible, parseTimestamp } from './time/timestamp';
+export { Windows } from './time/windows';
+export { MINUTES_PER_DAY, MS_PER_MINUTE, Zone } from './time/zone';

@@ -1,4 +1,4 @@
-import type { Zone } from './zone';
+import type { Zone } from './time/zone';
 
 export const ROLLUP_FUNCTIONS = ['sum', 'mean', 'min', 'max', 'last', 'counter'] as const;
 export type RollupFunction = (typeof ROLLUP_FUNCTIONS)[number];

@@ -4,8 +4,8 @@ import { gzipSync } from 'node:zlib';
 import { createDecoder } from './decoder';
 import { createLayout, type Field } from './layout';
 import { type Decoder, FORMAT_ATTRIBUTE } from './message';
-import { formatMinute } from './point-in-time';
-import { Zone } from './zone';
+import { formatMinute } from './time/boundary';
+import { Zone } from './time/zone';
 
 const NOW_MS = Date.UTC(2026, 6, 1, 12);
 const decoderOf = (mapping: string) => createDecoder(createLayout(), { mapping });

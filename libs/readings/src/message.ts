@@ -1,4 +1,5 @@
 import type { Fault } from './fault';
+import type { MessageFormatName } from './formats';
 import type { Run } from './series';
 
 export interface RawMessage {
@@ -45,7 +46,7 @@ export interface Decoder {
 }
 
 export interface DecoderOptions {
-  readonly format?: 'json' | 'line-protocol';
+  readonly format?: MessageFormatName;
   /** The text of a JSONata expression. */
   readonly mapping?: string;
   /** The only tags that are stored. */

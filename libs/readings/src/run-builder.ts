@@ -1,12 +1,25 @@
 import type { Fault } from './fault';
-import type { Field } from './layout';
-import { formatMinute } from './point-in-time';
+import type { Field, RollupFunction } from './layout';
+import { formatMinute } from './time/boundary';
 import { quote } from './quote';
 import type { Run, Series } from './series';
-import { MS_PER_MINUTE } from './zone';
+import { MS_PER_MINUTE } from './time/zone';
 
 /** `| 0` keeps it a small integer, which an array holds unboxed. */
 const minuteOf = (ms: number): number => Math.floor(ms / MS_PER_MINUTE) | 0;
+
+/**
+ * Whether a field's second value in one minute only repeats the first, `apartMs` away. Equal amounts
+ * at two instants are two readings of a sum, and keeping one would halve it.
+ */
+export function isRepeat(
+  fn: RollupFunction,
+  first: number,
+  second: number,
+  apartMs: number,
+): boolean {
+  return first === second && (apartMs === 0 || first === 0 || fn !== 'sum');
+}
 
 export interface FaultSink {
   fault(fault: Fault): void;
@@ -78,8 +91,7 @@ function mergeMinutes(
       if (Number.isNaN(sole)) {
         sole = value;
         soleMs = ms;
-      } else if (value !== sole || (ms !== soleMs && value !== 0 && fields[column].fn === 'sum')) {
-        // Equal amounts at two instants are two readings, and keeping one would halve the sum.
+      } else if (!isRepeat(fields[column].fn, sole, value, ms - soleMs)) {
         faults.fault({
           reason: 'duplicate-minute',
           detail: `device ${quote(series.deviceId)} has two readings of ${fields[column].name} in the minute ${formatMinute(minuteOf(ms))}, ${sole} and ${value}, so neither is stored; send one reading a minute, or tell them apart with a stored tag`,

@@ -6,8 +6,11 @@ import { escapeTag, type Series } from './series';
 
 export type Tags = Readonly<Record<string, unknown>>;
 
-/** Line protocol has no escape for these that every InfluxDB reads back the same. */
-const UNSTORABLE = /[\\\p{Cc}\p{Cs}]/u;
+/**
+ * Line protocol has no escape for these that every InfluxDB reads back the same. All other text is
+ * stored as it is written: changing its Unicode form would move a stored series to a new one.
+ */
+export const UNSTORABLE = /[\\\p{Cc}\p{Cs}]/u;
 const NEEDS_CARE = /[,= \\\p{Cc}\p{Cs}]/u;
 
 /** One tag's place in a series' key. */

@@ -1,5 +1,5 @@
-import { FaultError } from './fault';
-import { LIMITS } from './limits';
+import { FaultError } from '../fault';
+import { LIMITS } from '../limits';
 
 const [TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, COMMA, EQUALS, BACKSLASH] =
   Buffer.from('\t\n\r "#,=\\');

@@ -1,4 +1,4 @@
-import { formatMinute, parseBoundary } from './point-in-time';
+import { formatMinute, parseBoundary } from './boundary';
 import { Zone } from './zone';
 
 const paris = new Zone('Europe/Paris');

@@ -1,19 +1,19 @@
-import { bytesOf, parseJson } from './body';
-import type { Collector, Destination } from './collector';
-import type { RawMessage } from './message';
-import { quote } from './quote';
-import type { Tags } from './series-namer';
+import { bytesOf, parseJson } from '../body';
+import type { Collector, Destination } from '../collector';
+import type { RawMessage } from '../message';
+import { quote } from '../quote';
+import type { Tags } from '../series-namer';
 
 /** A smaller body is cheap to parse whatever its structure, and nothing here recurses into it. */
 const UNCHECKED_BYTES = 1024 * 1024;
 
 type Item = Record<string, unknown>;
 
-const isObject = (value: unknown): value is Item =>
+export const isObject = (value: unknown): value is Item =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Reads a body in Sluice's own form. */
-export function readJsonForm(message: RawMessage, collector: Collector): void {
+export function readJson(message: RawMessage, collector: Collector): true {
   const bytes = bytesOf(message);
   if (bytes.length > UNCHECKED_BYTES) {
     collector.memory.spendOnText(bytes);
@@ -23,12 +23,13 @@ export function readJsonForm(message: RawMessage, collector: Collector): void {
   const reader = new ItemReader(collector, message.attributes.deviceId);
   if (!Array.isArray(body)) {
     reader.read(body);
-    return;
+    return true;
   }
   for (let i = 0; i < body.length; i++) {
     collector.position++;
     reader.read(body[i]);
   }
+  return true;
 }
 
 /** Reads a body's objects, and names a series once for each stretch of them that share it. */

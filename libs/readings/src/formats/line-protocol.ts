@@ -1,10 +1,10 @@
-import { gunzip, isMarkedGzip, textOf, withinLimit } from './body';
-import type { Collector, Destination } from './collector';
-import { LIMITS } from './limits';
+import { gunzip, isMarkedGzip, textOf, withinLimit } from '../body';
+import type { Collector, Destination } from '../collector';
+import { LIMITS } from '../limits';
 import { LineScanner } from './line-scanner';
-import type { MemoryBudget } from './memory';
-import type { RawMessage } from './message';
-import { quote } from './quote';
+import type { MemoryBudget } from '../memory';
+import type { RawMessage } from '../message';
+import { quote } from '../quote';
 
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 

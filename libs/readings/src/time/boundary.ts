@@ -1,0 +1,41 @@
+import { instantsOf, parseTime } from './parser';
+import { MS_PER_MINUTE, type Zone } from './zone';
+
+const WHOLE_MINUTE =
+  /^(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)(?:[T ](?<hour>[01]\d|2[0-3]):(?<minute>\d\d)(?::00(?:\.0+)?)?\s?(?:(?<utc>Z)|(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d))?)?$/i;
+
+/**
+ * The epoch minute of a boundary that an operator typed, such as `--from`. Without an offset it is
+ * local to `zone`, or else UTC; a bare date is the start of that day. Throws a `RangeError`.
+ */
+export function parseBoundary(text: string, zone: Zone | undefined): number {
+  const time = parseTime(text.trim(), WHOLE_MINUTE);
+  if (!time) {
+    const offset = /[+-]\d\d:?\d\d$/.exec(text.trim())?.[0];
+    if (offset && parseTime(text.trim().replace(offset, 'Z'), WHOLE_MINUTE)) {
+      throw new RangeError(`${offset} is not an offset from UTC`);
+    }
+    throw new RangeError(
+      `${JSON.stringify(text)} is not a date or a whole minute; write it as 2026-07-01, 2026-07-01T10:05 or 2026-07-01T10:05+02:00`,
+    );
+  }
+  if (!zone) return (time.wallMs - (time.offsetMs ?? 0)) / MS_PER_MINUTE;
+  const isBareDate = !text.includes(':');
+  let instants = instantsOf(time, zone);
+  // Where the clocks skip midnight, the day starts at the first minute that exists.
+  for (let late = 1; isBareDate && instants.length === 0; late++) {
+    instants = instantsOf({ ...time, wallMs: time.wallMs + late * MS_PER_MINUTE }, zone);
+  }
+  if (isBareDate || instants.length === 1) return instants[0] / MS_PER_MINUTE;
+  const how = instants.length === 0 ? 'does not occur' : 'occurs twice';
+  throw new RangeError(`${text} ${how} in ${zone.name}; add an offset, such as +01:00`);
+}
+
+/** ISO 8601, with the zone's offset if there is one. */
+export function formatMinute(minute: number, zone?: Zone): string {
+  const offset = zone?.offsetAt(minute) ?? 0;
+  const wall = new Date((minute + offset) * MS_PER_MINUTE).toISOString().slice(0, 19);
+  if (offset === 0) return `${wall}Z`;
+  const size = new Date(Math.abs(offset) * MS_PER_MINUTE).toISOString().slice(11, 16);
+  return `${wall}${offset < 0 ? '-' : '+'}${size}`;
+}
