@@ -110,6 +110,11 @@ describe('a replay that cannot be done', () => {
     ]);
   });
 
+  it('refuses a flag that would do nothing', async () => {
+    const { code, stderr } = await runSluice(['replay', file, '--dry-run', '--time-format', 'X']);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('--time-format is for CSV')]);
+  });
+
   it('exits 2 on wrong usage', async () => {
     for (const flags of [[], ['--dry-run', '--rate', '0']]) {
       expect((await runSluice(['replay', file, ...flags])).code).toBe(2);

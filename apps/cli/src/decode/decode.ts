@@ -1,9 +1,10 @@
-import { UsageError } from '#common';
+import { counted, UsageError } from '#common';
 import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
-import { createDecoder } from '#readings';
+import { decodeFile, pointsOf } from '#import';
+import { lineEncoder } from '#influx';
+import { createDecoder, type Decoded } from '#readings';
 import { settingsFor } from '../command';
-import { readOneMessage } from '../replay/one-message';
-import { linesOf, reportOf, summaryOf } from './report';
+import { printJson } from '../output';
 
 export interface Flags {
   readonly attribute?: readonly string[];
@@ -18,23 +19,32 @@ function attributeOf(pair: string): [string, string] {
   );
 }
 
+function summaryOf(decoded: Decoded): string {
+  const { runs, points, gaps, unsampled, tooOld, skipped, faults } = decoded;
+  if (skipped) {
+    return 'Skipped, so the worker would ack it and store nothing: with line protocol, no line is of LINE_PROTOCOL_MEASUREMENT (case counts); with JSON, MESSAGE_MAPPING_FILE yields nothing for it.';
+  }
+  const counts = [`${counted(points, 'point')} in ${runs.length} series`];
+  if (gaps > 0) counts.push(counted(gaps, 'gap'));
+  if (unsampled > 0) counts.push(`${counted(unsampled, 'reading')} outside DEVICE_SAMPLE_PERCENT`);
+  if (tooOld > 0) counts.push(`${counted(tooOld, 'reading')} past MAX_READING_AGE`);
+  const lines = [`${counts.join(', ')}.`];
+  if (faults.length > 0) lines.push('The message would be dead-lettered:');
+  return [...lines, ...faults.map(({ reason, detail }) => `  ${reason}: ${detail}`)].join('\n');
+}
+
 export async function decode(file: string, { attribute = [], json }: Flags): Promise<void> {
   const given = Object.fromEntries(attribute.map(attributeOf));
   const settings = settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]);
   const layout = layoutOf(settings);
-  const decoder = createDecoder(layout, decoderOptionsOf(settings));
-
-  const nowMs = Date.now();
-  const { data, attributes, publishTimeMs = nowMs } = readOneMessage(file);
-  const message = { data, attributes: { ...attributes, ...given }, publishTimeMs };
-  const reshaped = (await decoder.reshape?.(message)) ?? message;
-  const decoded = 'runs' in reshaped ? reshaped : decoder.decode(reshaped, nowMs);
-
+  const decoded = await decodeFile(file, given, createDecoder(layout, decoderOptionsOf(settings)));
+  const { runs, gaps, unsampled, tooOld, skipped, faults } = decoded;
   if (json) {
-    console.log(JSON.stringify(reportOf(decoded, layout), null, 2));
+    printJson({ gaps, unsampled, tooOld, skipped, faults, points: pointsOf(decoded, layout) });
   } else {
-    process.stdout.write(linesOf(decoded, layout));
+    const slices = runs.map((run) => ({ run, from: 0, to: run.minutes.length }));
+    process.stdout.write(lineEncoder(layout.resolutions[0])(slices).text);
     console.error(summaryOf(decoded));
   }
-  if (decoded.faults.length > 0) process.exitCode = 1;
+  if (faults.length > 0) process.exitCode = 1;
 }

@@ -1,11 +1,9 @@
-import { counted, systemClock, UsageError } from '#common';
+import { counted, grouped, SluiceError, systemClock, UsageError } from '#common';
 import { SCHEMA } from '#config';
+import { type ImportChoices, Outbox, Pacer, type Scheduled } from '#import';
 import { CLIENT_SETTINGS, createClient, Publisher } from '#pubsub';
 import { showProgress } from '../progress';
 import { settingsFor } from '../command';
-import type { Flags } from './options';
-import { Outbox } from './outbox';
-import { Pacer, type Scheduled } from './schedule';
 import { confirm } from './terminal';
 
 export interface Destination {
@@ -20,7 +18,10 @@ const EMULATOR_TIMEOUT_MS = 10_000;
 const SERVICE_TIMEOUT_MS = 60_000;
 const EXIT_GRACE_MS = 200;
 
-export function destinationOf({ topic = '', yes, rate, shiftToNow }: Flags): Destination {
+export function destinationOf(
+  topic: string,
+  { yes, rate, shiftToNow }: ImportChoices & { yes?: boolean },
+): Destination {
   if (!SCHEMA.PUBSUB_DEAD_LETTER_TOPIC.value.safeParse(topic).success) {
     throw new UsageError(
       `--topic must be 3 to 255 characters that start with a letter, or projects/PROJECT/topics/NAME (got ${JSON.stringify(topic)})`,
@@ -49,7 +50,7 @@ export function destinationOf({ topic = '', yes, rate, shiftToNow }: Flags): Des
           `This would publish ${what}, and there is no terminal to ask on; give --yes, or set PUBSUB_EMULATOR_HOST for the emulator`,
         );
       } else if (!(await confirm(`Publish ${what}?`))) {
-        throw new Error('Cancelled; nothing was published');
+        throw new SluiceError('bad-input', 'Cancelled; nothing was published');
       }
     },
 
@@ -58,9 +59,8 @@ export function destinationOf({ topic = '', yes, rate, shiftToNow }: Flags): Des
       const timeoutMs = isEmulator ? EMULATOR_TIMEOUT_MS : SERVICE_TIMEOUT_MS;
       const publisher = new Publisher(client, topic, { timeoutMs });
       const outbox = new Outbox((message) => publisher.publish(message));
-      const tally = (): string =>
-        `${outbox.confirmed.toLocaleString('en-US')} of ${counted(total, 'message')}`;
-      const endProgress = showProgress(() => `Published ${tally()}`);
+      const progress = (): string => `${grouped(outbox.confirmed)} of ${counted(total, 'message')}`;
+      const endProgress = showProgress(() => `Published ${progress()}`);
       try {
         const pacer = new Pacer(systemClock, { rate });
         for await (const { message, dueMs } of messages) {
@@ -72,7 +72,11 @@ export function destinationOf({ topic = '', yes, rate, shiftToNow }: Flags): Des
         const again = shiftToNow
           ? 'Another run would shift them to other minutes.'
           : 'The same readings can be sent again without counting twice.';
-        throw new Error(`${(cause as Error).message}\n${tally()} confirmed. ${again}`, { cause });
+        throw new SluiceError(
+          'pubsub-failed',
+          `${(cause as Error).message}\n${progress()} confirmed. ${again}`,
+          { cause },
+        );
       } finally {
         endProgress();
         await client.close();

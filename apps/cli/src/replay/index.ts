@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
+import { INPUT_FORMATS, type Pair, REPEATED_HOUR_CHOICES } from '#import';
 import { examples, type Register } from '../command';
-import { type Flags, INPUT_FORMATS, type Pair, REPEATED_HOUR_CHOICES } from './options';
+import { replay } from './replay';
 
 function positive(text: string): number {
   if (/^(\d+\.?\d*|\.\d+)$/.test(text) && Number(text) > 0) return Number(text);
@@ -66,10 +67,7 @@ const replayCommand: Register = (program) => {
         "sluice replay export.csv --topic usage --device house --time Date+Time --time-format 'D/M/YYYY HH:mm' --field usage=kWh",
       ),
     )
-    .action(async (files: string[], flags: Flags) => {
-      const { replay } = await import('./replay.js');
-      await replay(files, flags);
-    });
+    .action(replay);
 };
 
 export const replayCommands: readonly Register[] = [replayCommand];

@@ -1,19 +1,35 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { counted, UsageError } from '#common';
+import { counted, InputError, UsageError } from '#common';
+import {
+  describeNote,
+  type ImportChoices,
+  type ImportOptions,
+  type InputFormat,
+  openInput,
+  openSource,
+  planReplay,
+  type Source,
+} from '#import';
 import { isReservedKey, MS_PER_MINUTE } from '#readings';
-import { showProgress } from '../progress';
 import { settingsFor } from '../command';
-import { check } from './check';
-import { openInput } from './input';
-import { describeNote } from './notes';
-import type { Flags, Options } from './options';
-import { outgoing } from './outgoing';
-import { openSource, type Source } from './source';
-import { print } from './terminal';
+import { write } from '../output';
+import { showProgress } from '../progress';
+import { lineOf } from './terminal';
 
-function optionsOf(flags: Flags): Options {
+interface Flags extends ImportChoices {
+  readonly topic?: string;
+  readonly inputFormat?: InputFormat;
+  readonly encoding?: string;
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+  readonly json?: boolean;
+}
+
+const CSV_FLAGS = /^(deviceColumn|time|timeFormat|field|tag|decimal|repeatedHour)$/;
+
+function optionsOf(flags: Flags): ImportOptions {
   if (flags.topic === undefined && !flags.dryRun) {
     throw new UsageError('--topic is required, unless --dry-run is given');
   }
@@ -21,13 +37,18 @@ function optionsOf(flags: Flags): Options {
   if (reserved) throw new UsageError(`--attribute ${reserved[0]}: Pub/Sub reserves goog… keys`);
   if (flags.device?.trim() === '') throw new UsageError('--device must not be empty');
   const settings = settingsFor(['TIME_ZONE', 'USAGE_FIELDS', 'DEVICE_TAG']);
-  return {
-    ...flags,
-    zone: settings.TIME_ZONE,
-    usageFields: settings.USAGE_FIELDS.map(({ name }) => name),
-    deviceTag: settings.DEVICE_TAG,
-    nowMs: Date.now(),
-  };
+  const { TIME_ZONE: zone, USAGE_FIELDS: usageFields, DEVICE_TAG: deviceTag } = settings;
+  return { ...flags, zone, usageFields, deviceTag, nowMs: Date.now() };
+}
+
+function refuseIdleFlags(sources: readonly Source[], flags: Flags): void {
+  const idle = Object.keys(flags).find((flag) => CSV_FLAGS.test(flag));
+  if (idle === undefined || sources.some(({ format }) => format === 'csv')) return;
+  const flag = idle.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+  const [{ input, format }] = sources;
+  throw new UsageError(
+    `--${flag} is for CSV, but ${input.name} is read as ${format}; leave it out, or give --input-format csv`,
+  );
 }
 
 /** A private path that is gone when the process is, however it ends short of SIGKILL. */
@@ -40,26 +61,29 @@ function scratchFile(): string {
 
 export async function replay(files: readonly string[], flags: Flags): Promise<void> {
   const options = optionsOf(flags);
+  // Google's client is slow to load, and a dry run does without it.
   const destination = flags.dryRun
     ? undefined
-    : (await import('./destination.js')).destinationOf(flags);
+    : (await import('./destination.js')).destinationOf(flags.topic ?? '', flags);
 
   const sources: Source[] = [];
   for (const file of files) {
-    sources.push(await openSource(await openInput(file, flags.encoding, scratchFile), options));
+    const input = await openInput(file, flags.encoding, scratchFile);
+    sources.push(await openSource(input, options, flags.inputFormat));
   }
+  refuseIdleFlags(sources, flags);
   const endProgress = showProgress(() => 'Checking the files');
-  const checked = await check(sources, options).finally(endProgress);
-  const { messages, rows, bytes, notes } = checked;
+  const plan = await planReplay(sources, options).finally(endProgress);
+  const { messages, rows, bytes, notes } = plan;
   for (const note of notes) console.error(describeNote(note));
-  if (messages === 0) throw new Error('The files hold nothing to publish');
+  if (messages === 0) throw new InputError('The files hold nothing to publish');
 
   await destination?.approve(messages);
   const startMs = Date.now();
-  const shiftMs = checked.shiftMsAt(startMs);
-  const stream = outgoing(sources, options, shiftMs);
+  const shiftMs = plan.shiftMsAt(startMs);
+  const stream = plan.outgoing(shiftMs);
   if (destination) await destination.publish(stream, messages);
-  else for await (const { message } of stream) await print(message);
+  else for await (const { message } of stream) await write(`${lineOf(message)}\n`);
 
   const summary = {
     topic: destination?.name ?? null,

@@ -1,8 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { once } from 'node:events';
 import { createInterface } from 'node:readline';
+import { type FileMessage, parseJson } from '#import';
 import { FORMAT_ATTRIBUTE } from '#readings';
-import { type FileMessage, parseJson } from './message';
 
 /** One line: the body alone where that says it all, otherwise an object with the attributes. */
 export function lineOf({ data, attributes }: FileMessage): string {
@@ -20,11 +19,7 @@ export function lineOf({ data, attributes }: FileMessage): string {
   return line.replace(/\p{Cc}/gu, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
 }
 
-export async function print(message: FileMessage): Promise<void> {
-  if (!process.stdout.write(`${lineOf(message)}\n`)) await once(process.stdout, 'drain');
-}
-
-/** Only a typed yes is one: the end of input and Ctrl-C are no. */
+/** True only if the user types yes. The end of input and Ctrl-C mean no. */
 export async function confirm(
   question: string,
   input: NodeJS.ReadableStream = process.stdin,

@@ -1,11 +1,9 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
-import { parseTimestamp } from '#readings';
-import { MAX_MESSAGE_BYTES } from './input';
-import { type FileMessage, parseJson } from './message';
-import type { Options } from './options';
-import { isoOf, isPlausible } from './written-time';
+import { gzipSync } from 'node:zlib';
+import { bytesOf, isMarkedGzip, isPlausible, parseTimestamp } from '#readings';
+import { type FileMessage, isoOf, parseJson } from '../files/message';
+import type { ImportOptions } from '../options';
 
-type Calendar = Pick<Options, 'zone' | 'nowMs'>;
+type Calendar = Pick<ImportOptions, 'zone' | 'nowMs'>;
 
 interface Stamp {
   /** Where the value is in the text. */
@@ -17,28 +15,20 @@ interface Stamp {
 /** A key, another string, a number or a bracket. */
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[{}[\]]/g;
 
-const isGzip = ({ attributes }: FileMessage): boolean =>
-  /^gzip$/i.test(attributes['content-encoding']);
-
 /** Latin-1 maps bytes to characters one to one, so whatever is not a time comes back unchanged. */
 function bodyOf(message: FileMessage): string {
   try {
-    const maxOutputLength = MAX_MESSAGE_BYTES * 10;
-    const bytes = isGzip(message) ? gunzipSync(message.data, { maxOutputLength }) : message.data;
-    return bytes.toString('latin1');
+    return bytesOf(message).toString('latin1');
   } catch {
     return '';
   }
 }
 
-/** A time that the worker refuses stays as it is, so that it cannot skew the timing of the rest. */
-function msOf(token: string, { zone, nowMs }: Calendar): number | undefined {
-  const ms = parseTimestamp(parseJson(token), zone);
-  return typeof ms === 'number' && isPlausible(ms, nowMs) ? ms : undefined;
-}
-
-/** The `timestamp` of each reading in a body of Sluice's form. Found in the text, not parsed out. */
-function stampsIn(body: string, calendar: Calendar): Stamp[] {
+/**
+ * Finds the `timestamp` of each reading in the text of a body in Sluice's form. A time that the
+ * worker refuses is left out, so that it cannot skew the timing of the rest.
+ */
+function stampsIn(body: string, { zone, nowMs }: Calendar): Stamp[] {
   if (parseJson(body) === undefined) return [];
   const stamps: Stamp[] = [];
   const parents: string[] = [];
@@ -52,9 +42,10 @@ function stampsIn(body: string, calendar: Calendar): Stamp[] {
     if (token === '{' || token === '[') parents.push(key);
     else if (token === '}' || token === ']') parents.pop();
     else if (key === '"timestamp"' && ['', '"readings"'].includes(parents.join(''))) {
-      const ms = msOf(token, calendar);
-      if (ms !== undefined)
+      const ms = parseTimestamp(parseJson(token), zone);
+      if (typeof ms === 'number' && isPlausible(ms, nowMs)) {
         stamps.push({ start: match.index, end: match.index + token.length, ms });
+      }
     }
     key = '';
   }
@@ -77,5 +68,5 @@ export function shiftedBody(message: FileMessage, shiftMs: number, calendar: Cal
   }
   if (copied === 0) return message.data;
   const data = Buffer.from(shifted + body.slice(copied), 'latin1');
-  return isGzip(message) ? gzipSync(data) : data;
+  return isMarkedGzip(message) ? gzipSync(data) : data;
 }

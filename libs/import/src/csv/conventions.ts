@@ -1,5 +1,5 @@
-import type { Input } from '../input';
-import type { DecimalMark, Options } from '../options';
+import type { Input } from '../files/input';
+import type { DecimalMark, ImportOptions } from '../options';
 import { markProvedBy } from './numbers';
 import { rowsOf } from './rows';
 import { type Table, timeText } from './table';
@@ -25,7 +25,7 @@ const THREE_DECIMALS = /^-?(?:0|\d{4,})([.,])\d{3}$/;
 export async function settleConventions(
   input: Input,
   table: Table,
-  { decimal, timeFormat }: Options,
+  { decimal, timeFormat }: ImportOptions,
 ): Promise<Conventions> {
   const marks: (Settled<DecimalMark> | undefined)[] = table.fields.map(
     () => decimal && { value: decimal, by: '--decimal' },

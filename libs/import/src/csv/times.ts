@@ -2,7 +2,7 @@ import dayjs from 'dayjs';
 import customParseFormat from 'dayjs/plugin/customParseFormat';
 import utc from 'dayjs/plugin/utc';
 import { UsageError } from '#common';
-import { parseClock, parseEpoch, parseYearFirst, timeOn, type WrittenTime } from '../written-time';
+import { parseEpoch, parseTime, type WrittenTime } from '#readings';
 
 dayjs.extend(customParseFormat);
 dayjs.extend(utc);
@@ -11,6 +11,24 @@ export type DateOrder = 'day-first' | 'month-first';
 export type TimeParser = (text: string) => WrittenTime | undefined;
 
 export const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4})(?:(?:T|,?\s+)(.+))?$/i;
+
+const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<offsetHours>1[0-4]|0?\d):?(?<offsetMinutes>\d\d)?)?`;
+const withClock = (date: RegExp): RegExp =>
+  new RegExp(`^${date.source}(?:(?:T|,?\\s+)${CLOCK})?$`, 'i');
+
+/** The spellings that exports use, for `parseTime`. */
+const SPELLINGS = {
+  clock: new RegExp(`^${CLOCK}$`, 'i'),
+  'year-first': withClock(/(?<year>\d{4})[-/.] ?(?<month>\d\d?)[-/.] ?(?<day>\d\d?)\.?/),
+  'day-first': withClock(/(?<day>\d\d?)[-/.](?<month>\d\d?)[-/.](?<year>\d{4})/),
+  'month-first': withClock(/(?<month>\d\d?)[-/.](?<day>\d\d?)[-/.](?<year>\d{4})/),
+};
+
+/** A shorter number is more likely a compact date, or a spreadsheet's count of days. */
+const epochParser: TimeParser = (text) => {
+  const wallMs = /^[1-9]\d{8}/.test(text) ? parseEpoch(text.replace(',', '.')) : undefined;
+  return wallMs === undefined ? undefined : { wallMs, offsetMs: 0 };
+};
 
 const MONTH_NAME_FORMATS = [
   'D MMM YYYY',
@@ -36,12 +54,10 @@ export function plainParser(order: DateOrder | undefined): TimeParser {
     named.reduce<WrittenTime | undefined>((time, parse) => time ?? parse(text), undefined);
   return (text) => {
     const match = YEAR_LAST.exec(text);
-    if (!match) return parseYearFirst(text) ?? parseEpoch(text) ?? parseNamed(text);
-    const [first, second, year] = [match[1], match[3], match[4]].map(Number);
-    if (order === undefined && first !== second) return undefined;
-    return order === 'day-first'
-      ? timeOn(year, second, first, match[5])
-      : timeOn(year, first, second, match[5]);
+    if (!match)
+      return parseTime(text, SPELLINGS['year-first']) ?? epochParser(text) ?? parseNamed(text);
+    const isSafe = order !== undefined || Number(match[1]) === Number(match[3]);
+    return isSafe ? parseTime(text, SPELLINGS[order ?? 'day-first']) : undefined;
   };
 }
 
@@ -65,8 +81,8 @@ function wholeParser(format: string): TimeParser {
   return (text) => {
     const zone = local === format ? null : /\s*(Z|[+-]\d\d:?\d\d)$/.exec(text);
     const wallMs = strictMs(text.slice(0, zone?.index), local);
-    if (wallMs === undefined) return undefined;
-    return { wallMs, offset: zone ? parseClock(`0:00${zone[1]}`)?.offset : undefined };
+    const midnight = parseTime(`0:00${zone?.[1] ?? ''}`, SPELLINGS.clock);
+    return wallMs === undefined ? undefined : midnight && { ...midnight, wallMs };
   };
 }
 
@@ -75,7 +91,7 @@ function wholeParser(format: string): TimeParser {
  * of day with colons, which is never ambiguous, dayjs reads only the date, and each date once.
  */
 export function formatParser(format: string): TimeParser {
-  if (format === 'X' || format === 'x') return parseEpoch;
+  if (format === 'X' || format === 'x') return epochParser;
   const tokens = format.replace(/\[[^\]]*\]/g, '');
   if (!['YY', 'M', 'D'].every((token) => tokens.includes(token))) {
     throw new UsageError(
@@ -88,7 +104,7 @@ export function formatParser(format: string): TimeParser {
   const dates = new Map<string, number | undefined>();
   return (text) => {
     const clockAt = text.search(/\d\d?:\d\d/);
-    const clock = parseClock(text.slice(clockAt));
+    const clock = parseTime(text.slice(clockAt), SPELLINGS.clock);
     if (!clock) return parseWhole(text);
     const date = text.slice(0, clockAt).trim();
     if (!dates.has(date)) {
@@ -96,6 +112,6 @@ export function formatParser(format: string): TimeParser {
       dates.set(date, strictMs(date, dateFormat));
     }
     const dayMs = dates.get(date);
-    return dayMs === undefined ? undefined : { wallMs: dayMs + clock.wallMs, offset: clock.offset };
+    return dayMs === undefined ? undefined : { ...clock, wallMs: dayMs + clock.wallMs };
   };
 }

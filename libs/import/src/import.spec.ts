@@ -2,19 +2,21 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { Zone } from '#readings';
-import { check } from './check';
-import { describeNote } from './notes';
-import { readOneMessage } from './one-message';
-import type { Options } from './options';
-import { outgoing } from './outgoing';
-import { openSource } from './source';
+import { createDecoder, createLayout, ROLLUP_FUNCTIONS, Zone } from '#readings';
+import { readOneMessage } from './decode/decode-file';
+import { describeNote } from './files/notes';
+import type { ImportOptions } from './options';
+import { planReplay } from './replay/plan';
+import { type InputFormat, openSource } from './source';
 
+type Options = ImportOptions & { encoding: string; inputFormat: InputFormat };
 type Content = string | Buffer;
 
 const NOW = Date.parse('2026-07-01T12:00:30Z');
 const folder = mkdtempSync(join(tmpdir(), 'sluice-replay-'));
 afterAll(() => rmSync(folder, { recursive: true }));
+
+const sums = (...names: string[]) => names.map((name) => ({ name, fn: 'sum' as const }));
 
 function saved(name: string, content: Content) {
   writeFileSync(join(folder, name), content);
@@ -23,15 +25,25 @@ function saved(name: string, content: Content) {
 
 async function run(files: Record<string, Content>, flags: Partial<Options> = {}) {
   const zone = new Zone('Europe/Paris');
-  const options = { zone, usageFields: ['usage'], deviceTag: 'device_id', nowMs: NOW, ...flags };
+  const options = {
+    zone,
+    usageFields: sums('usage'),
+    deviceTag: 'device_id',
+    nowMs: NOW,
+    ...flags,
+  };
   const sources = await Promise.all(
     Object.entries(files).map(([name, content]) =>
-      openSource({ name, path: saved(name, content), encoding: flags.encoding }, options),
+      openSource(
+        { name, path: saved(name, content), encoding: flags.encoding },
+        options,
+        flags.inputFormat,
+      ),
     ),
   );
-  const checked = await check(sources, options);
+  const checked = await planReplay(sources, options);
   const messages = [];
-  for await (const { message, dueMs } of outgoing(sources, options, checked.shiftMsAt(NOW))) {
+  for await (const { message, dueMs } of checked.outgoing(checked.shiftMsAt(NOW))) {
     messages.push({ ...message, dueMs, text: message.data.toString() });
   }
   expect(messages).toHaveLength(checked.messages);
@@ -187,11 +199,83 @@ describe('a CSV file as people save it', () => {
 
   it('joins rows of one minute that fill different fields', async () => {
     const content = lines('time,usage,volts', '1767225600,1,', '1767225600,,230', '1767225660,2,');
-    const { bodies } = await csv(content, { device: 'm', usageFields: ['usage', 'volts'] });
+    const { bodies } = await csv(content, { device: 'm', usageFields: sums('usage', 'volts') });
     expect(bodies[0].readings).toEqual([
       { timestamp: '2026-01-01T00:00:00Z', usage: 1, volts: 230 },
       { timestamp: '2026-01-01T00:01:00Z', usage: 2, volts: null },
     ]);
+  });
+});
+
+describe('a CSV file and a message with the same readings', () => {
+  type Row = [deviceId: string, seconds: number, a: number | null, b: number | null];
+
+  async function outcomes(rows: Row[], fn: (typeof ROLLUP_FUNCTIONS)[number]) {
+    const fields = ['a', 'b'].map((name) => ({ name, fn, int: false }));
+    const decode = (body: unknown) => {
+      const message = {
+        data: Buffer.from(JSON.stringify(body)),
+        attributes: {},
+        publishTimeMs: NOW,
+      };
+      const { runs, faults } = createDecoder(createLayout({ fields })).decode(message, NOW);
+      return faults.length > 0 ? 'refused' : runs;
+    };
+    const readings = rows.map(([deviceId, s, a, b]) => ({
+      deviceId,
+      timestamp: 1_767_225_600 + s,
+      a,
+      b,
+    }));
+    const content = lines(
+      'deviceId,timestamp,a,b',
+      ...readings.map((r) => Object.values(r).join()),
+    );
+    const imported = await csv(content, { usageFields: fields }).then(
+      ({ bodies }) => decode(bodies),
+      (error: unknown) => (/same series and minute/.test(String(error)) ? 'refused' : error),
+    );
+    return { imported, sent: decode(readings) };
+  }
+
+  it.each(ROLLUP_FUNCTIONS)('treat equal values at two seconds of a %s alike', async (fn) => {
+    const { imported, sent } = await outcomes(
+      [
+        ['m', 0, 5, null],
+        ['m', 30, 5, null],
+      ],
+      fn,
+    );
+    expect(imported).toEqual(sent);
+    expect(sent === 'refused').toBe(fn === 'sum');
+  });
+
+  it.each([
+    [30, false],
+    [0, true],
+  ])("judge a repeat at second %d by its own field's time", async (second, isRefused) => {
+    const { imported, sent } = await outcomes(
+      [
+        ['m', 0, 1, null],
+        ['m', 30, null, 2],
+        ['m', second, null, 2],
+      ],
+      'sum',
+    );
+    expect(imported).toEqual(sent);
+    expect(sent === 'refused').toBe(isRefused);
+  });
+
+  it('keep each Unicode form of an id as it is written, and the file gets a note', async () => {
+    const ids = ['Zähler'.normalize('NFC'), 'Zähler'.normalize('NFD')];
+    const { imported, sent } = await outcomes(
+      ids.map((id) => [id, 0, 1, 1]),
+      'sum',
+    );
+    expect(imported).toEqual(sent);
+    expect(sent).toMatchObject(ids.map((deviceId) => ({ series: { deviceId } })));
+    const { notes } = await csv(table(...ids.map((id) => `${id};1767225600;1`)));
+    expect(notes).toEqual([expect.stringMatching(/not in composed Unicode.*\(line 3\)$/)]);
   });
 });
 
@@ -290,7 +374,7 @@ describe('times in a CSV file', () => {
     await expect(timesOf(times, timeFormat ? { timeFormat } : {})).rejects.toThrow(error);
   });
 
-  it.each<[Options['repeatedHour'], string, string]>([
+  it.each<[ImportOptions['repeatedHour'], string, string]>([
     ['first', '02:30', '00:30'],
     ['second', '02:30', '01:30'],
     ['in-order', '02:00 02:30 02:00 02:15 02:30', '00:00 00:30 01:00 01:15 01:30'],
@@ -382,10 +466,9 @@ describe('a file of messages', () => {
     expect(messages).toMatchObject([{ data: bytes, attributes: { deviceId: 'm' } }]);
   });
 
-  it('refuses what Pub/Sub would, and flags that would do nothing', async () => {
+  it('refuses what Pub/Sub would, and a shift with no times to move', async () => {
     const files = { 'a.ndjson': '{}' };
     await expect(run(files, { attribute: [['k', 'x'.repeat(1025)]] })).rejects.toThrow('1024');
-    await expect(run(files, { timeFormat: 'X' })).rejects.toThrow('--time-format is for CSV');
     await expect(run(files, { shiftToNow: true })).rejects.toThrow('needs times');
   });
 });

@@ -1,4 +1,4 @@
-import type { FileMessage } from './message';
+import type { FileMessage } from '../files/message';
 
 const MAX_MESSAGES_IN_FLIGHT = 2000;
 const MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024;

@@ -2,8 +2,10 @@ import { Readable } from 'node:stream';
 import { finished, pipeline } from 'node:stream/promises';
 import Parser from 'stream-json/Parser';
 import Verifier from 'stream-json/utils/Verifier';
-import { faultAt, type Input, MAX_MESSAGE_BYTES, textOf } from './input';
-import { isObject, parseJson } from './message';
+import { InputError } from '#common';
+import { isObject } from '#readings';
+import { errorAt, type Input, MAX_MESSAGE_BYTES, textOf } from '../files/input';
+import { parseJson } from '../files/message';
 
 interface Token {
   readonly name: string;
@@ -17,7 +19,7 @@ const BRACKETS: Partial<Record<string, string>> = {
   endArray: ']',
 };
 
-/** RFC 8428. A pack's later records lean on its first, so it cannot be split. */
+/** The later records of a SenML pack (RFC 8428) depend on its first, so a pack is not split. */
 function isSenmlRecord(text: string): boolean {
   const record = parseJson(text);
   const keys = isObject(record) ? Object.keys(record) : [];
@@ -72,7 +74,7 @@ class Splitter {
 }
 
 /** The parser does not know where it is, so a second reading finds the line. */
-async function syntaxFault(input: Input): Promise<Error> {
+async function syntaxError(input: Input): Promise<Error> {
   const { line = 1, pos = 1 } = await pipeline(
     Readable.from(textOf(input)),
     new Verifier({ jsonStreaming: true }),
@@ -80,7 +82,7 @@ async function syntaxFault(input: Input): Promise<Error> {
     () => ({ line: undefined, pos: undefined }),
     (error: unknown) => error as { line?: number; pos?: number },
   );
-  return faultAt(
+  return errorAt(
     input,
     `line ${line}`,
     `this is not valid JSON, at character ${pos}; mend it, or give --input-format ndjson to publish each line as it is, or raw for the whole file`,
@@ -99,11 +101,11 @@ export async function* jsonValuesOf(input: Input): AsyncGenerator<string> {
   for await (const piece of textOf(input)) {
     if (await new Promise((resolve) => parser.write(piece, resolve))) break;
     if (splitter.text.length > MAX_MESSAGE_BYTES * 2) {
-      throw new Error(`${input.name} holds a message over Pub/Sub's limit of 10 MB`);
+      throw new InputError(`${input.name} holds a message over Pub/Sub's limit of 10 MB`);
     }
     yield* splitter.texts.splice(0);
   }
   parser.end();
-  if (!(await isValid)) throw await syntaxFault(input);
+  if (!(await isValid)) throw await syntaxError(input);
   yield* splitter.texts;
 }

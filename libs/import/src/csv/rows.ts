@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { CsvError, type Options as CsvOptions, parse } from 'csv-parse';
 import { parse as parseText } from 'csv-parse/sync';
-import { faultAt, type Input, textOf } from '../input';
+import { errorAt, type Input, textOf } from '../files/input';
 
 export interface Row {
   /** Where it starts. A quoted cell can span lines. */
@@ -63,7 +63,7 @@ export async function* rowsOf(input: Input, delimiter: Delimiter): AsyncGenerato
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     const place = `${parser.readableLength > 0 ? 'after ' : ''}line ${numberer.line}`;
-    throw faultAt(input, place, 'a quote opens a cell and never closes it; close or remove it');
+    throw errorAt(input, place, 'a quote opens a cell and never closes it; close or remove it');
   } finally {
     text.destroy();
   }

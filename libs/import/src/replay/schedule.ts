@@ -1,34 +1,39 @@
 import { type Clock, sleep } from '#common';
-import type { Recorded } from './message';
-import type { Notes } from './notes';
-import type { Flags } from './options';
-import type { Source } from './source';
+import type { Recorded } from '../files/message';
+import type { Notes } from '../files/notes';
+import type { ImportChoices, ImportOptions } from '../options';
+import type { Source } from '../source';
+import { latestTimeIn } from './shift';
 
 export interface Scheduled {
   readonly source: Source;
   readonly message: Recorded;
-  /** When it is sent, from the start of the run. Without `--speed`, 0. */
+  /** When it is sent, from the start of the run. With no speed it is 0. */
   readonly dueMs: number;
 }
 
-/** Lateness that `--rate` makes up for. More would turn a stall into a burst. */
+/** A rate limit makes up for this much lateness. More would turn a stall into a burst. */
 const CATCH_UP_MS = 50;
 
 /** A Node timer longer than about 25 days fires at once. */
 const LONGEST_SLEEP_MS = 3_600_000;
 
-export const recordedMsOf = (message: Recorded): number | undefined =>
+const recordedMsOf = (message: Recorded): number | undefined =>
   message.publishTimeMs ?? message.latestMs;
 
 /** All the files' messages: one file after another or, at a speed, merged by their times. */
 export async function* schedule(
   sources: readonly Source[],
-  speed: number | undefined,
+  options: ImportOptions,
   notes: Notes,
 ): AsyncGenerator<Scheduled> {
+  const { speed, shiftToNow } = options;
   if (speed === undefined) {
     for (const source of sources) {
-      for await (const message of source.read(notes)) yield { source, message, dueMs: 0 };
+      for await (const message of source.read(notes)) {
+        if (shiftToNow) message.latestMs ??= latestTimeIn(message, options);
+        yield { source, message, dueMs: 0 };
+      }
     }
     return;
   }
@@ -36,6 +41,7 @@ export async function* schedule(
   const advance = async (source: Source, rest: AsyncIterator<Recorded>): Promise<void> => {
     const next = await rest.next();
     if (next.done) return;
+    next.value.latestMs ??= latestTimeIn(next.value, options);
     const ms = recordedMsOf(next.value) ?? 0;
     const earlier = waiting.findLastIndex(({ message }) => (recordedMsOf(message) ?? 0) <= ms);
     waiting.splice(earlier + 1, 0, { source, rest, message: next.value });
@@ -50,7 +56,7 @@ export async function* schedule(
     if (ms !== undefined) {
       firstMs ??= ms;
       const ownMs = (ms - firstMs) / speed;
-      if (ownMs < dueMs) notes.warn(source.input, message.place, 'out of order, so sent at once');
+      if (ownMs < dueMs) notes.add(source.input, message.place, 'out of order, so sent at once');
       dueMs = Math.max(dueMs, ownMs);
     }
     yield { source, message, dueMs };
@@ -58,7 +64,7 @@ export async function* schedule(
   }
 }
 
-/** Holds each message until it is due and `--rate` allows it. */
+/** Holds each message until it is due and the rate allows it. */
 export class Pacer {
   private readonly startMs: number;
   private readonly gapMs: number;
@@ -66,7 +72,7 @@ export class Pacer {
 
   constructor(
     private readonly clock: Clock,
-    { rate = Infinity }: Pick<Flags, 'rate'>,
+    { rate = Infinity }: Pick<ImportChoices, 'rate'>,
   ) {
     this.startMs = this.allowedMs = clock.monotonicMs();
     this.gapMs = 1000 / rate;

@@ -1,5 +1,4 @@
 import { counted } from '#common';
-
 import type { Input } from './input';
 
 export interface Note {
@@ -14,23 +13,15 @@ export interface Note {
 
 const PLACES_KEPT = 5;
 
-/** What the user should know of the files, though it stops nothing: counted by kind. */
+/** Counts, by kind, what the user should know of the files although it does not stop the run. */
 export class Notes {
   private readonly kinds = new Map<string, Note>();
-
-  skip(input: Input, place: string, what: string): void {
-    this.add(input, place, what, true);
-  }
-
-  warn(input: Input, place: string, what: string): void {
-    this.add(input, place, what, false);
-  }
 
   get all(): Note[] {
     return [...this.kinds.values()];
   }
 
-  private add({ name: file }: Input, place: string, what: string, skipped: boolean): void {
+  add({ name: file }: Input, place: string, what: string, skipped = false): void {
     const key = `${file}\n${what}`;
     const note = this.kinds.get(key) ?? { file, what, skipped, count: 0, places: [] };
     this.kinds.set(key, note);

@@ -1,4 +1,4 @@
-import { ATTRIBUTE_LIMITS, isOversizeAttribute } from '#readings';
+import { ATTRIBUTE_LIMITS, isObject, isOversizeAttribute } from '#readings';
 import { MAX_MESSAGE_BYTES } from './input';
 
 export type Attributes = Readonly<Record<string, string>>;
@@ -16,13 +16,9 @@ export interface Recorded extends FileMessage {
   /** Where it is in its file, such as `line 7`. */
   readonly place: string;
   /** The time of its latest reading, if that is known. */
-  readonly latestMs?: number;
+  latestMs?: number;
   /** The CSV rows in it. */
   readonly rows?: number;
-}
-
-export function isObject(value: unknown): value is Partial<Record<string, unknown>> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** Undefined if the text is not JSON. */
@@ -59,15 +55,15 @@ export function wholeMessage(value: unknown, expected = false): FileMessage | un
 }
 
 /** Why Pub/Sub would refuse the message, if it would. */
-export function refusalOf({ data, attributes }: FileMessage): string | undefined {
+export function publishProblemOf({ data, attributes }: FileMessage): string | undefined {
   const entries = Object.entries(attributes);
   if (data.length > MAX_MESSAGE_BYTES) return "the message is over Pub/Sub's limit of 10 MB";
   if (data.length === 0 && entries.length === 0) return 'Pub/Sub refuses an empty message';
   if (entries.length > ATTRIBUTE_LIMITS.count) {
     return `the message has ${entries.length} attributes, and Pub/Sub takes ${ATTRIBUTE_LIMITS.count}`;
   }
-  const tooLong = entries.some(isOversizeAttribute);
-  return tooLong
-    ? `an attribute is over Pub/Sub's limits of ${ATTRIBUTE_LIMITS.keyBytes} bytes a key and ${ATTRIBUTE_LIMITS.valueBytes} a value`
-    : undefined;
+  if (!entries.some(isOversizeAttribute)) return undefined;
+  return `an attribute is over Pub/Sub's limits of ${ATTRIBUTE_LIMITS.keyBytes} bytes a key and ${ATTRIBUTE_LIMITS.valueBytes} a value`;
 }
+
+export const isoOf = (ms: number): string => new Date(ms).toISOString().replace('.000', '');

@@ -1,19 +1,18 @@
-import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY, MS_PER_MINUTE } from '#readings';
-import { type Input, quoted } from '../input';
-import type { Recorded } from '../message';
-import type { Notes } from '../notes';
-import type { Options } from '../options';
-import { isoOf } from '../written-time';
+import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY, MS_PER_MINUTE, quote } from '#readings';
+import type { FileFormat } from '../files/format';
+import { isoOf, type Recorded } from '../files/message';
+import type { Notes } from '../files/notes';
+import type { ImportOptions } from '../options';
 import { CellReader } from './cells';
 import { settleConventions } from './conventions';
 import { type Reading, ReadingScanner, REMEMBERED_ROWS } from './readings';
 import { findTable, type Table } from './table';
 
-/** So that a worker with a mapping or line protocol still takes these messages. */
+/** With this attribute, a worker that expects a mapping or line protocol still takes a message. */
 const ATTRIBUTES = { [FORMAT_ATTRIBUTE]: 'json' };
 
 /** Rows of one minute that fill different fields become one reading. */
-function messageOf(batch: readonly Reading[], table: Table, options: Options): Recorded {
+function messageOf(batch: readonly Reading[], table: Table, options: ImportOptions): Recorded {
   const [device, ...tagValues] = batch[0].series.split('\n');
   const tags = table.tags.flatMap(({ name }, at) => (tagValues[at] ? [[name, tagValues[at]]] : []));
   const readings = new Map<number, Record<string, string | number | null>>();
@@ -62,36 +61,32 @@ async function* batchesOf(
   yield* open.values();
 }
 
-function noteColumns(input: Input, table: Table, options: Options, notes: Notes): void {
-  for (const { name } of table.fields.filter(({ name }) => !options.usageFields.includes(name))) {
-    notes.warn(input, `--field ${name}`, 'a worker stores a field only if USAGE_FIELDS has it');
+function noteColumns({ input, table, options }: CellReader, notes: Notes): void {
+  for (const { name } of table.fields) {
+    if (options.usageFields.some((field) => field.name === name)) continue;
+    notes.add(input, `--field ${name}`, 'a worker stores a field only if USAGE_FIELDS has it');
   }
   if (options.field) return;
-  const used = [
-    ...table.time,
-    table.device,
-    ...[...table.fields, ...table.tags].map((c) => c.index),
-  ];
+  const named = [...table.fields, ...table.tags].map(({ index }) => index);
+  const used = [...table.time, table.device, ...named];
   table.header?.cells.forEach((cell, index) => {
     if (cell === '' || used.includes(index)) return;
-    notes.warn(input, quoted(cell), 'columns are left out unless --field or --tag names them');
+    notes.add(input, quote(cell), 'columns are left out unless --field or --tag names them');
   });
 }
 
-/** Learns how the file is written, and gives the means to read it as messages of Sluice's form. */
-export async function openCsv(
-  input: Input,
-  options: Options,
-): Promise<(notes: Notes) => AsyncIterable<Recorded>> {
-  const table = await findTable(input, options);
-  const conventions = await settleConventions(input, table, options);
-  const cells = new CellReader(input, table, conventions, options);
-  const isPaced = options.rate !== undefined || options.speed !== undefined;
-  return async function* (notes) {
-    noteColumns(input, table, options, notes);
-    const readings = new ReadingScanner(input, table, cells, options, notes);
-    for await (const batch of batchesOf(readings, isPaced ? 1 : MINUTES_PER_DAY)) {
-      yield messageOf(batch, table, options);
-    }
-  };
-}
+/** Opening learns how the file is written. Its rows are then read as messages in Sluice's form. */
+export const csv: FileFormat = {
+  async open(input, options) {
+    const table = await findTable(input, options);
+    const conventions = await settleConventions(input, table, options);
+    const cells = new CellReader(input, table, conventions, options);
+    const size = options.rate === undefined && options.speed === undefined ? MINUTES_PER_DAY : 1;
+    return async function* (notes) {
+      noteColumns(cells, notes);
+      for await (const batch of batchesOf(new ReadingScanner(cells, notes), size)) {
+        yield messageOf(batch, table, options);
+      }
+    };
+  },
+};

@@ -1,6 +1,7 @@
-import { UsageError } from '#common';
-import { faultAt, headOf, type Input, quoted } from '../input';
-import type { Options, Pair } from '../options';
+import { InputError, UsageError } from '#common';
+import { quote } from '#readings';
+import { errorAt, headOf, type Input } from '../files/input';
+import type { ImportOptions, Pair } from '../options';
 import { isNumber } from './numbers';
 import { type Delimiter, DELIMITERS, headRows, type Row } from './rows';
 
@@ -29,7 +30,7 @@ export interface Table extends Columns {
 const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 const TIME_HEADERS = ['timestamp', 'datetime', 'date+time', 'time', 'date'];
 
-/** The same for a header in any case, width or normal form, and with or without spacing. */
+/** Gives the same text for a header in any case, width, Unicode form or spacing. */
 const folded = (text: string): string =>
   text
     .normalize('NFKC')
@@ -46,7 +47,7 @@ export const timeText = (cells: readonly string[], { time }: Columns): string =>
         .trim();
 
 /** Looks for the columns in one row, as if it were the header. */
-class Search {
+class HeaderSearch {
   /** For each column that is not there, what to do about it. */
   readonly missing: string[] = [];
   readonly columns: Columns;
@@ -55,7 +56,7 @@ class Search {
 
   constructor(
     readonly row: Row,
-    options: Options,
+    options: ImportOptions,
   ) {
     this.columns = {
       time: this.time(options),
@@ -76,7 +77,7 @@ class Search {
     if (found.length > 0) this.namesFound++;
     if (found.length > 1) {
       const numbers = found.map((index) => index + 1).join(' and ');
-      this.repeated = `${quoted(column)} heads columns ${numbers}; give the column's number instead`;
+      this.repeated = `${quote(column)} heads columns ${numbers}; give the column's number instead`;
     }
     return found.at(0);
   }
@@ -93,7 +94,7 @@ class Search {
     return undefined;
   }
 
-  private time({ time }: Options): number[] {
+  private time({ time }: ImportOptions): number[] {
     for (const given of time === undefined ? TIME_HEADERS : [time]) {
       const found = this.findOneOrTwo(given);
       if (found) return found;
@@ -101,22 +102,21 @@ class Search {
     this.missing.push(
       time === undefined
         ? 'no column is named timestamp; give --time COL or --time COL+COL, or --input-format raw if the file is not a table'
-        : `there is no column ${quoted(time)} for --time`,
+        : `there is no column ${quote(time)} for --time`,
     );
     return [];
   }
 
-  private device({ deviceColumn, deviceTag }: Options): number | undefined {
-    for (const given of deviceColumn === undefined
-      ? ['deviceId', deviceTag, 'device']
-      : [deviceColumn]) {
+  private device({ deviceColumn, deviceTag }: ImportOptions): number | undefined {
+    const names = deviceColumn === undefined ? ['deviceId', deviceTag, 'device'] : [deviceColumn];
+    for (const given of names) {
       const found = this.find(given);
       if (found !== undefined) return found;
     }
     this.missing.push(
       deviceColumn === undefined
         ? 'no column is named deviceId; give --device ID or --device-column COL'
-        : `there is no column ${quoted(deviceColumn)} for --device-column`,
+        : `there is no column ${quote(deviceColumn)} for --device-column`,
     );
     return undefined;
   }
@@ -125,20 +125,19 @@ class Search {
     return pairs.flatMap(([name, given]) => {
       const index = this.find(given);
       if (index !== undefined) return [{ name, index }];
-      this.missing.push(`there is no column ${quoted(given)} for ${flag} ${name}`);
+      this.missing.push(`there is no column ${quote(given)} for ${flag} ${name}`);
       return [];
     });
   }
 
-  private usageFields({ usageFields }: Options): NamedColumn[] {
-    const fields = usageFields.flatMap((name) => {
+  private usageFields({ usageFields }: ImportOptions): NamedColumn[] {
+    const fields = usageFields.flatMap(({ name }) => {
       const index = this.find(name);
       return index === undefined ? [] : [{ name, index }];
     });
     if (fields.length === 0) {
-      this.missing.push(
-        `no column is named ${usageFields.join(' or ')}; give --field ${usageFields[0]}=COL`,
-      );
+      const names = usageFields.map(({ name }) => name);
+      this.missing.push(`no column is named ${names.join(' or ')}; give --field ${names[0]}=COL`);
     }
     return fields;
   }
@@ -148,7 +147,7 @@ const filled = ({ cells }: Row): number => cells.filter((cell) => cell !== '').l
 const looksLikeTime = (text: string): boolean => /\d[-/.:]\d+[-/.: ]\d|\d:\d\d|\d{8}/.test(text);
 
 /** With columns given by number alone, the header is whatever is above the first row of data. */
-function tableIn(searches: readonly Search[], delimiter: Delimiter): Table | undefined {
+function tableIn(searches: readonly HeaderSearch[], delimiter: Delimiter): Table | undefined {
   const complete = searches.filter(({ missing }) => missing.length === 0);
   const named = complete.find(({ namesFound }) => namesFound > 0);
   if (named) return { ...named.columns, delimiter, header: named.row, top: named.row };
@@ -160,15 +159,15 @@ function tableIn(searches: readonly Search[], delimiter: Delimiter): Table | und
   return { ...first.columns, delimiter, header: top === above && !isData ? top : undefined, top };
 }
 
-function noHeader(input: Input, searches: readonly Search[]): Error {
-  const words = ({ row }: Search): number => row.cells.filter((c) => /\p{L}/u.test(c)).length;
+function noHeader(input: Input, searches: readonly HeaderSearch[]): Error {
+  const words = ({ row }: HeaderSearch): number => row.cells.filter((c) => /\p{L}/u.test(c)).length;
   const best = searches
     .toSorted(
       (a, b) => b.namesFound - a.namesFound || words(b) - words(a) || filled(b.row) - filled(a.row),
     )
     .at(0);
-  if (!best) return new Error(`${input.name} is empty`);
-  const headers = best.row.cells.slice(0, 50).map((cell, index) => `${index + 1} ${quoted(cell)}`);
+  if (!best) return new InputError(`${input.name} is empty`);
+  const headers = best.row.cells.slice(0, 50).map((cell, index) => `${index + 1} ${quote(cell)}`);
   const problems =
     best.missing.length > 0 ? best.missing : ['no row has a time in the --time column'];
   const hint = headers.length === 1 ? ['If this is not CSV, give --input-format.'] : [];
@@ -182,17 +181,17 @@ function noHeader(input: Input, searches: readonly Search[]): Error {
 }
 
 /** Finds the delimiter and the header: those with which one row has every column asked for. */
-export async function findTable(input: Input, options: Options): Promise<Table> {
+export async function findTable(input: Input, options: ImportOptions): Promise<Table> {
   const taken = options.field?.find(([name]) => MESSAGE_KEYS.includes(name));
   if (taken) throw new UsageError(`--field cannot be named ${taken[0]}, a message's own key`);
   const head = await headOf(input);
-  const tried: Search[] = [];
+  const tried: HeaderSearch[] = [];
   for (const delimiter of DELIMITERS) {
-    const searches = headRows(head, delimiter).map((row) => new Search(row, options));
+    const searches = headRows(head, delimiter).map((row) => new HeaderSearch(row, options));
     const table = tableIn(searches, delimiter);
     if (table) {
       const repeated = searches.find(({ row }) => row === table.top)?.repeated;
-      if (repeated) throw faultAt(input, `line ${table.top.line}`, repeated);
+      if (repeated) throw errorAt(input, `line ${table.top.line}`, repeated);
       return table;
     }
     tried.push(...searches);

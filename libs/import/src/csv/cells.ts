@@ -1,6 +1,7 @@
-import { faultAt, type Input, quoted } from '../input';
-import type { Options } from '../options';
-import { instantsOf, isoOf, isPlausible, type WrittenTime } from '../written-time';
+import { isPlausible, quote, UNSTORABLE } from '#readings';
+import { errorAt, type Input } from '../files/input';
+import type { ImportOptions } from '../options';
+import { isoOf } from '../files/message';
 import type { Conventions } from './conventions';
 import { isGap, isNumber, numberIn } from './numbers';
 import type { Row } from './rows';
@@ -9,15 +10,15 @@ import { formatParser, plainParser, type TimeParser, YEAR_LAST } from './times';
 
 const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 
-/** Reads the cells of one file. A fault names the line, the value and the flag that settles it. */
+/** Reads the cells of one file. An error names the line, the value and the flag that settles it. */
 export class CellReader {
   readonly parseTime: TimeParser;
 
   constructor(
-    private readonly input: Input,
-    private readonly table: Table,
+    readonly input: Input,
+    readonly table: Table,
     private readonly conventions: Conventions,
-    private readonly options: Options,
+    readonly options: ImportOptions,
   ) {
     this.parseTime =
       options.timeFormat === undefined
@@ -25,26 +26,26 @@ export class CellReader {
         : formatParser(options.timeFormat);
   }
 
-  fault({ line }: Row, problem: string): Error {
-    return faultAt(this.input, `line ${line}`, problem);
+  error({ line }: Row, problem: string): Error {
+    return errorAt(this.input, `line ${line}`, problem);
   }
 
   /** A device id or a tag's value. */
   label(row: Row, index: number): string {
     const text = row.cells[index] ?? '';
     if (ROUNDED_BY_SPREADSHEET.test(text)) {
-      throw this.fault(
+      throw this.error(
         row,
         `${this.cell(row, index)} is an id that a spreadsheet has rounded; export again with that column as text`,
       );
     }
-    if (/[\\\p{Cc}]/u.test(text)) {
-      throw this.fault(
+    if (UNSTORABLE.test(text)) {
+      throw this.error(
         row,
         `${this.cell(row, index)} holds a backslash or a control character, which cannot be stored; remove it`,
       );
     }
-    return text.normalize();
+    return text;
   }
 
   /** One for each field; null is a gap. */
@@ -59,9 +60,9 @@ export class CellReader {
       if (value !== undefined && (mark || isPlain || value === numberIn(text, ','))) return value;
       const cell = this.cell(row, index);
       if (!isNumber(text)) {
-        throw this.fault(row, `${cell} is not a number; correct it, or empty it to leave a gap`);
+        throw this.error(row, `${cell} is not a number; correct it, or empty it to leave a gap`);
       }
-      throw this.fault(
+      throw this.error(
         row,
         mark
           ? `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`
@@ -70,46 +71,42 @@ export class CellReader {
     });
   }
 
-  timeFault(row: Row): Error {
+  timeError(row: Row): Error {
     const text = timeText(row.cells, this.table);
-    return this.fault(row, text === '' ? 'the row has values but no time' : this.whyNoTime(text));
+    return this.error(row, text === '' ? 'the row has values but no time' : this.whyNoTime(text));
   }
 
   /** `inOrder` is the repeated hour that the order of the rows points to. */
-  instant(row: Row, time: WrittenTime, instants: readonly number[], inOrder: number): number {
+  instant(row: Row, instants: readonly number[], inOrder: number): number {
     const { zone, repeatedHour, nowMs } = this.options;
-    const fault = (problem: string): Error =>
-      this.fault(row, `${quoted(timeText(row.cells, this.table))} ${problem}`);
+    const error = (problem: string): Error =>
+      this.error(row, `${quote(timeText(row.cells, this.table))} ${problem}`);
     if (instants.length === 0) {
-      throw fault(
+      throw error(
         zone
           ? `does not occur in ${zone.name}, whose clocks skip it; set TIME_ZONE to the zone that the file was written in`
           : 'has no offset; set TIME_ZONE to the zone that the file was written in, such as Europe/Paris or UTC',
       );
     }
     if (instants.length > 1 && repeatedHour === undefined) {
-      throw fault(
+      throw error(
         `occurs twice in ${zone?.name ?? ''}, when the clocks go back; give --repeated-hour in-order if the file has both hours, or else first or second`,
       );
     }
     const pick = repeatedHour === 'in-order' ? inOrder : Number(repeatedHour === 'second');
     const ms = instants[instants.length > 1 ? pick : 0];
     if (!isPlausible(ms, nowMs)) {
-      throw fault(
+      throw error(
         `is ${isoOf(ms)}, and the worker refuses times before 2000 or over an hour ahead; check --time-format and TIME_ZONE`,
       );
     }
     return ms;
   }
 
-  instantsOf(time: WrittenTime): number[] {
-    return instantsOf(time, this.options.zone);
-  }
-
   private whyNoTime(text: string): string {
     const { timeFormat } = this.options;
     const { dateOrder } = this.conventions;
-    const shown = quoted(text);
+    const shown = quote(text);
     if (timeFormat !== undefined) {
       const hint =
         /H.?MM/i.test(timeFormat) && !timeFormat.includes('mm') ? '; minutes are mm' : '';
@@ -135,6 +132,6 @@ export class CellReader {
 
   private cell({ cells }: Row, index: number): string {
     const header = this.table.header?.cells[index];
-    return `${quoted(cells[index])} in column ${header ? quoted(header) : index + 1}`;
+    return `${quote(cells[index])} in column ${header ? quote(header) : index + 1}`;
   }
 }

@@ -1,6 +1,7 @@
 import { createReadStream, createWriteStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
+import { InputError } from '#common';
 
 /** A file that can be read more than once. */
 export interface Input {
@@ -15,16 +16,8 @@ export const MAX_MESSAGE_BYTES = 10_000_000;
 
 const HEAD_CHARS = 60_000;
 
-/** A file's text inside a message: cut short, and with nothing that a terminal would obey. */
-export function quoted(text: string): string {
-  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text).replace(
-    /\p{Cc}/gu,
-    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
-
-export function faultAt(input: Input, place: string, problem: string): Error {
-  return new Error(`${input.name}, ${place}: ${problem}`);
+export function errorAt(input: Input, place: string, problem: string): InputError {
+  return new InputError(`${input.name}, ${place}: ${problem}`);
 }
 
 /** A pipe can be read only once, so it is copied to the path that `scratch` gives. */
@@ -33,20 +26,18 @@ export async function openInput(
   encoding: string | undefined,
   scratch: () => string,
 ): Promise<Input> {
-  if (name !== '-' && name !== '/dev/stdin') {
+  const isStdin = name === '-' || name === '/dev/stdin';
+  if (!isStdin) {
     const stats = await stat(name).catch((cause: unknown) => {
       const { code, message } = cause as NodeJS.ErrnoException;
-      throw new Error(`${name}: ${code === 'ENOENT' ? 'no such file' : message}`, { cause });
+      throw new InputError(`${name}: ${code === 'ENOENT' ? 'no such file' : message}`, { cause });
     });
     if (stats.isFile()) return { name, path: name, encoding };
-    if (stats.isDirectory()) throw new Error(`${name} is a folder; name the files in it`);
-    const path = scratch();
-    await pipeline(createReadStream(name), createWriteStream(path));
-    return { name, path, encoding };
+    if (stats.isDirectory()) throw new InputError(`${name} is a folder; name the files in it`);
   }
   const path = scratch();
-  await pipeline(process.stdin, createWriteStream(path));
-  return { name: 'standard input', path, encoding };
+  await pipeline(isStdin ? process.stdin : createReadStream(name), createWriteStream(path));
+  return { name: isStdin ? 'standard input' : name, path, encoding };
 }
 
 /** The file's text in pieces, without a byte order mark. */
@@ -59,7 +50,7 @@ export async function* textOf({ name, path, encoding = 'utf-8' }: Input): AsyncG
     yield decoder.decode();
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw cause;
-    throw new Error(
+    throw new InputError(
       `${name} is not ${encoding} text; give its encoding with --encoding, such as windows-1252, utf-16le, euc-kr or shift_jis`,
       { cause },
     );
@@ -76,7 +67,7 @@ export async function headOf(input: Input): Promise<string> {
   return head;
 }
 
-/** Not `readline`, which in newer Node also breaks at U+2028, a legal character in JSON text. */
+/** `readline` is not used, because in newer Node it also breaks at U+2028, a legal character in JSON text. */
 export async function* linesOf(input: Input): AsyncGenerator<{ text: string; line: number }> {
   let line = 1;
   let rest = '';
@@ -88,7 +79,7 @@ export async function* linesOf(input: Input): AsyncGenerator<{ text: string; lin
     rest = texts.pop() ?? '';
     for (const text of texts) yield { text, line: line++ };
     if (rest.length > MAX_MESSAGE_BYTES * 2) {
-      throw faultAt(input, `line ${line}`, "it is longer than Pub/Sub's limit of 10 MB a message");
+      throw errorAt(input, `line ${line}`, "it is longer than Pub/Sub's limit of 10 MB a message");
     }
   }
   if (rest !== '') yield { text: rest, line };

@@ -1,0 +1,48 @@
+import { readFileSync } from 'node:fs';
+import { type Decoded, type Decoder, formatMinute, type Layout, tagsOf } from '#readings';
+import { type Attributes, type FileMessage, parseJson, wholeMessage } from '../files/message';
+
+interface Point {
+  readonly measurement: string;
+  readonly tags: Record<string, string>;
+  readonly time: string;
+  readonly fields: Record<string, number>;
+}
+
+/**
+ * A file as one message. A whole Pub/Sub message, alone or as the only one that gcloud pulled, is
+ * unwrapped; anything else is the body, byte for byte. `-` is standard input.
+ */
+export function readOneMessage(path: string): FileMessage {
+  const data = readFileSync(path === '-' ? 0 : path);
+  const value = parseJson(new TextDecoder().decode(data));
+  const only: unknown = Array.isArray(value) && value.length === 1 ? value[0] : value;
+  return wholeMessage(only) ?? { data, attributes: {} };
+}
+
+/** Decodes a file as a worker would if it were published now, with the `given` attributes. */
+export async function decodeFile(
+  path: string,
+  given: Attributes,
+  decoder: Decoder,
+): Promise<Decoded> {
+  const nowMs = Date.now();
+  const { data, attributes, publishTimeMs = nowMs } = readOneMessage(path);
+  const message = { data, attributes: { ...attributes, ...given }, publishTimeMs };
+  const reshaped = (await decoder.reshape?.(message)) ?? message;
+  return 'runs' in reshaped ? reshaped : decoder.decode(reshaped, nowMs);
+}
+
+export function pointsOf({ runs }: Decoded, layout: Layout): Point[] {
+  const { measurement, columns } = layout.resolutions[0];
+  return runs.flatMap(({ series, minutes, values }) => {
+    const tags = tagsOf(series.key);
+    return minutes.map((minute, row) => {
+      const fields = columns
+        .map(({ name }, column) => [name, values[row * columns.length + column]] as const)
+        .filter(([, value]) => !Number.isNaN(value));
+      const time = formatMinute(minute, layout.zone);
+      return { measurement, tags, time, fields: Object.fromEntries(fields) };
+    });
+  });
+}

@@ -1,0 +1,14 @@
+export { decodeFile, pointsOf } from './decode/decode-file';
+export { openInput } from './files/input';
+export { type FileMessage, parseJson } from './files/message';
+export { describeNote } from './files/notes';
+export {
+  type ImportChoices,
+  type ImportOptions,
+  type Pair,
+  REPEATED_HOUR_CHOICES,
+} from './options';
+export { Outbox } from './replay/outbox';
+export { planReplay } from './replay/plan';
+export { Pacer, type Scheduled } from './replay/schedule';
+export { INPUT_FORMATS, type InputFormat, openSource, type Source } from './source';

@@ -1,0 +1,74 @@
+import { InputError } from '#common';
+import { MS_PER_MINUTE, PUBLISH_TIME_ATTRIBUTE } from '#readings';
+import { errorAt } from '../files/input';
+import { publishProblemOf, type Recorded } from '../files/message';
+import { type Note, Notes } from '../files/notes';
+import type { ImportOptions } from '../options';
+import type { Source } from '../source';
+import { schedule, type Scheduled } from './schedule';
+import { shiftedBody } from './shift';
+
+/** What the first pass over the files found, and the means to make the second. */
+export interface ReplayPlan {
+  readonly messages: number;
+  readonly rows: number;
+  readonly bytes: number;
+  readonly notes: readonly Note[];
+  /** The shift that brings times nearest to the present, with none ahead of it when it is sent. */
+  shiftMsAt(startMs: number): number;
+  /** The messages as they are to be published. */
+  outgoing(shiftMs: number): AsyncIterable<Scheduled>;
+}
+
+/** Some devices send no time, and a mapping dates their readings by when they were published. */
+function dated(message: Recorded, shiftMs: number): Recorded {
+  const firstMs = Date.parse(message.attributes[PUBLISH_TIME_ATTRIBUTE]) || message.publishTimeMs;
+  if (firstMs === undefined) return message;
+  const first = new Date(firstMs + shiftMs).toISOString();
+  return { ...message, attributes: { ...message.attributes, [PUBLISH_TIME_ATTRIBUTE]: first } };
+}
+
+/** Reads everything once without publishing, so that bad input stops the run before it starts. */
+export async function planReplay(
+  sources: readonly Source[],
+  options: ImportOptions,
+): Promise<ReplayPlan> {
+  const needsTimes = options.speed !== undefined || options.shiftToNow === true;
+  const notes = new Notes();
+  const totals = { messages: 0, rows: 0, bytes: 0 };
+  const empty = new Set(sources);
+  let leadMs = -Infinity;
+  for await (const { source, message, dueMs } of schedule(sources, options, notes)) {
+    const problem = publishProblemOf(dated(message, 0));
+    if (problem) throw errorAt(source.input, message.place, problem);
+    empty.delete(source);
+    totals.messages++;
+    totals.rows += message.rows ?? 0;
+    totals.bytes += message.data.length;
+    const ms = message.latestMs ?? message.publishTimeMs;
+    if (ms !== undefined) leadMs = Math.max(leadMs, ms - dueMs);
+    else if (needsTimes) {
+      notes.add(source.input, message.place, 'no readable timestamp, so neither timed nor shifted');
+    }
+  }
+  for (const { input } of empty) notes.add(input, 'the whole file', 'nothing to publish');
+  if (needsTimes && totals.messages > 0 && leadMs === -Infinity) {
+    throw new InputError(
+      `${options.shiftToNow ? '--shift-to-now' : '--speed'} needs times, but no message has a readable timestamp or a publishTime; times with no offset need TIME_ZONE`,
+    );
+  }
+  return {
+    ...totals,
+    notes: notes.all,
+    shiftMsAt: (startMs) =>
+      options.shiftToNow && totals.messages > 0
+        ? (Math.floor(startMs / MS_PER_MINUTE) - Math.floor(leadMs / MS_PER_MINUTE)) * MS_PER_MINUTE
+        : 0,
+    async *outgoing(shiftMs) {
+      for await (const { message, ...rest } of schedule(sources, options, new Notes())) {
+        const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);
+        yield { ...rest, message: { ...dated(message, shiftMs), data } };
+      }
+    },
+  };
+}
