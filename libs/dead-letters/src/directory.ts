@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, open, readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 
+export const MIB = 1024 * 1024;
 export const EXTENSION = '.ndjson';
-/** Readings are personal data. */
+/** Readings are personal data, so other users may not read the files. */
 export const FILE_MODE = 0o640;
 const DIRECTORY_MODE = 0o750;
 
@@ -12,7 +13,7 @@ export interface LetterFile {
   readonly bytes: number;
 }
 
-/** For a `catch`: other processes rename and remove files at any time. */
+/** Ignores the error of a missing file, since other processes rename and remove files at any time. */
 export function unlessMissing(error: unknown): undefined {
   if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
   return undefined;
@@ -35,6 +36,9 @@ export async function filesIn(directory: string): Promise<LetterFile[]> {
   );
   return files.flat();
 }
+
+export const bytesIn = (files: readonly LetterFile[]): number =>
+  files.reduce((sum, { bytes }) => sum + bytes, 0);
 
 /** A new name survives a power cut only once its directory is synced. */
 export async function syncDirectory(directory: string): Promise<void> {

@@ -69,7 +69,8 @@ export class FileSource implements DeadLetterSource {
   async sift(settle: Parameters<DeadLetterSource['sift']>[0]): Promise<void> {
     this.warnings = [];
     for (const file of await filesIn(this.name)) {
-      // A new name makes its writer turn to another file, and is still found after an interruption.
+      // Renaming the file makes its worker start another. The new name keeps the extension, so
+      // the letters are still found if this command is interrupted.
       const stem = file.path.slice(0, -EXTENSION.length).replace(/\.r[0-9a-f]{12}$/, '');
       const path = `${stem}.r${uniquePart()}${EXTENSION}`;
       await rename(file.path, path).catch(unlessMissing);

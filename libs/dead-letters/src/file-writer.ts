@@ -2,17 +2,18 @@ import { constants } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import {
+  bytesIn,
   EXTENSION,
   FILE_MODE,
   filesIn,
   makeDirectory,
+  MIB,
   syncDirectory,
   uniquePart,
   unlessMissing,
 } from './directory';
 import { type DeadLetter, toLine } from './letter';
 
-const MIB = 1024 * 1024;
 const FILE_BYTES = 16 * MIB;
 
 interface Waiting {
@@ -72,7 +73,7 @@ export class DeadLetterFiles {
   private async commit(group: readonly Waiting[]): Promise<void> {
     // Measured each time, since other workers add files and the operator removes them.
     const files = await filesIn(this.directory);
-    let room = this.maxMb * MIB - files.reduce((sum, { bytes }) => sum + bytes, 0);
+    let room = this.maxMb * MIB - bytesIn(files);
     const admitted: Waiting[] = [];
     for (const letter of group) {
       if (letter.line.length > room) letter.reject(this.fullError());
@@ -125,3 +126,7 @@ export class DeadLetterFiles {
     );
   }
 }
+
+/** The files of letters that no longer count as waiting. DEAD_LETTER_MAX_MB does not apply to them. */
+export const setAsideFiles = (deadLetterDir: string): DeadLetterFiles =>
+  new DeadLetterFiles(join(deadLetterDir, 'set-aside'), Infinity);

@@ -1,7 +1,15 @@
+export { type Census, takeCensus } from './census';
+export { checkDirectory } from './check';
 export { FileSource } from './file-source';
-export { DeadLetterFiles } from './file-writer';
-export { type DeadLetter, toRetry, UNKNOWN_REASON } from './letter';
+export { setAsideFiles } from './file-writer';
+export type { ReasonCount } from './reason-counts';
+export type { Withheld } from './retry/compare';
+export {
+  RETRY_SETTINGS,
+  retryDeadLetters,
+  type RetryOptions,
+  type RetryReport,
+} from './retry/retry';
 export { DeadLetterSender } from './sender';
-export type { DeadLetterSource } from './source';
-export { deadLetterSubscriptionOf, TopicSource } from './topic-source';
-export { deadLetterBytes, deadLetterWarnings } from './waiting';
+export { type Selection, SOURCE_SETTINGS, Sources } from './sources';
+export { deadLetterWarnings } from './waiting';

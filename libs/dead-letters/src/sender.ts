@@ -1,4 +1,4 @@
-import { type Clock, type Log, sparingly } from '#common';
+import { type Clock, type Log, ThrottledLog } from '#common';
 import type { DeadLetters, Delivery } from '#pipeline';
 import { type Client, Publisher } from '#pubsub';
 import type { Fault } from '#readings';
@@ -20,15 +20,13 @@ export interface DeadLetterOptions {
 export class DeadLetterSender implements DeadLetters {
   private readonly publisher: Publisher | undefined;
   private readonly files: DeadLetterFiles;
-  private readonly log: Log;
-  private readonly mayLog: () => boolean;
+  private readonly log: ThrottledLog;
 
   constructor(options: DeadLetterOptions) {
     const { client, topic, publishTimeoutMs: timeoutMs = 10_000 } = options;
     this.publisher = topic === undefined ? undefined : new Publisher(client, topic, { timeoutMs });
     this.files = new DeadLetterFiles(options.directory, options.maxMb);
-    this.log = options.log;
-    this.mayLog = sparingly(options.clock);
+    this.log = new ThrottledLog(options.log, options.clock);
   }
 
   async send(message: Delivery, faults: readonly Fault[], partlyStored: boolean): Promise<void> {
@@ -38,12 +36,11 @@ export class DeadLetterSender implements DeadLetters {
         await this.publisher.publish(toMessage(letter));
         return;
       } catch (error) {
-        if (this.mayLog()) {
-          this.log.warn(
-            { topic: this.publisher.name, directory: this.files.directory },
-            `A dead letter goes to a file in place of the topic. ${(error as Error).message}`,
-          );
-        }
+        this.log.warn(
+          'refused',
+          { topic: this.publisher.name, directory: this.files.directory },
+          `A dead letter goes to a file in place of the topic. ${(error as Error).message}`,
+        );
       }
     }
     await this.files.write(letter);

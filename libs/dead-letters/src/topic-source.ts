@@ -29,11 +29,6 @@ interface Pulled {
   readonly letter: DeadLetter;
 }
 
-/** The name that `sluice setup` gives the subscription of a dead-letter topic. */
-export function deadLetterSubscriptionOf(topic: string): string {
-  return `${topic.replace('/topics/', '/subscriptions/')}-sluice`;
-}
-
 function pulledOf({ ackId, message }: protos.google.pubsub.v1.IReceivedMessage): Pulled {
   const id = message?.messageId ?? '';
   const { seconds, nanos } = message?.publishTime ?? {};

@@ -1,12 +1,8 @@
+import { SluiceError } from '#common';
 import type { Settings } from '#config';
-import { type ClientSettings, createClient } from '#pubsub';
-import { filesIn } from './directory';
-import { deadLetterSubscriptionOf, TopicSource } from './topic-source';
-
-/** The size of the dead-letter files in a directory, none of which is opened. */
-export async function deadLetterBytes(directory: string): Promise<number> {
-  return (await filesIn(directory)).reduce((sum, { bytes }) => sum + bytes, 0);
-}
+import { type ClientSettings, createClient, deadLetterSubscriptionOf } from '#pubsub';
+import { bytesIn, filesIn } from './directory';
+import { TopicSource } from './topic-source';
 
 /**
  * A warning for each place where dead letters wait, or that could not be asked. Never rejects.
@@ -28,11 +24,12 @@ export async function deadLetterWarnings(
       ];
     }
   };
-  const warnings = await ask(directory, async () => (await deadLetterBytes(directory)) > 0);
+  const warnings = await ask(directory, async () => bytesIn(await filesIn(directory)) > 0);
   if (topic === undefined) return warnings;
   const inTopic = await ask(topic, async () => {
     const { PUBSUB_PROJECT_ID } = settings;
-    if (PUBSUB_PROJECT_ID === undefined) throw new Error('PUBSUB_PROJECT_ID is not set');
+    if (PUBSUB_PROJECT_ID === undefined)
+      throw new SluiceError('bad-settings', 'PUBSUB_PROJECT_ID is not set');
     const client = createClient({ ...settings, PUBSUB_PROJECT_ID });
     try {
       return !(await new TopicSource(client, deadLetterSubscriptionOf(topic)).isEmpty());

@@ -1,3 +1,5 @@
+import { SluiceError } from '#common';
+
 /** The gRPC status codes that Sluice tells apart. */
 export const Status = {
   invalidArgument: 3,
@@ -43,7 +45,7 @@ export async function explained<T>(action: string, role: string, work: Promise<T
   try {
     return await work;
   } catch (cause) {
-    throw new Error(`Cannot ${action}: ${explain(cause, role)}`, { cause });
+    throw new SluiceError('pubsub-failed', `Cannot ${action}: ${explain(cause, role)}`, { cause });
   }
 }
 

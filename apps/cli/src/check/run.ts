@@ -1,16 +1,18 @@
 import {
   ALL_SETTINGS,
+  decoderOptionsOf,
+  layoutOf,
   loadSettings,
   type Settings,
   SettingsError,
   type SettingSource,
 } from '#config';
-import { printable } from '#readings';
+import { checkDirectory } from '#dead-letters';
+import { checkPubsub } from '#pubsub';
+import { createDecoder, printable } from '#readings';
 import { printJson } from '../output';
 import { type Finding, Findings, type Status } from './finding';
 import { checkInflux } from './influx';
-import { checkDirectory, checkMapping } from './local';
-import { checkPubsub } from './pubsub';
 
 const LONGEST_LINE = 2000;
 
@@ -20,18 +22,25 @@ interface Report {
   readonly findings: readonly Finding[];
 }
 
-async function checkRedis({ REDIS_URL }: Settings): Promise<Finding[]> {
-  if (REDIS_URL === undefined) return [];
+async function checkMapping(settings: Settings, findings: Findings): Promise<void> {
+  const file = settings.MESSAGE_MAPPING_FILE;
+  if (file === undefined) return;
+  await findings.require(() => {
+    createDecoder(layoutOf(settings), decoderOptionsOf(settings));
+    findings.add('ok', `${file} compiles`);
+  });
+}
+
+async function checkRedis({ REDIS_URL }: Settings, findings: Findings): Promise<void> {
+  if (REDIS_URL === undefined) return;
   const { probeRedis } = await import('#fleet');
   const { address, problem } = await probeRedis(REDIS_URL);
-  const findings = new Findings('Redis');
   if (problem === undefined) findings.add('ok', `${address} runs the budget's script`);
   else
     findings.add(
       'failed',
       `${address}: ${problem}. Until it works, workers cannot share the leak rate`,
     );
-  return findings.all;
 }
 
 async function check(): Promise<Report> {
@@ -53,9 +62,21 @@ async function check(): Promise<Report> {
     if (settings[name] === undefined) continue;
     findings.add('warning', `${name} discards readings; unset it outside development`);
   }
-  const checks = [checkMapping, checkDirectory, checkPubsub, checkInflux, checkRedis];
-  const found = await Promise.all(checks.map((run) => run(settings)));
-  return { sources, findings: [...findings.all, ...found.flat()] };
+  const subjects = [findings];
+  const reportOn = (subject: string): Findings => {
+    const added = new Findings(subject);
+    subjects.push(added);
+    return added;
+  };
+  const redis = new Findings('Redis');
+  const [influx] = await Promise.all([
+    checkInflux(settings),
+    checkMapping(settings, reportOn('Mapping')),
+    checkDirectory(settings, reportOn('Dead-letter files')),
+    checkPubsub(settings, reportOn),
+    checkRedis(settings, redis),
+  ]);
+  return { sources, findings: [...subjects.flatMap(({ all }) => all), ...influx, ...redis.all] };
 }
 
 function print({ sources, findings }: Report): void {

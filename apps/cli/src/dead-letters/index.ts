@@ -2,9 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { FAULT_REASONS } from '#readings';
 import { examples, type Register, repeatable } from '../command';
 import { resourceName } from '../resource-name';
-import type { RetryOptions } from './retry';
-import type { SetAsideOptions } from './set-aside';
-import type { SourceOptions } from './sources';
+import type { Flags } from './run';
 
 /** `unknown` is the reason of a message that something else put on the topic. */
 const REASONS: readonly string[] = [...FAULT_REASONS, 'unknown'];
@@ -38,10 +36,7 @@ const deadLetters: Register = (program) => {
   withSources(parent.command('list'))
     .description('Counts the dead letters by reason, with examples. It removes none.')
     .addHelpText('after', examples('sluice dead-letters list --reason bad-timestamp'))
-    .action(async (options: SourceOptions) => {
-      const { runList } = await import('./list.js');
-      await runList(options);
-    });
+    .action(async (flags: Flags) => (await import('./run.js')).runList(flags));
 
   withSources(parent.command('retry'))
     .description(
@@ -61,10 +56,7 @@ const deadLetters: Register = (program) => {
         'sluice dead-letters retry --reason bad-timestamp --topic usage',
       ),
     )
-    .action(async (options: RetryOptions) => {
-      const { runRetry } = await import('./retry.js');
-      await runRetry(options);
-    });
+    .action(async (flags: Flags) => (await import('./run.js')).runRetry(flags));
 
   withSources(parent.command('set-aside'))
     .description(
@@ -72,10 +64,7 @@ const deadLetters: Register = (program) => {
     )
     .option('--dry-run', 'say what would be moved, and move nothing')
     .addHelpText('after', examples('sluice dead-letters set-aside --reason unreadable --dry-run'))
-    .action(async (options: SetAsideOptions) => {
-      const { runSetAside } = await import('./set-aside.js');
-      await runSetAside(options);
-    });
+    .action(async (flags: Flags) => (await import('./run.js')).runSetAside(flags));
 };
 
 export const deadLetterCommands: readonly Register[] = [deadLetters];

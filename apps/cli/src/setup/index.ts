@@ -1,6 +1,6 @@
+import type { SetupOptions } from '#pubsub';
 import { examples, type Register } from '../command';
 import { resourceName } from '../resource-name';
-import type { SetupOptions } from './run';
 
 const setup: Register = (program) => {
   program

@@ -1,29 +1,32 @@
 import { UsageError } from '#common';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS } from '#config';
-import { Admin, CLIENT_SETTINGS, createClient } from '#pubsub';
+import {
+  Admin,
+  CLIENT_SETTINGS,
+  createClient,
+  planSetup,
+  SETUP_SETTINGS,
+  type SetupOptions,
+} from '#pubsub';
 import { printable } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { setUpInflux } from './influx';
-import { PUBSUB_SETTINGS, type PubsubOptions, setUpPubsub } from './pubsub';
-import type { Step } from './step';
+import { type Step, step } from './step';
 
-export interface SetupOptions extends PubsubOptions {
-  readonly json?: boolean;
-}
-
-export async function runSetup(options: SetupOptions): Promise<void> {
+export async function runSetup(options: SetupOptions & { json?: boolean }): Promise<void> {
   const { dryRun = false } = options;
   const settings = settingsFor([
     ...CLIENT_SETTINGS,
-    ...PUBSUB_SETTINGS,
+    ...SETUP_SETTINGS,
     ...INFLUX_SETTINGS,
     ...LAYOUT_SETTINGS,
   ]);
   const client = createClient(settings);
   const steps: Step[] = [];
   try {
-    steps.push(...(await setUpPubsub(await Admin.connect(client), settings, options)));
+    const tasks = await planSetup(await Admin.connect(client), settings, options);
+    for (const { kind, name, run } of tasks) steps.push(await step(kind, name, run));
   } catch (error) {
     if (error instanceof UsageError) throw error;
     const detail = (error as Error).message;

@@ -1,9 +1,9 @@
-import { type DeadLetter, toRetry, UNKNOWN_REASON } from '#dead-letters';
 import type { OutgoingMessage } from '#pubsub';
 import type { Decoded, Decoder, Layout, Rows, Run } from '#readings';
-import { compare, Latest, type Withheld } from './missing';
+import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../letter';
+import { ReasonCounts } from '../reason-counts';
+import { compare, LatestPublishTimes, type Withheld } from './compare';
 import { piecesOf } from './stored';
-import { Tally } from './tally';
 
 /** Letters are settled in groups of about this many points, which bounds memory and requests. */
 const GROUP_POINTS = 50_000;
@@ -18,10 +18,10 @@ export interface RetrierOptions {
   readonly publish: (message: OutgoingMessage) => Promise<unknown>;
   /** Keeps a letter that is done with, but holds something that is neither stored nor sent. */
   readonly setAside: (letter: DeadLetter) => Promise<void>;
-  readonly onWithheld: (value: Withheld & { readonly messageId: string }) => void;
+  readonly onWithheld: (value: Withheld) => void;
 }
 
-interface Opened {
+interface DecodedLetter {
   readonly letter: DeadLetter;
   readonly decoded: Decoded;
   readonly pieces: readonly Run[];
@@ -32,11 +32,11 @@ export class Retrier {
   readonly letters = { settled: 0, setAside: 0 };
   readonly values = { sent: 0, alreadyStored: 0, withheld: 0 };
   /** The letters that still cannot be decoded, by what is wrong now. */
-  readonly remaining = new Tally();
-  private readonly latest: Latest;
+  readonly remaining = new ReasonCounts();
+  private readonly latest: LatestPublishTimes;
 
   constructor(private readonly options: RetrierOptions) {
-    this.latest = new Latest(options.layout.fields.length);
+    this.latest = new LatestPublishTimes(options.layout.fields.length);
   }
 
   /** Must see every letter first: a reading and its correction may both be dead letters. */
@@ -50,7 +50,7 @@ export class Retrier {
   /** Gives the letters that may be removed, once all that they hold is safe elsewhere. */
   async settle(letters: readonly DeadLetter[]): Promise<DeadLetter[]> {
     const settled: DeadLetter[] = [];
-    let group: Opened[] = [];
+    let group: DecodedLetter[] = [];
     let points = 0;
     for (const letter of letters) {
       const decoded = await this.decode(letter);
@@ -64,29 +64,29 @@ export class Retrier {
     return settled;
   }
 
-  private async settleGroup(group: readonly Opened[]): Promise<DeadLetter[]> {
+  private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
     const { layout, overwrite, readStored, publish, setAside, onWithheld } = this.options;
     const stored = await readStored(group.flatMap(({ pieces }) => pieces));
     const messages: OutgoingMessage[] = [];
     const settled: DeadLetter[] = [];
     const aside: DeadLetter[] = [];
     for (const { letter, decoded, pieces } of group) {
-      const { messageId, publishTimeMs, reasons } = letter;
-      // A message that the broker gave up on may also have been stored and not rolled up.
+      const { reasons } = letter;
+      // A message that a dead-letter policy forwarded may also have been stored and not rolled up.
       const rollUpAgain = reasons.includes('rollup-refused') || reasons.includes(UNKNOWN_REASON);
-      const terms = { layout, latest: this.latest, publishTimeMs, overwrite, rollUpAgain };
+      const options = { layout, latest: this.latest, letter, overwrite, rollUpAgain };
       let leftOut = decoded.skipped || decoded.unsampled + decoded.tooOld > 0;
       for (const piece of pieces) {
         const { body, sent, alreadyStored, withheld } = compare(
           piece,
           stored.get(piece) ?? NO_ROWS,
-          terms,
+          options,
         );
         if (body) messages.push(toRetry(letter, body));
         this.values.sent += sent;
         this.values.alreadyStored += alreadyStored;
         this.values.withheld += withheld.length;
-        for (const value of withheld) onWithheld({ messageId, ...value });
+        withheld.forEach(onWithheld);
         leftOut ||= withheld.length > 0;
       }
       const fault = decoded.faults.at(0);

@@ -1,7 +1,7 @@
+import type { ShardReader } from '#audit';
 import type { Rows, Run } from '#readings';
-import type { Walker } from '../walk/walker';
 
-/** A piece is one message and one span to read, so it is short and has no long gap. */
+/** A piece of a run is read as one span and sent as one message, so it is short and has no long gap. */
 const PIECE_ROWS = 1440;
 const PIECE_GAP_MINUTES = 60;
 const REQUEST_SPANS = 100;
@@ -41,19 +41,19 @@ function* requestsOf(pieces: readonly Run[]): Generator<Run[]> {
 
 /** What is stored from each piece's first minute to its last, on whichever shard holds it. */
 export async function readStored(
-  walkers: readonly Walker[],
+  readers: readonly ShardReader[],
   pieces: readonly Run[],
 ): Promise<Map<Run, Rows>> {
   const found = new Map<Run, Rows>();
-  for (const walker of walkers) {
-    const here = pieces.filter(({ series }) => walker.owns(series.deviceId));
+  for (const reader of readers) {
+    const here = pieces.filter(({ series }) => reader.owns(series.deviceId));
     for (const request of requestsOf(here)) {
       const spans = request.map((run) => ({
         series: run.series,
         from: run.minutes[0],
         to: endOf(run),
       }));
-      const rows = await walker.paced(spans.length, () => walker.store.read(0, spans));
+      const rows = await reader.paced(spans.length, () => reader.store.read(0, spans));
       request.forEach((piece, index) => found.set(piece, rows[index]));
     }
   }

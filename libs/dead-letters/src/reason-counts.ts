@@ -1,25 +1,23 @@
-import type { DeadLetter } from '#dead-letters';
-import { printable } from '#readings';
+import type { DeadLetter } from './letter';
 
 const EXAMPLES = 3;
 
-export interface Group {
+export interface ReasonCount {
   readonly reason: string;
   count: number;
   partlyStored: number;
-  /** Publish times. */
+  /** The first and the last publish time. */
   oldest: string;
   newest: string;
   readonly examples: { readonly messageId: string; readonly detail: string }[];
 }
 
 /** Counts dead letters by reason. */
-export class Tally {
+export class ReasonCounts {
   total = 0;
-  private readonly byReason = new Map<string, Group>();
+  private readonly byReason = new Map<string, ReasonCount>();
 
-  /** The largest first. */
-  get groups(): Group[] {
+  get largestFirst(): ReasonCount[] {
     return [...this.byReason.values()].sort((a, b) => b.count - a.count);
   }
 
@@ -38,19 +36,6 @@ export class Tally {
     const { examples } = group;
     if (examples.length < EXAMPLES && examples.every((shown) => shown.detail !== detail)) {
       examples.push({ messageId: letter.messageId, detail });
-    }
-  }
-
-  print(): void {
-    for (const { reason, count, partlyStored, oldest, newest, examples } of this.groups) {
-      const partly = partlyStored > 0 ? ` (${partlyStored} partly stored)` : '';
-      console.log(
-        `\n${printable(reason, 60)}: ${count}${partly}, published ${oldest} to ${newest}`,
-      );
-      for (const { messageId, detail } of examples) {
-        for (const line of detail.split('\n'))
-          console.log(`  ${printable(`${messageId}: ${line}`, 1000)}`);
-      }
     }
   }
 }

@@ -1,7 +1,8 @@
 import { type Layout, lowerBound, MS_PER_MINUTE, type Rows, type Run, tagsOf } from '#readings';
+import type { DeadLetter } from '../letter';
 
 /** Knows, for each value in any dead letter, when the latest letter that has it was published. */
-export class Latest {
+export class LatestPublishTimes {
   private readonly bySeries = new Map<string, Map<number, number>>();
 
   constructor(private readonly width: number) {}
@@ -23,6 +24,7 @@ export class Latest {
 
 /** A dead letter's value that is not sent, although it is not the stored one. */
 export interface Withheld {
+  readonly messageId: string;
   readonly series: string;
   readonly time: string;
   readonly field: string;
@@ -31,7 +33,7 @@ export interface Withheld {
   readonly stored: number | null;
 }
 
-export interface Comparison {
+interface Comparison {
   /** What to send, in Sluice's own form. Undefined if there is nothing. */
   readonly body: object | undefined;
   readonly sent: number;
@@ -39,18 +41,22 @@ export interface Comparison {
   readonly withheld: Withheld[];
 }
 
-export interface Terms {
+interface CompareOptions {
   readonly layout: Layout;
-  readonly latest: Latest;
-  readonly publishTimeMs: number;
+  readonly latest: LatestPublishTimes;
+  readonly letter: DeadLetter;
   readonly overwrite: boolean;
   /** Stored values are sent as they are, which changes no minute and makes the worker roll up. */
   readonly rollUpAgain: boolean;
 }
 
 /** Decides, value by value, what a retry sends of one piece of a dead letter. */
-export function compare({ series, minutes, values }: Run, stored: Rows, terms: Terms): Comparison {
-  const { fields, deviceTag } = terms.layout;
+export function compare(
+  { series, minutes, values }: Run,
+  stored: Rows,
+  options: CompareOptions,
+): Comparison {
+  const { fields, deviceTag } = options.layout;
   const readings: object[] = [];
   const withheld: Withheld[] = [];
   let sent = 0;
@@ -65,14 +71,16 @@ export function compare({ series, minutes, values }: Run, stored: Rows, terms: T
       if (Number.isNaN(value)) return;
       const there = hasRow ? stored.values[storedRow * fields.length + field] : NaN;
       const missing = Number.isNaN(there);
-      const isLatest = terms.latest.timeOf(series.key, minute, field) <= terms.publishTimeMs;
+      const isLatest =
+        options.latest.timeOf(series.key, minute, field) <= options.letter.publishTimeMs;
       if (there === value) alreadyStored++;
-      else if (isLatest && (missing || terms.overwrite)) {
+      else if (isLatest && (missing || options.overwrite)) {
         sent++;
         sending.push([name, value]);
         return;
       } else {
         withheld.push({
+          messageId: options.letter.messageId,
           series: series.key,
           time,
           field: name,
@@ -81,7 +89,7 @@ export function compare({ series, minutes, values }: Run, stored: Rows, terms: T
         });
       }
       // When overwriting, the later letter's value must be the only one on its way.
-      if (terms.rollUpAgain && !missing && (isLatest || !terms.overwrite))
+      if (options.rollUpAgain && !missing && (isLatest || !options.overwrite))
         sending.push([name, there]);
     });
     if (sending.length > 0) readings.push({ ...Object.fromEntries(sending), timestamp: time });

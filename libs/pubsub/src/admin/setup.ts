@@ -1,24 +1,34 @@
 import { UsageError } from '#common';
 import type { Settings } from '#config';
-import { deadLetterSubscriptionOf } from '#dead-letters';
-import type { Admin } from '#pubsub';
-import { type Result, type Step, step } from './step';
+import { type Admin, deadLetterSubscriptionOf } from './admin';
 
-export const PUBSUB_SETTINGS = [
+export const SETUP_SETTINGS = [
   'PUBSUB_SUBSCRIPTION',
   'PUBSUB_ACK_DEADLINE_SECONDS',
   'PUBSUB_BACKFILL_SUBSCRIPTION',
   'PUBSUB_SPILLWAY_TOPIC',
   'PUBSUB_DEAD_LETTER_TOPIC',
 ] as const;
-type PubsubSettings = Pick<Settings, (typeof PUBSUB_SETTINGS)[number]>;
+type SetupSettings = Pick<Settings, (typeof SETUP_SETTINGS)[number]>;
 
-export interface PubsubOptions {
+export interface SetupOptions {
   readonly topic?: string;
   readonly backfillTopic?: string;
   readonly dryRun?: boolean;
 }
 
+interface Result {
+  readonly outcome: 'exists' | 'created' | 'would-create' | 'skipped' | 'failed';
+  readonly detail?: string;
+}
+
+interface SetupTask {
+  readonly kind: 'topic' | 'subscription';
+  readonly name: string;
+  readonly run: () => Promise<Result>;
+}
+
+/** A subscription, and the topic that it should take from. */
 interface Pair {
   readonly subscription: string;
   readonly topic: string | undefined;
@@ -26,7 +36,9 @@ interface Pair {
   readonly namedBy: string;
 }
 
-function pairsOf(settings: PubsubSettings, { topic, backfillTopic }: PubsubOptions): Pair[] {
+const failed = (detail: string): Result => ({ outcome: 'failed', detail });
+
+function pairsOf(settings: SetupSettings, { topic, backfillTopic }: SetupOptions): Pair[] {
   const {
     PUBSUB_BACKFILL_SUBSCRIPTION: backfill,
     PUBSUB_SPILLWAY_TOPIC: spillway,
@@ -49,12 +61,15 @@ function pairsOf(settings: PubsubSettings, { topic, backfillTopic }: PubsubOptio
   return pairs;
 }
 
-/** Throws a `UsageError`, before it creates anything, if the topics given cannot be right. */
-export async function setUpPubsub(
+/**
+ * Gives a task for each topic and subscription, to be run in order. It creates nothing itself, and
+ * throws a `UsageError` if the topics given cannot be right.
+ */
+export async function planSetup(
   admin: Admin,
-  settings: PubsubSettings,
-  options: PubsubOptions,
-): Promise<Step[]> {
+  settings: SetupSettings,
+  options: SetupOptions,
+): Promise<SetupTask[]> {
   const pairs = await Promise.all(
     pairsOf(settings, options).map(async ({ subscription, topic, namedBy }) => {
       const found = await admin.subscription(subscription);
@@ -91,9 +106,10 @@ export async function setUpPubsub(
     return { outcome: 'skipped', detail: 'The account may not read it, so it is taken to exist' };
   };
 
-  const steps: Step[] = [];
+  const tasks: SetupTask[] = [];
   for (const { subscription, topic, namedBy, found } of pairs) {
-    if (topic !== undefined) steps.push(await step('topic', topic, () => setUpTopic(topic)));
+    if (topic !== undefined)
+      tasks.push({ kind: 'topic', name: topic, run: () => setUpTopic(topic) });
     const setUpSubscription = async (): Promise<Result> => {
       if (found === 'missing' && topic !== undefined) {
         return create(
@@ -102,21 +118,21 @@ export async function setUpPubsub(
         );
       }
       if (typeof found === 'string') {
-        throw new Error('The account may not read it; run setup as one with roles/pubsub.editor');
+        return failed('The account may not read it; run setup as one with roles/pubsub.editor');
       }
       if (found.topic === undefined) {
-        throw new Error(
+        return failed(
           'Its topic was deleted or detached it, so nothing arrives; delete it and run setup again',
         );
       }
       if (found.topic !== topic) {
-        throw new Error(
+        return failed(
           `It is attached to ${found.topic}, not to ${topic ?? ''}, and that cannot be changed; correct ${namedBy}, or use another subscription`,
         );
       }
       return { outcome: 'exists' };
     };
-    steps.push(await step('subscription', subscription, setUpSubscription));
+    tasks.push({ kind: 'subscription', name: subscription, run: setUpSubscription });
   }
-  return steps;
+  return tasks;
 }

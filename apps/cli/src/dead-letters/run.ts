@@ -1,0 +1,105 @@
+import {
+  type Census,
+  type ReasonCount,
+  RETRY_SETTINGS,
+  retryDeadLetters,
+  type RetryOptions,
+  type RetryReport,
+  type Selection,
+  setAsideFiles,
+  SOURCE_SETTINGS,
+  Sources,
+  takeCensus,
+  type Withheld,
+} from '#dead-letters';
+import { printable } from '#readings';
+import { settingsFor } from '../command';
+import { printJson, warn } from '../output';
+
+export type Flags = Selection & RetryOptions & { readonly json?: boolean };
+
+function printReasons(reasons: readonly ReasonCount[]): void {
+  for (const { reason, count, partlyStored, oldest, newest, examples } of reasons) {
+    const partly = partlyStored > 0 ? ` (${partlyStored} partly stored)` : '';
+    console.log(`\n${printable(reason, 60)}: ${count}${partly}, published ${oldest} to ${newest}`);
+    for (const { messageId, detail } of examples) {
+      for (const line of detail.split('\n'))
+        console.log(`  ${printable(`${messageId}: ${line}`, 1000)}`);
+    }
+  }
+}
+
+function printCensus(title: string, { sources, reasons }: Census): void {
+  for (const { name, count, error, absent } of sources) {
+    console.log(`${title} ${name}: ${error === undefined ? count : 'unknown'}`);
+    if (!absent) continue;
+    console.log(
+      '  That directory does not exist. A worker makes it with its first letter; if yours runs elsewhere, set DEAD_LETTER_DIR as it has it.',
+    );
+  }
+  printReasons(reasons);
+}
+
+function printWithheld({ series, time, field, value, stored }: Withheld): void {
+  const why = stored === null ? 'a later dead letter has that minute' : `${stored} is stored`;
+  console.log(`Withheld: ${printable(series, 500)} ${time} ${field}=${value}, as ${why}`);
+}
+
+function printRetry({ topic, letters, values, remaining }: RetryReport, asideIn: string): void {
+  console.log(
+    topic === null
+      ? `Dry run: nothing was sent or removed. Values to send: ${values.sent}.`
+      : `Values sent to ${topic}: ${values.sent}.`,
+    `Already stored: ${values.alreadyStored}. Withheld: ${values.withheld}.`,
+  );
+  console.log(`Dead letters settled: ${letters.settled}. Still undecodable: ${letters.remaining}.`);
+  if (letters.setAside > 0) {
+    console.log(`Set aside in ${asideIn}, since they hold values left out: ${letters.setAside}.`);
+  }
+  printReasons(remaining);
+  if (letters.remaining > 0) {
+    console.log('\n`sluice dead-letters set-aside` puts away those that can never be decoded.');
+  }
+}
+
+function reportErrors({ sources }: Census): void {
+  for (const { error } of sources) {
+    if (error === undefined) continue;
+    console.error(`Error: ${error}`);
+    process.exitCode = 1;
+  }
+}
+
+export async function runList(flags: Flags): Promise<void> {
+  const sources = new Sources(settingsFor(SOURCE_SETTINGS), flags);
+  const census = await takeCensus(sources).finally(() => sources.close(warn));
+  reportErrors(census);
+  if (flags.json) printJson(census);
+  else printCensus('Dead letters in', census);
+}
+
+export async function runSetAside({ dryRun = false, ...flags }: Flags): Promise<void> {
+  const settings = settingsFor(SOURCE_SETTINGS);
+  const sources = new Sources(settings, flags);
+  const aside = setAsideFiles(settings.DEAD_LETTER_DIR);
+  const moveTo = dryRun ? undefined : aside;
+  const census = await takeCensus(sources, moveTo).finally(() => sources.close(warn));
+  reportErrors(census);
+  if (flags.json) return printJson({ dryRun, directory: aside.directory, ...census });
+  printCensus(dryRun ? 'To set aside from' : 'Set aside from', census);
+  if (dryRun) console.log('\nDry run: nothing was moved.');
+  else if (census.total > 0) console.log(`\nThey are kept in ${aside.directory}.`);
+}
+
+export async function runRetry(flags: Flags): Promise<void> {
+  const settings = settingsFor(RETRY_SETTINGS);
+  const sources = new Sources(settings, flags);
+  const withheld: Withheld[] = [];
+  const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;
+  const report = await retryDeadLetters(sources, settings, flags, onWithheld).finally(() =>
+    sources.close(warn),
+  );
+  if (report.letters.remaining > 0) process.exitCode = 1;
+  if (flags.json) printJson({ ...report, withheld });
+  else printRetry(report, setAsideFiles(settings.DEAD_LETTER_DIR).directory);
+}

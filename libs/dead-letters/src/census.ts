@@ -1,0 +1,46 @@
+import { existsSync } from 'node:fs';
+import { FileSource } from './file-source';
+import type { DeadLetterFiles } from './file-writer';
+import type { DeadLetter } from './letter';
+import { type ReasonCount, ReasonCounts } from './reason-counts';
+import type { Sources } from './sources';
+
+interface SourceCount {
+  readonly name: string;
+  count: number;
+  /** Why the source could not be read to its end. */
+  error?: string;
+  /** The directory does not exist, as when the command is not run where the worker is. */
+  absent?: true;
+}
+
+export interface Census {
+  readonly total: number;
+  readonly sources: readonly SourceCount[];
+  readonly reasons: readonly ReasonCount[];
+}
+
+/** Counts the selected letters. With `moveTo`, each is written there and then leaves its source. */
+export async function takeCensus(sources: Sources, moveTo?: DeadLetterFiles): Promise<Census> {
+  const reasons = new ReasonCounts();
+  const counts: SourceCount[] = [];
+  for (const source of sources.all) {
+    const found: SourceCount = { name: source.name, count: 0 };
+    const visit = async (letters: readonly DeadLetter[]): Promise<DeadLetter[]> => {
+      const selected = sources.selected(letters);
+      if (moveTo) await Promise.all(selected.map((letter) => moveTo.write(letter)));
+      for (const letter of selected) reasons.add(letter);
+      found.count += selected.length;
+      return selected;
+    };
+    try {
+      await (moveTo ? source.sift(visit) : source.read(visit));
+    } catch (error) {
+      // The other source is still reported: the files matter most when the topic fails.
+      found.error = (error as Error).message;
+    }
+    if (source instanceof FileSource && !existsSync(source.name)) found.absent = true;
+    counts.push(found);
+  }
+  return { total: reasons.total, sources: counts, reasons: reasons.largestFirst };
+}

@@ -1,0 +1,51 @@
+import { UsageError } from '#common';
+import { loadSettings, type Settings } from '#config';
+import { type Client, CLIENT_SETTINGS, createClient, deadLetterSubscriptionOf } from '#pubsub';
+import { FileSource } from './file-source';
+import type { DeadLetter } from './letter';
+import type { DeadLetterSource } from './source';
+import { TopicSource } from './topic-source';
+
+export const SOURCE_SETTINGS = ['DEAD_LETTER_DIR', 'PUBSUB_DEAD_LETTER_TOPIC'] as const;
+
+/** Which dead letters a command works on. */
+export interface Selection {
+  readonly reason?: readonly string[];
+  readonly subscription?: string;
+  readonly filesOnly?: boolean;
+}
+
+/** The places that a command reads, and the Pub/Sub client, which is made only if it is needed. */
+export class Sources {
+  readonly all: DeadLetterSource[];
+  private madeClient: Client | undefined;
+
+  constructor(
+    settings: Pick<Settings, (typeof SOURCE_SETTINGS)[number]>,
+    private readonly selection: Selection,
+  ) {
+    if (selection.filesOnly && selection.subscription !== undefined) {
+      throw new UsageError('--files-only and --subscription exclude each other; keep one');
+    }
+    // Files are read even with a topic, since they take what it refuses.
+    this.all = [new FileSource(settings.DEAD_LETTER_DIR)];
+    const topic = selection.filesOnly ? undefined : settings.PUBSUB_DEAD_LETTER_TOPIC;
+    const subscription = selection.subscription ?? (topic && deadLetterSubscriptionOf(topic));
+    if (subscription !== undefined) this.all.push(new TopicSource(this.client, subscription));
+  }
+
+  get client(): Client {
+    return (this.madeClient ??= createClient(loadSettings(CLIENT_SETTINGS).settings));
+  }
+
+  selected(letters: readonly DeadLetter[]): DeadLetter[] {
+    const wanted = this.selection.reason;
+    return letters.filter(({ reasons }) => wanted?.some((one) => reasons.includes(one)) ?? true);
+  }
+
+  /** Passes on what the sources could not read. */
+  async close(warn: (warning: string) => void): Promise<void> {
+    for (const { warnings } of this.all) warnings.forEach(warn);
+    await this.madeClient?.close();
+  }
+}

@@ -1,0 +1,194 @@
+import { SluiceError } from '#common';
+import type { Settings } from '#config';
+import { createClient } from '../client';
+import { Admin, deadLetterSubscriptionOf, type SubscriptionFacts } from './admin';
+
+/** Takes what `sluice check` finds about one subject. */
+export interface CheckReport {
+  add(status: 'ok' | 'warning' | 'unknown' | 'failed', detail: string): void;
+  /** Runs `check`, and reports what it throws as failed. */
+  require(check: () => Promise<void>): Promise<unknown>;
+}
+type ReportOn = (subject: string) => CheckReport;
+
+const NO_VIEWER = 'the account may not read it, which roles/pubsub.viewer would allow';
+const MISSING = 'It does not exist; check the name and PUBSUB_PROJECT_ID, or run `sluice setup`';
+
+const RIGHTS = {
+  subscriptions: {
+    permission: 'pubsub.subscriptions.consume',
+    verb: 'pull and ack',
+    role: 'roles/pubsub.subscriber',
+  },
+  topics: { permission: 'pubsub.topics.publish', verb: 'publish', role: 'roles/pubsub.publisher' },
+} as const;
+
+/** Tries the connection, and each topic and subscription that the settings name. */
+export async function checkPubsub(settings: Settings, reportOn: ReportOn): Promise<void> {
+  const client = createClient(settings);
+  const report = reportOn('Pub/Sub');
+  await report.require(async () => {
+    const admin = await Admin.connect(client);
+    const emulator = settings.PUBSUB_EMULATOR_HOST;
+    report.add('ok', emulator ? `Connected to the emulator at ${emulator}` : 'Connected');
+    await checkResources(admin, settings, reportOn);
+  });
+  await client.close();
+}
+
+async function checkResources(admin: Admin, settings: Settings, reportOn: ReportOn): Promise<void> {
+  const {
+    PUBSUB_SUBSCRIPTION: main,
+    PUBSUB_BACKFILL_SUBSCRIPTION: backfill,
+    PUBSUB_SPILLWAY_TOPIC: spillway,
+    PUBSUB_DEAD_LETTER_TOPIC: deadLetters,
+  } = settings;
+  const about = (
+    subject: string,
+    check: (report: CheckReport) => Promise<void>,
+  ): Promise<unknown> => {
+    const report = reportOn(subject);
+    return report.require(() => check(report));
+  };
+  let mainFacts: SubscriptionFacts | undefined;
+  let backfillFacts: SubscriptionFacts | undefined;
+  await about(`Subscription ${main}`, async (report) => {
+    mainFacts = await checkSubscription(admin, main, report);
+  });
+  if (backfill !== undefined) {
+    await about(`Subscription ${backfill}`, async (report) => {
+      backfillFacts = await checkSubscription(admin, backfill, report);
+      if (!mainFacts?.topic || mainFacts.topic !== backfillFacts?.topic || backfillFacts.filter)
+        return;
+      report.add(
+        'warning',
+        `It takes from the same topic as ${main} with no filter, so messages come twice; attach it to a spillway`,
+      );
+    });
+  }
+  const checkOwnTopic = async (name: string, report: CheckReport): Promise<void> => {
+    await checkTopic(admin, name, report);
+    if (admin.nameOf('topics', name) !== mainFacts?.topic) return;
+    report.add('failed', `${main} takes from it, so messages would go in a circle; use another`);
+  };
+  if (spillway !== undefined) {
+    await about(`Spillway ${spillway}`, async (report) => {
+      await checkOwnTopic(spillway, report);
+      checkDrain(admin.nameOf('topics', spillway), backfill ?? '', backfillFacts, report);
+    });
+  }
+  if (deadLetters !== undefined) {
+    await about(`Dead-letter topic ${deadLetters}`, async (report) => {
+      await checkOwnTopic(deadLetters, report);
+      await checkKept(admin, deadLetters, report);
+    });
+  }
+}
+
+async function checkRight(
+  admin: Admin,
+  collection: keyof typeof RIGHTS,
+  name: string,
+  report: CheckReport,
+): Promise<void> {
+  const { permission, verb, role } = RIGHTS[collection];
+  const granted = await admin.may(collection, name, permission);
+  if (granted === 'missing') throw new SluiceError('bad-settings', MISSING);
+  if (granted === 'hidden') {
+    report.add('unknown', `Cannot tell whether the account may ${verb}: the server does not say`);
+  } else if (granted) report.add('ok', `The account may ${verb}`);
+  else report.add('failed', `The account may not ${verb}; grant it ${role} there`);
+}
+
+async function checkTopic(admin: Admin, name: string, report: CheckReport): Promise<void> {
+  if ((await admin.topic(name)) === 'missing') throw new SluiceError('bad-settings', MISSING);
+  await checkRight(admin, 'topics', name, report);
+}
+
+async function checkSubscription(
+  admin: Admin,
+  name: string,
+  report: CheckReport,
+): Promise<SubscriptionFacts | undefined> {
+  const facts = await admin.subscription(name);
+  if (facts === 'missing') throw new SluiceError('bad-settings', MISSING);
+  await checkRight(admin, 'subscriptions', name, report);
+  if (facts === 'hidden') {
+    report.add('unknown', `Cannot tell its topic, expiry or dead-letter policy: ${NO_VIEWER}`);
+    return undefined;
+  }
+  if (facts.topic === undefined) {
+    report.add(
+      'failed',
+      'Its topic was deleted or detached it, so nothing arrives; delete it and run `sluice setup`',
+    );
+  } else {
+    report.add('ok', `Takes from ${facts.topic}${facts.filter ? ` where ${facts.filter}` : ''}`);
+  }
+  if (facts.deliversTo !== undefined) {
+    // A push address may carry a secret in its query.
+    const where = facts.deliversTo.split('?')[0];
+    report.add(
+      'failed',
+      `It delivers to ${where}, so it cannot be pulled; use a pull subscription`,
+    );
+  }
+  checkExpiry(name, facts, report);
+  if (facts.maxAttempts !== undefined) {
+    report.add(
+      'warning',
+      `Its dead-letter policy removes a message after ${facts.maxAttempts} deliveries, and counts the worker's waits as failures. Run: gcloud pubsub subscriptions update ${name} --clear-dead-letter-policy`,
+    );
+  }
+  return facts;
+}
+
+function checkExpiry(name: string, { expiryDays }: SubscriptionFacts, report: CheckReport): void {
+  if (expiryDays === undefined) return;
+  report.add(
+    'warning',
+    `${name} expires, with its messages, after ${expiryDays} days unused. Run: gcloud pubsub subscriptions update ${name} --expiration-period=never`,
+  );
+}
+
+function checkDrain(
+  spillway: string,
+  backfill: string,
+  facts: SubscriptionFacts | undefined,
+  report: CheckReport,
+): void {
+  if (!facts) report.add('unknown', `Cannot tell whether ${backfill} is attached to it`);
+  else if (facts.topic !== spillway) {
+    report.add(
+      'failed',
+      `${backfill} is attached to ${facts.topic ?? 'no topic'}, so what is spilled would be lost; give PUBSUB_BACKFILL_SUBSCRIPTION a new name and run \`sluice setup\``,
+    );
+  } else if (facts.filter) {
+    report.add('warning', `${backfill} has a filter, so spilled messages that fail it are lost`);
+  } else report.add('ok', `Drained by ${backfill}`);
+}
+
+/** A topic with no subscription accepts messages and keeps none. */
+async function checkKept(admin: Admin, topic: string, report: CheckReport): Promise<void> {
+  const name = deadLetterSubscriptionOf(topic);
+  const facts = await admin.subscription(name);
+  if (typeof facts !== 'string' && facts.topic === admin.nameOf('topics', topic)) {
+    report.add('ok', `Kept by ${name}`);
+    checkExpiry(name, facts, report);
+    return;
+  }
+  const any = await admin.hasSubscriptions(topic);
+  if (any === 'hidden') {
+    report.add('unknown', `Cannot tell whether it has a subscription: ${NO_VIEWER}`);
+  } else if (any === true) {
+    report.add(
+      'ok',
+      'Kept by a subscription; name it to `sluice dead-letters` with --subscription',
+    );
+  } else {
+    report.add(
+      'failed',
+      'It has no subscription, so dead letters would be lost; run `sluice setup`',
+    );
+  }
+}
