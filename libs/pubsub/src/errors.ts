@@ -19,6 +19,34 @@ export function statusOf(error: unknown): number | undefined {
   return typeof code === 'number' ? code : undefined;
 }
 
+/**
+ * Denials that no role would mend. They have the status of a missing role, and only the details
+ * differ. The client decodes their reason on some calls only, so the text is matched too.
+ */
+const BLANKET_DENIALS = [
+  {
+    sign: /ACCESS_TOKEN_SCOPE_INSUFFICIENT|insufficient authentication scopes/,
+    cause: 'the credentials lack the Pub/Sub access scope',
+    remedy:
+      'stop the VM and run `gcloud compute instances set-service-account VM --scopes=cloud-platform`, or on GKE use Workload Identity or a node pool with that scope',
+  },
+  {
+    sign: /SERVICE_DISABLED|API has not been used in project/,
+    cause: 'the Pub/Sub API is disabled',
+    remedy: 'run `gcloud services enable pubsub.googleapis.com` for that project',
+  },
+] as const;
+
+function blanketDenialOf(error: unknown): (typeof BLANKET_DENIALS)[number] | undefined {
+  const { reason = '', message } = error as { reason?: string; message: string };
+  return BLANKET_DENIALS.find(({ sign }) => sign.test(`${reason} ${message}`));
+}
+
+/** Whether the account lacks a role for this one request, and may well be allowed others. */
+export function lacksRole(error: unknown): boolean {
+  return statusOf(error) === Status.permissionDenied && !blanketDenialOf(error);
+}
+
 /** What went wrong with a topic or subscription and what to do. `role` would permit the request. */
 export function explain(error: unknown, role: string): string {
   const { details, message } = error as { details?: unknown; message: string };
@@ -26,8 +54,11 @@ export function explain(error: unknown, role: string): string {
   switch (statusOf(error) ?? NaN) {
     case Status.notFound:
       return 'it does not exist; check the name and PUBSUB_PROJECT_ID, or run `sluice setup`';
-    case Status.permissionDenied:
+    case Status.permissionDenied: {
+      const denial = blanketDenialOf(error);
+      if (denial) return `${denial.cause} (${said}); ${denial.remedy}`;
       return `permission denied (${said}); grant the account ${role}`;
+    }
     case Status.unauthenticated:
       return `the credentials were refused (${said}); check GOOGLE_APPLICATION_CREDENTIALS and the clock`;
     case Status.unavailable:

@@ -120,6 +120,7 @@ describe('sluice check', () => {
     expect(failed).toEqual(
       matching(
         /roles\/pubsub.subscriber/,
+        /^Subscription backfill: No subscription keeps what its dead-letter policy moves/,
         /^Spillway.*attached to .*elsewhere/,
         /^Dead-letter topic.*roles\/pubsub.publisher/,
         /has no subscription/,
@@ -127,7 +128,68 @@ describe('sluice check', () => {
       ),
     );
     expect(warnings).toEqual(
-      matching(/after 31 days.*--expiration-period=never/, /after 5 deliveries/),
+      matching(
+        /after 31 days.*--expiration-period=never/,
+        /after 5 deliveries.*5 restarts.*--clear-dead-letter-policy/,
+      ),
+    );
+  });
+
+  it.each([
+    ['missing-scope', /lack the Pub\/Sub access scope.*--scopes=cloud-platform/],
+    ['api-disabled', /API is disabled.*gcloud services enable pubsub.googleapis.com/],
+  ] as const)('fails with the remedy for %s, which the worker gives too', async (cause, remedy) => {
+    const rig = await newRig();
+    rig.standIn.createTopic('dead');
+    rig.standIn.lockOut(cause);
+    const env = { PUBSUB_DEAD_LETTER_TOPIC: 'dead' };
+    const [{ code, failed, stdout }, worker] = await Promise.all([
+      check(rig, env),
+      rig.spawnWorker(),
+    ]);
+    expect([code, failed]).toEqual([1, matching(remedy, remedy)]);
+    expect(stdout).not.toContain('roles/pubsub');
+    await worker.logged(remedy);
+  });
+
+  it('reports the features that change what a worker receives or may publish', async () => {
+    const rig = await newRig();
+    const { standIn, feed } = rig;
+    const transform = { javascriptUdf: { functionName: 'f', code: 'function f(m) { return m; }' } };
+    const schema = 'projects/sluice-test/schemas/usage';
+    Object.assign(rig.subscription.config, {
+      enableMessageOrdering: true,
+      enableExactlyOnceDelivery: true,
+      messageTransforms: [transform],
+    });
+    standIn.topic(feed.topic).schemaSettings = { schema, encoding: 'BINARY' };
+    standIn.createTopic('spillway', { messageTransforms: [transform] });
+    standIn.createSubscription('spillway', 'backfill', {
+      expirationPolicy: {},
+      bigtableConfig: { table: 'usage-table' },
+      messageTransforms: [{ ...transform, disabled: true }],
+    });
+    standIn.createTopic('dead', { schemaSettings: { schema, encoding: 'JSON' } });
+    standIn.createSubscription('dead', 'dead-sluice', {
+      expirationPolicy: {},
+      filter: 'attributes:site',
+    });
+    const { ok, warnings, failed } = await check(rig, {
+      PUBSUB_BACKFILL_SUBSCRIPTION: 'backfill',
+      PUBSUB_SPILLWAY_TOPIC: 'spillway',
+      PUBSUB_DEAD_LETTER_TOPIC: 'dead',
+    });
+    expect(ok).toEqual(expect.arrayContaining(matching(/delivers in order/, /exactly once/)));
+    expect(failed).toEqual(matching(/^Subscription backfill: It delivers to usage-table/));
+    expect(warnings).toEqual(
+      matching(
+        /^Subscription.*has a message transform/,
+        /^Subscription.*schemas\/usage.*`replay`/,
+        /^Subscription.*binary encoding/,
+        /^Spillway.*has a message transform/,
+        /^Dead-letter topic.*schemas\/usage.*malformed messages/,
+        /^Dead-letter topic.*has a filter/,
+      ),
     );
   });
 
@@ -142,7 +204,14 @@ describe('sluice check', () => {
       PUBSUB_DEAD_LETTER_TOPIC: 'dead',
     });
     expect(unknown).toEqual(
-      matching(/its topic, expiry/, /its topic, expiry/, /is attached to it/, /has a subscription/),
+      matching(
+        /its topic, expiry/,
+        /its topic, expiry/,
+        /^Spillway.*schema/,
+        /is attached to it/,
+        /^Dead-letter.*schema/,
+        /has a subscription.*to a file too/,
+      ),
     );
     expect(code).toBe(0);
   });

@@ -1,6 +1,6 @@
 import type { protos } from '@google-cloud/pubsub';
 import { type Client, fullName } from '../client';
-import { explained, Status, statusOf, within } from '../errors';
+import { explained, lacksRole, Status, statusOf, within } from '../errors';
 import { connect, type SubscriberApi } from '../internals';
 
 export type Collection = 'topics' | 'subscriptions';
@@ -16,8 +16,17 @@ export interface SubscriptionFacts {
   readonly filter: string | undefined;
   /** Undefined if it never expires. */
   readonly expiryDays: number | undefined;
-  /** Set when it has a dead-letter policy of its own. */
-  readonly maxAttempts: number | undefined;
+  readonly deadLetterPolicy: { readonly topic: string; readonly maxAttempts: number } | undefined;
+  readonly ordered: boolean;
+  readonly exactlyOnce: boolean;
+  readonly transforms: boolean;
+}
+
+export interface TopicFacts {
+  readonly schema: string | undefined;
+  /** The schema is for a binary encoding, and not for JSON. */
+  readonly binary: boolean;
+  readonly transforms: boolean;
 }
 
 const SECONDS_PER_DAY = 86_400;
@@ -30,6 +39,10 @@ const ONCE = { timeout: TIMEOUT_MS, retry: null };
 /** The name that `sluice setup` gives the subscription of a dead-letter topic. */
 export function deadLetterSubscriptionOf(topic: string): string {
   return `${topic.replace('/topics/', '/subscriptions/')}-sluice`;
+}
+
+function hasTransforms(found: Pick<protos.google.pubsub.v1.ITopic, 'messageTransforms'>): boolean {
+  return found.messageTransforms?.some(({ disabled }) => !disabled) ?? false;
 }
 
 /** Looks at and creates topics and subscriptions. No call takes a message or waits for long. */
@@ -54,10 +67,14 @@ export class Admin {
     return fullName(this.client, collection, name);
   }
 
-  topic(name: string): Promise<'exists' | Absent> {
+  topic(name: string): Promise<TopicFacts | Absent> {
     return this.look(name, async () => {
-      await this.client.topic(name).getMetadata(ONCE);
-      return 'exists' as const;
+      const [found] = await this.client.topic(name).getMetadata(ONCE);
+      return {
+        schema: found.schemaSettings?.schema || undefined,
+        binary: found.schemaSettings?.encoding === 'BINARY',
+        transforms: hasTransforms(found),
+      };
     });
   }
 
@@ -74,6 +91,14 @@ export class Admin {
       const [found] = await this.client.topic(topic).getSubscriptions({ gaxOpts: ONCE });
       return found.length > 0;
     });
+  }
+
+  /** Like `hasSubscriptions`, but an account that may read only the subscription can tell too. */
+  async keepsDeadLetters(topic: string): Promise<boolean | Absent> {
+    const any = await this.hasSubscriptions(topic);
+    if (any !== 'hidden') return any;
+    const own = await this.subscription(deadLetterSubscriptionOf(topic));
+    return (typeof own !== 'string' && own.topic === this.nameOf('topics', topic)) || 'hidden';
   }
 
   /** Whether the account has a permission. The emulator cannot say, which gives `hidden`. */
@@ -114,14 +139,21 @@ export class Admin {
         found.pushConfig?.pushEndpoint ||
         found.bigqueryConfig?.table ||
         found.cloudStorageConfig?.bucket ||
+        found.bigtableConfig?.table ||
         undefined,
       filter: found.filter || undefined,
       expiryDays: expirationPolicy
         ? Number(expirationPolicy.ttl?.seconds ?? 0) / SECONDS_PER_DAY || undefined
         : unstatedExpiry,
-      maxAttempts: deadLetterPolicy?.deadLetterTopic
-        ? deadLetterPolicy.maxDeliveryAttempts || DEFAULT_ATTEMPTS
+      deadLetterPolicy: deadLetterPolicy?.deadLetterTopic
+        ? {
+            topic: deadLetterPolicy.deadLetterTopic,
+            maxAttempts: deadLetterPolicy.maxDeliveryAttempts || DEFAULT_ATTEMPTS,
+          }
         : undefined,
+      ordered: found.enableMessageOrdering === true,
+      exactlyOnce: found.enableExactlyOnceDelivery === true,
+      transforms: hasTransforms(found),
     };
   }
 
@@ -129,7 +161,7 @@ export class Admin {
     const answer = within(TIMEOUT_MS, request()).catch((error: unknown): Absent => {
       const status = statusOf(error);
       if (status === Status.notFound) return 'missing';
-      if (status === Status.permissionDenied || status === Status.unimplemented) return 'hidden';
+      if (lacksRole(error) || status === Status.unimplemented) return 'hidden';
       throw error;
     });
     return explained(`look up ${name}`, 'roles/pubsub.viewer', answer);

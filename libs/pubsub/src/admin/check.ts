@@ -2,10 +2,11 @@ import { SluiceError } from '#common';
 import type { Settings } from '#config';
 import { createClient } from '../client';
 import { Admin, deadLetterSubscriptionOf, type SubscriptionFacts } from './admin';
+import { deliveryNotes, lossWarnings, topicWarnings } from './features';
 
 /** Takes what `sluice check` finds about one subject. */
 export interface CheckReport {
-  add(status: 'ok' | 'warning' | 'unknown' | 'failed', detail: string): void;
+  add(status: 'ok' | 'warning' | 'unknown' | 'failed', ...details: readonly string[]): void;
   /** Runs `check`, and reports what it throws as failed. */
   require(check: () => Promise<void>): Promise<unknown>;
 }
@@ -54,6 +55,9 @@ async function checkResources(admin: Admin, settings: Settings, reportOn: Report
   let backfillFacts: SubscriptionFacts | undefined;
   await about(`Subscription ${main}`, async (report) => {
     mainFacts = await checkSubscription(admin, main, report);
+    if (mainFacts?.topic === undefined) return;
+    const ifRefused = '`replay` and `dead-letters retry` may need another topic';
+    await checkTopicFeatures(admin, mainFacts.topic, ifRefused, report);
   });
   if (backfill !== undefined) {
     await about(`Subscription ${backfill}`, async (report) => {
@@ -66,20 +70,33 @@ async function checkResources(admin: Admin, settings: Settings, reportOn: Report
       );
     });
   }
-  const checkOwnTopic = async (name: string, report: CheckReport): Promise<void> => {
-    await checkTopic(admin, name, report);
+  const checkOwnTopic = async (
+    name: string,
+    ifRefused: string,
+    report: CheckReport,
+  ): Promise<void> => {
+    await checkTopicFeatures(admin, name, ifRefused, report);
+    await checkRight(admin, 'topics', name, report);
     if (admin.nameOf('topics', name) !== mainFacts?.topic) return;
     report.add('failed', `${main} takes from it, so messages would go in a circle; use another`);
   };
   if (spillway !== undefined) {
     await about(`Spillway ${spillway}`, async (report) => {
-      await checkOwnTopic(spillway, report);
+      await checkOwnTopic(
+        spillway,
+        'backfill may be held and `dead-letters retry` may fail; use a topic with no schema',
+        report,
+      );
       checkDrain(admin.nameOf('topics', spillway), backfill ?? '', backfillFacts, report);
     });
   }
   if (deadLetters !== undefined) {
     await about(`Dead-letter topic ${deadLetters}`, async (report) => {
-      await checkOwnTopic(deadLetters, report);
+      await checkOwnTopic(
+        deadLetters,
+        'malformed messages cannot be kept there; use a topic with no schema',
+        report,
+      );
       await checkKept(admin, deadLetters, report);
     });
   }
@@ -100,9 +117,17 @@ async function checkRight(
   else report.add('failed', `The account may not ${verb}; grant it ${role} there`);
 }
 
-async function checkTopic(admin: Admin, name: string, report: CheckReport): Promise<void> {
-  if ((await admin.topic(name)) === 'missing') throw new SluiceError('bad-settings', MISSING);
-  await checkRight(admin, 'topics', name, report);
+async function checkTopicFeatures(
+  admin: Admin,
+  name: string,
+  ifRefused: string,
+  report: CheckReport,
+): Promise<void> {
+  const facts = await admin.topic(name);
+  if (facts === 'missing') throw new SluiceError('bad-settings', MISSING);
+  if (facts === 'hidden')
+    report.add('unknown', `Cannot tell whether ${name} has a schema or a transform: ${NO_VIEWER}`);
+  else report.add('warning', ...topicWarnings(name, facts, ifRefused));
 }
 
 async function checkSubscription(
@@ -133,22 +158,19 @@ async function checkSubscription(
       `It delivers to ${where}, so it cannot be pulled; use a pull subscription`,
     );
   }
-  checkExpiry(name, facts, report);
-  if (facts.maxAttempts !== undefined) {
-    report.add(
-      'warning',
-      `Its dead-letter policy removes a message after ${facts.maxAttempts} deliveries, and counts the worker's waits as failures. Run: gcloud pubsub subscriptions update ${name} --clear-dead-letter-policy`,
-    );
+  report.add('ok', ...deliveryNotes(facts));
+  report.add('warning', ...lossWarnings(name, facts));
+  const policyTopic = facts.deadLetterPolicy?.topic;
+  if (policyTopic !== undefined) {
+    const kept = await admin.hasSubscriptions(policyTopic);
+    if (kept === false || kept === 'missing') {
+      report.add(
+        'failed',
+        `No subscription keeps what its dead-letter policy moves to ${policyTopic}; clear the policy, or give that topic a subscription`,
+      );
+    }
   }
   return facts;
-}
-
-function checkExpiry(name: string, { expiryDays }: SubscriptionFacts, report: CheckReport): void {
-  if (expiryDays === undefined) return;
-  report.add(
-    'warning',
-    `${name} expires, with its messages, after ${expiryDays} days unused. Run: gcloud pubsub subscriptions update ${name} --expiration-period=never`,
-  );
 }
 
 function checkDrain(
@@ -174,12 +196,17 @@ async function checkKept(admin: Admin, topic: string, report: CheckReport): Prom
   const facts = await admin.subscription(name);
   if (typeof facts !== 'string' && facts.topic === admin.nameOf('topics', topic)) {
     report.add('ok', `Kept by ${name}`);
-    checkExpiry(name, facts, report);
+    report.add('warning', ...lossWarnings(name, facts));
+    if (facts.filter)
+      report.add('warning', `${name} has a filter, so dead letters that fail it are lost`);
     return;
   }
   const any = await admin.hasSubscriptions(topic);
   if (any === 'hidden') {
-    report.add('unknown', `Cannot tell whether it has a subscription: ${NO_VIEWER}`);
+    report.add(
+      'unknown',
+      `Cannot tell whether it has a subscription: ${NO_VIEWER}. Until then a worker writes each dead letter to a file too, where it can`,
+    );
   } else if (any === true) {
     report.add(
       'ok',

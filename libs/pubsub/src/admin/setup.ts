@@ -101,7 +101,7 @@ export async function planSetup(
   const setUpTopic = async (topic: string): Promise<Result> => {
     const found = await admin.topic(topic);
     if (found === 'missing') return create(() => admin.createTopic(topic));
-    if (found === 'exists') return { outcome: 'exists' };
+    if (found !== 'hidden') return { outcome: 'exists' };
     // A shared topic may belong to a project where the account can only attach subscriptions.
     return { outcome: 'skipped', detail: 'The account may not read it, so it is taken to exist' };
   };
