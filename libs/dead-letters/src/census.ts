@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { oncePerLetter } from './copies';
 import { FileSource } from './file-source';
 import type { DeadLetterFiles } from './file-writer';
 import type { DeadLetter } from './letter';
@@ -15,6 +16,7 @@ interface SourceCount {
 }
 
 export interface Census {
+  /** A letter with several copies counts once, here and in `reasons`. */
   readonly total: number;
   readonly sources: readonly SourceCount[];
   readonly reasons: readonly ReasonCount[];
@@ -23,15 +25,18 @@ export interface Census {
 /** Counts the selected letters. With `moveTo`, each is written there and then leaves its source. */
 export async function takeCensus(sources: Sources, moveTo?: DeadLetterFiles): Promise<Census> {
   const reasons = new ReasonCounts();
+  const settle = oncePerLetter(async (letters) => {
+    if (moveTo) await Promise.all(letters.map((letter) => moveTo.write(letter)));
+    for (const letter of letters) reasons.add(letter);
+    return letters;
+  });
   const counts: SourceCount[] = [];
   for (const source of sources.all) {
     const found: SourceCount = { name: source.name, count: 0 };
-    const visit = async (letters: readonly DeadLetter[]): Promise<DeadLetter[]> => {
-      const selected = sources.selected(letters);
-      if (moveTo) await Promise.all(selected.map((letter) => moveTo.write(letter)));
-      for (const letter of selected) reasons.add(letter);
-      found.count += selected.length;
-      return selected;
+    const visit = async (letters: readonly DeadLetter[]): Promise<readonly DeadLetter[]> => {
+      const settled = await settle(sources.selected(letters));
+      found.count += settled.length;
+      return settled;
     };
     try {
       await (moveTo ? source.sift(visit) : source.read(visit));

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { SluiceError } from '#common';
 import {
   bytesIn,
   EXTENSION,
@@ -15,6 +16,14 @@ import {
 import { type DeadLetter, toLine } from './letter';
 
 const FILE_BYTES = 16 * MIB;
+
+const UNWRITABLE_CODES = ['EROFS', 'EACCES', 'EPERM', 'ENOTDIR', 'EEXIST', 'ENOENT'];
+
+/** Whether a write failed because there is no place for files at all, and not for lack of room. */
+export function isUnwritable(error: unknown): boolean {
+  const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+  return UNWRITABLE_CODES.includes(cause?.code ?? '');
+}
 
 interface Waiting {
   readonly line: Buffer;
@@ -60,7 +69,8 @@ export class DeadLetterFiles {
       } catch (cause) {
         // The file may now end in half a line, so nothing more is added to it.
         this.path = undefined;
-        const error = new Error(
+        const error = new SluiceError(
+          'store-failed',
           `Cannot write dead letters to ${this.directory} (${(cause as Error).message}); make it writable and free some space, or change DEAD_LETTER_DIR`,
           { cause },
         );
@@ -121,8 +131,9 @@ export class DeadLetterFiles {
   }
 
   private fullError(): Error {
-    return new Error(
-      `The dead letters in ${this.directory} have no room left under DEAD_LETTER_MAX_MB (${this.maxMb}); run \`sluice dead-letters retry\`, move files away, or raise it`,
+    return new SluiceError(
+      'store-failed',
+      `The dead letters in ${this.directory} have no room left under DEAD_LETTER_MAX_MB (${this.maxMb}); run \`sluice dead-letters retry\` or \`set-aside\`, move files away, or raise it`,
     );
   }
 }

@@ -1,9 +1,15 @@
-import { type Clock, type Log, ThrottledLog } from '#common';
+import { type Clock, type Log, sleep, SluiceError, ThrottledLog } from '#common';
 import type { DeadLetters, Delivery } from '#pipeline';
-import { type Client, Publisher } from '#pubsub';
+import { Admin, type Client, Publisher } from '#pubsub';
 import type { Fault } from '#readings';
-import { DeadLetterFiles } from './file-writer';
-import { letterOf, toMessage } from './letter';
+import { DeadLetterFiles, isUnwritable } from './file-writer';
+import { type DeadLetter, letterOf, toMessage } from './letter';
+import { SaveThrottle } from './save-throttle';
+import { type TopicState, TopicWatch } from './topic-watch';
+
+/** How long the topic is tried before a file is used. */
+const PUBLISH_TIMEOUT_MS = 10_000;
+const WATCH_INTERVAL_MS = 60_000;
 
 export interface DeadLetterOptions {
   readonly client: Client;
@@ -12,37 +18,106 @@ export interface DeadLetterOptions {
   readonly maxMb: number;
   readonly log: Log;
   readonly clock: Clock;
-  /** How long the topic is tried before a file is used. */
-  readonly publishTimeoutMs?: number;
 }
 
-/** Sends to the topic, or to files if there is none or it refuses. */
-export class DeadLetterSender implements DeadLetters {
-  private readonly publisher: Publisher | undefined;
-  private readonly files: DeadLetterFiles;
-  private readonly log: ThrottledLog;
+interface Topic {
+  readonly publisher: Publisher;
+  readonly watch: TopicWatch;
+}
 
-  constructor(options: DeadLetterOptions) {
-    const { client, topic, publishTimeoutMs: timeoutMs = 10_000 } = options;
-    this.publisher = topic === undefined ? undefined : new Publisher(client, topic, { timeoutMs });
-    this.files = new DeadLetterFiles(options.directory, options.maxMb);
-    this.log = new ThrottledLog(options.log, options.clock);
+function topicOf(client: Client, name: string, clock: Clock): Topic {
+  const publisher = new Publisher(client, name, { timeoutMs: PUBLISH_TIMEOUT_MS });
+  const lookUp = async (): ReturnType<Admin['keepsDeadLetters']> =>
+    (await Admin.connect(client)).keepsDeadLetters(name);
+  return { publisher, watch: new TopicWatch(name, lookUp, clock) };
+}
+
+/** Saves dead letters: to the topic if there is one, and to files unless it is known to keep them. */
+export class DeadLetterSender implements DeadLetters {
+  private readonly topic: Topic | undefined;
+  private readonly files: DeadLetterFiles;
+  private readonly throttle: SaveThrottle;
+  private readonly log: ThrottledLog;
+  private readonly clock: Clock;
+
+  constructor({ client, topic, directory, maxMb, log, clock }: DeadLetterOptions) {
+    this.topic = topic === undefined ? undefined : topicOf(client, topic, clock);
+    this.files = new DeadLetterFiles(directory, maxMb);
+    this.throttle = new SaveThrottle(clock);
+    this.log = new ThrottledLog(log, clock);
+    this.clock = clock;
   }
 
-  async send(message: Delivery, faults: readonly Fault[], partlyStored: boolean): Promise<void> {
-    const letter = letterOf(message, faults, partlyStored);
-    if (this.publisher) {
-      try {
-        await this.publisher.publish(toMessage(letter));
-        return;
-      } catch (error) {
-        this.log.warn(
-          'refused',
-          { topic: this.publisher.name, directory: this.files.directory },
-          `A dead letter goes to a file in place of the topic. ${(error as Error).message}`,
-        );
+  /**
+   * Looks at the topic now and every minute until `stopping` aborts, so that the operator is warned
+   * before a letter comes. Never rejects.
+   */
+  async watchTopic(stopping: AbortSignal): Promise<void> {
+    let lastProblem: string | undefined;
+    while (this.topic && !stopping.aborted) {
+      const state = await this.topic.watch.recent();
+      const problem = state.kept ? undefined : state.problem;
+      if (problem !== undefined && problem !== lastProblem) {
+        this.warn('watch', `The dead-letter topic does not count as safe. ${problem}`);
       }
+      lastProblem = problem;
+      await sleep(this.clock, WATCH_INTERVAL_MS, stopping).catch(() => undefined);
     }
-    await this.files.write(letter);
+  }
+
+  send(message: Delivery, faults: readonly Fault[], partlyStored: boolean): Promise<void> {
+    return this.throttle.run(message.data.length, () =>
+      this.save(letterOf(message, faults, partlyStored)),
+    );
+  }
+
+  private async save(letter: DeadLetter): Promise<void> {
+    if (!this.topic) return this.files.write(letter);
+    const { publisher, watch } = this.topic;
+    const publish = async (): Promise<unknown> => publisher.publish(toMessage(letter));
+
+    const before = await watch.recent();
+    if (!before.kept) {
+      // The file comes first, so that a letter which has to wait is not published at each attempt.
+      const filed = await this.fileBecause(before, letter);
+      await publish().catch((error: unknown) => {
+        if (!filed) throw error;
+      });
+      return;
+    }
+
+    // A subscription may be deleted at any moment, so only one that is still there after the
+    // publish proves that the letter was kept.
+    const after = await publish().then(
+      () => watch.fresh(),
+      (error: unknown): TopicState => ({ kept: false, problem: (error as Error).message }),
+    );
+    if (!after.kept) await this.fileBecause(after, letter);
+  }
+
+  /** Gives false, having written nothing, in the one case where a confirmed publish has to do. */
+  private async fileBecause(
+    { problem, mayNotAsk }: TopicState & { kept: false },
+    letter: DeadLetter,
+  ): Promise<boolean> {
+    try {
+      await this.files.write(letter);
+      this.warn('filed', `A dead letter went to a file, as the topic may not keep it. ${problem}`);
+      return true;
+    } catch (cause) {
+      if (!mayNotAsk || !isUnwritable(cause)) {
+        throw new SluiceError('store-failed', `${problem}. ${(cause as Error).message}`, { cause });
+      }
+      this.warn(
+        'unproven',
+        `No file can be written, so dead letters go to the topic alone, and are lost if it has no subscription. ${problem}`,
+      );
+      return false;
+    }
+  }
+
+  private warn(kind: 'watch' | 'filed' | 'unproven', message: string): void {
+    const facts = { topic: this.topic?.publisher.name, directory: this.files.directory };
+    this.log.warn(kind, facts, message);
   }
 }

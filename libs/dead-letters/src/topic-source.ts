@@ -19,8 +19,12 @@ const REQUEST = { timeout: 20_000 };
 const IDS_PER_REQUEST = 2000;
 /** The service holds an empty pull open, so silence for this long means that nothing waits. */
 const PULL_TIMEOUT_MS = 4000;
-/** One empty pull does not prove that a subscription is empty. */
-const EMPTY_PULLS = 2;
+/**
+ * A pull may return nothing although messages wait. So a subscription is taken to be empty only
+ * after this many empty pulls in a row, or after so long that two were held open in vain.
+ */
+const EMPTY_PULLS = 5;
+const QUIET_MS = 1.9 * PULL_TIMEOUT_MS;
 
 interface Pulled {
   readonly id: string;
@@ -39,13 +43,23 @@ function pulledOf({ ackId, message }: protos.google.pubsub.v1.IReceivedMessage):
   return { id, ackId: ackId ?? '', arrivedMs, letter };
 }
 
+/** Repeats a pull until it brings something, or the subscription can be taken to be empty. */
+async function untilSome<T>(pull: () => Promise<T[]>): Promise<T[]> {
+  const endMs = performance.now() + QUIET_MS;
+  for (let pulls = 0; pulls < EMPTY_PULLS && (pulls < 2 || performance.now() < endMs); pulls++) {
+    const found = await pull();
+    if (found.length > 0) return found;
+  }
+  return [];
+}
+
 /**
  * The dead letters in a subscription. Pub/Sub cannot be browsed, so a pass leases each letter, to
  * keep it from coming again, and gives back at the end all that it did not ack.
  */
 export class TopicSource implements DeadLetterSource {
   readonly name: string;
-  readonly warnings = [];
+  warnings: string[] = [];
 
   constructor(
     private readonly client: Client,
@@ -57,7 +71,7 @@ export class TopicSource implements DeadLetterSource {
   /** Looks at one letter at most. */
   async isEmpty(): Promise<boolean> {
     const api = await this.connect();
-    const ackIds = (await this.pull(api, 1)).map(({ ackId }) => ackId);
+    const ackIds = await untilSome(async () => (await this.pull(api, 1)).map(({ ackId }) => ackId));
     await this.lease(api, ackIds, 0);
     return ackIds.length === 0;
   }
@@ -80,19 +94,27 @@ export class TopicSource implements DeadLetterSource {
       () => void this.lease(api, [...held.values()], LEASE_SECONDS).catch(() => undefined),
       (LEASE_SECONDS * 1000) / 3,
     );
+    const pullFresh = async (): Promise<Pulled[]> => {
+      const pulled = await this.pull(api, BATCH_LETTERS);
+      const unseen = pulled.filter(({ id }) => !seen.has(id));
+      for (const { id, ackId } of pulled) {
+        seen.add(id);
+        held.set(id, ackId);
+      }
+      const ackIds = pulled.map(({ ackId }) => ackId);
+      await this.lease(api, ackIds, LEASE_SECONDS);
+      // A retried message may be refused again at once, and must not be retried in a circle.
+      const fresh = unseen.filter(({ arrivedMs }) => arrivedMs <= startMs);
+      if (fresh.length < unseen.length) {
+        this.warnings = [
+          `${this.name} has letters that came after this command began, by this machine's clock, and they were left out; check the clock, and run it again`,
+        ];
+      }
+      return fresh;
+    };
+    this.warnings = [];
     try {
-      for (let emptyPulls = 0; emptyPulls < EMPTY_PULLS;) {
-        const pulled = await this.pull(api, BATCH_LETTERS);
-        // A retried message may be refused again at once, and must not be retried in a circle.
-        const fresh = pulled.filter(({ id, arrivedMs }) => !seen.has(id) && arrivedMs <= startMs);
-        for (const { id, ackId } of pulled) {
-          seen.add(id);
-          held.set(id, ackId);
-        }
-        const ackIds = pulled.map(({ ackId }) => ackId);
-        await this.lease(api, ackIds, LEASE_SECONDS);
-        emptyPulls = fresh.length === 0 ? emptyPulls + 1 : 0;
-        if (fresh.length === 0) continue;
+      for (let fresh; (fresh = await untilSome(pullFresh)).length > 0;) {
         const settled = new Set(await settle(fresh.map(({ letter }) => letter)));
         const done = fresh.filter(({ letter }) => settled.has(letter));
         if (done.length === 0) continue;

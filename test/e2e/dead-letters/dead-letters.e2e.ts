@@ -1,10 +1,10 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { systemClock } from '#common';
+import { FakeClock, systemClock } from '#common';
 import { DeadLetterSender, deadLetterWarnings, FileSource } from '#dead-letters';
 import type { Delivery } from '#pipeline';
-import { createClient } from '#pubsub';
+import { type Client, createClient } from '#pubsub';
 import type { FaultReason } from '#readings';
 import { type Env, type Feed, freshName, type Rig, runSluice, until } from '../../support';
 import { useRigs } from '../../support/suite';
@@ -96,7 +96,160 @@ async function sent(feed: Feed) {
     .sort();
 }
 
+describe('a dead letter is acked only when someone has it', () => {
+  const junk = (count: number) => Array.from({ length: count }, (_, index) => `junk ${index}`);
+
+  /** A sender whose clock stands still until it is advanced. */
+  async function newSender(prepare: (rig: Rig, topic: string) => unknown) {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    await prepare(rig, topic);
+    const client = createClient(clientSettings(rig));
+    const log = { debug: jest.fn(), info: jest.fn(), warn: jest.fn(), error: jest.fn() };
+    const clock = new FakeClock();
+    const options = { client, topic, directory: directoryOf(rig), maxMb: 1, log, clock };
+    const sender = new DeadLetterSender(options);
+    const message = { id: 'm', data: Buffer.from('x'), attributes: {}, publishTimeMs: 0 };
+    const send = () =>
+      sender.send(message as Delivery, [{ reason: 'unreadable', detail: '' }], false);
+    const warnings = () => log.warn.mock.calls.map(([, text]) => text);
+    clients.push(client);
+    return { rig, topic, clock, sender, send, warnings };
+  }
+  const clients: Client[] = [];
+  afterEach(() => Promise.all(clients.splice(0).map((client) => client.close())));
+  const mayNotAsk = (rig: Rig) => rig.standIn.deny(['listTopicSubscriptions', 'getSubscription']);
+  const forbidFiles = (rig: Rig) => writeFileSync(directoryOf(rig), '');
+
+  it('goes to a file, with a warning, when the topic has no subscription', async () => {
+    const rig = await newRig();
+    rig.standIn.createTopic('dead');
+    const worker = await rig.startWorker({ PUBSUB_DEAD_LETTER_TOPIC: 'dead' });
+    await worker.logged(/does not count as safe.*dead has no subscription.*sluice setup/);
+    const ids = await rig.publish(...junk(50));
+    await rig.allAcked();
+    expect((await idsIn(directoryOf(rig))).sort()).toEqual(ids.sort());
+    await worker.logged(/went to a file.*has no subscription/);
+  });
+
+  it('goes to a file from the moment that the subscription is deleted', async () => {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    await rig.startWorker({ PUBSUB_DEAD_LETTER_TOPIC: topic });
+    await rig.publish(...junk(5));
+    await rig.allAcked();
+    expect(rig.standIn.subscription(`${topic}-sluice`).backlog).toBe(5);
+    expect(await idsIn(directoryOf(rig))).toEqual([]);
+
+    rig.standIn.deleteSubscription(`${topic}-sluice`);
+    const ids = await rig.publish(...junk(50));
+    await rig.allAcked();
+    expect((await idsIn(directoryOf(rig))).sort()).toEqual(ids.sort());
+  });
+
+  it('warns of a deleted subscription within a minute, with no letter to send', async () => {
+    const { rig, topic, clock, sender, warnings } = await newSender(() => undefined);
+    const stopping = new AbortController();
+    const watching = sender.watchTopic(stopping.signal);
+    await until(() => clock.pendingTimers === 1);
+    expect(warnings()).toEqual([]);
+    rig.standIn.deleteSubscription(`${topic}-sluice`);
+    await clock.advance(60_000);
+    await until(() => warnings().length > 0);
+    stopping.abort();
+    await watching;
+    expect([warnings(), clock.pendingTimers]).toEqual([
+      [expect.stringContaining('has no subscription')],
+      0,
+    ]);
+  });
+
+  it('goes to both when the account may not ask', async () => {
+    const { rig, topic, send, warnings } = await newSender(mayNotAsk);
+    await send();
+    expect(await idsIn(directoryOf(rig))).toEqual(['m']);
+    expect(rig.standIn.subscription(`${topic}-sluice`).backlog).toBe(1);
+    expect(warnings()).toEqual([expect.stringContaining('roles/pubsub.viewer')]);
+  });
+
+  it('needs only a confirmed publish when the account may not ask and no file can be written', async () => {
+    const { rig, topic, send, warnings } = await newSender(mayNotAsk);
+    forbidFiles(rig);
+    await send();
+    expect(rig.standIn.subscription(`${topic}-sluice`).backlog).toBe(1);
+    expect(warnings()).toEqual([expect.stringMatching(/topic alone.*roles\/pubsub.viewer/)]);
+    rig.standIn.refusePublishes(topic);
+    await expect(send()).rejects.toThrow('roles/pubsub.publisher');
+  });
+
+  it('is refused when no file can be written and the topic is known to keep nothing', async () => {
+    const { rig, topic, send } = await newSender(forbidFiles);
+    rig.standIn.deleteSubscription(`${topic}-sluice`);
+    await expect(send()).rejects.toThrow(/has no subscription.*DEAD_LETTER_DIR/);
+  });
+
+  it('is refused at the cap with no publish, until there is room', async () => {
+    const { rig, clock, send } = await newSender(mayNotAsk);
+    const full = join(directoryOf(rig), 'full.ndjson');
+    mkdirSync(directoryOf(rig));
+    writeFileSync(full, Buffer.alloc(2 ** 20));
+    await expect(send()).rejects.toThrow(/pubsub.viewer.*DEAD_LETTER_MAX_MB.*dead-letters retry/);
+    rmSync(full);
+    // The directory is not looked at again until a second has passed.
+    await expect(send()).rejects.toThrow('DEAD_LETTER_MAX_MB');
+    expect(rig.standIn.calls.publish).toBe(0);
+    await clock.advance(1000);
+    await send();
+    expect(await idsIn(directoryOf(rig))).toEqual(['m']);
+  });
+});
+
 describe('sluice dead-letters', () => {
+  it('counts, retries and sets aside a letter once when both a file and the topic have it', async () => {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    const env = { PUBSUB_DEAD_LETTER_TOPIC: topic };
+    const denial = rig.standIn.deny(['listTopicSubscriptions', 'getSubscription']);
+    const letters: Letter[] = [
+      { body: usage('a', 1), reason: 'closed-period' },
+      { body: 'junk', reason: 'unreadable', detail: 'long '.repeat(500) },
+    ];
+    await bury(rig, letters, topic);
+    denial.clear();
+    const kept = rig.standIn.subscription(`${topic}-sluice`);
+
+    expect((await run(rig, ['list'], env)).report).toMatchObject({
+      total: 2,
+      sources: [{ count: 2 }, { count: 2 }],
+      reasons: [{ count: 1 }, { count: 1 }],
+    });
+    expect((await retry(rig, [], env)).report.letters).toMatchObject({ settled: 1, remaining: 1 });
+    expect(await sent(rig.feed)).toEqual(['a 0=1']);
+    expect([await idsIn(directoryOf(rig)), kept.backlog]).toEqual([['m1'], 1]);
+    expect((await run(rig, ['set-aside'], env)).report.total).toBe(1);
+    expect([await idsIn(directoryOf(rig)), kept.backlog]).toEqual([[], 0]);
+    expect(await idsIn(join(directoryOf(rig), 'set-aside'))).toEqual(['m1']);
+  });
+
+  it('finds a letter although four pulls in a row come back empty', async () => {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    await bury(rig, [{ body: 'x', reason: 'unreadable' }], topic);
+    rig.standIn.subscription(`${topic}-sluice`).emptyPulls = 4;
+    const env = { PUBSUB_DEAD_LETTER_TOPIC: topic };
+    const settings = { ...clientSettings(rig), ...env, DEAD_LETTER_DIR: directoryOf(rig) };
+    expect(await deadLetterWarnings(settings)).toEqual([expect.stringContaining('are waiting')]);
+    expect((await run(rig, ['list'], env)).report.total).toBe(1);
+  });
+
+  it('says so when it leaves out letters that are newer than its clock', async () => {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    rig.standIn.publish(topic, 'x', { publishTimeMs: Date.now() + 3_600_000 });
+    const { stderr } = await run(rig, ['list'], { PUBSUB_DEAD_LETTER_TOPIC: topic });
+    expect(stderr).toMatch(/left out; check the clock/);
+  });
+
   it('sets aside the chosen letters of the files and the topic, whole, and so ends the warning', async () => {
     const rig = await newRig();
     const topic = await withTopic(rig);

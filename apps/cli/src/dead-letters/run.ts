@@ -29,7 +29,7 @@ function printReasons(reasons: readonly ReasonCount[]): void {
   }
 }
 
-function printCensus(title: string, { sources, reasons }: Census): void {
+function printCensus(title: string, { total, sources, reasons }: Census): void {
   for (const { name, count, error, absent } of sources) {
     console.log(`${title} ${name}: ${error === undefined ? count : 'unknown'}`);
     if (!absent) continue;
@@ -37,6 +37,9 @@ function printCensus(title: string, { sources, reasons }: Census): void {
       '  That directory does not exist. A worker makes it with its first letter; if yours runs elsewhere, set DEAD_LETTER_DIR as it has it.',
     );
   }
+  const copies = sources.reduce((sum, { count }) => sum + count, 0) - total;
+  if (copies > 0)
+    console.log(`Of those, copies of another: ${copies}. Different letters: ${total}.`);
   printReasons(reasons);
 }
 

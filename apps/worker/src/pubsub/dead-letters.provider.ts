@@ -4,18 +4,28 @@ import { DeadLetterSender } from '#dead-letters';
 import type { DeadLetters } from '#pipeline';
 import type { Client } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
+import { Lifecycle } from '../lifecycle';
 import { CLOCK, DEAD_LETTERS, LOG, PUBSUB_CLIENT } from '../tokens';
 
 export const deadLettersProvider: FactoryProvider<DeadLetters> = {
   provide: DEAD_LETTERS,
-  inject: [PUBSUB_CLIENT, LiveSettings, LOG, CLOCK],
-  useFactory: (client: Client, { current }: LiveSettings, log: Log, clock: Clock) =>
-    new DeadLetterSender({
+  inject: [PUBSUB_CLIENT, LiveSettings, Lifecycle, LOG, CLOCK],
+  useFactory: (
+    client: Client,
+    { current }: LiveSettings,
+    { stopping }: Lifecycle,
+    log: Log,
+    clock: Clock,
+  ) => {
+    const sender = new DeadLetterSender({
       client,
       topic: current.PUBSUB_DEAD_LETTER_TOPIC,
       directory: current.DEAD_LETTER_DIR,
       maxMb: current.DEAD_LETTER_MAX_MB,
       log,
       clock,
-    }),
+    });
+    void sender.watchTopic(stopping);
+    return sender;
+  },
 };

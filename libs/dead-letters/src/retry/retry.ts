@@ -9,6 +9,7 @@ import {
 } from '#config';
 import { Admin, type Client, Publisher } from '#pubsub';
 import { createDecoder } from '#readings';
+import { oncePerLetter } from '../copies';
 import { setAsideFiles } from '../file-writer';
 import type { DeadLetter } from '../letter';
 import type { ReasonCount } from '../reason-counts';
@@ -92,8 +93,9 @@ export async function retryDeadLetters(
       setAside: (letter) => (dryRun ? Promise.resolve() : aside.write(letter)),
       onWithheld,
     });
-    const settle = (letters: readonly DeadLetter[]): Promise<DeadLetter[]> =>
-      retrier.settle(sources.selected(letters));
+    const settleOnce = oncePerLetter((letters) => retrier.settle(letters));
+    const settle = (letters: readonly DeadLetter[]): Promise<readonly DeadLetter[]> =>
+      settleOnce(sources.selected(letters));
     for (const source of sources.all) await source.read((letters) => retrier.survey(letters));
     for (const source of sources.all) await (dryRun ? source.read(settle) : source.sift(settle));
 
