@@ -1,7 +1,21 @@
+export { describeOtherFunctions } from './functions/other-function';
+export { isEqual, rounded } from './functions/precision';
+export { gapsOf, readingsDue } from './gaps/gaps';
+export { pointsOf } from './points/points';
+export { commonHorizons, type Query } from './scan/query';
+export { type Range, widened } from './scan/range';
+export { type Row, rowAt, samplesOf } from './scan/rows';
+export { storedTagKeys } from './scan/select';
+export { ShardReader } from './scan/shard-reader';
+export { checkFields, countDevices, withShardReaders } from './scan/shards';
+export { totalsOf } from './totals/totals';
 export {
-  countDevices,
-  DEVICES_PER_BATCH,
-  inBatches,
-  ShardReader,
-  withShardReaders,
-} from './scan/shard-reader';
+  type Finding,
+  FINDING_KINDS,
+  type FindingKind,
+  type WindowFinding,
+} from './verify/findings';
+export { VERIFY_SETTINGS, type VerifyJob } from './verify/job';
+export { checkRepairIsSafe } from './verify/repairer';
+export { VerifySummary } from './verify/summary';
+export { Verifier } from './verify/verifier';

@@ -1,6 +1,6 @@
 import { Writable } from 'node:stream';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
-import type { ExportOptions } from '../../../apps/cli/src/export/job';
+import type { ExportOptions } from '../../../apps/cli/src/export/options';
 import { exportTo } from '../../../apps/cli/src/export/run';
 import { type Influxd, startInfluxd, tempDir } from '../../support';
 

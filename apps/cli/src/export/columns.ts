@@ -1,3 +1,4 @@
+import { SluiceError } from '#common';
 import { printable, type Series, tagsOf } from '#readings';
 import type { Cell } from './table';
 
@@ -26,7 +27,8 @@ export class SeriesColumns {
     const tags = new Map(Object.entries(tagsOf(key)));
     const unknown = [...tags.keys()].find((k) => k !== this.deviceTag && !this.tagKeys.includes(k));
     if (unknown !== undefined) {
-      throw new Error(
+      throw new SluiceError(
+        'store-failed',
         `The tag ${printable(unknown, 100)} was first stored during this export, so it has no column; run the export again`,
       );
     }

@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { UsageError } from '#common';
 import { examples, type Register } from '../command';
-import { addRangeOptions } from '../walk/range';
-import type { ExportOptions } from './job';
+import { addRangeOptions } from '../range-options';
+import type { ExportOptions } from './options';
 
 const exportCommand: Register = (program) => {
   addRangeOptions(program.command('export'))

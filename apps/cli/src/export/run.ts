@@ -1,4 +1,5 @@
 import type { Writable } from 'node:stream';
+import { checkFields, commonHorizons, countDevices, storedTagKeys, withShardReaders } from '#audit';
 import {
   INFLUX_SETTINGS,
   type InfluxSettings,
@@ -7,80 +8,42 @@ import {
   type LayoutSettings,
   loadSettings,
 } from '#config';
-import { MS_PER_MINUTE } from '#readings';
 import { settingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
-import { checkFields } from '../walk/fields';
-import { rangeOf } from '../walk/range';
-import { countWalked, inBatches, type Walker, withWalkers } from '../walk/walker';
-import { Gaps } from './gaps';
-import { type ExportOptions, intervalOf, type Job, type Listing, tierOf } from './job';
-import { Points } from './points';
-import { Source } from './source';
+import { rangeOf } from '../range-options';
+import { listGaps, listPoints, listTotals } from './listings';
+import { type ExportOptions, intervalOf, tierOf } from './options';
 import { Table } from './table';
-import { Totals } from './totals';
-
-export interface Output {
-  readonly rows: Writable & { isTTY?: boolean };
-  readonly warn: (warning: string) => void;
-}
-
-/** By tier, the oldest minute that every shard keeps. */
-async function horizonsOf(walkers: readonly Walker[]): Promise<number[]> {
-  const byShard = await Promise.all(walkers.map((walker) => walker.keepMinutes()));
-  return byShard[0].map((_, tier) => {
-    const keepMinutes = Math.min(...byShard.map((kept) => kept[tier] ?? Infinity));
-    return Math.ceil(Date.now() / MS_PER_MINUTE - keepMinutes);
-  });
-}
 
 /** Rejects if the range is refused or, after the rows that could be given, if any were left out. */
 export async function exportTo(
-  { rows: out, warn }: Output,
+  out: { rows: Writable & { isTTY?: boolean }; warn: (warning: string) => void },
   options: ExportOptions,
   settings: InfluxSettings & LayoutSettings,
 ): Promise<void> {
+  const { totals, gaps, device: only } = options;
   const layout = layoutOf(settings);
   const range = rangeOf(options, layout.zone);
   const [tier, intervalMinutes] = [tierOf(options, layout), intervalOf(options)];
-  const only = options.device;
-  const tiers = [...layout.resolutions.keys()];
+  const list = totals ? listTotals : gaps ? listGaps : listPoints;
 
-  await withWalkers(settings, layout, async (walkers) => {
-    const mayReadRollups = tier === undefined ? options.totals || options.gaps : tier > 0;
-    const unstored = await checkFields(
-      walkers,
-      ({ repairable }) => !repairable || !!mayReadRollups,
-    );
-    for (const warning of unstored) warn(warning);
-    const sources = walkers.map((walker) => new Source(walker));
-    const keys = await Promise.all(sources.map((source) => source.tagKeys()));
-    const tagKeys = [...new Set(keys.flat())].sort();
-    const horizons = await horizonsOf(walkers);
-    const job: Job = { layout, range, tier, intervalMinutes, only, tagKeys, horizons, warn };
-    const listing: Listing = new (options.totals ? Totals : options.gaps ? Gaps : Points)(job);
-    const table = new Table(listing.header, options.format, out);
-    // On a terminal the rows themselves are the progress.
-    const progress = out.isTTY ? undefined : new Progress(await countWalked(walkers, tiers, only));
-    let done = 0;
-    try {
-      for (const source of sources) {
-        for await (const batch of inBatches(
-          source.walker.devices(tiers, only),
-          listing.batchSize,
-        )) {
-          await table.write(listing.rows(source, batch));
-          progress?.update((done += batch.length));
-        }
-      }
-    } finally {
-      progress?.clear();
-    }
-    if (done === 0 && options.gaps) warn('No device is stored, so none has gaps');
-    const failure = listing.end();
-    if (failure !== undefined) throw new Error(failure);
-    await table.end();
+  await withShardReaders(settings, layout, async (readers) => {
+    const mayReadRollups = tier === undefined ? totals || gaps : tier > 0;
+    for (const warning of await checkFields(readers, mayReadRollups)) out.warn(warning);
+    const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
+    const query = { readers, layout, range, only, tier, intervalMinutes, tagKeys, horizons };
+    // On a terminal the rows themselves show the progress.
+    const progress = out.rows.isTTY ? undefined : new Progress(await countDevices(readers, only));
+    await list({
+      ...query,
+      openTable: (header) => new Table(header, options.format, out.rows),
+      onProgress: (done) => progress?.update(done),
+      warn(warning) {
+        progress?.clear();
+        out.warn(warning);
+      },
+    }).finally(() => progress?.clear());
   });
 }
 

@@ -8,6 +8,7 @@ export interface Time {
   readonly iso: string;
 }
 
+/** Both null and NaN make an empty cell. */
 export type Cell = string | number | Time | null;
 
 const ROWS_PER_WRITE = 1000;
@@ -33,40 +34,16 @@ export function asText(text: string): string {
   return `=${pieces.map((piece) => `"${piece.replaceAll('"', '""')}"`).join('&')}`;
 }
 
-/**
- * The shortest decimal that a float total cannot be told from. Each of its `terms` may have moved
- * the last bit, and a register's rise carries the error of readings far larger than itself. The
- * result is always within half of the promised 1e-9.
- */
-export function withoutNoise(value: number, terms: number): number {
-  if (Number.isInteger(value)) return value;
-  const size = Math.abs(value);
-  const noise = Math.min(5e-10 * size, Math.max(5e-10, size * terms * Number.EPSILON));
-  for (let digits = 1; digits < 17; digits++) {
-    const rounded = Number(value.toPrecision(digits));
-    if (Math.abs(rounded - value) <= noise) return rounded;
-  }
-  return value;
+function plain(cell: Cell): string | number | null {
+  if (typeof cell === 'object') return cell?.iso ?? null;
+  return Number.isNaN(cell) ? null : cell;
 }
-
-/** Readings down to 0.0001 are multiples of this, and so is whatever adding them leaves. */
-const READING_GRAIN = 2 ** -66;
-
-/**
- * Whether a total is only what readings that cancel leave behind, as 0.1 + 0.2 - 0.3 does. It has
- * just their last few bits, while a total of readings that are themselves tiny has finer ones.
- */
-export function isResidue(total: number, terms: number): boolean {
-  return terms > 1 && Math.abs(total) < 5e-10 && total % READING_GRAIN === 0;
-}
-
-const plain = (cell: Cell): string | number | null =>
-  typeof cell === 'object' ? (cell?.iso ?? null) : cell;
 
 /** Writes rows as CSV or NDJSON, no faster than they are read. */
 export class Table {
   private rows: (readonly Cell[])[] = [];
-  private begun = false;
+  /** Whether anything has been written. */
+  begun = false;
   /** Rows come series by series, so most of a row's text is that of the row before. */
   private readonly lastText: ({ given: string; written: string } | undefined)[] = [];
 
@@ -77,7 +54,7 @@ export class Table {
   ) {}
 
   /** Until the first row nothing is written, so that a refusal leaves the output empty. */
-  async write(rows: AsyncIterable<readonly Cell[]>): Promise<void> {
+  async write(rows: Iterable<Cell[]> | AsyncIterable<Cell[]>): Promise<void> {
     for await (const row of rows) if (this.rows.push(row) >= ROWS_PER_WRITE) await this.flush();
     if (this.rows.length > 0) await this.flush();
   }
@@ -97,7 +74,7 @@ export class Table {
     const records = (this.begun ? this.rows : [this.header, ...this.rows]).map((row) =>
       row.map((cell, column) => (typeof cell === 'string' ? this.text(cell, column) : plain(cell))),
     );
-    // Elsewhere these are the delimiters.
+    // In some locales a spreadsheet takes these for delimiters.
     return stringify(records, { quoted_match: /[;\t\r]/ });
   }
 

@@ -1,6 +1,6 @@
 import { examples, type Register } from '../command';
-import { addRangeOptions } from '../walk/range';
-import type { VerifyOptions } from './run';
+import { addRangeOptions } from '../range-options';
+import type { VerifyOptions } from './report';
 
 const verify: Register = (program) => {
   addRangeOptions(program.command('verify'))

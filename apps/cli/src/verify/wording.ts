@@ -1,6 +1,5 @@
+import { type Finding, type FindingKind, isEqual, type Row, type WindowFinding } from '#audit';
 import { formatMinute, type Layout, printable, tagsOf } from '#readings';
-import { isEqual } from '../walk/layout';
-import type { Finding, FindingKind, WindowFinding } from './findings';
 
 /** What the summary calls each kind, and what to do about it. */
 export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: string }>> = {
@@ -39,27 +38,21 @@ const HELD = {
   'other-function': 'USAGE_FIELDS may give the wrong function',
 } as const;
 
-/** Enough digits to show any difference, and too few for the noise of summing floats. */
+/** Twelve digits show any difference, and hide the noise of summing floats. */
 const figure = (value: number): string =>
   Number.isInteger(value) ? String(value) : String(Number(value.toPrecision(12)));
 
-function valuesOf(
-  { resolutions }: Layout,
-  finding: WindowFinding,
-  side: 'stored' | 'expected',
-): Record<string, number> | undefined {
-  const row = finding[side];
-  const { columns } = resolutions[finding.tier];
-  const pairs = row?.map((value, column) => [columns[column].name, value] as const);
-  return pairs && Object.fromEntries(pairs.filter(([, value]) => !Number.isNaN(value)));
+/** The values that a finding's stored or expected rollup has, by column name. */
+function valuesOf({ resolutions }: Layout, tier: number, row?: Row): Record<string, number> | null {
+  const pairs = row?.map((value, at) => [resolutions[tier].columns[at].name, value] as const);
+  return pairs ? Object.fromEntries(pairs.filter(([, value]) => !Number.isNaN(value))) : null;
 }
 
-function comparison(layout: Layout, finding: WindowFinding): string {
-  const { stored, expected, kind, tier } = finding;
+function comparison(layout: Layout, { stored, expected, kind, tier }: WindowFinding): string {
   if (kind === 'crowded-minute') return 'several points in one minute';
   if (!stored || !expected || kind === 'off-edge') {
     const side = stored ? 'stored' : 'expected';
-    const values = Object.entries(valuesOf(layout, finding, side) ?? {});
+    const values = Object.entries(valuesOf(layout, tier, stored ?? expected) ?? {});
     return `${side} ${values.map(([name, value]) => `${name} ${figure(value)}`).join(', ')}`;
   }
   const shown = (value: number): string => (Number.isNaN(value) ? 'none' : figure(value));
@@ -98,10 +91,8 @@ const measurementOf = ({ resolutions }: Layout, finding: Finding): string =>
 export function asLine(layout: Layout, finding: Finding): string {
   const place = `${measurementOf(layout, finding)},${finding.series.key}`;
   const time = formatMinute(finding.minute, layout.zone);
-  return printable(
-    `${finding.kind.padEnd(14)}  ${time}  ${place}  ${explanation(layout, finding)}`,
-    Infinity,
-  );
+  const line = `${finding.kind.padEnd(14)}  ${time}  ${place}  ${explanation(layout, finding)}`;
+  return printable(line, Infinity);
 }
 
 export function asJson(layout: Layout, finding: Finding, shard: string): object {
@@ -127,8 +118,8 @@ export function asJson(layout: Layout, finding: Finding, shard: string): object 
   }
   return {
     ...common,
-    stored: valuesOf(layout, finding, 'stored') ?? null,
-    expected: valuesOf(layout, finding, 'expected') ?? null,
+    stored: valuesOf(layout, finding.tier, finding.stored),
+    expected: valuesOf(layout, finding.tier, finding.expected),
     repaired: finding.repaired ?? false,
     leftBecause: notRepairedBecause(finding),
   };

@@ -1,7 +1,1 @@
-export {
-  countDevices as countWalked,
-  DEVICES_PER_BATCH,
-  inBatches,
-  ShardReader as Walker,
-  withShardReaders as withWalkers,
-} from '#audit';
+export { ShardReader as Walker, withShardReaders as withWalkers } from '#audit';

@@ -1,27 +1,54 @@
-import type { StoredRun } from '#influx';
-import { createLayout, formatMinute, type Layout, lowerBound, type Windows } from '#readings';
-import { rollUp } from '#rollup';
-import type { RegisterReading } from '#storage';
-import { registersOf } from '../walk/layout';
-import type { Range } from '../walk/range';
-import type { StoredSeries } from '../walk/series';
-import { samplesOf } from './source';
+import {
+  createLayout,
+  formatMinute,
+  type Layout,
+  lowerBound,
+  type Series,
+  type Windows,
+} from '#readings';
+import { readingsBefore, type RegisterEvent, registerFields, rollUp } from '#rollup';
+import type { Query } from '../scan/query';
+import { overlap, type Range, widened } from '../scan/range';
+import { type Row, rowAt, samplesOf } from '../scan/rows';
+import { findPrevious, readPieces, type StoredSeries } from '../scan/series';
+import type { ShardReader } from '../scan/shard-reader';
 
 /** A series' total over some span. */
-export interface Part {
-  /** In the columns of a rollup. Undefined where nothing is stored. */
-  readonly row?: readonly number[];
+interface Part {
+  /** It has the columns of a rollup, and is undefined where nothing is stored. */
+  readonly row?: Row;
   /** Why the row cannot be billed from, and what to do. */
   readonly problem?: string;
-  /** The problem is one that a rollup made in time does not have. */
+  /** The problem is a register's expired reading, which a rollup made in time still had. */
   readonly lostPrevious?: boolean;
 }
 
+export type SeriesTotal = Part & { readonly series: Series };
+
+/** Totals some devices from the points of every tier, which are read a day at a time. */
+export async function recount(
+  reader: ShardReader,
+  query: Query,
+  deviceIds: readonly string[],
+): Promise<SeriesTotal[]> {
+  if (deviceIds.length === 0) return [];
+  const adder = new WindowAdder(query.layout, reader.windows, query.horizons);
+  const totals = new Map<string, SeriesTotal>();
+  for await (const piece of readPieces(reader, deviceIds, widened(query.range, reader.coarsest))) {
+    await findPrevious(reader, piece);
+    for (const stored of piece.series) {
+      const { series } = stored;
+      const part = adder.total(stored, overlap(piece, query.range));
+      totals.set(series.key, { ...adder.join([totals.get(series.key) ?? {}, part]), series });
+    }
+  }
+  return [...totals.values()];
+}
+
 /** Totals a span window by window, each from the tier that holds the most of its minutes. */
-export class WindowTree {
-  /** Has the two tiers that `rollUp` needs to total minutes and to join totals, whatever is stored. */
+class WindowAdder {
+  /** This has the two tiers that `rollUp` needs to total minutes and to join totals. */
   private readonly arithmetic: Layout;
-  private readonly registers: number[];
 
   constructor(
     private readonly layout: Layout,
@@ -31,15 +58,14 @@ export class WindowTree {
     const { fields, registerGapMinutes } = layout;
     const intervals = ['part', 'total'].map((name) => ({ name, minutes: Infinity }));
     this.arithmetic = createLayout({ fields, registerGapMinutes, intervals });
-    this.registers = registersOf(layout);
   }
 
-  total(piece: StoredSeries, span: Range, tier = this.windows.length - 1): Part {
-    if (tier === 0) return this.ofMinutes(piece, span);
+  total(stored: StoredSeries, span: Range, tier = this.windows.length - 1): Part {
+    if (tier === 0) return this.ofMinutes(stored, span);
     const windows = this.windows[tier];
     const parts: Part[] = [];
     for (let from = windows.start(span.from); from < span.to; from = windows.end(from)) {
-      parts.push(this.ofWindow(piece, tier, { from, to: windows.end(from) }, span));
+      parts.push(this.ofWindow(stored, tier, { from, to: windows.end(from) }, span));
     }
     return this.join(parts);
   }
@@ -47,8 +73,8 @@ export class WindowTree {
   join(parts: readonly Part[]): Part {
     const rows = parts.flatMap(({ row }) => (row ? [row] : []));
     const all = { rows: { minutes: [], values: rows.flat() }, from: 0, to: rows.length };
-    const troubled = parts.filter(({ problem }) => problem !== undefined);
-    const worst = troubled.find(({ lostPrevious }) => !lostPrevious) ?? troubled.at(0);
+    const doubted = parts.filter(({ problem }) => problem !== undefined);
+    const worst = doubted.find(({ lostPrevious }) => !lostPrevious) ?? doubted.at(0);
     return {
       row: rows.length > 1 ? rollUp(this.arithmetic, 2, all) : rows.at(0),
       problem: worst?.problem,
@@ -56,17 +82,17 @@ export class WindowTree {
     };
   }
 
-  private ofWindow(piece: StoredSeries, tier: number, window: Range, span: Range): Part {
-    const cut = { from: Math.max(window.from, span.from), to: Math.min(window.to, span.to) };
-    const below = this.total(piece, cut, tier - 1);
-    const run = piece.tiers[tier];
+  private ofWindow(stored: StoredSeries, tier: number, window: Range, span: Range): Part {
+    const cut = overlap(window, span);
+    const below = this.total(stored, cut, tier - 1);
+    const run = stored.tiers[tier];
     const at = run ? lowerBound(run.minutes, window.from) : 0;
     if (!run || (run.minutes.at(at) ?? Infinity) >= window.to) return below;
 
-    const { columns, measurement, name } = this.layout.resolutions[tier];
-    const row = run.values.slice(at * columns.length, (at + 1) * columns.length);
+    const { measurement, name } = this.layout.resolutions[tier];
+    const row = rowAt(run, at);
     const isCut = cut.from > window.from || cut.to < window.to;
-    const whole = isCut ? this.total(piece, window, tier - 1) : below;
+    const whole = isCut ? this.total(stored, window, tier - 1) : below;
     const expiring = window.from < this.horizons[tier - 1];
     // The minutes that are gone may be just those before the range.
     if (isCut && expiring && cut.from >= this.horizons[tier - 1]) return below;
@@ -93,7 +119,7 @@ export class WindowTree {
     );
   }
 
-  private isCounted(row: readonly number[]): boolean {
+  private isCounted(row: Row): boolean {
     const { fields } = this.layout;
     const means = row.filter((_, index) => fields.at(index)?.fn === 'mean');
     const weighted = means.every((mean, nth) => Number.isNaN(mean) || row[fields.length + nth] > 0);
@@ -104,34 +130,18 @@ export class WindowTree {
     if (!run) return {};
     const [from, to] = [lowerBound(run.minutes, span.from), lowerBound(run.minutes, span.to)];
     if (from === to) return {};
-    const previous: (RegisterReading | undefined)[] = [];
+    const { layout } = this;
     let lost: string | undefined;
-    for (const field of this.registers) {
-      previous[field] = this.reading(run, field, from - 1, -1) ?? before[field];
-      const first = previous[field] ? undefined : this.reading(run, field, from, to);
-      if (first && first.minute - this.layout.registerGapMinutes < this.horizons[0]) {
-        lost = `the reading of ${this.layout.fields[field].name} before ${this.time(first.minute)} may have expired, so its rise is unknown. Give a later --from, or a range of whole rollup windows`;
-      }
-    }
-    const row = rollUp(this.arithmetic, 1, { rows: run, from, to, previous });
+    const onRegisterEvent = ({ kind, field, minute }: RegisterEvent): void => {
+      if (kind !== 'first' || minute - layout.registerGapMinutes >= this.horizons[0]) return;
+      lost = `the reading of ${layout.fields[field].name} before ${this.time(minute)} may have expired, so its rise is unknown. Give a later --from, or a range of whole rollup windows`;
+    };
+    const previous = readingsBefore(run, from, registerFields(layout), before);
+    const row = rollUp(this.arithmetic, 1, { rows: run, from, to, previous, onRegisterEvent });
     const crowded = run.crowded.find((minute) => minute >= span.from && minute < span.to);
     if (crowded === undefined) return { row, problem: lost, lostPrevious: lost !== undefined };
     const problem = `the minute ${this.time(crowded)} holds several points. \`sluice verify\` lists them; delete those between the minutes`;
     return { row, problem };
-  }
-
-  /** Going from one row towards another, the first reading of a register that is not 0. */
-  private reading(
-    run: StoredRun,
-    field: number,
-    from: number,
-    to: number,
-  ): RegisterReading | undefined {
-    for (let row = from; row !== to; row += Math.sign(to - from)) {
-      const value = run.values[row * this.layout.fields.length + field];
-      if (value) return { minute: run.minutes[row], value };
-    }
-    return undefined;
   }
 
   private time(minute: number): string {

@@ -1,7 +1,7 @@
 import { createLayout, type Field } from '#readings';
-import { windowsOf } from '../walk/layout';
-import { Audit, type Rules } from './audit';
+import { windowsOf } from '../scan/range';
 import { isAboutWindow } from './findings';
+import { RollupCheck, type Rules } from './rollup-check';
 
 const series = { deviceId: 'a', key: 'device_id=a' };
 const intervals = [
@@ -32,7 +32,11 @@ function audit(
     values: Object.values(rows).flat(),
     crowded: tier === 0 ? crowded : [],
   }));
-  return new Audit(rules, { series, tiers: runs, before: [] }, { windows: 0, expired: 0 })
+  return new RollupCheck(
+    rules,
+    { series, tiers: runs, before: [] },
+    { windows: 0, expiredWindows: 0 },
+  )
     .findings()
     .filter(isAboutWindow)
     .map(({ kind, tier, minute, held = '' }) =>

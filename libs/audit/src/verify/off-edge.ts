@@ -1,22 +1,23 @@
 import { identifier, literal } from '#influx';
 import { formatMinute, type Layout, type Windows } from '#readings';
-import type { Range } from '../walk/range';
-import type { StoredSeries } from '../walk/series';
-import type { Walker } from '../walk/walker';
-import { isRepairable, type Stamp, type WindowFinding } from './findings';
+import type { Piece } from '../scan/series';
+import type { ShardReader } from '../scan/shard-reader';
+import { isRepairable, type WindowFinding } from './findings';
+
+/** The time of a rollup that is not stamped with a window's start. */
+export type Stamp = Pick<WindowFinding, 'tier' | 'minute'>;
 
 /**
- * Holds every repair of a series that has off-edge rollups in the range, or reaching into it: a
+ * Holds every repair of a series that has off-edge rollups in the piece, or reaching into it: a
  * second set beside them would count twice. A repair in any tier goes on into those above, and is
  * built from those below, so no tier is spared. Gives the stamps that stand in the way.
  */
 export async function holdBesideOffEdge(
-  walker: Walker,
-  windows: readonly Windows[],
-  all: readonly StoredSeries[],
+  reader: ShardReader,
+  { from, series }: Piece,
   findings: readonly WindowFinding[],
-  { from }: Range,
 ): Promise<Stamp[]> {
+  const { windows } = reader;
   const repairable = findings.filter(isRepairable);
   if (repairable.length === 0) return [];
   const keys = new Set(repairable.map(({ series }) => series.key));
@@ -25,8 +26,8 @@ export async function holdBesideOffEdge(
   const stamps: Stamp[] = [];
   for (let tier = 1; tier < windows.length; tier++) {
     const windowBefore = { from: windows[tier].start(from - 1), to: from };
-    const earlier = await walker.read(tier, deviceIds, windowBefore);
-    for (const run of [...earlier, ...all.flatMap(({ tiers }) => tiers[tier] ?? [])]) {
+    const earlier = await reader.read(tier, deviceIds, windowBefore);
+    for (const run of [...earlier, ...series.flatMap(({ tiers }) => tiers[tier] ?? [])]) {
       if (!keys.has(run.series.key)) continue;
       for (const minute of run.minutes.filter((at) => windows[tier].start(at) !== at)) {
         held.add(run.series.key);
@@ -38,7 +39,7 @@ export async function holdBesideOffEdge(
   return stamps;
 }
 
-/** Deletes the points of that minute, but for one that is exactly on a window's start. */
+/** InfluxQL that deletes the points of a stamp's minute, except one exactly on a window's start. */
 export function deleteStatement(
   { resolutions, deviceTag }: Layout,
   windows: readonly Windows[],

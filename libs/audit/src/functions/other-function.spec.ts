@@ -1,5 +1,5 @@
 import { createLayout, type RollupFunction } from '#readings';
-import { windowsOf } from './layout';
+import { windowsOf } from '../scan/range';
 import { otherFunctionsOf } from './other-function';
 
 const series = { deviceId: 'a', key: 'device_id=a' };

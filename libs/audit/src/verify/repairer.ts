@@ -1,15 +1,16 @@
-import { systemClock } from '#common';
-import type { Settings } from '#config';
+import { SluiceError, systemClock } from '#common';
+import { closedBeforeOf } from '#config';
 import { LocalAllowance } from '#leaky-bucket';
-import type { Windows } from '#readings';
 import { Cache, RollupWriter, Touched } from '#rollup';
-import type { Walker } from '../walk/walker';
+import type { ShardReader } from '../scan/shard-reader';
 import type { WindowFinding } from './findings';
+import type { VerifySettings } from './job';
 
-export type RepairSettings = Pick<
-  Settings,
-  'INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE' | 'BUCKET_BURST_SECONDS' | 'WRITE_SETTLE_SECONDS'
->;
+/** Throws if the server is one on which rollups cannot be made exact. */
+export async function checkRepairIsSafe({ store, tiers }: ShardReader): Promise<void> {
+  const problem = tiers.length > 1 && (await store.identify()).rollupsUnsafe;
+  if (problem) throw new SluiceError('bad-settings', problem);
+}
 
 /** Rewrites windows as a worker does, under a mark of its own, so it is safe beside any worker. */
 export class Repairer {
@@ -18,36 +19,35 @@ export class Repairer {
   private started: Promise<void> | undefined;
 
   constructor(
-    { store, connection, readAllowance }: Walker,
-    private readonly windows: readonly Windows[],
-    settings: RepairSettings,
-    closedBefore: number | undefined,
+    private readonly reader: ShardReader,
+    settings: VerifySettings,
   ) {
+    const { layout, store, connection, readAllowance } = reader;
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burst } = settings;
-    this.cache = new Cache(store.layout, 0);
+    this.cache = new Cache(layout, 0);
     this.rollupWriter = new RollupWriter({
-      layout: store.layout,
+      layout,
       store,
       connection,
       cache: this.cache,
       settleMs: settings.WRITE_SETTLE_SECONDS * 1000,
       readAllowance,
       writeAllowance: new LocalAllowance(systemClock, rate, burst),
-      frozenBefore: closedBefore,
+      frozenBefore: closedBeforeOf(settings),
     });
   }
 
-  /** Notes on each finding whose rollup is refused why it was. */
+  /** Sets `failure` on each finding whose rollup InfluxDB refuses. */
   async repair(findings: readonly WindowFinding[]): Promise<void> {
     await (this.started ??= this.rollupWriter.start());
+    const { windows } = this.reader;
     const refusals = new Map<string, string>();
-    for (let tier = 1; tier < this.windows.length; tier++) {
-      const startOf = (minute: number): number => this.windows[tier].start(minute);
+    for (let tier = 1; tier < windows.length; tier++) {
       // A roll goes on up through the tiers, so a window above a repaired one is done already.
       const done = new Set(
         findings
           .filter((finding) => finding.tier < tier)
-          .map(({ series, minute }) => `${startOf(minute)} ${series.key}`),
+          .map(({ series, minute }) => `${windows[tier].start(minute)} ${series.key}`),
       );
       const touched = new Touched();
       for (const { series, minute } of findings.filter((finding) => finding.tier === tier)) {
@@ -60,10 +60,9 @@ export class Repairer {
         refusals.set(`${from} ${to} ${series.key}`, fault.detail);
       }
     }
-    if (refusals.size === 0) return;
     for (const finding of findings) {
       const { series, tier, minute } = finding;
-      finding.failure = refusals.get(`${minute} ${this.windows[tier].end(minute)} ${series.key}`);
+      finding.failure = refusals.get(`${minute} ${windows[tier].end(minute)} ${series.key}`);
     }
   }
 }

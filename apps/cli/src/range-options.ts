@@ -1,13 +1,8 @@
 import type { Command } from 'commander';
+import type { Range } from '#audit';
 import { UsageError } from '#common';
-import { parseBoundary, type Windows, type Zone } from '#readings';
-import { repeatable } from '../command';
-
-/** Epoch minutes: `from` is included and `to` is not. */
-export interface Range {
-  readonly from: number;
-  readonly to: number;
-}
+import { parseBoundary, type Zone } from '#readings';
+import { repeatable } from './command';
 
 export interface RangeOptions {
   readonly from: string;
@@ -22,7 +17,6 @@ export function addRangeOptions(command: Command): Command {
     .option('--device <id>', 'only this device; may be repeated', repeatable);
 }
 
-/** Throws a `UsageError`. */
 export function rangeOf(options: RangeOptions, zone: Zone | undefined): Range {
   const [from, to] = (['from', 'to'] as const).map((name) => {
     try {
@@ -38,8 +32,4 @@ export function rangeOf(options: RangeOptions, zone: Zone | undefined): Range {
   }
   if (options.device?.includes('')) throw new UsageError('--device is empty; give a device id');
   return { from, to };
-}
-
-export function widened({ from, to }: Range, windows: Windows): Range {
-  return { from: windows.start(from), to: windows.end(to - 1) };
 }

@@ -1,4 +1,5 @@
 import type { Series } from '#readings';
+import type { Row } from '../scan/rows';
 
 export const FINDING_KINDS = [
   'missing',
@@ -12,21 +13,18 @@ export const FINDING_KINDS = [
 ] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
 
-/** The time of a rollup that is not stamped with a window's start. */
-export interface Stamp {
-  readonly tier: number;
+/** Where a finding is: in which series, and at or from which minute. */
+interface Place {
+  readonly series: Series;
   readonly minute: number;
 }
 
 /** A rollup that is not the function of its minutes. */
-export interface WindowFinding {
+export interface WindowFinding extends Place {
   readonly kind: Exclude<FindingKind, 'two-series' | 'unbooked-rise'>;
-  readonly series: Series;
   readonly tier: number;
-  readonly minute: number;
-  /** In the order of the tier's columns. */
-  readonly stored: readonly number[] | undefined;
-  readonly expected: readonly number[] | undefined;
+  readonly stored: Row | undefined;
+  readonly expected: Row | undefined;
   /** Why a repair must leave it, although it could compute it. */
   held?: 'closed' | 'expired' | 'off-edge' | 'other-function';
   repaired?: boolean;
@@ -35,11 +33,9 @@ export interface WindowFinding {
 }
 
 /** Minutes of one device that two series both hold, so that its total counts them twice. */
-export interface TwoSeries {
+export interface TwoSeries extends Place {
   readonly kind: 'two-series';
-  readonly series: Series;
   readonly other: Series;
-  readonly minute: number;
   lastMinute: number;
   minutes: number;
   /** The tags that tell the two apart. */
@@ -49,10 +45,8 @@ export interface TwoSeries {
 }
 
 /** A register's step over a gap longer than `REGISTER_MAX_GAP`, which no rollup holds. */
-export interface UnbookedRise {
+export interface UnbookedRise extends Place {
   readonly kind: 'unbooked-rise';
-  readonly series: Series;
-  readonly minute: number;
   readonly field: string;
   readonly previousMinute: number;
   readonly rise: number;
@@ -62,7 +56,7 @@ export type Finding = WindowFinding | TwoSeries | UnbookedRise;
 
 export const isAboutWindow = (finding: Finding): finding is WindowFinding => 'tier' in finding;
 
-/** The rest are notes: the stored data is as it should be. */
+/** A finding that is not a difference is a note, and the stored data is as it should be. */
 export function isDifference(finding: Finding): boolean {
   return finding.kind === 'two-series' ? !finding.declared : finding.kind !== 'unbooked-rise';
 }
@@ -71,5 +65,5 @@ export function isRepairable({ kind, held }: WindowFinding): boolean {
   return !held && (kind === 'missing' || kind === 'wrong-values' || kind === 'missing-counts');
 }
 
-export const windowKey = ({ tier, minute, series }: WindowFinding): string =>
+export const windowKey = ({ tier, minute, series }: Place & { tier: number }): string =>
   `${tier} ${minute} ${series.key}`;

@@ -1,17 +1,15 @@
 import {
   createLayout,
   type Layout,
-  lowerBound,
   ROLLUP_FUNCTIONS,
   type RollupFunction,
   type Windows,
 } from '#readings';
-import { rollUp, type WindowRows } from '#rollup';
-import type { RegisterReading } from '#storage';
-import { isEqual } from './layout';
-import type { Range } from './range';
-import { findPrevious, type StoredSeries } from './series';
-import type { Walker } from './walker';
+import { readingsBefore, rollUp, type WindowRows } from '#rollup';
+import { pairWindows, type Row } from '../scan/rows';
+import { findPrevious, type Piece, type StoredSeries } from '../scan/series';
+import type { ShardReader } from '../scan/shard-reader';
+import { isEqual } from './precision';
 
 /** Fewer may be chance: a stale sum of one minute is also that window's `last`. */
 const CONVINCING_WINDOWS = 3;
@@ -20,39 +18,25 @@ const CONVINCING_WINDOWS = 3;
 export type OtherFunctions = Map<number, readonly RollupFunction[]>;
 
 /** A window whose rollup counts just the minutes that are stored. */
-interface Complete extends WindowRows {
-  readonly rollup: readonly number[];
-}
+type Complete = WindowRows & { readonly rollup: Row };
 
-/** Of the finest tier that has rollups. */
+/** The complete windows of the finest tier that has rollups. */
 function completeWindows(
   layout: Layout,
   windows: readonly Windows[],
-  { tiers, before }: StoredSeries,
+  stored: StoredSeries,
 ): Complete[] {
-  const tier = tiers.findIndex((run, index) => index > 0 && run);
-  const [rows, rollups] = [tiers[0], tiers[tier]];
+  const tier = stored.tiers.findIndex((run, index) => index > 0 && run);
+  const [rows, rollups] = [stored.tiers[0], stored.tiers[tier]];
   if (!rows || !rollups) return [];
-  const width = layout.resolutions[tier].columns.length;
-  const last: (RegisterReading | undefined)[] = [...before];
-  let row = 0;
-  return rollups.minutes.flatMap((start, at) => {
-    const from = lowerBound(rows.minutes, start);
-    const to = lowerBound(rows.minutes, windows[tier].end(start));
-    const rollup = rollups.values.slice(at * width, (at + 1) * width);
-    if (windows[tier].start(start) !== start || to === from || rollup.at(-1) !== to - from)
-      return [];
-    for (; row < from; row++) {
-      for (const field of layout.fields.keys()) {
-        const value = rows.values[row * layout.fields.length + field];
-        if (value) last[field] = { minute: rows.minutes[row], value };
-      }
-    }
-    return { rows, from, to, previous: [...last], rollup };
+  return [...pairWindows(windows[tier], rows, rollups)].flatMap(({ stored: rollup, from, to }) => {
+    if (to === from || rollup?.at(-1) !== to - from) return [];
+    const previous = readingsBefore(rows, from, [...layout.fields.keys()], stored.before);
+    return { rows, from, to, previous, rollup };
   });
 }
 
-/** What one series' rollups tell. */
+/** Tries every function on one series' minutes, to see which its rollups were made with. */
 export function otherFunctionsOf(
   layout: Layout,
   windows: readonly Windows[],
@@ -85,19 +69,16 @@ export function otherFunctionsOf(
   return found;
 }
 
-/** What any of some series tell, which were read from `range.from` on. */
+/** The other functions that any series of a piece shows. */
 export async function findOtherFunctions(
-  walker: Walker,
-  windows: readonly Windows[],
-  all: readonly StoredSeries[],
-  { from }: Range,
+  reader: ShardReader,
+  piece: Piece,
 ): Promise<OtherFunctions> {
-  const { layout } = walker.store;
-  // Any field may turn out to be a register, whose first rise begins before the range.
-  const reach = { from: from - layout.registerGapMinutes, to: from };
-  const telling = all.filter((stored) => completeWindows(layout, windows, stored).length > 0);
-  await findPrevious(walker, telling, reach, [...layout.fields.keys()]);
-  return new Map(telling.flatMap((stored) => [...otherFunctionsOf(layout, windows, stored)]));
+  const { layout, windows } = reader;
+  const series = piece.series.filter((one) => completeWindows(layout, windows, one).length > 0);
+  // Any field may turn out to be a register, whose first rise begins before the piece.
+  await findPrevious(reader, { ...piece, series }, { fields: [...layout.fields.keys()] });
+  return new Map(series.flatMap((one) => [...otherFunctionsOf(layout, windows, one)]));
 }
 
 export function describeOtherFunctions({ fields }: Layout, found: OtherFunctions): string {

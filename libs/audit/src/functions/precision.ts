@@ -1,0 +1,45 @@
+import type { Layout } from '#readings';
+import { type Row, samplesOf } from '../scan/rows';
+
+const TOLERANCE = 1e-9;
+/** Readings down to 0.0001 are multiples of this, and so is whatever adding them leaves. */
+const READING_GRAIN = 2 ** -66;
+
+/** Integers must be the same, and floats within the promised relative tolerance. */
+export function isEqual(a: number, b: number, int: boolean): boolean {
+  if (a === b || (Number.isNaN(a) && Number.isNaN(b))) return true;
+  return !int && Math.abs(a - b) <= TOLERANCE * Math.min(Math.abs(a), Math.abs(b));
+}
+
+/**
+ * The shortest decimal that a float total cannot be told from. Each of its `terms` may have moved
+ * the last bit, and a register's rise carries the error of readings far larger than itself. The
+ * result is always within half of the promised 1e-9.
+ */
+export function withoutNoise(value: number, terms: number): number {
+  if (Number.isInteger(value)) return value;
+  const size = Math.abs(value);
+  const noise = Math.min(5e-10 * size, Math.max(5e-10, size * terms * Number.EPSILON));
+  for (let digits = 1; digits < 17; digits++) {
+    const shorter = Number(value.toPrecision(digits));
+    if (Math.abs(shorter - value) <= noise) return shorter;
+  }
+  return value;
+}
+
+/**
+ * Whether a total is only what readings that cancel leave behind, as 0.1 + 0.2 - 0.3 does. It has
+ * just their last few bits, while a total of readings that are themselves tiny has finer ones.
+ */
+export function isResidue(total: number, terms: number): boolean {
+  return terms > 1 && Math.abs(total) < 5e-10 && total % READING_GRAIN === 0;
+}
+
+/** Takes the noise out of a rollup's computed values. One reading's value keeps every digit. */
+export function rounded({ fields }: Layout, row: Row): number[] {
+  return row.map((value, column) => {
+    const fn = fields.at(column)?.fn;
+    if (fn !== 'sum' && fn !== 'mean' && fn !== 'counter') return value;
+    return isResidue(value, samplesOf(row)) ? 0 : withoutNoise(value, samplesOf(row));
+  });
+}

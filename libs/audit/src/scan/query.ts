@@ -1,0 +1,43 @@
+import type { Layout } from '#readings';
+import type { Range } from './range';
+import { DEVICES_PER_BATCH, type ShardReader } from './shard-reader';
+
+/** Which points, totals or gaps are asked for. */
+export interface Query {
+  readonly readers: readonly ShardReader[];
+  readonly layout: Layout;
+  readonly range: Range;
+  /** The devices, or undefined for all that are stored. */
+  readonly only: readonly string[] | undefined;
+  /** The tier to read, or undefined for the one that suits the range. */
+  readonly tier: number | undefined;
+  /** How often the devices report. */
+  readonly intervalMinutes: number;
+  /** By tier, the oldest minute that every shard keeps. */
+  readonly horizons: readonly number[];
+  readonly warn: (warning: string) => void;
+  readonly onProgress: (devicesDone: number) => void;
+}
+
+export async function commonHorizons(readers: readonly ShardReader[]): Promise<number[]> {
+  const byShard = await Promise.all(readers.map((reader) => reader.horizons()));
+  return readers[0].tiers.map((tier) => Math.max(...byShard.map((own) => own[tier] ?? -Infinity)));
+}
+
+/** A small server adds up this many minutes, a month of 50 devices, well within the timeout. */
+const MINUTES_PER_SUM = 2_250_000;
+
+/** Goes through every shard, in batches whose devices have at most `mostMinutes` between them. */
+export async function* batchesOf(
+  { readers, range, only, onProgress }: Query,
+  mostMinutes = MINUTES_PER_SUM,
+): AsyncGenerator<[ShardReader, string[]]> {
+  const size = Math.min(DEVICES_PER_BATCH, Math.floor(mostMinutes / (range.to - range.from))) || 1;
+  let done = 0;
+  for (const reader of readers) {
+    for await (const deviceIds of reader.deviceBatches(only, size)) {
+      yield [reader, deviceIds];
+      onProgress((done += deviceIds.length));
+    }
+  }
+}

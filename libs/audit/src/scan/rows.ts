@@ -1,0 +1,31 @@
+import { lowerBound, type Rows, type Windows } from '#readings';
+import type { WindowRows } from '#rollup';
+
+/** One point's values, in the order of its tier's columns. NaN stands for a missing value. */
+export type Row = readonly number[];
+
+export function rowAt({ minutes, values }: Rows, index: number): number[] {
+  const width = values.length / minutes.length;
+  return values.slice(index * width, (index + 1) * width);
+}
+
+/** How many minutes a rollup holds, or 0 if it does not say. */
+export const samplesOf = (row: Row | undefined): number => row?.at(-1) || 0;
+
+/** The rows under a window, and the rollup that is stored for it. Either may be absent. */
+export interface StoredWindow extends WindowRows {
+  readonly minute: number;
+  readonly stored: Row | undefined;
+}
+
+/** Pairs rollups with the rows of a finer tier. A rollup that is off the edges gets no rows. */
+export function* pairWindows(windows: Windows, rows: Rows, rollups: Rows): Generator<StoredWindow> {
+  for (let from = 0, at = 0; from < rows.minutes.length || at < rollups.minutes.length;) {
+    const next = from < rows.minutes.length ? windows.start(rows.minutes[from]) : Infinity;
+    const minute = Math.min(next, rollups.minutes.at(at) ?? Infinity);
+    const to = minute === next ? lowerBound(rows.minutes, windows.end(minute)) : from;
+    const stored = rollups.minutes[at] === minute ? rowAt(rollups, at++) : undefined;
+    yield { minute, stored, rows, from, to };
+    from = to;
+  }
+}

@@ -1,0 +1,60 @@
+import { fromDevices, tagKeys } from '#influx';
+import { acquireAll } from '#leaky-bucket';
+import { type Series, seriesKey } from '#readings';
+import type { Range } from './range';
+import type { ShardReader } from './shard-reader';
+
+/** InfluxDB adds up this many values for about the cost of reading one series. */
+const VALUES_PER_READ = 2000;
+
+/** Some devices of one shard, at one tier and over a range. */
+export interface Selection {
+  readonly reader: ShardReader;
+  readonly tier: number;
+  readonly deviceIds: readonly string[];
+  readonly range: Range;
+}
+
+/** One row of an answer. A cell that holds no number is NaN. */
+export interface Selected {
+  readonly series: Series;
+  readonly minute: number;
+  readonly cells: number[];
+}
+
+/** Has InfluxDB answer a statement, which is built around the selection's `FROM ... WHERE ...`. */
+export async function select(
+  { reader, tier, deviceIds, range: { from, to } }: Selection,
+  statementOf: (source: string) => string,
+): Promise<Selected[]> {
+  if (deviceIds.length === 0 || from >= to) return [];
+  const { store, layout } = reader;
+  const statement = statementOf(fromDevices(store, tier, deviceIds, from, to));
+  const [result] = await reader.paced(deviceIds.length, () =>
+    store.client.query(store.targetOf(tier), [statement]),
+  );
+  return result.flatMap(({ tags = {}, values = [] }) => {
+    const series = { deviceId: tags[layout.deviceTag], key: seriesKey(tags) };
+    return values.map(([seconds, ...cells]) => ({
+      series,
+      minute: Math.floor(Number(seconds) / 60),
+      cells: cells.map((cell) => (typeof cell === 'number' ? cell : NaN)),
+    }));
+  });
+}
+
+/** Charges the read rate for the values that InfluxDB went through to give an answer. */
+export const payForValues = ({ readAllowance }: ShardReader, values: number): Promise<void> =>
+  acquireAll(readAllowance, Math.floor(values / VALUES_PER_READ));
+
+/** The keys of every tag that is stored at any tier, sorted and without the device tag. */
+export async function storedTagKeys(readers: readonly ShardReader[]): Promise<string[]> {
+  const keys = new Set<string>();
+  for (const reader of readers) {
+    for (const tier of reader.tiers) {
+      for (const key of await reader.paced(0, () => tagKeys(reader.store, tier))) keys.add(key);
+    }
+    keys.delete(reader.layout.deviceTag);
+  }
+  return [...keys].sort();
+}

@@ -1,0 +1,76 @@
+import type { StoredRun } from '#influx';
+import { MINUTES_PER_DAY, type Series } from '#readings';
+import { registerFields } from '#rollup';
+import type { RegisterReading } from '#storage';
+import type { Range } from './range';
+import type { ShardReader } from './shard-reader';
+
+/** What one series has stored in a range. */
+export interface StoredSeries {
+  readonly series: Series;
+  readonly tiers: (StoredRun | undefined)[];
+  /** By field, each register's last reading before the range. `findPrevious` fills this in. */
+  readonly before: (RegisterReading | undefined)[];
+}
+
+/** What some devices have stored in a range that is short enough to hold in memory. */
+export interface Piece extends Range {
+  readonly series: readonly StoredSeries[];
+}
+
+export async function readPiece(
+  reader: ShardReader,
+  deviceIds: readonly string[],
+  range: Range,
+  tiers = reader.tiers,
+): Promise<Piece> {
+  const found = new Map<string, StoredSeries>();
+  for (const tier of tiers) {
+    for (const run of await reader.read(tier, deviceIds, range)) {
+      const { series } = run;
+      const stored: StoredSeries = found.get(series.key) ?? { series, tiers: [], before: [] };
+      stored.tiers[tier] = run;
+      found.set(series.key, stored);
+    }
+  }
+  return { ...range, series: [...found.values()] };
+}
+
+/**
+ * Reads a range in order, in pieces of whole `windows` that are about `pieceMinutes` long. After
+ * an empty piece it skips to the next stored point, so a range of centuries costs nothing more.
+ */
+export async function* readPieces(
+  reader: ShardReader,
+  deviceIds: readonly string[],
+  range: Range,
+  { tiers = reader.tiers, windows = reader.coarsest, pieceMinutes = MINUTES_PER_DAY } = {},
+): AsyncGenerator<Piece> {
+  for (let { from } = range; from < range.to;) {
+    const to = Math.min(range.to, Math.max(windows.end(from), windows.start(from + pieceMinutes)));
+    const piece = await readPiece(reader, deviceIds, { from, to }, tiers);
+    yield piece;
+    from = to;
+    if (piece.series.length > 0 || to === range.to) continue;
+    const next = await reader.firstStored(tiers, deviceIds, { from, to: range.to });
+    from = next === Infinity ? next : windows.start(next);
+  }
+}
+
+/** Looks in `range`, by default one gap back, for each previous reading that is not yet known. */
+export async function findPrevious(
+  reader: ShardReader,
+  piece: Piece,
+  {
+    fields = registerFields(reader.layout),
+    range = { from: piece.from - reader.layout.registerGapMinutes, to: piece.from },
+  } = {},
+): Promise<void> {
+  const { store } = reader;
+  for (const field of fields) {
+    const lacking = piece.series.filter(({ tiers, before }) => tiers[0] && !before[field]);
+    const spans = lacking.map(({ series }) => ({ series, ...range }));
+    const found = await reader.paced(spans.length, () => store.readRegister(field, 'last', spans));
+    lacking.forEach(({ before }, index) => (before[field] = found[index]));
+  }
+}

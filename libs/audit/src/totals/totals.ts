@@ -1,0 +1,122 @@
+import { SluiceError } from '#common';
+import { formatMinute, type Layout, MS_PER_MINUTE, type Series } from '#readings';
+import { describeOtherFunctions, findOtherFunctions } from '../functions/other-function';
+import { rounded } from '../functions/precision';
+import { batchesOf, type Query } from '../scan/query';
+import { edgeFrom, widened, windowsOf } from '../scan/range';
+import { type Row, samplesOf } from '../scan/rows';
+import { readPiece } from '../scan/series';
+import type { ShardReader } from '../scan/shard-reader';
+import { crossCheck } from './cross-check';
+import { recount, type SeriesTotal } from './recount';
+
+const SPOT_CHECK_MINUTES = 60;
+
+export interface DeviceTotals {
+  readonly deviceId: string;
+  /** A row has the columns of a rollup. There are none if the device has a `problem`. */
+  readonly totals: readonly { series: Series; row: Row }[];
+  /** Why no exact total can be given, and what to do. */
+  readonly problem: string | undefined;
+  /** The tiers disagree, so each window was taken from the tier that holds all of it. */
+  readonly disputed: boolean;
+}
+
+/** Gives the totals of a batch of devices at a time. It throws if the range cannot be totalled. */
+export async function* totalsOf(query: Query): AsyncGenerator<DeviceTotals[]> {
+  const { layout, range } = query;
+  const tier = tierFor(query);
+  if (range.to * MS_PER_MINUTE > Date.now()) query.warn('The range has not ended yet');
+  let foundAny = false;
+  for await (const [reader, deviceIds] of batchesOf(query)) {
+    const { agreed, disputed, unread } = await crossCheck(query, {
+      reader,
+      tier,
+      deviceIds,
+      range,
+    });
+    // The function is checked wherever minutes may be added up. For rollups, once is enough.
+    const toCheck = foundAny && tier > 0 ? [...disputed] : deviceIds;
+    const toRecount = [...new Set([...disputed, ...unread])];
+    if (agreed.length + toRecount.length > 0) await checkFunctions(reader, query, toCheck);
+    const all: SeriesTotal[] = [...agreed, ...(await recount(reader, query, toRecount))];
+    all.sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
+    const batch = deviceIds.map((deviceId) => {
+      const own = all.filter(({ series }) => series.deviceId === deviceId);
+      const problem = own.map((one) => one.problem ?? overflowOf(layout, one.row)).find(Boolean);
+      const totals = own.flatMap(({ series, row }) =>
+        row && !problem ? { series, row: rounded(layout, row) } : [],
+      );
+      foundAny ||= totals.some(({ row }) => samplesOf(row) > 0);
+      return { deviceId, totals, problem, disputed: disputed.has(deviceId) };
+    });
+    yield batch;
+  }
+}
+
+/** The coarsest tier that has both ends of the range as edges and still keeps all of it. */
+function tierFor({ layout, range, horizons, tier: asked }: Query): number {
+  const windows = windowsOf(layout);
+  const time = (minute: number): string => formatMinute(minute, layout.zone);
+  const tiers = asked === undefined ? [...windows.keys()] : [asked];
+  const offEdge = (tier: number): number | undefined =>
+    [range.from, range.to].find((minute) => windows[tier].start(minute) !== minute);
+  const best = tiers.findLast(
+    (tier) => offEdge(tier) === undefined && horizons[tier] <= range.from,
+  );
+  if (best !== undefined) return best;
+
+  const causes = tiers.map((tier) => {
+    const { name, measurement } = layout.resolutions[tier];
+    const edge = offEdge(tier);
+    return edge === undefined || range.from < horizons[tier]
+      ? `${measurement} is kept only from ${time(horizons[tier])}`
+      : `${time(edge)} is inside a ${name} window of ${measurement}`;
+  });
+  const nearest = tiers
+    .map((tier) => ({
+      from: Math.max(windows[tier].start(range.from), edgeFrom(windows[tier], horizons[tier])),
+      to: edgeFrom(windows[tier], range.to),
+    }))
+    .filter(({ from, to }) => from < to)
+    .sort((a, b) => Math.abs(a.from - range.from) - Math.abs(b.from - range.from))
+    .at(0);
+  const ways = [
+    nearest ? `Give --from ${time(nearest.from)} --to ${time(nearest.to)}` : 'Give a later range',
+    asked !== undefined && 'leave out --resolution',
+    !layout.zone &&
+      tiers.some((tier) => offEdge(tier) !== undefined) &&
+      'set TIME_ZONE if the workers have it',
+  ];
+  throw new SluiceError(
+    'bad-input',
+    `This range cannot be totalled exactly: ${causes.join('; ')}. ${ways.filter(Boolean).join(', or ')}`,
+  );
+}
+
+function overflowOf({ fields }: Layout, row: Row = []): string | undefined {
+  const over = fields.find(
+    ({ fn, int }, index) =>
+      Math.abs(row[index]) > (int && fn !== 'mean' ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),
+  );
+  return over && `the total of ${over.name} is too large to be exact. Total shorter ranges`;
+}
+
+/**
+ * Throws if the rollups of the devices' first hour were made with another function. The minutes
+ * alone cannot tell: a register's readings add up as readily as usage does.
+ */
+async function checkFunctions(
+  reader: ShardReader,
+  { layout, range }: Query,
+  deviceIds: readonly string[],
+): Promise<void> {
+  if (reader.tiers.length === 1 || deviceIds.length === 0) return;
+  const from = await reader.firstStored([0], deviceIds, range);
+  if (from === Infinity) return;
+  const spot = widened({ from, to: from + SPOT_CHECK_MINUTES }, reader.windows[1]);
+  const found = await findOtherFunctions(reader, await readPiece(reader, deviceIds, spot));
+  if (found.size === 0) return;
+  const problem = `${describeOtherFunctions(layout, found)}. Set that or, if the function was changed on purpose, run \`sluice verify --repair --yes\` first`;
+  throw new SluiceError('bad-settings', problem);
+}

@@ -1,0 +1,82 @@
+import { closedBeforeOf } from '#config';
+import type { Run } from '#readings';
+import { findOtherFunctions } from '../functions/other-function';
+import { findPrevious, type Piece } from '../scan/series';
+import type { ShardReader } from '../scan/shard-reader';
+import type { Finding, WindowFinding } from './findings';
+import type { VerifySettings } from './job';
+import { holdBesideOffEdge } from './off-edge';
+import { RollupCheck } from './rollup-check';
+import type { VerifySummary } from './summary';
+import { twoSeries } from './two-series';
+
+const REMEMBERED_DEVICES = 1000;
+
+/** Runs every check on a piece of whole windows. A new kind of check is called from `inspect`. */
+export class Inspector {
+  private readonly firstMinutes = new Map<string, number>();
+
+  constructor(
+    private readonly reader: ShardReader,
+    private readonly settings: VerifySettings,
+  ) {}
+
+  async inspect(
+    deviceIds: readonly string[],
+    piece: Piece,
+    counts = { points: 0, windows: 0, expiredWindows: 0 },
+  ): Promise<Finding[]> {
+    const { reader, settings } = this;
+    const { layout, windows } = reader;
+    if (windows.length > 1) {
+      // A look within the gap nearly always finds the reading, and opens few of InfluxDB's files.
+      await findPrevious(reader, piece);
+      const range = { from: -Infinity, to: piece.from - layout.registerGapMinutes };
+      await findPrevious(reader, piece, { range });
+    }
+    // These are taken after the reads, so that whatever expired during them is behind the horizon.
+    const told = await reader.horizons();
+    const horizons = told.map((horizon) => horizon ?? -Infinity);
+    const closedBefore = closedBeforeOf(settings) ?? -Infinity;
+    const findings: Finding[][] = [];
+    const minutesByDevice = new Map<string, Run[]>(deviceIds.map((id) => [id, []]));
+    for (const stored of piece.series) {
+      const { series, tiers } = stored;
+      const minutesKeptFrom = told[0] ?? (await this.firstMinute(series.deviceId));
+      const rules = { layout, windows, horizons, minutesKeptFrom, closedBefore };
+      findings.push(new RollupCheck(rules, stored, counts).findings());
+      for (const run of tiers) counts.points += run?.minutes.length ?? 0;
+      if (tiers[0]) minutesByDevice.get(series.deviceId)?.push(tiers[0]);
+    }
+    for (const runs of minutesByDevice.values()) {
+      findings.push(twoSeries(runs, layout.fields.length, settings.TAG_KEYS));
+    }
+    return findings.flat();
+  }
+
+  /** Looks for signs that the rollups were made under other settings, which hold up a repair. */
+  async questionSettings(
+    piece: Piece,
+    findings: readonly WindowFinding[],
+    summary: VerifySummary,
+  ): Promise<void> {
+    const wrong = findings.filter(({ kind }) => kind === 'wrong-values');
+    const keys = new Set(wrong.map(({ series }) => series.key));
+    const series = piece.series.filter((stored) => keys.has(stored.series.key));
+    const others = await findOtherFunctions(this.reader, { ...piece, series });
+    for (const [field, functions] of others) summary.otherFunctions.set(field, functions);
+    for (const stamp of await holdBesideOffEdge(this.reader, piece, findings))
+      summary.addOffEdge(stamp);
+  }
+
+  /** Where the server does not tell its retention, all before a device's first minute may be gone. */
+  private async firstMinute(deviceId: string): Promise<number> {
+    const { reader, firstMinutes } = this;
+    if (reader.tiers.length === 1) return -Infinity;
+    const ever = { from: -Infinity, to: Infinity };
+    const first = firstMinutes.get(deviceId) ?? (await reader.firstStored([0], [deviceId], ever));
+    if (firstMinutes.size >= REMEMBERED_DEVICES) firstMinutes.clear();
+    firstMinutes.set(deviceId, first);
+    return first;
+  }
+}

@@ -1,0 +1,170 @@
+import { type Layout, lowerBound, type Rows, type Windows } from '#readings';
+import { readingsBefore, type RegisterEvent, registerFields, rollUp } from '#rollup';
+import { isEqual } from '../functions/precision';
+import { pairWindows, type Row, rowAt, type StoredWindow } from '../scan/rows';
+import type { StoredSeries } from '../scan/series';
+import { type Finding, isRepairable, type UnbookedRise, type WindowFinding } from './findings';
+
+export interface Rules {
+  readonly layout: Layout;
+  readonly windows: readonly Windows[];
+  /** By tier, the oldest minute that retention keeps. */
+  readonly horizons: readonly number[];
+  /** Minutes before this may have expired. Where retention is unknown, it is past the horizon. */
+  readonly minutesKeptFrom: number;
+  readonly closedBefore: number;
+}
+
+export interface WindowCounts {
+  windows: number;
+  /** Windows that cannot be checked, because what they were made from has expired. */
+  expiredWindows: number;
+}
+
+const NO_ROWS: Rows = { minutes: [], values: [] };
+
+/**
+ * Recomputes one series' rollups, lowest tier first. Each tier is built from what the one below
+ * would hold after a repair, so a wrong window shows in every tier that it spoils.
+ */
+export class RollupCheck {
+  private readonly found: WindowFinding[] = [];
+  private readonly unbooked: UnbookedRise[] = [];
+
+  constructor(
+    private readonly rules: Rules,
+    private readonly stored: StoredSeries,
+    private readonly counts: WindowCounts,
+  ) {}
+
+  findings(): Finding[] {
+    const { windows } = this.rules;
+    let below = this.stored.tiers[0] ?? NO_ROWS;
+    for (let tier = 1; tier < windows.length; tier++) {
+      const repaired: Rows = { minutes: [], values: [] };
+      for (const window of pairWindows(windows[tier], below, this.stored.tiers[tier] ?? NO_ROWS)) {
+        const row = this.check(tier, window);
+        if (!row) continue;
+        repaired.minutes.push(window.minute);
+        repaired.values.push(...row);
+      }
+      below = repaired;
+    }
+    this.holdUnderExpired();
+    return [...this.found, ...this.unbooked];
+  }
+
+  /** Rolls up minutes. It adds to `doubtful` each register whose previous reading may be gone. */
+  private rollUpMinutes({ rows, from, to }: StoredWindow, doubtful: number[]): Row {
+    const { layout, minutesKeptFrom } = this.rules;
+    const { series, before } = this.stored;
+    const onRegisterEvent = ({
+      kind,
+      field,
+      minute,
+      previousMinute,
+      rise,
+    }: RegisterEvent): void => {
+      const reach = minute - layout.registerGapMinutes;
+      if (kind === 'first' && reach < minutesKeptFrom) doubtful.push(field);
+      if (kind !== 'gap' || rise === 0) return;
+      const { name } = layout.fields[field];
+      this.unbooked.push({
+        kind: 'unbooked-rise',
+        series,
+        minute,
+        field: name,
+        previousMinute,
+        rise,
+      });
+    };
+    const previous = readingsBefore(rows, from, registerFields(layout), before);
+    return rollUp(layout, 1, { rows, from, to, previous, onRegisterEvent });
+  }
+
+  /** Notes what is wrong with one window, and gives the row that the tier above is built from. */
+  private check(tier: number, window: StoredWindow): Row | undefined {
+    const { layout, windows, horizons, minutesKeptFrom, closedBefore } = this.rules;
+    const { minute, stored } = window;
+    const { columns } = layout.resolutions[tier];
+    const end = windows[tier].end(minute);
+    const doubtful: number[] = [];
+    let expected: Row | undefined;
+    if (window.to > window.from) {
+      expected = tier === 1 ? this.rollUpMinutes(window, doubtful) : rollUp(layout, tier, window);
+    }
+    const differs = (column: number): boolean =>
+      !isEqual(stored?.[column] ?? NaN, expected?.[column] ?? NaN, columns[column].int);
+
+    const outlivesMinutes = stored !== undefined && minute < minutesKeptFrom;
+    if (
+      minute < Math.max(horizons[tier - 1], horizons[tier]) ||
+      (outlivesMinutes && (tier === 1 || !expected)) ||
+      doubtful.some((field) => has(stored, field) && differs(field))
+    ) {
+      this.counts.expiredWindows++;
+      return stored;
+    }
+    this.counts.windows++;
+
+    const find = (kind: WindowFinding['kind']): WindowFinding => {
+      const finding = { kind, series: this.stored.series, tier, minute, stored, expected };
+      this.found.push(finding);
+      return finding;
+    };
+    if (windows[tier].start(minute) !== minute || this.isCrowded(tier, minute, minute + 1)) {
+      find('off-edge');
+      return stored;
+    }
+    if (!expected || (tier === 1 && this.isCrowded(0, minute, end))) {
+      find(expected ? 'crowded-minute' : 'no-minutes');
+      return stored;
+    }
+
+    // Another program's rollups below may have no counts to add up.
+    const compared = tier > 1 && lacksCounts(window) ? layout.fields.length : columns.length;
+    const differing = [...columns.keys()].filter((column) => column < compared && differs(column));
+    if (differing.length === 0) return stored;
+    // A write merges fields, so none can take away a value that has no minutes under it.
+    const mendable = differing.filter((column) => has(expected, column));
+    if (mendable.length === 0) {
+      find('no-minutes');
+      return stored;
+    }
+    const onlyCounts = mendable.every(
+      (column) => column >= layout.fields.length && !has(stored, column),
+    );
+    const finding = find(!stored ? 'missing' : onlyCounts ? 'missing-counts' : 'wrong-values');
+    if (end <= closedBefore) finding.held = 'closed';
+    else if (outlivesMinutes && !onlyCounts) finding.held = 'expired';
+    return expected.map((value, column) =>
+      stored && !mendable.includes(column) ? stored[column] : value,
+    );
+  }
+
+  private isCrowded(tier: number, from: number, to: number): boolean {
+    const crowded = this.stored.tiers[tier]?.crowded ?? [];
+    return lowerBound(crowded, from) < lowerBound(crowded, to);
+  }
+
+  /**
+   * A repair goes on into the tiers above, so it must not begin under a rollup that is kept. Only
+   * where the tier below has all that rollup's samples may its unexpired windows be repaired.
+   */
+  private holdUnderExpired(): void {
+    const { windows, minutesKeptFrom } = this.rules;
+    for (const above of this.found.filter(({ held }) => held === 'expired')) {
+      const rebuildable = (above.stored?.at(-1) ?? NaN) <= (above.expected?.at(-1) ?? NaN);
+      for (const finding of this.found) {
+        const under = windows[above.tier].start(finding.minute) === above.minute;
+        const spared = rebuildable && finding.minute >= minutesKeptFrom;
+        if (under && !spared && isRepairable(finding)) finding.held = 'expired';
+      }
+    }
+  }
+}
+
+const has = (row: Row | undefined, column: number): boolean => !Number.isNaN(row?.[column] ?? NaN);
+
+const lacksCounts = ({ rows, from, to }: StoredWindow): boolean =>
+  rows.minutes.slice(from, to).some((_, at) => Number.isNaN(rowAt(rows, from + at).at(-1)));
