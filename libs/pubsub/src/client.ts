@@ -1,11 +1,44 @@
-import { PubSub } from '@google-cloud/pubsub';
+import type { Duplex } from 'node:stream';
+import { PubSub, v1 } from '@google-cloud/pubsub';
+import { SluiceError } from '#common';
 import type { Settings } from '#config';
+import { Status } from './errors';
 
-export type Client = PubSub;
+export type SubscriberApi = InstanceType<typeof v1.SubscriberClient>;
+
+/** Google's client, with the generated one that it does not expose. Closing it closes both. */
+export class Client extends PubSub {
+  private generated: Promise<SubscriberApi> | undefined;
+
+  subscriberApi(): Promise<SubscriberApi> {
+    return (this.generated ??= this.getClientConfig().then(
+      (config) => new v1.SubscriberClient(config as SubscriberApiOptions),
+    ));
+  }
+
+  override async close(): Promise<void> {
+    await Promise.all([super.close(), this.generated?.then((api) => api.close())]);
+  }
+}
+
+type SubscriberApiOptions = ConstructorParameters<typeof v1.SubscriberClient>[0];
+
+export type StreamCall = Duplex & { cancel(): void };
+
+/** The part of a gRPC client that Sluice uses. The generated client's `initialize` gives one. */
+export interface Channel {
+  waitForReady(deadlineMs: number, done: (error?: Error) => void): void;
+  makeBidiStreamRequest(
+    method: string,
+    encode: (request: object) => Buffer,
+    decode: (bytes: Buffer) => object,
+  ): StreamCall;
+}
 
 export const CLIENT_SETTINGS = [
   'PUBSUB_PROJECT_ID',
   'PUBSUB_EMULATOR_HOST',
+  'PUBSUB_API_ENDPOINT',
   'GOOGLE_APPLICATION_CREDENTIALS',
 ] as const;
 
@@ -28,9 +61,13 @@ export function createClient(settings: ClientSettings): Client {
     // The options that name a file are deprecated, and client 6 prints a warning for them.
     const file = settings.GOOGLE_APPLICATION_CREDENTIALS;
     if (file !== undefined) process.env.GOOGLE_APPLICATION_CREDENTIALS = file;
-    return new PubSub({ ...common, ...KEEPALIVE });
+    // Left to guess, the client takes an endpoint outside googleapis.com for an emulator, and then
+    // uses neither TLS nor credentials.
+    const apiEndpoint = settings.PUBSUB_API_ENDPOINT;
+    const endpoint = apiEndpoint === undefined ? {} : { apiEndpoint, emulatorMode: false };
+    return new Client({ ...common, ...KEEPALIVE, ...endpoint });
   }
-  return new PubSub({
+  return new Client({
     ...common,
     apiEndpoint: settings.PUBSUB_EMULATOR_HOST,
     emulatorMode: true,
@@ -52,10 +89,32 @@ export async function signIn(client: Client): Promise<void> {
     const { name, message } = cause as Error;
     const file = process.env.GOOGLE_APPLICATION_CREDENTIALS ?? 'the file';
     const why = name === 'SyntaxError' ? `${file} is not a credentials file in JSON` : message;
-    throw new Error(
+    throw new SluiceError(
+      'bad-settings',
       `no usable Google credentials (${why}); set GOOGLE_APPLICATION_CREDENTIALS to a credentials file, or PUBSUB_EMULATOR_HOST for the emulator`,
     );
   }
+}
+
+/** Resolves once the connection that subscriptions use is up. It makes no request. */
+export async function openChannel(client: Client, timeoutMs: number): Promise<Channel> {
+  await signIn(client);
+  const api = await client.subscriberApi();
+  const channel = (await api.initialize()) as unknown as Channel;
+  return new Promise((resolve, reject) => {
+    channel.waitForReady(Date.now() + timeoutMs, (cause) => {
+      if (!cause) return resolve(channel);
+      const { apiEndpoint = 'pubsub.googleapis.com' } = client.options;
+      const error = new Error(`no connection to ${apiEndpoint}`, { cause });
+      reject(Object.assign(error, { code: Status.unavailable }));
+    });
+  });
+}
+
+/** The generated client, once its connection is up. */
+export async function connect(client: Client, timeoutMs: number): Promise<SubscriberApi> {
+  await openChannel(client, timeoutMs);
+  return client.subscriberApi();
 }
 
 export function fullName(

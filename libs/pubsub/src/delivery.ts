@@ -1,64 +1,74 @@
-import type { Message } from '@google-cloud/pubsub';
 import type { Delivery, Source } from '#pipeline';
 import { unwrap } from './envelope';
-import { isExactlyOnce, queueAck } from './internals';
-
-/** The stream that a delivery came on. */
-export interface Origin {
-  readonly source: Source;
-  forget(message: Message): void;
-  ackExactlyOnce(message: Message): void;
-}
+import type { Lease } from './leases';
+import type { PubsubMessage } from './stream';
 
 const NO_BODY = Buffer.alloc(0);
 
+function millisecondsOf(time: PubsubMessage['publishTime']): number {
+  const seconds = time?.seconds ?? 0;
+  const whole = typeof seconds === 'object' ? seconds.toNumber() : Number(seconds);
+  return whole * 1000 + Math.floor((time?.nanos ?? 0) / 1e6);
+}
+
+/** A body is a view of the whole response, so one held message would keep all its neighbours. */
+function detached(body: Buffer): Buffer {
+  if (body.length === 0) return NO_BODY;
+  return body.buffer.byteLength > 2 * body.length + Buffer.poolSize ? Buffer.from(body) : body;
+}
+
+/** A message that is held under a lease from the moment this is made. */
 export class StreamDelivery implements Delivery {
   readonly id: string;
-  readonly source: Source;
+  data: Buffer;
   readonly attributes: Delivery['attributes'];
   readonly publishTimeMs: number;
   readonly sentAtMs: number;
   readonly spilled: boolean;
+  /** What it counts for in flow control: its body and attributes as they arrived. */
+  readonly bytes: number;
+  private readonly place: number;
 
   constructor(
-    private readonly message: Message,
-    private readonly origin: Origin,
+    ackId: string,
+    message: PubsubMessage,
+    readonly source: Source,
+    private readonly lease: Lease,
   ) {
-    const original = unwrap(message.attributes);
-    this.id = message.id;
-    this.source = origin.source;
-    this.attributes = original?.attributes ?? message.attributes;
-    this.sentAtMs = message.publishTime.getTime();
+    const { attributes } = message;
+    const original = unwrap(attributes);
+    this.id = message.messageId;
+    this.data = detached(message.data as Buffer);
+    this.attributes = original?.attributes ?? attributes;
+    this.sentAtMs = millisecondsOf(message.publishTime);
     this.publishTimeMs = original?.publishTimeMs ?? this.sentAtMs;
     this.spilled = original?.spilled ?? false;
 
-    // A body is a view of the whole response, so one held message would keep all its neighbours.
-    const { data } = message;
-    if (data.length === 0) message.data = NO_BODY;
-    else if (data.buffer.byteLength > 2 * data.length + Buffer.poolSize) {
-      message.data = Buffer.from(data);
+    let bytes = this.data.length;
+    for (const key in attributes) {
+      bytes += Buffer.byteLength(key) + Buffer.byteLength(attributes[key]);
     }
-  }
-
-  get data(): Buffer {
-    return this.message.data;
+    this.bytes = bytes;
+    this.place = lease.hold(ackId, bytes);
   }
 
   ack(): void {
-    if (isExactlyOnce(this.message)) this.origin.ackExactlyOnce(this.message);
-    else queueAck(this.message);
+    this.lease.settle(this.place, this.bytes, 'ack');
   }
 
   nack(): void {
-    this.message.nack();
+    this.lease.settle(this.place, this.bytes, 'nack');
   }
 
   abandon(): void {
-    this.origin.forget(this.message);
+    this.lease.settle(this.place, this.bytes, 'abandon');
   }
 
-  /** The client counts flow control by the length it noted on receipt, so that is unaffected. */
+  postpone(): void {
+    this.lease.settle(this.place, this.bytes, 'postpone');
+  }
+
   dropBody(): void {
-    this.message.data = NO_BODY;
+    this.data = NO_BODY;
   }
 }

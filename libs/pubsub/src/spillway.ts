@@ -1,16 +1,75 @@
+import { type Clock, sleep, SluiceError } from '#common';
 import type { Delivery, Spillway } from '#pipeline';
-import type { Client } from './client';
+import { type Client, connect } from './client';
 import { Added, wrap } from './envelope';
-import { Publisher, type PublisherOptions } from './publisher';
+import { explain, Status, statusOf } from './errors';
+import { Publisher } from './publisher';
+import type { Subscriber } from './subscriber';
 
+export interface SpillwayOptions {
+  readonly client: Client;
+  readonly topic: string;
+  /** Receives from the subscription that must keep the copies. */
+  readonly backfill: Subscriber;
+  readonly clock: Clock;
+}
+
+/** How often the backfill subscription's settings are read while nothing is spilled. */
+const WATCH_MS = { well: 30_000, unwell: 2000 };
+/** Reading settings counts against the project's quota of 6,000 such calls a minute. */
+const BETWEEN_CONFIRMATIONS_MS = 250;
+const TIMEOUT_MS = 5000;
+
+/** A project may be named by its id or by its number, and nothing here can match the two. */
+function isSameTopic(one: string, other: string): boolean {
+  const [[, project, , topic], [, otherProject, , otherTopic]] = [one.split('/'), other.split('/')];
+  const isNumber = (name: string): boolean => /^\d+$/.test(name);
+  return (
+    topic === otherTopic &&
+    (project === otherProject || isNumber(project) !== isNumber(otherProject))
+  );
+}
+
+/**
+ * A topic with no subscription accepts a message and discards it. So a copy counts as kept only if
+ * the backfill subscription is known to be there both before it is published and afterwards.
+ */
 export class TopicSpillway implements Spillway {
   private readonly publisher: Publisher;
+  /** What the backfill subscription's settings showed to be wrong, when they were last read. */
+  private settingsProblem: string | undefined;
+  private hasAnswer = false;
+  private mayReadSettings = true;
+  private lastConfirmation: Promise<unknown> = Promise.resolve();
+  private nextConfirmation: Promise<void> | undefined;
 
-  constructor(client: Client, topic: string, options?: PublisherOptions) {
-    this.publisher = new Publisher(client, topic, options);
+  constructor(private readonly options: SpillwayOptions) {
+    this.publisher = new Publisher(options.client, options.topic);
+    this.settingsProblem = `${options.backfill.name} has not been looked up yet`;
+  }
+
+  get problem(): string | undefined {
+    const cause = this.settingsProblem ?? this.options.backfill.problem;
+    return (
+      cause &&
+      `Nothing is spilled to ${this.publisher.name} until a subscription is known to keep it. ${cause}`
+    );
+  }
+
+  /** Keeps `problem` up to date until the signal aborts. Nothing is spilled before this is called. */
+  async watch(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await this.readSettings();
+      const delayMs = this.settingsProblem === undefined ? WATCH_MS.well : WATCH_MS.unwell;
+      await sleep(this.options.clock, delayMs, signal).catch(() => undefined);
+    }
   }
 
   async spill({ data, attributes, publishTimeMs }: Delivery): Promise<void> {
+    const { backfill } = this.options;
+    const { problem } = this;
+    if (problem !== undefined) throw new SluiceError('pubsub-failed', problem);
+    const { timesMissing } = backfill;
     await this.publisher.publish({
       data,
       attributes: wrap(attributes, {
@@ -18,5 +77,56 @@ export class TopicSpillway implements Spillway {
         [Added.publishTime]: new Date(publishTimeMs).toISOString(),
       }),
     });
+    await (this.nextConfirmation ??= this.confirmInTurn());
+    // One that was deleted and made again passes the confirmation, but lacks the copy.
+    if (backfill.timesMissing !== timesMissing) {
+      const message = `${backfill.name} was missing while a message was spilled, so it is kept`;
+      throw new SluiceError('pubsub-failed', message);
+    }
+  }
+
+  /** One confirmation serves every copy that was published before it began. */
+  private confirmInTurn(): Promise<void> {
+    const confirmation = this.lastConfirmation.then(async () => {
+      this.nextConfirmation = undefined;
+      const wasRead = this.mayReadSettings && (await this.readSettings());
+      if (this.settingsProblem !== undefined) {
+        throw new SluiceError('pubsub-failed', this.settingsProblem);
+      }
+      if (!wasRead) await this.options.backfill.confirmExists();
+    });
+    const rest = (): Promise<void> => sleep(this.options.clock, BETWEEN_CONFIRMATIONS_MS);
+    this.lastConfirmation = confirmation.then(rest, rest);
+    return confirmation;
+  }
+
+  /** Tells whether the settings could be read. A failure to reach Pub/Sub changes no verdict. */
+  private async readSettings(): Promise<boolean> {
+    const { client, backfill } = this.options;
+    try {
+      const api = await connect(client, TIMEOUT_MS);
+      const request = { subscription: backfill.name };
+      const [found] = await api.getSubscription(request, { timeout: TIMEOUT_MS, retry: null });
+      const isAttached = !found.detached && isSameTopic(found.topic ?? '', this.publisher.name);
+      const attachedTo =
+        found.detached || found.topic === '_deleted-topic_' ? 'no topic' : found.topic;
+      this.settingsProblem = isAttached
+        ? undefined
+        : `${backfill.name} is attached to ${String(attachedTo)}, not to the spillway; ` +
+          'set PUBSUB_BACKFILL_SUBSCRIPTION to a subscription of PUBSUB_SPILLWAY_TOPIC, which `sluice setup` can make';
+      this.hasAnswer = this.mayReadSettings = true;
+      return true;
+    } catch (error) {
+      const status = statusOf(error);
+      if (status === Status.permissionDenied) {
+        // An account that may only receive has the subscriber's word to go by.
+        this.mayReadSettings = false;
+        this.hasAnswer = true;
+        this.settingsProblem = undefined;
+      } else if (status === Status.notFound || !this.hasAnswer) {
+        this.settingsProblem = `Cannot look up ${backfill.name}: ${explain(error, 'roles/pubsub.viewer')}`;
+      }
+      return false;
+    }
   }
 }

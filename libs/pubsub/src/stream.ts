@@ -1,93 +1,75 @@
-import {
-  type DebugMessage,
-  Duration,
-  type Message,
-  type Subscription,
-  SubscriptionCloseBehaviors,
-} from '@google-cloud/pubsub';
-import type { Delivery, FlowControl, Source } from '#pipeline';
-import type { Client } from './client';
-import { type Origin, StreamDelivery } from './delivery';
-import { statusOf } from './errors';
-import { type Leases, leasesOf } from './internals';
+import { protos } from '@google-cloud/pubsub';
+import type { Clock } from '#common';
+import type { Channel, StreamCall } from './client';
+import { Amount, type StreamCounts } from './leases';
 
-export interface StreamOptions {
-  readonly client: Client;
-  readonly name: string;
-  readonly source: Source;
-  readonly ackDeadlineSeconds: number;
-  readonly flowControl: FlowControl;
-  readonly onDelivery: (delivery: Delivery) => void;
-  /** May be called more than once. */
-  readonly onEnd: (error: unknown) => void;
-  readonly onFailure: (request: 'ack' | 'lease', messages: number, error: unknown) => void;
+const { StreamingPullRequest, StreamingPullResponse } = protos.google.pubsub.v1;
+
+export type PubsubMessage = protos.google.pubsub.v1.PubsubMessage;
+
+/** The generated type lets every field be missing, but decoding fills in the defaults. */
+export interface PullResponse {
+  readonly receivedMessages: readonly { readonly ackId: string; readonly message: PubsubMessage }[];
+  readonly subscriptionProperties: { readonly exactlyOnceDeliveryEnabled: boolean } | null;
 }
 
-/** The client sets a timer for the longest lease, and a timer overflows after 24 days. */
-const LONGEST_LEASE_SECONDS = 20 * 86_400;
+/** How long the server has to end a stream that was half-closed, before it is cancelled. */
+const END_TIMEOUT_MS = 5000;
 
-/**
- * One streaming pull, and the leases of the messages it brought. It is never reopened: the client
- * cannot reopen a `Subscription` that still holds messages.
- */
-export class Stream implements Origin {
-  readonly source: Source;
-  readonly flowControl: FlowControl;
-  readonly leases: Leases;
-  private readonly subscription: Subscription;
-  private readonly closed: Promise<void>;
+export interface StreamOptions {
+  readonly channel: Channel;
+  readonly subscription: string;
+  readonly ackDeadlineSeconds: number;
+  /** The server sends no more while this much of what the stream brought is outstanding. */
+  readonly allowance: Amount;
+  readonly clock: Clock;
+  readonly onResponse: (response: PullResponse) => void;
+}
+
+/** One streaming pull. Its flow control is its own, and is fixed when it opens. */
+export class Stream implements StreamCounts {
+  readonly allowance: Amount;
+  readonly held = new Amount();
+  readonly forgotten = new Amount();
+  readonly openedAtMs: number;
+  /** Resolves after the last response, with the error that ended the stream if there was one. */
+  readonly ended: Promise<unknown>;
+  /** Whether this side has asked for the end. */
+  stopped = false;
+  private readonly call: StreamCall;
 
   constructor(private readonly options: StreamOptions) {
-    const { maxMessages, maxBytes, maxLeaseSeconds } = options.flowControl;
-    const deadline = Duration.from({ seconds: options.ackDeadlineSeconds });
-    this.source = options.source;
-    this.flowControl = options.flowControl;
-    this.subscription = options.client.subscription(options.name, {
-      // The server's limits are per stream, so more streams would multiply them.
-      streamingOptions: { maxStreams: 1 },
-      flowControl: { maxMessages, maxBytes, allowExcessMessages: true },
-      minAckDeadline: deadline,
-      maxAckDeadline: deadline,
-      maxExtensionTime: Duration.from({
-        seconds: Math.min(maxLeaseSeconds, LONGEST_LEASE_SECONDS),
-      }),
-      batching: { callOptions: { timeout: options.ackDeadlineSeconds * 1000 } },
-      closeOptions: { behavior: SubscriptionCloseBehaviors.WaitForProcessing },
+    this.allowance = options.allowance;
+    this.openedAtMs = options.clock.monotonicMs();
+    // The client's own `streamingPull` copies each decoded response into plain objects, and passes
+    // them through a second buffer, whose contents are dropped when the stream ends with an error.
+    this.call = options.channel.makeBidiStreamRequest(
+      '/google.pubsub.v1.Subscriber/StreamingPull',
+      (request) => Buffer.from(StreamingPullRequest.encode(request).finish()),
+      (bytes) => StreamingPullResponse.decode(bytes),
+    );
+    this.ended = new Promise((resolve) => {
+      let failure: unknown;
+      const end = (): void => resolve(failure);
+      this.call.on('error', (error) => (failure ??= error));
+      this.call.on('data', options.onResponse).on('end', end).on('close', end);
     });
-    this.closed = new Promise((resolve) => this.subscription.on('close', resolve));
-    this.subscription
-      .on('error', options.onEnd)
-      .on('debug', (event) => this.onDebug(event))
-      .on('message', (message) => options.onDelivery(new StreamDelivery(message, this)));
-    this.leases = leasesOf(this.subscription);
-  }
-
-  /** Stops receiving. Leases and acks go on; resolves once all are settled and that is sent. */
-  retire(): Promise<void> {
-    this.subscription.close().catch(this.options.onEnd);
-    return this.closed;
-  }
-
-  forget(message: Message): void {
-    this.leases.remove(message);
-  }
-
-  /** Only this form of ack tells of a refusal. */
-  ackExactlyOnce(message: Message): void {
-    message.ackWithResponse().catch((error: unknown) => {
-      this.forget(message);
-      this.options.onFailure('ack', 1, error);
+    this.call.write({
+      subscription: options.subscription,
+      streamAckDeadlineSeconds: options.ackDeadlineSeconds,
+      maxOutstandingMessages: this.allowance.messages,
+      maxOutstandingBytes: this.allowance.bytes,
     });
   }
 
-  /** The client reports failed acks, and the end of a stream that it would retry, only this way. */
-  private onDebug({ message, error }: DebugMessage): void {
-    const { ackIds } = (error ?? {}) as { ackIds?: string[] };
-    if (ackIds) {
-      const request = message.startsWith('Failed to "ack"') ? 'ack' : 'lease';
-      this.options.onFailure(request, ackIds.length, error);
-    } else if (message.startsWith('Subscriber stream') && statusOf(error) !== undefined) {
-      this.options.onEnd(error);
-    }
+  /**
+   * Half-closes the stream, so that the responses on their way still arrive. Cancelling would leave
+   * their messages leased to no one, which costs each a delivery attempt.
+   */
+  stop(): void {
+    if (this.stopped) return;
+    this.stopped = true;
+    this.call.end();
+    void this.ended.then(this.options.clock.after(END_TIMEOUT_MS, () => this.call.cancel()));
   }
 }

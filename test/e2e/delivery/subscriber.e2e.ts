@@ -17,9 +17,10 @@ import {
 const ROOMY: FlowControl = { maxMessages: 1000, maxBytes: 1e8, maxLeaseSeconds: 600 };
 const FAULT = { reason: 'unreadable', detail: 'not JSON' } as const;
 
-/** Backoff passes five times as fast. */
+/** Time passes five times as fast. */
 const quickClock: Clock = {
   ...systemClock,
+  monotonicMs: () => systemClock.monotonicMs() * 5,
   after: (delayMs, run) => systemClock.after(delayMs / 5, run),
 };
 const SHORT_SILENCE = { silenceLimitMs: 1000 };
@@ -77,6 +78,28 @@ function subscribe(
   return { subscriber, got, warnings, received, connected, troubled, ackAll };
 }
 
+/** A spillway to the feed's topic, once it is willing to spill, and the subscriber that drains it. */
+async function spillwayTo(
+  server: PubSubServer,
+  feed: Feed,
+  options?: Parameters<typeof subscribe>[2],
+) {
+  const client = clientOf(server);
+  const backfill = subscribe(server, feed, { client, source: 'backfill', ...options });
+  const spillway = new TopicSpillway({
+    client,
+    topic: feed.topic,
+    backfill: backfill.subscriber,
+    clock: quickClock,
+  });
+  expect(spillway.problem).toContain('Nothing is spilled');
+  const stopping = new AbortController();
+  const watching = spillway.watch(stopping.signal);
+  cleanups.push(() => (stopping.abort(), watching));
+  await until(() => spillway.problem === undefined, { intervalMs: 10 });
+  return { spillway, backfill };
+}
+
 async function onStandIn(config?: CreateSubscriptionOptions, leases?: LeaseOptions) {
   const server = await startStandIn(leases);
   cleanups.push(() => server.stop());
@@ -88,7 +111,7 @@ async function onStandIn(config?: CreateSubscriptionOptions, leases?: LeaseOptio
   return { server, feed, standIn, publish, remote: standIn.subscription(feed.subscription) };
 }
 
-/** Counts the silence checks, so that a test can wait for many of them to pass. */
+/** Counts the timers, most of which are for reviews of the stream, so that a test can wait for many. */
 function countingClock() {
   const clock = { ...quickClock, timers: 0 };
   clock.after = (delayMs, run) => (clock.timers++, quickClock.after(delayMs, run));
@@ -142,7 +165,7 @@ describe('a subscriber', () => {
       publish(1);
       await received(3);
       await connected();
-      expect([...remote.streams]).toMatchObject([{ maxMessages: 7 }]);
+      expect([...remote.streams]).toMatchObject([{ maxMessages: 7 - 2 }]);
       ackAll();
       await until(() => remote.backlog === 0);
       expect(remote.counts).toMatchObject({ nacked: 0, delivered: 3 });
@@ -195,8 +218,6 @@ describe('a subscriber', () => {
 
   it('replaces a mute stream, while what it holds keeps its lease and can be acked', async () => {
     const { server, feed, publish, remote } = await onStandIn();
-    // The client extends leases at a random point within the deadline.
-    jest.spyOn(Math, 'random').mockReturnValue(0.02);
     const { received, ackAll, subscriber } = subscribe(server, feed, SHORT_SILENCE);
     publish(5);
     await received(5);
@@ -204,7 +225,7 @@ describe('a subscriber', () => {
     publish(1);
     await received(6);
     const { extended } = remote.counts;
-    await until(() => remote.counts.extended >= extended + 30);
+    await until(() => remote.counts.extended >= extended + 12);
     ackAll();
     await until(() => remote.backlog === 0);
     expect(remote.counts).toMatchObject({ nacked: 0, lapsed: 0, delivered: 6 });
@@ -234,7 +255,7 @@ describe('a subscriber', () => {
       await received(3);
       for (const delivery of got) delivery.dropBody();
       const { timers } = clock;
-      await until(() => clock.timers > timers + 30);
+      await until(() => clock.timers > timers + 10);
       expect([remote.counts.streamsOpened, got.length]).toEqual([1, 3]);
       ackAll();
       await received(5);
@@ -256,6 +277,94 @@ describe('a subscriber', () => {
     await until(() => remote.backlog === 0);
   });
 
+  it('makes no call for a receipt, and extends a lease once half of it is gone', async () => {
+    const { server, feed, standIn, publish, remote } = await onStandIn();
+    const { received } = subscribe(server, feed);
+    const startMs = quickClock.monotonicMs();
+    publish(3);
+    await received(3);
+    await until(() => standIn.calls.modifyAckDeadline > 0, { intervalMs: 10 });
+    expect(quickClock.monotonicMs() - startMs).toBeGreaterThanOrEqual(5000);
+    expect(remote.counts.extended).toBe(3);
+  });
+
+  it('asks a new stream for the room that is left, and replaces it when more is free', async () => {
+    const { server, feed, standIn, remote } = await onStandIn();
+    const publish = () => standIn.publish(feed.topic, 'body', { attributes: { site: 'é' } });
+    const flowControl = () => ({ ...ROOMY, maxMessages: 10, maxBytes: 1000 });
+    const { received, ackAll } = subscribe(server, feed, { flowControl });
+    const allowance = () => [...remote.streams].map((s) => [s.maxMessages, s.maxBytes]).join();
+    Array.from({ length: 8 }, publish);
+    await received(8);
+    remote.endStreams();
+    expect(await until(allowance)).toBe('2,920');
+    ackAll();
+    await until(() => allowance() === '10,1000');
+    expect(remote.counts).toMatchObject({ delivered: 8, nacked: 0, streamsOpened: 3 });
+  });
+
+  it('opens no stream while it is full, yet tells of an outage and of its end', async () => {
+    const { server, feed, standIn, publish, remote } = await onStandIn();
+    const flowControl = () => ({ ...ROOMY, maxMessages: 3 });
+    const { received, ackAll, troubled, connected } = subscribe(server, feed, { flowControl });
+    publish(5);
+    await received(3);
+    const fault = standIn.fail('modifyAckDeadline', GrpcStatus.INTERNAL);
+    remote.endStreams();
+    await troubled(/Injected INTERNAL/);
+    fault.clear();
+    await connected();
+    expect(remote.counts).toMatchObject({ delivered: 3, streamsOpened: 1 });
+    ackAll();
+    await received(5);
+    expect(remote.counts).toMatchObject({ delivered: 5, nacked: 0 });
+  });
+
+  it.each([
+    { count: 3000, bytes: 1, most: 2000 },
+    { count: 5, bytes: 10_000_000, most: 2 },
+  ])('stops a stream that ignores flow control, and holds a bounded amount (%j)', async (test) => {
+    const { server, feed, publish, remote } = await onStandIn();
+    remote.ignoreFlowControl(test.count);
+    publish(test.count, Buffer.alloc(test.bytes));
+    const flowControl = () => ({ ...ROOMY, maxMessages: 10, maxBytes: 1e6 });
+    const { got, ackAll, subscriber } = subscribe(server, feed, { flowControl });
+    await until(() => remote.counts.nacked === test.count - test.most && remote.streams.size === 0);
+    expect([got.length, subscriber.problem]).toEqual([test.most, undefined]);
+    await until(() => (ackAll(), remote.backlog === 0));
+    expect(got).toHaveLength(test.count);
+  });
+
+  it('replaces a stream that postponed messages have used up, and leaves them leased', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    const { subscriber } = subscribe(server, feed, {
+      flowControl: () => ({ ...ROOMY, maxMessages: 4 }),
+      onDelivery: (delivery) => delivery[String(delivery.data) === 'bad' ? 'postpone' : 'ack'](),
+    });
+    publish(10, 'bad');
+    publish(1, 'good');
+    await until(() => remote.counts.acked === 1);
+    await subscriber.close(5000);
+    expect(remote.counts).toMatchObject({ delivered: 11, extended: 10, nacked: 0 });
+  });
+
+  it('retries a failed ack while its lease lasts, and no longer', async () => {
+    const { server, feed, standIn, publish, remote } = await onStandIn();
+    const { received, subscriber } = subscribe(server, feed);
+    standIn.fail('acknowledge', GrpcStatus.INTERNAL, { times: 2 });
+    publish(1);
+    (await received(1)).ack();
+    await until(() => remote.backlog === 0);
+    expect([subscriber.failedAcks, remote.counts.delivered]).toEqual([1, 1]);
+
+    standIn.fail('acknowledge', GrpcStatus.INTERNAL);
+    publish(1);
+    (await received(2)).ack();
+    // Were the retries endless, the close would wait for them past the test's time.
+    await subscriber.close(3_600_000);
+    expect([subscriber.failedAcks, remote.backlog]).toEqual([2, 1]);
+  });
+
   it('gives a redelivered copy the same id, and neither extends nor nacks one that is abandoned', async () => {
     const { server, feed, publish, remote } = await onStandIn();
     const { received, subscriber } = subscribe(server, feed);
@@ -266,7 +375,7 @@ describe('a subscriber', () => {
     expect(copy.id).toBe(first.id);
     copy.abandon();
     first.abandon();
-    // Closing nacks everything that the client still extends.
+    // Closing nacks everything that is still held.
     await subscriber.close(5000);
     expect(remote.counts).toMatchObject({ nacked: 0, acked: 0 });
   });
@@ -279,10 +388,7 @@ describe('a subscriber', () => {
     expect(got[0].data).toEqual(Buffer.alloc(10_000, 7));
     expect(Math.max(...got.map(({ data }) => data.buffer.byteLength))).toBeLessThan(30_000);
     got[0].dropBody();
-    const { message } = got[0] as unknown as { message: object };
-    const bytesHeld = [got[0], message]
-      .flatMap(Object.values)
-      .filter((value) => Buffer.isBuffer(value));
+    const bytesHeld = Object.values(got[0]).filter((value) => Buffer.isBuffer(value));
     expect(bytesHeld.map(({ buffer }) => buffer.byteLength)).toEqual([0]);
   });
 
@@ -401,10 +507,11 @@ describe('publishing', () => {
   });
 
   it('brings a spilled message back whole, with 100 attributes and its first publish time', async () => {
-    const { server, client, other, delivery } = await withDelivery();
+    const { server, other, delivery } = await withDelivery();
     expect(delivery.spilled).toBe(false);
-    await new TopicSpillway(client, other.topic).spill(delivery);
-    const back = await subscribe(server, other, { source: 'backfill' }).received(1);
+    const { spillway, backfill } = await spillwayTo(server, other);
+    await spillway.spill(delivery);
+    const back = await backfill.received(1);
     expect([back.data, back.attributes]).toEqual([BYTES, HUNDRED]);
     expect(back).toMatchObject({
       spilled: true,
@@ -414,11 +521,91 @@ describe('publishing', () => {
   });
 
   it('rejects a spill that the topic refuses', async () => {
-    const { standIn, client, other, delivery } = await withDelivery();
+    const { server, standIn, other, delivery } = await withDelivery();
+    const { spillway } = await spillwayTo(server, other);
     standIn.refusePublishes(other.topic);
-    await expect(new TopicSpillway(client, other.topic).spill(delivery)).rejects.toThrow(
-      'roles/pubsub.publisher',
-    );
+    await expect(spillway.spill(delivery)).rejects.toThrow('roles/pubsub.publisher');
+  });
+
+  describe.each(['may read settings', 'may only receive and publish'])(
+    'an account that %s',
+    (rights) => {
+      async function spilling(maxMessages: number) {
+        const context = await withDelivery();
+        const { server, standIn, other } = context;
+        if (rights !== 'may read settings') standIn.deny('getSubscription');
+        const flowControl = () => ({ ...ROOMY, maxMessages });
+        const remote = standIn.subscription(other.subscription);
+        return { ...context, remote, ...(await spillwayTo(server, other, { flowControl })) };
+      }
+
+      it('goes on spilling while the backfill subscriber is full and has no stream', async () => {
+        const { spillway, delivery, remote, backfill, standIn } = await spilling(1);
+        await spillway.spill(delivery);
+        await backfill.received(1);
+        remote.endStreams();
+        const calls = () => standIn.calls.getSubscription + standIn.calls.modifyAckDeadline;
+        const before = calls();
+        await Promise.all(Array.from({ length: 200 }, () => spillway.spill(delivery)));
+        expect([remote.backlog, remote.streams.size, spillway.problem]).toEqual([
+          201,
+          0,
+          undefined,
+        ]);
+        expect(calls() - before).toBeLessThan(10);
+      });
+
+      it.each([0, 1])(
+        'confirms no spill after a deletion that no stream tells of (%i held)',
+        async (held) => {
+          const { spillway, delivery, remote, backfill, standIn, other } = await spilling(1);
+          if (held > 0) await spillway.spill(delivery).then(() => backfill.received(1));
+          // The stream stays open, but the deletion does not reach it.
+          remote.streams.clear();
+          standIn.deleteSubscription(other.subscription);
+          expect(spillway.problem).toBeUndefined();
+          await expect(spillway.spill(delivery)).rejects.toThrow('does not exist');
+
+          const { publish } = standIn.calls;
+          expect(spillway.problem).toMatch(/Nothing is spilled.*does not exist.*sluice setup/);
+          await expect(spillway.spill(delivery)).rejects.toThrow('Nothing is spilled');
+          expect(standIn.calls.publish).toBe(publish);
+
+          standIn.createSubscription(other.topic, other.subscription);
+          await until(() => spillway.problem === undefined);
+          await spillway.spill(delivery);
+          expect(standIn.subscription(other.subscription).backlog).toBe(1);
+        },
+      );
+
+      it('confirms no spill whose subscription was deleted and made again meanwhile', async () => {
+        const { spillway, delivery, backfill, standIn, other } = await spilling(10);
+        const publish = jest.spyOn(Publisher.prototype, 'publish');
+        publish.mockImplementationOnce(async (message) => {
+          const id = await other.publish(message.data);
+          standIn.deleteSubscription(other.subscription);
+          await backfill.troubled(/does not exist/);
+          standIn.createSubscription(other.topic, other.subscription);
+          await backfill.connected();
+          return id;
+        });
+        await expect(spillway.spill(delivery)).rejects.toThrow('was missing while');
+      });
+    },
+  );
+
+  it('spills nothing to a topic that the backfill subscription is not attached to', async () => {
+    const { server, standIn, other, delivery } = await withDelivery();
+    const { spillway } = await spillwayTo(server, other);
+    standIn.deleteTopic(other.topic);
+    standIn.createTopic(other.topic);
+    await expect(spillway.spill(delivery)).rejects.toThrow('attached to no topic');
+
+    standIn.createTopic('elsewhere');
+    standIn.deleteSubscription(other.subscription);
+    standIn.createSubscription('elsewhere', other.subscription);
+    await until(() => spillway.problem?.includes('topics/elsewhere'));
+    expect(spillway.problem).toContain('set PUBSUB_BACKFILL_SUBSCRIPTION');
   });
 
   it('dead-letters a message with 100 attributes to the topic, or to a file when that refuses', async () => {

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock, Log } from '#common';
-import type { Delivery, Source, Spillway } from '#pipeline';
+import type { Delivery, Source } from '#pipeline';
 import { type Client, Subscriber, TopicSpillway } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
 import { flowControlOf } from '../config/pipeline-settings';
@@ -11,7 +11,8 @@ import { CLOCK, LOG, PUBSUB_CLIENT } from '../tokens';
 export class Subscriptions {
   /** The main subscription's comes first. */
   readonly subscribers: readonly Subscriber[];
-  readonly spillway: Spillway | undefined;
+  readonly spillway: TopicSpillway | undefined;
+  private readonly stopping = new AbortController();
   private receive: ((delivery: Delivery) => void) | undefined;
 
   constructor(
@@ -31,19 +32,23 @@ export class Subscriptions {
         log,
         clock,
       });
-    const { PUBSUB_BACKFILL_SUBSCRIPTION: backfill, PUBSUB_SPILLWAY_TOPIC: topic } =
+    const { PUBSUB_BACKFILL_SUBSCRIPTION: backfillName, PUBSUB_SPILLWAY_TOPIC: topic } =
       settings.current;
     const main = subscriberOf(settings.current.PUBSUB_SUBSCRIPTION, 'main');
-    this.subscribers = backfill ? [main, subscriberOf(backfill, 'backfill')] : [main];
-    this.spillway = topic ? new TopicSpillway(client, topic) : undefined;
+    const backfill = backfillName ? subscriberOf(backfillName, 'backfill') : undefined;
+    this.subscribers = backfill ? [main, backfill] : [main];
+    this.spillway =
+      topic && backfill ? new TopicSpillway({ client, topic, backfill, clock }) : undefined;
   }
 
   start(receive: (delivery: Delivery) => void): void {
     this.receive = receive;
     for (const subscriber of this.subscribers) subscriber.start();
+    void this.spillway?.watch(this.stopping.signal);
   }
 
   stopReceiving(): void {
+    this.stopping.abort();
     for (const subscriber of this.subscribers) subscriber.stopReceiving();
   }
 

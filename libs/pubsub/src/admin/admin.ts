@@ -1,7 +1,6 @@
 import type { protos } from '@google-cloud/pubsub';
-import { type Client, fullName } from '../client';
+import { type Client, connect, fullName, type SubscriberApi } from '../client';
 import { explained, lacksRole, Status, statusOf, within } from '../errors';
-import { connect, type SubscriberApi } from '../internals';
 
 export type Collection = 'topics' | 'subscriptions';
 
