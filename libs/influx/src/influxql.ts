@@ -38,7 +38,17 @@ function tagIs(name: string, value: string): string {
   return `${tag(name)}=~/^${coded}$/`;
 }
 
-/** `FROM ... WHERE ...` for some devices at one tier, from one epoch minute up to another. */
+/** InfluxQL gives `time` and names such as `_name` its own meaning, even where they are tags. */
+const UNFILTERABLE_TAG = /^_|^time$|\p{Cc}/iu;
+
+const tagIsAnyOf = (name: string, values: Iterable<string>): string =>
+  `(${[...values].map((value) => tagIs(name, value)).join(' OR ')})`;
+
+function fromWhere(node: InfluxNode, tier: number, tags: string, from: number, to: number): string {
+  return `FROM ${measurementOf(node, tier)} WHERE ${tags} AND time>=${instant(from)} AND time<${instant(to)}`;
+}
+
+/** `FROM ... WHERE ...` for every series of some devices, from one epoch minute up to another. */
 export function fromDevices(
   node: InfluxNode,
   tier: number,
@@ -46,9 +56,25 @@ export function fromDevices(
   from: number,
   to: number,
 ): string {
-  const devices = deviceIds.map((id) => tagIs(node.layout.deviceTag, id)).join(' OR ');
-  const measurement = measurementOf(node, tier);
-  return `FROM ${measurement} WHERE (${devices}) AND time>=${instant(from)} AND time<${instant(to)}`;
+  return fromWhere(node, tier, tagIsAnyOf(node.layout.deviceTag, deviceIds), from, to);
+}
+
+/**
+ * `FROM ... WHERE ...` for some series, which must all have the same tag keys. Each tag is tested
+ * by itself, so other combinations of the same values match too. Testing series by series would
+ * be exact, but costs InfluxDB 2.x three times as much.
+ */
+export function fromSeries(
+  node: InfluxNode,
+  tier: number,
+  tagSets: readonly Readonly<Record<string, string>>[],
+  from: number,
+  to: number,
+): string {
+  const conditions = Object.keys(tagSets[0])
+    .filter((name) => name === node.layout.deviceTag || !UNFILTERABLE_TAG.test(name))
+    .map((name) => tagIsAnyOf(name, new Set(tagSets.map((tags) => tags[name]))));
+  return fromWhere(node, tier, conditions.join(' AND '), from, to);
 }
 
 export function inGroupsOf<T>(size: number, items: readonly T[]): T[][] {

@@ -1,6 +1,6 @@
-import { type Rows, type Run, seriesKey } from '#readings';
+import { type Rows, type Run, seriesKey, tagsOf } from '#readings';
 import type { RegisterReading, Span } from '#storage';
-import { DEVICES_PER_STATEMENT, field, fromDevices, inGroupsOf } from './influxql';
+import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
 import type { InfluxNode } from './node';
 import type { ResultSeries } from './results';
 
@@ -48,7 +48,7 @@ function runsOf(
 const columnsOf = ({ layout }: InfluxNode, tier: number): string =>
   layout.resolutions[tier].columns.map(({ name }) => field(name)).join(',');
 
-/** One request, in which spans with equal bounds share statements. */
+/** Makes one request, in which spans with the same bounds and tag keys share statements. */
 async function select(
   node: InfluxNode,
   tier: number,
@@ -56,26 +56,23 @@ async function select(
   width: number,
   statementOf: (source: string) => string,
 ): Promise<(Rows | undefined)[]> {
-  const statements: { deviceIds: string[]; from: number; to: number }[] = [];
-  const filling = new Map<string, number>();
-  const placed = new Map<string, number>();
-  const statementOfSpan = spans.map(({ series: { deviceId }, from, to }) => {
-    const bounds = `${from} ${to} `;
-    let index = placed.get(bounds + deviceId);
-    if (index !== undefined) return index;
-    index = filling.get(bounds);
-    if (index === undefined || statements[index].deviceIds.length === DEVICES_PER_STATEMENT) {
-      index = statements.push({ deviceIds: [], from, to }) - 1;
-      filling.set(bounds, index);
+  const statements: { tagSets: Record<string, string>[]; from: number; to: number }[] = [];
+  const latestOfKind = new Map<string, number>();
+  const statementOfSpan = spans.map(({ series, from, to }) => {
+    const tags = tagsOf(series.key);
+    const kind = JSON.stringify([String(from), String(to), Object.keys(tags)]);
+    let index = latestOfKind.get(kind);
+    if (index === undefined || statements[index].tagSets.length === DEVICES_PER_STATEMENT) {
+      index = statements.push({ tagSets: [], from, to }) - 1;
+      latestOfKind.set(kind, index);
     }
-    statements[index].deviceIds.push(deviceId);
-    placed.set(bounds + deviceId, index);
+    statements[index].tagSets.push(tags);
     return index;
   });
   const results = await node.client.query(
     node.targetOf(tier),
-    statements.map(({ deviceIds, from, to }) =>
-      statementOf(fromDevices(node, tier, deviceIds, from, to)),
+    statements.map(({ tagSets, from, to }) =>
+      statementOf(fromSeries(node, tier, tagSets, from, to)),
     ),
   );
   const runs = results.map((result) => runsOf(result, node.layout.deviceTag, width));

@@ -17,6 +17,10 @@ export interface Needs {
   readonly registers: RegisterSpan[];
 }
 
+/** Spans with equal bounds can share a statement, which is narrowest if their tags are alike. */
+const byBoundsAndKey = (a: Span, b: Span): number =>
+  a.from - b.from || a.to - b.to || (a.series.key < b.series.key ? -1 : 1);
+
 /** Fills the cache from InfluxDB, in batches, at the read rate. */
 export class Reader {
   seriesRead = 0;
@@ -65,12 +69,11 @@ export class Reader {
     );
   }
 
-  /** Spans with equal bounds go together, since they can share a statement. */
   private *requestsOf(spans: Span[], rowsOf: (span: Span) => number): Generator<Span[]> {
     const most = Math.min(SPANS_PER_REQUEST, this.allowance.largestGrant);
     let request: Span[] = [];
     let rows = 0;
-    for (const span of spans.sort((a, b) => a.from - b.from || a.to - b.to || 0)) {
+    for (const span of spans.sort(byBoundsAndKey)) {
       request.push(span);
       rows += rowsOf(span);
       if (request.length < most && rows < ROWS_PER_REQUEST) continue;
