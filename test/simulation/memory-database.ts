@@ -1,5 +1,5 @@
 import type { Rows } from '#readings';
-import type { RegisterReading, Span } from '#storage';
+import type { RecentMarks, RegisterReading, Span } from '#storage';
 
 /** One row of one series. NaN is a field that the point does not have. */
 export interface Point {
@@ -66,12 +66,20 @@ export class MemoryDatabase {
     this.marks.push({ writer, count, atMs });
   }
 
-  highestMarks(sinceMs: number, except: string): Map<string, number> {
-    const highest = new Map<string, number>();
+  recentMarks(sinceMs: number, reader: string): RecentMarks {
+    const others = new Map<string, number>();
+    let oldestOwn: number | undefined;
     for (const { writer, count, atMs } of this.marks) {
-      if (atMs <= sinceMs || writer === except) continue;
-      if (count > (highest.get(writer) ?? 0)) highest.set(writer, count);
+      if (atMs <= sinceMs) continue;
+      if (writer === reader) oldestOwn ??= count;
+      else others.set(writer, Math.max(count, others.get(writer) ?? 0));
     }
-    return highest;
+    return { others, oldestOwn };
+  }
+
+  /** As dropping the database and making it again. */
+  clear(): void {
+    this.tiers.length = 0;
+    this.marks.length = 0;
   }
 }

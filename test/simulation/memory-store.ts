@@ -2,6 +2,7 @@ import type { Clock } from '#common';
 import type { Rows } from '#readings';
 import {
   type Failure,
+  type RecentMarks,
   type RegisterReading,
   type Slice,
   type Span,
@@ -104,9 +105,9 @@ export class MemoryStore implements Store {
     );
   }
 
-  look(seconds: number): Promise<Map<string, number>> {
+  readMarks(seconds: number): Promise<RecentMarks> {
     return this.send('look', 0, [], [], () =>
-      this.database.highestMarks(this.clock.wallMs() - seconds * 1000, this.writer),
+      this.database.recentMarks(this.clock.wallMs() - seconds * 1000, this.writer),
     );
   }
 

@@ -3,6 +3,7 @@ import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import { type Layout, MS_PER_MINUTE, type Rows, seriesKey } from '#readings';
 import {
+  type RecentMarks,
   type RegisterReading,
   type Slice,
   type Span,
@@ -22,6 +23,7 @@ import type { InfluxNode } from './node';
 import { readPolicy, shardStart } from './policy';
 import { readRegisters, readSpans } from './reads';
 import { type Complaint, complaintOf } from './refusals';
+import type { ResultSeries } from './results';
 import { type Target, targetOf } from './target';
 
 /** The group of a repair, which every worker heeds and which heeds every worker. */
@@ -133,26 +135,37 @@ export class InfluxStore implements Store, InfluxNode {
   }
 
   async raiseMark(count: number): Promise<void> {
-    const tags = seriesKey({ group: this.group, writer: this.writer });
-    const line = `${escapeMeasurement(this.layout.marksMeasurement)},${tags} count=${count}i`;
-    const reply = await this.client.write(this.targetOf(0), line, 'ns');
-    if (reply.status === 204) return;
-    const complaint = complaintOf(reply, { lines: 1, oneSeries: true });
-    if (!complaint) throw this.client.errorOf(reply, this.targetOf(0));
-    const detail = `refused a mark in ${this.layout.marksMeasurement}: ${messageOf(reply)}`;
-    if (complaint === 'passing') throw this.client.error({ kind: 'unavailable', detail });
-    const { reason, detail: advice } = complaint.fault;
-    const remedy = reason === 'series-limit' ? advice : 'Choose another MEASUREMENT_PREFIX';
-    throw this.client.error({ kind: 'misconfigured', detail: `${detail}. ${remedy}` });
+    const refused = await this.writeMark(count);
+    if (refused) throw refused;
   }
 
-  async look(seconds: number): Promise<Map<string, number>> {
+  /**
+   * Makes the series of this writer's marks, with a count of 0, which disturbs no other writer.
+   * Resolves with the problem if InfluxDB refuses it, since nothing could then be rolled up.
+   */
+  async reserveMark(): Promise<string | undefined> {
+    return (await this.writeMark(0))?.message;
+  }
+
+  async readMarks(seconds: number): Promise<RecentMarks> {
+    const target = this.targetOf(0);
+    const recent = `FROM ${measurementIn(target, this.layout.marksMeasurement)} WHERE time > now() - ${Math.ceil(seconds)}s`;
     const groups = [this.group, EVERY_GROUP].map((group) => `"group"=${literal(group)}`);
-    const heeded = this.group === EVERY_GROUP ? '' : ` AND (${groups.join(' OR ')})`;
-    const [result] = await this.client.query(this.targetOf(0), [
-      `SELECT max("count") FROM ${measurementIn(this.targetOf(0), this.layout.marksMeasurement)} WHERE time > now() - ${Math.ceil(seconds)}s AND "writer"!=${literal(this.writer)}${heeded} GROUP BY "writer"`,
+    const inGroup = this.group === EVERY_GROUP ? '' : ` AND (${groups.join(' OR ')})`;
+    const [others, own] = await this.client.query(target, [
+      `SELECT max("count") ${recent} AND "writer"!=${literal(this.writer)}${inGroup} GROUP BY "writer"`,
+      `SELECT "count" ${recent} AND "writer"=${literal(this.writer)} LIMIT 1`,
     ]);
-    return new Map(result.map(({ tags, values }) => [tags?.writer ?? '', Number(values?.[0][1])]));
+    const countOf = ({ values }: ResultSeries): number => Number(values?.[0][1]);
+    return {
+      others: new Map(others.map((series) => [series.tags?.writer ?? '', countOf(series)])),
+      oldestOwn: own.map(countOf).at(0),
+    };
+  }
+
+  /** Replaced by `readMarks`. */
+  async look(seconds: number): Promise<Map<string, number>> {
+    return new Map((await this.readMarks(seconds)).others);
   }
 
   identify(): Promise<Identity> {
@@ -181,6 +194,22 @@ export class InfluxStore implements Store, InfluxNode {
 
   close(): void {
     this.client.close();
+  }
+
+  /** Resolves with an error if InfluxDB refuses the mark itself, and rejects on any other. */
+  private async writeMark(count: number): Promise<StoreError | undefined> {
+    const { marksMeasurement } = this.layout;
+    const tags = seriesKey({ group: this.group, writer: this.writer });
+    const line = `${escapeMeasurement(marksMeasurement)},${tags} count=${count}i`;
+    const reply = await this.client.write(this.targetOf(0), line, 'ns');
+    if (reply.status === 204) return undefined;
+    const complaint = complaintOf(reply, { lines: 1, oneSeries: true });
+    if (!complaint) throw this.client.errorOf(reply, this.targetOf(0));
+    const detail = `refused a mark in ${marksMeasurement}: ${messageOf(reply)}`;
+    if (complaint === 'passing') throw this.client.error({ kind: 'unavailable', detail });
+    const { reason, detail: advice } = complaint.fault;
+    const remedy = reason === 'series-limit' ? advice : 'Choose another MEASUREMENT_PREFIX';
+    return this.client.error({ kind: 'misconfigured', detail: `${detail}. ${remedy}` });
   }
 
   private async refusal(

@@ -1,21 +1,27 @@
 import type { Connection, Store } from '#storage';
 
-/** A mark can be stamped a while before it can be read, so looks overlap by this much. */
+/** A mark is stamped a while before it can be read, so each check reaches this much further back. */
 const OVERLAP_SECONDS = 300;
-const STALE_LOOK_MS = 3_600_000;
+/** After this long without a check, marks may have expired unseen. */
+const LONGEST_UNCHECKED_MS = 3_600_000;
 
-/** This process's counter among those of the other writers, which tells when to doubt the cache. */
+/**
+ * A mark is a counter in InfluxDB that a writer raises before it rolls up. The marks tell a writer
+ * whether InfluxDB may hold something other than what its cache says.
+ */
 export class Marks {
   private count = 0;
-  private others = new Map<string, number>();
-  private lastLook: { monotonicMs: number; wallMs: number } | undefined;
+  private others: ReadonlyMap<string, number> = new Map();
+  /** The count of this writer's latest mark at the previous check, if it had one. */
+  private previousOwn: number | undefined;
+  private previousCheck: { monotonicMs: number; wallMs: number } | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly connection: Connection,
   ) {}
 
-  /** How many other writers the last look saw. */
+  /** How many other writers the last check saw. */
   get otherWriters(): number {
     return this.others.size;
   }
@@ -25,20 +31,23 @@ export class Marks {
     await this.connection.retry('marks', () => this.store.raiseMark(count));
   }
 
-  /** Tells whether another writer may have written since the previous look. */
-  look(): Promise<boolean> {
+  /** Whether anything but this writer may have changed the stored data since the previous check. */
+  checkForChanges(): Promise<boolean> {
     return this.connection.retry('marks', async () => {
       const { clock } = this.connection;
       const now = { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
-      const last = this.lastLook ?? now;
+      const last = this.previousCheck ?? now;
       // The monotonic clock stands still while a VM is suspended; the wall clock can be set back.
       const sinceMs = Math.max(now.monotonicMs - last.monotonicMs, now.wallMs - last.wallMs);
-      const seconds = Math.ceil(Math.min(sinceMs, STALE_LOOK_MS) / 1000) + OVERLAP_SECONDS;
-      const others = await this.store.look(seconds);
-      const moved = [...others].some(([writer, count]) => count > (this.others.get(writer) ?? 0));
+      const seconds = Math.ceil(Math.min(sinceMs, LONGEST_UNCHECKED_MS) / 1000) + OVERLAP_SECONDS;
+      const { others, oldestOwn } = await this.store.readMarks(seconds);
+      const raised = [...others].some(([writer, count]) => count > (this.others.get(writer) ?? 0));
+      // If the previous mark is gone, the database may have been dropped and made again.
+      const gone = (oldestOwn ?? Infinity) > (this.previousOwn ?? Infinity);
       this.others = others;
-      this.lastLook = now;
-      return moved || sinceMs > STALE_LOOK_MS;
+      this.previousOwn = this.count > 0 ? this.count : oldestOwn;
+      this.previousCheck = now;
+      return raised || gone || sinceMs > LONGEST_UNCHECKED_MS;
     });
   }
 }

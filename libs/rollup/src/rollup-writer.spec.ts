@@ -1,4 +1,4 @@
-import { NOON, RollupRig, runOf } from '../../../test/simulation/rollup-rig';
+import { NOON, RollupRig, runOf, whole } from '../../../test/simulation/rollup-rig';
 
 const REGISTER = [{ name: 'energy', fn: 'counter', int: false }] as const;
 const THREE_TIERS = [
@@ -62,6 +62,39 @@ describe('RollupWriter', () => {
     await new RollupRig({ beside: rig }).roll(runOf(NOON + 1, [2]));
     await rig.roll(runOf(NOON + 2, [4]));
     expect(rig.rollup(NOON)).toEqual([7, 3]);
+  });
+
+  it('drops its cache once when the database was dropped and made again', async () => {
+    const rig = new RollupRig({ intervals: THREE_TIERS });
+    await rig.roll(runOf(NOON, [1]));
+    rig.store.database.clear();
+    await rig.roll(runOf(NOON + 1, [2]));
+    await rig.roll(runOf(NOON + 2, [4]));
+    expect([rig.rollup(NOON), rig.rollup(NOON, 2), rig.rollup(NOON - 720, 3)]).toEqual([
+      [6, 2],
+      [6, 2],
+      [6, 2],
+    ]);
+    expect(rig.rollupWriter.stats.cacheDrops).toBe(1);
+  });
+
+  it('notices a drop before its first rollup, by the mark that it reserved', async () => {
+    const rig = new RollupRig({ batchPoints: 2 });
+    await rig.through(rig.store.raiseMark(0));
+    await rig.through(rig.rollupWriter.start());
+    await rig.write(whole(runOf(NOON, [1])));
+    rig.store.database.clear();
+    await rig.roll(runOf(NOON + 1, [2, 2, 2, 2]));
+    expect(rig.rollup(NOON)).toEqual([8, 4]);
+  });
+
+  it("reads a live meter once by the server's clock, when its own is years fast", async () => {
+    const rig = new RollupRig();
+    const serverMs = rig.clock.wallMs();
+    jest.spyOn(rig.store, 'nowMs').mockReturnValue(serverMs);
+    jest.spyOn(rig.clock, 'wallMs').mockReturnValue(serverMs + 1e11);
+    await rig.roll(runOf(NOON, [1]));
+    expect(rig.store.requests.flatMap(({ spans }) => spans)).toMatchObject([{ to: Infinity }]);
   });
 
   it('books each step of a register, and repairs the next window after a late reading', async () => {

@@ -91,7 +91,7 @@ export class RollupWriter {
 
   /** Call once before the first write, to learn where the other writers stand. */
   async start(): Promise<void> {
-    await this.marks.look();
+    await this.marks.checkForChanges();
   }
 
   /**
@@ -121,7 +121,7 @@ export class RollupWriter {
     let unwritten = rollups.map(whole);
     while (unwritten.length > 0) {
       await this.write(stage, unwritten, refused);
-      if (!(await this.marks.look())) break;
+      if (!(await this.marks.checkForChanges())) break;
       this.options.cache.drop();
       const before = new Map(rollups.map((run) => [run.series.key, run]));
       const again = jobs.map((job) => ({ ...job, also: before.get(job.series.key)?.minutes }));

@@ -3,6 +3,7 @@ export { Connection } from './connection';
 export { pointsIn, type SliceOf } from './slices';
 export {
   type Failure,
+  type RecentMarks,
   type RefusedWrite,
   type RegisterReading,
   type Slice,

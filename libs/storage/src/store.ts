@@ -58,6 +58,13 @@ export interface RegisterReading {
   readonly value: number;
 }
 
+export interface RecentMarks {
+  /** The highest count of each other writer. */
+  readonly others: ReadonlyMap<string, number>;
+  /** The count in this writer's oldest mark, if it has one. */
+  readonly oldestOwn: number | undefined;
+}
+
 /**
  * One InfluxDB node. `tier` indexes the layout's resolutions. No method retries or paces, and those
  * that reject do so with a `StoreError`.
@@ -77,7 +84,8 @@ export interface Store {
   horizon(tier: number): Promise<number>;
   /** The time by the server's clock, which may not be this host's. */
   nowMs(): number;
+  /** Stores this writer's counter, stamped with the server's time. */
   raiseMark(count: number): Promise<void>;
-  /** The highest count of each other writer that left a mark in the last `seconds`. */
-  look(seconds: number): Promise<Map<string, number>>;
+  /** Reads the marks that were stored in the last `seconds`. */
+  readMarks(seconds: number): Promise<RecentMarks>;
 }

@@ -9,7 +9,7 @@ import {
   thisMinute,
 } from '../../support/meters';
 import { writeOf } from '../../support';
-import { useRigs } from '../../support/suite';
+import { describeIfInfluxHas, useRigs } from '../../support/suite';
 
 const newRig = useRigs({ env: { ROLLUP_FLUSH_INTERVAL_MS: 50 } });
 const LAST_YEAR = TEN - 365 * 86_400;
@@ -47,7 +47,7 @@ describe('points that InfluxDB refuses', () => {
   test('a point beyond retention is refused unsent, and the rollup that outlives it stays', async () => {
     const rig = await newRig();
     const letters = await deadLetterTopic(rig);
-    await rig.query(`CREATE RETENTION POLICY short ON ${rig.database} DURATION 2d REPLICATION 1`);
+    await rig.influx.createPolicy(rig.database, 'short', { retention: '2d' });
     await rig.influx.write(rig.database, `usage_5m,device_id=m usage=50,samples=5i ${LAST_YEAR}`);
     await rig.startWorker({
       ...letters.env,
@@ -63,7 +63,9 @@ describe('points that InfluxDB refuses', () => {
       { usage: 7, samples: 1 },
     ]);
   });
+});
 
+describeIfInfluxHas('write limits', "InfluxDB's caps on series", () => {
   test('at max-values-per-tag, known devices are stored and the new one names the setting', async () => {
     const rig = await newRig({ influx: { config: { data: { 'max-values-per-tag': 10 } } } });
     const letters = await deadLetterTopic(rig);
@@ -93,6 +95,22 @@ describe('points that InfluxDB refuses', () => {
     await rig.allAcked();
     expect(await letters.take()).toMatchObject([{ reason: 'series-limit' }]);
     expect(rig.proxy.requests.filter(writeOf('usage_1m')).length).toBeLessThan(80);
+  });
+
+  test('at max-series-per-database, a worker goes on, and a new one exits naming the setting', async () => {
+    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 3 } } } });
+    const first = await rig.startWorker();
+    for (const minute of [0, 1]) {
+      await rig.publish(reading('known', minute, 1));
+      await rig.allAcked();
+    }
+    await first.stop();
+    await rig.publish(reading('known', 2, 1));
+    const second = await rig.spawnWorker();
+    expect((await second.exited).code).toBe(78);
+    expect(second.tail).toContain('Raise max-series-per-database');
+    expect(rig.subscription.backlog).toBe(1);
+    expect(await rig.points('usage_5m')).toMatchObject([{ usage: 2, samples: 2 }]);
   });
 });
 
@@ -136,24 +154,23 @@ describe('a fault of the set-up dead-letters nothing', () => {
   test('credentials that stop working, and then a missing database, are held and named', async () => {
     const rig = await newRig({ influx: { auth: true } });
     const letters = await deadLetterTopic(rig);
-    await rig.query(`CREATE USER w WITH PASSWORD 'first-secret' WITH ALL PRIVILEGES`);
-    const login = { INFLUXDB_USERNAME: 'w', INFLUXDB_PASSWORD: 'first-secret' };
-    const worker = await rig.startWorker({ ...letters.env, ...login });
+    const login = await rig.influx.createLogin();
+    const worker = await rig.startWorker({ ...letters.env, ...login.env });
     const says = (pattern: RegExp) =>
       worker.until(async () => pattern.test((await worker.get('/readyz')).body));
 
-    await rig.query(`SET PASSWORD FOR w = 'other'`);
+    await login.setValid(false);
     await rig.publish(history('m', 5));
     await says(/INFLUXDB_(USERNAME|PASSWORD)/);
-    await rig.query(`DROP DATABASE ${rig.database}`);
-    await rig.query(`SET PASSWORD FOR w = 'first-secret'`);
+    await rig.influx.dropDatabase(rig.database);
+    await login.setValid(true);
     await says(/INFLUXDB_BUCKET/);
     expect((await worker.get('/healthz')).status).toBe(200);
 
-    await rig.query(`CREATE DATABASE ${rig.database}`);
+    await rig.influx.createDatabase({ name: rig.database });
     await rig.allAcked();
     expect(await letters.take()).toEqual([]);
-    expect(JSON.stringify(worker.logs)).not.toContain('first-secret');
+    expect(JSON.stringify(worker.logs)).not.toContain(login.secret);
     await expectExactRollups(rig, 1);
   });
 });

@@ -1,5 +1,15 @@
-import { countDevices, listDevices, readDevices, storedExtent } from '#influx';
-import { closeAll, failureOf, minuteOf, nowMinute, seriesOf, slice, storeFor } from './influx-rig';
+import { systemClock } from '#common';
+import { countDevices, InfluxStore, listDevices, readDevices, storedExtent } from '#influx';
+import {
+  closeAll,
+  failureOf,
+  minuteOf,
+  nowMinute,
+  seriesOf,
+  settingsOf,
+  slice,
+  storeFor,
+} from './influx-rig';
 import { type Influxd, startInfluxd } from '../../support';
 
 const T = minuteOf('2024-03-05T10:00');
@@ -67,10 +77,7 @@ describe('what is written', () => {
   });
 
   it('goes to the rollup policy, and is read from there', async () => {
-    await influx.query(
-      '',
-      `CREATE RETENTION POLICY "for ever" ON ${db} DURATION INF REPLICATION 1`,
-    );
+    await influx.createPolicy(db, 'for ever');
     const store = open({ INFLUXDB_ROLLUP_BUCKET: `${db}/for ever` });
     await store.write(1, [slice('a', [T], [15, 5])]);
     expect(await influx.count(db, 'usage_5m')).toBe(0);
@@ -95,6 +102,43 @@ describe('a read', () => {
       to: Infinity,
     }));
     expect((await store.read(0, spans)).map(({ values }) => values)).toEqual([[0], [1], [2], []]);
+  });
+
+  it('finds series whose tags InfluxQL would take for something else', async () => {
+    const store = open();
+    const tagSets: Record<string, string>[] = [
+      { _name: 'x' },
+      { Time: 'x' },
+      { since: '2024-01-01' },
+      { 'a"b\\c': `d\\,'e` },
+      { 7: 'x' },
+    ];
+    const slices = tagSets.map((tags, i) => slice('a', [T], [i], tags));
+    expect(await store.write(0, slices)).toEqual({ kind: 'stored' });
+    const rows = await store.read(
+      0,
+      slices.map(({ run }) => ({ series: run.series, from: T, to: T + 1 })),
+    );
+    expect(rows.map(({ values }) => values)).toEqual(tagSets.map((_, i) => [i]));
+  });
+
+  it('fetches only the channels that are asked for, of a device that has 5,000', async () => {
+    const store = open();
+    const slices = range(5000).map((i) =>
+      slice('hub', [T], [i + 1], { channel: `c${i}`, site: 'x' }),
+    );
+    await store.write(0, slices);
+    const queries = jest.spyOn(store.client, 'query');
+    const spans = slices.map(({ run }) => ({ series: run.series, from: T, to: T + 5 }));
+    const values = [];
+    for (let from = 0; from < spans.length; from += 200) {
+      for (const rows of await store.read(0, spans.slice(from, from + 200)))
+        values.push(...rows.values);
+    }
+    expect(values).toEqual(range(5000).map((i) => i + 1));
+    expect(await store.readRegister(0, 'last', [spans[7]])).toEqual([{ minute: T, value: 8 }]);
+    const replies = await Promise.all(queries.mock.results.map(({ value }) => value));
+    expect(replies.flat(2)).toHaveLength(5001);
   });
 
   it('is whole past max-row-limit and past one chunk, with each span in its own bounds', async () => {
@@ -223,30 +267,97 @@ describe('retention', () => {
   });
 });
 
+describe.each([
+  ['a day slow', -1440, 'behind'],
+  ['three years fast', 3 * 365 * 1440, 'ahead of'],
+])('on a host whose clock is %s', (_, skewMinutes, direction) => {
+  const clock = { ...systemClock, wallMs: () => Date.now() + skewMinutes * 60_000 };
+
+  it("the horizon goes by the server's clock, and the skew is reported once", async () => {
+    const INFLUXDB_BUCKET = await influx.createDatabase({ retention: '36h' });
+    const log = { debug: jest.fn(), info: jest.fn(), warn: jest.fn(), error: jest.fn() };
+    const settings = settingsOf({ ...influx.env, INFLUXDB_BUCKET });
+    const store = new InfluxStore(influx.url, settings, { clock, log });
+    const earliest = nowMinute() - 36 * 60;
+    const horizon = await store.horizon(0);
+    store.close();
+    expect(horizon).toBeGreaterThanOrEqual(earliest);
+    expect(horizon).toBeLessThanOrEqual(nowMinute() - 36 * 60 + 2);
+    expect(store.clockSkewMs! / 60_000).toBeCloseTo(skewMinutes, 0);
+    expect(store.clockProblem).toContain(` s ${direction} that of InfluxDB`);
+    expect(log.warn.mock.calls).toEqual([[expect.anything(), store.clockProblem]]);
+  });
+
+  it("a type conflict blocks only in the shard of the server's present", async () => {
+    const bucket = await influx.createPolicy(db, 'hourly', { shardDuration: '1h' });
+    const [old, present] = [nowMinute() - 180, nowMinute() + 10];
+    await influx.write(bucket, `usage_1m,device_id=a usage=1 ${T * 60}`);
+    await influx.write(
+      bucket,
+      [old, present].map((minute) => `usage_1m,device_id=a usage=1i ${minute * 60}`),
+    );
+    const store = storeFor({ ...influx.env, INFLUXDB_BUCKET: bucket }, { clock });
+    expect(await store.write(0, [slice('b', [present])])).toMatchObject({ blockedColumn: 0 });
+    const verdict = await store.write(0, [slice('b', [old])]);
+    expect([verdict.kind, 'blockedColumn' in verdict]).toEqual(['refused', false]);
+  });
+});
+
 describe('a mark', () => {
+  const seenBy = async (store: InfluxStore, seconds = 300) =>
+    (await store.readMarks(seconds)).others;
+
+  it('shows its writer the oldest that is still stored', async () => {
+    const store = open();
+    expect(await store.reserveMark()).toBeUndefined();
+    await store.raiseMark(1);
+    expect((await store.readMarks(300)).oldestOwn).toBe(0);
+    await influx.query(db, 'DROP MEASUREMENT usage_writers');
+    expect((await store.readMarks(300)).oldestOwn).toBeUndefined();
+  });
+
+  it('and a minute, once confirmed, are seen by the next read, beside other writers', async () => {
+    const reader = open({}, '*');
+    const write = async (writer: number) => {
+      const store = open({ WRITER_GROUP: `group${writer}` });
+      const peer = open({ WRITER_GROUP: `group${writer}` });
+      for (let turn = 1; turn <= 25; turn++) {
+        // By turns this makes a new series, starts a new shard, and overwrites a point.
+        const minute = T + (turn >> 3) * WEEK;
+        const written = slice(`m${writer}-${turn >> 1}`, [minute], [turn]);
+        expect(await store.write(0, [written])).toEqual({ kind: 'stored' });
+        const span = { series: written.run.series, from: minute, to: minute + 1 };
+        expect(await reader.read(0, [span])).toEqual([{ minutes: [minute], values: [turn] }]);
+        await store.raiseMark(turn);
+        expect([...(await seenBy(peer)).values()]).toEqual([turn]);
+      }
+    };
+    await Promise.all(range(6).map(write));
+  });
+
   it('shows its highest count to the rest of its group, and never to its writer', async () => {
     const [one, two, stranger] = [open(), open(), open({ WRITER_GROUP: 'other' })];
-    expect(await two.look(300)).toEqual(new Map());
+    expect(await seenBy(two)).toEqual(new Map());
     await one.raiseMark(1);
     await one.raiseMark(2);
-    expect([...(await two.look(300)).values()]).toEqual([2]);
-    expect((await one.look(300)).size).toBe(0);
-    expect((await stranger.look(300)).size).toBe(0);
+    expect([...(await seenBy(two)).values()]).toEqual([2]);
+    expect((await seenBy(one)).size).toBe(0);
+    expect((await seenBy(stranger)).size).toBe(0);
   });
 
   it('of a repair is seen by every group, and a repair sees every group', async () => {
     const [worker, stranger, repair] = [open(), open({ WRITER_GROUP: 'other' }), open({}, '*')];
     await Promise.all([worker.raiseMark(1), stranger.raiseMark(2), repair.raiseMark(3)]);
-    expect([...(await worker.look(300)).values()]).toEqual([3]);
-    expect([...(await stranger.look(300)).values()]).toEqual([3]);
-    expect([...(await repair.look(300)).values()].sort()).toEqual([1, 2]);
+    expect([...(await seenBy(worker)).values()]).toEqual([3]);
+    expect([...(await seenBy(stranger)).values()]).toEqual([3]);
+    expect([...(await seenBy(repair)).values()].sort()).toEqual([1, 2]);
   });
 
   it('is seen only as far back as is asked', async () => {
     const at = Math.floor(Date.now() / 1000) - 1000;
     await influx.write(db, `usage_writers,group=default,writer=w count=7i ${at}`);
-    expect(await open().look(300)).toEqual(new Map());
-    expect(await open().look(2000)).toEqual(new Map([['w', 7]]));
+    expect(await seenBy(open())).toEqual(new Map());
+    expect(await seenBy(open(), 2000)).toEqual(new Map([['w', 7]]));
   });
 });
 
@@ -277,7 +388,8 @@ describe('a walk', () => {
     );
     const seen = [];
     for await (const id of listDevices(store, [0], { pageSize: 3 })) {
-      if (seen.push(id) < 8) await influx.query(db, `DROP SERIES WHERE device_id = '${id}'`);
+      if (seen.push(id) < 8)
+        await influx.query(db, `DELETE FROM usage_1m WHERE device_id = '${id}'`);
       else await store.write(0, [slice(`a${id}`, [T])]);
     }
     expect(seen).toEqual(ids);

@@ -141,6 +141,38 @@ describe('rollups are exact', () => {
     expect(await usageIn(rig)).toEqual([6, 2]);
   });
 
+  test('a database that is dropped and made again is not rolled up from the cache', async () => {
+    const rig = await newRig();
+    await rig.startWorker();
+    const minuteOfEach = (minute: number) => range(100).map((n) => reading(`m${n}`, minute, 1));
+    await store(rig, ...minuteOfEach(0));
+    await rig.influx.dropDatabase(rig.database);
+    await rig.influx.createDatabase({ name: rig.database });
+    await store(rig, ...minuteOfEach(1));
+    await expectExactRollups(rig, 100);
+    expect(await rig.influx.sum(rig.database, 'usage_5m')).toBe(100);
+  });
+
+  test('a password that occurs in stored text changes nothing but the log', async () => {
+    const rig = await newRig();
+    // 1.x with no authentication takes any password. On 2.x the secret is the token.
+    const token = rig.env.INFLUXDB_TOKEN;
+    const shard = `sun${token ?? 'set'}`;
+    const env = {
+      ...(!token && { INFLUXDB_USERNAME: 'sluice', INFLUXDB_PASSWORD: 'set' }),
+      INFLUXDB_URL: undefined,
+      INFLUXDB_SHARDS: `${shard}=${rig.proxy.url}`,
+    };
+    for (const minute of [0, 1]) {
+      const worker = await rig.startWorker(env);
+      await store(rig, reading('reset', minute, 1));
+      await worker.stop();
+    }
+    expect(await rig.points('usage_5m')).toMatchObject([{ device_id: 'reset', usage: 2 }]);
+    const records = await rig.query('SELECT * FROM /^usage_placement/');
+    expect(records).toMatchObject([{ state: 'settled', shard }]);
+  });
+
   test('an integer sum past what is exact is refused, not rounded', async () => {
     const rig = await newRig();
     const letters = await deadLetterTopic(rig);

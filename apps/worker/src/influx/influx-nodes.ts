@@ -1,6 +1,7 @@
+import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
-import type { Clock } from '#common';
+import { type Clock, sleep } from '#common';
 import { layoutOf, SettingsError, shardsOf } from '#config';
 import { InfluxStore } from '#influx';
 import type { Layout } from '#readings';
@@ -10,6 +11,8 @@ import { LiveSettings } from '../config/live-settings';
 import { CLOCK, LOG } from '../tokens';
 
 const PING_INTERVAL_MS = 5000;
+/** A node that is down is pinged more often, so that its return is noticed soon. */
+const DOWN_PING_INTERVAL_MS = 1000;
 
 /** The InfluxDB nodes: whether each fits the settings, and whether it answers. */
 @Injectable()
@@ -25,17 +28,19 @@ export class InfluxNodes implements OnApplicationShutdown {
     @Inject(CLOCK) private readonly clock: Clock,
   ) {
     const settings = live.current;
-    const layout = (this.layout = layoutOf(settings));
+    this.layout = layoutOf(settings);
     this.stores = new Map(
       shardsOf(settings).map(({ name, url }) => [
         name,
-        new InfluxStore({ url, settings, layout, clock }),
+        new InfluxStore(url, settings, { clock, log }),
       ]),
     );
     for (const name of this.stores.keys()) this.problems.set(name, 'Connecting to InfluxDB');
+    // Each node waits on this signal, and Node warns of a leak at more than ten listeners.
+    setMaxListeners(0, lifecycle.stopping);
   }
 
-  /** What the health checks alone have found. */
+  /** Why the node does not answer pings, or has not been approved yet. */
   problemOf(name: string): string | undefined {
     return this.problems.get(name);
   }
@@ -46,34 +51,36 @@ export class InfluxNodes implements OnApplicationShutdown {
    */
   async approve(name: string, store: InfluxStore): Promise<void> {
     const { version, rollupsUnsafe } = await store.identify();
-    if (rollupsUnsafe && this.layout.resolutions.length > 1)
-      throw new SettingsError([rollupsUnsafe]);
+    const rollsUp = this.layout.resolutions.length > 1;
+    if (rollsUp && rollupsUnsafe) throw new SettingsError([rollupsUnsafe]);
     await store.checkAccess();
     const { problems, skipped } = await store.compareWithStored();
     if (problems.length > 0) throw new SettingsError(problems);
     const misplaced = await claimShard(name, this.live.current, this.lifecycle.stopping);
     if (misplaced) throw new SettingsError([misplaced]);
+    const markRefused = rollsUp && (await store.reserveMark());
+    if (markRefused) throw new SettingsError([markRefused]);
     if (skipped) this.log.warn({ shard: name }, skipped);
     this.log.info({ shard: name, url: store.client.url, version }, 'Connected to InfluxDB');
     this.problems.delete(name);
-    this.pingLater(name, store);
+    this.keepPinging(name, store).catch((error: unknown) => this.lifecycle.fail(error));
   }
 
   onApplicationShutdown(): void {
     for (const store of this.stores.values()) store.close();
   }
 
-  private pingLater(name: string, store: InfluxStore): void {
-    if (this.lifecycle.stopping.aborted) return;
-    // While the node is away, its return is noticed sooner.
-    this.clock.after(this.problems.has(name) ? 1000 : PING_INTERVAL_MS, () => {
-      void store
-        .ping()
-        .then(
-          () => this.problems.delete(name),
-          (error: unknown) => this.problems.set(name, (error as Error).message),
-        )
-        .then(() => this.pingLater(name, store));
-    });
+  /** Ends only by rejecting, when the shutdown begins. */
+  private async keepPinging(name: string, store: InfluxStore): Promise<never> {
+    for (;;) {
+      const waitMs = this.problems.has(name) ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
+      await sleep(this.clock, waitMs, this.lifecycle.stopping);
+      try {
+        await store.ping();
+        this.problems.delete(name);
+      } catch (error) {
+        this.problems.set(name, (error as Error).message);
+      }
+    }
   }
 }
