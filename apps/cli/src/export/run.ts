@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { checkFields, commonHorizons, countDevices, storedTagKeys, withShardReaders } from '#audit';
+import { checkFields, commonHorizons, countDevices, storedTagKeys, withShards } from '#audit';
 import {
   INFLUX_SETTINGS,
   type InfluxSettings,
@@ -28,7 +28,7 @@ export async function exportTo(
   const [tier, intervalMinutes] = [tierOf(options, layout), intervalOf(options)];
   const list = totals ? listTotals : gaps ? listGaps : listPoints;
 
-  await withShardReaders(settings, layout, async (readers) => {
+  await withShards(settings, async (readers) => {
     const mayReadRollups = tier === undefined ? totals || gaps : tier > 0;
     for (const warning of await checkFields(readers, mayReadRollups)) out.warn(warning);
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];

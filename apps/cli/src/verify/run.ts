@@ -7,7 +7,7 @@ import {
   type VerifyJob,
   VerifySummary,
   widened,
-  withShardReaders,
+  withShards,
 } from '#audit';
 import { counted, SluiceError } from '#common';
 import { layoutOf } from '#config';
@@ -36,7 +36,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
   const asked = rangeOf(options, layout.zone);
   const { repair, yes: trustFunctions, device: only } = options;
 
-  await withShardReaders(settings, layout, async (readers) => {
+  await withShards(settings, async (readers) => {
     (await checkFields(readers)).forEach(warn);
     if (repair) await Promise.all(readers.map(checkRepairIsSafe));
     const range = widened(asked, readers[0].coarsest);

@@ -1,14 +1,12 @@
 import { SluiceError } from '#common';
 import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
 import { EVERY_GROUP, InfluxStore, unstoredFields } from '#influx';
-import type { Layout } from '#readings';
 import { checkShard, Ring } from '#sharding';
 import { ShardReader } from './shard-reader';
 
 /** Gives `use` a reader for each shard, once all answer and fit the settings, and then closes them. */
-export async function withShardReaders<T>(
+export async function withShards<T>(
   settings: InfluxSettings & LayoutSettings,
-  _layout: Layout,
   use: (readers: readonly ShardReader[]) => Promise<T>,
 ): Promise<T> {
   const shards = shardsOf(settings);
@@ -32,6 +30,13 @@ export async function withShardReaders<T>(
     for (const { store } of readers) store.close();
   }
 }
+
+/** The earlier form of `withShards`, which took the layout that the settings give. */
+export const withShardReaders = <T>(
+  settings: InfluxSettings & LayoutSettings,
+  _layout: unknown,
+  use: (readers: readonly ShardReader[]) => Promise<T>,
+): Promise<T> => withShards(settings, use);
 
 /**
  * Gives a warning for each measurement that lacks a field of the settings. One that has none of

@@ -1,1 +1,0 @@
-export { ShardReader as Walker, withShardReaders as withWalkers } from '#audit';
