@@ -15,7 +15,7 @@ import { MS_PER_MINUTE } from './time/zone';
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
 /** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
-const ROW_COPIES = 3;
+const ROW_COPIES = 5;
 const BUILDER_BYTES = 300;
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 

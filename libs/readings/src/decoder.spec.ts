@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import { fieldNames, WORST_BODIES } from '../../../test/e2e/replay/worst-bodies';
 import { createDecoder } from './decoder';
 import { createLayout, type Field, type LayoutOptions } from './layout';
 import { LIMITS } from './limits';
@@ -238,6 +239,11 @@ describe('which times are taken', () => {
     expect(decode(reading({ timestamp }))).toMatchObject({ points, reasons });
   });
 
+  it('names the publish time when a reading is too far ahead of it', () => {
+    const { details } = decode(reading({ timestamp: NOW_MS + 7_200_000 }));
+    expect(details).toContain("over an hour ahead of the message's publish time");
+  });
+
   it('reads a local time in TIME_ZONE', () => {
     const body = reading({ timestamp: '2026-07-01 09:00' });
     expect(decode(body, { zone: new Zone('Asia/Seoul') }).runs[0].minutes).toEqual([M]);
@@ -308,6 +314,37 @@ describe('limits', () => {
     const { points, reasons, details } = decode(body());
     expect([points, reasons]).toEqual([0, ['over-limit']]);
     expect(details).toContain(what);
+  });
+
+  it.each([
+    ['many keys', 1_000_000, 'the keys of its JSON objects'],
+    ['numbers as keys', 900_000, 'the keys of its JSON objects'],
+    ['many numbers', 5_990_000, 'JSON values'],
+  ] as const)('refuses %s that would not fit in memory, without parsing', (name, count, what) => {
+    const text = WORST_BODIES[name].text(count);
+    const parse = jest.spyOn(JSON, 'parse');
+    const { points, reasons, details } = decode(text);
+    const parses = parse.mock.calls.length;
+    parse.mockRestore();
+    expect([points, reasons, parses]).toEqual([0, ['over-limit'], 0]);
+    expect(details).toMatch(new RegExp(`over 352 MiB of memory, for .*${what}`));
+  });
+
+  it('refuses a small body whose rows would not fit, as each has room for every field', () => {
+    const fields = fieldNames(1000).map((name) => ({ name, fn: 'sum' as const, int: false }));
+    const { reasons, details } = decode(WORST_BODIES['one field of many'].text(10_000), { fields });
+    expect(reasons).toEqual(['over-limit']);
+    expect(details).toContain('its readings times USAGE_FIELDS');
+  });
+
+  it('says what the runs hold, by series, tag text, row and field', () => {
+    const held = (body: unknown, setup?: Setup) => decode(body, setup).heldBytes;
+    const one = held(reading());
+    expect(held([])).toBe(0);
+    expect(held([reading(), reading({ deviceId: 'n' })])).toBe(2 * one);
+    expect(held([reading(), reading({ timestamp: T + 60 })])).toBe(one + 16);
+    expect(held(reading({ a: 1 }), { fields: TWO })).toBe(one + 8);
+    expect(held(reading({ tags: { k: '한'.repeat(500) } }))).toBeGreaterThan(one + 1000);
   });
 
   it('does not take brackets in text for nesting', () => {

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { WORST_BODIES } from '../../../test/e2e/replay/worst-bodies';
 import { createDecoder } from './decoder';
 import { createLayout, type Field } from './layout';
 import { type Decoder, FORMAT_ATTRIBUTE } from './message';
@@ -48,6 +49,20 @@ describe('a mapping', () => {
     ['an overflowing value', SIMPLE, '{"v":1e999}', 'bad-value', 'Infinity'],
     ['a body that is not JSON', SIMPLE, 'Online', 'unreadable', 'not JSON'],
     ['a deep body', SIMPLE, '['.repeat(65) + ']'.repeat(65), 'over-limit', 'nested'],
+    [
+      'a long string to split',
+      '$split(data, "")',
+      `"${'x'.repeat(2 ** 19)}"`,
+      'over-limit',
+      'may split',
+    ],
+    [
+      'a result of long keys',
+      '[1..100].$$.data',
+      `{"${'k'.repeat(2 ** 19)}":1}`,
+      'over-limit',
+      'result',
+    ],
     ['a type error', 'data.v + 1', '{"v":"x"}', 'mapping-failed', 'line 1, column 8'],
     ['endless recursion', '($f := function() { 1 + $f() }; $f())', '{}', 'mapping-failed', ''],
     ['a huge range', '[1..9000000]', '{}', 'mapping-failed', 'sequence length'],
@@ -65,6 +80,12 @@ describe('a mapping', () => {
     const [endless, good] = await Promise.all([run(decoder, '-1'), run(decoder, '300')]);
     expect(endless.faults[0].detail).toContain('CPU time');
     expect(good.runs).toMatchObject(RUNS);
+  });
+
+  it('is stopped when what it builds would not fit in memory', async () => {
+    const body = WORST_BODIES['a mapping that multiplies'];
+    const { faults } = await run(decoderOf(body.mapping), body.text(5000));
+    expect(faults).toEqual([{ reason: 'over-limit', detail: expect.stringContaining('builds') }]);
   });
 
   it('leaves nothing running once a part of it has failed', async () => {

@@ -4,7 +4,7 @@ import type jsonata from 'jsonata';
 import { bytesOf, ENCODING_ATTRIBUTE, parseJson } from './body';
 import { FaultError } from './fault';
 import { LIMITS } from './limits';
-import { MemoryBudget } from './memory';
+import { MemoryBudget, spendOnJson } from './memory';
 import { FORMAT_ATTRIBUTE, type RawMessage } from './message';
 import { printable } from './quote';
 
@@ -15,7 +15,7 @@ const WATCHDOG = 'the watchdog';
 const STEPS_PER_CHECK = 100;
 /** These take a string apart in a single step, which the watchdog cannot interrupt. */
 const SPLITS_TEXT = /\$(eval|split|match|replace)\b/;
-const BYTES_PER_SPLIT_CHARACTER = 200;
+const BYTES_PER_SPLIT_CHARACTER = 1000;
 const RESULT_COPIES = 8;
 
 const ignore = (): undefined => undefined;
@@ -103,7 +103,7 @@ export class Mapping {
     const bytes = bytesOf(message);
     const memory = new MemoryBudget();
     memory.spendOnText(bytes);
-    const longestString = memory.spendOnJson(bytes);
+    const longestString = spendOnJson(bytes, memory);
     if (SPLITS_TEXT.test(this.source)) {
       memory.check(
         longestString * BYTES_PER_SPLIT_CHARACTER,

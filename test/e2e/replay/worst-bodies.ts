@@ -21,6 +21,7 @@ export const fieldNames = (count = 1) =>
 
 const list = (count: number, item: (i: number) => string, between = ',') =>
   Array.from({ length: count }, (_, i) => item(i)).join(between);
+const copies = (count: number, item: string) => `${item},`.repeat(count - 1) + item;
 const word = (i: number) => `k${i.toString(36)}`;
 const iso = (i: number) => new Date((T - 60 * i) * 1000).toISOString().replace('.000', '');
 const reading = (more: string, id = 'm') =>
@@ -44,24 +45,30 @@ export const WORST_BODIES = {
     text: (n) => list(n, (i) => `e,device_id=m,site=서울 usage=0.42 ${T - 60 * i}`, '\n'),
   },
   'many keys': {
-    fits: 1_200_000,
+    fits: 900_000,
     tooLarge: 2_900_000,
     text: (n) => reading(list(n, (i) => `"${word(i)}":1`)),
   },
   'objects that share no keys': {
-    fits: 1_200_000,
+    fits: 930_000,
     tooLarge: 3_600_000,
     text: (n) =>
       reading(`"x":[${list(n / 20, (i) => `{${list(20, (k) => `"${word(20 * i + k)}":1`)}}`)}]`),
   },
   'numbers as keys': {
-    fits: 1_000_000,
+    fits: 750_000,
     tooLarge: 1_290_000,
-    text: (n) => reading(`"x":[${list(n, () => '{"34":1}')}]`),
+    text: (n) => reading(`"x":[${copies(n, '{"34":1}')}]`),
   },
   'many strings': {
-    fits: 5_900_000,
+    fits: 2_700_000,
+    tooLarge: 5_900_000,
     text: (n) => reading(`"x":[${list(n, (i) => `"${word(i)}"`)}]`),
+  },
+  'many numbers': {
+    fits: 5_700_000,
+    tooLarge: 5_990_000,
+    text: (n) => reading(`"x":[null,${copies(n, '0.5')}]`),
   },
   'deep arrays': {
     fits: 21_000,
@@ -71,20 +78,20 @@ export const WORST_BODIES = {
   'many series': {
     fits: 200_000,
     text: (n) =>
-      `[${list(n, (i) => reading(`"tags":{"site":"${word(i).padEnd(200, 'x')}"}`, word(i)))}]`,
+      `[${list(n, (i) => reading(`"tags":{"site":"${word(i).padEnd(100, '-')}"}`, word(i)))}]`,
   },
   'long tags': {
-    fits: 6000,
+    fits: 10_000,
     tooLarge: 16_000,
     text: (n) => `[${list(n, (i) => reading(`"tags":{${longTags}}`, word(i)))}]`,
   },
-  'wide readings': { fits: 11_000, tooLarge: 29_000, fields: 200, text: (n) => group(n, 200) },
-  'one field of many': { fits: 70_000, tooLarge: 600_000, fields: 200, text: group },
+  'wide readings': { fits: 8800, tooLarge: 29_000, fields: 200, text: (n) => group(n, 200) },
+  'one field of many': { fits: 44_000, tooLarge: 600_000, fields: 200, text: group },
   'many series of lines': {
     fits: 200_000,
     format: 'line-protocol',
     text: (n) =>
-      list(3 * n, (i) => `e,device_id=${word(i % n).padEnd(70, 'x')} usage=1 ${T - 60 * i}`, '\n'),
+      list(3 * n, (i) => `e,device_id=${word(i % n).padEnd(70, '-')} usage=1 ${T - 60 * i}`, '\n'),
   },
   'a line of escapes': {
     fits: 33_000_000,
@@ -104,7 +111,7 @@ export const WORST_BODIES = {
     text: (n) => reading(`"n":${n},"x":"${'x'.repeat(200_000)}"`),
   },
   'a mapping that parses text': {
-    fits: 800_000,
+    fits: 170_000,
     tooLarge: 20_000_000,
     mapping: '($count($eval(data.x)); data)',
     text: (n) => reading(`"x":"[${'1,'.repeat(n)}1]"`),

@@ -1,5 +1,6 @@
 import { bytesOf, parseJson } from '../body';
 import type { Collector, Destination } from '../collector';
+import { spendOnJson } from '../memory';
 import type { RawMessage } from '../message';
 import { quote } from '../quote';
 import type { Tags } from '../series-namer';
@@ -17,7 +18,7 @@ export function readJson(message: RawMessage, collector: Collector): true {
   const bytes = bytesOf(message);
   if (bytes.length > UNCHECKED_BYTES) {
     collector.memory.spendOnText(bytes);
-    collector.memory.spendOnJson(bytes);
+    spendOnJson(bytes, collector.memory);
   }
   const body = parseJson(bytes);
   const reader = new ItemReader(collector, message.attributes.deviceId);
