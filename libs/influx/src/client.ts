@@ -4,8 +4,9 @@ import { HttpError, InfluxDB, type Transport } from '@influxdata/influxdb-client
 import type { Clock, Log } from '#common';
 import type { InfluxSettings } from '#config';
 import { type Failure, StoreError } from '#storage';
-import { failureOfNetwork, failureOfReply, type Reply } from './failures';
-import { parseResults, type ResultSeries } from './results';
+import { failureOfNetwork, failureOfReply, type Reply } from './errors';
+import { type QueryOptions, runQuery } from './query';
+import type { ResultSeries } from './results';
 import { ServerClock } from './server-clock';
 import type { Target } from './target';
 
@@ -21,8 +22,6 @@ export type ClientSettings = Pick<
   InfluxSettings,
   'INFLUXDB_TOKEN' | 'INFLUXDB_USERNAME' | 'INFLUXDB_PASSWORD' | 'INFLUXDB_TIMEOUT_SECONDS'
 >;
-
-const paramsOf = ({ db, rp }: Target): Record<string, string> => (rp ? { db, rp } : { db });
 
 interface Body {
   readonly text: string;
@@ -70,30 +69,19 @@ export class InfluxClient {
   }
 
   /** Resolves with any reply, whatever its status. A line with no time gets the server's. */
-  write(target: Target, lines: string, precision: 's' | 'ns' = 's'): Promise<Reply> {
-    const query = new URLSearchParams({ ...paramsOf(target), precision });
+  write({ db, rp }: Target, lines: string, precision: 's' | 'ns' = 's'): Promise<Reply> {
+    const query = new URLSearchParams({ db, ...(rp && { rp }), precision });
     const body = { text: lines, type: 'text/plain; charset=utf-8', gzip: this.remote };
     return this.send(`/write?${query.toString()}`, body);
   }
 
-  /** The whole result of each statement, with times in epoch seconds, or with `exactTimes` as text. */
-  async query(
+  /** The whole result of each statement, by default with times in epoch seconds. */
+  query(
     target: Target,
     statements: readonly string[],
-    { exactTimes = false } = {},
+    options?: QueryOptions,
   ): Promise<ResultSeries[][]> {
-    if (statements.length === 0) return [];
-    // Only a chunked reply is exempt from max-row-limit, which can cut a reply and not say so.
-    const query = new URLSearchParams({ ...paramsOf(target), chunked: 'true' });
-    if (!exactTimes) query.set('epoch', 's');
-    const reply = await this.send(`/query?${query.toString()}`, {
-      text: new URLSearchParams({ q: statements.join(';') }).toString(),
-      type: 'application/x-www-form-urlencoded',
-    });
-    if (reply.status !== 200) throw this.errorOf(reply, target);
-    const results = parseResults(reply.body, statements.length, target);
-    if (!Array.isArray(results)) throw this.error(results);
-    return results;
+    return runQuery(this, target, statements, options);
   }
 
   /** Resolves with any reply, whatever its status. */

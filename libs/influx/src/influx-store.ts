@@ -13,8 +13,8 @@ import {
 } from '#storage';
 import { probeRead, targetsOf } from './advice';
 import { InfluxClient } from './client';
-import { compareWithStored, type Comparison, fieldTypes, typeOf } from './comparison';
-import { messageOf } from './failures';
+import { compareWithStored, type Comparison, typeOf } from './comparison';
+import { acceptsEmptyWrite, messageOf, type WriteFault, writeFaultOf } from './errors';
 import { Horizon } from './horizon';
 import { identify, type Identity } from './identity';
 import { literal, measurementIn } from './influxql';
@@ -22,8 +22,8 @@ import { escapeMeasurement, lineEncoder } from './lines';
 import type { InfluxNode } from './node';
 import { readPolicy, shardStart } from './policy';
 import { readRegisters, readSpans } from './reads';
-import { type Complaint, complaintOf } from './refusals';
 import type { ResultSeries } from './results';
+import { fieldTypes } from './schema';
 import { type Target, targetOf } from './target';
 
 /** The group of a repair, which every worker heeds and which heeds every worker. */
@@ -107,11 +107,9 @@ export class InfluxStore implements Store, InfluxNode {
       if (reply.status === 204) return { kind: 'stored' };
       if (reply.status === 413) return { kind: 'too-large' };
       const oneSeries = slices.every(({ run }) => run.series.key === slices[0].run.series.key);
-      const complaint = complaintOf(reply, { lines: count, oneSeries });
-      if (!complaint) return this.client.errorOf(reply, target).failure;
-      if (complaint !== 'passing') return await this.refusal(tier, slices, complaint);
-      const detail = `answered ${reply.status}: ${messageOf(reply)}`;
-      return this.client.error({ kind: 'unavailable', detail }).failure;
+      const writeFault = writeFaultOf(reply, { lines: count, oneSeries });
+      if (!writeFault) return this.client.errorOf(reply, target).failure;
+      return await this.refusal(tier, slices, writeFault);
     } catch (error) {
       if (error instanceof StoreError) return error.failure;
       return { kind: 'unavailable', detail: this.client.forLog(String(error)) };
@@ -179,11 +177,8 @@ export class InfluxStore implements Store, InfluxNode {
   /** Resolves if the credentials work and the InfluxDB buckets exist. It stores nothing. */
   async checkAccess(): Promise<void> {
     for (const target of targetsOf(this)) {
-      // A server checks the target and the rights first; only then may it mind an empty body.
       const reply = await this.client.write(target, '');
-      const onlyEmpty =
-        reply.status === 400 && /requires points|was empty|empty (write|payload)/i.test(reply.body);
-      if (reply.status !== 204 && !onlyEmpty) throw this.client.errorOf(reply, target);
+      if (!acceptsEmptyWrite(reply)) throw this.client.errorOf(reply, target);
       if (this.tiers.length > 1) await probeRead(this, target);
     }
   }
@@ -203,11 +198,10 @@ export class InfluxStore implements Store, InfluxNode {
     const line = `${escapeMeasurement(marksMeasurement)},${tags} count=${count}i`;
     const reply = await this.client.write(this.targetOf(0), line, 'ns');
     if (reply.status === 204) return undefined;
-    const complaint = complaintOf(reply, { lines: 1, oneSeries: true });
-    if (!complaint) throw this.client.errorOf(reply, this.targetOf(0));
+    const writeFault = writeFaultOf(reply, { lines: 1, oneSeries: true });
+    if (!writeFault) throw this.client.errorOf(reply, this.targetOf(0));
     const detail = `refused a mark in ${marksMeasurement}: ${messageOf(reply)}`;
-    if (complaint === 'passing') throw this.client.error({ kind: 'unavailable', detail });
-    const { reason, detail: advice } = complaint.fault;
+    const { reason, detail: advice } = writeFault.fault;
     const remedy = reason === 'series-limit' ? advice : 'Choose another MEASUREMENT_PREFIX';
     return this.client.error({ kind: 'misconfigured', detail: `${detail}. ${remedy}` });
   }
@@ -215,7 +209,7 @@ export class InfluxStore implements Store, InfluxNode {
   private async refusal(
     tier: number,
     slices: readonly Slice[],
-    { fault: { reason, detail }, all, expired, conflict }: Complaint,
+    { fault: { reason, detail }, all, expired, conflict }: WriteFault,
   ): Promise<WriteVerdict> {
     const { columns } = this.layout.resolutions[tier];
     const fault = { reason, detail: this.client.forLog(detail) };
