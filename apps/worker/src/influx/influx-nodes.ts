@@ -5,7 +5,7 @@ import { type Clock, sleep } from '#common';
 import { layoutOf, SettingsError, shardsOf } from '#config';
 import { InfluxStore } from '#influx';
 import type { Layout } from '#readings';
-import { claimShard } from '#sharding';
+import { claimShard, placementRenewal } from '#sharding';
 import { Lifecycle } from '../lifecycle';
 import { LiveSettings } from '../config/live-settings';
 import { CLOCK, LOG } from '../tokens';
@@ -72,6 +72,7 @@ export class InfluxNodes implements OnApplicationShutdown {
 
   /** Ends only by rejecting, when the shutdown begins. */
   private async keepPinging(name: string, store: InfluxStore): Promise<never> {
+    const renewPlacement = placementRenewal(store, this.live.current, this.clock);
     for (;;) {
       const waitMs = this.problems.has(name) ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
       await sleep(this.clock, waitMs, this.lifecycle.stopping);
@@ -80,7 +81,13 @@ export class InfluxNodes implements OnApplicationShutdown {
         this.problems.delete(name);
       } catch (error) {
         this.problems.set(name, (error as Error).message);
+        continue;
       }
+      await renewPlacement().catch((error: unknown) => {
+        this.lifecycle.stopping.throwIfAborted();
+        const problem = `The placement record could not be renewed: ${(error as Error).message}`;
+        this.log.warn({ shard: name }, problem);
+      });
     }
   }
 }
