@@ -266,8 +266,11 @@ describe('a CSV file and a message with the same readings', () => {
     expect(sent === 'refused').toBe(isRefused);
   });
 
-  it('keep each Unicode form of an id as it is written, and the file gets a note', async () => {
-    const ids = ['Zähler'.normalize('NFC'), 'Zähler'.normalize('NFD')];
+  it.each([
+    ['Unicode form', ['Zähler'.normalize('NFC'), 'Zähler'.normalize('NFD')]],
+    ['kind of space', ['m 1', 'm\u00a01']],
+    ['invisible character', ['m1', 'm\u200b1']],
+  ])('keep each %s in an id as it is written, and the file gets a note', async (_, ids) => {
     const { imported, sent } = await outcomes(
       ids.map((id) => [id, 0, 1, 1]),
       'sum',
@@ -275,7 +278,7 @@ describe('a CSV file and a message with the same readings', () => {
     expect(imported).toEqual(sent);
     expect(sent).toMatchObject(ids.map((deviceId) => ({ series: { deviceId } })));
     const { notes } = await csv(table(...ids.map((id) => `${id};1767225600;1`)));
-    expect(notes).toEqual([expect.stringMatching(/not in composed Unicode.*\(line 3\)$/)]);
+    expect(notes).toEqual([expect.stringMatching(/stored as written.*\(line 3\)$/)]);
   });
 });
 

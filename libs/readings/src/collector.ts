@@ -92,10 +92,8 @@ export class Collector implements FaultSink {
   }
 
   add(destination: Destination, timestamp: unknown, reading: Record<string, unknown>): void {
-    if (typeof destination === 'string') {
-      if (destination === 'unsampled') this.unsampled++;
-      return;
-    }
+    if (destination === 'unsampled') this.unsampled++;
+    if (typeof destination === 'string') return;
     const { layout, options, row } = this.rules;
     const ms = parseTimestamp(timestamp, layout.zone);
     if (typeof ms !== 'number') {
@@ -186,9 +184,8 @@ export class Collector implements FaultSink {
   }
 }
 
-function decimalOf(value: unknown): number {
-  return typeof value === 'string' && DECIMAL.test(value) ? Number(value) : NaN;
-}
+const decimalOf = (value: unknown): number =>
+  typeof value === 'string' && DECIMAL.test(value) ? Number(value) : NaN;
 
 function tooMany(limit: number, what: string): FaultError {
   return new FaultError('over-limit', `the message has over ${limit} ${what}; send it in parts`);

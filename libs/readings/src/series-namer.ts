@@ -24,6 +24,11 @@ interface Slot {
 }
 
 const NO_KEYS: readonly string[] = [];
+const NO_DEVICE: Fault = {
+  reason: 'bad-device',
+  detail:
+    'there is no deviceId in the body or the attributes; send one, or set MESSAGE_MAPPING_FILE if the id has another name',
+};
 
 /** Checks a device id and its tags, and gives the same key as `seriesKey` at a fraction of the cost. */
 export class SeriesNamer {
@@ -43,10 +48,10 @@ export class SeriesNamer {
   }
 
   name(id: unknown, tags: Tags | undefined): Series | Fault {
+    if (id === undefined) return NO_DEVICE;
     const deviceId = textOf(id);
-    if (!deviceId) return badDevice(id);
-    const escapedId = escaped(deviceId);
-    if (escapedId === undefined) return badDevice(id);
+    const escapedId = deviceId && escaped(deviceId);
+    if (!deviceId || !escapedId) return badValue('bad-device', 'the device id', id);
 
     const keys = tags ? this.keptKeys(tags) : NO_KEYS;
     if (keys.length > LIMITS.tags) {
@@ -55,7 +60,7 @@ export class SeriesNamer {
         detail: `there are ${keys.length} tags, and the limit is ${LIMITS.tags}; name the ones to store in TAG_KEYS`,
       };
     }
-    if (!sameKeys(keys, this.keys)) {
+    if (keys.length !== this.keys.length || keys.some((key, at) => key !== this.keys[at])) {
       this.keys = keys;
       this.slots = this.slotsFor(keys);
     }
@@ -69,7 +74,7 @@ export class SeriesNamer {
         if (problem) return badTagKey(key, problem);
         const text = typeof given === 'boolean' ? String(given) : textOf(given);
         value = text && escaped(text);
-        if (value === undefined) return badTagValue(key, given);
+        if (value === undefined) return badValue('bad-tag', `tag ${quote(key)}`, given);
       }
       parts.push(parts.length === 0 ? prefix.slice(1) : prefix, value);
     }
@@ -104,12 +109,6 @@ export class SeriesNamer {
 const HOLDS_UNSTORABLE =
   'holds a backslash, a control character or half a surrogate pair, which InfluxDB cannot store';
 
-function sameKeys(a: readonly string[], b: readonly string[]): boolean {
-  if (a.length !== b.length) return false;
-  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
-  return true;
-}
-
 /** A larger number has lost digits in parsing, and could be taken for another. */
 function textOf(value: unknown): string | undefined {
   if (typeof value === 'string') return value;
@@ -137,19 +136,6 @@ function badValue(reason: 'bad-device' | 'bad-tag', subject: string, value: unkn
     };
   }
   return { reason, detail: `${given} and ${HOLDS_UNSTORABLE}; change it at the sender` };
-}
-
-function badDevice(id: unknown): Fault {
-  if (id !== undefined) return badValue('bad-device', 'the device id', id);
-  return {
-    reason: 'bad-device',
-    detail:
-      'there is no deviceId in the body or the attributes; send one, or set MESSAGE_MAPPING_FILE if the id has another name',
-  };
-}
-
-function badTagValue(key: string, value: unknown): Fault {
-  return badValue('bad-tag', `tag ${quote(key)}`, value);
 }
 
 function badTagKey(key: string, problem: string): Fault {

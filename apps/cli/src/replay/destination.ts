@@ -6,7 +6,7 @@ import { showProgress } from '../progress';
 import { settingsFor } from '../command';
 import { confirm } from './terminal';
 
-export interface Destination {
+interface Destination {
   /** `projects/PROJECT/topics/NAME` */
   readonly name: string;
   /** Throws unless it is the emulator or the user agrees. Contacts nothing. */

@@ -33,19 +33,12 @@ export class CellReader {
   /** A device id or a tag's value. */
   label(row: Row, index: number): string {
     const text = row.cells[index] ?? '';
-    if (ROUNDED_BY_SPREADSHEET.test(text)) {
-      throw this.error(
-        row,
-        `${this.cell(row, index)} is an id that a spreadsheet has rounded; export again with that column as text`,
-      );
-    }
-    if (UNSTORABLE.test(text)) {
-      throw this.error(
-        row,
-        `${this.cell(row, index)} holds a backslash or a control character, which cannot be stored; remove it`,
-      );
-    }
-    return text;
+    const isRounded = ROUNDED_BY_SPREADSHEET.test(text);
+    if (!isRounded && !UNSTORABLE.test(text)) return text;
+    const problem = isRounded
+      ? 'is an id that a spreadsheet has rounded; export again with that column as text'
+      : 'holds a backslash or a control character, which cannot be stored; remove it';
+    throw this.error(row, `${this.cell(row, index)} ${problem}`);
   }
 
   /** One for each field; null is a gap. */
@@ -118,10 +111,8 @@ export class CellReader {
     }
     if (yearLast) {
       const rest = `YYYY${yearLast[5] ? ' HH:mm' : ''}`;
-      const [dayFirst, monthFirst] = [
-        ['D', 'M', rest].join(yearLast[2]),
-        ['M', 'D', rest].join(yearLast[2]),
-      ];
+      const dayFirst = ['D', 'M', rest].join(yearLast[2]);
+      const monthFirst = ['M', 'D', rest].join(yearLast[2]);
       return `${shown} could be day first or month first, and no other date settles it; give --time-format '${dayFirst}' or '${monthFirst}'`;
     }
     if (/^\d{5}([.,]\d+)?$/.test(text) || ROUNDED_BY_SPREADSHEET.test(text)) {

@@ -30,7 +30,7 @@ export async function settleConventions(
   const marks: (Settled<DecimalMark> | undefined)[] = table.fields.map(
     () => decimal && { value: decimal, by: '--decimal' },
   );
-  const elsewhere = new Map<string, number>();
+  const elsewhere = new Map<string, Settled<DecimalMark>>();
   let dateOrder: Conventions['dateOrder'];
   let needsOrder = timeFormat === undefined;
   for await (const { line, cells } of rowsOf(input, table.delimiter)) {
@@ -48,14 +48,10 @@ export async function settleConventions(
     });
     if (!needsOrder && marks.every(Boolean)) break;
     for (const cell of cells) {
-      const mark = THREE_DECIMALS.exec(cell)?.[1];
-      if (mark && !elsewhere.has(mark)) elsewhere.set(mark, line);
+      const mark = THREE_DECIMALS.exec(cell)?.[1] as DecimalMark | undefined;
+      if (mark && !elsewhere.has(mark)) elsewhere.set(mark, { value: mark, by });
     }
   }
-  const others = [...elsewhere].map(([mark, line]) => ({
-    value: mark as DecimalMark,
-    by: `line ${line}`,
-  }));
-  const shared = others.length === 1 ? others[0] : undefined;
+  const [shared] = elsewhere.size === 1 ? elsewhere.values() : [];
   return { dateOrder, marks: marks.map((mark) => mark ?? shared) };
 }

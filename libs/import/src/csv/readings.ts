@@ -18,8 +18,11 @@ export interface Reading {
 /** Two rows of one minute are sure to be noticed if they are no further apart than this. */
 export const REMEMBERED_ROWS = 100_000;
 
-const NOT_COMPOSED =
-  'an id or tag is not in composed Unicode (NFC), and is stored as written, apart from a composed one that looks the same; if its series is stored composed, convert the file to NFC';
+/** Whether text could be taken for other text, which would be another series. */
+const hasLookalike = (text: string): boolean =>
+  text !== text.normalize() || /\p{Cf}|[^\S \n]/u.test(text);
+const LOOKALIKE =
+  'an id or tag has a special space, an invisible character or a Unicode form other than NFC, and is stored as written; if its series is stored under text that only looks the same, change the file to match';
 
 /** For each field, the reading that first gave it a value in one series' minute. */
 type Minute = (Reading | undefined)[];
@@ -119,8 +122,7 @@ export class ReadingScanner {
       throw this.cells.error(row, `the row has values but no device id in column ${device + 1}`);
     }
     for (const { index } of tags) series += `\n${this.cells.label(row, index)}`;
-    if (series !== series.normalize())
-      this.notes.add(this.cells.input, `line ${row.line}`, NOT_COMPOSED);
+    if (hasLookalike(series)) this.notes.add(this.cells.input, `line ${row.line}`, LOOKALIKE);
     return series;
   }
 

@@ -31,38 +31,31 @@ function cleaned(cell: string): string {
   return match ? match[1].replaceAll('""', '"').trim() : text;
 }
 
-class RowNumberer {
-  line = 1;
-
-  /** Undefined for a blank row. */
-  next(record: readonly string[]): Row | undefined {
-    const row = { line: this.line++, cells: record.map(cleaned) };
-    for (const cell of record) this.line += cell.match(/\r\n?|\n/g)?.length ?? 0;
-    return row.cells.some((cell) => cell !== '') ? row : undefined;
-  }
+/** Turns a file's records, taken in order, into rows. A blank record gives none. */
+function rowsFrom(record: readonly string[], next: { line: number }): Row[] {
+  const row = { line: next.line++, cells: record.map(cleaned) };
+  for (const cell of record) next.line += cell.match(/\r\n?|\n/g)?.length ?? 0;
+  return row.cells.some((cell) => cell !== '') ? [row] : [];
 }
 
 /** The first rows, as far as this delimiter makes sense of them. */
 export function headRows(head: string, delimiter: Delimiter): Row[] {
-  const numberer = new RowNumberer();
+  const next = { line: 1 };
   const options = { ...dialect(delimiter), to: HEAD_ROWS, skip_records_with_error: true };
-  return parseText(head, options).flatMap((record) => numberer.next(record) ?? []);
+  return parseText(head, options).flatMap((record) => rowsFrom(record, next));
 }
 
 /** Every row that is not blank. */
 export async function* rowsOf(input: Input, delimiter: Delimiter): AsyncGenerator<Row> {
-  const numberer = new RowNumberer();
+  const next = { line: 1 };
   const text = Readable.from(textOf(input), { highWaterMark: 1 });
   const parser = parse(dialect(delimiter));
   text.on('error', (error) => parser.destroy(error)).pipe(parser);
   try {
-    for await (const record of parser) {
-      const row = numberer.next(record as string[]);
-      if (row) yield row;
-    }
+    for await (const record of parser) yield* rowsFrom(record as string[], next);
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    const place = `${parser.readableLength > 0 ? 'after ' : ''}line ${numberer.line}`;
+    const place = `${parser.readableLength > 0 ? 'after ' : ''}line ${next.line}`;
     throw errorAt(input, place, 'a quote opens a cell and never closes it; close or remove it');
   } finally {
     text.destroy();

@@ -37,7 +37,6 @@ const MONTH_NAME_FORMATS = [
   'MMM D, YYYY',
   'MMMM D, YYYY',
 ];
-
 const REMEMBERED_DATES = 10_000;
 
 /** The order that a date proves, as 13/02/2026 does and 01/02/2026 does not. */
@@ -50,12 +49,11 @@ export function orderProvedBy(text: string): DateOrder | undefined {
 /** For times with no `--time-format`. With no known order, only a date like 03/03 is safe. */
 export function plainParser(order: DateOrder | undefined): TimeParser {
   const named = MONTH_NAME_FORMATS.map((format) => formatParser(`${format} H:mm`));
-  const parseNamed: TimeParser = (text) =>
-    named.reduce<WrittenTime | undefined>((time, parse) => time ?? parse(text), undefined);
+  const parseOther: TimeParser = (text) =>
+    named.reduce((time, parse) => time ?? parse(text), epochParser(text));
   return (text) => {
     const match = YEAR_LAST.exec(text);
-    if (!match)
-      return parseTime(text, SPELLINGS['year-first']) ?? epochParser(text) ?? parseNamed(text);
+    if (!match) return parseTime(text, SPELLINGS['year-first']) ?? parseOther(text);
     const isSafe = order !== undefined || Number(match[1]) === Number(match[3]);
     return isSafe ? parseTime(text, SPELLINGS[order ?? 'day-first']) : undefined;
   };
@@ -65,9 +63,7 @@ const unpadded = (text: string): string => text.replace(/(?<!\d)0+(?=\d)/g, '').
 
 /** As strict as dayjs's strict mode, except that leading zeros may come and go. */
 function strictMs(text: string, format: string): number | undefined {
-  const loose = format.replace(/\[[^\]]*\]|D+|M+/g, (token) =>
-    token === 'DD' || token === 'MM' ? token[0] : token,
-  );
+  const loose = format.replace(/\[[^\]]*\]|D+|M+/g, (token) => token.replace(/^([DM])\1$/, '$1'));
   const titled = text.replace(/\p{L}{3,}/gu, (w) => w[0].toUpperCase() + w.slice(1).toLowerCase());
   const time = [dayjs.utc(text, format), dayjs.utc(titled, loose)].find(
     (parsed) => parsed.isValid() && unpadded(parsed.format(format)) === unpadded(text),

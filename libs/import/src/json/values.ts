@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import { finished, pipeline } from 'node:stream/promises';
 import Parser from 'stream-json/Parser';
 import Verifier from 'stream-json/utils/Verifier';
@@ -75,17 +74,12 @@ class Splitter {
 
 /** The parser does not know where it is, so a second reading finds the line. */
 async function syntaxError(input: Input): Promise<Error> {
-  const { line = 1, pos = 1 } = await pipeline(
-    Readable.from(textOf(input)),
-    new Verifier({ jsonStreaming: true }),
-  ).then(
-    () => ({ line: undefined, pos: undefined }),
-    (error: unknown) => error as { line?: number; pos?: number },
-  );
+  const verified = pipeline(textOf(input), new Verifier({ jsonStreaming: true }));
+  const where = await verified.catch((error: unknown) => error as { line?: number; pos?: number });
   return errorAt(
     input,
-    `line ${line}`,
-    `this is not valid JSON, at character ${pos}; mend it, or give --input-format ndjson to publish each line as it is, or raw for the whole file`,
+    `line ${where?.line ?? 1}`,
+    `this is not valid JSON, at character ${where?.pos ?? 1}; mend it, or give --input-format ndjson to publish each line as it is, or raw for the whole file`,
   );
 }
 

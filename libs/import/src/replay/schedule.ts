@@ -12,14 +12,13 @@ export interface Scheduled {
   readonly dueMs: number;
 }
 
+type Messages = AsyncIterator<Recorded, undefined>;
+
 /** A rate limit makes up for this much lateness. More would turn a stall into a burst. */
 const CATCH_UP_MS = 50;
 
 /** A Node timer longer than about 25 days fires at once. */
 const LONGEST_SLEEP_MS = 3_600_000;
-
-const recordedMsOf = (message: Recorded): number | undefined =>
-  message.publishTimeMs ?? message.latestMs;
 
 /** All the files' messages: one file after another or, at a speed, merged by their times. */
 export async function* schedule(
@@ -37,22 +36,21 @@ export async function* schedule(
     }
     return;
   }
-  const waiting: { source: Source; rest: AsyncIterator<Recorded>; message: Recorded }[] = [];
-  const advance = async (source: Source, rest: AsyncIterator<Recorded>): Promise<void> => {
-    const next = await rest.next();
-    if (next.done) return;
-    next.value.latestMs ??= latestTimeIn(next.value, options);
-    const ms = recordedMsOf(next.value) ?? 0;
-    const earlier = waiting.findLastIndex(({ message }) => (recordedMsOf(message) ?? 0) <= ms);
-    waiting.splice(earlier + 1, 0, { source, rest, message: next.value });
+  const waiting: { source: Source; rest: Messages; message: Recorded; ms?: number }[] = [];
+  const advance = async (source: Source, rest: Messages): Promise<void> => {
+    const { value: message } = await rest.next();
+    if (!message) return;
+    message.latestMs ??= latestTimeIn(message, options);
+    const ms = message.publishTimeMs ?? message.latestMs;
+    const earlier = waiting.findLastIndex((other) => (other.ms ?? 0) <= (ms ?? 0));
+    waiting.splice(earlier + 1, 0, { source, rest, message, ms });
   };
   for (const source of sources) await advance(source, source.read(notes)[Symbol.asyncIterator]());
 
   let firstMs: number | undefined;
   let dueMs = 0;
   for (let head = waiting.shift(); head; head = waiting.shift()) {
-    const { source, rest, message } = head;
-    const ms = recordedMsOf(message);
+    const { source, rest, message, ms } = head;
     if (ms !== undefined) {
       firstMs ??= ms;
       const ownMs = (ms - firstMs) / speed;

@@ -1,3 +1,4 @@
+import { InputError } from '#common';
 import { instantsOf, parseTime } from './parser';
 import { MS_PER_MINUTE, type Zone } from './zone';
 
@@ -6,16 +7,16 @@ const WHOLE_MINUTE =
 
 /**
  * The epoch minute of a boundary that an operator typed, such as `--from`. Without an offset it is
- * local to `zone`, or else UTC; a bare date is the start of that day. Throws a `RangeError`.
+ * local to `zone`, or else UTC; a bare date is the start of that day. Throws an `InputError`.
  */
 export function parseBoundary(text: string, zone: Zone | undefined): number {
   const time = parseTime(text.trim(), WHOLE_MINUTE);
   if (!time) {
     const offset = /[+-]\d\d:?\d\d$/.exec(text.trim())?.[0];
     if (offset && parseTime(text.trim().replace(offset, 'Z'), WHOLE_MINUTE)) {
-      throw new RangeError(`${offset} is not an offset from UTC`);
+      throw new InputError(`${offset} is not an offset from UTC`);
     }
-    throw new RangeError(
+    throw new InputError(
       `${JSON.stringify(text)} is not a date or a whole minute; write it as 2026-07-01, 2026-07-01T10:05 or 2026-07-01T10:05+02:00`,
     );
   }
@@ -28,7 +29,7 @@ export function parseBoundary(text: string, zone: Zone | undefined): number {
   }
   if (isBareDate || instants.length === 1) return instants[0] / MS_PER_MINUTE;
   const how = instants.length === 0 ? 'does not occur' : 'occurs twice';
-  throw new RangeError(`${text} ${how} in ${zone.name}; add an offset, such as +01:00`);
+  throw new InputError(`${text} ${how} in ${zone.name}; add an offset, such as +01:00`);
 }
 
 /** ISO 8601, with the zone's offset if there is one. */
