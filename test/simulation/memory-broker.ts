@@ -75,6 +75,10 @@ export class Lease implements Delivery {
     this.end('abandon');
   }
 
+  postpone(): void {
+    this.end('abandon');
+  }
+
   dropBody(): void {
     this.data = NO_BODY;
   }

@@ -106,7 +106,8 @@ export class Worker {
     const { broker, scenario } = this.world;
     const { honoursFlowControl, settings } = scenario;
     this.stream = broker.connect({
-      maxMessages: honoursFlowControl ? settings.flowControl.maxMessages : Infinity,
+      // The subscriber stops the stream of a server that ignores flow control, but some get through.
+      maxMessages: honoursFlowControl ? settings.flowControl.maxMessages : 2000,
       clock: this.clock,
       receive: (lease) => this.receive(lease),
       onEnding: (lease, ending) => this.ended(lease, ending),

@@ -24,7 +24,7 @@ describe('Slowdown', () => {
     await clock.advance(60_000);
     const shares = [];
     for (let second = 0; second < 20; second++) {
-      slowdown.coped();
+      slowdown.succeeded();
       shares.push(slowdown.share);
       await clock.advance(1000);
     }

@@ -4,7 +4,7 @@ import type { Allowance } from './allowance';
 const SMALLEST_SHARE = 1 / 16;
 const CLIMB_MS = 15_000;
 /** Requests that were in flight together count as one sign of overload. */
-const ONE_SIGN_MS = 100;
+const SAME_OVERLOAD_MS = 100;
 
 /** Halves the rate while InfluxDB is overloaded, and climbs back over 15 s of good replies. */
 export class Slowdown {
@@ -20,13 +20,13 @@ export class Slowdown {
   overloaded(rate: number): void {
     const nowMs = this.clock.monotonicMs();
     this.climbedAtMs = undefined;
-    if (nowMs - this.slowedAtMs < ONE_SIGN_MS) return;
+    if (nowMs - this.slowedAtMs < SAME_OVERLOAD_MS) return;
     this.slowedAtMs = nowMs;
     // Under a point a second, good replies would be too rare to climb on.
     this.setShare(Math.max(this.share / 2, SMALLEST_SHARE, 1 / rate));
   }
 
-  coped(): void {
+  succeeded(): void {
     if (this.share === 1) return;
     const nowMs = this.clock.monotonicMs();
     this.setShare(this.share + (nowMs - (this.climbedAtMs ?? nowMs)) / CLIMB_MS);

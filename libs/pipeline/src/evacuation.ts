@@ -1,67 +1,55 @@
+import type { Context } from './context';
 import type { HeldMessage } from './held-message';
-import type { Room } from './room';
-import type { Settlement } from './settlement';
-import type { Shard, Surroundings } from './shard';
+import type { HeldMessages } from './held-messages';
+import type { Shard } from './shard';
 import type { Spiller } from './spiller';
 
 const CHECK_INTERVAL_MS = 500;
 
-export interface EvacuationOptions {
-  readonly shards: ReadonlyMap<string, Shard>;
-  readonly room: Room;
-  readonly spiller: Spiller;
-  readonly settlement: Settlement;
-  /** Messages were settled that may have been waiting, or have made room for those that are. */
-  readonly onSpilled: () => void;
-}
-
 /**
  * Spills the messages that are held for a shard that is down. Left there, they would fill the main
- * subscription's flow control and stop the other shards. No message need come to prompt it.
+ * subscription's flow control and stop the other shards.
  */
 export class Evacuation {
   private cancelTimer: (() => void) | undefined;
-  private stopped = false;
 
   constructor(
-    private readonly options: EvacuationOptions,
-    private readonly around: Surroundings,
+    private readonly shards: ReadonlyMap<string, Shard>,
+    private readonly held: HeldMessages,
+    private readonly spiller: Spiller,
+    private readonly context: Context,
   ) {
     this.checkLater();
   }
 
   isStranded({ shards }: HeldMessage): boolean {
-    for (const name of shards ?? []) if (this.options.shards.get(name)?.down) return true;
+    for (const name of shards ?? []) if (this.shards.get(name)?.down) return true;
     return false;
   }
 
   stop(): void {
-    this.stopped = true;
     this.cancelTimer?.();
   }
 
   private checkLater(): void {
-    if (this.stopped) return;
-    this.cancelTimer = this.around.clock.after(CHECK_INTERVAL_MS, () => {
-      this.check().then(() => this.checkLater(), this.around.onFatal);
+    if (this.spiller.stopped) return;
+    this.cancelTimer = this.context.clock.after(CHECK_INTERVAL_MS, () => {
+      this.check().then(() => this.checkLater(), this.context.onFatal);
     });
   }
 
   private async check(): Promise<void> {
-    const { shards, room, spiller, settlement } = this.options;
-    if (![...shards.values()].some(({ down }) => down)) return;
-    const stranded = [...room.all()].filter(
-      (message) => message.state === 'held' && spiller.accepts(message) && this.isStranded(message),
-    );
+    if (![...this.shards.values()].some(({ down }) => down)) return;
+    const stranded = this.held
+      .all()
+      .filter(({ step }) => step === 'waiting' || step === 'writing')
+      .filter((message) => this.spiller.accepts(message) && this.isStranded(message));
     if (stranded.length === 0) return;
-    const spilled = await Promise.all(stranded.map((message) => spiller.spill(message)));
-    stranded.forEach((message, index) => {
-      if (spilled[index] && message.state === 'held') settlement.settle(message, 'spilled');
-    });
+    await Promise.all(stranded.map((message) => this.spiller.spill(message)));
+    for (const message of stranded) message.wake();
     // A run that is partly written goes on to its end, or its last window would not be rolled up.
-    for (const { bucket } of shards.values()) {
-      bucket.discard(({ message, taken }) => taken === 0 && message.state === 'settled');
+    for (const { bucket } of this.shards.values()) {
+      bucket.discard(({ message, taken }) => taken === 0 && message.spilled);
     }
-    this.options.onSpilled();
   }
 }

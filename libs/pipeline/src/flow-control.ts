@@ -1,7 +1,7 @@
 import type { FlowControl } from './ports';
 
 const MIB = 1024 * 1024;
-/** A little under a reading's size in the tersest JSON, so that what is pulled fits the bucket. */
+/** This is a little under a reading's size in the tersest JSON, so what is pulled fits the bucket. */
 const BYTES_PER_POINT = 32;
 /** The size of a reading in a well-compressed message. */
 const FEWEST_BYTES_PER_POINT = 4;

@@ -1,43 +1,76 @@
 import type { Lane, Parcel } from '#leaky-bucket';
-import type { Fault, RawMessage, Run, Series } from '#readings';
+import type { Decoded, Fault, RawMessage, Run, Series } from '#readings';
 import type { Delivery } from './ports';
+import type { Outcome } from './stats';
 
 const MOST_FAULTS = 10;
 
-/** A message between its receipt and its settlement. */
+/** A message between its receipt and its ack. */
 export class HeldMessage {
-  /** The delivery that is acked or nacked: the latest copy. */
+  /** The latest copy of the message, which is the one to ack or nack. */
   lease: Delivery;
-  /** What is decoded: the delivery, or what a mapping made of it. */
-  body: RawMessage;
+  /** What a mapping made of it: a body in Sluice's own form, or else the final result. */
+  mapped: RawMessage | Decoded | undefined = undefined;
   lane: Lane;
-  /** What it counts for against the memory bound. */
-  bytes: number;
-  /** Its points in the bucket, and those of them that are not yet stored and rolled up. */
+  step: 'decoding' | 'waiting' | 'writing' | 'settling' = 'decoding';
+  /** The spillway has a copy, so this worker need not store it. */
+  spilled = false;
+  /** How many points it has, and the memory that they take once decoded. */
   points = 0;
+  decodedBytes = 0;
+  /** How many of its points are not yet stored and rolled up. */
   pointsLeft = 0;
+  /** The memory that it takes besides its body while it waits for room. */
+  waitingBytes = 0;
+  /** How it ends unless it is spilled or has a fault. */
+  outcome: Outcome = 'stored';
   faults: Fault[] | undefined = undefined;
-  /** The names of the shards that it has points for, where one that is down can make it spill. */
+  /** The shards that it has points for. They are noted only where a shard's outage can spill it. */
   shards: ReadonlySet<string> | undefined = undefined;
-  state: 'arriving' | 'held' | 'ending' | 'settled' = 'arriving';
+  private resume: (() => void) | undefined = undefined;
 
   constructor(
     readonly delivery: Delivery,
-    /** The order of receipt. */
+    /** Messages are numbered in the order of their receipt. */
     readonly sequence: number,
     readonly receivedAtMs: number,
   ) {
     this.lease = delivery;
-    this.body = delivery;
-    this.bytes = delivery.data.length;
     this.lane = delivery.source === 'backfill' ? 'backfill' : 'live';
   }
 
-  /** A lease lapsed and the message came again: the copy takes over, and nothing is queued twice. */
-  join(copy: Delivery): void {
+  /**
+   * When it entered Pub/Sub. A spilled message keeps its first time, since Sluice delayed it. A
+   * replayed recording does not, or last month's live messages would count as live today.
+   */
+  get queuedAtMs(): number {
+    return this.delivery.spilled ? this.delivery.publishTimeMs : this.delivery.sentAtMs;
+  }
+
+  /** Resolves at the next `wake`. The caller then checks again what it is waiting for. */
+  sleep(): Promise<void> {
+    return new Promise((resolve) => (this.resume = resolve));
+  }
+
+  wake(): void {
+    this.resume?.();
+    this.resume = undefined;
+  }
+
+  /** Lets a redelivered copy take over the lease, so that nothing is queued twice. */
+  renewLease(copy: Delivery): void {
     copy.dropBody();
     this.lease.abandon();
     this.lease = copy;
+  }
+
+  startWriting({ points, faults, skipped, unsampled, tooOld }: Decoded): void {
+    this.step = 'writing';
+    this.mapped = undefined;
+    this.pointsLeft = points;
+    for (const fault of faults) this.addFault(fault);
+    if (skipped) this.outcome = 'skipped';
+    else if (points === 0) this.outcome = unsampled + tooOld > 0 ? 'discarded' : 'empty';
   }
 
   addFault(fault: Fault): void {

@@ -134,16 +134,48 @@ describe('memory is bounded', () => {
     expect(run.pipeline.stats.shards[0].pointsStored).toBe(1450);
   });
 
-  test('what a server sends past the bound is sent back after a delay, and none is lost', async () => {
+  test('what is handed over past the flow control waits undecoded, and is never nacked', async () => {
     const flowControl = { maxMessages: 10, maxBytes: 1e6, maxLeaseSeconds: 3600 };
     const run = await start({ capacityPoints: 500, flowControl });
     const messages = range(5000).map((n) => run.publish(`m${n}`, OLD, 1));
     await run.clock.advance(10);
-    const { heldMessages, lanes } = run.pipeline.stats;
-    expect([heldMessages, lanes.backfill.heldPoints]).toEqual([2000, 400]);
+    const { heldPoints, waitingMessages } = run.pipeline.stats.lanes.backfill;
+    expect([waitingMessages, heldPoints]).toEqual([4600, 400]);
     await run.drain();
     expect(run.pipeline.stats.outcomes.stored).toBe(5000);
-    expect(Math.max(...messages.map(({ deliveries }) => deliveries))).toBeLessThanOrEqual(3);
+    expect(Math.max(...messages.map(({ deliveries }) => deliveries))).toBe(1);
+  });
+
+  const manySeries = (name: string, count: number, minute = NOW) => ({
+    data: Buffer.from(
+      JSON.stringify(
+        range(count).map((n) => ({ deviceId: `${name}${n}`, timestamp: minute * 60, usage: 1 })),
+      ),
+    ),
+  });
+
+  test('the bucket counts the memory of series, not only points', async () => {
+    const run = await start({ capacityPoints: 130_000, rate: 50_000 });
+    for (const name of 'abcd') run.broker.publish(manySeries(name, 15_000));
+    await run.clock.advance(10);
+    expect(run.pipeline.stats.lanes.live).toMatchObject({ heldPoints: 30_000, waitingMessages: 2 });
+    await run.drain();
+    expect(run.pipeline.stats).toMatchObject({ heldBytes: 0, outcomes: { stored: 4 } });
+  });
+
+  test('a large body is not decoded beside an oversize message, and with a spillway holds up no live data', async () => {
+    const decoder = createDecoder(layout);
+    const decode = jest.fn((message: RawMessage, atMs: number) => decoder.decode(message, atMs));
+    const run = await start({ capacityPoints: 130_000, rate: 20_000 }, (broker) => ({
+      ...withSpillway(broker),
+      decoder: { decode },
+    }));
+    for (const name of 'ab') run.broker.publish(manySeries(name, 50_000));
+    const live = run.publish('live', NOW, 1);
+    expect(await run.clock.advanceUntil(() => live.acked, 1500)).toBe(true);
+    expect(decode).toHaveBeenCalledTimes(2);
+    await run.drain();
+    expect(run.pipeline.stats.shards[0].pointsStored).toBe(100_001);
   });
 
   test('what a mapping makes counts against the bound', async () => {
@@ -257,6 +289,41 @@ test('a shutdown leaves the leases to run out while a timed-out write may still 
   void run.pipeline.stop(20_000);
   await run.clock.advance(45_000);
   expect([message.deliveries, message.acked]).toEqual([1, false]);
+});
+
+test.each([200, 1000])(
+  'an InfluxDB that takes %d ms to answer still gets the leak rate',
+  async (replyMs) => {
+    const run = await start({ rate: 5000 });
+    run.store.fateOf = () => ({ replyMs });
+    for (const day of range(4))
+      for (const n of range(20)) run.publish(`m${n}`, OLD + day * 1440, 1440);
+    await run.clock.advance(15_000);
+    expect(run.sentBetween(65_000, 75_000)).toBeGreaterThan(47_500);
+    expect(run.sentBetween(65_000, 75_000)).toBeLessThanOrEqual(50_501);
+  },
+);
+
+test('bad messages that cannot be dead-lettered leave most of the flow control to good ones', async () => {
+  let full = true;
+  const send = jest.fn(() =>
+    full ? Promise.reject(new Error('the files are full')) : Promise.resolve(),
+  );
+  const flowControl = { maxMessages: 100, maxBytes: 1e6, maxLeaseSeconds: 3600 };
+  const run = await start({ flowControl }, () => ({ deadLetters: { send } }));
+  for (const n of range(500)) run.broker.publish({ data: Buffer.from(`bad ${n}`) });
+  await run.clock.advance(30_000);
+  expect(run.pipeline.stats).toMatchObject({
+    heldMessages: 25,
+    deadLetterProblem: 'the files are full',
+  });
+  expect(send.mock.calls.length).toBeLessThan(500 + 25 * 12);
+  full = false;
+  await run.drain();
+  expect(run.pipeline.stats).toMatchObject({
+    deadLetterProblem: undefined,
+    outcomes: { 'dead-lettered': 500 },
+  });
 });
 
 describe('an overloaded InfluxDB', () => {

@@ -1,20 +1,29 @@
 import { sleep } from '#common';
 import type { Lane } from '#leaky-bucket';
-import type { Decoded, Decoder } from '#readings';
+import type { Decoded, Decoder, Fault } from '#readings';
 import type { SliceOf } from '#storage';
+import { Admission } from './admission';
+import type { Context } from './context';
 import { Evacuation } from './evacuation';
 import { HeldMessage, HeldRun } from './held-message';
-import { LaneJudge } from './lanes';
+import { HeldMessages } from './held-messages';
+import { LaneClassifier } from './lanes';
 import type { DeadLetters, Delivery, FlowControl, Spillway } from './ports';
-import { Reshaper } from './reshaper';
-import { Room } from './room';
+import type { Place } from './queue';
 import { Settlement } from './settlement';
-import { Shard, type ShardPorts, type ShardSettings, type Surroundings } from './shard';
+import { Shard, type ShardPorts, type ShardSettings } from './shard';
 import { Spiller } from './spiller';
 import type { IntakeCounts, LaneStats, Observer, Outcome, PipelineStats } from './stats';
-import { type Waiter, WaitingLine } from './waiting-line';
 
 const DRAIN_POLL_MS = 20;
+/** A mapping never yields to timers and sockets by itself, so they get a turn this often. */
+const LONGEST_MAPPING_STRETCH_MS = 10;
+/** Backfill may use this share of the main subscription's flow control. The rest is for live data. */
+const BACKFILL_SHARE = 0.5;
+/** A stream may have been opened for less than all of the flow control, and be full this early. */
+const NEARLY_FULL = 0.5;
+/** With no spillway, backfill that uses this share leaves next to nothing for live data. */
+const HOLD_UP_SHARE = 0.9;
 
 export interface PipelineSettings extends ShardSettings {
   readonly capacityPoints: number;
@@ -26,22 +35,21 @@ export interface PipelineSettings extends ShardSettings {
 export interface PipelinePorts {
   readonly decoder: Decoder;
   readonly shards: readonly ShardPorts[];
-  /** The name of a device's shard. Not needed with one. */
+  /** Gives the name of a device's shard. It is not needed with one shard. */
   readonly locate?: (deviceId: string) => string;
   readonly deadLetters: DeadLetters;
   readonly spillway?: Spillway;
 }
 
-/** A message's way from receipt to settlement, in the order of the methods. */
+/** A message's way from receipt to ack. `process` is the whole of it, and its steps follow in order. */
 export class Pipeline {
   decoder: Decoder;
-  /** Each must be started. Until then its points wait. */
+  /** Each must be started. Until then its points wait in its bucket. */
   readonly shards: ReadonlyMap<string, Shard>;
   private readonly shardOf: (deviceId: string) => Shard;
-  private readonly room: Room;
-  private readonly waiting: WaitingLine;
-  private readonly reshaper: Reshaper;
-  private readonly judge: LaneJudge;
+  private readonly held: HeldMessages;
+  private readonly lanes: LaneClassifier;
+  private readonly admission: Admission;
   private readonly settlement: Settlement;
   private readonly spiller: Spiller | undefined;
   private readonly evacuation: Evacuation | undefined;
@@ -53,183 +61,222 @@ export class Pipeline {
     redeliveries: 0,
     floodMessages: 0,
   };
-  private sequence = 0;
+  private received = 0;
   private lastMessageAtMs: number;
+  private mappingMs = 0;
   private warnedOfHoldUp = false;
   private stopping = false;
 
   constructor(
     ports: PipelinePorts,
-    private readonly settings: PipelineSettings,
-    private readonly around: Surroundings,
+    settings: PipelineSettings,
+    private readonly context: Context,
   ) {
     this.decoder = ports.decoder;
-    this.room = new Room(settings.capacityPoints, settings.flowControl);
-    this.waiting = new WaitingLine(this.room, settings.layout.fields.length, (m) => this.decode(m));
-    this.reshaper = new Reshaper(around);
-    this.judge = new LaneJudge(settings.liveWindowMs, settings.livePointsPerMinute);
-    this.settlement = new Settlement(this.room, ports.deadLetters, around);
-    this.spiller = ports.spillway && new Spiller(ports.spillway, around);
-    this.lastMessageAtMs = around.clock.monotonicMs();
-    const hooks = {
-      pressed: () => this.pressed,
-      stored: (slice: SliceOf<HeldRun>) => this.waiting.overtake(slice),
-      finished: (slice: SliceOf<HeldRun>) => this.finish(slice),
-    };
+    this.held = new HeldMessages(settings.flowControl);
+    this.lanes = new LaneClassifier(settings.liveWindowMs, settings.livePointsPerMinute);
+    this.admission = new Admission(settings.capacityPoints, settings.layout.fields.length);
+    this.settlement = new Settlement(this.held, ports.deadLetters, context);
+    this.spiller = ports.spillway && new Spiller(ports.spillway, context);
+    this.lastMessageAtMs = context.clock.monotonicMs();
     const perShard = { ...settings, cacheBytes: settings.cacheBytes / ports.shards.length };
-    this.shards = new Map(ports.shards.map((p) => [p.name, new Shard(p, perShard, around, hooks)]));
+    this.shards = new Map(ports.shards.map((p) => [p.name, new Shard(p, perShard, context, this)]));
     const [first] = this.shards.values();
     const { locate } = ports;
     this.shardOf = locate && this.shards.size > 1 ? (id) => this.shard(locate(id)) : () => first;
     if (this.spiller && this.shards.size > 1) {
-      const { shards, room, spiller, settlement } = this;
-      const onSpilled = (): void => {
-        this.waiting.forgetSettled();
-        this.admitWaiting();
-      };
-      this.evacuation = new Evacuation({ shards, room, spiller, settlement, onSpilled }, around);
+      this.evacuation = new Evacuation(this.shards, this.held, this.spiller, context);
     }
   }
 
-  shard(name: string): Shard {
-    const shard = this.shards.get(name);
-    if (!shard) throw new RangeError(`There is no shard named ${name}`);
-    return shard;
-  }
-
+  /** Holds every delivery that it is given. The subscriber is what limits how many there are. */
   receive(delivery: Delivery): void {
-    this.lastMessageAtMs = this.around.clock.monotonicMs();
-    const held = this.room.find(delivery);
+    this.lastMessageAtMs = this.context.clock.monotonicMs();
+    const held = this.held.find(delivery);
     if (held) {
       this.counts.redeliveries++;
-      held.join(delivery);
-    } else if (this.stopping || !this.room.mayEnter(delivery)) {
-      this.settlement.turnAway(delivery);
+      held.renewLease(delivery);
+    } else if (this.stopping) {
+      this.settlement.outcomes.returned++;
+      delivery.nack();
     } else {
-      const message = new HeldMessage(delivery, this.sequence++, this.lastMessageAtMs);
-      this.room.enter(message);
-      if (this.decoder.reshape) this.reshaper.inTurn(message, () => this.reshape(message));
-      else this.route(message, this.decode(message));
+      void this.process(new HeldMessage(delivery, this.received++, this.lastMessageAtMs));
     }
   }
 
-  private async reshape(message: HeldMessage): Promise<void> {
-    if (this.stopping || this.room.isOverLimit(message)) {
-      this.settlement.settle(message, 'returned');
-      return;
-    }
-    const result = (await this.decoder.reshape?.(message.delivery)) ?? message.delivery;
-    if ('data' in result) this.room.setBody(message, result);
-    this.route(message, 'data' in result ? this.decode(message) : result);
-  }
+  private async process(message: HeldMessage): Promise<void> {
+    try {
+      // 1. Receive. Each subscription's messages take turns, which keeps their order.
+      this.held.add(message);
+      const arrivals = this.admission.arrivals[message.delivery.source];
+      const turn = arrivals.join(message);
+      while (!arrivals.isFirst(turn)) await message.sleep();
+      if (!this.admission.capacity.mayDecode(message)) await this.spillOrWaitToDecode(message);
+      // A shutdown gives back whatever is still held when it ends.
+      if (this.stopping) return;
 
-  private decode(message: HeldMessage): Decoded {
-    return this.decoder.decode(message.body, this.around.clock.wallMs());
-  }
+      // 2. Decode, after the mapping if there is one.
+      if (this.decoder.reshape && !message.spilled) await this.map(message);
+      // 3. Admit. The readings enter the bucket, at once or when there is room, or they are spilled.
+      const waiting = message.spilled ? undefined : this.admit(message, turn);
+      if (waiting) await waiting;
+      arrivals.leave(turn);
 
-  private route(message: HeldMessage, decoded: Decoded): void {
-    if (message.lane === 'live') {
-      const verdict = this.judge.judge(decoded.runs, message.delivery.publishTimeMs);
-      if (verdict === 'flood') this.counts.floodMessages++;
-      if (verdict !== 'live' && !this.room.moveToBackfill(message)) {
-        this.settlement.settle(message, 'returned');
-        return;
+      // 4. Write, and 5. roll up. The shards do both in batches that hold many messages' readings.
+      while (message.pointsLeft > 0 && !message.spilled) await message.sleep();
+      if (message.step === 'writing') this.admission.release(message);
+
+      // 6. Settle. The ack comes last of all.
+      message.step = 'settling';
+      let outcome: Outcome = message.spilled ? 'spilled' : message.outcome;
+      if (message.faults && !message.spilled) {
+        outcome = await this.settlement.deadLetter(message, message.faults);
       }
+      this.settlement.settle(message, outcome);
+    } catch (error) {
+      this.context.onFatal(error);
     }
-    if (this.evacuation) {
-      message.shards = new Set(
-        decoded.runs.map(({ series }) => this.shardOf(series.deviceId).name),
-      );
-    }
-    if (this.spiller?.accepts(message) && this.isInTheWay(message, decoded)) {
-      this.spill(this.waiting.watch(message, decoded), this.spiller).catch(this.around.onFatal);
-      return;
-    }
-    this.hold(message, decoded.points);
-    if (decoded.points === 0 || this.waiting.isClearFor(message.lane, decoded.points)) {
-      this.pour(message, decoded);
-    } else {
-      this.waiting.join(this.waiting.watch(message, decoded));
-    }
-    if (!this.pressed) return;
-    for (const shard of this.shards.values()) shard.hurryIfPressed();
-    this.warnOfHoldUp();
   }
 
-  /** Whether holding a message would keep live ones from being pulled. */
-  private isInTheWay(message: HeldMessage, { points }: Decoded): boolean {
-    const { lane } = message;
-    if (lane === 'backfill' && this.room.points.backfill > 0) {
-      if (this.room.backfillCrowdsMain || !this.waiting.isClearFor(lane, points)) return true;
+  private async spillOrWaitToDecode(message: HeldMessage): Promise<void> {
+    if (this.spiller?.accepts(message)) await this.spiller.spill(message);
+    while (!message.spilled && !this.admission.capacity.mayDecode(message)) await message.sleep();
+  }
+
+  private async map(message: HeldMessage): Promise<void> {
+    const { clock } = this.context;
+    const startMs = clock.monotonicMs();
+    message.mapped = await this.decoder.reshape?.(message.delivery);
+    this.mappingMs += clock.monotonicMs() - startMs;
+    if (this.mappingMs < LONGEST_MAPPING_STRETCH_MS) return;
+    await sleep(clock, 0);
+    this.mappingMs = 0;
+  }
+
+  /** Times are judged by Pub/Sub's clock, so the result is the same whenever this is called. */
+  private decode(message: HeldMessage): Decoded {
+    const body = message.mapped ?? message.delivery;
+    return 'data' in body ? this.decoder.decode(body, message.delivery.sentAtMs) : body;
+  }
+
+  /** Returns a promise only if the message must wait, since that is rare and promises cost time. */
+  private admit(message: HeldMessage, turn: Place): Promise<void> | undefined {
+    const decoded = this.decode(message);
+    message.points = decoded.points;
+    message.decodedBytes = decoded.heldBytes;
+    this.route(message, decoded);
+    const spiller =
+      this.spiller?.accepts(message) && this.holdsUpLive(message) ? this.spiller : undefined;
+    if (!spiller) this.counts.pointsIn[message.lane] += message.points;
+    if (!spiller && (message.points === 0 || this.admission.isOpenTo(message))) {
+      this.pour(message, decoded);
+      return undefined;
+    }
+    this.admission.stepAside(message, decoded.runs, turn);
+    return this.spillOrWaitForRoom(message, spiller);
+  }
+
+  private route(message: HeldMessage, { runs }: Decoded): void {
+    if (message.lane === 'live') {
+      const verdict = this.lanes.classify(runs, message.queuedAtMs);
+      if (verdict === 'flood') this.counts.floodMessages++;
+      if (verdict !== 'live' || this.admission.capacity.isOversize(message))
+        this.held.moveToBackfill(message);
+    }
+    if (this.evacuation)
+      message.shards = new Set(runs.map(({ series }) => this.shardOf(series.deviceId).name));
+  }
+
+  /** Tells whether holding a message would keep live ones from being pulled. */
+  private holdsUpLive(message: HeldMessage): boolean {
+    if (message.lane === 'backfill' && this.admission.capacity.points.backfill > 0) {
+      if (this.held.shareUsed('backfillOnMain') >= BACKFILL_SHARE) return true;
+      if (!this.admission.isOpenTo(message)) return true;
     }
     return this.evacuation?.isStranded(message) ?? false;
   }
 
-  private async spill(waiter: Waiter, spiller: Spiller): Promise<void> {
-    if (await spiller.spill(waiter.message)) {
-      this.waiting.forget(waiter);
-      this.settlement.settle(waiter.message, 'spilled');
-    } else {
-      this.waiting.join(waiter);
-      this.hold(waiter.message, waiter.points);
-      this.admitWaiting();
+  private async spillOrWaitForRoom(
+    message: HeldMessage,
+    spiller: Spiller | undefined,
+  ): Promise<void> {
+    if (spiller) {
+      await spiller.spill(message);
+      if (!message.spilled) this.counts.pointsIn[message.lane] += message.points;
     }
+    const admitted = this.admission.waitForRoom(message, () => {
+      const decoded = this.decode(message);
+      this.admission.stepBack(message, decoded.runs);
+      this.pour(message, decoded);
+    });
+    this.hurryIfBackedUp();
+    await admitted;
+    if (message.step === 'waiting') this.admission.stepBack(message, []);
   }
 
-  private hold(message: HeldMessage, points: number): void {
-    message.state = 'held';
-    this.counts.pointsIn[message.lane] += points;
-  }
-
-  /** Into the bucket. From there each shard writes the minutes, and then their rollups. */
+  /** Puts the readings into their shards' buckets, from which they leak at the set rate. */
   private pour(message: HeldMessage, decoded: Decoded): void {
-    this.room.setBody(message, message.delivery);
+    message.startWriting(decoded);
     this.counts.gaps += decoded.gaps;
     this.counts.unsampledReadings += decoded.unsampled;
     this.counts.tooOldReadings += decoded.tooOld;
-    for (const fault of decoded.faults) message.addFault(fault);
-    if (decoded.points === 0) {
-      this.conclude(message, outcomeOfNothing(decoded));
-      return;
-    }
-    this.room.setPoints(message, decoded.points);
-    message.pointsLeft = decoded.points;
-    for (const run of decoded.runs) {
-      this.shardOf(run.series.deviceId).writer.add(new HeldRun(message, run));
-    }
+    this.admission.capacity.take(message);
+    for (const run of decoded.runs)
+      this.shardOf(run.series.deviceId).add(new HeldRun(message, run));
+    this.hurryIfBackedUp();
   }
 
-  private finish({ run: { message }, from, to }: SliceOf<HeldRun>): void {
+  /** A shard calls this when it has written some minutes, or InfluxDB has refused them for good. */
+  minutesWritten(shard: Shard, slices: readonly SliceOf<HeldRun>[], fault?: Fault): void {
+    for (const slice of slices) {
+      if (fault) slice.run.message.addFault(fault);
+      else this.admission.overtaking.stored(slice, shard.bucket);
+    }
+    // Refused points are rolled up too, because InfluxDB may have stored them all the same.
+    shard.rollUp(slices);
+  }
+
+  /** A shard calls this when all the rollups of some minutes are stored, or one is refused for good. */
+  rolledUp({ run: { message }, from, to }: SliceOf<HeldRun>, fault?: Fault): void {
+    if (fault) message.addFault(fault);
     message.pointsLeft -= to - from;
-    if (message.pointsLeft > 0 || message.state !== 'held') return;
-    this.conclude(message, 'stored');
-    this.admitWaiting();
+    if (message.pointsLeft === 0) message.wake();
   }
 
-  private admitWaiting(): void {
-    if (this.waiting.empty || this.stopping) return;
-    this.waiting.admit('live', (next, decoded) => this.pour(next, decoded));
-    this.waiting.admit('backfill', (next, decoded) => this.pour(next, decoded));
+  /** Few more points will come until some messages are acked, so batches should not wait to fill. */
+  get isBackedUp(): boolean {
+    const shareUsed = Math.max(this.held.shareUsed('main'), this.held.shareUsed('backfill'));
+    return shareUsed >= NEARLY_FULL || this.admission.someoneWaits;
   }
 
-  private conclude(message: HeldMessage, outcome: Outcome): void {
-    message.state = 'ending';
-    this.room.setPoints(message, 0);
-    if (message.faults) this.settlement.deadLetter(message, message.faults, outcome === 'stored');
-    else this.settlement.settle(message, outcome);
+  private hurryIfBackedUp(): void {
+    if (!this.isBackedUp) return;
+    for (const shard of this.shards.values()) shard.hurry();
+    if (
+      this.warnedOfHoldUp ||
+      this.spiller ||
+      this.held.shareUsed('backfillOnMain') < HOLD_UP_SHARE
+    )
+      return;
+    this.warnedOfHoldUp = true;
+    this.context.log.warn(
+      {},
+      'Backfill fills the subscription, so live readings wait behind it in Pub/Sub. Set PUBSUB_SPILLWAY_TOPIC to let them pass',
+    );
   }
 
   /**
-   * Finishes the writes that are open, rolls them up and acks what is then complete; all else is
-   * nacked. It does not wait for a shard that is down.
+   * Finishes the writes that are open, rolls them up and acks what is then complete. All else is
+   * given back to Pub/Sub. It does not wait for a shard that is down.
    */
   async stop(timeoutMs: number): Promise<void> {
-    const { clock } = this.around;
+    const { clock } = this.context;
     const deadlineMs = clock.monotonicMs() + timeoutMs;
     const shards = [...this.shards.values()];
-    this.stopping = true;
+    this.stopping = this.admission.closed = true;
+    if (this.spiller) this.spiller.stopped = true;
     this.evacuation?.stop();
-    for (const shard of shards) shard.writer.stop();
+    for (const shard of shards) shard.stopWriting();
     const busy = (): boolean =>
       shards.some((shard) => !shard.idle && !(shard.connection.troubled && shard.down)) ||
       this.settlement.deadLettersInFlight + (this.spiller?.inFlight ?? 0) > 0;
@@ -242,62 +289,41 @@ export class Pipeline {
     this.settlement.close(writesMayLand);
   }
 
+  shard(name: string): Shard {
+    const shard = this.shards.get(name);
+    if (!shard) throw new RangeError(`There is no shard named ${name}`);
+    return shard;
+  }
+
+  /** Applies the settings that can change while the worker runs. */
   tune(settings: PipelineSettings): void {
-    this.room.useFlowControl(settings.flowControl);
+    this.held.flow = settings.flowControl;
     for (const shard of this.shards.values()) shard.tune(settings);
   }
 
   observe(observer: Observer): void {
-    this.around.observer = observer;
+    this.context.observer = observer;
   }
 
   get stats(): PipelineStats {
+    const { clock } = this.context;
+    const shards = [...this.shards.values()];
+    const laneStats = (lane: Lane): LaneStats => ({
+      heldPoints: this.admission.capacity.points[lane],
+      queuedPoints: shards.reduce((sum, { bucket }) => sum + bucket.pointsIn(lane), 0),
+      ...this.held.statsOf(lane, clock.monotonicMs(), clock.wallMs()),
+    });
     return {
       ...structuredClone(this.counts),
       outcomes: { ...this.settlement.outcomes },
-      capacityPoints: this.settings.capacityPoints,
-      heldMessages: this.room.messages,
-      heldBytes: this.room.bytes,
-      lanes: { live: this.laneStats('live'), backfill: this.laneStats('backfill') },
-      shards: [...this.shards.values()].map((shard) => shard.stats),
-      sinceLastMessageMs: this.around.clock.monotonicMs() - this.lastMessageAtMs,
+      capacityPoints: this.admission.capacity.mostPoints,
+      heldMessages: this.held.count,
+      heldBytes: this.held.bodyBytes + this.admission.waitingBytes,
+      lanes: { live: laneStats('live'), backfill: laneStats('backfill') },
+      shards: shards.map((shard) => shard.stats),
+      sinceLastMessageMs: clock.monotonicMs() - this.lastMessageAtMs,
       deadLetterProblem: this.settlement.deadLetterProblem,
       spillwayProblem: this.spiller?.problem,
     };
   }
-
-  /** No more points can enter the bucket until a message is settled. */
-  private get pressed(): boolean {
-    return this.room.someSourceIsFull || !this.waiting.empty;
-  }
-
-  private warnOfHoldUp(): void {
-    if (this.warnedOfHoldUp || this.spiller) return;
-    this.warnedOfHoldUp = this.room.mainIsFull && this.room.backfillCrowdsMain;
-    if (!this.warnedOfHoldUp) return;
-    this.around.log.warn(
-      {},
-      'Backfill fills the subscription, so live readings wait behind it in Pub/Sub. Set PUBSUB_SPILLWAY_TOPIC to let them pass',
-    );
-  }
-
-  private laneStats(lane: Lane): LaneStats {
-    const { clock } = this.around;
-    const [nowMs, wallMs] = [clock.monotonicMs(), clock.wallMs()];
-    return {
-      heldPoints: this.room.points[lane],
-      queuedPoints: [...this.shards.values()].reduce(
-        (n, { bucket }) => n + bucket.pointsIn(lane),
-        0,
-      ),
-      waitingMessages: this.waiting.lengthOf(lane),
-      waitingPoints: this.waiting.pointsIn(lane),
-      ...this.room.agesOf(lane, nowMs, wallMs),
-    };
-  }
-}
-
-function outcomeOfNothing({ skipped, unsampled, tooOld }: Decoded): Outcome {
-  if (skipped) return 'skipped';
-  return unsampled + tooOld > 0 ? 'discarded' : 'empty';
 }

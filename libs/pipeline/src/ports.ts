@@ -16,6 +16,8 @@ export interface Delivery extends RawMessage {
   nack(): void;
   /** Stops extending the lease, with no ack and no nack: a later copy has taken its place. */
   abandon(): void;
+  /** Gives the message back, to be delivered again in ten minutes. */
+  postpone(): void;
   /** Frees the body of a delivery that is kept only to be acked or nacked. */
   dropBody(): void;
 }

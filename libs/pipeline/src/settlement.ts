@@ -1,138 +1,121 @@
-import { backoffMs, ThrottledLog } from '#common';
+import { setMaxListeners } from 'node:events';
+import { backoffMs, sleep, ThrottledLog } from '#common';
 import type { Fault } from '#readings';
+import type { Context } from './context';
 import type { HeldMessage } from './held-message';
-import type { DeadLetters, Delivery } from './ports';
-import type { Room } from './room';
-import type { Surroundings } from './shard';
+import type { HeldMessages } from './held-messages';
+import type { DeadLetters } from './ports';
 import { type Outcome, OUTCOMES } from './stats';
 
-/** A prompt nack would bring the message straight back. */
-const RETURN_DELAY_MS = 3000;
-const MOST_DELAYED_RETURNS = 10_000;
+/** Dead letters that cannot be saved are held up to this many, and this share of the flow control. */
+const MOST_UNSAVED = 100;
+const UNSAVED_SHARE = 0.25;
+/** A postponed message is back within ten minutes, and shows then whether the problem remains. */
+const PROBLEM_LASTS_MS = 11 * 60_000;
 
 const ALL_SKIPPED =
   'Messages are skipped and acked, and none has been stored yet. If that is not meant, check MESSAGE_MAPPING_FILE or LINE_PROTOCOL_MEASUREMENT with `sluice decode`';
 
-/** The one place where messages are acked and nacked. */
+/** The one place where messages are dead-lettered, acked and nacked. */
 export class Settlement {
   readonly outcomes = Object.fromEntries(OUTCOMES.map((outcome) => [outcome, 0])) as Record<
     Outcome,
     number
   >;
   deadLettersInFlight = 0;
-  private readonly failing = new Map<HeldMessage, string>();
-  private readonly timers = new Set<() => void>();
-  private readonly throttledLog: ThrottledLog;
-  private returns: Delivery[] = [];
-  private closed = false;
+  private readonly unsaved = new Set<HeldMessage>();
+  private lastFailure: { problem: string; atMs: number } | undefined;
+  private readonly closer = new AbortController();
+  private readonly log: ThrottledLog;
 
   constructor(
-    private readonly room: Room,
+    private readonly held: HeldMessages,
     private readonly deadLetters: DeadLetters,
-    private readonly around: Surroundings,
+    private readonly context: Context,
   ) {
-    this.throttledLog = new ThrottledLog(around.log, around.clock);
+    this.log = new ThrottledLog(context.log, context.clock);
+    setMaxListeners(MOST_UNSAVED, this.closer.signal);
   }
 
   get deadLetterProblem(): string | undefined {
-    return this.failing.values().next().value;
-  }
-
-  settle(message: HeldMessage, outcome: Outcome): void {
-    if (this.closed || message.state === 'settled') return;
-    message.state = 'settled';
-    this.room.leave(message);
-    switch (outcome) {
-      case 'returned':
-        this.turnAway(message.lease);
-        return;
-      case 'stored':
-        this.around.observer?.stored(
-          message.lane,
-          this.around.clock.wallMs() - message.delivery.publishTimeMs,
-        );
-        break;
-      case 'skipped':
-        if (this.outcomes.stored === 0) this.throttledLog.warn('skipped', {}, ALL_SKIPPED);
-        break;
-      case 'empty':
-      case 'discarded':
-      case 'spilled':
-      case 'dead-lettered':
-    }
-    this.outcomes[outcome]++;
-    message.lease.ack();
-  }
-
-  /** Sends back a delivery for which there is no room. Meanwhile it costs no more than its id. */
-  turnAway(delivery: Delivery): void {
-    this.outcomes.returned++;
-    delivery.dropBody();
-    if (this.returns.length >= MOST_DELAYED_RETURNS) {
-      // It comes back by itself when its lease runs out.
-      delivery.abandon();
-    } else if (this.returns.push(delivery) === 1) {
-      this.later(RETURN_DELAY_MS, () => this.nackReturns());
-    }
-  }
-
-  /** Holds the message, and tries again, until the dead letter is safe. */
-  deadLetter(message: HeldMessage, faults: readonly Fault[], partlyStored: boolean): void {
-    const attempt = async (failures: number): Promise<void> => {
-      this.deadLettersInFlight++;
-      try {
-        await this.deadLetters.send(message.delivery, faults, partlyStored);
-        this.failing.delete(message);
-        this.reportDeadLetter(message, faults[0]);
-        this.settle(message, 'dead-lettered');
-      } catch (error) {
-        const problem = (error as Error).message;
-        this.failing.set(message, problem);
-        this.throttledLog.warn(
-          'unwritten',
-          {},
-          `Holding a dead letter that was not saved: ${problem}`,
-        );
-        this.later(backoffMs(failures + 1, this.around.random), () => void attempt(failures + 1));
-      }
-      this.deadLettersInFlight--;
-    };
-    void attempt(0);
+    const sinceMs = this.context.clock.monotonicMs() - (this.lastFailure?.atMs ?? -Infinity);
+    return sinceMs < PROBLEM_LASTS_MS ? this.lastFailure?.problem : undefined;
   }
 
   /**
-   * Nacks all that is still held, so that another worker need not wait for the leases. But a write
-   * that may yet land must not come after that worker's, so then the leases are left to run out.
+   * Tries until the dead letter is safe. If too many are being held for that already, it gives the
+   * message back to Pub/Sub for later, so that bad messages never crowd out good ones.
+   */
+  async deadLetter(message: HeldMessage, faults: readonly Fault[]): Promise<Outcome> {
+    const { clock, random } = this.context;
+    for (let failures = 1; !(await this.tryToSave(message, faults)); failures++) {
+      if (!this.unsaved.has(message) && !this.mayHoldUnsaved(message)) return 'returned';
+      this.unsaved.add(message);
+      try {
+        await sleep(clock, backoffMs(failures, random), this.closer.signal);
+      } catch {
+        return 'returned';
+      }
+    }
+    this.unsaved.delete(message);
+    if (this.unsaved.size === 0) this.lastFailure = undefined;
+    const messageId = message.delivery.id;
+    this.context.observer?.deadLettered(faults[0], messageId);
+    this.log.warn(faults[0].reason, { ...faults[0], messageId }, 'Dead-lettered');
+    return 'dead-lettered';
+  }
+
+  /** Does nothing for a message that a shutdown has given back already. */
+  settle(message: HeldMessage, outcome: Outcome): void {
+    if (!this.held.remove(message)) return;
+    if (outcome === 'stored') {
+      const { observer, clock } = this.context;
+      observer?.stored(message.lane, Math.max(0, clock.wallMs() - message.queuedAtMs));
+    } else if (outcome === 'skipped' && this.outcomes.stored === 0) {
+      this.log.warn('skipped', {}, ALL_SKIPPED);
+    }
+    this.outcomes[outcome]++;
+    if (outcome === 'returned') message.lease.postpone();
+    else message.lease.ack();
+  }
+
+  /**
+   * Nacks all that is still held, so that another worker need not wait for the leases. If a write
+   * may yet land, it must not come after that worker's, so then the leases are left to run out.
    */
   close(writesMayLand: boolean): void {
-    if (this.closed) return;
-    this.closed = true;
-    for (const cancel of this.timers) cancel();
-    this.nackReturns();
-    for (const message of this.room.all()) {
-      this.room.leave(message);
+    this.closer.abort();
+    for (const message of this.held.all()) {
+      this.held.remove(message);
       this.outcomes.returned++;
       if (writesMayLand) message.lease.abandon();
       else message.lease.nack();
     }
   }
 
-  private reportDeadLetter({ delivery }: HeldMessage, fault: Fault): void {
-    this.around.observer?.deadLettered(fault, delivery.id);
-    this.throttledLog.warn(fault.reason, { ...fault, messageId: delivery.id }, 'Dead-lettered');
+  private async tryToSave(message: HeldMessage, faults: readonly Fault[]): Promise<boolean> {
+    this.deadLettersInFlight++;
+    try {
+      await this.deadLetters.send(message.delivery, faults, message.points > 0);
+      return true;
+    } catch (error) {
+      const problem = (error as Error).message;
+      this.lastFailure = { problem, atMs: this.context.clock.monotonicMs() };
+      this.log.warn('unsaved', {}, `Holding a dead letter that was not saved: ${problem}`);
+      return false;
+    } finally {
+      this.deadLettersInFlight--;
+    }
   }
 
-  private nackReturns(): void {
-    for (const delivery of this.returns) delivery.nack();
-    this.returns = [];
-  }
-
-  private later(delayMs: number, run: () => void): void {
-    if (this.closed) return;
-    const cancel = this.around.clock.after(delayMs, () => {
-      this.timers.delete(cancel);
-      run();
-    });
-    this.timers.add(cancel);
+  private mayHoldUnsaved(message: HeldMessage): boolean {
+    const { maxMessages, maxBytes } = this.held.flow;
+    if (this.unsaved.size >= Math.min(MOST_UNSAVED, Math.floor(maxMessages * UNSAVED_SHARE)))
+      return false;
+    const bytes = [...this.unsaved, message].reduce(
+      (sum, { delivery }) => sum + delivery.data.length,
+      0,
+    );
+    return bytes <= maxBytes * UNSAVED_SHARE;
   }
 }

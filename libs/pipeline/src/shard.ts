@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { type Clock, type Log, ThrottledLog } from '#common';
+import { ThrottledLog } from '#common';
 import { type Allowance, Bucket, LocalAllowance, Slowdown } from '#leaky-bucket';
 import type { Fault, Layout } from '#readings';
 import { Cache, RollupBatcher, RollupWriter } from '#rollup';
@@ -11,13 +11,13 @@ import {
   type SliceOf,
   type Store,
 } from '#storage';
+import type { Context } from './context';
 import type { HeldRun } from './held-message';
-import { overtakeQueued } from './overtaking';
-import type { Observer, ShardStats } from './stats';
-import { Writer } from './writer';
+import { MinuteWriter } from './minute-writer';
+import type { ShardStats } from './stats';
 
-/** A shard that has got nowhere for this long is down. */
-const PATIENCE_MS = 2000;
+/** A shard counts as down when its requests have failed or hung for this long. */
+const DOWN_AFTER_MS = 2000;
 const READ_BURST_SECONDS = 0.2;
 
 /** One InfluxDB node. */
@@ -41,28 +41,18 @@ export interface ShardSettings extends Tuning {
   readonly cacheBytes: number;
 }
 
-export interface Surroundings {
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly random?: () => number;
-  observer?: Observer;
-  /** A fault in Sluice itself. The process should end; nothing unacked is lost. */
-  readonly onFatal: (error: unknown) => void;
+/** The pipeline's steps that a shard leads on to. */
+export interface ShardListener {
+  readonly isBackedUp: boolean;
+  minutesWritten(shard: Shard, slices: readonly SliceOf<HeldRun>[], fault?: Fault): void;
+  rolledUp(slice: SliceOf<HeldRun>, fault?: Fault): void;
 }
 
-export interface ShardHooks {
-  readonly pressed: () => boolean;
-  /** These minutes are confirmed. */
-  readonly stored: (slice: SliceOf<HeldRun>) => void;
-  /** These minutes and their rollups are stored, or their message has the fault. */
-  readonly finished: (slice: SliceOf<HeldRun>) => void;
-}
-
-/** The way from the bucket to one node: minutes at the leak rate, then their rollups. */
+/** Writes one InfluxDB node's share of the bucket: minutes at the leak rate, and then their rollups. */
 export class Shard {
   readonly connection: Connection;
   readonly bucket = new Bucket<HeldRun>();
-  readonly writer: Writer;
+  private readonly writer: MinuteWriter;
   private readonly rollupWriter: RollupWriter;
   private readonly batcher: RollupBatcher<HeldRun> | undefined;
   private readonly slowdown: Slowdown;
@@ -72,19 +62,19 @@ export class Shard {
   private rate: number;
   private pointsSent = 0;
   private pointsStored = 0;
-  private troubledSinceMs = Infinity;
+  private failingSinceMs = Infinity;
 
   constructor(
     private readonly ports: ShardPorts,
     { layout, rate, batchPoints, flushIntervalMs, readRate, settleMs, cacheBytes }: ShardSettings,
-    private readonly around: Surroundings,
-    private readonly hooks: ShardHooks,
+    private readonly context: Context,
+    private readonly pipeline: ShardListener,
   ) {
     const { store, allowance } = ports;
-    const { clock, log, random } = around;
+    const { clock, log, random } = context;
     const { signal } = this.aborter;
     const onError = (error: unknown): void => {
-      if (!signal.aborted) around.onFatal(error);
+      if (!signal.aborted) context.onFatal(error);
     };
     setMaxListeners(0, signal);
     this.rate = rate;
@@ -116,27 +106,29 @@ export class Shard {
         batchPoints,
         flushIntervalMs,
         isUrgent: ({ lane }) => lane === 'live',
-        finished: (slice, fault) => {
-          if (fault) slice.run.message.addFault(fault);
-          hooks.finished(slice);
-        },
+        onRolledUp: (slice, fault) => pipeline.rolledUp(slice, fault),
         onError,
       });
     }
-    this.writer = new Writer({
+    this.writer = new MinuteWriter({
       bucket: this.bucket,
       allowance,
       batchWriter: new BatchWriter(0, shared),
       store,
       connection: this.connection,
-      pressed: hooks.pressed,
-      finished: (slices, fault) => this.minutesWritten(slices, fault),
-      sent: (points, stored, elapsedMs) => {
-        this.pointsSent += points;
-        if (stored) this.slowdown.coped();
-        around.observer?.wrote(ports.name, elapsedMs);
+      isBackedUp: () => pipeline.isBackedUp,
+      onWritten: (slices, fault) => {
+        if (!fault) this.pointsStored += pointsIn(slices);
+        pipeline.minutesWritten(this, slices, fault);
       },
-      writeEnded: () => this.hurryIfPressed(),
+      onReply: (points, { kind }, elapsedMs) => {
+        this.pointsSent += points;
+        if (kind === 'stored') this.slowdown.succeeded();
+        context.observer?.wrote(ports.name, elapsedMs);
+      },
+      onIdle: () => {
+        if (pipeline.isBackedUp) this.hurry();
+      },
       onError,
     });
   }
@@ -146,11 +138,11 @@ export class Shard {
   }
 
   get down(): boolean {
-    const troubledMs = this.around.clock.monotonicMs() - this.troubledSinceMs;
-    return Math.max(troubledMs, this.writer.stalledMs) > PATIENCE_MS;
+    const failingMs = this.context.clock.monotonicMs() - this.failingSinceMs;
+    return Math.max(failingMs, this.writer.stalledMs) > DOWN_AFTER_MS;
   }
 
-  /** Nothing that was written still lacks its rollup. */
+  /** Tells whether no write is open and every written minute has its rollups. */
   get idle(): boolean {
     return this.writer.openWrites === 0 && (this.batcher?.idle ?? true);
   }
@@ -181,10 +173,20 @@ export class Shard {
     if (this.batcher) this.batcher.batchPoints = batchPoints;
   }
 
-  /** When only acks can bring more points, waiting for a fuller batch would idle the bucket. */
-  hurryIfPressed(): void {
-    if (!this.hooks.pressed()) return;
-    this.writer.nudge();
+  /** Puts a run into the bucket, from which it is written in its turn. */
+  add(run: HeldRun): void {
+    this.writer.add(run);
+  }
+
+  /** Adds written minutes to the next batch of rollups. */
+  rollUp(slices: readonly SliceOf<HeldRun>[]): void {
+    if (this.batcher) this.batcher.add(slices);
+    else for (const slice of slices) this.pipeline.rolledUp(slice);
+  }
+
+  /** Stops waiting for fuller batches. When only acks can bring more points, none would fill. */
+  hurry(): void {
+    this.writer.wake();
     if (this.bucket.points === 0 && this.writer.openWrites === 0) this.batcher?.flush();
   }
 
@@ -192,40 +194,30 @@ export class Shard {
     this.batcher?.flush();
   }
 
+  /** Starts no more writes of minutes. Those that are open go on, and are rolled up. */
+  stopWriting(): void {
+    this.writer.stop();
+  }
+
   abort(): void {
     this.writer.stop();
     this.aborter.abort();
-    // With the connection gone, this only clears the timer.
+    // No request can be made any more, so this only clears the batcher's timer.
     this.batcher?.flush();
-  }
-
-  private minutesWritten(slices: readonly SliceOf<HeldRun>[], fault: Fault | undefined): void {
-    for (const slice of slices) {
-      if (fault) {
-        slice.run.message.addFault(fault);
-      } else {
-        overtakeQueued(this.bucket, slice);
-        this.hooks.stored(slice);
-      }
-    }
-    if (!fault) this.pointsStored += pointsIn(slices);
-    // Refused points are rolled up too: they may have been stored all the same.
-    if (this.batcher) this.batcher.add(slices);
-    else for (const slice of slices) this.hooks.finished(slice);
   }
 
   private failed({ kind, detail }: Failure, purpose: string): void {
     this.retries[kind]++;
-    this.troubledSinceMs = Math.min(this.troubledSinceMs, this.around.clock.monotonicMs());
+    this.failingSinceMs = Math.min(this.failingSinceMs, this.context.clock.monotonicMs());
     if (kind === 'overloaded' || kind === 'timed-out') this.slowdown.overloaded(this.rate);
     const facts = { shard: this.ports.name, kind, request: purpose };
     this.throttledLog.warn(kind, facts, `Holding messages and retrying: ${detail}`);
   }
 
   private recovered(): void {
-    if (this.around.clock.monotonicMs() - this.troubledSinceMs > PATIENCE_MS) {
-      this.around.log.info({ shard: this.ports.name }, 'InfluxDB is taking requests again');
+    if (this.context.clock.monotonicMs() - this.failingSinceMs > DOWN_AFTER_MS) {
+      this.context.log.info({ shard: this.ports.name }, 'InfluxDB is taking requests again');
     }
-    this.troubledSinceMs = Infinity;
+    this.failingSinceMs = Infinity;
   }
 }

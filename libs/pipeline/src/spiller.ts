@@ -1,54 +1,53 @@
 import { backoffMs, ThrottledLog } from '#common';
+import type { Context } from './context';
 import type { HeldMessage } from './held-message';
 import type { Spillway } from './ports';
-import type { Surroundings } from './shard';
 
-/** With nothing more to spill, a failure is no longer news after this long. */
+/** If nothing more is spilled, a failure is reported for this long. */
 const PROBLEM_LASTS_MS = 30_000;
 
 /** Hands messages to the spillway, and leaves it alone for a while after it has failed. */
 export class Spiller {
   inFlight = 0;
-  private readonly throttledLog: ThrottledLog;
-  private failure: { detail: string; inARow: number; atMs: number; retryAtMs: number } | undefined;
+  stopped = false;
+  private readonly log: ThrottledLog;
+  private failure: { problem: string; inARow: number; atMs: number; retryAtMs: number } | undefined;
 
   constructor(
     private readonly spillway: Spillway,
-    private readonly around: Surroundings,
+    private readonly context: Context,
   ) {
-    this.throttledLog = new ThrottledLog(around.log, around.clock);
+    this.log = new ThrottledLog(context.log, context.clock);
   }
 
   get problem(): string | undefined {
-    const sinceMs = this.around.clock.monotonicMs() - (this.failure?.atMs ?? -Infinity);
-    return sinceMs < PROBLEM_LASTS_MS ? this.failure?.detail : undefined;
+    const sinceMs = this.context.clock.monotonicMs() - (this.failure?.atMs ?? -Infinity);
+    return (
+      this.spillway.problem ?? (sinceMs < PROBLEM_LASTS_MS ? this.failure?.problem : undefined)
+    );
   }
 
-  /** Nothing spills twice, or a full lane would send messages round in a circle. */
+  /** Nothing is spilled twice, or a full lane would send messages round in a circle. */
   accepts({ delivery }: HeldMessage): boolean {
-    const resting = this.failure && this.around.clock.monotonicMs() < this.failure.retryAtMs;
-    return delivery.source === 'main' && !delivery.spilled && !resting;
+    if (this.stopped || delivery.source !== 'main' || delivery.spilled) return false;
+    const resting = this.failure && this.context.clock.monotonicMs() < this.failure.retryAtMs;
+    return !resting && this.spillway.problem === undefined;
   }
 
-  /** Tells whether Pub/Sub confirmed the copy. */
-  async spill({ delivery }: HeldMessage): Promise<boolean> {
+  /** Sets `message.spilled` once the copy is safe. It never rejects. */
+  async spill(message: HeldMessage): Promise<void> {
+    const { clock, random } = this.context;
     this.inFlight++;
     try {
-      await this.spillway.spill(delivery);
+      await this.spillway.spill(message.delivery);
       this.failure = undefined;
-      return true;
+      message.spilled = true;
     } catch (error) {
-      const detail = (error as Error).message;
+      const problem = (error as Error).message;
       const inARow = (this.failure?.inARow ?? 0) + 1;
-      const atMs = this.around.clock.monotonicMs();
-      this.failure = {
-        detail,
-        inARow,
-        atMs,
-        retryAtMs: atMs + backoffMs(inARow, this.around.random),
-      };
-      this.throttledLog.warn('spill', {}, `Holding a message that could not be spilled: ${detail}`);
-      return false;
+      const atMs = clock.monotonicMs();
+      this.failure = { problem, inARow, atMs, retryAtMs: atMs + backoffMs(inARow, random) };
+      this.log.warn('spill', {}, `Holding a message that could not be spilled: ${problem}`);
     } finally {
       this.inFlight--;
     }

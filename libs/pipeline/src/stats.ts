@@ -4,8 +4,8 @@ import type { RollupWriterStats } from '#rollup';
 import type { Failure } from '#storage';
 
 /**
- * How a message ends. `empty` had no values, `skipped` was passed over by the mapping, `discarded`
- * by a development setting. `returned` is the only one that is nacked.
+ * How a message ends. An `empty` one had no values, a `skipped` one was passed over by the mapping,
+ * and a `discarded` one by a development setting. Only a `returned` one is not acked.
  */
 export const OUTCOMES = [
   'stored',
@@ -18,7 +18,7 @@ export const OUTCOMES = [
 ] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
-/** Counted since the start. */
+/** These are counted from the worker's start. */
 export interface IntakeCounts {
   /** Points taken in to be written, so not those of spilled or returned messages. */
   readonly pointsIn: Record<Lane, number>;
@@ -39,7 +39,7 @@ export interface LaneStats {
   /** Messages that wait, undecoded, for room in the lane. */
   readonly waitingMessages: number;
   readonly waitingPoints: number;
-  /** Since the oldest held message was received, and since it was published; 0 with none. */
+  /** How long ago the oldest held message was received and was published, or 0 if none is held. */
   readonly oldestAgeMs: number;
   readonly oldestPublishAgeMs: number;
 }
@@ -49,7 +49,7 @@ export interface ShardStats extends RollupWriterStats {
   readonly rate: number;
   readonly effectiveRate: number;
   readonly queuedPoints: number;
-  /** Includes retries. */
+  /** This counts a retried point each time it is sent. */
   readonly pointsSent: number;
   readonly pointsStored: number;
   readonly retries: Readonly<Record<Failure['kind'], number>>;
@@ -64,7 +64,7 @@ export interface PipelineStats extends Readonly<IntakeCounts> {
   readonly heldBytes: number;
   readonly lanes: Readonly<Record<Lane, LaneStats>>;
   readonly shards: readonly ShardStats[];
-  /** Since the start, if there has been none. */
+  /** Until the first message, this is the time since the start. */
   readonly sinceLastMessageMs: number;
   readonly deadLetterProblem: string | undefined;
   readonly spillwayProblem: string | undefined;

@@ -4,6 +4,7 @@ export {
   isReservedKey,
   PUBLISH_TIME_ATTRIBUTE,
 } from './attributes';
+export { isLargerThan } from './body-size';
 export { bytesOf, isMarkedGzip } from './body';
 export { createDecoder } from './decoder';
 export { type Fault, FAULT_REASONS, type FaultReason } from './fault';

@@ -1,0 +1,92 @@
+import type { Lane } from '#leaky-bucket';
+import type { Run } from '#readings';
+import { Capacity } from './capacity';
+import type { HeldMessage } from './held-message';
+import { bytesToWatch, Overtaking } from './overtaking';
+import type { Source } from './ports';
+import { type Place, Queue } from './queue';
+
+/** The memory that one subscription's waiting messages may take besides their bodies. */
+const MOST_WAITING_BYTES = 16 * 1024 * 1024;
+
+/**
+ * Decides when a message may enter the bucket. Messages are decoded in the order of receipt. One
+ * that finds its lane full waits undecoded, since a small compressed body can hold a great many
+ * points, and the messages behind it may pass.
+ */
+export class Admission {
+  /** Once this is set, for a shutdown, no waiting message is admitted. */
+  closed = false;
+  readonly capacity: Capacity;
+  readonly overtaking: Overtaking;
+  /** The messages that wait for their turn to be decoded. */
+  readonly arrivals: Record<Source, Queue> = { main: new Queue(), backfill: new Queue() };
+  private readonly waiting: Record<Lane, Queue> = { live: new Queue(), backfill: new Queue() };
+  private readonly bytesBySource: Record<Source, number> = { main: 0, backfill: 0 };
+
+  constructor(capacityPoints: number, fieldCount: number) {
+    this.capacity = new Capacity(capacityPoints);
+    this.overtaking = new Overtaking(fieldCount);
+  }
+
+  get someoneWaits(): boolean {
+    return !this.waiting.live.isEmpty || !this.waiting.backfill.isEmpty;
+  }
+
+  get waitingBytes(): number {
+    return this.bytesBySource.main + this.bytesBySource.backfill;
+  }
+
+  /** Tells whether a message could enter the bucket now, passing no one in its lane. */
+  isOpenTo(message: HeldMessage): boolean {
+    return this.waiting[message.lane].isEmpty && this.capacity.fits(message);
+  }
+
+  /**
+   * Lets later arrivals pass a message, and watches for those that overtake its readings. If that
+   * would take too much memory, the message keeps its turn instead, and its subscription waits.
+   */
+  stepAside(message: HeldMessage, runs: readonly Run[], turn: Place): void {
+    const { mapped, delivery } = message;
+    const { source } = delivery;
+    const mappedBytes = mapped && mapped !== delivery && 'data' in mapped ? mapped.data.length : 0;
+    const bytes = mappedBytes + bytesToWatch(runs);
+    const affordable = this.bytesBySource[source] + bytes <= MOST_WAITING_BYTES;
+    message.waitingBytes = affordable ? bytes : mappedBytes;
+    this.bytesBySource[source] += message.waitingBytes;
+    if (!affordable) return;
+    this.overtaking.watch(message, runs);
+    this.arrivals[source].leave(turn);
+  }
+
+  /** Undoes `stepAside`, and cancels in the runs the readings that were overtaken meanwhile. */
+  stepBack(message: HeldMessage, runs: readonly Run[]): void {
+    this.overtaking.unwatch(message, runs);
+    this.bytesBySource[message.delivery.source] -= message.waitingBytes;
+    message.waitingBytes = 0;
+  }
+
+  /**
+   * Waits until the message is first in its lane and fits, or until it is spilled. `enter` is then
+   * called before any other message can take the room.
+   */
+  async waitForRoom(message: HeldMessage, enter: () => void): Promise<void> {
+    const queue = this.waiting[message.lane];
+    const place = queue.join(message);
+    message.step = 'waiting';
+    const mayEnter = (): boolean =>
+      !this.closed && queue.isFirst(place) && this.capacity.fits(message);
+    while (!message.spilled && !mayEnter()) await message.sleep();
+    queue.leave(place);
+    if (!message.spilled) enter();
+  }
+
+  /** Gives a message's room back, and wakes whoever may be waiting for it. */
+  release(message: HeldMessage): void {
+    this.capacity.release(message);
+    this.waiting.live.wakeFirst();
+    this.waiting.backfill.wakeFirst();
+    this.arrivals.main.wakeFirst();
+    this.arrivals.backfill.wakeFirst();
+  }
+}
