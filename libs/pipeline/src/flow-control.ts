@@ -31,10 +31,3 @@ export function flowControlFor({ capacityPoints, rate, maxMessages }: FlowInputs
   };
 }
 
-/** What is held at most when a server sends more than it was asked to. */
-export function hardLimitOf({ maxMessages, maxBytes }: FlowControl): {
-  messages: number;
-  bytes: number;
-} {
-  return { messages: Math.max(maxMessages * 1.25, 2000), bytes: Math.max(maxBytes * 2, 16 * MIB) };
-}

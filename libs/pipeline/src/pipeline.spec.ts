@@ -149,16 +149,16 @@ describe('memory is bounded', () => {
   const manySeries = (name: string, count: number, minute = NOW) => ({
     data: Buffer.from(
       JSON.stringify(
-        range(count).map((n) => ({ deviceId: `${name}${n}`, timestamp: minute * 60, usage: 1 })),
+        range(count).map((n) => ({ deviceId: `${name}${n}`.padEnd(200, "x"), timestamp: minute * 60, usage: 1 })),
       ),
     ),
   });
 
   test('the bucket counts the memory of series, not only points', async () => {
     const run = await start({ capacityPoints: 130_000, rate: 50_000 });
-    for (const name of 'abcd') run.broker.publish(manySeries(name, 15_000));
+    for (const name of 'abcd') run.broker.publish(manySeries(name, 4000));
     await run.clock.advance(10);
-    expect(run.pipeline.stats.lanes.live).toMatchObject({ heldPoints: 30_000, waitingMessages: 2 });
+    expect(run.pipeline.stats.lanes.live).toMatchObject({ heldPoints: 12_000, waitingMessages: 1 });
     await run.drain();
     expect(run.pipeline.stats).toMatchObject({ heldBytes: 0, outcomes: { stored: 4 } });
   });
@@ -166,16 +166,16 @@ describe('memory is bounded', () => {
   test('a large body is not decoded beside an oversize message, and with a spillway holds up no live data', async () => {
     const decoder = createDecoder(layout);
     const decode = jest.fn((message: RawMessage, atMs: number) => decoder.decode(message, atMs));
-    const run = await start({ capacityPoints: 130_000, rate: 20_000 }, (broker) => ({
+    const run = await start({ capacityPoints: 130_000, rate: 5000 }, (broker) => ({
       ...withSpillway(broker),
       decoder: { decode },
     }));
-    for (const name of 'ab') run.broker.publish(manySeries(name, 50_000));
+    for (const name of 'ab') run.broker.publish(manySeries(name, 13_000));
     const live = run.publish('live', NOW, 1);
     expect(await run.clock.advanceUntil(() => live.acked, 1500)).toBe(true);
     expect(decode).toHaveBeenCalledTimes(2);
     await run.drain();
-    expect(run.pipeline.stats.shards[0].pointsStored).toBe(100_001);
+    expect(run.pipeline.stats.shards[0].pointsStored).toBe(26_001);
   });
 
   test('what a mapping makes counts against the bound', async () => {
