@@ -66,10 +66,7 @@ class Crew {
 
   /** Nothing more will happen, so whatever is unfinished is stuck. */
   get still(): boolean {
-    const { clock, scenario } = this.world;
-    if (scenario.shards === 1 || !scenario.spillway) return clock.pendingTimers === 0;
-    // Each worker then keeps one timer for ever, to watch for a shard that is down.
-    return clock.pendingTimers === this.workers.length && this.workers.every(({ idle }) => idle);
+    return this.world.clock.pendingTimers === 0;
   }
 
   private hire(): void {

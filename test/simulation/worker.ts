@@ -78,11 +78,6 @@ export class Worker {
     Promise.any(starts).then(this.connect).catch(this.crash);
   }
 
-  get idle(): boolean {
-    if (this.stopping) return false;
-    return this.held.size === 0 && [...this.pipeline.shards.values()].every(({ idle }) => idle);
-  }
-
   private storeOf(shard: number): MemoryStore {
     const { world, name } = this;
     const store = new MemoryStore(world.clock, world.nodes[shard], name, this.clock);

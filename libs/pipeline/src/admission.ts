@@ -75,7 +75,7 @@ export class Admission {
     const place = queue.join(message);
     message.step = 'waiting';
     const mayEnter = (): boolean =>
-      !this.closed && queue.isFirst(place) && this.capacity.fits(message);
+      !this.closed && !message.spillInFlight && queue.isFirst(place) && this.capacity.fits(message);
     while (!message.spilled && !mayEnter()) await message.sleep();
     queue.leave(place);
     if (!message.spilled) enter();

@@ -30,4 +30,3 @@ export function flowControlFor({ capacityPoints, rate, maxMessages }: FlowInputs
     maxLeaseSeconds: clamp((pointsAhead / rate) * 5, SECONDS_PER_HOUR, 7 * 24 * SECONDS_PER_HOUR),
   };
 }
-

@@ -15,6 +15,7 @@ export class HeldMessage {
   step: 'decoding' | 'waiting' | 'writing' | 'settling' = 'decoding';
   /** The spillway has a copy, so this worker need not store it. */
   spilled = false;
+  spillInFlight = false;
   /** How many points it has, and the memory that they take once decoded. */
   points = 0;
   decodedBytes = 0;

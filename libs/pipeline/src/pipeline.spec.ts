@@ -149,7 +149,11 @@ describe('memory is bounded', () => {
   const manySeries = (name: string, count: number, minute = NOW) => ({
     data: Buffer.from(
       JSON.stringify(
-        range(count).map((n) => ({ deviceId: `${name}${n}`.padEnd(200, "x"), timestamp: minute * 60, usage: 1 })),
+        range(count).map((n) => ({
+          deviceId: `${name}${n}`.padEnd(200, 'x'),
+          timestamp: minute * 60,
+          usage: 1,
+        })),
       ),
     ),
   });
@@ -250,6 +254,23 @@ describe('live data goes first', () => {
     await run.drain();
     expect(run.stored(1, 'm', NOW)).toEqual([10, 5]);
     expect(run.pipeline.stats.heldBytes).toBe(0);
+  });
+
+  test('backfill that came while the spillway was not known to be safe is spilled once it is', async () => {
+    const spillway = { problem: 'no subscription' as string | undefined };
+    const run = await start({ capacityPoints: 2000 }, (broker) => ({
+      spillway: Object.assign(spillway, withSpillway(broker).spillway),
+    }));
+    for (const n of range(20)) run.publish(`m${n}`, OLD, 1440);
+    await run.clock.advance(600);
+    expect(run.pipeline.stats).toMatchObject({
+      spillwayProblem: 'no subscription',
+      outcomes: { spilled: 0 },
+    });
+    spillway.problem = undefined;
+    await run.clock.advance(600);
+    expect(run.pipeline.stats.outcomes.spilled).toBe(19);
+    await run.drain();
   });
 
   test('a correction beats an earlier reading that still waits for room', async () => {

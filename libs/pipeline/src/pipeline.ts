@@ -22,8 +22,8 @@ const LONGEST_MAPPING_STRETCH_MS = 10;
 const BACKFILL_SHARE = 0.5;
 /** A stream may have been opened for less than all of the flow control, and be full this early. */
 const NEARLY_FULL = 0.5;
-/** With no spillway, backfill that uses this share leaves next to nothing for live data. */
-const HOLD_UP_SHARE = 0.9;
+/** With no spillway, backfill that uses this share may have filled the stream. */
+const HOLD_UP_SHARE = 0.7;
 
 export interface PipelineSettings extends ShardSettings {
   readonly capacityPoints: number;
@@ -84,9 +84,7 @@ export class Pipeline {
     const [first] = this.shards.values();
     const { locate } = ports;
     this.shardOf = locate && this.shards.size > 1 ? (id) => this.shard(locate(id)) : () => first;
-    if (this.spiller && this.shards.size > 1) {
-      this.evacuation = new Evacuation(this.shards, this.held, this.spiller, context);
-    }
+    this.evacuation = this.spiller && new Evacuation(this.shards, this.held, this.spiller, context);
   }
 
   /** Holds every delivery that it is given. The subscriber is what limits how many there are. */
@@ -183,7 +181,9 @@ export class Pipeline {
       if (verdict !== 'live' || this.admission.capacity.isOversize(message))
         this.held.moveToBackfill(message);
     }
-    if (this.evacuation)
+    if (!this.evacuation) return;
+    this.evacuation.watch();
+    if (this.shards.size > 1)
       message.shards = new Set(runs.map(({ series }) => this.shardOf(series.deviceId).name));
   }
 

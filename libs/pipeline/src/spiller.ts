@@ -38,6 +38,7 @@ export class Spiller {
   async spill(message: HeldMessage): Promise<void> {
     const { clock, random } = this.context;
     this.inFlight++;
+    message.spillInFlight = true;
     try {
       await this.spillway.spill(message.delivery);
       this.failure = undefined;
@@ -50,6 +51,7 @@ export class Spiller {
       this.log.warn('spill', {}, `Holding a message that could not be spilled: ${problem}`);
     } finally {
       this.inFlight--;
+      message.spillInFlight = false;
     }
   }
 }
