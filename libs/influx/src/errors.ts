@@ -99,7 +99,7 @@ function misconfigured(detail: string, remedy: string): Failure {
 }
 
 function missing(detail: string, { setting, name }: Target): Failure {
-  const remedy = `Correct ${setting} (${name}), or create it with \`sluice setup\`. On 2.x it needs a DBRP mapping, and a token that may read it`;
+  const remedy = `Correct ${setting} (${name}), or create it with \`sluice setup\`. On 2.x it needs a DBRP mapping, and a token with read and write rights on it`;
   return { ...misconfigured(detail, remedy), missing: true };
 }
 

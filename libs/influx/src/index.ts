@@ -1,10 +1,11 @@
+export { targetsOf } from './access';
 export {
   checkContinuousQueries,
   checkMappings,
   checkRetention,
-  createDatabase,
-  targetsOf,
-} from './advice';
+  checkServer,
+  checkWriteWindows,
+} from './check';
 export { InfluxClient } from './client';
 export { type Comparison, unstoredFields, type UnstoredFields } from './comparison';
 export {
@@ -25,4 +26,5 @@ export { readDevices, storedExtent, type StoredRun } from './reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './results';
 export { RevisedRecord, type Revision } from './revised-record';
 export { fieldTypes, listMeasurements, tagKeys } from './schema';
+export { setUpTarget } from './setup';
 export { type Target, targetOf } from './target';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { type Clock, systemClock } from '#common';
-import { INFLUX_SETTINGS, LAYOUT_SETTINGS, layoutOf, loadSettings } from '#config';
+import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
 import { InfluxStore } from '#influx';
 import { seriesKey } from '#readings';
 import { type Failure, type Slice, StoreError } from '#storage';
@@ -25,9 +25,7 @@ export function storeFor(
   env: Record<string, string>,
   { clock = systemClock, group }: { clock?: Clock; group?: string } = {},
 ) {
-  const settings = settingsOf(env);
-  const layout = layoutOf(settings);
-  const store = new InfluxStore({ url: env.INFLUXDB_URL, settings, layout, clock, group });
+  const store = new InfluxStore(env.INFLUXDB_URL, settingsOf(env), { clock, group });
   opened.push(store);
   return store;
 }
@@ -73,9 +71,13 @@ export interface Canned {
   readonly headers?: Record<string, string>;
 }
 
-/** Plays a server that cannot be run here. `answer` may keep the response and give nothing. */
+/**
+ * Plays recorded replies. `answer` may keep the response and give nothing. With `ping`, that is the
+ * reply to /ping, which is then left out of `requests`.
+ */
 export async function mockInflux(
   answer: (request: Seen, response: ServerResponse) => Canned | undefined | Promise<Canned>,
+  ping?: Canned,
 ) {
   const requests: Seen[] = [];
   const server = createServer((request, response) => {
@@ -83,8 +85,9 @@ export async function mockInflux(
       const url = new URL(request.url!, `http://${LOOPBACK}`);
       const q = new URLSearchParams(body).get('q') ?? '';
       const seen = { url, headers: request.headers, body, q };
-      requests.push(seen);
-      const canned = await answer(seen, response);
+      const pong = url.pathname.endsWith('/ping') ? ping : undefined;
+      if (!pong) requests.push(seen);
+      const canned = pong ?? (await answer(seen, response));
       if (!canned) return;
       const json = typeof canned.body === 'object';
       const type = json ? { 'content-type': 'application/json; charset=utf-8' } : {};

@@ -2,11 +2,19 @@ import {
   checkContinuousQueries,
   checkMappings,
   checkRetention,
-  createDatabase,
+  checkWriteWindows,
+  deleteDevices,
+  listDevices,
+  listMeasurements,
+  readPolicy,
+  setUpTarget,
+  tagKeys,
   targetOf,
 } from '#influx';
 import { closeAll, failureOf, minuteOf, nowMinute, slice, storeFor } from './influx-rig';
-import { freshName, type Influxd, startInfluxd } from '../../support';
+import { freshName, type Influxd, influxHas, startInfluxd } from '../../support';
+import type { InfluxdV2 } from '../../support/influxd/v2';
+import { describeIfInfluxHas } from '../../support/suite';
 
 const T = minuteOf('2024-03-05T10:00');
 const AT = T * 60;
@@ -18,21 +26,16 @@ const open = (env: Record<string, string> = {}) =>
 const misconfigured = (detail: RegExp) =>
   expect.objectContaining({ kind: 'misconfigured', detail: expect.stringMatching(detail) });
 
-async function userWho(right: 'READ' | 'WRITE' | 'ALL') {
-  const login = { INFLUXDB_USERNAME: freshName('user'), INFLUXDB_PASSWORD: 'pass:wörd' };
-  await influx.query('', `CREATE USER ${login.INFLUXDB_USERNAME} WITH PASSWORD 'pass:wörd'`);
-  await influx.query('', `GRANT ${right} ON ${db} TO ${login.INFLUXDB_USERNAME}`);
-  return login;
-}
+const IS_V2 = influxHas('buckets');
+const userWho = async (right: 'READ' | 'WRITE' | 'ALL') =>
+  (await influx.createLogin({ right, database: db })).env;
 
 beforeAll(async () => {
-  influx = await startInfluxd({
-    auth: true,
-    config: {
-      data: { 'max-values-per-tag': 3, 'max-series-per-database': 10 },
-      http: { 'max-body-size': 2000 },
-    },
-  });
+  const limits = {
+    data: { 'max-values-per-tag': 3, 'max-series-per-database': 10 },
+    http: { 'max-body-size': 2000 },
+  };
+  influx = await startInfluxd({ auth: true, config: influxHas('write limits') ? limits : {} });
 });
 beforeEach(async () => {
   db = await influx.createDatabase();
@@ -42,10 +45,18 @@ afterAll(() => influx.stop());
 
 describe('a fault of the set-up refuses no point, and says what to mend', () => {
   it.each([
-    ['a wrong password', () => ({ INFLUXDB_PASSWORD: 'not-it' }), /401.*INFLUXDB_PASSWORD/],
+    [
+      'a wrong password',
+      () => ({ [IS_V2 ? 'INFLUXDB_TOKEN' : 'INFLUXDB_PASSWORD']: 'not-it' }),
+      /401.*INFLUXDB_PASSWORD/,
+    ],
     ['no right to write', () => userWho('READ'), /403.*write rights/],
     ['a missing database', () => ({ INFLUXDB_BUCKET: 'absent' }), /INFLUXDB_BUCKET \(absent\)/],
-    ['a missing policy', () => ({ INFLUXDB_BUCKET: `${db}/absent` }), /policy not found/],
+    [
+      'a missing policy',
+      () => ({ INFLUXDB_BUCKET: `${db}/absent` }),
+      IS_V2 ? /no dbrp mapping/ : /policy not found/,
+    ],
     ['a wrong path', () => ({ INFLUXDB_URL: `${influx.url}/absent` }), /404.*INFLUXDB_URL/],
     ['https for http', () => ({ INFLUXDB_URL: influx.url.replace(':', 's:') }), /TLS/],
   ])('%s', async (_, settings, detail) => {
@@ -68,8 +79,8 @@ describe('a user who is no administrator', () => {
     expect(await store.compareWithStored()).toEqual({ problems: [] });
     expect(await influx.query(db, 'SHOW MEASUREMENTS')).toEqual([]);
     expect(await store.identify()).toEqual({
-      version: expect.stringMatching(/^1\./),
-      flavour: '1.x',
+      version: expect.stringMatching(IS_V2 ? /^v?2\./ : /^v?1\./),
+      flavour: IS_V2 ? '2.x' : '1.x',
       rollupsUnsafe: undefined,
     });
   });
@@ -85,7 +96,7 @@ describe('a user who is no administrator', () => {
     await store.checkAccess();
     expect(await store.compareWithStored()).toEqual({
       problems: [],
-      skipped: expect.stringContaining('403'),
+      skipped: expect.stringContaining(IS_V2 ? 'database not found' : '403'),
     });
     expect(await failureOf(open(login).checkAccess())).toEqual(misconfigured(/read and write/));
   });
@@ -106,7 +117,7 @@ describe('a user who is no administrator', () => {
   });
 });
 
-describe("the server's limits", () => {
+describeIfInfluxHas('write limits', "the server's limits", () => {
   it('on a body asks for a smaller request', async () => {
     const minutes = [...Array(200).keys()].map((i) => T + i);
     expect(await open().write(0, [slice('a', minutes)])).toEqual({ kind: 'too-large' });
@@ -143,7 +154,9 @@ describe("the server's limits", () => {
     for (let writer = 0; writer < 3; writer++) await open().raiseMark(1);
     expect(await failureOf(open().raiseMark(1))).toEqual(misconfigured(/Raise max-values-per/));
   });
+});
 
+describe("the words of a server's error", () => {
   it("are not read into a device's id", async () => {
     const id = 'timeout field type conflict dropped=2';
     const verdict = await open().write(0, [slice('a', [T]), slice(id, [T], [Infinity])]);
@@ -196,10 +209,10 @@ describe('comparing the settings with what is stored', () => {
   });
 });
 
-describe('advice', () => {
+describeIfInfluxHas('continuous queries', 'the check of continuous queries', () => {
   it('names the continuous queries that write into a rollup measurement', async () => {
     const other = await influx.createDatabase();
-    await influx.query('', `CREATE RETENTION POLICY apart ON ${db} DURATION INF REPLICATION 1`);
+    await influx.createPolicy(db, 'apart');
     const create = (name: string, on: string, into: string) =>
       influx.query(
         on,
@@ -215,7 +228,9 @@ describe('advice', () => {
       expect.stringContaining(`DROP CONTINUOUS QUERY "from_afar" ON "${other}"`),
     ]);
   });
+});
 
+describe('checking and setting up', () => {
   it('warns when rollups expire before their minutes', async () => {
     const short = await influx.createDatabase({ retention: '2d' });
     expect(await checkRetention(open({ INFLUXDB_ROLLUP_BUCKET: short }))).toEqual([
@@ -224,15 +239,126 @@ describe('advice', () => {
     const outliving = open({ INFLUXDB_BUCKET: short, INFLUXDB_ROLLUP_BUCKET: db });
     expect(await checkRetention(outliving)).toEqual([]);
     expect(await checkMappings(outliving)).toEqual([]);
+    expect(await checkWriteWindows(outliving)).toEqual([]);
   });
 
   it('creates a database and its policy once, and not in a dry run', async () => {
     const name = `${freshName('my-db')}/kept`;
     const store = open({ INFLUXDB_BUCKET: name });
-    const planned = await createDatabase(store.client, targetOf(name), { dryRun: true });
-    expect(planned).toHaveLength(2);
-    expect(await createDatabase(store.client, targetOf(name))).toEqual(planned);
+    const setUp = (dryRun: boolean) => setUpTarget(store.client, targetOf(name), dryRun);
+    const { outcome, detail } = await setUp(true);
+    expect(outcome).toBe('would-create');
+    expect(detail).toMatch(IS_V2 ? /^bucket / : /^CREATE DATABASE .*; CREATE RETENTION POLICY/);
+    expect(await setUp(false)).toEqual({ outcome: 'created', detail });
     await store.checkAccess();
-    expect(await createDatabase(store.client, targetOf(name))).toEqual([]);
+    expect(await setUp(false)).toEqual({ outcome: 'exists' });
+  });
+});
+
+describe('rollups in a retention policy that is not the default', () => {
+  const IDS = ['a', 'b ,=c', 'é'];
+  let apart: string;
+  let store: ReturnType<typeof open>;
+  const devices = async (tier: number) => {
+    const ids: string[] = [];
+    for await (const id of listDevices(store, [tier])) ids.push(id);
+    return ids;
+  };
+  beforeEach(async () => {
+    apart = await influx.createPolicy(db, 'long', { retention: '36500d', shardDuration: '30d' });
+    const names = { INFLUXDB_ROLLUP_BUCKET: apart, MEASUREMENT_NAMES: '5m=five min' };
+    store = open({ ...(await userWho('ALL')), ...names });
+    await store.write(0, [slice('a', [T])]);
+    // The tag `area` sorts first, and puts the series out of their devices' order.
+    const rollups = IDS.map((id, n) => slice(id, [T], [1, 1], { area: String(9 - n) }));
+    expect(await store.write(1, rollups)).toEqual({ kind: 'stored' });
+  });
+
+  it('are found with their tags and retention, so a second start goes ahead', async () => {
+    expect(await store.compareWithStored()).toEqual({ problems: [] });
+    expect(await tagKeys(store, 1)).toEqual(['area', 'device_id']);
+    expect(await devices(1)).toEqual(IDS);
+    expect(await listMeasurements(store.client, targetOf(apart))).toContain('five min');
+    expect(await readPolicy(store.client, targetOf(apart))).toEqual({
+      keepMinutes: 36_500 * 1440,
+      shardMinutes: 30 * 1440,
+    });
+  });
+
+  it('are deleted by device, and the minutes apart from them', async () => {
+    await deleteDevices(store, 1, IDS.slice(0, 2));
+    expect(await influx.points(apart, 'five min')).toMatchObject([{ device_id: 'é' }]);
+    expect(await devices(0)).toEqual(['a']);
+    await deleteDevices(store, 0, ['a']);
+    expect(await influx.points(db, 'usage_1m')).toEqual([]);
+  });
+});
+
+describe('a confirmed write', () => {
+  it('is seen by the next read, which is what the marks rely on', async () => {
+    const [writer, reader] = [open(), open()];
+    for (let count = 1; count <= 100; count++) {
+      await writer.raiseMark(count);
+      expect([...(await reader.look(600)).values()]).toEqual([count]);
+    }
+  });
+});
+
+describeIfInfluxHas('write windows', 'a policy with a FUTURE LIMIT and a PAST LIMIT', () => {
+  beforeEach(async () => {
+    const limits = 'DURATION INF REPLICATION 1 DEFAULT FUTURE LIMIT 1h PAST LIMIT 2d';
+    await influx.query('', `CREATE RETENTION POLICY limited ON ${db} ${limits}`);
+  });
+
+  it.each([120, 30 * 1440, -2 * 1440 - 5, -30 * 1440])(
+    'refuses a point %i minutes away, and nothing is taken to have expired',
+    async (away) => {
+      const store = open();
+      expect(await store.write(0, [slice('a', [nowMinute()])])).toEqual({ kind: 'stored' });
+      expect(await store.write(0, [slice('a', [nowMinute() + away])])).toEqual({
+        kind: 'refused',
+        fault: { reason: 'beyond-retention', detail: expect.stringContaining('FUTURE LIMIT') },
+        all: true,
+      });
+      expect(await store.horizon(0)).toBe(-Infinity);
+    },
+  );
+
+  it('is warned of', async () => {
+    expect(await checkWriteWindows(open())).toEqual([
+      expect.stringContaining('PAST LIMIT of 2d'),
+      expect.stringContaining('FUTURE LIMIT of 1h'),
+    ]);
+  });
+});
+
+describeIfInfluxHas('buckets', 'on 2.x', () => {
+  const setUp = (name: string, env?: Record<string, string>) =>
+    setUpTarget(open(env).client, targetOf(name), false);
+
+  it('a bucket is found through its mapping, whatever its name', async () => {
+    const v2 = influx as InfluxdV2;
+    db = await influx.createDatabase({ retention: '3d' });
+    const [{ id: bucketID }] = await v2.bucketsOf(db);
+    const database = freshName('legacy');
+    await v2.api('POST', 'dbrps', { orgID: v2.orgID, bucketID, database, retention_policy: 'rp' });
+    const { client } = open(await userWho('ALL'));
+    for (const name of [database, `${database}/rp`]) {
+      expect(await readPolicy(client, targetOf(name))).toMatchObject({ keepMinutes: 3 * 1440 });
+    }
+  });
+
+  it('setup maps a bucket named db/autogen, and makes no second one', async () => {
+    const name = freshName('upgraded');
+    await influx.write(await influx.createPolicy(name, 'autogen'), `usage_1m usage=1 ${AT}`);
+    const detail = `DBRP mapping of ${name}/autogen`;
+    expect(await setUp(name)).toEqual({ outcome: 'created', detail });
+    expect(await influx.count(name, 'usage_1m')).toBe(1);
+  });
+
+  it('a token for one bucket finds it set up, and is told what it needs for another', async () => {
+    expect(await setUp(db, await userWho('WRITE'))).toEqual({ outcome: 'exists' });
+    const failure = await failureOf(setUp('another', await userWho('ALL')));
+    expect(failure).toEqual(misconfigured(/cannot create another.*all-access token/));
   });
 });
