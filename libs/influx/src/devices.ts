@@ -1,9 +1,7 @@
 import { flavourOf } from './identity';
-import { fromDevices, identifier, measurementOf } from './influxql';
+import { identifier, measurementOf } from './influxql';
 import type { InfluxNode } from './node';
 import { isNonDefaultMapping } from './policy';
-import { postQuery } from './query';
-import { parseResults } from './results';
 import { listSeries } from './schema';
 
 /** The server lists every value to serve any page, so pages are few and large. */
@@ -99,32 +97,4 @@ export async function countDevices(node: InfluxNode, tier = 0): Promise<number> 
   const ids = devicesOfTier(node, tier);
   while (!(await ids.next()).done) count++;
   return count;
-}
-
-/** The tier's measurement, as a `DELETE` must name it. 1.x allows no retention policy there. */
-export async function measurementToDelete(node: InfluxNode, tier: number): Promise<string> {
-  return (await isNonDefaultMapping(node.client, node.targetOf(tier)))
-    ? measurementOf(node, tier)
-    : identifier(node.layout.resolutions[tier].measurement);
-}
-
-/** Deletes some devices' points at one tier. On 1.x that reaches every policy of the database. */
-export async function deleteDevices(
-  node: InfluxNode,
-  tier: number,
-  deviceIds: readonly string[],
-): Promise<void> {
-  const { client } = node;
-  const target = node.targetOf(tier);
-  const source = fromDevices(node, tier, deviceIds, -Infinity, Infinity);
-  const where = source.slice(`FROM ${measurementOf(node, tier)}`.length);
-  const statement = `DELETE FROM ${await measurementToDelete(node, tier)}${where}`;
-  const body = await postQuery(client, target, statement, { chunked: 'true' });
-  // 2.x answers a DELETE with no result at all, so only a look at what is left proves it.
-  const results = body.trim() === '' ? [] : parseResults(body, 1, target);
-  if (!Array.isArray(results)) throw client.error(results);
-  const [left] = await client.query(target, [`SELECT * ${source} LIMIT 1`]);
-  if (left.length === 0) return;
-  const detail = `still holds points in ${target.name} after a DELETE. Stop whatever writes these devices there, and try again`;
-  throw client.error({ kind: 'misconfigured', detail });
 }

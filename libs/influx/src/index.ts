@@ -8,13 +8,8 @@ export {
 } from './check';
 export { InfluxClient } from './client';
 export { type Comparison, unstoredFields, type UnstoredFields } from './comparison';
-export {
-  compareDeviceIds,
-  countDevices,
-  deleteDevices,
-  listDevices,
-  measurementToDelete,
-} from './devices';
+export { deleteDevices, deleteWhere, measurementToDelete } from './deletes';
+export { compareDeviceIds, countDevices, listDevices } from './devices';
 export { messageOf } from './errors';
 export type { Identity } from './identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
