@@ -3,8 +3,6 @@ import { StoreError } from '#storage';
 import type { InfluxNode } from './node';
 import { type FieldTypes, fieldTypes, hasPoints, tagKeys } from './schema';
 
-export { fieldTypes };
-
 export interface Comparison {
   /** Why writing would split every series or be refused, each with the settings that would fit. */
   readonly problems: string[];

@@ -58,7 +58,7 @@ const TRANSIENT = /^(shard (\d+ )?is pending deletion|field type conflict$)/;
 const WRONG_TIME =
   /^(points beyond retention policy|dropped \d+ points outside (of )?retention policy)/;
 const NEWEST_DROPPED = / at (\S+) dropped because it violates a ([\w ]+) Bound at (\S+)$/;
-const SERIES_LIMIT = /^(max-values-per-tag|max-series-per-database) limit exceeded/;
+const SERIES_LIMIT = /^(max-values-per-tag|max-series-per-database)( limit)? exceeded/;
 const BAD_LINE =
   /^(unable to parse|failed to parse line protocol|parsing failed|partial write of line protocol|line protocol parse|invalid (tag|field)|key contains invalid unicode|max key length)/;
 

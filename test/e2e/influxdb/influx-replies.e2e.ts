@@ -1,9 +1,18 @@
-// InfluxDB 2.x, 3 and Cloud are not run here. These are the kinds of reply that their sources and
-// manuals show, beside those of a struggling 1.x and of proxies.
+// Replies that no one server gives, so that they are guarded whichever is installed. Those marked
+// 1.12 or 2.9 are in the words of the real server. The rest follow the servers' source and manuals.
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { FakeClock } from '#common';
-import { checkMappings } from '#influx';
+import {
+  checkMappings,
+  checkWriteWindows,
+  deleteDevices,
+  listDevices,
+  listMeasurements,
+  setUpTarget,
+  tagKeys,
+  targetOf,
+} from '#influx';
 import {
   type Canned,
   closeAll,
@@ -20,6 +29,7 @@ import { freePort, LOOPBACK, until } from '../../support';
 const T = minuteOf('2024-03-05T10:00');
 const TWO = [slice('a', [T]), slice('b', [T])];
 const SPAN = { series: seriesOf('a'), from: T, to: T + 5 };
+const V1_PING = { status: 204, headers: { 'x-influxdb-version': '1.12.4' } };
 const V2_PING = { status: 204, headers: { 'x-influxdb-version': 'v2.7.11' } };
 
 const v1 = (status: number, error: string) => ({ status, body: { error } });
@@ -38,7 +48,12 @@ const result = (more: object) => JSON.stringify({ results: [{ statement_id: 0, .
 const SERIES = { tags: { device_id: 'a' }, columns: ['time', 'usage'], values: [[T * 60, 1]] };
 
 const answering = async (canned: Canned, env: Record<string, string> = {}) =>
-  storeFor({ ...(await mockInflux(() => canned)).env, ...env });
+  storeFor({ ...(await mockInflux(() => canned, V1_PING)).env, ...env });
+const pinging = async (canned: Canned) => storeFor((await mockInflux(() => canned)).env);
+const table = (columns: string[], ...values: unknown[][]) => ({
+  status: 200,
+  body: result({ series: [{ columns, values }] }),
+});
 
 afterEach(closeAll);
 
@@ -74,6 +89,14 @@ describe('the reply to a write', () => {
         'partial write: points beyond retention policy dropped=2 for database: meters for retention policy: autogen',
       ),
       refused('beyond-retention', true),
+    ],
+    [
+      '1.12: the cap on series, which counts each line as a new one',
+      v1(
+        400,
+        'partial write: max-series-per-database exceeded database=meters limit=1 series=0 keys=2 dropped=2 for database: meters for retention policy: autogen',
+      ),
+      refused('series-limit', false),
     ],
     ['2.x: 401', v2(401, 'unauthorized access'), { kind: 'misconfigured' }],
     [
@@ -166,7 +189,7 @@ describe('a request', () => {
   });
 
   it('holds 50 devices to a statement, and several statements', async () => {
-    const { env, requests } = await mockInflux(() => ({ status: 500 }));
+    const { env, requests } = await mockInflux(() => ({ status: 500 }), V1_PING);
     const spans = [...Array(120).keys()].map((i) => ({ ...SPAN, series: seriesOf(`m${i}`) }));
     await failureOf(storeFor(env).read(0, [...spans, { ...SPAN, to: T + 10 }]));
     const sizes = requests.map(({ q }) => q.split(';').map((one) => one.split(' OR ').length));
@@ -219,6 +242,18 @@ describe('a read gives no rows', () => {
     ['an error for the whole reply', '{"error":"engine is closed"}', 'unavailable'],
     ['a query timeout', result({ error: 'query-timeout limit exceeded' }), 'timed-out'],
     ['a busy server', result({ error: 'max-concurrent-queries limit exceeded' }), 'overloaded'],
+    [
+      "3's cap on files",
+      result({
+        error: 'External error: Query would scan 432 Parquet files, exceeding the file limit.',
+      }),
+      'misconfigured',
+    ],
+    [
+      'a database that 3 has yet to create',
+      result({ error: 'Database meters not found' }),
+      'misconfigured',
+    ],
     ['a cap on points', result({ error: 'max-select-point limit exceeed' }), 'misconfigured'],
   ])('from %s', async (_, body, kind) => {
     const store = await answering({ status: 200, body });
@@ -235,6 +270,7 @@ describe('a read gives no rows', () => {
   it('when the connection is cut between chunks', async () => {
     const { env } = await mockInflux(
       (_, response) => void response.write(whole, () => response.destroy()),
+      V1_PING,
     );
     expect(await failureOf(storeFor(env).read(0, [SPAN]))).toMatchObject({ kind: 'unavailable' });
   });
@@ -253,53 +289,167 @@ describe('the kind of server', () => {
     ['3', { status: 200, body: '{"version":"3.0.0"}' }, /rewritten.*INTERVALS=none/],
     ['cloud', { status: 204, headers: headers('v2.0', 'Cloud') }, /read at once.*INTERVALS=none/],
   ])('%s is told from /ping', async (flavour, canned, why) => {
-    expect(await (await answering(canned)).identify()).toMatchObject({
+    expect(await (await pinging(canned)).identify()).toMatchObject({
       flavour,
       rollupsUnsafe: why && expect.stringMatching(why),
     });
   });
 
   it('is not InfluxDB if /ping is a web page', async () => {
-    const store = await answering({ status: 200, body: '<html>' });
+    const store = await pinging({ status: 200, body: '<html>' });
     expect(await failureOf(store.ping())).toMatchObject({ kind: 'misconfigured' });
   });
 });
 
+describe('on 1.12', () => {
+  const dropping = (time: string, bound: string, edge: string) => {
+    const point = `point usage_1m,device_id=a at ${time} dropped because it violates a ${bound} Bound at ${edge}`;
+    return `dropped 0 points outside retention policy of duration 0s and 1 points outside write window (-48h0m0s to 1h0m0s) - oldest ${point}, newest ${point}`;
+  };
+  const [AT, BEFORE, AFTER] = ['05T10', '04T10', '06T10'].map((day) => `2024-03-${day}:00:00Z`);
+
+  it.each([
+    ['beyond the retention', dropping(AT, 'Retention Policy Lower', AFTER), T + 1],
+    ['past the FUTURE LIMIT', dropping(AT, 'Write Window Upper', BEFORE), -Infinity],
+    ['before the PAST LIMIT', dropping(AT, 'Write Window Lower', AFTER), -Infinity],
+    [
+      'past a limit and in no shard',
+      dropping(AT, 'Retention Policy Lower', '1677-09-21T00:12:43.145224194Z'),
+      -Infinity,
+    ],
+  ])('a point %s moves the horizon only if it has expired', async (_, reason, horizon) => {
+    const { env } = await mockInflux(
+      ({ q }) =>
+        q
+          ? { status: 200, body: result({}) }
+          : v1(
+              400,
+              `partial write: ${reason} dropped=1 for database: meters for retention policy: autogen`,
+            ),
+      V1_PING,
+    );
+    const store = storeFor(env);
+    expect(await store.write(0, [slice('a', [T])])).toMatchObject(
+      refused('beyond-retention', true),
+    );
+    expect(await store.horizon(0)).toBe(horizon);
+  });
+
+  it('the limits are read from the policy, and are not taken for its retention', async () => {
+    const store = await answering(
+      table(
+        ['name', 'duration', 'shardGroupDuration', 'futureWriteLimit', 'pastWriteLimit', 'default'],
+        ['autogen', '0s', '168h0m0s', '0s', '1h30m0s', true],
+      ),
+    );
+    expect(await checkWriteWindows(store)).toEqual([expect.stringContaining('PAST LIMIT of 90m')]);
+    expect(await store.horizon(0)).toBe(-Infinity);
+  });
+});
+
+describe('on 2.9, a bucket that is not the default mapping', () => {
+  const serving = async (left: Canned = { status: 200, body: result({}) }) => {
+    const { env, requests } = await mockInflux(({ q }) => {
+      if (q.startsWith('SHOW RETENTION'))
+        return table(['name', 'default'], ['autogen', true], ['long', false]);
+      if (q === 'SHOW SERIES FROM "long"."usage_1m"') {
+        return table(
+          ['key'],
+          ['usage_1m,area=1,device_id=c'],
+          ['usage_1m,area=2,device_id=a\\ \\,b'],
+        );
+      }
+      if (q === 'SHOW MEASUREMENTS ON "meters"."long"') return table(['name'], ['usage_1m']);
+      if (q.startsWith('DELETE')) return { status: 200 };
+      // Any other listing is answered from the default mapping, which is empty.
+      return q.startsWith('SELECT') ? left : { status: 200, body: result({}) };
+    }, V2_PING);
+    return { store: storeFor({ ...env, INFLUXDB_BUCKET: 'meters/long' }), requests };
+  };
+
+  it('has its measurements, tags and devices listed', async () => {
+    const { store } = await serving();
+    const ids: string[] = [];
+    for await (const id of listDevices(store, [0])) ids.push(id);
+    expect(ids).toEqual(['a ,b', 'c']);
+    expect(await tagKeys(store, 0)).toEqual(['area', 'device_id']);
+    expect(await listMeasurements(store.client, store.targetOf(0))).toEqual(['usage_1m']);
+  });
+
+  it('is named in a DELETE, whose empty reply proves nothing', async () => {
+    const { store, requests } = await serving();
+    await deleteDevices(store, 0, ['c']);
+    expect(requests.map(({ q }) => q)).toContainEqual(
+      expect.stringMatching(/^DELETE FROM "long"\."usage_1m" WHERE \("device_id"::tag='c'\)/),
+    );
+    const unmoved = await serving({ status: 200, body: result({ series: [SERIES] }) });
+    expect((await failureOf(deleteDevices(unmoved.store, 0, ['c']))).detail).toMatch(/still holds/);
+  });
+});
+
 describe('on 2.x', () => {
+  // As `influxd upgrade` leaves it, seen with a token for this bucket alone.
+  const bucket = {
+    id: 'b1',
+    orgID: 'o1',
+    name: 'meters/autogen',
+    retentionRules: [{ everySeconds: 86_400 }],
+  };
   const serving = (query: Canned, write: Canned = { status: 204 }) =>
-    mockInflux(({ url }) => {
-      if (url.pathname === '/ping') return V2_PING;
-      if (url.pathname === '/write') return write;
-      if (url.pathname === '/query') return query;
-      if (url.searchParams.get('name') !== 'meters') return v2(404, 'bucket not found');
-      return { status: 200, body: { buckets: [{ retentionRules: [{ everySeconds: 86_400 }] }] } };
-    });
+    mockInflux(({ url: { pathname, searchParams }, body }) => {
+      if (pathname === '/write') return write;
+      if (pathname === '/query') return query;
+      if (body) return { status: 201, body: { id: 'b2' } };
+      if (pathname === '/api/v2/buckets/b1') return { status: 200, body: bucket };
+      if (pathname === '/api/v2/buckets') {
+        const found = (searchParams.get('name') ?? bucket.name) === bucket.name;
+        return { status: 200, body: { buckets: found ? [bucket] : [] } };
+      }
+      if (searchParams.get('orgID') !== 'o1')
+        return v2(400, "either 'org' or 'orgID' must be provided");
+      const mapping = { bucketID: 'b1', retention_policy: 'autogen', default: true };
+      return {
+        status: 200,
+        body: { content: searchParams.get('db') === 'meters' ? [mapping] : [] },
+      };
+    }, V2_PING);
   const empty = { status: 200, body: result({}) };
 
-  it('the horizon comes from the InfluxDB bucket', async () => {
+  it.each(['meters', 'meters/autogen'])('the horizon of %s comes from its bucket', async (name) => {
     const { env } = await serving(empty);
     const store = storeFor({
       ...env,
-      INFLUXDB_BUCKET: 'meters/autogen',
+      INFLUXDB_BUCKET: name,
       INFLUXDB_ROLLUP_BUCKET: 'mapped',
     });
     expect(Math.abs((await store.horizon(0)) - (nowMinute() - 1440))).toBeLessThan(5);
     expect(await store.horizon(1)).toBe(-Infinity);
   });
 
-  it('a complaint that the body is empty proves access', async () => {
+  it('a reply that the body is empty proves access', async () => {
     const { env } = await serving(empty, v2(400, 'writing requires points'));
     await storeFor(env).checkAccess();
     expect(await checkMappings(storeFor(env))).toEqual([]);
   });
 
   it('a missing mapping is told with the command that makes it', async () => {
-    const { env } = await serving({
-      status: 200,
-      body: result({ error: 'database not found: x' }),
-    });
+    const { env } = await serving(empty, v2(404, 'no dbrp mapping found'));
     expect(await checkMappings(storeFor(env))).toEqual([
       expect.stringContaining('influx v1 dbrp create --db meters --rp autogen --default'),
+    ]);
+  });
+
+  it('setup makes a bucket, and a mapping where the server makes none by itself', async () => {
+    const { env, requests } = await serving(empty, v2(404, 'no dbrp mapping found'));
+    const { outcome } = await setUpTarget(storeFor(env).client, targetOf('new/long'), false);
+    expect(outcome).toBe('created');
+    const posts = requests.filter(({ body }) => body);
+    expect(posts.map(({ url, body }) => [url.pathname, JSON.parse(body)])).toEqual([
+      ['/api/v2/buckets', { orgID: 'o1', name: 'new/long', retentionRules: [] }],
+      [
+        '/api/v2/dbrps',
+        { orgID: 'o1', bucketID: 'b2', database: 'new', retention_policy: 'long', default: false },
+      ],
     ]);
   });
 
