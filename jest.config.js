@@ -24,6 +24,7 @@ module.exports = {
   testTimeout: 120_000,
   // End-to-end suites mostly wait, so two cores carry three of them.
   maxWorkers: 3,
+  reporters: process.env.CI ? ['default', `${module.path}/scripts/skip-reporter.cjs`] : undefined,
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/**/*.spec.ts'] },
     { ...shared, displayName: 'e2e', testMatch: ['<rootDir>/test/**/*.e2e.ts'] },
