@@ -1,5 +1,13 @@
-# Three workers on one subscription and one leak rate. See docs/scaling.md before applying it:
-# the image, the service account, the Secret and the values in the ConfigMap are yours to supply.
+# One worker. The image, the service account, the Secret and the values in the ConfigMap are yours
+# to supply. `sluice plan` tells whether you need more, and docs/scaling.md explains both ways:
+#
+# - Partitions cost InfluxDB nothing extra. Copy the Deployment for each, with its own name and
+#   selector, its own WRITER_GROUP, and its own filtered PUBSUB_SUBSCRIPTION.
+# - Replicas share one subscription and so read their windows back, which costs InfluxDB many
+#   times the CPU of one worker: kubectl scale deployment/sluice --replicas=3
+#
+# Either way, first put REDIS_URL in the Secret and restart the pod, or each pod will write at the
+# whole leak rate.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -21,7 +29,7 @@ data:
   # PUBSUB_BACKFILL_SUBSCRIPTION: usage-spillway-sluice
   INFLUXDB_URL: http://influxdb:8086
   INFLUXDB_BUCKET: meters
-  # For all pods together.
+  # With REDIS_URL, this is the rate of all pods together.
   INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: '5000'
 ---
 apiVersion: apps/v1
@@ -31,7 +39,10 @@ metadata:
   labels:
     app.kubernetes.io/name: sluice
 spec:
-  replicas: 3
+  replicas: 1
+  # A rolling update would run two workers at once. Pub/Sub keeps the messages during the pause.
+  strategy:
+    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/name: sluice
@@ -39,6 +50,9 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: sluice
+        # The alert rules select on job="sluice". A scrape job that copies pod labels takes it from
+        # here; in a PodMonitor, set `jobLabel: job`.
+        job: sluice
       annotations:
         prometheus.io/scrape: 'true'
         prometheus.io/port: '9464'
@@ -46,7 +60,7 @@ spec:
       serviceAccountName: sluice
       # A Service named influxdb or redis would add variables that look like misspelt settings.
       enableServiceLinks: false
-      # Longer than SHUTDOWN_TIMEOUT_SECONDS, so that what was written is acked before the kill.
+      # This exceeds SHUTDOWN_TIMEOUT_SECONDS, so that what was written is acked before the kill.
       terminationGracePeriodSeconds: 35
       securityContext:
         runAsNonRoot: true
@@ -79,12 +93,13 @@ spec:
                 secretKeyRef:
                   name: sluice
                   key: INFLUXDB_TOKEN
-            # Without it, each pod would write at the whole leak rate.
+            # Only several pods need this, to share the leak rate.
             - name: REDIS_URL
               valueFrom:
                 secretKeyRef:
                   name: sluice
                   key: REDIS_URL
+                  optional: true
           ports:
             - name: http
               containerPort: 9464
@@ -95,7 +110,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 30
-          # Not /readyz: a restart does not mend an outage of InfluxDB.
+          # This is not /readyz, because a restart does not mend an outage of InfluxDB.
           livenessProbe:
             httpGet:
               path: /healthz
@@ -117,8 +132,8 @@ spec:
               memory: 1Gi
           securityContext:
             allowPrivilegeEscalation: false
-            # No volume either: a dead letter that the topic refuses must stay unacked, not go to
-            # a file that ends with the pod.
+            # There is no volume, because a dead letter that the topic refuses must stay unacked,
+            # not go to a file that ends with the pod.
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
