@@ -125,7 +125,7 @@ describe('/metrics', () => {
         return `| ${name} | ${type} | ${labels.join(', ')} | ${help} |`;
       },
     );
-    expect(documented.map((line) => line.replaceAll('`', ''))).toEqual(served);
+    expect(documented.map((line) => line.replaceAll('`', '')).sort()).toEqual(served.sort());
   });
 
   test('shows an outage, and what is held meanwhile', async () => {

@@ -18,7 +18,7 @@ export interface Dependency {
   readonly optional?: true;
 }
 
-/** What is down, and whether a restart would help. */
+/** Tells which dependencies are down, and whether a restart would help. */
 @Injectable()
 export class Health {
   private readonly stallWatch = new StallWatch();
@@ -60,16 +60,16 @@ export class Health {
     return dependencies;
   }
 
-  /** Empty when the worker is ready. */
+  /** Lists what makes the worker unready. */
   down(): Dependency[] {
     if (this.lifecycle.stopping.aborted) return [{ name: 'worker', problem: 'Stopping' }];
     return this.dependencies().filter(({ problem, optional }) => problem && !optional);
   }
 
-  /** Points are held, nothing is down, and yet nothing has been asked of InfluxDB for too long. */
+  /** Whether points are held and nothing is down, yet InfluxDB has had no request for too long. */
   stalled(): boolean {
     const { stats } = this.ingest.pipeline;
-    const excused = this.dependencies(stats).some(({ problem }) => problem);
-    return this.stallWatch.stalled(stats, excused, this.clock.monotonicMs());
+    const inOutage = this.dependencies(stats).some(({ problem }) => problem);
+    return this.stallWatch.stalled(stats, inOutage, this.clock.monotonicMs());
   }
 }

@@ -1,21 +1,21 @@
 import type { PipelineStats } from '#pipeline';
 
-/** Longer than the longest flush interval or request. */
-const PATIENCE_MS = 15 * 60_000;
-/** At a very low rate, shared by a fleet, one point's allowance can be long in coming. */
-const PATIENCE_POINTS = 100;
+/** This is longer than any flush interval or request can be. */
+const STALL_AFTER_MS = 15 * 60_000;
+/** The time for this many points is added, since at a very low rate a grant is slow to come. */
+const GRACE_POINTS = 100;
 
-/** Compares one look at the pipeline with the earlier ones. */
+/** Notices when the pipeline's counts of work have stopped rising. */
 export class StallWatch {
   private work = NaN;
   private movedAtMs = 0;
 
-  stalled({ shards, lanes }: PipelineStats, excused: boolean, nowMs: number): boolean {
+  stalled({ shards, lanes }: PipelineStats, inOutage: boolean, nowMs: number): boolean {
     const work = shards.reduce((n, s) => n + s.pointsSent + s.rollupsWritten + s.seriesRead, 0);
     const holding = lanes.live.heldPoints + lanes.backfill.heldPoints > 0;
-    if (work !== this.work || excused || !holding) this.movedAtMs = nowMs;
+    if (work !== this.work || inOutage || !holding) this.movedAtMs = nowMs;
     this.work = work;
     const slowest = Math.min(...shards.map(({ effectiveRate }) => effectiveRate));
-    return nowMs - this.movedAtMs > PATIENCE_MS + (PATIENCE_POINTS / slowest) * 1000;
+    return nowMs - this.movedAtMs > STALL_AFTER_MS + (GRACE_POINTS / slowest) * 1000;
   }
 }

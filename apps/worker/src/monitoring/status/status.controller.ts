@@ -4,7 +4,7 @@ import { Controller, Get, Inject, NotFoundException, Param, Res } from '@nestjs/
 import type { Response } from 'express';
 import { Status } from './status';
 
-/** From dist/apps/worker/src/status: the compiler copies no assets. */
+/** The compiler copies no assets, so this leads from the built file in dist/ to the sources. */
 const FOLDER = join(__dirname, '../../../../../../status-page');
 
 const ASSETS = new Map([

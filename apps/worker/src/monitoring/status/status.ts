@@ -6,7 +6,8 @@ import { Allowances } from '../../ingest/allowances';
 import { type Dependency, Health } from '../health';
 import { Lifecycle } from '../../lifecycle';
 import { LiveSettings } from '../../config/live-settings';
-import { type DeadLetterTally, Tally } from '../metrics/tally';
+import { Metrics } from '../metrics/metrics';
+import type { DeadLetterSummary } from '../metrics/pipeline-events';
 import { discardNotices } from '../../config/pipeline-settings';
 import { CLOCK } from '../../tokens';
 import { IngestService } from '../../ingest/ingest.service';
@@ -32,31 +33,38 @@ export interface Report extends Pick<
   readonly drainMs: number | undefined;
   readonly fleetWorkers: number | undefined;
   readonly dependencies: readonly Dependency[];
-  /** The latest first. */
-  readonly deadLetters: readonly DeadLetterTally[];
+  /** The latest comes first. */
+  readonly deadLetters: readonly DeadLetterSummary[];
   readonly history: Columns;
 }
 
-/** Looks at the pipeline once a second. However many pages are open, they share that look. */
+const sumOverShards = ({ shards }: PipelineStats, read: (shard: ShardStats) => number): number =>
+  shards.reduce((sum, shard) => sum + read(shard), 0);
+
+/** Samples the pipeline once a second, so that more open pages cost it nothing more. */
 @Injectable()
 export class Status {
   private readonly history = new History();
   private stats: PipelineStats;
+  private cancelSample?: () => void;
 
   constructor(
     @Inject(IngestService) private readonly ingest: IngestService,
     @Inject(Health) private readonly health: Health,
     @Inject(Allowances) private readonly allowances: Allowances,
-    @Inject(Tally) private readonly tally: Tally,
+    @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(CLOCK) private readonly clock: Clock,
   ) {
-    this.stats = this.look();
+    this.stats = this.sample();
+    lifecycle.stopping.addEventListener('abort', () => this.cancelSample?.());
   }
 
   report(): Report {
-    const { stats } = this;
+    const stopping = this.lifecycle.stopping.aborted;
+    // Sampling ends when the shutdown begins, but the page still shows the drain.
+    const stats = stopping ? this.ingest.pipeline.stats : this.stats;
     const settings = this.live.current;
     const failing = stats.shards.some((s) => s.problems.length > 0);
     return {
@@ -65,10 +73,10 @@ export class Status {
       host: hostname(),
       subscription: settings.PUBSUB_SUBSCRIPTION,
       influxBucket: settings.INFLUXDB_BUCKET,
-      stopping: this.lifecycle.stopping.aborted,
+      stopping,
       discardNotices: discardNotices(settings),
       discardedReadings: stats.unsampledReadings + stats.tooOldReadings,
-      configuredRate: this.total(stats, (s) => s.rate),
+      configuredRate: sumOverShards(stats, (s) => s.rate),
       drainMs: failing ? undefined : this.drainMsOf(stats),
       fleetWorkers: this.allowances.fleetState?.workers,
       capacityPoints: stats.capacityPoints,
@@ -76,23 +84,22 @@ export class Status {
       outcomes: stats.outcomes,
       sinceLastMessageMs: stats.sinceLastMessageMs,
       dependencies: this.health.dependencies(stats),
-      deadLetters: [...this.tally.deadLetters.values()].sort((a, b) => b.atMs - a.atMs),
+      deadLetters: [...this.metrics.events.deadLetters.values()].sort((a, b) => b.atMs - a.atMs),
       history: this.history.columns(this.clock.monotonicMs()),
     };
   }
 
-  private look(): PipelineStats {
+  private sample(): PipelineStats {
     const { stats } = this.ingest.pipeline;
     this.history.add({
       atMs: this.clock.monotonicMs(),
       pointsIn: stats.pointsIn.live + stats.pointsIn.backfill,
-      pointsOut: this.total(stats, (s) => s.pointsStored),
-      limit: this.total(stats, (s) => this.limitOf(s)),
+      pointsOut: sumOverShards(stats, (s) => s.pointsStored),
+      limit: sumOverShards(stats, (s) => this.limitOf(s)),
       live: stats.lanes.live.heldPoints,
       backfill: stats.lanes.backfill.heldPoints,
     });
-    if (!this.lifecycle.stopping.aborted)
-      this.clock.after(STEP_MS, () => (this.stats = this.look()));
+    this.cancelSample = this.clock.after(STEP_MS, () => (this.stats = this.sample()));
     return stats;
   }
 
@@ -105,9 +112,5 @@ export class Status {
   private limitOf({ rate, effectiveRate }: ShardStats): number {
     const fleet = this.allowances.fleetState;
     return fleet && !fleet.connected ? Math.min(effectiveRate, rate * fleet.share) : effectiveRate;
-  }
-
-  private total({ shards }: PipelineStats, read: (shard: ShardStats) => number): number {
-    return shards.reduce((sum, shard) => sum + read(shard), 0);
   }
 }

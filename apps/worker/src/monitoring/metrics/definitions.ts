@@ -1,0 +1,223 @@
+import { getHeapStatistics } from 'node:v8';
+import { Counter, Gauge } from 'prom-client';
+import { FAULT_REASONS } from '#readings';
+import { per, perLane, perShard, perSource, type Reader, single, total } from './readers';
+
+interface Definition extends Reader {
+  readonly Type: typeof Counter | typeof Gauge;
+  readonly name: string;
+  readonly help: string;
+}
+
+const definer =
+  (Type: Definition['Type']) =>
+  (name: string, help: string, reader: Reader): Definition => ({
+    Type,
+    name: `sluice_${name}`,
+    help,
+    ...reader,
+  });
+const counter = definer(Counter);
+const gauge = definer(Gauge);
+
+/**
+ * The counters and gauges. The histograms are in pipeline-events.ts. Every label has a closed list
+ * of values or comes from the settings, never from a message.
+ */
+export const DEFINITIONS: readonly Definition[] = [
+  counter(
+    'messages_total',
+    'Messages settled, by outcome.',
+    per('outcome', (stats) => Object.entries(stats.outcomes)),
+  ),
+  counter(
+    'dead_letters_total',
+    'Messages dead-lettered, by the reason of their first fault.',
+    per('reason', ({ deadLetters }) =>
+      FAULT_REASONS.map((reason) => [reason, deadLetters.get(reason)?.count ?? 0]),
+    ),
+  ),
+  counter(
+    'points_in_total',
+    'Points taken in to be written.',
+    per('lane', (stats) => Object.entries(stats.pointsIn)),
+  ),
+  counter('gaps_total', 'Values that were null or empty, and so not stored.', total('gaps')),
+  counter(
+    'discarded_readings_total',
+    'Readings discarded by DEVICE_SAMPLE_PERCENT (unsampled) or MAX_READING_AGE (too-old).',
+    per('reason', (stats) => [
+      ['unsampled', stats.unsampledReadings],
+      ['too-old', stats.tooOldReadings],
+    ]),
+  ),
+  counter(
+    'flood_messages_total',
+    'Live messages moved to backfill because a device passed LIVE_POINTS_PER_MINUTE.',
+    total('floodMessages'),
+  ),
+  counter(
+    'redeliveries_total',
+    'Copies of messages that were already held.',
+    total('redeliveries'),
+  ),
+  counter(
+    'failed_acks_total',
+    'Acks that Pub/Sub did not take. Their messages come again.',
+    perSource('failedAcks'),
+  ),
+  counter(
+    'streams_opened_total',
+    'Streams opened to Pub/Sub. An idle one is replaced about once a minute.',
+    perSource('streamsOpened'),
+  ),
+  gauge(
+    'last_message_age_seconds',
+    'Time since the last message, or since the start if there was none.',
+    single((stats) => stats.sinceLastMessageMs / 1000),
+  ),
+
+  gauge('bucket_capacity_points', 'BUCKET_CAPACITY_POINTS.', total('capacityPoints')),
+  gauge(
+    'bucket_level_points',
+    'Decoded points of the messages that are not yet settled.',
+    perLane('heldPoints'),
+  ),
+  gauge(
+    'bucket_queued_points',
+    'Points that still wait for the leak rate.',
+    perLane('queuedPoints'),
+  ),
+  gauge(
+    'bucket_oldest_age_seconds',
+    'Time since the oldest held message was received; 0 with none.',
+    perLane('oldestAgeMs', 1000),
+  ),
+  gauge(
+    'lag_seconds',
+    'How far behind Pub/Sub the worker is: time since the oldest held message was published; 0 with none.',
+    perLane('oldestPublishAgeMs', 1000),
+  ),
+  gauge(
+    'waiting_messages',
+    'Messages that wait, undecoded, for room in the bucket.',
+    perLane('waitingMessages'),
+  ),
+  gauge('waiting_points', 'Points of the messages that wait for room.', perLane('waitingPoints')),
+  gauge('held_messages', 'Messages received and not yet settled.', total('heldMessages')),
+  gauge('held_bytes', 'Size of the bodies of the held messages.', total('heldBytes')),
+
+  gauge('leak_rate_points_per_second', 'The configured leak rate.', perShard('rate')),
+  gauge(
+    'effective_rate_points_per_second',
+    'The leak rate in force, which is lower while InfluxDB is overloaded.',
+    perShard('effectiveRate'),
+  ),
+  gauge(
+    'shard_queued_points',
+    'Points that wait for the leak rate of one shard.',
+    perShard('queuedPoints'),
+  ),
+  counter(
+    'points_sent_total',
+    '1m points sent, retries included. The leak rate limits this.',
+    perShard('pointsSent'),
+  ),
+  counter('points_stored_total', '1m points that InfluxDB confirmed.', perShard('pointsStored')),
+  counter(
+    'retries_total',
+    'Requests to InfluxDB that failed and are tried again, by kind of failure.',
+    {
+      labelNames: ['shard', 'kind'],
+      read: ({ shards }) =>
+        shards.flatMap(({ name, retries }) =>
+          Object.entries(retries).map(([kind, count]) => [[name, kind], count] as const),
+        ),
+    },
+  ),
+
+  counter(
+    'rollups_written_total',
+    'Rollup points written, over all tiers.',
+    perShard('rollupsWritten'),
+  ),
+  counter(
+    'cache_hits_total',
+    'Series rolled up from the cache, with no read.',
+    perShard('cacheHits'),
+  ),
+  counter(
+    'series_read_total',
+    'Series read back from InfluxDB. INFLUXDB_READ_RATE limits this.',
+    perShard('seriesRead'),
+  ),
+  counter(
+    'cache_drops_total',
+    'Times the cache was dropped because another writer may have written.',
+    perShard('cacheDrops'),
+  ),
+  gauge('cache_bytes', 'Estimated size of the cache.', perShard('cacheBytes')),
+  counter(
+    'overwritten_points_total',
+    'Minutes overwritten with a different value, where the cache knew the old one.',
+    perShard('overwrittenMinutes'),
+  ),
+  counter(
+    'register_resets_total',
+    'Resets seen in counter fields while rolling up.',
+    perShard('registerResets'),
+  ),
+  gauge(
+    'other_writers',
+    'Other writers of the group that were active around the last rollup batch.',
+    perShard('otherWriters'),
+  ),
+
+  gauge(
+    'dependency_up',
+    '1 while a dependency works, else 0.',
+    per('dependency', ({ dependencies }) =>
+      dependencies.map(({ name, problem }) => [name, problem ? 0 : 1]),
+    ),
+  ),
+  gauge(
+    'fleet_workers',
+    'Workers that share the leak rate, as last heard from Redis; 1 without it.',
+    single(({ fleet }) => fleet?.workers ?? 1),
+  ),
+  gauge(
+    'fleet_share_ratio',
+    'The most of the leak rate that this worker may use: under 1 while Redis is away or InfluxDB is overloaded; 1 without Redis.',
+    single(({ fleet }) => fleet?.share ?? 1),
+  ),
+
+  // prom-client's default metrics would keep an event-loop monitor running in an idle worker.
+  counter(
+    'process_cpu_seconds_total',
+    'User and system CPU time.',
+    single(() => {
+      const { user, system } = process.cpuUsage();
+      return (user + system) / 1e6;
+    }),
+  ),
+  gauge(
+    'process_resident_memory_bytes',
+    'Resident memory.',
+    single(() => process.memoryUsage.rss()),
+  ),
+  gauge(
+    'process_heap_used_bytes',
+    'JavaScript heap in use, garbage included.',
+    single(() => getHeapStatistics().used_heap_size),
+  ),
+  gauge(
+    'process_heap_limit_bytes',
+    'The size at which the heap runs out.',
+    single(() => getHeapStatistics().heap_size_limit),
+  ),
+  gauge(
+    'process_start_time_seconds',
+    'When the process started, since the epoch.',
+    single(() => Math.floor(performance.timeOrigin / 1000)),
+  ),
+];
