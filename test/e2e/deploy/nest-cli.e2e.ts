@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, realpathSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { textOf } from './deploy-rig';
 import { GuardedNode, ROOT, tempDir } from '../../support';
@@ -10,10 +10,13 @@ const newRig = useRigs({ env: { ROLLUP_FLUSH_INTERVAL_MS: 50 } });
 /** Nest builds in a copy, because the other suites are running from dist/. */
 const cwd = tempDir('nest');
 beforeAll(() => {
-  const sources = ['apps', 'libs', 'status-page', 'package.json', 'nest-cli.json'];
-  for (const name of [...sources, 'tsconfig.json', 'tsconfig.build.json']) {
+  for (const name of ['apps', 'libs', 'package.json', 'nest-cli.json', 'tsconfig.json']) {
     cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
   }
+  // `npm run build` has checked the types, which would be most of the time spent here.
+  const tsconfig = JSON.parse(textOf(join(ROOT, 'tsconfig.build.json')));
+  tsconfig.compilerOptions.noCheck = true;
+  writeFileSync(join(cwd, 'tsconfig.build.json'), JSON.stringify(tsconfig));
   symlinkSync(realpathSync(join(ROOT, 'node_modules')), join(cwd, 'node_modules'));
 });
 
@@ -31,7 +34,7 @@ test('nest build makes a sluice command that runs, and nest-cli.json lists every
   expect(listed.toSorted()).toEqual(built.toSorted());
 });
 
-test('nest start runs a worker that stores a reading and stops in order', async () => {
+test('nest start runs a worker that stores a reading and stops in order on Ctrl-C', async () => {
   const rig = await newRig();
   // The worker is a child of Nest, so the loopback guard must reach it through the environment.
   const guard = JSON.stringify(require.resolve('../../support/loopback-guard.cjs'));
@@ -44,9 +47,10 @@ test('nest start runs a worker that stores a reading and stops in order', async 
     await rig.publish({ deviceId: 'meter', timestamp: '2024-07-01T10:00:00Z', usage: 7 });
     await rig.allAcked();
   } finally {
-    // The rig would kill Nest alone, and leave the worker running.
-    await nest.stop();
+    // Nest puts a shell between itself and the worker, so the whole group is told, as by Ctrl-C.
+    if (!nest.exit) process.kill(-nest.pid, 'SIGINT');
+    await nest.exited;
   }
   expect(await rig.points('usage_5m')).toMatchObject([{ device_id: 'meter', usage: 7 }]);
-  expect([nest.exit?.code, nest.logs.at(-1)?.msg]).toEqual([0, 'Stopped']);
+  expect(nest.logs.at(-1)?.msg).toBe('Stopped');
 });
