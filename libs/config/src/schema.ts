@@ -1,3 +1,4 @@
+import { MESSAGE_FORMATS } from '#readings';
 import * as v from './values';
 
 export interface SettingSpec<T = unknown> {
@@ -225,7 +226,7 @@ const layout = {
 
 const messages = {
   MESSAGE_FORMAT: {
-    value: v.oneOf('json', 'line-protocol'),
+    value: v.oneOf(...(Object.keys(MESSAGE_FORMATS) as (keyof typeof MESSAGE_FORMATS)[])),
     default: 'json',
     help: '`json` or `line-protocol`.',
   },
