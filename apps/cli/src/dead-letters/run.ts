@@ -88,7 +88,10 @@ export async function runSetAside({ dryRun = false, ...flags }: Flags): Promise<
   const moveTo = dryRun ? undefined : aside;
   const census = await takeCensus(sources, moveTo).finally(() => sources.close(warn));
   reportErrors(census);
-  if (flags.json) return printJson({ dryRun, directory: aside.directory, ...census });
+  if (flags.json) {
+    printJson({ dryRun, directory: aside.directory, ...census });
+    return;
+  }
   printCensus(dryRun ? 'To set aside from' : 'Set aside from', census);
   if (dryRun) console.log('\nDry run: nothing was moved.');
   else if (census.total > 0) console.log(`\nThey are kept in ${aside.directory}.`);
