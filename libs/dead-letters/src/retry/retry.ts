@@ -82,8 +82,8 @@ export async function retryDeadLetters(
       : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
 
   // The worker uses this library too, and should not have to load the auditing code.
-  const { withShardReaders } = await import('#audit');
-  return withShardReaders(settings, layout, async (readers) => {
+  const { withShards } = await import('#audit');
+  return withShards(settings, async (readers) => {
     const retrier = new Retrier({
       layout,
       decoder,
