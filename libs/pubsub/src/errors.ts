@@ -63,7 +63,7 @@ export function explain(error: unknown, role: string): string {
       return `the credentials were refused (${said}); check GOOGLE_APPLICATION_CREDENTIALS and the clock`;
     case Status.unavailable:
     case Status.deadlineExceeded:
-      return `Pub/Sub does not answer (${said}); check the network, and PUBSUB_EMULATOR_HOST if it is set`;
+      return `Pub/Sub does not answer (${said}); check the network, and PUBSUB_EMULATOR_HOST or PUBSUB_API_ENDPOINT if one is set`;
     case Status.resourceExhausted:
       return `a quota is used up (${said}); wait, or have it raised`;
     default:
