@@ -147,7 +147,7 @@ function serialize(result: unknown, memory: MemoryBudget): Buffer {
   // A result may hold one value many times over, so its size is checked as it grows.
   let size = 0;
   const text = JSON.stringify(result, (key, value: unknown) => {
-    size += key.length + (typeof value === 'string' ? value.length + 6 : 6);
+    size += key.length + (typeof value === 'string' ? JSON.stringify(value).length + 4 : 6);
     if (size > LIMITS.bodyBytes) {
       throw new FaultError(
         'over-limit',

@@ -81,7 +81,7 @@ export const WORST_BODIES = {
       `[${list(n, (i) => reading(`"tags":{"site":"${word(i).padEnd(100, '-')}"}`, word(i)))}]`,
   },
   'long tags': {
-    fits: 10_000,
+    fits: 9000,
     tooLarge: 16_000,
     text: (n) => `[${list(n, (i) => reading(`"tags":{${longTags}}`, word(i)))}]`,
   },
@@ -109,6 +109,22 @@ export const WORST_BODIES = {
     tooLarge: 20_000,
     mapping: '($count([1..data.n].$uppercase($$.data.x)); data)',
     text: (n) => reading(`"n":${n},"x":"${'x'.repeat(200_000)}"`),
+  },
+  'a mapping that repeats escapes': {
+    fits: 7000,
+    tooLarge: 40_000,
+    mapping: '{"deviceId": "m", "readings": [], "x": [1..data.n].$$.data.x}',
+    text: (n) => reading(`"n":${n},"x":"한${'\\u0001'.repeat(1000)}"`),
+  },
+  'lines that share no keys': {
+    fits: 7000,
+    format: 'line-protocol',
+    text: (n) =>
+      list(
+        n,
+        (i) => `e,device_id=m ${list(999, (k) => `${word(999 * i + k)}=1`)},usage=1 ${T - 60 * i}`,
+        '\n',
+      ),
   },
   'a mapping that parses text': {
     fits: 170_000,
