@@ -2,6 +2,7 @@ import { cpus, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, Command } from 'commander';
 import { startInfluxd } from '../../test/support';
+import { findTelegraf } from '../../test/support/telegraf';
 import { Figures } from './figures';
 import { rewrite, rewriteChart } from './page';
 import { Trial } from './trial';
@@ -14,6 +15,7 @@ import { backfill, live } from './workloads/full-speed';
 import { idle } from './workloads/idle';
 import { features, workers } from './workloads/minute-by-minute';
 import { steady } from './workloads/steady';
+import { telegrafBackfill, telegrafLive, telegrafOutage } from './workloads/telegraf';
 
 const WORKLOADS: Record<string, Workload> = {
   idle,
@@ -26,10 +28,15 @@ const WORKLOADS: Record<string, Workload> = {
   disk,
   steady,
   backlog,
+  'telegraf-live': telegrafLive,
+  'telegraf-backfill': telegrafBackfill,
+  'telegraf-outage': telegrafOutage,
 };
 
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
 const ON_REQUEST = ['features', 'workers'];
+
+const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 
 interface Options {
   readonly runs: number;
@@ -64,15 +71,25 @@ const command = new Command('npm run bench --')
       Object.keys(WORKLOADS),
     ),
   )
-  .option('--runs <n>', 'runs of each; steady and backlog get a third as many', wholeNumber, 3)
+  .option('--runs <n>', 'runs of each; the long ones get a third as many', wholeNumber, 3)
   .option('--write', 'put the figures in docs/performance.md, and redraw its chart')
   .option('--profile <folder>', "keep CPU profiles: each worker's, and InfluxDB's in steady")
-  .addHelpText('after', '\nExample:\n  npm run bench -- live burst --runs 5');
+  .addHelpText(
+    'after',
+    '\nThe telegraf-* workloads need TEST_TELEGRAF, the path of its binary.\n\nExample:\n  npm run bench -- live burst --runs 5',
+  );
 
 run(command, async () => {
   const options = command.opts<Options>();
   const usual = Object.keys(WORKLOADS).filter((name) => !ON_REQUEST.includes(name));
-  const names = command.args.length > 0 ? command.args : usual;
+  let names = command.args.length > 0 ? command.args : usual;
+  if (names.some(needsTelegraf) && !findTelegraf()) {
+    const remedy =
+      "Set TEST_TELEGRAF to the path of Telegraf's binary for the telegraf-* workloads.";
+    if (command.args.length > 0) command.error(remedy);
+    console.log(`Telegraf is left out. ${remedy}`);
+    names = names.filter((name) => !needsTelegraf(name));
+  }
   Trial.profileDir = options.profile && resolve(options.profile);
   const description = await machine();
   console.log(`${description} Pub/Sub is the stand-in.`);

@@ -3,19 +3,20 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { flowControlFor } from '#pipeline';
 import {
+  type Child,
   type Env,
   type Feed,
   type InfluxConfig,
   Rig,
   type Row,
-  until,
   type Worker,
 } from '../../test/support';
+import { startTelegraf } from '../../test/support/telegraf';
 import { check } from './check';
 import { cpuMicros, peakRssMib } from './proc';
 import { type Block, liveBody } from './traffic';
 
-export type Subject = 'floor' | 'unthrottled' | 'Sluice';
+export type Subject = 'floor' | 'unthrottled' | 'Sluice' | 'Telegraf';
 
 export interface TrialOptions {
   /** Settings that differ from the defaults. */
@@ -47,6 +48,8 @@ export class Trial {
   /** Where CPU profiles go. Sluice's workers write theirs as they exit. */
   static profileDir: string | undefined;
   private readonly feeds: Feed[];
+  /** The subject's processes that are running. */
+  private readonly processes: Child[] = [];
 
   private constructor(
     readonly subject: Subject,
@@ -62,10 +65,11 @@ export class Trial {
   ): Promise<T> {
     const config = { data: { 'max-values-per-tag': 0, ...influx } };
     const rig = await Rig.start({ influx: { config }, env, proxy });
+    const trial = new Trial(subject, rig);
     try {
-      return await body(new Trial(subject, rig));
+      return await body(trial);
     } finally {
-      if (Trial.profileDir) await Promise.all(rig.workers.map((worker) => worker.stop()));
+      await trial.stop(Trial.profileDir ? 'SIGTERM' : 'SIGKILL');
       await rig.stop();
     }
   }
@@ -75,7 +79,7 @@ export class Trial {
   }
 
   get peakRssMib(): number {
-    return peakRssMib(this.worker.pid);
+    return peakRssMib(this.processes[0].pid);
   }
 
   /** Starts one more worker, on this subscription unless it is given another. */
@@ -84,16 +88,25 @@ export class Trial {
     if (!this.feeds.includes(feed)) this.feeds.push(feed);
     if (subject === 'Sluice') {
       const nodeArgs = Trial.profileDir ? ['--cpu-prof', '--cpu-prof-dir', Trial.profileDir] : [];
-      await rig.startWorker({ ...feed.env, ...env }, { nodeArgs });
+      this.processes.push(await rig.startWorker({ ...feed.env, ...env }, { nodeArgs }));
+    } else if (subject === 'Telegraf') {
+      const args = ['--config', join(__dirname, 'telegraf.conf')];
+      this.processes.push(startTelegraf(args, rig.pubsub, { ...rig.env, ...feed.env }));
     } else {
       const { maxMessages, maxBytes } = DEFAULT_FLOW;
-      await rig.startWorker(
+      const baseline = await rig.startWorker(
         { BASELINE: subject, FLOW_CONTROL: JSON.stringify({ maxMessages, maxBytes }) },
         // The worker sets this flag for itself, and it saves the baselines CPU too.
         { program: join(__dirname, 'baseline.mjs'), nodeArgs: ['--no-parallel-scavenge'] },
       );
+      this.processes.push(baseline);
     }
-    await until(() => rig.standIn.subscription(feed.subscription).streams.size > 0);
+    const { streams } = rig.standIn.subscription(feed.subscription);
+    await this.processes[0].until(() => streams.size > 0, { what: 'a streaming pull' });
+  }
+
+  async stop(signal: NodeJS.Signals): Promise<void> {
+    await Promise.all(this.processes.splice(0).map((process) => process.stop(signal)));
   }
 
   publish(body: string | Buffer, publishTimeMs?: number, feed = this.rig.feed): void {
@@ -131,7 +144,7 @@ export class Trial {
     const { standIn } = this.rig;
     const acked = (): boolean =>
       this.feeds.every(({ subscription }) => standIn.subscription(subscription).backlog === 0);
-    await this.worker.until(acked, {
+    await this.processes[0].until(acked, {
       what: 'the acks',
       timeoutMs: LONGEST_WAIT_MS,
       intervalMs: 10,
@@ -144,10 +157,10 @@ export class Trial {
 
   /** What the workers and InfluxDB spend while `work` moves these points. */
   async cost(points: number, work: () => Promise<void>): Promise<Cost> {
-    const { workers, influx } = this.rig;
+    const { influx } = this.rig;
     const look = (): number[] => [
       performance.now() / 1000,
-      workers.reduce((sum, { pid }) => sum + cpuMicros(pid), 0) / points,
+      this.processes.reduce((sum, { pid }) => sum + cpuMicros(pid), 0) / points,
       cpuMicros(influx.pid) / points,
     ];
     const before = look();
