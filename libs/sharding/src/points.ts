@@ -1,16 +1,15 @@
 import { InputError } from '#common';
 import {
   type Cell,
+  deleteDevices,
   escapeMeasurement,
   fieldTypes,
   fromDevices,
-  identifier,
   type InfluxNode,
   type InfluxStore,
+  listMeasurements,
+  listPolicies,
   messageOf,
-  parseResults,
-  recordsOf,
-  type ResultSeries,
   type Target,
 } from '#influx';
 import { seriesKey } from '#readings';
@@ -67,8 +66,7 @@ export async function tablesOf(store: InfluxStore): Promise<Table[]> {
   const apart = configured.length > 1 && store.targetOf(1).name !== store.targetOf(0).name;
   const tables: Table[] = [];
   for (const tier of apart ? [0, 1] : [0]) {
-    const [result] = await store.client.query(store.targetOf(tier), ['SHOW MEASUREMENTS']);
-    const names = recordsOf(result).map(({ name }) => String(name));
+    const names = await listMeasurements(store.client, store.targetOf(tier));
     for (const measurement of names.filter(isResolution)) {
       const types = new Map<string, string>();
       for (const [name, found] of await fieldTypes(viewOf(store, [{ tier, measurement }]), 0)) {
@@ -99,23 +97,19 @@ function nanosecondsOf(time: string): bigint {
 
 /** Times are asked for as text, because a JavaScript number would round their nanoseconds. */
 async function select(store: InfluxStore, selection: Selection, rest: string): Promise<Point[]> {
-  const { client } = store;
-  const target = store.targetOf(selection.table.tier);
-  const q = `SELECT *::field ${sourceOf(store, selection)} ${rest}`;
-  const query = new URLSearchParams({ db: target.db, chunked: 'true', q });
-  const reply = await client.get(`/query?${query.toString()}`);
-  if (reply.status !== 200) throw client.errorOf(reply, target);
-  const results = parseResults(reply.body, 1, target);
-  if (!Array.isArray(results)) throw client.error(results);
-  return results[0].flatMap(pointsOf);
-}
-
-function pointsOf({ tags = {}, columns, values = [] }: ResultSeries): Point[] {
-  const key = seriesKey(tags);
-  return values.map((row) => {
-    const fields = new Map<string, Cell>();
-    for (let at = 1; at < row.length; at++) if (row[at] !== null) fields.set(columns[at], row[at]);
-    return { tags: key, timeNs: nanosecondsOf(String(row[0])), fields };
+  const [result] = await store.client.query(
+    store.targetOf(selection.table.tier),
+    [`SELECT *::field ${sourceOf(store, selection)} ${rest}`],
+    { exactTimes: true },
+  );
+  return result.flatMap(({ tags = {}, columns, values = [] }) => {
+    const key = seriesKey(tags);
+    return values.map((row) => {
+      const fields = new Map<string, Cell>();
+      for (let at = 1; at < row.length; at++)
+        if (row[at] !== null) fields.set(columns[at], row[at]);
+      return { tags: key, timeNs: nanosecondsOf(String(row[0])), fields };
+    });
   });
 }
 
@@ -208,37 +202,30 @@ export async function writePoints(
   }
 }
 
-/** A delete cannot be held to one retention policy, so it is refused if another would suffer. */
-export async function deleteDevices(
+/** On 1.x a delete reaches every retention policy, so it is refused if one was not copied. */
+export async function deleteCopiedDevices(
   store: InfluxStore,
   tables: readonly Table[],
   deviceIds: readonly string[],
 ): Promise<void> {
   const { client } = store;
-  const selections = tables.map((table) => ({ table, deviceIds, fromMinute: -Infinity }));
-  for (const selection of selections) {
-    const { tier, measurement } = selection.table;
+  for (const table of (await store.identify()).flavour === '2.x' ? [] : tables) {
+    const { tier, measurement } = table;
     const target = store.targetOf(tier);
-    const [result] = await client.query(target, [
-      `SHOW RETENTION POLICIES ON ${identifier(target.db)}`,
-    ]);
     const copied = tables
-      .filter((table) => table.measurement === measurement)
-      .map((table) => store.targetOf(table.tier));
-    for (const policy of recordsOf(result)) {
+      .filter((other) => other.measurement === measurement)
+      .map((other) => store.targetOf(other.tier));
+    for (const policy of await listPolicies(client, target)) {
       const rp = String(policy.name);
       const isThis = (other: Target): boolean =>
         other.db === target.db && (other.rp ? other.rp === rp : policy.default === true);
+      const selection = { table, deviceIds, fromMinute: -Infinity };
       if (!copied.some(isThis) && (await countPoints(store, selection, { rp })).values > 0) {
         throw new InputError(
-          `InfluxDB at ${client.url} also has moved devices in ${measurement} of ${client.forLog(`${target.db}/${rp}`)}, which was not copied and which a delete would empty too. Move or drop those points first`,
+          `InfluxDB at ${client.url} also has moved devices in ${measurement} of ${target.db}/${rp}, which was not copied and which a delete would empty too. Move or drop those points first`,
         );
       }
     }
   }
-  for (const selection of selections) {
-    await client.query(store.targetOf(selection.table.tier), [
-      `DELETE ${sourceOf(store, selection, { rp: undefined })}`,
-    ]);
-  }
+  for (const index of tables.keys()) await deleteDevices(viewOf(store, tables), index, deviceIds);
 }

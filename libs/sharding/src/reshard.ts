@@ -10,7 +10,7 @@ import {
   readPlacement,
   writePlacement,
 } from './placement-record';
-import { deleteDevices, tablesOf, viewOf } from './points';
+import { deleteCopiedDevices, tablesOf, viewOf } from './points';
 import {
   assertDistinctServers,
   assertListFitsNodes,
@@ -19,7 +19,7 @@ import {
 } from './reshard-checks';
 import { Ring } from './ring';
 
-/** A batch's ids go in a URL, which proxies limit to 8 KB. */
+/** A page of every series in a batch is in memory at once. */
 const DEVICES_PER_BATCH = 20;
 
 /** A delete visits every file of the database, however few devices it names. */
@@ -136,7 +136,7 @@ async function moveDevices(
     const deleteVerified = async (): Promise<void> => {
       // A delete can hide a running worker's marks.
       await assertNoWorker();
-      await deleteDevices(node.store, node.tables, verified.splice(0));
+      await deleteCopiedDevices(node.store, node.tables, verified.splice(0));
     };
     for await (const batch of batchesOf(node, nodes, ring)) {
       // Each device is compared again just before its delete, as its copy may be days old.

@@ -1,5 +1,5 @@
 import { DAY, DEVICES, devicesOn, useClusters } from './shard-rig';
-import { faults, startSluice, until, writeOf } from '../../support';
+import { faults, influxHas, startSluice, until, writeOf } from '../../support';
 
 const newCluster = useClusters();
 const failure = (text: string, code = 1) => ({ code, stderr: expect.stringContaining(text) });
@@ -84,13 +84,16 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.check('default', cluster.alone('a'))).toBeUndefined();
   });
 
-  it('refuses a delete that would reach a retention policy it has not copied', async () => {
+  it('deletes nothing from a retention policy that it has not copied', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     await cluster.servers.a.createPolicy(cluster.database, 'archive');
     await cluster.write('a', `usage_5m,device_id=${MOVER} usage=1 ${DAY}`, 'archive');
     const result = await cluster.reshard(cluster.sharded('ab'), '--delete');
-    expect(result).toMatchObject(failure('/archive, which was not copied'));
+    // Only 2.x can hold a delete to one policy.
+    expect(result).toMatchObject(
+      influxHas('buckets') ? { code: 0 } : failure('/archive, which was not copied'),
+    );
     expect(await cluster.query('a', 'SELECT * FROM archive.usage_5m')).toHaveLength(1);
   });
 

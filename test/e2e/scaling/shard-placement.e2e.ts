@@ -87,12 +87,19 @@ describe('what the nodes record of the shard list', () => {
 
   it('reads a record in which the password occurs', async () => {
     const cluster = await newCluster();
-    const login = { INFLUXDB_USERNAME: 'sluice', INFLUXDB_PASSWORD: 'a' };
-    const env = { ...cluster.sharded('ab'), ...login };
+    const token = cluster.servers.a.env.INFLUXDB_TOKEN as string | undefined;
+    const secret = token ?? 'set';
+    // The password is part of the state `settled`, and the secret is also a shard's name.
+    const env = {
+      ...cluster.sharded('ab'),
+      ...(!token && { INFLUXDB_USERNAME: 'sluice', INFLUXDB_PASSWORD: secret }),
+      INFLUXDB_SHARDS: `${secret}=${cluster.proxies.a.url},${cluster.pair('b')}`,
+    };
     await cluster.fill('a');
     expect((await cluster.reshard(env)).code).toBe(0);
-    expect(await cluster.claim('a', env)).toBeUndefined();
-    expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
+    expect(await cluster.claim(secret, env)).toBeUndefined();
+    const records = await cluster.query('a', 'SELECT * FROM usage_placement');
+    expect(records.at(-1)).toMatchObject({ state: 'settled', shard: secret });
   });
 });
 
