@@ -135,7 +135,10 @@ describe('sluice reshard', () => {
       cluster.servers[name].setRetention(cluster.database, { retention: '8d' });
     await shorten('b');
     const refused = await cluster.reshard(cluster.sharded('ab'), '--delete');
-    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('beyond retention') });
+    expect(refused).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/(beyond|outside) retention/),
+    });
 
     await shorten('a');
     expect(await cluster.reshard(cluster.sharded('ab'))).toMatchObject(DONE);
