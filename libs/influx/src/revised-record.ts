@@ -1,4 +1,3 @@
-import type { Clock } from '#common';
 import { MS_PER_MINUTE, seriesKey } from '#readings';
 import type { InfluxStore } from './influx-store';
 import { identifier, literal, measurementIn } from './influxql';
@@ -67,9 +66,9 @@ export class RevisedRecord {
    * number, so it never undoes a revision that is written meanwhile. Call this every few minutes:
    * retention can be as short as an hour.
    */
-  async renew(clock: Clock): Promise<Revision | undefined> {
+  async renew(): Promise<Revision | undefined> {
     const horizon = await this.store.horizon(this.address.tier);
-    const keptMinutes = Math.max(1, clock.wallMs() / MS_PER_MINUTE - horizon);
+    const keptMinutes = Math.max(1, this.store.client.nowMs() / MS_PER_MINUTE - horizon);
     // A record that is kept for ever is renewed too, since its retention may be shortened later.
     const recent = await this.copies(Math.min(DAY_MINUTES, keptMinutes / COPIES_PER_RETENTION));
     const latest = await this.read();

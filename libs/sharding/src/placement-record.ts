@@ -88,7 +88,7 @@ export function placementRenewal(
   return async () => {
     if (clock.monotonicMs() < dueAtMs) return;
     dueAtMs = clock.monotonicMs() + RENEWAL_CHECK_MS;
-    await recordIn(store).renew(clock);
+    await recordIn(store).renew();
   };
 }
 

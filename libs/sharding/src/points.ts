@@ -195,7 +195,7 @@ export async function writePoints(
     await writePoints(store, table, points.slice(0, points.length >> 1));
     await writePoints(store, table, points.slice(points.length >> 1));
   } else if (reply.status === 400 || reply.status === 422) {
-    const detail = `refused a copy: ${messageOf(reply)}. It needs the retention, limits and field types of the old node`;
+    const detail = `refused a copy: ${messageOf(reply)}. It needs the retention, limits and field types of the old node, and no PAST LIMIT during the move`;
     throw client.error({ kind: 'misconfigured', detail });
   } else {
     throw client.errorOf(reply, target);

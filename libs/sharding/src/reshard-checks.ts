@@ -58,18 +58,19 @@ export async function assertDistinctServers(nodes: readonly ReshardNode[]): Prom
 /** Throws if a worker is raising its marks. Otherwise it gives a function that checks again. */
 export async function watchForWorkers(nodes: readonly ShardNode[]): Promise<() => Promise<void>> {
   const startMs = systemClock.monotonicMs();
-  const before = await Promise.all(nodes.map(({ store }) => store.look(RECENT_SECONDS)));
+  const before = await Promise.all(nodes.map(({ store }) => store.readMarks(RECENT_SECONDS)));
   const assertNoWorker = async (): Promise<void> => {
     const seconds = (systemClock.monotonicMs() - startMs) / 1000 + RECENT_SECONDS / 2;
     for (const [index, { name, store }] of nodes.entries()) {
-      const marks = [...(await store.look(seconds))];
-      if (marks.some(([writer, count]) => before[index].get(writer) !== count)) {
+      const marks = [...(await store.readMarks(seconds)).others];
+      if (marks.some(([writer, count]) => before[index].others.get(writer) !== count)) {
         throw new InputError(
           `A worker or a repair is writing to shard ${name} at ${store.client.url}. Stop every worker; Pub/Sub holds the traffic meanwhile`,
         );
       }
     }
   };
-  if (before.some(({ size }) => size > 0)) await sleep(systemClock, WATCH_MS).then(assertNoWorker);
+  if (before.some(({ others }) => others.size > 0))
+    await sleep(systemClock, WATCH_MS).then(assertNoWorker);
   return assertNoWorker;
 }

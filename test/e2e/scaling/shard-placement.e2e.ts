@@ -216,8 +216,8 @@ describe('the life of a placement record', () => {
   });
 });
 
-describeIfInfluxHas('write windows', 'a policy with FUTURE LIMIT', () => {
-  it('takes a claim and a reshard', async () => {
+describeIfInfluxHas('write windows', 'a policy that limits the times of writes', () => {
+  it('takes a claim and a reshard under FUTURE LIMIT', async () => {
     const cluster = await newCluster();
     const policy = `near ON ${cluster.database} DURATION INF REPLICATION 1 FUTURE LIMIT 1h DEFAULT`;
     await cluster.everywhere((server) => server.query('', `CREATE RETENTION POLICY ${policy}`));
@@ -226,6 +226,16 @@ describeIfInfluxHas('write windows', 'a policy with FUTURE LIMIT', () => {
     expect((await cluster.reshard(cluster.sharded('abc'), '--delete')).code).toBe(0);
     expect(await cluster.problems('abc')).toEqual([undefined, undefined, undefined]);
     expect(await cluster.devices('c')).toEqual(devicesOn('c', 'abc'));
+  });
+
+  it('stops a reshard at points beyond PAST LIMIT, which have not expired', async () => {
+    const cluster = await newCluster();
+    await cluster.fill('a');
+    const policy = `autogen ON ${cluster.database} PAST LIMIT 1h`;
+    await cluster.everywhere((server) => server.query('', `ALTER RETENTION POLICY ${policy}`));
+    const result = await cluster.reshard(cluster.sharded('ab'), '--delete');
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('refused a copy') });
+    expect(await cluster.devices('a')).toEqual(devicesOn('a', 'a'));
   });
 });
 

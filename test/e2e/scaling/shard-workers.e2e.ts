@@ -52,6 +52,18 @@ describe('workers on shards', () => {
     expect(await rig.sluice(verify, { env })).toMatchObject({ code: 0 });
   });
 
+  it('renew a placement record that has grown old', async () => {
+    const { cluster, rig } = await start();
+    const fields = 'revision=3i,state="settled",shard="a",shards="a,b"';
+    await cluster.write('a', `usage_placement ${fields} ${DAY}`);
+    const worker = await rig.startWorker();
+    const recent = 'SELECT * FROM usage_placement WHERE time > now() - 1h';
+    const copy = await worker.until(async () => (await cluster.query('a', recent)).at(0), {
+      intervalMs: 200,
+    });
+    expect(copy).toMatchObject({ revision: 3, state: 'settled', shard: 'a', shards: 'a,b' });
+  });
+
   it('give each shard the whole leak rate, and no more', async () => {
     const { cluster, rig, publish } = await start({ INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 200 });
     const worker = await rig.startWorker();
