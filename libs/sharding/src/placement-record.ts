@@ -1,6 +1,7 @@
 import type { Clock } from '#common';
-import { type InfluxStore, identifier, measurementIn, recordsOf, RevisedRecord } from '#influx';
+import { deleteWhere, type InfluxStore, measurementIn, recordsOf, RevisedRecord } from '#influx';
 import type { ShardSettings } from './nodes';
+import { prefixOf, viewOf } from './points';
 
 /** The record's old form is dated 2200-01-01, plus one second for each revision. */
 const OLD_RECORD_SECONDS = 7_258_118_400;
@@ -23,9 +24,6 @@ export interface PlacementRecord extends Placement {
   /** A writer recognises its own record by this. */
   readonly stamp: string;
 }
-
-export const prefixOf = ({ layout }: InfluxStore): string =>
-  layout.marksMeasurement.replace(/_writers$/, '');
 
 const measurementOf = (store: InfluxStore): string => `${prefixOf(store)}_placement`;
 
@@ -70,9 +68,8 @@ export async function deleteOldRecord(store: InfluxStore): Promise<void> {
   if (!(await readOldRecord(store))) return;
   // These servers cannot delete points.
   if (['3', 'cloud'].includes((await store.identify()).flavour)) return;
-  await store.client.query(store.targetOf(0), [
-    `DELETE FROM ${identifier(measurementOf(store))} WHERE time >= ${OLD_RECORD_SECONDS}s`,
-  ]);
+  const view = viewOf(store, [{ tier: 0, measurement: measurementOf(store) }]);
+  await deleteWhere(view, 0, `time >= ${OLD_RECORD_SECONDS}s`);
 }
 
 /**

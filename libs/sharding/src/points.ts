@@ -13,7 +13,6 @@ import {
   type Target,
 } from '#influx';
 import { seriesKey } from '#readings';
-import { prefixOf } from './placement-record';
 
 // A move takes points as they are stored, not as the settings describe them: fields that have
 // left USAGE_FIELDS, and what other programs added, would otherwise be lost.
@@ -42,6 +41,9 @@ export interface Selection {
 
 /** A reply holds at most this many rows of each series. */
 const PAGE_ROWS = 2000;
+
+export const prefixOf = ({ layout }: InfluxStore): string =>
+  layout.marksMeasurement.replace(/_writers$/, '');
 
 /** The adapter's functions take a node and a tier. This gives a node whose tiers are the tables. */
 export function viewOf(

@@ -219,7 +219,7 @@ describe('the life of a placement record', () => {
 describeIfInfluxHas('write windows', 'a policy that limits the times of writes', () => {
   it('takes a claim and a reshard under FUTURE LIMIT', async () => {
     const cluster = await newCluster();
-    const policy = `near ON ${cluster.database} DURATION INF REPLICATION 1 FUTURE LIMIT 1h DEFAULT`;
+    const policy = `near ON ${cluster.database} DURATION INF REPLICATION 1 DEFAULT FUTURE LIMIT 1h`;
     await cluster.everywhere((server) => server.query('', `CREATE RETENTION POLICY ${policy}`));
     await cluster.fill('ab');
     expect(await cluster.check('a', cluster.sharded('abc'))).toEqual(NAMES_RESHARD);
