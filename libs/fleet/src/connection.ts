@@ -1,4 +1,5 @@
 import { Redis, type Result } from 'ioredis';
+import { SluiceError } from '#common';
 import { type Action, BUDGET_SCRIPT, GRANT_LIFE_MS, type Reply } from './script';
 
 type BudgetArguments = [
@@ -21,18 +22,19 @@ declare module 'ioredis' {
 const CONNECT_TIMEOUT_MS = 2000;
 const RECONNECT_DELAY_MS = 400;
 
-/** An unescaped password ends up in other parts of the URL, which messages do show. */
+/** Part of an unescaped password would be read as the path, and then be shown in logs. */
 function assertEscaped(url: string): void {
   const { username, password, pathname, search, hash } = new URL(url);
   const strayPercent = /%(?![\da-f]{2})/i.test(`${username}:${password}`);
   if (strayPercent || !/^\/?\d*$/.test(pathname) || `${search}${hash}`.includes('@')) {
-    throw new Error(
+    throw new SluiceError(
+      'bad-settings',
       'REDIS_URL must look like redis://user:password@host:6379/0, with any % / ? # of the password written as %25 %2F %3F %23',
     );
   }
 }
 
-/** A client on which a command is answered soon or fails: none is queued or sent a second time. */
+/** Makes a client whose commands are answered soon or fail. None is queued or sent twice. */
 export function createRedis(url: string): Redis {
   assertEscaped(url);
   return new Redis(url, {
@@ -42,20 +44,20 @@ export function createRedis(url: string): Redis {
     maxRetriesPerRequest: 0,
     commandTimeout: GRANT_LIFE_MS,
     connectTimeout: CONNECT_TIMEOUT_MS,
-    // A frozen server never closes its end.
+    // A frozen server never closes its end of the connection, so that is not waited for.
     disconnectTimeout: 100,
     retryStrategy: () => RECONNECT_DELAY_MS,
     scripts: { sluiceBudget: { lua: BUDGET_SCRIPT, numberOfKeys: 1 } },
   });
 }
 
-/** The URL without its credentials. */
+/** Gives the URL without its credentials. */
 export function addressOf(url: string): string {
   const { protocol, host, pathname } = new URL(url);
   return `${protocol}//${host}${pathname}`;
 }
 
-/** Only the message is kept: an error carries its command, and a server may quote one. */
+/** Gives a text that is safe to log. The error itself may hold the password, in its command. */
 export function reasonOf(error: unknown, redis: Redis): string {
   const { message, code, name } = error as NodeJS.ErrnoException;
   if (name === 'ParserError') {

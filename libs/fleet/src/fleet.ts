@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { type Clock, systemClock } from '#common';
+import { type Clock, counted, systemClock } from '#common';
 import { addressOf, createRedis, reasonOf } from './connection';
 import type { Reply } from './script';
 import {
   type BudgetRequest,
   type FleetAllowance,
   SharedAllowance,
-  type Standing,
+  type Membership,
 } from './shared-allowance';
 
 const HEARTBEAT_MS = 2000;
 
-/** Longer than any worker takes to notice that Redis is back. */
+/** This is longer than any worker takes to notice that Redis is back. */
 const REJOIN_MS = 4000;
 
 export interface FleetOptions {
@@ -31,21 +31,20 @@ export interface BudgetOptions {
   readonly burstSeconds: number;
 }
 
-/** The address is what tells a replica, or another environment, from the database it mirrors. */
+/** The key includes the address, since a replica has the same shard name and InfluxDB bucket. */
 function keyOf({ shard, url, bucket }: BudgetOptions): string {
   return `sluice:budget:1:${shard}:${new URL(url).href}:${bucket}`;
 }
 
 /** A worker's connection to Redis. Ask it for each shard's allowance, then `start` it. */
 export class Fleet {
-  /** The URL without its credentials. */
-  readonly address: string;
+  private readonly address: string;
   private readonly redis: Redis;
   private readonly clock: Clock;
   private readonly log: FleetOptions['log'];
   private readonly workerId = randomUUID();
   private readonly allowances: SharedAllowance[] = [];
-  private phase: Standing | 'starting' | 'closed' = 'starting';
+  private phase: Membership | 'starting' | 'closed' = 'starting';
   private cancelHeartbeat?: () => void;
   private cancelRejoin?: () => void;
 
@@ -54,15 +53,11 @@ export class Fleet {
     this.log = log;
     this.clock = clock;
     this.redis = createRedis(url);
-    this.redis.on('error', (error) => this.lose(reasonOf(error, this.redis)));
-    this.redis.on('close', () => this.lose('the connection closed'));
+    this.redis.on('error', (error) => this.markAway(reasonOf(error, this.redis)));
+    this.redis.on('close', () => this.markAway('the connection closed'));
     this.redis.on('ready', () => {
-      if (this.phase === 'away') void this.beat();
+      if (this.phase === 'away') void this.sendHeartbeat();
     });
-  }
-
-  get connected(): boolean {
-    return this.phase === 'joined' || this.phase === 'rejoining';
   }
 
   allowance(budget: BudgetOptions): FleetAllowance {
@@ -73,48 +68,49 @@ export class Fleet {
       budget.rate,
       budget.burstSeconds,
     );
-    if (this.phase === 'joined' || this.phase === 'rejoining') allowance.setStanding(this.phase);
+    if (this.phase === 'joined' || this.phase === 'rejoining') allowance.setMembership(this.phase);
     this.allowances.push(allowance);
     return allowance;
   }
 
-  /** Resolves once the first try has worked or failed, within seconds. Never rejects. */
+  /** Resolves within seconds, once the first try has worked or failed. It never rejects. */
   async start(): Promise<void> {
     // A failure also comes as an event, with a better reason.
     await this.redis.connect().catch(() => undefined);
     if (this.phase === 'starting') {
-      this.enter('joined');
-      await this.beat();
-      if (this.connected) this.log.info(`Sharing the leak rate through ${this.address}`);
+      this.setMembership('joined');
+      await this.sendHeartbeat();
+      if (this.allowances.every(({ state }) => state.connected))
+        this.log.info(`Sharing the leak rate through ${this.address}`);
     }
-    this.keepBeating();
+    this.scheduleHeartbeat();
   }
 
   /** Leaves the fleet, so that the others stop counting this worker at once. */
   async close(): Promise<void> {
     if (this.phase === 'closed') return;
-    this.enter('away');
+    this.setMembership('away');
     this.phase = 'closed';
     this.cancelHeartbeat?.();
     await Promise.all(this.allowances.map((allowance) => allowance.announce('leave')));
     this.redis.disconnect();
   }
 
-  private keepBeating(): void {
+  private scheduleHeartbeat(): void {
     if (this.phase === 'closed') return;
     this.cancelHeartbeat = this.clock.after(HEARTBEAT_MS, () => {
-      this.keepBeating();
-      void this.beat();
+      this.scheduleHeartbeat();
+      void this.sendHeartbeat();
     });
   }
 
-  private async beat(): Promise<void> {
+  private async sendHeartbeat(): Promise<void> {
     const answers = await Promise.all(this.allowances.map((each) => each.announce('beat')));
     if (this.phase !== 'away' || this.redis.status !== 'ready' || answers.includes(false)) return;
-    this.enter('rejoining');
+    this.setMembership('rejoining');
     this.cancelRejoin = this.clock.after(REJOIN_MS, () => {
-      this.enter('joined');
-      void this.beat();
+      this.setMembership('joined');
+      void this.sendHeartbeat();
     });
     this.log.info(`Redis at ${this.address} is back; sharing the leak rate through it again`);
   }
@@ -125,30 +121,30 @@ export class Fleet {
       const terms = [rate, burstSeconds, live, backfill, most] as const;
       return await this.redis.sluiceBudget(key, action, this.workerId, ...terms);
     } catch (error) {
-      this.lose(reasonOf(error, this.redis));
-      // The peer may be gone without a word, or be a replica since a failover.
+      this.markAway(reasonOf(error, this.redis));
+      // Reconnecting helps if the server vanished silently, or became a replica in a failover.
       if (this.phase === 'away' && this.redis.status === 'ready') this.redis.disconnect(true);
       return undefined;
     }
   }
 
-  private lose(reason: string): void {
+  private markAway(reason: string): void {
     if (this.phase === 'away' || this.phase === 'closed') return;
-    this.enter('away');
+    this.setMembership('away');
     const state = this.allowances.at(0)?.state;
     const percent = Number((100 * (state?.share ?? 0)).toPrecision(3));
     const why =
       state?.workers === undefined
         ? 'the size of the fleet is unknown'
-        : `the fleet was last known to have ${state.workers} worker${state.workers > 1 ? 's' : ''}`;
+        : `the fleet was last known to have ${counted(state.workers, 'worker')}`;
     this.log.warn(
       `Redis at ${this.address} is away (${reason}). Until it is back this worker takes ${percent}% of the leak rate, as ${why}`,
     );
   }
 
-  private enter(standing: Standing): void {
+  private setMembership(membership: Membership): void {
     this.cancelRejoin?.();
-    this.phase = standing;
-    for (const allowance of this.allowances) allowance.setStanding(standing);
+    this.phase = membership;
+    for (const allowance of this.allowances) allowance.setMembership(membership);
   }
 }

@@ -10,7 +10,7 @@ export interface RedisProbe {
 
 /**
  * Runs the workers' script on a key of its own, since a server can answer a ping and still forbid
- * scripts or be a read-only replica. The key expires by itself. Never rejects.
+ * scripts or be a read-only replica. The key expires by itself. It never rejects.
  */
 export async function probeRedis(url: string): Promise<RedisProbe> {
   let redis: Redis;
@@ -20,7 +20,7 @@ export async function probeRedis(url: string): Promise<RedisProbe> {
     return { address: 'REDIS_URL', problem: (error as Error).message };
   }
   const address = addressOf(url);
-  // The event has the cause; the rejection says only that the connection closed.
+  // The error event has the cause, while the rejection says only that the connection closed.
   let cause: unknown;
   redis.on('error', (error) => (cause ??= error));
   try {

@@ -4,17 +4,17 @@ export const GRANT_LIFE_MS = 1000;
 /** A worker that has been silent for this long is no longer counted. */
 export const MEMBER_LIFE_MS = 10_000;
 
-/** `beat` only says that the worker is there. `take` also says that its last grant is spent. */
+/** `beat` says that the worker is alive. `take` asks for a grant, and releases the last one. */
 export type Action = 'beat' | 'take' | 'leave';
 
 export type Reply = [granted: number, waitMs: number, workers: number, busyWorkers: number];
 
 /**
- * One database's budget: a leaky bucket on Redis's clock, with the queue of workers waiting on it.
+ * This script keeps one database's budget: a leaky bucket on Redis's clock, and a queue of workers.
  *
- * A grant keeps its room in the bucket until its worker says that it is spent. What is saved and
- * what is on its way together never exceed `rate × burst + 1`, so the bound holds where the points
- * are sent, however late a grant arrives.
+ * A grant keeps its room in the bucket until its worker says that it is spent. Saved points
+ * and unspent grants together never exceed `rate × burst + 1`, so the bound holds at the moment of
+ * sending, however late a grant arrives.
  *
  * The state is MessagePack because Redis's JSON encoder rounds numbers to 14 digits.
  */
@@ -85,10 +85,10 @@ local function take()
   local since = me.wait and me.wait.since or now
   me.wait = { live = live, wanted = math.min(most, live + backfill), since = since }
   me.busyUntil = now + BUSY_MS
-  -- Unlike its place in the queue, this lasts from one grant to the next request.
+  -- A worker leaves the queue when it is served, so this remembers that it has more live points.
   me.liveUntil = live > 0 and now + LONGEST_WAIT_MS + PATIENCE_MS or nil
   local waits, lives = queue()
-  -- A few live points must not carry a worker's backfill past another's live points.
+  -- Otherwise a worker with a few live points could send its backfill ahead of others' live points.
   if live > 0 and othersHaveLive then
     me.wait.wanted = math.min(me.wait.wanted, live + math.ceil(live / 4))
   end
@@ -115,7 +115,7 @@ local function take()
   me.held, me.heldUntil, me.wait = granted, now + ${GRANT_LIFE_MS}, nil
   if granted >= live then me.liveUntil = nil end
   if live > 0 and #waits > lives then
-    -- Those with only backfill earn one point for four, and match the backfill of this grant.
+    -- Workers with only backfill are owed a quarter of this grant, or as much as the backfill in it.
     budget.owed = math.min(2 * limit, budget.owed + math.max(granted / 4, granted - live))
   elseif live == 0 and budget.owed > 0 then
     budget.owed = budget.owed - granted

@@ -2,14 +2,14 @@ import { type Clock, sleep } from '#common';
 import { type Allowance, type Demand, LocalAllowance } from '#leaky-bucket';
 import { type Action, GRANT_LIFE_MS, type Reply } from './script';
 
-/** What a worker takes when it has never reached Redis, and so cannot know the fleet's size. */
-const CAUTIOUS_SHARE = 0.1;
+/** A worker takes this share until it first reaches Redis and learns the fleet's size. */
+const SHARE_OF_UNKNOWN_FLEET = 0.1;
 
 /**
- * `rejoining` draws on the budget but keeps to its share as well, since workers that have yet to
- * find Redis again are still spending theirs.
+ * A `rejoining` worker draws on the budget but also keeps to its share of the rate, because
+ * workers that have not yet reconnected are still spending theirs.
  */
-export type Standing = 'joined' | 'rejoining' | 'away';
+export type Membership = 'joined' | 'rejoining' | 'away';
 
 export interface BudgetRequest extends Demand {
   readonly action: Action;
@@ -35,16 +35,16 @@ export interface FleetAllowance extends Allowance {
 
 const NO_DEMAND: Demand = { live: 0, backfill: 0 };
 
-/** Draws on a budget in Redis. A local allowance holds it to its share whenever that is under 1. */
+/** Takes grants from Redis. A local allowance also applies while this worker's share is under 1. */
 export class SharedAllowance implements FleetAllowance {
   private readonly local: LocalAllowance;
-  private standing: Standing = 'away';
+  private membership: Membership = 'away';
   private workers: number | undefined;
   private busyWorkers = 1;
   private slowdown = 1;
   /** Points that the local allowance has let through and Redis has yet to grant. */
   private permitted = 0;
-  private turn: Promise<unknown> = Promise.resolve();
+  private lastGrant: Promise<unknown> = Promise.resolve();
   private cancelRelease?: () => void;
 
   constructor(
@@ -58,7 +58,7 @@ export class SharedAllowance implements FleetAllowance {
   }
 
   get state(): AllowanceState {
-    return { connected: this.standing !== 'away', workers: this.workers, share: this.share };
+    return { connected: this.membership !== 'away', workers: this.workers, share: this.share };
   }
 
   get largestGrant(): number {
@@ -66,8 +66,8 @@ export class SharedAllowance implements FleetAllowance {
   }
 
   acquire(demand: Demand, signal?: AbortSignal): Promise<number> {
-    const grant = this.turn.then(() => this.grant(demand, signal));
-    this.turn = grant.catch(() => undefined);
+    const grant = this.lastGrant.then(() => this.grant(demand, signal));
+    this.lastGrant = grant.catch(() => undefined);
     return grant;
   }
 
@@ -81,28 +81,30 @@ export class SharedAllowance implements FleetAllowance {
     this.local.setShare(this.share);
   }
 
-  setStanding(standing: Standing): void {
-    if (standing === 'away' && this.standing === 'joined') {
-      // What was saved up here while Redis did the granting has been spent there.
+  setMembership(membership: Membership): void {
+    if (membership === 'away' && this.membership === 'joined') {
+      // This empties the local savings, because Redis has already granted those points.
       this.local.setRate(0);
       this.local.setRate(this.rate);
       this.permitted = 0;
     }
-    this.standing = standing;
+    this.membership = membership;
     this.local.setShare(this.share);
   }
 
-  /** Tells whether Redis answered. */
+  /** Sends a heartbeat or a goodbye, and tells whether Redis answered. */
   async announce(action: 'beat' | 'leave'): Promise<boolean> {
     if (action === 'leave') this.cancelRelease?.();
     return (await this.ask(action)) !== undefined;
   }
 
   private get share(): number {
-    if (this.standing !== 'joined') {
-      return this.slowdown * (this.workers === undefined ? CAUTIOUS_SHARE : 1 / this.workers);
+    if (this.membership !== 'joined') {
+      return (
+        this.slowdown * (this.workers === undefined ? SHARE_OF_UNKNOWN_FLEET : 1 / this.workers)
+      );
     }
-    // Half of the whole rate would not slow a worker that was getting a third of it.
+    // A slowdown applies to this worker's part, since half of the whole rate may exceed that part.
     return this.slowdown < 1 ? this.slowdown / this.busyWorkers : 1;
   }
 
@@ -111,13 +113,13 @@ export class SharedAllowance implements FleetAllowance {
     for (;;) {
       signal?.throwIfAborted();
       if (wanted === 0) return 0;
-      if (this.standing === 'joined' && this.slowdown === 1) {
+      if (this.membership === 'joined' && this.slowdown === 1) {
         this.permitted = this.largestGrant;
       } else if (this.permitted === 0) {
         this.permitted = await this.local.acquire(demand, signal);
       }
       const most = Math.min(wanted, this.permitted, this.largestGrant);
-      const granted = this.standing === 'away' ? most : await this.take(demand, most, signal);
+      const granted = this.membership === 'away' ? most : await this.take(demand, most, signal);
       this.permitted = Math.max(0, Math.min(this.permitted, most) - granted);
       if (granted > 0) return granted;
     }
@@ -134,7 +136,7 @@ export class SharedAllowance implements FleetAllowance {
       if (granted === 0) await sleep(this.clock, waitMs, signal);
       return this.clock.monotonicMs() - askedAtMs < GRANT_LIFE_MS ? granted : 0;
     } finally {
-      // The next request frees this one's grant and place in the queue. There may be none.
+      // Redis holds this grant until the next request, so an empty one follows if no other does.
       this.cancelRelease = this.clock.after(1, () => void this.ask('take'));
     }
   }
@@ -145,7 +147,7 @@ export class SharedAllowance implements FleetAllowance {
     if (reply) {
       const [, , workers, busyWorkers] = reply;
       // A Redis that has just come back has heard from only some of the fleet.
-      if (this.standing === 'joined') this.workers = workers;
+      if (this.membership === 'joined') this.workers = workers;
       else if (this.workers !== undefined) this.workers = Math.max(this.workers, workers);
       this.busyWorkers = Math.max(1, busyWorkers);
       this.local.setShare(this.share);
