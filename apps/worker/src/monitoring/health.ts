@@ -1,6 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
+import type { AllowanceState } from '#fleet';
 import type { PipelineStats } from '#pipeline';
+import type { Subscriber } from '#pubsub';
 import { Allowances } from '../ingest/allowances';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../lifecycle';
@@ -18,6 +20,13 @@ export interface Dependency {
   readonly optional?: true;
 }
 
+/** The worker at one moment, from which the metrics and the status page are made. */
+export interface WorkerState extends PipelineStats {
+  readonly dependencies: readonly Dependency[];
+  readonly subscribers: readonly Subscriber[];
+  readonly fleet: AllowanceState | undefined;
+}
+
 /** Tells which dependencies are down, and whether a restart would help. */
 @Injectable()
 export class Health {
@@ -33,14 +42,16 @@ export class Health {
     @Inject(CLOCK) private readonly clock: Clock,
   ) {}
 
-  dependencies(stats: PipelineStats = this.ingest.pipeline.stats): Dependency[] {
+  state(): WorkerState {
+    const { stats } = this.ingest.pipeline;
+    const { subscribers } = this.subscriptions;
     const { INFLUXDB_SHARDS, PUBSUB_SPILLWAY_TOPIC } = this.live.current;
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
         problem: problems.join('; ') || this.nodes.problemOf(name),
       })),
-      ...this.subscriptions.subscribers.map(({ problem }, index) => ({
+      ...subscribers.map(({ problem }, index) => ({
         name: index === 0 ? 'subscription' : 'backfill-subscription',
         problem,
       })),
@@ -57,19 +68,19 @@ export class Health {
         optional: true,
       });
     }
-    return dependencies;
+    return { ...stats, dependencies, subscribers, fleet };
   }
 
   /** Lists what makes the worker unready. */
   down(): Dependency[] {
     if (this.lifecycle.stopping.aborted) return [{ name: 'worker', problem: 'Stopping' }];
-    return this.dependencies().filter(({ problem, optional }) => problem && !optional);
+    return this.state().dependencies.filter(({ problem, optional }) => problem && !optional);
   }
 
   /** Whether points are held and nothing is down, yet InfluxDB has had no request for too long. */
   stalled(): boolean {
-    const { stats } = this.ingest.pipeline;
-    const inOutage = this.dependencies(stats).some(({ problem }) => problem);
-    return this.stallWatch.stalled(stats, inOutage, this.clock.monotonicMs());
+    const state = this.state();
+    const inOutage = state.dependencies.some(({ problem }) => problem);
+    return this.stallWatch.stalled(state, inOutage, this.clock.monotonicMs());
   }
 }

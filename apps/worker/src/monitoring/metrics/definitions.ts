@@ -3,26 +3,22 @@ import { Counter, Gauge } from 'prom-client';
 import { FAULT_REASONS } from '#readings';
 import { per, perLane, perShard, perSource, type Reader, single, total } from './readers';
 
-interface Definition extends Reader {
+interface Definition {
   readonly Type: typeof Counter | typeof Gauge;
   readonly name: string;
   readonly help: string;
+  readonly reader: Reader;
 }
 
 const definer =
   (Type: Definition['Type']) =>
-  (name: string, help: string, reader: Reader): Definition => ({
-    Type,
-    name: `sluice_${name}`,
-    help,
-    ...reader,
-  });
+  (name: string, help: string, reader: Reader): Definition => ({ Type, name, help, reader });
 const counter = definer(Counter);
 const gauge = definer(Gauge);
 
 /**
- * The counters and gauges. The histograms are in pipeline-events.ts. Every label has a closed list
- * of values or comes from the settings, never from a message.
+ * The counters and gauges, each served as `sluice_<name>`. The histograms are in pipeline-events.ts.
+ * Every label has a closed list of values or comes from the settings, never from a message.
  */
 export const DEFINITIONS: readonly Definition[] = [
   counter(

@@ -1,9 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Registry } from 'prom-client';
 import type { Clock } from '#common';
-import { Allowances } from '../../ingest/allowances';
 import { IngestService } from '../../ingest/ingest.service';
-import { Subscriptions } from '../../pubsub/subscriptions';
 import { CLOCK } from '../../tokens';
 import { Health } from '../health';
 import { DEFINITIONS } from './definitions';
@@ -18,10 +16,8 @@ export class Metrics {
   private snapshot!: Snapshot;
 
   constructor(
-    @Inject(IngestService) private readonly ingest: IngestService,
-    @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
+    @Inject(IngestService) ingest: IngestService,
     @Inject(Health) private readonly health: Health,
-    @Inject(Allowances) private readonly allowances: Allowances,
     @Inject(CLOCK) clock: Clock,
   ) {
     const shards = ingest.pipeline.stats.shards.map(({ name }) => name);
@@ -30,25 +26,20 @@ export class Metrics {
     this.registry.registerMetric(this.events.publishToStored);
     this.registry.registerMetric(this.events.writeDuration);
 
+    const registers = [this.registry];
     // The pipeline keeps its own counts, so counters and gauges cost nothing between scrapes.
-    for (const { Type, name, help, labelNames, read } of DEFINITIONS) {
+    for (const { Type, name, help, reader } of DEFINITIONS) {
+      const { labelNames, read } = reader;
       const collect = (): void => {
         metric.reset();
         for (const [labels, value] of read(this.snapshot)) metric.labels(...labels).inc(value);
       };
-      const metric = new Type({ name, help, labelNames, collect, registers: [this.registry] });
+      const metric = new Type({ name: `sluice_${name}`, help, labelNames, collect, registers });
     }
   }
 
   scrape(): Promise<string> {
-    const { stats } = this.ingest.pipeline;
-    this.snapshot = {
-      ...stats,
-      deadLetters: this.events.deadLetters,
-      dependencies: this.health.dependencies(stats),
-      subscribers: this.subscriptions.subscribers,
-      fleet: this.allowances.fleetState,
-    };
+    this.snapshot = { ...this.health.state(), deadLetters: this.events.deadLetters };
     return this.registry.metrics();
   }
 }

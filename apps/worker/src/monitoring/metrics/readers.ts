@@ -1,17 +1,10 @@
-import type { AllowanceState } from '#fleet';
 import type { Lane } from '#leaky-bucket';
 import type { PipelineStats, ShardStats } from '#pipeline';
 import type { Subscriber } from '#pubsub';
-import type { Dependency } from '../health';
+import type { WorkerState } from '../health';
 import type { PipelineEvents } from './pipeline-events';
 
-/** The state of the worker at the moment of a scrape. */
-export interface Snapshot extends PipelineStats {
-  readonly deadLetters: PipelineEvents['deadLetters'];
-  readonly dependencies: readonly Dependency[];
-  readonly subscribers: readonly Subscriber[];
-  readonly fleet: AllowanceState | undefined;
-}
+export type Snapshot = WorkerState & Pick<PipelineEvents, 'deadLetters'>;
 
 /** Finds the series of one metric in a snapshot. Each is its labels' values, and its own value. */
 export interface Reader {

@@ -19,7 +19,7 @@ const KEPT_MS = 5 * 60_000;
 /** Writes are confirmed in lumps, so the flow of a single step would jitter around the limit. */
 const SMOOTHED_STEPS = 2;
 
-/** The last few minutes, so that the charts are not empty when the page opens. */
+/** Keeps the last few minutes, so that the charts are not empty when the page opens. */
 export class History {
   private readonly moments: Moment[] = [];
 
@@ -34,26 +34,22 @@ export class History {
   }
 
   columns(nowMs: number): Columns {
-    const columns: Columns = {
-      ageMs: [],
-      inflow: [],
-      outflow: [],
-      limit: [],
-      live: [],
-      backfill: [],
+    const shown = this.moments.filter(({ atMs }) => atMs >= nowMs - KEPT_MS);
+    const hidden = this.moments.length - shown.length;
+    const flowOf = (total: 'pointsIn' | 'pointsOut'): number[] =>
+      shown.map((moment, index) => {
+        const earlier = this.moments[Math.max(0, hidden + index - SMOOTHED_STEPS)];
+        const points = moment[total] - earlier[total];
+        const seconds = (moment.atMs - earlier.atMs) / 1000;
+        return points && Math.round((points / seconds) * 100) / 100;
+      });
+    return {
+      ageMs: shown.map(({ atMs }) => Math.round(nowMs - atMs)),
+      inflow: flowOf('pointsIn'),
+      outflow: flowOf('pointsOut'),
+      limit: shown.map(({ limit }) => limit),
+      live: shown.map(({ live }) => live),
+      backfill: shown.map(({ backfill }) => backfill),
     };
-    this.moments.forEach((moment, index) => {
-      if (moment.atMs < nowMs - KEPT_MS) return;
-      const earlier = this.moments[Math.max(0, index - SMOOTHED_STEPS)];
-      const seconds = (moment.atMs - earlier.atMs) / 1000;
-      const flow = (points: number): number => points && Math.round((points / seconds) * 100) / 100;
-      columns.ageMs.push(Math.round(nowMs - moment.atMs));
-      columns.inflow.push(flow(moment.pointsIn - earlier.pointsIn));
-      columns.outflow.push(flow(moment.pointsOut - earlier.pointsOut));
-      columns.limit.push(moment.limit);
-      columns.live.push(moment.live);
-      columns.backfill.push(moment.backfill);
-    });
-    return columns;
   }
 }
