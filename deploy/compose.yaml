@@ -6,19 +6,19 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
     restart: unless-stopped
-    # Longer than SHUTDOWN_TIMEOUT_SECONDS.
+    # This must be longer than SHUTDOWN_TIMEOUT_SECONDS.
     stop_grace_period: 35s
     init: true
     ports:
       - 127.0.0.1:9464:9464
     volumes:
-      # The folder and not the file, so that SIGHUP sees a .env that an editor has replaced.
+      # The whole folder is mounted, so that SIGHUP sees a .env that an editor has replaced.
       - type: bind
         source: ${SLUICE_SETTINGS_DIR:-/etc/sluice}
         target: /etc/sluice
         read_only: true
       - state:/var/lib/sluice
-    # Raise both together.
+    # Raise the memory limit and the heap size together.
     environment:
       NODE_OPTIONS: --max-old-space-size=512
     mem_limit: 768m

@@ -93,7 +93,7 @@ create_user_and_settings() {
   fi
   local state=$root/var/lib/sluice
   install -d -m 750 "$settings" "$state"
-  # The service owns what is in there, so root follows no link that it may have left.
+  # The service could leave a link in this folder, so root must not change what a link leads to.
   mkdir -p "$state/dead-letters"
   if [[ ! -e $settings/.env ]]; then
     install -m 640 "$home/$release/node_modules/sluice/deploy/$profile.env" "$settings/.env"
@@ -112,7 +112,7 @@ switch_release() {
   local old
   old=$(readlink "$home/current" || true)
   [[ $old != "$release" ]] || return 0
-  # On disk, so that a run that is cut short here is finished by the next.
+  # This is noted on disk, so that the next run restarts the service if this one is cut short.
   touch "$home/restart-due"
   [[ -z $old ]] || ln -sfn "$old" "$home/previous"
   ln -sfn "$release" "$home/next"

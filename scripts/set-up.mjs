@@ -22,11 +22,11 @@ export async function run(program, args, stdio = 'inherit') {
   if (code !== 0) process.exit(code ?? 128 + constants.signals[signal]);
 }
 
-/** Set-up speaks on stderr, since a tool's own output may be piped. */
-const runAside = (program, args) => run(program, args, ['ignore', 2, 2]);
+/** Set-up prints on stderr, since a tool's own output may be piped. */
+const runOnStderr = (program, args) => run(program, args, ['ignore', 2, 2]);
 
 function needsInstall() {
-  // A link is to someone else's folder, which `npm ci` would empty.
+  // A linked node_modules belongs to another checkout, and `npm ci` would empty it.
   if (lstatSync(inRoot('node_modules'), { throwIfNoEntry: false })?.isSymbolicLink()) return false;
   const record = 'node_modules/.package-lock.json';
   if (!existsSync(inRoot(record))) return true;
@@ -48,13 +48,13 @@ export async function install() {
   if (!needsInstall()) return;
   console.error('Installing dependencies with npm ci');
   // Under `npm pack --dry-run` or NODE_ENV=production, npm would install too little.
-  await runAside('npm', ['ci', '--include=dev', '--dry-run=false', '--no-audit', '--no-fund']);
+  await runOnStderr('npm', ['ci', '--include=dev', '--dry-run=false', '--no-audit', '--no-fund']);
 }
 
 export const canBuild = () => existsSync(inRoot(TSC));
 
 export async function build() {
-  await runAside(process.execPath, [TSC, '-p', 'tsconfig.build.json']);
+  await runOnStderr(process.execPath, [TSC, '-p', 'tsconfig.build.json']);
   for (const path of Object.values(readJson('package.json').bin).map(inRoot)) {
     if (existsSync(path)) chmodSync(path, 0o755);
   }

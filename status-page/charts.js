@@ -2,11 +2,11 @@
 import { brief, element, number, timeOfDay } from './format.js';
 
 const SHORTEST_SPAN_SECONDS = 30;
-/** Above the limit, each tenfold takes this much of the height that the limit has. */
+/** Above the limit, each factor of ten takes this fraction of the limit's height. */
 const DECADE_HEIGHT = 0.5;
 const FONT = '12px system-ui, sans-serif';
 
-/** Asked at each draw, so that a change of colour scheme needs only a redraw. */
+/** A colour is looked up at each draw, so that a change of colour scheme needs only a redraw. */
 const colour =
   (name, alpha = '') =>
   () =>

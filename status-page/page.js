@@ -3,7 +3,7 @@ import { flowChart, levelChart } from './charts.js';
 import { duration, element, number, plural, timeOfDay } from './format.js';
 
 const POLL_MS = 1000;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 const NAMES = {
   influxdb: 'InfluxDB',
   subscription: 'Subscription',
@@ -19,7 +19,7 @@ const byId = (id) => document.getElementById(id);
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const charts = [flowChart(), levelChart()];
 
-/** What has not changed is left alone, so that a selection survives and nothing is read out twice. */
+/** Unchanged text is left alone, so that a selection survives and a screen reader does not repeat it. */
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
@@ -78,7 +78,7 @@ function showTiles({ history, lanes: { live, backfill }, ...report }) {
   ];
   setTile('outflow', number(outflow), limitNote.filter(Boolean).join(', '));
 
-  // The fleet's other workers can only make it longer.
+  // The estimate assumes the whole leak rate, of which other workers may take a part.
   const atLeast = report.drainMs > 0 && report.fleetWorkers > 1 ? '≥ ' : '';
   const drain = report.drainMs === undefined ? 'On hold' : atLeast + duration(report.drainMs);
   setTile('drain', drain, held > 0 ? `${plural(held, 'point')} held` : 'Nothing is held');
@@ -162,7 +162,7 @@ function show(report) {
 }
 
 async function fetchReport() {
-  const response = await fetch('status.json', { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const response = await fetch('status.json', { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error(`status.json answered ${response.status}`);
   return response.json();
 }

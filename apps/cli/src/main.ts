@@ -37,17 +37,13 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? 1 : exitCodeOf(error));
 });
 
-function printVersion(): never {
-  // This file runs from dist/apps/cli/src.
-  const manifest = readFileSync(join(__dirname, '../../../../package.json'), 'utf8');
-  console.log((JSON.parse(manifest) as { version: string }).version);
-  throw new CommanderError(0, 'commander.version', '');
-}
+// This file runs from dist/apps/cli/src.
+const manifest = readFileSync(join(__dirname, '../../../../package.json'), 'utf8');
+const { version } = JSON.parse(manifest) as { version: string };
 
 const program = new Command('sluice')
   .description("The operator's commands. They read the same settings as sluice-worker.")
-  .option('-V, --version', 'print the version')
-  .on('option:version', printVersion)
+  .version(version, '-V, --version', 'print the version')
   .showHelpAfterError('Add --help for the options and an example.')
   .exitOverride();
 for (const register of COMMANDS) register(program);
