@@ -10,18 +10,13 @@ import type { ResultSeries } from './results';
 import { ServerClock } from './server-clock';
 import type { Target } from './target';
 
-/** Under a minute, after which load balancers drop an idle connection. */
+/** Load balancers drop a connection that is idle for a minute, so it is closed sooner. */
 const IDLE_SOCKET_MS = 30_000;
 /** A smaller body fits in a few packets as it is. */
 const GZIP_ABOVE_BYTES = 16_384;
 const LONGEST_DETAIL = 900;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const CLOSED: Failure = { kind: 'unavailable', detail: 'was not waited for: the client is closed' };
-
-export type ClientSettings = Pick<
-  InfluxSettings,
-  'INFLUXDB_TOKEN' | 'INFLUXDB_USERNAME' | 'INFLUXDB_PASSWORD' | 'INFLUXDB_TIMEOUT_SECONDS'
->;
 
 interface Body {
   readonly text: string;
@@ -43,16 +38,13 @@ export class InfluxClient {
 
   constructor(
     readonly url: string,
-    settings: ClientSettings,
+    settings: InfluxSettings,
     private readonly clock: Clock,
     log?: Log,
   ) {
     this.serverClock = new ServerClock(url, clock, log);
-    const {
-      INFLUXDB_TOKEN: token,
-      INFLUXDB_USERNAME: user,
-      INFLUXDB_PASSWORD: password,
-    } = settings;
+    const { INFLUXDB_TOKEN: token, INFLUXDB_USERNAME: user } = settings;
+    const password = settings.INFLUXDB_PASSWORD;
     const basic = user && Buffer.from(`${user}:${password ?? ''}`).toString('base64');
     if (token) this.headers.authorization = `Token ${token}`;
     else if (basic) this.headers.authorization = `Basic ${basic}`;
@@ -117,11 +109,6 @@ export class InfluxClient {
     });
   }
 
-  /** Replaced by `forLog`. */
-  show(text: string): string {
-    return this.forLog(text);
-  }
-
   /**
    * Masks the credentials in a text, which a proxy may have echoed, and cuts it to one line.
    * Never parse or store the result: a short password can also occur in ordinary data.
@@ -130,7 +117,7 @@ export class InfluxClient {
     const masked = this.secrets.reduce((rest, secret) => rest.replaceAll(secret, '********'), text);
     const line = masked.replace(/\p{Cc}+/gu, ' ');
     if (line.length <= LONGEST_DETAIL) return line;
-    // What to do comes last.
+    // The end is kept, since it holds the remedy.
     return `${line.slice(0, LONGEST_DETAIL / 2)} ... ${line.slice(-LONGEST_DETAIL / 2)}`;
   }
 
@@ -167,7 +154,7 @@ export class InfluxClient {
         signal: aborter.signal,
       };
       try {
-        // After gzip, the transport would throw this from a callback, where nothing can catch it.
+        // With gzip on, the transport throws on a bad header from a callback that nothing can catch.
         for (const [name, value] of Object.entries(this.headers)) validateHeaderValue(name, value);
         this.transport.send(path, body?.text ?? '', options, {
           responseStarted: (received: IncomingHttpHeaders, code = 0) => {

@@ -3,17 +3,17 @@ import { MS_PER_MINUTE } from '#readings';
 import { StoreError } from '#storage';
 import type { Policy } from './policy';
 
-const TRUSTED_MS = 60_000;
+const REFRESH_MS = 60_000;
 /** While the server has never answered, it is asked again this soon. */
 const UNANSWERED_RETRY_MS = 1000;
 
-/** The oldest minute that one InfluxDB bucket lets in. It sends nothing unless it is asked. */
+/** The oldest minute that one InfluxDB bucket still keeps, by its policy or a recent refusal. */
 export class Horizon {
   private keepMinutes = Infinity;
   private answered = false;
   private refreshAtMs = -Infinity;
   private refreshing: Promise<void> | undefined;
-  private learnt = { minute: -Infinity, untilMs: -Infinity };
+  private refusedBefore = { minute: -Infinity, untilMs: -Infinity };
 
   constructor(
     private readonly clock: Clock,
@@ -25,17 +25,19 @@ export class Horizon {
     if (this.clock.monotonicMs() >= this.refreshAtMs) this.refreshing ??= this.refresh();
     if (!this.answered) await this.refreshing;
     const byPolicy = Math.ceil(this.serverNowMs() / MS_PER_MINUTE - this.keepMinutes);
-    return Math.max(byPolicy, this.learntMinute);
+    return Math.max(byPolicy, this.refusedMinute);
   }
 
-  /** The server refused this minute as too old. That lapses, as retention may be lengthened. */
+  /** Notes a minute refused as too old. It is soon forgotten, as retention may be lengthened. */
   refused(minute: number): void {
-    if (minute < this.learntMinute) return;
-    this.learnt = { minute: minute + 1, untilMs: this.clock.monotonicMs() + TRUSTED_MS };
+    if (minute < this.refusedMinute) return;
+    this.refusedBefore = { minute: minute + 1, untilMs: this.clock.monotonicMs() + REFRESH_MS };
   }
 
-  private get learntMinute(): number {
-    return this.clock.monotonicMs() < this.learnt.untilMs ? this.learnt.minute : -Infinity;
+  private get refusedMinute(): number {
+    return this.clock.monotonicMs() < this.refusedBefore.untilMs
+      ? this.refusedBefore.minute
+      : -Infinity;
   }
 
   private async refresh(): Promise<void> {
@@ -43,10 +45,10 @@ export class Horizon {
       this.keepMinutes = (await this.readPolicy())?.keepMinutes ?? Infinity;
       this.answered = true;
     } catch (error) {
-      // A token that may only write will never be told, and that is an answer too.
+      // A token that may only write can never read the policy, so callers must not wait for it.
       this.answered ||= error instanceof StoreError && error.failure.kind === 'misconfigured';
     }
-    const waitMs = this.answered ? TRUSTED_MS : UNANSWERED_RETRY_MS;
+    const waitMs = this.answered ? REFRESH_MS : UNANSWERED_RETRY_MS;
     this.refreshAtMs = this.clock.monotonicMs() + waitMs;
     this.refreshing = undefined;
   }

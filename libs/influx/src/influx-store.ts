@@ -3,6 +3,7 @@ import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import { type Layout, MS_PER_MINUTE, type Rows, seriesKey } from '#readings';
 import {
+  hasValues,
   type RecentMarks,
   type RegisterReading,
   type Slice,
@@ -11,7 +12,7 @@ import {
   StoreError,
   type WriteVerdict,
 } from '#storage';
-import { probeRead, targetsOf } from './advice';
+import { probeRead, targetsOf } from './access';
 import { InfluxClient } from './client';
 import { compareWithStored, type Comparison, typeOf } from './comparison';
 import { acceptsEmptyWrite, messageOf, type WriteFault, writeFaultOf } from './errors';
@@ -26,7 +27,7 @@ import type { ResultSeries } from './results';
 import { fieldTypes } from './schema';
 import { type Target, targetOf } from './target';
 
-/** The group of a repair, which every worker heeds and which heeds every worker. */
+/** The writer group of a repair. It sees the marks of every group, and every group sees its own. */
 export const EVERY_GROUP = '*';
 
 export interface InfluxStoreOptions {
@@ -37,13 +38,7 @@ export interface InfluxStoreOptions {
   readonly group?: string;
 }
 
-type Arguments = [
-  url: string,
-  settings: InfluxSettings & LayoutSettings,
-  options?: InfluxStoreOptions,
-];
-type LongForm = InfluxStoreOptions & { url: string; settings: InfluxSettings; layout: Layout };
-
+/** The `Store` of one InfluxDB server. It sends nothing until a method is called. */
 export class InfluxStore implements Store, InfluxNode {
   readonly client: InfluxClient;
   readonly layout: Layout;
@@ -55,16 +50,15 @@ export class InfluxStore implements Store, InfluxNode {
     readonly encode: ReturnType<typeof lineEncoder>;
   }[];
 
-  constructor(...args: Arguments | [LongForm]) {
-    const given: LongForm =
-      args.length === 1
-        ? args[0]
-        : { url: args[0], settings: args[1], layout: layoutOf(args[1]), ...args[2] };
-    const { url, settings, layout, clock = systemClock, group = settings.WRITER_GROUP } = given;
-    this.client = new InfluxClient(url, settings, clock, given.log);
-    this.layout = layout;
+  constructor(
+    url: string,
+    settings: InfluxSettings & LayoutSettings,
+    { clock = systemClock, log, group = settings.WRITER_GROUP }: InfluxStoreOptions = {},
+  ) {
+    this.client = new InfluxClient(url, settings, clock, log);
+    this.layout = layoutOf(settings);
     this.group = group;
-    const place = (target: Target): { target: Target; horizon: Horizon } => ({
+    const bucketAt = (target: Target): { target: Target; horizon: Horizon } => ({
       target,
       horizon: new Horizon(
         clock,
@@ -72,10 +66,12 @@ export class InfluxStore implements Store, InfluxNode {
         () => readPolicy(this.client, target),
       ),
     });
-    const minutes = place(targetOf(settings.INFLUXDB_BUCKET));
-    const apart = settings.INFLUXDB_ROLLUP_BUCKET;
-    const rollups = apart ? place(targetOf(apart, 'INFLUXDB_ROLLUP_BUCKET')) : minutes;
-    this.tiers = layout.resolutions.map((resolution, tier) => ({
+    const minutes = bucketAt(targetOf(settings.INFLUXDB_BUCKET));
+    const rollupBucket = settings.INFLUXDB_ROLLUP_BUCKET;
+    const rollups = rollupBucket
+      ? bucketAt(targetOf(rollupBucket, 'INFLUXDB_ROLLUP_BUCKET'))
+      : minutes;
+    this.tiers = this.layout.resolutions.map((resolution, tier) => ({
       ...(tier === 0 ? minutes : rollups),
       encode: lineEncoder(resolution),
     }));
@@ -109,7 +105,7 @@ export class InfluxStore implements Store, InfluxNode {
       const oneSeries = slices.every(({ run }) => run.series.key === slices[0].run.series.key);
       const writeFault = writeFaultOf(reply, { lines: count, oneSeries });
       if (!writeFault) return this.client.errorOf(reply, target).failure;
-      return await this.refusal(tier, slices, writeFault);
+      return await this.verdictOf(tier, slices, writeFault);
     } catch (error) {
       if (error instanceof StoreError) return error.failure;
       return { kind: 'unavailable', detail: this.client.forLog(String(error)) };
@@ -206,7 +202,7 @@ export class InfluxStore implements Store, InfluxNode {
     return this.client.error({ kind: 'misconfigured', detail: `${detail}. ${remedy}` });
   }
 
-  private async refusal(
+  private async verdictOf(
     tier: number,
     slices: readonly Slice[],
     { fault: { reason, detail }, all, expired, conflict }: WriteFault,
@@ -222,7 +218,8 @@ export class InfluxStore implements Store, InfluxNode {
       return { kind: 'refused', fault, all, ...(blocked && { blockedColumn: column }) };
     } catch (error) {
       if (!(error instanceof StoreError)) throw error;
-      // Until it is known whether the set-up is at fault, nothing may be dead-lettered.
+      // The settings may be at fault, so the points are retried and not dead-lettered. Only a
+      // read timed out, so there is no late write to wait for.
       const { kind } = error.failure;
       return {
         ...error.failure,
@@ -232,6 +229,7 @@ export class InfluxStore implements Store, InfluxNode {
     }
   }
 
+  /** Whether a type conflict in this column will also refuse the points still to come. */
   private async isBlocked(tier: number, index: number, oldestMinute: number): Promise<boolean> {
     const column = this.layout.resolutions[tier].columns[index];
     const types = (await fieldTypes(this, tier)).get(column.name);
@@ -245,11 +243,10 @@ function minutesSent(slices: readonly Slice[], width: number): { oldest: number;
   let oldest = Infinity;
   let newest = -Infinity;
   for (const { run, from, to } of slices) {
-    for (let at = from * width; at < to * width; at++) {
-      if (Number.isNaN(run.values[at])) continue;
-      const minute = run.minutes[Math.floor(at / width)];
-      oldest = Math.min(oldest, minute);
-      newest = Math.max(newest, minute);
+    for (let row = from; row < to; row++) {
+      if (!hasValues(run, row, width)) continue;
+      oldest = Math.min(oldest, run.minutes[row]);
+      newest = Math.max(newest, run.minutes[row]);
     }
   }
   return { oldest, newest };

@@ -4,7 +4,7 @@ import type { Target } from './target';
 /** The server's cost per series rises with the length of the OR chain: fivefold at 1,000. */
 export const DEVICES_PER_STATEMENT = 50;
 
-/** InfluxDB's times are 64-bit nanoseconds. */
+/** The last epoch minute that InfluxDB's 64-bit nanoseconds can hold. */
 const FARTHEST_MINUTE = 153_722_867;
 
 const escape = (text: string, special: RegExp): string =>
@@ -14,7 +14,7 @@ export const identifier = (name: string): string => `"${escape(name, /["\\]/g)}"
 
 export const literal = (text: string): string => `'${escape(text, /['\\]/g)}'`;
 
-/** The statement names the policy itself, so it does not depend on a server heeding `rp`. */
+/** The statement names the policy itself, so it does not depend on the request's `rp` parameter. */
 export function measurementIn({ rp }: Target, name: string): string {
   return rp ? `${identifier(rp)}.${identifier(name)}` : identifier(name);
 }
@@ -44,21 +44,6 @@ const UNFILTERABLE_TAG = /^_|^time$|\p{Cc}/iu;
 const tagIsAnyOf = (name: string, values: Iterable<string>): string =>
   `(${[...values].map((value) => tagIs(name, value)).join(' OR ')})`;
 
-function fromWhere(node: InfluxNode, tier: number, tags: string, from: number, to: number): string {
-  return `FROM ${measurementOf(node, tier)} WHERE ${tags} AND time>=${instant(from)} AND time<${instant(to)}`;
-}
-
-/** `FROM ... WHERE ...` for every series of some devices, from one epoch minute up to another. */
-export function fromDevices(
-  node: InfluxNode,
-  tier: number,
-  deviceIds: readonly string[],
-  from: number,
-  to: number,
-): string {
-  return fromWhere(node, tier, tagIsAnyOf(node.layout.deviceTag, deviceIds), from, to);
-}
-
 /**
  * `FROM ... WHERE ...` for some series, which must all have the same tag keys. Each tag is tested
  * by itself, so other combinations of the same values match too. Testing series by series would
@@ -74,7 +59,19 @@ export function fromSeries(
   const conditions = Object.keys(tagSets[0])
     .filter((name) => name === node.layout.deviceTag || !UNFILTERABLE_TAG.test(name))
     .map((name) => tagIsAnyOf(name, new Set(tagSets.map((tags) => tags[name]))));
-  return fromWhere(node, tier, conditions.join(' AND '), from, to);
+  return `FROM ${measurementOf(node, tier)} WHERE ${conditions.join(' AND ')} AND time>=${instant(from)} AND time<${instant(to)}`;
+}
+
+/** `FROM ... WHERE ...` for every series of some devices, from one epoch minute up to another. */
+export function fromDevices(
+  node: InfluxNode,
+  tier: number,
+  deviceIds: readonly string[],
+  from: number,
+  to: number,
+): string {
+  const tagSets = deviceIds.map((id) => ({ [node.layout.deviceTag]: id }));
+  return fromSeries(node, tier, tagSets, from, to);
 }
 
 export function inGroupsOf<T>(size: number, items: readonly T[]): T[][] {

@@ -7,7 +7,7 @@ export interface Lines {
   readonly count: number;
 }
 
-/** A power of two, and more than a day's minutes. */
+/** How many line endings are cached. It is a power of two, and more than the minutes in a day. */
 const ENDINGS_KEPT = 2048;
 
 export const escapeMeasurement = (name: string): string => name.replace(/[, ]/g, '\\$&');
@@ -24,7 +24,7 @@ export function lineEncoder({
   const ints = columns.map(({ int }) => int);
   const width = columns.length;
 
-  // Each `+` makes a node that has to be flattened later, so pieces that repeat are kept.
+  // V8 pays for every concatenation when it flattens a string, so repeated pieces are cached.
   const endings = new Array<string>(ENDINGS_KEPT).fill('');
   const endingMinutes = new Array<number>(ENDINGS_KEPT).fill(NaN);
   const endingOf = (minute: number): string => {

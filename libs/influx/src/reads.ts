@@ -54,7 +54,8 @@ async function select(
   tier: number,
   spans: readonly Span[],
   width: number,
-  statementOf: (source: string) => string,
+  columns: string,
+  condition = '',
 ): Promise<(Rows | undefined)[]> {
   const statements: { tagSets: Record<string, string>[]; from: number; to: number }[] = [];
   const latestOfKind = new Map<string, number>();
@@ -71,8 +72,9 @@ async function select(
   });
   const results = await node.client.query(
     node.targetOf(tier),
-    statements.map(({ tagSets, from, to }) =>
-      statementOf(fromSeries(node, tier, tagSets, from, to)),
+    statements.map(
+      ({ tagSets, from, to }) =>
+        `SELECT ${columns} ${fromSeries(node, tier, tagSets, from, to)}${condition} GROUP BY *`,
     ),
   );
   const runs = results.map((result) => runsOf(result, node.layout.deviceTag, width));
@@ -86,14 +88,8 @@ export async function readSpans(
 ): Promise<Rows[]> {
   const columns = columnsOf(node, tier);
   const width = node.layout.resolutions[tier].columns.length;
-  const found = await select(
-    node,
-    tier,
-    spans,
-    width,
-    (source) => `SELECT ${columns} ${source} GROUP BY *`,
-  );
-  // Copied, so that two equal spans do not share arrays, and none keeps the slack of growing.
+  const found = await select(node, tier, spans, width, columns);
+  // The cache changes and keeps these arrays, so each span gets copies with no spare room.
   return found.map((rows) => ({
     minutes: rows?.minutes.slice() ?? [],
     values: rows?.values.slice() ?? [],
@@ -107,13 +103,7 @@ export async function readRegisters(
   spans: readonly Span[],
 ): Promise<(RegisterReading | undefined)[]> {
   const name = field(node.layout.fields[column].name);
-  const found = await select(
-    node,
-    0,
-    spans,
-    1,
-    (source) => `SELECT ${end}(${name}) ${source} AND ${name}!=0 GROUP BY *`,
-  );
+  const found = await select(node, 0, spans, 1, `${end}(${name})`, ` AND ${name}!=0`);
   return found.map((rows) =>
     rows && Number.isFinite(rows.values[0])
       ? { minute: rows.minutes[0], value: rows.values[0] }
@@ -154,7 +144,7 @@ export async function storedExtent(
 ): Promise<{ from: number; to: number } | undefined> {
   const statements = inGroupsOf(DEVICES_PER_STATEMENT, deviceIds).flatMap((ids) => {
     const source = fromDevices(node, tier, ids, from, to);
-    // Only a selector that stands alone gives its point's time.
+    // InfluxDB gives a point's time only when `first` or `last` is alone in its statement.
     return node.layout.resolutions[tier].columns.flatMap(({ name }) => [
       `SELECT first(${field(name)}) ${source}`,
       `SELECT last(${field(name)}) ${source}`,

@@ -3,27 +3,22 @@ import type { Slice, Span } from '#storage';
 import { KnownRows, type RowShape } from './known-rows';
 import { registerFields } from './registers';
 
-/** A write whose outcome came in while a read of its series was in flight. */
-interface Interruption {
-  readonly slice: Slice;
-  readonly trusted: boolean;
-}
-
 interface Tier {
   readonly shape: RowShape;
   readonly series: Map<string, KnownRows>;
-  readonly reading: Map<string, Interruption[]>;
+  /** For each series that is being read, the writes to it that have ended meanwhile. */
+  readonly writesDuringRead: Map<string, { slice: Slice; trusted: boolean }[]>;
 }
 
 /**
- * What is known of every tier that another is built from. It learns from this process's confirmed
- * writes and from reads, and holds until another writer moves. Forgetting is always safe.
+ * The stored rows that rollups are computed from, as far as this process's reads and confirmed
+ * writes tell. It is dropped when the marks show another writer. Forgetting is always safe.
  */
 export class Cache {
   /** Counts the drops, so that a write can tell whether one happened while it was in flight. */
-  epoch = 0;
+  drops = 0;
   bytes = 0;
-  /** Minutes that a write changed from a value that was known. */
+  /** How many minutes a write has changed from a value that was in the cache. */
   overwrittenMinutes = 0;
   private readonly tiers: Tier[];
 
@@ -39,11 +34,11 @@ export class Cache {
         registers: tier === 0 ? registers : [],
       },
       series: new Map(),
-      reading: new Map(),
+      writesDuringRead: new Map(),
     }));
   }
 
-  /** An entry stays until it is evicted or dropped. After changing one, call `charge`. */
+  /** An entry stays until it is evicted or dropped. After changing one, call `updateSize`. */
   of(tier: number, key: string): KnownRows {
     const { series, shape } = this.tiers[tier];
     let known = series.get(key);
@@ -51,28 +46,34 @@ export class Cache {
       known = new KnownRows(shape);
       series.set(key, known);
     }
-    known.used = true;
+    known.recentlyUsed = true;
     return known;
   }
 
-  charge(key: string, known: KnownRows): void {
+  updateSize(key: string, known: KnownRows): void {
     const bytes = known.bytes + key.length;
-    this.bytes += bytes - known.chargedBytes;
-    known.chargedBytes = bytes;
+    this.bytes += bytes - known.countedBytes;
+    known.countedBytes = bytes;
   }
 
   /**
-   * Records a write's outcome. Only one that was confirmed, and sent since the last drop, teaches:
-   * of any other, it is unknown what is stored now.
+   * Only a write that was confirmed, and sent since the last drop, shows what is stored. After any
+   * other, its rows are forgotten.
    */
-  wrote(tier: number, slices: readonly Slice[], confirmed: boolean, sentInEpoch: number): void {
+  recordWrite(
+    tier: number,
+    slices: readonly Slice[],
+    confirmed: boolean,
+    dropsWhenSent: number,
+  ): void {
     if (tier >= this.tiers.length) return;
-    const trusted = confirmed && sentInEpoch === this.epoch;
-    const { reading } = this.tiers[tier];
+    const trusted = confirmed && dropsWhenSent === this.drops;
+    const { writesDuringRead } = this.tiers[tier];
     for (const slice of slices) {
       const changed = this.apply(tier, slice, trusted);
       if (tier === 0) this.overwrittenMinutes += changed;
-      if (reading.size > 0) reading.get(slice.run.series.key)?.push({ slice, trusted });
+      if (writesDuringRead.size > 0)
+        writesDuringRead.get(slice.run.series.key)?.push({ slice, trusted });
     }
   }
 
@@ -86,47 +87,43 @@ export class Cache {
     read: () => Promise<Answer[]>,
     learn: (known: KnownRows, span: Span, answer: Answer) => void,
   ): Promise<void> {
-    const { reading } = this.tiers[tier];
-    for (const { series } of spans) reading.set(series.key, []);
+    const { writesDuringRead } = this.tiers[tier];
+    for (const { series } of spans) writesDuringRead.set(series.key, []);
     try {
       const answers = await read();
       spans.forEach((span, index) => {
         const known = this.of(tier, span.series.key);
         learn(known, span, answers[index]);
-        this.charge(span.series.key, known);
+        this.updateSize(span.series.key, known);
       });
-      for (const interruptions of reading.values()) {
-        for (const { slice, trusted } of interruptions) this.apply(tier, slice, trusted);
+      for (const writes of writesDuringRead.values()) {
+        for (const { slice, trusted } of writes) this.apply(tier, slice, trusted);
       }
     } finally {
-      reading.clear();
+      writesDuringRead.clear();
     }
   }
 
   evict(tier: number, key: string): void {
     const { series } = this.tiers[tier];
-    this.bytes -= series.get(key)?.chargedBytes ?? 0;
+    this.bytes -= series.get(key)?.countedBytes ?? 0;
     series.delete(key);
   }
 
   drop(): void {
-    this.epoch++;
+    this.drops++;
     this.bytes = 0;
     for (const { series } of this.tiers) series.clear();
   }
 
-  /** Evicts down to the limit, oldest first, sparing once a series used since the last sweep. */
+  /** Evicts the oldest series until the cache fits. Recently used ones get a second chance. */
   shrink(): void {
-    for (const sparing of [true, false]) {
-      for (const { series } of this.tiers) {
+    for (const keepUsed of [true, false]) {
+      for (const [tier, { series }] of this.tiers.entries()) {
         for (const [key, known] of series) {
           if (this.bytes <= this.maxBytes) return;
-          if (sparing && known.used) {
-            known.used = false;
-          } else {
-            series.delete(key);
-            this.bytes -= known.chargedBytes;
-          }
+          if (keepUsed && known.recentlyUsed) known.recentlyUsed = false;
+          else this.evict(tier, key);
         }
       }
     }
@@ -137,7 +134,7 @@ export class Cache {
     let changed = 0;
     if (trusted) changed = known.merge(run, from, to);
     else known.forget(run.minutes[from], run.minutes[to - 1] + 1);
-    this.charge(run.series.key, known);
+    this.updateSize(run.series.key, known);
     return changed;
   }
 }

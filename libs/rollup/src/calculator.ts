@@ -10,31 +10,32 @@ import type { RegisterReading, Store } from '#storage';
 import type { Cache } from './cache';
 import { rollUp } from './functions';
 import type { KnownRows } from './known-rows';
-import type { Needs, Reader } from './reader';
+import type { Missing, Reader } from './reader';
 import { findReadingRow, type RegisterEvent, registerFields, type WindowRows } from './registers';
-import { ascendingOnce, type TouchedSeries } from './touched';
+import { sortedUnique, type TouchedSeries } from './touched';
 
+/** A read goes this far past its window, since the next readings will probably need those rows. */
 const READ_AHEAD_MINUTES = 60;
-/** Keeps one span's answer small: a week of minutes. */
+/** A week of minutes, which keeps the reply for one span small. */
 const LONGEST_SPAN_ROWS = 10_080;
 
-export interface Job extends TouchedSeries {
+export interface Task extends TouchedSeries {
   /** Windows to compute as well, although none of their rows changed. */
-  readonly also?: readonly number[];
+  readonly extraStarts?: readonly number[];
 }
 
-/** One series' part in one pass over the jobs. */
+/** One try at computing a series from the cache. What it lacks is added to `missing`. */
 interface Attempt {
   readonly series: Series;
   readonly known: KnownRows;
-  readonly needs: Needs;
+  readonly missing: Missing;
   readonly readAhead: boolean;
 }
 
 /** Computes one tier's rollups from whole windows, reading what the cache cannot tell. */
 export class Calculator {
-  /** Series computed with no read. */
-  hits = 0;
+  /** How many series were computed with no read. */
+  cacheHits = 0;
   resets = 0;
   private readonly registers: number[];
 
@@ -49,42 +50,43 @@ export class Calculator {
     this.registers = tier === 1 ? registerFields(layout) : [];
   }
 
-  /** One run for each job, in any order. A window with no rows has no rollup. */
-  async compute(jobs: readonly Job[], readAhead: boolean): Promise<Run[]> {
+  /** One run for each task, in any order. A window with no rows has no rollup. */
+  async compute(tasks: readonly Task[], readAhead: boolean): Promise<Run[]> {
     const runs: Run[] = [];
-    for (let left = jobs; left.length > 0;) {
-      const needs: Needs = { rows: [], registers: [] };
-      const unfinished: Job[] = [];
-      for (const job of left) {
-        const known = this.cache.of(this.tier - 1, job.series.key);
-        const run = this.attempt(job, { series: job.series, known, needs, readAhead });
+    for (let left = tasks; left.length > 0;) {
+      const missing: Missing = { rows: [], registers: [] };
+      const unfinished: Task[] = [];
+      for (const task of left) {
+        const known = this.cache.of(this.tier - 1, task.series.key);
+        const run = this.attempt(task, { series: task.series, known, missing, readAhead });
         if (run) runs.push(run);
-        else unfinished.push(job);
+        else unfinished.push(task);
       }
-      if (left === jobs && readAhead) this.hits += runs.length;
-      await this.reader.fetch(this.tier - 1, needs);
+      if (left === tasks && readAhead) this.cacheHits += runs.length;
+      await this.reader.fetch(this.tier - 1, missing);
       left = unfinished;
     }
     return runs;
   }
 
-  /** Gives nothing if the cache falls short, and then adds to the needs. */
-  private attempt(job: Job, attempt: Attempt): Run | undefined {
-    let starts = ascendingOnce(job.starts);
-    if (!this.covered(starts, attempt)) return undefined;
-    if (this.registers.length > 0 || job.also) {
-      const asked = attempt.needs.registers.length;
+  /** Undefined if the cache lacks something, which must be read before the next attempt. */
+  private attempt(task: Task, attempt: Attempt): Run | undefined {
+    let starts = sortedUnique(task.starts);
+    if (!this.hasRows(starts, attempt)) return undefined;
+    if (this.registers.length > 0 || task.extraStarts) {
+      const missingBefore = attempt.missing.registers.length;
       const following = this.followingWindows(starts, attempt);
-      if (attempt.needs.registers.length > asked) return undefined;
-      starts = ascendingOnce([...starts, ...following, ...(job.also ?? [])]);
-      if (!this.covered(starts, attempt)) return undefined;
+      if (attempt.missing.registers.length > missingBefore) return undefined;
+      starts = sortedUnique([...starts, ...following, ...(task.extraStarts ?? [])]);
+      if (!this.hasRows(starts, attempt)) return undefined;
     }
     return this.rollUpAll(starts, attempt);
   }
 
-  private covered(
+  /** Whether the cache has all the rows of these windows. Those it lacks are noted as missing. */
+  private hasRows(
     starts: readonly number[],
-    { series, known, needs, readAhead }: Attempt,
+    { series, known, missing, readAhead }: Attempt,
   ): boolean {
     const longest = LONGEST_SPAN_ROWS * this.layout.resolutions[this.tier - 1].minutes;
     let span: { series: Series; from: number; to: number } | undefined;
@@ -96,20 +98,26 @@ export class Calculator {
         span.to = to;
       } else {
         span = { series, from: start, to };
-        needs.rows.push(span);
+        missing.rows.push(span);
       }
     }
     return span === undefined;
   }
 
-  /** A register's reading is also the start of the next reading's step, wherever that is. */
+  /** The windows of the registers' next readings, whose rises start from readings in `starts`. */
   private followingWindows(starts: readonly number[], attempt: Attempt): number[] {
     const following: number[] = [];
     starts.forEach((start, index) => {
       const end = this.windows.end(start);
       if (starts[index + 1] === end) return;
       for (const field of this.registers) {
-        const next = this.find(field, 'first', end, end + this.layout.registerGapMinutes, attempt);
+        const next = this.findReading(
+          field,
+          'first',
+          end,
+          end + this.layout.registerGapMinutes,
+          attempt,
+        );
         if (next) following.push(this.windows.start(next.minute));
       }
     });
@@ -117,8 +125,8 @@ export class Calculator {
   }
 
   private rollUpAll(starts: readonly number[], attempt: Attempt): Run | undefined {
-    const { series, known, needs } = attempt;
-    const asked = needs.registers.length;
+    const { series, known, missing } = attempt;
+    const missingBefore = missing.registers.length;
     const minutes: number[] = [];
     let values: number[] = [];
     for (const start of starts) {
@@ -133,10 +141,11 @@ export class Calculator {
           ? { ...window, ...this.registerContext(start, window, attempt) }
           : window,
       );
+      // Most series have one window in a batch, and its array can then be used as it is.
       if (minutes.push(start) === 1) values = rollup;
       else for (const value of rollup) values.push(value);
     }
-    return needs.registers.length > asked ? undefined : { series, minutes, values };
+    return missing.registers.length > missingBefore ? undefined : { series, minutes, values };
   }
 
   private registerContext(
@@ -149,37 +158,32 @@ export class Calculator {
     for (const field of this.registers) {
       if (findReadingRow(known, field, 'first', window.from, window.to) < 0) continue;
       const from = start - this.layout.registerGapMinutes;
-      previous[field] = this.find(field, 'last', from, start, attempt);
+      previous[field] = this.findReading(field, 'last', from, start, attempt);
     }
     const onRegisterEvent = ({ kind, minute }: RegisterEvent): void => {
-      if (kind !== 'reset' || minute <= known.countedReset) return;
-      known.countedReset = minute;
+      if (kind !== 'reset' || minute <= known.lastCountedReset) return;
+      known.lastCountedReset = minute;
       this.resets++;
     };
     return { previous, onRegisterEvent };
   }
 
-  private find(
+  private findReading(
     field: number,
     end: 'first' | 'last',
     from: number,
     to: number,
-    { series, known, needs }: Attempt,
+    { series, known, missing }: Attempt,
   ): RegisterReading | undefined {
     const found = known.findRegister(field, end, from, to);
     if (found === 'unknown') {
-      needs.registers.push({
-        series,
-        field,
-        end,
-        from,
-        to: end === 'first' ? this.openEnded(to) : to,
-      });
+      if (end === 'first') to = this.openEnded(to);
+      missing.registers.push({ series, field, end, from, to });
     }
     return typeof found === 'string' ? undefined : found;
   }
 
-  /** A read that passes the present goes on for ever, so a live meter is read once. */
+  /** A read that reaches the present is given no end, so a live meter need be read only once. */
   private openEnded(to: number): number {
     return to * MS_PER_MINUTE > this.store.nowMs() ? Infinity : to;
   }

@@ -25,7 +25,7 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
     for (let row = from; row < to; row++) {
       let value = values[row * width + field];
       if (Number.isNaN(value)) continue;
-      // Another program's rollup may have no count; it then weighs as one minute.
+      // A rollup that another program wrote may have no count, and then weighs as one minute.
       const weight = fn === 'mean' && tier > 1 ? values[row * width + countColumn] || 1 : 1;
       value *= weight;
       if (weights === 0 || fn === 'last') total = value;

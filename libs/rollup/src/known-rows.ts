@@ -7,32 +7,32 @@ import { findReadingRow } from './registers';
 export interface RowShape {
   readonly width: number;
   readonly windows: Windows;
-  /** The fields that are registers as read, so none above the minutes. */
+  /** The fields that hold a register's readings. Only minutes have any; rollups hold rises. */
   readonly registers: readonly number[];
 }
 
 const NO_ROWS: Rows = { minutes: [], values: [] };
 
-/** The object, its map entry, and the headers and spare room of its arrays. */
+/** The memory taken by an instance, its map entry, and its arrays' headers and spare room. */
 const OVERHEAD_BYTES = 480;
 
 /** Spreading many more than this into a call could overflow the stack. */
 const MOST_ARGUMENTS = 4096;
 
 /**
- * What is known to be stored for one series at one tier. Every value here is stored. A missing
- * value is known to be missing only inside the ranges; elsewhere it is unknown.
+ * The cached rows of one series at one tier. Every value here is stored in InfluxDB. A value that
+ * is not here is known to be absent there only within the `complete` ranges of minutes.
  */
 export class KnownRows implements Rows {
   minutes: number[] = [];
   values: number[] = [];
-  /** The latest register reset that was counted, since a window is computed many times. */
-  countedReset = -Infinity;
-  /** For the cache's bookkeeping. */
-  chargedBytes = 0;
-  used = true;
-  private whole: Ranges = [];
-  /** By field: where every reading that counts is known. These include `whole`. */
+  /** A window is computed many times, and its resets must count in the metrics only once. */
+  lastCountedReset = -Infinity;
+  /** The size that `Cache` has in its total for this entry. */
+  countedBytes = 0;
+  recentlyUsed = true;
+  private complete: Ranges = [];
+  /** By field, the ranges in which all of a register's readings are known, `complete` included. */
   private readonly registerRanges: Ranges[] | undefined;
 
   constructor(private readonly shape: RowShape) {
@@ -42,31 +42,32 @@ export class KnownRows implements Rows {
   }
 
   get bytes(): number {
-    const numbers = this.minutes.length + this.values.length + this.whole.length;
+    const numbers = this.minutes.length + this.values.length + this.complete.length;
     return OVERHEAD_BYTES + numbers * 10 + (this.registerRanges?.length ?? 0) * 96;
   }
 
   covers(from: number, to: number): boolean {
-    return covers(this.whole, from, to);
+    return covers(this.complete, from, to);
   }
 
-  /** Whether what is known stops exactly here, and holds nothing that a later window needs. */
+  /** Whether the known rows end exactly at `end`, with no register that later windows need. */
   endsWith(end: number): boolean {
-    return this.whole.at(-1) === end && !this.registerRanges;
+    return this.complete.at(-1) === end && !this.registerRanges;
   }
 
-  /** Takes in rows that were written, and tells how many changed a value known before. */
+  /** Merges written rows field by field, as InfluxDB does, and returns how many changed a value. */
   merge(written: Rows, from: number, to: number): number {
     const { width, windows } = this.shape;
     const first = lowerBound(this.minutes, written.minutes[from]);
+    // Rows mostly come in order, and are then pushed in place with nothing copied.
     const appends = first === this.minutes.length;
     const merged: Rows = appends ? this : { minutes: [], values: [] };
     const { minutes, values } = merged;
     const known = appends ? NO_ROWS : this;
     let kept = appends ? 0 : first;
     let changed = 0;
-    let wholeFrom = 0;
-    let wholeTo = 0;
+    let completeFrom = 0;
+    let completeTo = 0;
     for (let row = from; row < to; row++) {
       const minute = written.minutes[row];
       for (; kept < known.minutes.length && known.minutes[kept] < minute; kept++) {
@@ -87,25 +88,26 @@ export class KnownRows implements Rows {
       if (missing === width) values.length -= width;
       else minutes.push(minute);
       if (differs) changed++;
+      // A row with every field leaves nothing unknown about its minute or window.
       if (missing > 0) continue;
-      if (minute !== wholeTo) {
-        this.knowWhole(wholeFrom, wholeTo);
-        wholeFrom = minute;
+      if (minute !== completeTo) {
+        this.markComplete(completeFrom, completeTo);
+        completeFrom = minute;
       }
-      wholeTo = windows.end(minute);
+      completeTo = windows.end(minute);
     }
-    this.knowWhole(wholeFrom, wholeTo);
+    this.markComplete(completeFrom, completeTo);
     if (!appends) this.replaceRows(first, kept, merged);
     return changed;
   }
 
   /** Takes in the answer to a read from one minute up to another. */
   replace(from: number, to: number, answer: Rows): void {
-    this.splice(from, to, answer);
-    this.knowWhole(from, to);
+    this.replaceRows(lowerBound(this.minutes, from), lowerBound(this.minutes, to), answer);
+    this.markComplete(from, to);
   }
 
-  /** Takes in that no reading of a register counts in a range, but for `found`. */
+  /** Records that a range holds no reading of a register other than `found`. */
   learnRegister(field: number, from: number, to: number, found?: RegisterReading): void {
     if (found) {
       const values = new Array<number>(this.shape.width).fill(NaN);
@@ -115,7 +117,7 @@ export class KnownRows implements Rows {
     if (this.registerRanges) include(this.registerRanges[field], from, to);
   }
 
-  /** The first or last reading of a register that counts in a range, if that can be told. */
+  /** A register's first or last reading in a range, or `unknown` if only a read can tell. */
   findRegister(
     field: number,
     end: 'first' | 'last',
@@ -131,28 +133,28 @@ export class KnownRows implements Rows {
   }
 
   forget(from: number, to: number): void {
-    this.splice(from, to, NO_ROWS);
-    exclude(this.whole, from, to);
+    this.replaceRows(lowerBound(this.minutes, from), lowerBound(this.minutes, to), NO_ROWS);
+    exclude(this.complete, from, to);
     for (const ranges of this.registerRanges ?? []) exclude(ranges, from, to);
   }
 
-  /** Forgets the past, but for each register's last reading, which the next step starts from. */
+  /** Forgets earlier rows, except each register's last reading, which its next rise starts from. */
   trimBefore(minute: number): void {
     const { width, registers } = this.shape;
     const cut = lowerBound(this.minutes, minute);
     if (cut === 0) return;
-    const anchors = new Set<number>();
+    const lastReadings = new Set<number>();
     for (const field of registers) {
       const row = this.readingRow(field, 'last', -Infinity, minute);
       if (row < 0 || !this.registerRanges) continue;
-      anchors.add(row);
+      lastReadings.add(row);
       exclude(this.registerRanges[field], -Infinity, this.minutes[row]);
     }
-    // In place: a copy has no spare room, and the next `push` would triple it.
+    // This works in place, since the next `push` to a copy would triple its memory.
     const { minutes, values } = this;
     let kept = 0;
-    for (let row = anchors.size > 0 ? 0 : cut; row < minutes.length; row++) {
-      if (row < cut && !anchors.has(row)) continue;
+    for (let row = lastReadings.size > 0 ? 0 : cut; row < minutes.length; row++) {
+      if (row < cut && !lastReadings.has(row)) continue;
       for (let column = 0; column < width; column++) {
         values[kept * width + column] = values[row * width + column];
       }
@@ -160,7 +162,7 @@ export class KnownRows implements Rows {
     }
     minutes.length = kept;
     values.length = kept * width;
-    exclude(this.whole, -Infinity, minute);
+    exclude(this.complete, -Infinity, minute);
   }
 
   private readingRow(field: number, end: 'first' | 'last', from: number, to: number): number {
@@ -168,17 +170,13 @@ export class KnownRows implements Rows {
     return findReadingRow(this, field, end, lowerBound(minutes, from), lowerBound(minutes, to));
   }
 
-  private knowWhole(from: number, to: number): void {
+  private markComplete(from: number, to: number): void {
     if (from >= to) return;
     // Most series only ever have one range, and growing an array makes room for nine.
-    if (this.whole.length === 0) this.whole = [from, to];
-    else include(this.whole, from, to);
+    if (this.complete.length === 0) this.complete = [from, to];
+    else include(this.complete, from, to);
     if (!this.registerRanges) return;
     for (const field of this.shape.registers) include(this.registerRanges[field], from, to);
-  }
-
-  private splice(from: number, to: number, rows: Rows): void {
-    this.replaceRows(lowerBound(this.minutes, from), lowerBound(this.minutes, to), rows);
   }
 
   private replaceRows(from: number, to: number, rows: Rows): void {
@@ -188,7 +186,7 @@ export class KnownRows implements Rows {
   }
 }
 
-/** Leaves it to the engine to move what follows, since a series can hold many rows. */
+/** Replaces part of an array, in place where it can, since a series can hold many rows. */
 function spliced(array: number[], from: number, to: number, items: number[]): number[] {
   if (items.length > MOST_ARGUMENTS) return array.slice(0, from).concat(items, array.slice(to));
   array.splice(from, to - from, ...items);

@@ -9,21 +9,22 @@ export function covers(ranges: Ranges, from: number, to: number): boolean {
 }
 
 export function include(ranges: Ranges, from: number, to: number): void {
-  if (!covers(ranges, from, to)) paint(ranges, from, to, 0);
+  if (!covers(ranges, from, to)) setRange(ranges, from, to, true);
 }
 
 export function exclude(ranges: Ranges, from: number, to: number): void {
-  paint(ranges, from, to, 1);
+  setRange(ranges, from, to, false);
 }
 
-/** An end becomes an edge where what lies beyond it differs: `parity` 0 is outside, 1 inside. */
-function paint(ranges: Ranges, from: number, to: number, parity: 0 | 1): void {
+/** A minute is inside the ranges when an odd number of edges lie at or before it. */
+function setRange(ranges: Ranges, from: number, to: number, inside: boolean): void {
   if (from >= to) return;
   const first = lowerBound(ranges, from);
   let last = lowerBound(ranges, to);
   if (ranges[last] === to) last++;
+  // Each end becomes an edge only if the minutes beyond it are in the other state.
   const edges = [];
-  if (first % 2 === parity) edges.push(from);
-  if (last % 2 === parity) edges.push(to);
+  if ((first % 2 === 1) !== inside) edges.push(from);
+  if ((last % 2 === 1) !== inside) edges.push(to);
   ranges.splice(first, last - first, ...edges);
 }

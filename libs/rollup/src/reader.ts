@@ -1,5 +1,6 @@
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import type { Connection, Span, Store } from '#storage';
+import type { Rows } from '#readings';
+import type { Connection, RegisterReading, Span, Store } from '#storage';
 import type { Cache } from './cache';
 
 const SPANS_PER_REQUEST = 200;
@@ -12,7 +13,7 @@ export interface RegisterSpan extends Span {
 }
 
 /** What the cache lacks for a computation. */
-export interface Needs {
+export interface Missing {
   readonly rows: Span[];
   readonly registers: RegisterSpan[];
 }
@@ -32,24 +33,19 @@ export class Reader {
     private readonly allowance: Allowance,
   ) {}
 
-  async fetch(tier: number, { rows, registers }: Needs): Promise<void> {
+  async fetch(tier: number, { rows, registers }: Missing): Promise<void> {
     const { cache, store } = this;
-    for (const spans of this.requestsOf(rows, ({ from, to }) =>
-      to === Infinity ? 0 : to - from,
-    )) {
+    const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
+    for (const spans of this.requestsOf(rows, rowsIn)) {
+      const read = (): Promise<Rows[]> => store.read(tier, spans);
       await this.paced(spans, () =>
-        cache.fill(
-          tier,
-          spans,
-          () => store.read(tier, spans),
-          (known, { from, to }, answer) => known.replace(from, to, answer),
-        ),
+        cache.fill(tier, spans, read, (known, { from, to }, got) => known.replace(from, to, got)),
       );
     }
-    for (const field of new Set(registers.map((need) => need.field))) {
+    for (const field of new Set(registers.map((span) => span.field))) {
       for (const end of ['first', 'last'] as const) {
-        const needs = registers.filter((need) => need.field === field && need.end === end);
-        for (const spans of this.requestsOf(needs, () => 1)) {
+        const alike = registers.filter((span) => span.field === field && span.end === end);
+        for (const spans of this.requestsOf(alike, () => 1)) {
           await this.paced(spans, () => this.fetchRegisters(field, end, spans));
         }
       }
@@ -57,16 +53,13 @@ export class Reader {
   }
 
   private fetchRegisters(field: number, end: 'first' | 'last', spans: Span[]): Promise<void> {
-    return this.cache.fill(
-      0,
-      spans,
-      () => this.store.readRegister(field, end, spans),
-      (known, { from, to }, found) => {
-        // The answer says nothing of what lies beyond the reading it found.
-        if (end === 'first') known.learnRegister(field, from, found ? found.minute + 1 : to, found);
-        else known.learnRegister(field, found?.minute ?? from, to, found);
-      },
-    );
+    const read = (): Promise<(RegisterReading | undefined)[]> =>
+      this.store.readRegister(field, end, spans);
+    return this.cache.fill(0, spans, read, (known, { from, to }, found) => {
+      // The answer says nothing of what lies beyond the reading that it found.
+      if (end === 'first') known.learnRegister(field, from, found ? found.minute + 1 : to, found);
+      else known.learnRegister(field, found?.minute ?? from, to, found);
+    });
   }
 
   private *requestsOf(spans: Span[], rowsOf: (span: Span) => number): Generator<Span[]> {

@@ -4,8 +4,8 @@ import { pointsIn, type SliceOf } from '#storage';
 import type { RefusedWindow, RollupWriter } from './rollup-writer';
 import { Touched } from './touched';
 
-/** Each may need a read, and live points wait for the batch before theirs: a second of reads. */
-const MOST_PATIENT_WINDOWS = 2500;
+/** Urgent rows wait for the batch under way, so its other windows take a second to read at most. */
+const MOST_BACKFILL_WINDOWS = 2500;
 
 export interface RollupBatcherOptions<R extends Run> {
   readonly layout: Layout;
@@ -15,10 +15,8 @@ export interface RollupBatcherOptions<R extends Run> {
   readonly flushIntervalMs: number;
   /** Urgent runs never wait behind a backlog of the others. */
   readonly isUrgent?: (run: R) => boolean;
-  /** Told of every row once, when all its rollups are stored or one is refused for good. */
-  readonly onRolledUp?: (slice: SliceOf<R>, fault?: Fault) => void;
-  /** Replaced by `onRolledUp`. */
-  readonly finished?: (slice: SliceOf<R>, fault?: Fault) => void;
+  /** Called once for every row, when all its rollups are stored or one is refused for good. */
+  readonly onRolledUp: (slice: SliceOf<R>, fault?: Fault) => void;
   readonly onError: (error: unknown) => void;
 }
 
@@ -30,7 +28,7 @@ export class RollupBatcher<R extends Run> {
   private touched = new Touched();
   private points = 0;
   private due = false;
-  private rolling = false;
+  private running = false;
   private cancelTimer: (() => void) | undefined;
 
   constructor(private readonly options: RollupBatcherOptions<R>) {
@@ -39,13 +37,13 @@ export class RollupBatcher<R extends Run> {
   }
 
   get idle(): boolean {
-    return !this.rolling && this.slices.length === 0;
+    return !this.running && this.slices.length === 0;
   }
 
   /** Takes rows whose write has ended, stored or refused. Each run's rows must come in order. */
   add(written: readonly SliceOf<R>[]): void {
     for (const { run, from, to } of written) {
-      // A window whose other rows are about to follow waits for them, which saves reading it.
+      // If a run's next rows belong to the same window, it waits for them, which saves a read.
       const slice = { run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) };
       if (slice.from === slice.to) continue;
       this.slices.push(slice);
@@ -66,19 +64,18 @@ export class RollupBatcher<R extends Run> {
     this.cancelTimer?.();
     this.cancelTimer = undefined;
     this.due = this.slices.length > 0;
-    if (this.due && !this.rolling) this.rollWhileDue().catch(this.options.onError);
+    if (this.due && !this.running) this.runBatches().catch(this.options.onError);
   }
 
-  private async rollWhileDue(): Promise<void> {
-    this.rolling = true;
+  private async runBatches(): Promise<void> {
+    this.running = true;
     while (this.due) {
       const { slices, touched } = this.nextBatch();
       const refused = await this.options.rollupWriter.roll(touched, 1, this.touched);
-      const faultOf = attribute(slices, refused);
-      for (const slice of slices)
-        (this.options.onRolledUp ?? this.options.finished)?.(slice, faultOf.get(slice));
+      const faultOf = faultsOfSlices(slices, refused);
+      for (const slice of slices) this.options.onRolledUp(slice, faultOf.get(slice));
     }
-    this.rolling = false;
+    this.running = false;
   }
 
   private nextBatch(): { slices: SliceOf<R>[]; touched: Touched } {
@@ -90,7 +87,7 @@ export class RollupBatcher<R extends Run> {
     for (const slice of all) {
       const { run, from, to } = slice;
       const urgent = isUrgent?.(run) ?? true;
-      (urgent || windows < MOST_PATIENT_WINDOWS ? slices : later).push(slice);
+      (urgent || windows < MOST_BACKFILL_WINDOWS ? slices : later).push(slice);
       const spanned = (run.minutes[to - 1] - run.minutes[from]) / layout.resolutions[1].minutes;
       if (!urgent) windows += Math.min(to - from, spanned + 1);
     }
@@ -107,6 +104,7 @@ export class RollupBatcher<R extends Run> {
     return touched;
   }
 
+  /** Moves a row back to the first of its window, unless it is at either end of its run. */
   private windowEdge({ minutes }: R, row: number): number {
     if (row === 0 || row === minutes.length) return row;
     return lowerBound(minutes, this.windows.start(minutes[row]));
@@ -114,27 +112,24 @@ export class RollupBatcher<R extends Run> {
 }
 
 /**
- * Blames each refused window on the slices with a row in it. A window with none was touched by a
- * register's step, which came from the last slice before it.
+ * Gives the fault of each refused window to the slices that have a row in it. If none has, the
+ * window changed through a register's earlier reading, and the last slice before it gets the fault.
  */
-function attribute<S extends SliceOf<Run>>(
+function faultsOfSlices<S extends SliceOf<Run>>(
   slices: readonly S[],
   refused: readonly RefusedWindow[],
 ): Map<S, Fault> {
   const faults = new Map<S, Fault>();
   const bySeries = new Map(refused.map(({ series }): [string, S[]] => [series.key, []]));
-  if (refused.length > 0)
-    for (const slice of slices) bySeries.get(slice.run.series.key)?.push(slice);
+  for (const slice of slices) bySeries.get(slice.run.series.key)?.push(slice);
   for (const { series, from, to, fault } of refused) {
     const candidates = bySeries.get(series.key) ?? [];
     const lastBeforeEnd = candidates.map(({ run, ...rows }) => {
       const row = Math.min(lowerBound(run.minutes, to), rows.to) - 1;
       return row >= rows.from ? run.minutes[row] : -Infinity;
     });
-    const threshold = Math.min(
-      from,
-      lastBeforeEnd.reduce((a, b) => Math.max(a, b)),
-    );
+    const latest = lastBeforeEnd.reduce((a, b) => Math.max(a, b));
+    const threshold = Math.min(from, latest);
     candidates.forEach((slice, index) => {
       if (lastBeforeEnd[index] >= threshold && !faults.has(slice)) faults.set(slice, fault);
     });

@@ -6,16 +6,17 @@ import {
   expiredFault,
   type Slice,
   type Span,
+  splitBy,
 } from '#storage';
 import type { Cache } from './cache';
-import { Calculator, type Job } from './calculator';
+import { Calculator, type Task } from './calculator';
 import { Marks } from './marks';
 import { Reader } from './reader';
 import { Touched } from './touched';
 
-/** Readings this late find their window still in the cache. */
+/** Rows stay cached this long, so that a slightly late reading needs no read. */
 const LATENESS_MINUTES = 10;
-/** Rows beyond the latest window that a series may keep, as when its days arrive newest first. */
+/** A series with more rows than this also forgets later ones, as when its days come newest first. */
 const MOST_ROWS_KEPT = 512;
 
 /** A series with this many windows in a batch is being collected again, not reporting live. */
@@ -24,7 +25,7 @@ const BULK_WINDOWS = 12;
 export interface RollupWriterOptions extends BatchWriterOptions {
   readonly cache: Cache;
   readonly readAllowance: Allowance;
-  /** Paces the rollups' points. The worker has none: its rollups follow from paced minutes. */
+  /** Paces the rollups' points. A worker needs none, since its minutes are already paced. */
   readonly writeAllowance?: Allowance;
   /** Windows that end by this minute are not written. */
   readonly frozenBefore?: number;
@@ -54,8 +55,10 @@ interface Stage {
 }
 
 /**
- * Makes rollups exact without a lock. Whoever writes a rollup last checks it afterwards, and any
- * row written after that check is followed by its own writer's rollup. One `roll` at a time.
+ * Keeps rollups exact among several writers with no lock. A writer raises its mark, writes its
+ * rollups, and checks the others' marks. If one has moved, it computes again from InfluxDB and
+ * writes what changed. So the last to write a rollup has checked it, and any row stored after that
+ * check gets a rollup from its own writer. Calls to `roll` must not overlap.
  */
 export class RollupWriter {
   private readonly marks: Marks;
@@ -79,9 +82,9 @@ export class RollupWriter {
     const { cache } = this.options;
     return {
       rollupsWritten: this.rollupsWritten,
-      cacheHits: this.stages.reduce((sum, { calculator }) => sum + calculator.hits, 0),
+      cacheHits: this.stages.reduce((sum, { calculator }) => sum + calculator.cacheHits, 0),
       seriesRead: this.reader.seriesRead,
-      cacheDrops: cache.epoch,
+      cacheDrops: cache.drops,
       cacheBytes: cache.bytes,
       overwrittenMinutes: cache.overwrittenMinutes,
       registerResets: this.stages.at(0)?.calculator.resets ?? 0,
@@ -103,36 +106,39 @@ export class RollupWriter {
     let written: Run[] = [];
     for (const stage of this.stages.slice(firstTier - 1)) {
       const windows = stage.tier === firstTier ? touched : new Touched();
-      for (const run of written) windows.addRows(whole(run), stage.windows);
-      const jobs = await this.jobsOf(stage, windows, refused);
-      const rollups = jobs.length > 0 ? await this.rollTier(stage, jobs, refused) : [];
-      this.trim(stage, windows, written, upcoming);
+      for (const run of written) windows.addRows(allRowsOf(run), stage.windows);
+      const tasks = await this.tasksOf(stage, windows, refused);
+      const rollups = tasks.length > 0 ? await this.rollUpTier(stage, tasks, refused) : [];
+      this.trimCache(stage, windows, written, upcoming);
       written = rollups;
     }
     this.options.cache.shrink();
     return refused;
   }
 
-  private async rollTier(stage: Stage, jobs: Job[], refused: RefusedWindow[]): Promise<Run[]> {
-    // Before the rollups: a writer that overwrites them must see, when it looks, that rows changed.
+  private async rollUpTier(stage: Stage, tasks: Task[], refused: RefusedWindow[]): Promise<Run[]> {
+    // The mark goes first, so a writer that overwrites these rollups will see that rows changed.
     await this.marks.raise();
-    let rollups = await stage.calculator.compute(jobs, true);
-    // Changed or not, since the stored one may be a killed writer's.
-    let unwritten = rollups.map(whole);
+    let rollups = await stage.calculator.compute(tasks, true);
+    // Even an unchanged rollup is written, since a killed writer may have left a wrong one.
+    let unwritten = rollups.map(allRowsOf);
     while (unwritten.length > 0) {
       await this.write(stage, unwritten, refused);
       if (!(await this.marks.checkForChanges())) break;
       this.options.cache.drop();
       const before = new Map(rollups.map((run) => [run.series.key, run]));
-      const again = jobs.map((job) => ({ ...job, also: before.get(job.series.key)?.minutes }));
+      const again = tasks.map((task) => ({
+        ...task,
+        extraStarts: before.get(task.series.key)?.minutes,
+      }));
       rollups = await stage.calculator.compute(again, false);
-      unwritten = rollups.flatMap((run) => differing(run, before.get(run.series.key)));
+      unwritten = rollups.flatMap((run) => changedRows(run, before.get(run.series.key)));
     }
     return rollups;
   }
 
-  /** Leaves alone a window whose rows have begun to expire: its kept rollup is the better one. */
-  private async jobsOf(stage: Stage, touched: Touched, refused: RefusedWindow[]): Promise<Job[]> {
+  /** Refuses windows whose rows have begun to expire, since the stored rollup is more complete. */
+  private async tasksOf(stage: Stage, touched: Touched, refused: RefusedWindow[]): Promise<Task[]> {
     const { store, layout } = this.options;
     const horizon = await store.horizon(stage.tier - 1);
     if (horizon === -Infinity) return [...touched.values()];
@@ -181,19 +187,21 @@ export class RollupWriter {
   }
 
   /** Readings mostly come in order, so the cache keeps little more than each series' last window. */
-  private trim(stage: Stage, touched: Touched, below: readonly Run[], upcoming: Touched): void {
+  private trimCache(
+    stage: Stage,
+    touched: Touched,
+    below: readonly Run[],
+    upcoming: Touched,
+  ): void {
     const { cache } = this.options;
     const latestRows = new Map(below.map(({ series, minutes }) => [series.key, minutes.at(-1)]));
     for (const [key, { starts }] of touched) {
       const known = cache.of(stage.tier - 1, key);
       const latest = latestRows.get(key) ?? starts[starts.length - 1];
       const next = upcoming.get(key)?.starts.reduce((a, b) => Math.min(a, b));
-      if (
-        next === undefined &&
-        starts.length >= BULK_WINDOWS &&
-        known.endsWith(stage.windows.end(latest))
-      ) {
-        // What follows starts a new window, so a backlog of many meters need leave nothing behind.
+      const isBulk = next === undefined && starts.length >= BULK_WINDOWS;
+      if (isBulk && known.endsWith(stage.windows.end(latest))) {
+        // The series' next rows will start a new window, so none of these will be needed.
         cache.evict(stage.tier - 1, key);
         continue;
       }
@@ -201,29 +209,22 @@ export class RollupWriter {
       if (next === undefined && known.minutes.length > MOST_ROWS_KEPT) {
         known.forget(stage.windows.end(latest + LATENESS_MINUTES), Infinity);
       }
-      cache.charge(key, known);
+      cache.updateSize(key, known);
     }
   }
 }
 
-const whole = (run: Run): Slice => ({ run, from: 0, to: run.minutes.length });
+const allRowsOf = (run: Run): Slice => ({ run, from: 0, to: run.minutes.length });
 
-function rowsWhere(slice: Slice, wanted: (row: number) => boolean): Slice[] {
-  const slices: Slice[] = [];
-  let from = slice.from;
-  for (let row = from; row <= slice.to; row++) {
-    if (row < slice.to && wanted(row)) continue;
-    if (row > from) slices.push({ run: slice.run, from, to: row });
-    from = row + 1;
-  }
-  return slices;
-}
+const rowsWhere = (slice: Slice, test: (row: number) => boolean): Slice[] =>
+  splitBy(slice, test).flatMap(({ part, passed }) => (passed ? [part] : []));
 
-function differing(run: Run, before: Run | undefined): Slice[] {
+function changedRows(run: Run, before: Run | undefined): Slice[] {
   const width = run.values.length / run.minutes.length;
-  return rowsWhere(whole(run), (row) => {
+  return rowsWhere(allRowsOf(run), (row) => {
     const old = lowerBound(before?.minutes ?? [], run.minutes[row]);
     if (before?.minutes[old] !== run.minutes[row]) return true;
+    // `Object.is` finds two NaNs equal, and adding 0 turns -0 into 0.
     return run.values
       .slice(row * width, (row + 1) * width)
       .some((value, column) => !Object.is(value + 0, before.values[old * width + column] + 0));

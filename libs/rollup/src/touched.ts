@@ -25,7 +25,7 @@ export class Touched extends Map<string, TouchedSeries> {
   }
 }
 
-export function ascendingOnce(starts: number[]): number[] {
+export function sortedUnique(starts: number[]): number[] {
   if (starts.every((start, index) => index === 0 || starts[index - 1] < start)) return starts;
   return [...new Set(starts)].sort((a, b) => a - b);
 }

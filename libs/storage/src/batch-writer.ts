@@ -1,21 +1,34 @@
 import { sleep } from '#common';
 import { type Fault, formatMinute, type Layout, lowerBound, type Run, Windows } from '#readings';
 import type { Connection } from './connection';
-import { FieldCensus } from './field-census';
-import { bisect, hasValues, partition, pointsIn, type SliceOf, splitAfter } from './slices';
+import { CommonColumns } from './common-columns';
+import {
+  bisect,
+  hasValues,
+  partition,
+  pointsIn,
+  type SliceOf,
+  splitAfter,
+  splitBy,
+} from './slices';
 import type { Slice, Store, WriteVerdict } from './store';
 
-/** InfluxDB's cost per point has stopped falling by this size. */
+/** Larger requests do not lower InfluxDB's cost per point. */
 const LARGEST_REQUEST_POINTS = 5000;
 
-/** How long a 413 is taken as evidence. */
-const MEMORY_MS = 120_000;
+/** How long requests stay smaller after InfluxDB has answered 413. */
+const TOO_LARGE_MS = 120_000;
 
-/** Learns the outcome of every write. The rollup cache is one. */
+/** The rollup cache, as far as a writer needs it: it is told the outcome of every write. */
 export interface WriteObserver {
-  /** Changes when the observer forgets all it knew, which makes the writes in flight old news. */
-  readonly epoch: number;
-  wrote(tier: number, slices: readonly Slice[], confirmed: boolean, sentInEpoch: number): void;
+  /** How often the cache was dropped. It must not learn from a write sent before a drop. */
+  readonly drops: number;
+  recordWrite(
+    tier: number,
+    slices: readonly Slice[],
+    confirmed: boolean,
+    dropsWhenSent: number,
+  ): void;
 }
 
 export interface BatchWriterOptions {
@@ -23,6 +36,7 @@ export interface BatchWriterOptions {
   readonly store: Store;
   readonly connection: Connection;
   readonly cache: WriteObserver;
+  /** How long to wait after a timeout, in case InfluxDB still applies the write. */
   readonly settleMs: number;
 }
 
@@ -31,36 +45,30 @@ export interface Batch<R extends Run> {
   /** Called before each request. It resolves with how many of the points may be sent now. */
   readonly permit?: (points: number) => Promise<number>;
   /** Called once for every row, in each run's order. With no fault, the rows are stored. */
-  readonly onWritten?: (slices: readonly SliceOf<R>[], fault?: Fault) => void;
+  readonly onWritten: (slices: readonly SliceOf<R>[], fault?: Fault) => void;
   /** Called after every request, whether or not it succeeded. */
   readonly onReply?: (points: number, verdict: WriteVerdict, elapsedMs: number) => void;
   /** Called when the batch starts and stops a wait that need not hold up other series. */
   readonly onPause?: (paused: boolean) => void;
-  /** Replaced by `onWritten`. */
-  readonly finished?: Batch<R>['onWritten'];
-  /** Replaced by `onReply`. */
-  readonly sent?: Batch<R>['onReply'];
-  /** Replaced by `onPause`. */
-  readonly setAside?: Batch<R>['onPause'];
 }
 
 export function expiredFault(measurement: string, horizon: number): Fault {
   return {
     reason: 'beyond-retention',
-    detail: `${measurement} keeps no whole window from before ${formatMinute(horizon)}; lengthen its retention to store older readings`,
+    detail: `${measurement} keeps no candidates window from before ${formatMinute(horizon)}; lengthen its retention to store older readings`,
   };
 }
 
 /**
- * Gets one tier's points into InfluxDB, one request at a time and in order, until each is confirmed
- * by a 204 or is known to be refused for good.
+ * Writes one tier's points, in order, and retries until each is stored or refused for good. A
+ * refused request is halved until the points at fault are found.
  */
 export class BatchWriter {
   /** The name under which the connection tracks these writes. */
   readonly purpose: string;
   private readonly width: number;
   private readonly windowsAbove: Windows | undefined;
-  private readonly census: FieldCensus;
+  private readonly commonColumns: CommonColumns;
   private tooLarge = { points: Infinity, atMs: -Infinity };
 
   constructor(
@@ -72,141 +80,133 @@ export class BatchWriter {
     this.purpose = resolutions[tier].measurement;
     this.width = resolutions[tier].columns.length;
     this.windowsAbove = tier === 0 && above ? new Windows(above.minutes, zone) : undefined;
-    this.census = new FieldCensus(this.width);
+    this.commonColumns = new CommonColumns(this.width);
   }
 
   get largestRequest(): number {
-    const remembered = this.nowMs() - this.tooLarge.atMs < MEMORY_MS;
+    const remembered = this.nowMs() - this.tooLarge.atMs < TOO_LARGE_MS;
     return remembered ? Math.ceil(this.tooLarge.points / 2) : LARGEST_REQUEST_POINTS;
   }
 
   /** Rejects only when the connection gives up. */
-  async deliver<R extends Run>(given: Batch<R>): Promise<void> {
-    const batch = {
-      onWritten: given.finished,
-      onReply: given.sent,
-      onPause: given.setAside,
-      ...given,
-    };
+  async deliver<R extends Run>(batch: Batch<R>): Promise<void> {
     const { connection, settleMs } = this.options;
     const typesPurpose = `${this.purpose} types`;
+    // This is a stack, so what is put back is sent before anything that came after it.
     const pending = [batch.slices];
     let blocked = false;
-    this.census.count(batch.slices, this.nowMs());
+    this.commonColumns.count(batch.slices, this.nowMs());
     for (let next = pending.pop(); next; next = pending.pop()) {
-      const piece = await this.nextRequest(next, pending, batch);
-      if (piece.length === 0) continue;
-      const verdict = await this.send(piece, batch);
+      const slices = await this.nextRequest(next, pending, batch);
+      if (slices.length === 0) continue;
+      const verdict = await this.send(slices, batch);
       switch (verdict.kind) {
         case 'stored':
           connection.succeeded(this.purpose);
-          batch.onWritten?.(piece);
+          batch.onWritten(slices);
           break;
         case 'refused':
           connection.succeeded(this.purpose);
-          // A conflict on a field that most points have is a fault of the set-up, not of theirs.
-          if (verdict.blockedColumn !== undefined && this.census.isUsual(verdict.blockedColumn)) {
+          // A conflict on a field that most points have means wrong settings, so they are held.
+          if (
+            verdict.blockedColumn !== undefined &&
+            this.commonColumns.isCommon(verdict.blockedColumn)
+          ) {
             blocked = true;
-            pending.push(piece);
+            pending.push(slices);
             connection.failed(typesPurpose, {
               kind: 'misconfigured',
               detail: verdict.fault.detail,
             });
             await this.pause(batch, connection.whenOpen(typesPurpose));
-          } else if (verdict.all || pointsIn(piece) === 1) {
-            this.refuse(piece, verdict.fault, batch);
+          } else if (verdict.all || pointsIn(slices) === 1) {
+            this.refuse(slices, verdict.fault, batch);
             if (verdict.fault.reason === 'series-limit') {
-              this.refuseSeries(piece[0].run.series.key, pending, verdict.fault, batch);
+              this.refuseSeries(slices[0].run.series.key, pending, verdict.fault, batch);
             }
           } else {
-            pending.push(...bisect(piece).reverse());
+            pending.push(...bisect(slices).reverse());
           }
           break;
         case 'too-large':
-          pending.push(piece);
-          this.shrinkRequests(pointsIn(piece));
+          pending.push(slices);
+          this.shrinkRequests(pointsIn(slices));
           break;
         case 'timed-out':
-          pending.push(piece);
-          connection.failed(this.purpose, verdict);
-          // It may still land, and would then overwrite whatever was written after it.
-          await this.pause(batch, sleep(connection.clock, settleMs, connection.signal));
-          break;
         case 'unavailable':
         case 'overloaded':
         case 'misconfigured':
-          pending.push(piece);
+          pending.push(slices);
           connection.failed(this.purpose, verdict);
+          if (verdict.kind !== 'timed-out') break;
+          // InfluxDB may still apply the write, which would overwrite any later correction.
+          await this.pause(batch, sleep(connection.clock, settleMs, connection.signal));
       }
     }
     if (blocked) connection.succeeded(typesPurpose);
   }
 
-  /** The part of a piece that may be sent this instant. The rest goes back on `pending`. */
+  /** Waits until some of the candidates may be sent, and puts the rest back on `pending`. */
   private async nextRequest<R extends Run>(
-    whole: readonly SliceOf<R>[],
+    candidates: readonly SliceOf<R>[],
     pending: (readonly SliceOf<R>[])[],
     batch: Batch<R>,
   ): Promise<readonly SliceOf<R>[]> {
     const { connection } = this.options;
     await connection.whenOpen(this.purpose);
-    const piece = await this.withoutExpired(whole, batch);
-    const points = pointsIn(piece);
+    const slices = await this.withoutExpired(candidates, batch);
+    const points = pointsIn(slices);
     if (points === 0) return [];
-    const wanted = Math.min(points, this.largestRequest);
-    const permitted = (await batch.permit?.(wanted)) ?? wanted;
+    const limit = Math.min(points, this.largestRequest);
+    const permitted = (await batch.permit?.(limit)) ?? limit;
     const sendable = connection.isOpen(this.purpose) ? permitted : 0;
-    if (sendable === points) return piece;
-    const [now, later] = splitAfter(piece, sendable);
+    if (sendable === points) return slices;
+    const [now, later] = splitAfter(slices, sendable);
     pending.push(later);
     return now;
   }
 
-  /** A minute is also refused if its window has begun to expire: it could not be rolled up. */
+  /** Refuses expired rows, and minutes in a partly expired window, which cannot be rolled up. */
   private async withoutExpired<R extends Run>(
-    piece: readonly SliceOf<R>[],
+    slices: readonly SliceOf<R>[],
     batch: Batch<R>,
   ): Promise<readonly SliceOf<R>[]> {
     const horizon = await this.options.store.horizon(this.tier);
-    if (horizon === -Infinity) return piece;
+    if (horizon === -Infinity) return slices;
     const oldest = this.windowsAbove?.end(Math.ceil(horizon) - 1) ?? horizon;
-    const [expired, rest] = partition(piece, ({ run }) => lowerBound(run.minutes, oldest));
-    if (expired.length > 0) batch.onWritten?.(expired, expiredFault(this.purpose, oldest));
+    const [expired, rest] = partition(slices, ({ run }) => lowerBound(run.minutes, oldest));
+    if (expired.length > 0) batch.onWritten(expired, expiredFault(this.purpose, oldest));
     return rest;
   }
 
   private async send<R extends Run>(
-    piece: readonly Slice[],
+    slices: readonly Slice[],
     batch: Batch<R>,
   ): Promise<WriteVerdict> {
     const { cache, store, connection } = this.options;
     connection.signal.throwIfAborted();
-    const { epoch } = cache;
+    const { drops } = cache;
     const startMs = this.nowMs();
-    const verdict = await store.write(this.tier, piece);
+    const verdict = await store.write(this.tier, slices);
     connection.signal.throwIfAborted();
-    cache.wrote(this.tier, piece, verdict.kind === 'stored', epoch);
-    batch.onReply?.(pointsIn(piece), verdict, this.nowMs() - startMs);
+    cache.recordWrite(this.tier, slices, verdict.kind === 'stored', drops);
+    batch.onReply?.(pointsIn(slices), verdict, this.nowMs() - startMs);
     return verdict;
   }
 
-  /** Nothing was sent for a row with no values, so the refusal is not its fault. */
+  /** A row with no values was never sent, so it does not get the fault. */
   private refuse<R extends Run>(
-    piece: readonly SliceOf<R>[],
+    slices: readonly SliceOf<R>[],
     fault: Fault,
-    { onWritten }: Batch<R>,
+    batch: Batch<R>,
   ): void {
-    for (const { run, from, to } of piece) {
-      for (let start = from, row = from + 1; row <= to; row++) {
-        const sent = hasValues(run, start, this.width);
-        if (row < to && hasValues(run, row, this.width) === sent) continue;
-        onWritten?.([{ run, from: start, to: row }], sent ? fault : undefined);
-        start = row;
-      }
+    for (const slice of slices) {
+      const parts = splitBy(slice, (row) => hasValues(slice.run, row, this.width));
+      for (const { part, passed } of parts) batch.onWritten([part], passed ? fault : undefined);
     }
   }
 
-  /** A series that InfluxDB has no room for would otherwise be refused one row at a time. */
+  /** Refuses the rest of a series that InfluxDB has no room for, to save a request for each row. */
   private refuseSeries<R extends Run>(
     key: string,
     pending: (readonly SliceOf<R>[])[],

@@ -6,26 +6,27 @@ export interface ConnectionOptions {
   /** Ends every wait, by rejecting it with the signal's reason. */
   readonly signal: AbortSignal;
   readonly random?: () => number;
-  /** May throw, to give up. */
+  /** If this throws, the request is given up. */
   readonly onFailure?: (failure: Failure, purpose: string, failuresInARow: number) => void;
   readonly onSuccess?: (purpose: string, recovered: boolean) => void;
 }
 
-interface Trouble {
+interface Backoff {
   readonly failure: Failure;
   readonly failuresInARow: number;
   readonly retryAtMs: number;
 }
 
 /**
- * When requests may go to one InfluxDB node. Each purpose backs off by itself, so that a missing
- * rollup bucket does not hide behind good writes of minutes. `Retry-After` silences them all.
+ * Decides when requests may go to one InfluxDB node. Each purpose, such as reads or one tier's
+ * writes, has its own backoff, so successes of one do not hide failures of another. A
+ * `Retry-After` header holds back all of them.
  */
 export class Connection {
   readonly clock: Clock;
   readonly signal: AbortSignal;
-  private readonly troubles = new Map<string, Trouble>();
-  private silentUntilMs = -Infinity;
+  private readonly backoffs = new Map<string, Backoff>();
+  private retryAfterUntilMs = -Infinity;
 
   constructor(private readonly options: ConnectionOptions) {
     this.clock = options.clock;
@@ -34,11 +35,11 @@ export class Connection {
 
   /** The last failure of each purpose that has not succeeded since. */
   get failures(): Failure[] {
-    return [...this.troubles.values()].map(({ failure }) => failure);
+    return [...this.backoffs.values()].map(({ failure }) => failure);
   }
 
   get troubled(): boolean {
-    return this.troubles.size > 0;
+    return this.backoffs.size > 0;
   }
 
   isOpen(purpose: string): boolean {
@@ -52,17 +53,17 @@ export class Connection {
 
   failed(purpose: string, failure: Failure): void {
     const nowMs = this.clock.monotonicMs();
-    const earlier = this.troubles.get(purpose);
+    const earlier = this.backoffs.get(purpose);
     let { failuresInARow = 0, retryAtMs = -Infinity } = earlier ?? {};
     // Requests that were in flight together count as one failure.
     if (nowMs >= retryAtMs) retryAtMs = nowMs + backoffMs(++failuresInARow, this.options.random);
-    this.troubles.set(purpose, { failure, failuresInARow, retryAtMs });
-    this.silentUntilMs = Math.max(this.silentUntilMs, nowMs + (failure.retryAfterMs ?? 0));
+    this.backoffs.set(purpose, { failure, failuresInARow, retryAtMs });
+    this.retryAfterUntilMs = Math.max(this.retryAfterUntilMs, nowMs + (failure.retryAfterMs ?? 0));
     this.options.onFailure?.(failure, purpose, failuresInARow);
   }
 
   succeeded(purpose: string): void {
-    const recovered = this.troubles.delete(purpose);
+    const recovered = this.backoffs.delete(purpose);
     this.options.onSuccess?.(purpose, recovered);
   }
 
@@ -90,9 +91,9 @@ export class Connection {
   }
 
   private waitMs(purpose: string): number {
-    const retryAtMs = this.troubles.get(purpose)?.retryAtMs ?? -Infinity;
-    const waitMs = Math.max(retryAtMs, this.silentUntilMs) - this.clock.monotonicMs();
-    // Less than this is rounding, and too little to move a clock.
+    const retryAtMs = this.backoffs.get(purpose)?.retryAtMs ?? -Infinity;
+    const waitMs = Math.max(retryAtMs, this.retryAfterUntilMs) - this.clock.monotonicMs();
+    // A shorter wait is a rounding error, and would never pass on a fake clock.
     return waitMs < 0.001 ? 0 : waitMs;
   }
 }

@@ -1,7 +1,7 @@
 import type { Run } from '#readings';
 import type { Slice } from './store';
 
-/** A slice that remembers what kind of run it is from. */
+/** A slice whose run has a more specific type. */
 export interface SliceOf<R extends Run> extends Slice {
   readonly run: R;
 }
@@ -14,7 +14,7 @@ export function pointsIn(slices: readonly Slice[]): number {
   return points;
 }
 
-/** Cuts each slice at the row that `cutOf` gives, which may lie outside it. */
+/** Cuts each slice into the rows before `cutOf(slice)` and the rest. Empty parts are left out. */
 export function partition<R extends Run>(
   slices: readonly SliceOf<R>[],
   cutOf: (slice: SliceOf<R>) => number,
@@ -46,10 +46,25 @@ export function splitAfter<R extends Run>(
   });
 }
 
-/** Between slices while there are several, since a refusal usually takes a whole one. */
+/** Halves a refused request. It cuts between slices if it can, as a fault often affects a whole one. */
 export function bisect<R extends Run>(slices: readonly SliceOf<R>[]): Halves<R> {
   if (slices.length === 1) return splitAfter(slices, pointsIn(slices) >> 1);
   return [slices.slice(0, slices.length >> 1), slices.slice(slices.length >> 1)];
+}
+
+/** Tests each row once, and cuts the slice wherever the result changes. */
+export function splitBy<R extends Run>(
+  { run, from, to }: SliceOf<R>,
+  test: (row: number) => boolean,
+): { part: SliceOf<R>; passed: boolean }[] {
+  const parts: { part: { run: R; from: number; to: number }; passed: boolean }[] = [];
+  for (let row = from; row < to; row++) {
+    const passed = test(row);
+    const last = parts.at(-1);
+    if (last?.passed === passed) last.part.to++;
+    else parts.push({ part: { run, from: row, to: row + 1 }, passed });
+  }
+  return parts;
 }
 
 export function hasValues({ values }: Run, row: number, width: number): boolean {

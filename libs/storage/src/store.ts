@@ -18,8 +18,8 @@ export interface Span {
 /** A request that failed through no fault of its data, and is to be made again. */
 export interface Failure {
   /**
-   * `overloaded` asks for a slower rate. So does `timed-out`, whose write may still land.
-   * `misconfigured` lasts until a person acts: credentials, or a missing InfluxDB bucket.
+   * `overloaded` and `timed-out` slow the leak rate, and a write that timed out may still be stored.
+   * `misconfigured` lasts until a person acts, as with wrong credentials.
    */
   readonly kind: 'unavailable' | 'overloaded' | 'timed-out' | 'misconfigured';
   readonly detail: string;
@@ -37,15 +37,15 @@ export class StoreError extends SluiceError {
   }
 }
 
-/** Some of the points can never be stored. Any of them may or may not have been. */
+/** At least one point can never be stored. The others may or may not have been stored. */
 export interface RefusedWrite {
   readonly kind: 'refused';
   readonly fault: Fault;
   /** The reply shows that every point was refused, so there is nothing to isolate. */
   readonly all: boolean;
   /**
-   * A column whose stored type no point will get past: it is stored only with another type, or it
-   * has another type in the shard of the present, where all of these points belong.
+   * A column whose type conflict no new point can avoid: InfluxDB holds it only with another type,
+   * or holds it with another type in the current shard, where all of these points belong.
    */
   readonly blockedColumn?: number;
 }
@@ -72,7 +72,7 @@ export interface RecentMarks {
 export interface Store {
   /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
   write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict>;
-  /** The rows of each span, whole or not at all. */
+  /** All the rows of each span. It rejects rather than give only some. */
   read(tier: number, spans: readonly Span[]): Promise<Rows[]>;
   /** In each span of minutes, the first or last value of one field that is not 0. */
   readRegister(
@@ -80,7 +80,7 @@ export interface Store {
     end: 'first' | 'last',
     spans: readonly Span[],
   ): Promise<(RegisterReading | undefined)[]>;
-  /** The oldest minute that retention lets in, or -Infinity if none is known. Never rejects. */
+  /** The oldest minute that retention still keeps, or -Infinity if unknown. Never rejects. */
   horizon(tier: number): Promise<number>;
   /** The time by the server's clock, which may not be this host's. */
   nowMs(): number;
