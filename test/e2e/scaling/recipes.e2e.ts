@@ -12,7 +12,7 @@ describe('a replica', () => {
     servers = await Promise.all([startInfluxd({ own: true }), startInfluxd({ own: true })]);
     const rig = await newRig({ influx: servers[0], proxy: false });
     const second = await rig.pubsub.createFeed({}, rig.feed.topic);
-    await servers[1].query('', `CREATE DATABASE ${rig.database}`);
+    await servers[1].createDatabase({ name: rig.database });
     await Promise.all([rig.startWorker(), rig.startWorker({ ...second.env, ...servers[1].env })]);
     const backlogs = [rig.feed, second].map((feed) => rig.standIn.subscription(feed.subscription));
 
