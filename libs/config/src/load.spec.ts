@@ -84,6 +84,16 @@ describe('secrets', () => {
     expect(load({ INFLUXDB_TOKEN_FILE: file('t', 'high') }).settings.INFLUXDB_TOKEN).toBe('high');
   });
 
+  it.each([
+    ['redis://:s3cret%@host', '%25'],
+    ['redis://host:6379/s3cret@host', '%2F'],
+  ])('must be escaped in %s, or a part would be shown', (url, remedy) => {
+    const problems = problemsOf({ REDIS_URL: url });
+    expect(problems).toEqual([expect.stringContaining(remedy)]);
+    expect(problems[0]).not.toContain('s3cret');
+    expect(problemsOf({ REDIS_URL: 'redis://:s3cret%2F1@host:6379/1' })).toEqual([]);
+  });
+
   it('must not be an empty file', () => {
     expect(problemsOf({ INFLUXDB_TOKEN_FILE: file('t', '\n') })).toEqual([
       'INFLUXDB_TOKEN_FILE names an empty file',

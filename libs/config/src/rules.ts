@@ -6,7 +6,7 @@ import { firstRepeated } from './values';
 /** A check across settings. It runs only if every setting that it `needs` is loaded and valid. */
 interface Rule {
   readonly needs: readonly SettingName[];
-  problem(settings: Settings): string | false | undefined;
+  problem(settings: Settings): string | string[] | false | undefined;
 }
 
 const shortName = (name: string | undefined): string | undefined => name?.split('/').at(-1);
@@ -18,6 +18,21 @@ function thrownBy(name: SettingName, attempt: () => unknown): string | undefined
   } catch (error) {
     return `${name}: ${(error as Error).message}`;
   }
+}
+
+function nameClashes(settings: Settings): string[] {
+  const { resolutions, marksMeasurement, deviceTag } = layoutOf(settings);
+  const names = resolutions.map(({ name }) => name);
+  const { columns } = resolutions[resolutions.length - 1];
+  const stray = Object.keys(settings.MEASUREMENT_NAMES ?? {}).find((name) => !names.includes(name));
+  const measurement = firstRepeated([...resolutions.map((r) => r.measurement), marksMeasurement]);
+  const column = firstRepeated([...columns.map(({ name }) => name), deviceTag]);
+  return [
+    stray && `MEASUREMENT_NAMES names ${stray}, but the resolutions are ${names.join(', ')}`,
+    measurement && `MEASUREMENT_NAMES would put two kinds of point in ${measurement}; rename one`,
+    column &&
+      `USAGE_FIELDS, SAMPLES_FIELD and DEVICE_TAG would store two things as ${column}; rename one`,
+  ].flatMap((problem) => problem ?? []);
 }
 
 export const RULES: readonly Rule[] = [
@@ -67,36 +82,7 @@ export const RULES: readonly Rule[] = [
     needs: ['CLOSED_BEFORE', 'TIME_ZONE'],
     problem: (settings) => thrownBy('CLOSED_BEFORE', () => closedBeforeOf(settings)),
   },
-  {
-    needs: LAYOUT_SETTINGS,
-    problem(settings) {
-      const names = layoutOf(settings).resolutions.map(({ name }) => name);
-      const stray = Object.keys(settings.MEASUREMENT_NAMES ?? {}).find((n) => !names.includes(n));
-      return (
-        stray && `MEASUREMENT_NAMES names ${stray}, but the resolutions are ${names.join(', ')}`
-      );
-    },
-  },
-  {
-    needs: LAYOUT_SETTINGS,
-    problem(settings) {
-      const { resolutions, marksMeasurement } = layoutOf(settings);
-      const repeat = firstRepeated([...resolutions.map((r) => r.measurement), marksMeasurement]);
-      return repeat && `MEASUREMENT_NAMES would put two kinds of point in ${repeat}; rename one`;
-    },
-  },
-  {
-    needs: LAYOUT_SETTINGS,
-    problem(settings) {
-      const { resolutions, deviceTag } = layoutOf(settings);
-      const { columns } = resolutions[resolutions.length - 1];
-      const repeat = firstRepeated([...columns.map(({ name }) => name), deviceTag]);
-      return (
-        repeat &&
-        `USAGE_FIELDS, SAMPLES_FIELD and DEVICE_TAG would store two things as ${repeat}; rename one`
-      );
-    },
-  },
+  { needs: LAYOUT_SETTINGS, problem: nameClashes },
 ];
 
 /** These only warn, and are checked once the settings have passed every other rule. */

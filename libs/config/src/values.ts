@@ -82,9 +82,16 @@ function parseInfluxUrl(written: string): string {
 
 export const influxUrl: Value<string> = value(parseInfluxUrl);
 
-export const redisUrl: Value<string> = value((written) =>
-  parseUrl(written, ['redis:', 'rediss:'], 'redis://localhost:6379'),
-);
+export const redisUrl: Value<string> = value((written) => {
+  const url = parseUrl(written, ['redis:', 'rediss:'], 'redis://localhost:6379');
+  // Part of an unescaped password would be read as the path, and then be shown in logs.
+  const { username, password, pathname, search, hash } = new URL(url);
+  const strayPercent = /%(?![\da-f]{2})/i.test(`${username}:${password}`);
+  if (!strayPercent && /^\/?\d*$/.test(pathname) && !`${search}${hash}`.includes('@')) return url;
+  return refuse(
+    'must look like redis://user:password@host:6379/0, with any % / ? # of the password written as %25 %2F %3F %23',
+  );
+});
 
 export const zone: Value<Zone> = value((written) => {
   try {

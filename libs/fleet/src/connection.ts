@@ -1,5 +1,4 @@
 import { Redis, type Result } from 'ioredis';
-import { SluiceError } from '#common';
 import { type Action, BUDGET_SCRIPT, GRANT_LIFE_MS, type Reply } from './script';
 
 type BudgetArguments = [
@@ -22,21 +21,8 @@ declare module 'ioredis' {
 const CONNECT_TIMEOUT_MS = 2000;
 const RECONNECT_DELAY_MS = 400;
 
-/** Part of an unescaped password would be read as the path, and then be shown in logs. */
-function assertEscaped(url: string): void {
-  const { username, password, pathname, search, hash } = new URL(url);
-  const strayPercent = /%(?![\da-f]{2})/i.test(`${username}:${password}`);
-  if (strayPercent || !/^\/?\d*$/.test(pathname) || `${search}${hash}`.includes('@')) {
-    throw new SluiceError(
-      'bad-settings',
-      'REDIS_URL must look like redis://user:password@host:6379/0, with any % / ? # of the password written as %25 %2F %3F %23',
-    );
-  }
-}
-
 /** Makes a client whose commands are answered soon or fail. None is queued or sent twice. */
 export function createRedis(url: string): Redis {
-  assertEscaped(url);
   return new Redis(url, {
     lazyConnect: true,
     enableOfflineQueue: false,

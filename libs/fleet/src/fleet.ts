@@ -3,12 +3,7 @@ import type { Redis } from 'ioredis';
 import { type Clock, counted, systemClock } from '#common';
 import { addressOf, createRedis, reasonOf } from './connection';
 import type { Reply } from './script';
-import {
-  type BudgetRequest,
-  type FleetAllowance,
-  SharedAllowance,
-  type Membership,
-} from './shared-allowance';
+import { type BudgetRequest, FleetAllowance, type Membership } from './fleet-allowance';
 
 const HEARTBEAT_MS = 2000;
 
@@ -43,7 +38,7 @@ export class Fleet {
   private readonly clock: Clock;
   private readonly log: FleetOptions['log'];
   private readonly workerId = randomUUID();
-  private readonly allowances: SharedAllowance[] = [];
+  private readonly allowances: FleetAllowance[] = [];
   private phase: Membership | 'starting' | 'closed' = 'starting';
   private cancelHeartbeat?: () => void;
   private cancelRejoin?: () => void;
@@ -62,7 +57,7 @@ export class Fleet {
 
   allowance(budget: BudgetOptions): FleetAllowance {
     const key = keyOf(budget);
-    const allowance = new SharedAllowance(
+    const allowance = new FleetAllowance(
       this.clock,
       (request) => this.ask(key, request),
       budget.rate,

@@ -1,4 +1,3 @@
-import type { Redis } from 'ioredis';
 import { addressOf, createRedis, reasonOf } from './connection';
 
 export interface RedisProbe {
@@ -13,12 +12,7 @@ export interface RedisProbe {
  * scripts or be a read-only replica. The key expires by itself. It never rejects.
  */
 export async function probeRedis(url: string): Promise<RedisProbe> {
-  let redis: Redis;
-  try {
-    redis = createRedis(url);
-  } catch (error) {
-    return { address: 'REDIS_URL', problem: (error as Error).message };
-  }
+  const redis = createRedis(url);
   const address = addressOf(url);
   // The error event has the cause, while the rejection says only that the connection closed.
   let cause: unknown;

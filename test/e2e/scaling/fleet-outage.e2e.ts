@@ -75,10 +75,7 @@ describe('a fleet whose Redis is away', () => {
       const signedIn = (password: string) => redis.url.replace('//', `//:${password}@`);
       const right = await rig.join({ redisUrl: signedIn('s3cret%2F1') });
       const wrong = await rig.join({ redisUrl: signedIn('s3cret2') });
-      const urls = [
-        ...['s3cret%2F1', 's3cret2', 's3cret%'].map(signedIn),
-        redis.url.replace(/$/, '/s3cret@host'),
-      ];
+      const urls = ['s3cret%2F1', 's3cret2'].map(signedIn);
       const probes = await Promise.all(urls.map(probeRedis));
 
       expect([right, wrong].map(({ allowance }) => allowance.state.connected)).toEqual([
@@ -89,8 +86,6 @@ describe('a fleet whose Redis is away', () => {
       expect(probes.map(({ problem }) => problem)).toEqual([
         undefined,
         expect.stringContaining('WRONGPASS'),
-        expect.stringContaining('%25'),
-        expect.stringContaining('%2F'),
       ]);
       expect(JSON.stringify([right.lines, wrong.lines, probes])).not.toContain('s3cret');
     },

@@ -29,14 +29,10 @@ export interface AllowanceState {
   readonly share: number;
 }
 
-export interface FleetAllowance extends Allowance {
-  readonly state: AllowanceState;
-}
-
 const NO_DEMAND: Demand = { live: 0, backfill: 0 };
 
 /** Takes grants from Redis. A local allowance also applies while this worker's share is under 1. */
-export class SharedAllowance implements FleetAllowance {
+export class FleetAllowance implements Allowance {
   private readonly local: LocalAllowance;
   private membership: Membership = 'away';
   private workers: number | undefined;
