@@ -24,7 +24,7 @@ useInflux();
 it('spans the shards, and counts a moved device once', async () => {
   const other = await startInfluxd();
   try {
-    await other.query('', `CREATE DATABASE ${db}`);
+    await other.createDatabase({ name: db });
     const env = { INFLUXDB_URL: '', INFLUXDB_SHARDS: `a=${influx.url},b=${other.url}` };
     for (const name of ['a', 'b']) await claimShard(name, settingsOf(env));
     const ring = new Ring(['a', 'b']);

@@ -36,7 +36,11 @@ it('leaves rollups whose minutes, or whose previous reading, have expired', asyn
 });
 
 it('takes rollups from before the first minute for expired where retention is not told', async () => {
-  proxy.on(({ statement }) => statement.includes('RETENTION'), faults.reply(403));
+  // InfluxDB 1.x tells its retention over InfluxQL, and 2.x over its own API.
+  proxy.on(
+    ({ path, statement }) => statement.includes('RETENTION') || path.startsWith('/api/v2/buckets'),
+    faults.reply(403),
+  );
   await influx.write(db, [
     ...minutes('a', T + 3, ones(7)),
     rollup('a', T - 5, 'usage=5,samples=5i'),
@@ -94,7 +98,8 @@ it("reports a device's minute in two series, unless TAG_KEYS makes them channels
 
 it('does not build a finer tier into a rollup that has outlived some of its minutes', async () => {
   const start = Math.floor(nowMinute() / 1440) * 1440 - 1440;
-  const short = await influx.createDatabase({ retention: `${nowMinute() - start - 720}m` });
+  const hoursSinceNoon = Math.floor((nowMinute() - start - 720) / 60);
+  const short = await influx.createDatabase({ retention: `${hoursSinceNoon}h` });
   await influx.write(short, minutes('a', start + 1000, ones(5)));
   await influx.write(db, `usage_1d,device_id=a usage=1440,samples=1440i ${start * 60}`);
   const env = { INFLUXDB_BUCKET: short, INFLUXDB_ROLLUP_BUCKET: db, ROLLUP_INTERVALS: '5m,1d' };

@@ -131,7 +131,7 @@ it('books a register across days, and lists the rise over a longer gap', async (
 it('spans the shards, takes --device, and passes over copies on the wrong shard', async () => {
   const other = await startInfluxd({ own: true });
   try {
-    await other.query('', `CREATE DATABASE ${db}`);
+    await other.createDatabase({ name: db });
     const env = { INFLUXDB_URL: '', INFLUXDB_SHARDS: `one=${proxy.url},two=${other.url}` };
     const settings = settingsOf({ ...influx.env, ...env, INFLUXDB_BUCKET: db });
     for (const shard of ['one', 'two']) await claimShard(shard, settings);

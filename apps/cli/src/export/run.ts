@@ -34,7 +34,7 @@ export async function exportTo(
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
     const query = { readers, layout, range, only, tier, intervalMinutes, tagKeys, horizons };
     // On a terminal the rows themselves show the progress.
-    const progress = out.rows.isTTY ? undefined : new Progress(await countDevices(readers, only));
+    const progress = out.rows.isTTY ? undefined : new Progress(await countDevices(readers, query));
     await list({
       ...query,
       openTable: (header) => new Table(header, options.format, out.rows),

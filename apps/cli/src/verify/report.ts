@@ -54,8 +54,7 @@ export class Report {
 
   closing(complete: boolean): string {
     const { layout, summary, options } = this;
-    const { counts, remaining, found, otherFunctions } = summary;
-    const deleteStatements = summary.deleteStatements(layout, options.device);
+    const { counts, remaining, found, otherFunctions, deleteStatements } = summary;
     const advice = [
       otherFunctions.size > 0 &&
         !options.yes &&

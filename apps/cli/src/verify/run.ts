@@ -40,7 +40,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
     (await checkFields(readers)).forEach(warn);
     if (repair) await Promise.all(readers.map(checkRepairIsSafe));
     const range = widened(asked, readers[0].coarsest);
-    const progress = new Progress(await countDevices(readers, only));
+    const progress = new Progress(await countDevices(readers, { range, only }));
     const summary = new VerifySummary();
     const report = new Report(layout, range, summary, options);
     const print = async (text: string): Promise<void> => {

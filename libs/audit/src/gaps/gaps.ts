@@ -44,6 +44,12 @@ export async function* gapsOf(query: Query): AsyncGenerator<Gap[]> {
     // A reading is not missing until its interval has ended.
     to: Math.min(edgeFrom(slots, asked.to), slots.start(Math.floor(Date.now() / MS_PER_MINUTE))),
   };
+  const [first] = query.readers;
+  if (!query.only && (await first.paced(0, () => first.store.identify())).flavour === '3') {
+    warn(
+      'InfluxDB 3 lists no device that is silent throughout the range; name those with --device',
+    );
+  }
   let foundAny = false;
   for await (const [reader, deviceIds] of batchesOf(query)) {
     foundAny = true;

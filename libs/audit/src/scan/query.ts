@@ -1,14 +1,10 @@
 import type { Layout } from '#readings';
-import type { Range } from './range';
-import { DEVICES_PER_BATCH, type ShardReader } from './shard-reader';
+import { DEVICES_PER_BATCH, type Scope, type ShardReader } from './shard-reader';
 
 /** Which points, totals or gaps are asked for. */
-export interface Query {
+export interface Query extends Scope {
   readonly readers: readonly ShardReader[];
   readonly layout: Layout;
-  readonly range: Range;
-  /** The devices, or undefined for all that are stored. */
-  readonly only: readonly string[] | undefined;
   /** The tier to read, or undefined for the one that suits the range. */
   readonly tier: number | undefined;
   /** How often the devices report. */
@@ -29,13 +25,14 @@ const MINUTES_PER_SUM = 2_250_000;
 
 /** Goes through every shard, in batches whose devices have at most `mostMinutes` between them. */
 export async function* batchesOf(
-  { readers, range, only, onProgress }: Query,
+  query: Query,
   mostMinutes = MINUTES_PER_SUM,
 ): AsyncGenerator<[ShardReader, string[]]> {
+  const { readers, range, onProgress } = query;
   const size = Math.min(DEVICES_PER_BATCH, Math.floor(mostMinutes / (range.to - range.from))) || 1;
   let done = 0;
   for (const reader of readers) {
-    for await (const deviceIds of reader.deviceBatches(only, size)) {
+    for await (const deviceIds of reader.deviceBatches(query, size)) {
       yield [reader, deviceIds];
       onProgress((done += deviceIds.length));
     }

@@ -13,7 +13,7 @@ import { acquireAll, type Allowance, LocalAllowance } from '#leaky-bucket';
 import { type Layout, MS_PER_MINUTE, type Windows } from '#readings';
 import type { Ring } from '#sharding';
 import { Connection, StoreError } from '#storage';
-import { type Range, windowsOf } from './range';
+import { type Range, widened, windowsOf } from './range';
 
 /** With a day of minutes each, this many devices make a reply of about two megabytes. */
 export const DEVICES_PER_BATCH = 50;
@@ -22,6 +22,13 @@ const ROWS_PER_READ = 60;
 const READ_BURST_SECONDS = 0.1;
 /** This many failures take about 40 s of backoff, which outlasts a restart of InfluxDB. */
 const MOST_FAILURES = 10;
+
+/** The data that a command is about. */
+export interface Scope {
+  readonly range: Range;
+  /** The devices, or undefined for all that are stored. */
+  readonly only: readonly string[] | undefined;
+}
 
 /** Reads one shard for a command, paced by `INFLUXDB_READ_RATE` and through short outages. */
 export class ShardReader {
@@ -60,14 +67,14 @@ export class ShardReader {
   }
 
   /** This shard's devices at any tier, or its share of `only`, in `compareDeviceIds` order. */
-  async *deviceBatches(
-    only?: readonly string[],
-    size = DEVICES_PER_BATCH,
-  ): AsyncGenerator<string[]> {
+  async *deviceBatches({ range, only }: Scope, size = DEVICES_PER_BATCH): AsyncGenerator<string[]> {
     this.misplaced = 0;
     const ids = only
       ? [...new Set(only)].sort(compareDeviceIds)
-      : listDevices(this.store, this.tiers, { attempt: (request) => this.paced(0, request) });
+      : listDevices(this.store, this.tiers, {
+          range: widened(range, this.coarsest),
+          attempt: (request) => this.paced(0, request),
+        });
     const batch: string[] = [];
     for await (const id of ids) {
       // A node keeps its copies of moved devices until `sluice reshard --delete`.

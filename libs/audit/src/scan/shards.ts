@@ -2,7 +2,7 @@ import { SluiceError } from '#common';
 import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
 import { EVERY_GROUP, InfluxStore, unstoredFields } from '#influx';
 import { checkShard, Ring } from '#sharding';
-import { ShardReader } from './shard-reader';
+import { type Scope, ShardReader } from './shard-reader';
 
 /** Gives `use` a reader for each shard, once all answer and fit the settings, and then closes them. */
 export async function withShards<T>(
@@ -53,13 +53,10 @@ export async function checkFields(
   return [...new Set(found.map(({ detail }) => detail))];
 }
 
-export async function countDevices(
-  readers: readonly ShardReader[],
-  only?: readonly string[],
-): Promise<number> {
+export async function countDevices(readers: readonly ShardReader[], scope: Scope): Promise<number> {
   let count = 0;
   for (const reader of readers) {
-    for await (const batch of reader.deviceBatches(only)) count += batch.length;
+    for await (const batch of reader.deviceBatches(scope)) count += batch.length;
   }
   return count;
 }

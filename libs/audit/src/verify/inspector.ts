@@ -1,13 +1,10 @@
 import { closedBeforeOf } from '#config';
 import type { Run } from '#readings';
-import { findOtherFunctions } from '../functions/other-function';
 import { findPrevious, type Piece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
-import type { Finding, WindowFinding } from './findings';
+import type { Finding } from './findings';
 import type { VerifySettings } from './job';
-import { holdBesideOffEdge } from './off-edge';
 import { RollupCheck } from './rollup-check';
-import type { VerifySummary } from './summary';
 import { twoSeries } from './two-series';
 
 const REMEMBERED_DEVICES = 1000;
@@ -52,21 +49,6 @@ export class Inspector {
       findings.push(twoSeries(runs, layout.fields.length, settings.TAG_KEYS));
     }
     return findings.flat();
-  }
-
-  /** Looks for signs that the rollups were made under other settings, which hold up a repair. */
-  async questionSettings(
-    piece: Piece,
-    findings: readonly WindowFinding[],
-    summary: VerifySummary,
-  ): Promise<void> {
-    const wrong = findings.filter(({ kind }) => kind === 'wrong-values');
-    const keys = new Set(wrong.map(({ series }) => series.key));
-    const series = piece.series.filter((stored) => keys.has(stored.series.key));
-    const others = await findOtherFunctions(this.reader, { ...piece, series });
-    for (const [field, functions] of others) summary.otherFunctions.set(field, functions);
-    for (const stamp of await holdBesideOffEdge(this.reader, piece, findings))
-      summary.addOffEdge(stamp);
   }
 
   /** Where the server does not tell its retention, all before a device's first minute may be gone. */

@@ -1,5 +1,5 @@
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, type Settings } from '#config';
-import type { Range } from '../scan/range';
+import type { Scope } from '../scan/shard-reader';
 import type { Finding } from './findings';
 import type { VerifySummary } from './summary';
 
@@ -14,12 +14,9 @@ export const VERIFY_SETTINGS = [
 ] as const;
 export type VerifySettings = Pick<Settings, (typeof VERIFY_SETTINGS)[number]>;
 
-/** What is to be verified, and where the results go. */
-export interface VerifyJob {
+/** What is to be verified, and where the results go. The range is of whole coarsest windows. */
+export interface VerifyJob extends Scope {
   readonly settings: VerifySettings;
-  /** Both ends are edges of the coarsest tier. */
-  readonly range: Range;
-  readonly only?: readonly string[];
   readonly repair?: boolean;
   /** Repairs go ahead even where another function than `USAGE_FIELDS` explains the rollups. */
   readonly trustFunctions?: boolean;

@@ -1,5 +1,5 @@
-import { identifier, literal } from '#influx';
-import { formatMinute, type Layout, type Windows } from '#readings';
+import { identifier, literal, measurementToDelete } from '#influx';
+import { formatMinute } from '#readings';
 import type { Piece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import { isRepairable, type WindowFinding } from './findings';
@@ -40,14 +40,19 @@ export async function holdBesideOffEdge(
 }
 
 /** InfluxQL that deletes the points of a stamp's minute, except one exactly on a window's start. */
-export function deleteStatement(
-  { resolutions, deviceTag }: Layout,
-  windows: readonly Windows[],
+export async function deleteStatement(
+  reader: ShardReader,
   { tier, minute }: Stamp,
   only: readonly string[] | undefined,
-): string {
+): Promise<string> {
+  const {
+    layout: { deviceTag },
+    windows,
+    store,
+  } = reader;
+  const measurement = await reader.paced(0, () => measurementToDelete(store, tier));
   const after = windows[tier].start(minute) === minute ? '>' : '>=';
   const devices = only?.map((id) => `${identifier(deviceTag)} = ${literal(id)}`).join(' OR ');
   const time = `time ${after} '${formatMinute(minute)}' AND time < '${formatMinute(minute + 1)}'`;
-  return `DELETE FROM ${identifier(resolutions[tier].measurement)} WHERE ${devices ? `(${devices}) AND ` : ''}${time}`;
+  return `DELETE FROM ${measurement} WHERE ${devices ? `(${devices}) AND ` : ''}${time}`;
 }

@@ -1,4 +1,5 @@
 import { sleep, systemClock } from '#common';
+import { findOtherFunctions } from '../functions/other-function';
 import { widened } from '../scan/range';
 import type { Row } from '../scan/rows';
 import { type Piece, readPiece, readPieces } from '../scan/series';
@@ -12,6 +13,7 @@ import {
 } from './findings';
 import { Inspector } from './inspector';
 import type { VerifyJob } from './job';
+import { deleteStatement, holdBesideOffEdge, type Stamp } from './off-edge';
 import { Repairer } from './repairer';
 
 /** This many findings may wait for their second read while the scan goes on. */
@@ -38,8 +40,8 @@ export class Verifier {
   }
 
   async verify(): Promise<void> {
-    const { range, only, summary, signal, onProgress } = this.job;
-    for await (const deviceIds of this.reader.deviceBatches(only)) {
+    const { range, summary, signal, onProgress } = this.job;
+    for await (const deviceIds of this.reader.deviceBatches(this.job)) {
       for await (const piece of readPieces(this.reader, deviceIds, range)) {
         signal?.throwIfAborted();
         await this.visit(deviceIds, piece);
@@ -55,7 +57,7 @@ export class Verifier {
   private async visit(deviceIds: readonly string[], piece: Piece): Promise<void> {
     const { settings, summary } = this.job;
     const findings = await this.inspector.inspect(deviceIds, piece, summary.counts);
-    await this.inspector.questionSettings(piece, findings.filter(isAboutWindow), summary);
+    await this.questionSettings(piece, findings.filter(isAboutWindow));
     if (findings.length > 0) {
       const waitMs = findings.some(isAboutWindow) ? 2 * settings.ROLLUP_FLUSH_INTERVAL_MS : 0;
       this.waiting.push({ findings, dueAtMs: systemClock.monotonicMs() + waitMs });
@@ -64,6 +66,24 @@ export class Verifier {
     const isDue = (): boolean =>
       (this.waiting.at(0)?.dueAtMs ?? Infinity) <= systemClock.monotonicMs();
     while (this.waitingFindings > MOST_WAITING || isDue()) await this.confirmOldest();
+  }
+
+  /** Looks for signs that the rollups were made under other settings, which hold up a repair. */
+  private async questionSettings(piece: Piece, findings: readonly WindowFinding[]): Promise<void> {
+    const wrong = findings.filter(({ kind }) => kind === 'wrong-values');
+    const keys = new Set(wrong.map(({ series }) => series.key));
+    const series = piece.series.filter((stored) => keys.has(stored.series.key));
+    const others = await findOtherFunctions(this.reader, { ...piece, series });
+    for (const [field, functions] of others) this.job.summary.otherFunctions.set(field, functions);
+    await this.noteOffEdge(await holdBesideOffEdge(this.reader, piece, findings));
+  }
+
+  private async noteOffEdge(stamps: readonly Stamp[]): Promise<void> {
+    const { summary, only } = this.job;
+    // Under a wrong TIME_ZONE every series has the same stamps.
+    for (const stamp of new Map(stamps.map((one) => [`${one.tier} ${one.minute}`, one])).values()) {
+      summary.offEdge.set(await deleteStatement(this.reader, stamp, only), stamp);
+    }
   }
 
   private async confirmOldest(): Promise<void> {
@@ -86,6 +106,7 @@ export class Verifier {
       for (const finding of confirmed.filter(isRepairable)) finding.held = 'other-function';
     }
     await this.repair(confirmed);
+    await this.noteOffEdge(confirmed.filter(({ kind }) => kind === 'off-edge'));
     const reported = [...confirmed, ...findings.filter((finding) => !isAboutWindow(finding))];
     for (const finding of reported) summary.add(finding);
     await onFindings(reported, this.reader.shard);
