@@ -157,11 +157,6 @@ export class InfluxStore implements Store, InfluxNode {
     };
   }
 
-  /** Replaced by `readMarks`. */
-  async look(seconds: number): Promise<Map<string, number>> {
-    return new Map((await this.readMarks(seconds)).others);
-  }
-
   identify(): Promise<Identity> {
     return identify(this.client);
   }

@@ -123,6 +123,7 @@ describe('RollupWriter', () => {
     await rig.roll(runOf(YESTERDAY + 3, [9]));
     expect(rig.rollup(YESTERDAY)).toEqual([5, 5]);
     expect(rig.rolledUp[1].fault?.reason).toBe('beyond-retention');
+    expect(rig.rolledUp[1].fault?.detail).toContain('usage_1m keeps no whole window from before');
   });
 
   it('keeps little of a series whose days come newest first', async () => {

@@ -55,7 +55,7 @@ export interface Batch<R extends Run> {
 export function expiredFault(measurement: string, horizon: number): Fault {
   return {
     reason: 'beyond-retention',
-    detail: `${measurement} keeps no candidates window from before ${formatMinute(horizon)}; lengthen its retention to store older readings`,
+    detail: `${measurement} keeps no whole window from before ${formatMinute(horizon)}; lengthen its retention to store older readings`,
   };
 }
 
