@@ -199,6 +199,7 @@ describe('a read', () => {
     expect(await failureOf(read)).toEqual({
       kind: 'misconfigured',
       detail: expect.stringMatching(/database not found.*INFLUXDB_BUCKET/),
+      missing: true,
     });
   });
 });
@@ -284,8 +285,10 @@ describe.each([
     expect(horizon).toBeGreaterThanOrEqual(earliest);
     expect(horizon).toBeLessThanOrEqual(nowMinute() - 36 * 60 + 2);
     expect(store.clockSkewMs! / 60_000).toBeCloseTo(skewMinutes, 0);
-    expect(store.clockProblem).toContain(` s ${direction} that of InfluxDB`);
-    expect(log.warn.mock.calls).toEqual([[expect.anything(), store.clockProblem]]);
+    // The number of seconds varies by one from reply to reply, as the header has no fractions.
+    const problem = expect.stringMatching(RegExp(`is [\\d,]+ s ${direction} that of InfluxDB`));
+    expect(store.clockProblem).toEqual(problem);
+    expect(log.warn.mock.calls).toEqual([[{ skewSeconds: expect.any(Number), count: 1 }, problem]]);
   });
 
   it("a type conflict blocks only in the shard of the server's present", async () => {
