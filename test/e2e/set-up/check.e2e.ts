@@ -1,7 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Env, freePort, type Rig, ROOT, runSluice, startRedis } from '../../support';
-import { useRigs } from '../../support/suite';
+import {
+  type Env,
+  freePort,
+  influxHas,
+  type Rig,
+  ROOT,
+  runSluice,
+  startRedis,
+} from '../../support';
+import { describeIfInfluxHas, useRigs } from '../../support/suite';
 
 const newRig = useRigs({ proxy: false, subscription: { expirationPolicy: {} } });
 
@@ -220,20 +228,28 @@ describe('sluice check', () => {
     const rig = await newRig();
     const rollups = await rig.influx.createDatabase({ retention: '1d' });
     await rig.influx.write(rig.database, 'usage_1m,meter=a usage=1i 1782864000');
-    await rig.influx.query(
-      rollups,
-      `CREATE CONTINUOUS QUERY old ON ${rollups} BEGIN SELECT sum(usage) INTO usage_5m FROM usage_1m GROUP BY time(5m) END`,
-    );
+    if (influxHas('continuous queries')) {
+      await rig.influx.query(
+        rollups,
+        `CREATE CONTINUOUS QUERY old ON ${rollups} BEGIN SELECT sum(usage) INTO usage_5m FROM usage_1m GROUP BY time(5m) END`,
+      );
+    }
     const { failed, warnings } = await check(rig, {
       INFLUXDB_ROLLUP_BUCKET: rollups,
       MAX_READING_AGE: '2d',
     });
     expect(failed).toEqual(matching(/DEVICE_TAG=meter/, /USAGE_FIELDS=usage:sum:int/));
     expect(warnings).toEqual(
-      matching(/MAX_READING_AGE discards/, /keeps rollups for 1d/, /DROP CONTINUOUS QUERY "old"/),
+      matching(
+        /MAX_READING_AGE discards/,
+        /keeps rollups for 1d/,
+        ...(influxHas('continuous queries') ? [/DROP CONTINUOUS QUERY "old"/] : []),
+      ),
     );
   });
+});
 
+describeIfInfluxHas('write limits', 'sluice check', () => {
   it('warns as the devices near the cap, and finds that they were stored without shards', async () => {
     const rig = await newRig({ influx: { own: true } });
     const lines = Array.from(

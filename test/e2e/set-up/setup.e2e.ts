@@ -46,7 +46,7 @@ describe('sluice setup', () => {
     const check = await rig.sluice(['check'], { env });
     expect(check.stdout).toContain('Failed: 0. Warnings: 0.');
     expect(check.code).toBe(0);
-    await rig.influx.query('', `DROP DATABASE ${env.INFLUXDB_BUCKET}`);
+    await rig.influx.dropDatabase(env.INFLUXDB_BUCKET);
   });
 
   it('makes subscriptions that never expire, and the database on every shard', async () => {
