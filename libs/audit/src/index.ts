@@ -7,7 +7,7 @@ export { type Range, widened } from './scan/range';
 export { type Row, rowAt, samplesOf } from './scan/rows';
 export { storedTagKeys } from './scan/select';
 export { ShardReader } from './scan/shard-reader';
-export { checkFields, countDevices, withShardReaders, withShards } from './scan/shards';
+export { checkFields, countDevices, withShards } from './scan/shards';
 export { totalsOf } from './totals/totals';
 export {
   type Finding,

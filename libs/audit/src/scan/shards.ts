@@ -31,13 +31,6 @@ export async function withShards<T>(
   }
 }
 
-/** The earlier form of `withShards`, which took the layout that the settings give. */
-export const withShardReaders = <T>(
-  settings: InfluxSettings & LayoutSettings,
-  _layout: unknown,
-  use: (readers: readonly ShardReader[]) => Promise<T>,
-): Promise<T> => withShards(settings, use);
-
 /**
  * Gives a warning for each measurement that lacks a field of the settings. One that has none of
  * them is an error, unless it holds rollups that a repair can fill in and `trustsRollups` is false.
