@@ -47,9 +47,9 @@ export async function* totalsOf(query: Query): AsyncGenerator<DeviceTotals[]> {
       const totals = own.flatMap(({ series, row }) =>
         row && !problem ? { series, row: rounded(layout, row) } : [],
       );
-      foundAny ||= totals.some(({ row }) => samplesOf(row) > 0);
       return { deviceId, totals, problem, disputed: disputed.has(deviceId) };
     });
+    foundAny ||= batch.some(({ totals }) => totals.some(({ row }) => samplesOf(row) > 0));
     yield batch;
   }
 }
