@@ -36,6 +36,8 @@ new PubSub({
     flowControl: { ...JSON.parse(env.FLOW_CONTROL), allowExcessMessages: true },
     minAckDeadline: deadline,
     maxAckDeadline: deadline,
+    // The default of 3,000 ack ids is past the request limit, and redeliveries would raise the cost.
+    batching: { maxMessages: 2500 },
   })
   .on('message', (message) => {
     handle(JSON.parse(message.data.toString()));

@@ -15,6 +15,8 @@ const LIVE_METERS = 12_000;
 const PAST_METERS = 60;
 const FAULT_EVERY_MS = 30_000;
 const FLAT_WITHIN_PERCENT = 5;
+/** The default of a dead-letter policy, and the fewest that one may allow. */
+const MAX_ATTEMPTS = 5;
 
 /** In real time: each second, a sixtieth of the live meters report and one meter sends a day. */
 async function publish({ standIn, feed }: Rig, live: Block, past: Block): Promise<void> {
@@ -51,6 +53,12 @@ async function disturb(rig: Rig, worker: Worker, minutes: number): Promise<numbe
 
 async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; passed: boolean }> {
   rig.proxy.recording = false;
+  const { standIn, subscription } = rig;
+  standIn.createTopic('given-up');
+  subscription.config.deadLetterPolicy = {
+    deadLetterTopic: standIn.topic('given-up').name,
+    maxDeliveryAttempts: MAX_ATTEMPTS,
+  };
   const nodeArgs = ['--expose-gc', '--import', join(__dirname, 'heap-probe.mjs')];
   const worker = await rig.startWorker(FAULT_SETTINGS, { nodeArgs });
   const live = { prefix: 'meter', meters: LIVE_METERS, firstMinute: thisMinute(), minutes };
@@ -84,7 +92,10 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   figures.add('Peak RSS', peakRssMib(worker.pid), 'MiB');
   figures.add('Minutes and rollups lost', lost, '', { atMost: 0 });
   figures.add('Minutes and rollups wrong', wrong, '', { atMost: 0 });
-  return { figures, passed: lost + wrong === 0 && growth <= FLAT_WITHIN_PERCENT };
+  const { deadLettered } = subscription.counts;
+  figures.add('Most delivery attempts of a message', subscription.mostAttempts, '');
+  figures.add(`Good messages past ${MAX_ATTEMPTS} attempts`, deadLettered, '', { atMost: 0 });
+  return { figures, passed: lost + wrong + deadLettered === 0 && growth <= FLAT_WITHIN_PERCENT };
 }
 
 const command = new Command('npm run soak --')
@@ -94,7 +105,8 @@ const command = new Command('npm run soak --')
 
 run(command, async () => {
   const { minutes, write } = command.opts<{ minutes: number; write?: true }>();
-  const rig = await Rig.start({ influx: { own: true } });
+  // As on the hosted service, the leases of a closed stream run their full time.
+  const rig = await Rig.start({ influx: { own: true }, leases: {} });
   const { figures, passed } = await soak(rig, minutes).finally(() => rig.stop());
   console.log(figures.table());
   if (write) rewrite('soak', figures.table());

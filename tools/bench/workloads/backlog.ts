@@ -1,4 +1,7 @@
-import { DAY, dayBody, pastBlock } from '../traffic';
+import { Rig, startEmulator, until } from '../../../test/support';
+import { check } from '../check';
+import { peakRssMib } from '../proc';
+import { DAY, dayBody, pastBlock, pointsOf } from '../traffic';
 import { Trial } from '../trial';
 import type { Workload } from '../workload';
 
@@ -32,5 +35,38 @@ export const backlog: Workload = async ({ longRuns, figures }) => {
       const percentMore = (large.micros / small.micros - 1) * 100;
       figures.add('Difference in CPU', percentMore, '%', { within: 15 });
     });
+  }
+};
+
+/**
+ * Google's emulator ignores flow control, so this shows whether the worker bounds its own memory.
+ * All settings are the defaults, at whose leak rate the 4 million points take 14 minutes.
+ */
+export const emulatorBacklog: Workload = async ({ longRuns, figures }) => {
+  const block = pastBlock(4 * METERS_TO_A_MILLION);
+  const drain = async (rig: Rig): Promise<void> => {
+    for (let meter = 0; meter < block.meters; meter++) {
+      await rig.feed.publish(dayBody(block, meter, 'readings'));
+    }
+    const worker = await rig.startWorker();
+    const stored = (): Promise<number> =>
+      worker.metric('sluice_messages_total', { outcome: 'stored' });
+    await until(async () => (await stored()) >= block.meters, {
+      what: () => `the acks. The worker last said:\n${worker.tail}`,
+      timeoutMs: 30 * 60_000,
+      intervalMs: 5000,
+    });
+    await rig.rolledUp(pointsOf(block));
+    await check((statement) => rig.query(statement), block, ['1m', '5m']);
+    figures.add('Peak RSS, 4 million', peakRssMib(worker.pid), 'MiB', { atMost: 250 });
+  };
+  for (let run = 0; run < longRuns; run++) {
+    const pubsub = await startEmulator();
+    try {
+      const rig = await Rig.start({ pubsub, proxy: false });
+      await drain(rig).finally(() => rig.stop());
+    } finally {
+      await pubsub.stop();
+    }
   }
 };

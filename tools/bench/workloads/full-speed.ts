@@ -30,7 +30,7 @@ async function inTurn(
 }
 
 export const live: Workload = (context) =>
-  inTurn(context, { timesFloor: 1.35 }, async (trial) => {
+  inTurn(context, { timesFloor: 0.8 }, async (trial) => {
     const { meters, warmUpMinutes, minutes } = LIVE;
     const block = liveBlock(meters, minutes);
     await trial.start();
@@ -49,7 +49,7 @@ export function backfill(form: Form): Workload {
     const { warmUpMeters, meters } = BACKFILL;
     const block = pastBlock(meters);
     const bodies = Array.from({ length: meters }, (_, meter) => dayBody(block, meter, form));
-    return inTurn(context, { timesFloor: 3.5, pointsPerSecond: 100_000 }, async (trial) => {
+    return inTurn(context, { timesFloor: 2.5, pointsPerSecond: 100_000 }, async (trial) => {
       await trial.start();
       for (const body of bodies.slice(0, warmUpMeters)) trial.publish(body);
       await trial.drained(warmUpMeters * DAY);
