@@ -34,3 +34,19 @@ describe('a credentials file that is named in the settings and not in the enviro
     await expect(signingIn).rejects.not.toThrow('hunter2');
   });
 });
+
+describe('PUBSUB_API_ENDPOINT', () => {
+  const settings = { PUBSUB_PROJECT_ID: 'sluice-test', PUBSUB_API_ENDPOINT: '127.0.0.1:8443' };
+
+  it('keeps TLS and credentials, whatever the host is called', async () => {
+    const client = createClient(settings);
+    const config = await client.getClientConfig();
+    expect(config).toMatchObject({ servicePath: '127.0.0.1', port: 8443 });
+    expect([client.isEmulator, config.sslCreds]).toEqual([false, undefined]);
+  });
+
+  it('gives way to the emulator', async () => {
+    const client = createClient({ ...settings, PUBSUB_EMULATOR_HOST: '127.0.0.1:8085' });
+    expect([client.isEmulator, (await client.getClientConfig()).port]).toEqual([true, 8085]);
+  });
+});

@@ -684,4 +684,27 @@ describe('a subscriber on the emulator, where it is installed', () => {
       expect([subscriber.failedAcks, await feed.drain()]).toEqual([0, []]);
     },
   );
+
+  it.each([{ enableExactlyOnceDelivery: true }, { enableMessageOrdering: true }])(
+    'takes a backlog that is over its limit once and in order, and extends what it holds (%j)',
+    async (config) => {
+      const feed = await pubsub.createFeed(config);
+      const bodies = Array.from({ length: 150 }, (_, index) => String(index));
+      await Promise.all(bodies.map((body) => feed.publish(body, {}, 'meter-1')));
+      const client = clientOf(pubsub);
+      const extensions = jest.spyOn(await client.subscriberApi(), 'modifyAckDeadline');
+      const { got, subscriber, ackAll, warnings } = subscribe(pubsub, feed, {
+        client,
+        flowControl: () => ({ ...ROOMY, maxMessages: 20 }),
+      });
+      await until(() => extensions.mock.calls.length >= 2);
+      await until(() => (ackAll(), got.length >= bodies.length));
+      await subscriber.close(10_000);
+
+      const texts = got.map(({ data }) => data.toString());
+      const ordered = 'enableMessageOrdering' in config;
+      expect(ordered ? texts : texts.toSorted((a, b) => Number(a) - Number(b))).toEqual(bodies);
+      expect([subscriber.failedAcks, warnings, await feed.drain()]).toEqual([0, [], []]);
+    },
+  );
 });
