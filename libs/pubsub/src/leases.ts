@@ -27,8 +27,8 @@ export class Amount {
 export interface StreamCounts {
   /** The messages that are not yet settled. */
   readonly held: Amount;
-  /** The messages that were abandoned or postponed, which it counts until their leases lapse. */
-  readonly forgotten: Amount;
+  /** The worker has let go of these, but they stay leased for ten minutes. */
+  readonly postponed: Amount;
 }
 
 export type Settlement = QueuedChange | 'abandon';
@@ -68,7 +68,7 @@ export class Lease {
     if (--this.unsettled === 0) this.leases.all.delete(this);
     this.leases.held.add(-1, -bytes);
     this.stream.held.add(-1, -bytes);
-    if (how === 'abandon' || how === 'postpone') this.stream.forgotten.add(1, bytes);
+    if (how === 'postpone') this.stream.postponed.add(1, bytes);
     if (how !== 'abandon') this.leases.sender.queue(how, ackId, this.endsAtMs);
   }
 

@@ -14,8 +14,9 @@ export interface SpillwayOptions {
   readonly clock: Clock;
 }
 
-/** How often the backfill subscription's settings are read while nothing is spilled. */
-const WATCH_MS = { well: 30_000, unwell: 2000 };
+/** The backfill subscription's settings are read at each look while wrong, and else every 30 s. */
+const LOOK_MS = 2000;
+const LOOKS_WHILE_WELL = 15;
 /** Reading settings counts against the project's quota of 6,000 such calls a minute. */
 const BETWEEN_CONFIRMATIONS_MS = 250;
 const TIMEOUT_MS = 5000;
@@ -58,10 +59,10 @@ export class TopicSpillway implements Spillway {
 
   /** Keeps `problem` up to date until the signal aborts. Nothing is spilled before this is called. */
   async watch(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      await this.readSettings();
-      const delayMs = this.settingsProblem === undefined ? WATCH_MS.well : WATCH_MS.unwell;
-      await sleep(this.options.clock, delayMs, signal).catch(() => undefined);
+    for (let look = 0; !signal.aborted; look++) {
+      const isDue = this.settingsProblem !== undefined || look % LOOKS_WHILE_WELL === 0;
+      if (isDue) await this.readSettings();
+      await sleep(this.options.clock, LOOK_MS, signal).catch(() => undefined);
     }
   }
 

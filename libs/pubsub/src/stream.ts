@@ -30,7 +30,7 @@ export interface StreamOptions {
 export class Stream implements StreamCounts {
   readonly allowance: Amount;
   readonly held = new Amount();
-  readonly forgotten = new Amount();
+  readonly postponed = new Amount();
   readonly openedAtMs: number;
   /** Resolves after the last response, with the error that ended the stream if there was one. */
   readonly ended: Promise<unknown>;

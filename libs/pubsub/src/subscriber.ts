@@ -248,12 +248,12 @@ export class Subscriber {
     if (nowMs - stream.openedAtMs < (this.failures > 0 ? afterFailure : atFirst)) return;
     this.noteAnswer(stream.openedAtMs);
 
-    // A stream cannot use the room that earlier streams' messages free, nor that of forgotten ones.
+    // A stream cannot use the room that earlier streams' messages free, nor that of postponed ones.
     const heldBefore = this.leases.held.minus(stream.held);
     const unusable = limit.minus(heldBefore).minus(stream.allowance);
     const isSmall =
       unusable.shareOf(limit) >= WORTH_A_STREAM ||
-      stream.forgotten.shareOf(stream.allowance) >= WORTH_A_STREAM;
+      stream.postponed.shareOf(stream.allowance) >= WORTH_A_STREAM;
     // A mute stream cannot be told from an idle one, so both are replaced, which harms neither.
     if (stream.held.shareOf(stream.allowance) >= 1) intake.busyAtMs = nowMs;
     const isSilent = nowMs - intake.busyAtMs >= silenceLimitMs;
