@@ -9,7 +9,7 @@ export const ENCODING_ATTRIBUTE = 'content-encoding';
 /** Decoding drops a byte order mark. */
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** The body, decompressed. Like the rest of this file, throws a `FaultError`. */
+/** Gives the body, decompressed. Like the rest of this file, it throws a `FaultError`. */
 export function bytesOf(message: Pick<RawMessage, 'data' | 'attributes'>): Buffer {
   return isMarkedGzip(message) ? gunzip(message.data) : withinLimit(message.data);
 }
@@ -17,6 +17,8 @@ export function bytesOf(message: Pick<RawMessage, 'data' | 'attributes'>): Buffe
 export function isMarkedGzip({ attributes }: Pick<RawMessage, 'attributes'>): boolean {
   return attributes[ENCODING_ATTRIBUTE]?.toLowerCase() === 'gzip';
 }
+
+export const startsLikeGzip = (data: Buffer): boolean => data[0] === 0x1f && data[1] === 0x8b;
 
 export function withinLimit(data: Buffer): Buffer {
   if (data.length > LIMITS.bodyBytes) throw tooLarge();

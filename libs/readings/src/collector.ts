@@ -7,7 +7,7 @@ import { formatMinute } from './time/boundary';
 import { quote, quoteKeys } from './quote';
 import { type FaultSink, RunBuilder } from './run-builder';
 import { isSampled } from './sample';
-import type { Run, Series } from './series';
+import type { Series } from './series';
 import { SeriesNamer, type Tags } from './series-namer';
 import { EARLIEST_MS, isPlausible, parseTimestamp } from './time/timestamp';
 import { MS_PER_MINUTE } from './time/zone';
@@ -116,28 +116,19 @@ export class Collector implements FaultSink {
   finish(): Decoded {
     this.position = 0;
     const { fields } = this.rules.layout;
-    const runs: Run[] = [];
+    const built = this.builders
+      ? Array.from(this.builders.values(), (builder) => builder.build(fields, this))
+      : [this.first?.build(fields, this)];
+    // The list is held with its message, and `filter` would leave room for seventeen runs.
+    const runs = built.every((run) => run !== undefined) ? built : built.filter((run) => !!run);
     let points = 0;
     let heldBytes = 0;
-    for (const builder of this.builders?.values() ?? [this.first]) {
-      const run = builder?.build(fields, this);
-      if (!run) continue;
-      runs.push(run);
-      points += run.minutes.length;
-      heldBytes += seriesBytes(run.series) + run.minutes.length * rowBytes(fields.length);
+    for (const { series, minutes } of runs) {
+      points += minutes.length;
+      heldBytes += seriesBytes(series) + minutes.length * rowBytes(fields.length);
     }
     const { gaps, unsampled, tooOld, faults } = this;
-    // The list is held with its message, and a copy sheds the room that `push` left spare.
-    return {
-      runs: runs.slice(),
-      points,
-      heldBytes,
-      gaps,
-      unsampled,
-      tooOld,
-      skipped: false,
-      faults,
-    };
+    return { runs, points, heldBytes, gaps, unsampled, tooOld, skipped: false, faults };
   }
 
   private builderOf(series: Series): RunBuilder {

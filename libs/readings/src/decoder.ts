@@ -16,7 +16,7 @@ const SKIPPED: Decoded = { ...NOTHING, skipped: true };
 
 const isOwnForm = ({ attributes }: RawMessage): boolean => attributes[FORMAT_ATTRIBUTE] === 'json';
 
-/** Throws a `RangeError` if the mapping does not compile. */
+/** Throws an `InputError` if the mapping does not compile. */
 export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
   const rules = new Rules(layout, options);
 
@@ -47,7 +47,7 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
   return { reshape, decode };
 }
 
-/** Even an unforeseen error is a dead letter: thrown, it would come back with every redelivery. */
+/** Even an unforeseen error makes a dead letter. If it were thrown, every redelivery would repeat it. */
 function refused(error: unknown): Decoded {
   const { reason, message: detail } =
     error instanceof FaultError

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { InputError } from '#common';
 import { WORST_BODIES } from '../../../test/e2e/replay/worst-bodies';
 import { createDecoder } from './decoder';
 import { createLayout, type Field } from './layout';
@@ -41,7 +42,7 @@ describe('a mapping', () => {
   });
 
   it('that does not compile is refused at once, with the place and the cause', () => {
-    expect(() => decoderOf('{\n  "a": 1 2\n}')).toThrow(RangeError);
+    expect(() => decoderOf('{\n  "a": 1 2\n}')).toThrow(InputError);
     expect(() => decoderOf('{\n  "a": 1 2\n}')).toThrow(/line 2, column 10: Expected "}"/);
   });
 

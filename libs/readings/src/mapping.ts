@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { getHeapStatistics } from 'node:v8';
 import type jsonata from 'jsonata';
+import { InputError } from '#common';
 import { bytesOf, ENCODING_ATTRIBUTE, parseJson } from './body';
 import { FaultError } from './fault';
 import { LIMITS } from './limits';
@@ -67,7 +68,7 @@ export class Mapping {
   private readonly expression: jsonata.Expression;
   private latest: Promise<unknown> = Promise.resolve();
 
-  /** Throws a `RangeError` if `source` is not an expression. */
+  /** Throws an `InputError` if `source` is not an expression. */
   constructor(
     private readonly source: string,
     fieldNames: readonly string[],
@@ -80,7 +81,7 @@ export class Mapping {
         sequence: LIMITS.mappingSequence,
       });
     } catch (cause) {
-      throw new RangeError(`MESSAGE_MAPPING_FILE is not valid JSONata: ${this.explain(cause)}`, {
+      throw new InputError(`MESSAGE_MAPPING_FILE is not valid JSONata: ${this.explain(cause)}`, {
         cause,
       });
     }
@@ -92,7 +93,7 @@ export class Mapping {
 
   /** Undefined if the mapping yields nothing. Rejects with a `FaultError`. */
   apply(message: RawMessage): Promise<RawMessage | undefined> {
-    // One at a time, or each message would be charged for the others' CPU time.
+    // Messages take turns, or each would be charged for the others' CPU time and memory.
     const result = this.latest.then(() => this.evaluate(message));
     this.latest = result.then(ignore, ignore);
     return result;

@@ -1,3 +1,4 @@
+import { InputError } from '#common';
 import { decoderOptionsOf, formatDuration, type Settings, SettingsError, shardsOf } from '#config';
 import { type FlowControl, flowControlFor, type PipelineSettings } from '#pipeline';
 import { createDecoder, type Decoder, type Layout } from '#readings';
@@ -36,7 +37,7 @@ export function decoderMaker(
     try {
       return createDecoder(layout, { ...options, closedBeforeMinute });
     } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
+      if (!(error instanceof InputError)) throw error;
       throw new SettingsError([error.message]);
     }
   };

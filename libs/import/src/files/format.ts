@@ -4,7 +4,7 @@ import type { Recorded } from './message';
 import type { Notes } from './notes';
 
 /** Goes through a file from its start. */
-export type Reader = (notes: Notes) => AsyncIterable<Recorded>;
+export type Reader = (notes: Notes) => AsyncGenerator<Recorded, void>;
 
 export interface FileFormat {
   /** Whether a file with this name and start is of this format. Without it, the user must say. */

@@ -12,7 +12,7 @@ export interface Scheduled {
   readonly dueMs: number;
 }
 
-type Messages = AsyncIterator<Recorded, undefined>;
+type Messages = ReturnType<Source['read']>;
 
 /** A rate limit makes up for this much lateness. More would turn a stall into a burst. */
 const CATCH_UP_MS = 50;
@@ -45,7 +45,7 @@ export async function* schedule(
     const earlier = waiting.findLastIndex((other) => (other.ms ?? 0) <= (ms ?? 0));
     waiting.splice(earlier + 1, 0, { source, rest, message, ms });
   };
-  for (const source of sources) await advance(source, source.read(notes)[Symbol.asyncIterator]());
+  for (const source of sources) await advance(source, source.read(notes));
 
   let firstMs: number | undefined;
   let dueMs = 0;

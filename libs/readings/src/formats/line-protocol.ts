@@ -1,4 +1,4 @@
-import { gunzip, isMarkedGzip, textOf, withinLimit } from '../body';
+import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from '../body';
 import type { Collector, Destination } from '../collector';
 import { LIMITS } from '../limits';
 import { LineScanner } from './line-scanner';
@@ -14,7 +14,7 @@ const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
  */
 function linesOf(message: RawMessage, memory: MemoryBudget): string {
   const { data } = message;
-  const zipped = isMarkedGzip(message) || (data[0] === 0x1f && data[1] === 0x8b);
+  const zipped = isMarkedGzip(message) || startsLikeGzip(data);
   const read = (bytes: Buffer): string => {
     memory.spendOnText(bytes);
     return textOf(bytes);
