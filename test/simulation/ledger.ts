@@ -1,3 +1,4 @@
+import { baseTierOf, tiersOf } from '#readings';
 import { windowStart } from './calendar';
 import type { Point } from './memory-database';
 import type { Request } from './memory-store';
@@ -19,9 +20,10 @@ export class Ledger {
   readonly receipts: { readonly order: number; readonly letter: Letter }[] = [];
   private order = 0;
   /** By tier, series key and minute. */
-  private readonly landings: Map<string, Map<number, Landing[]>>[];
+  private readonly landings: Record<number, Map<string, Map<number, Landing[]>>> = {};
   /** By tier and series key: until when a write may still take effect. */
-  private readonly busyUntilMs: Map<string, number>[];
+  private readonly busyUntilMs: Record<number, Map<string, number>> = {};
+  private readonly baseTier: number;
   /** By shard: the most by which any interval that ends at `atMs` exceeds rate × its length. */
   private readonly excess: { points: number; atMs: number }[] = [];
 
@@ -29,9 +31,11 @@ export class Ledger {
     private readonly scenario: Scenario,
     private readonly complain: Complain,
   ) {
-    const { resolutions } = scenario.settings.layout;
-    this.landings = resolutions.map(() => new Map());
-    this.busyUntilMs = resolutions.map(() => new Map());
+    this.baseTier = baseTierOf(scenario.settings.layout);
+    for (const tier of tiersOf(scenario.settings.layout)) {
+      this.landings[tier] = new Map();
+      this.busyUntilMs[tier] = new Map();
+    }
   }
 
   received(letter: Letter): number {
@@ -44,7 +48,7 @@ export class Ledger {
     const clash = points.find(({ key }) => (busy.get(key) ?? 0) > sentAtMs + 1e-3);
     if (clash) this.complain('one-write', `two writes of ${clash.key} are open at tier ${tier}`);
     for (const { key } of points) busy.set(key, sentAtMs + openMs);
-    if (tier > 0) return;
+    if (tier > this.baseTier) return;
 
     const { rate } = this.scenario.settings;
     const excess = (this.excess[shard] ??= { points: 0, atMs: 0 });
@@ -69,15 +73,19 @@ export class Ledger {
     const { place, settings } = this.scenario;
     point.values.forEach((value, field) => {
       if (Number.isNaN(value)) return;
-      let landing = this.landingsOf(0, key, minute).find(
+      let landing = this.landingsOf(this.baseTier, key, minute).find(
         ({ order, values }) =>
           order > since &&
           (values[field] === value || this.cameLater(point, field, values[field], since)),
       );
-      let tier = 0;
+      let tier = this.baseTier;
       while (landing && ++tier < tiers) {
         const below: number = landing.order;
-        const start = windowStart(place, settings.layout.resolutions[tier].minutes, minute);
+        const start = windowStart(
+          place,
+          settings.layout.resolutions[tier].minutes,
+          Math.floor(minute),
+        );
         landing = this.landingsOf(tier, key, start).find(({ order }) => order > below);
       }
       if (!landing) this.complain('ack', `${key} at ${minute} is acked but not in tier ${tier}`);

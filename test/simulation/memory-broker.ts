@@ -12,6 +12,7 @@ export interface Publication {
 export interface Message extends Required<Publication> {
   /** Its index among the broker's messages. */
   readonly id: string;
+  readonly sentAtMs: number;
   deliveries: number;
   acksInFlight: number;
   acked: boolean;
@@ -56,7 +57,7 @@ export class Lease implements Delivery {
   ) {
     this.id = message.id;
     this.source = message.source;
-    this.sentAtMs = message.publishTimeMs;
+    this.sentAtMs = message.sentAtMs;
     this.spilled = message.spilled;
     this.attributes = message.attributes;
     this.publishTimeMs = message.publishTimeMs;
@@ -114,6 +115,7 @@ export class MemoryBroker {
       attributes: publication.attributes ?? {},
       source: publication.source ?? 'main',
       publishTimeMs: publication.publishTimeMs ?? this.clock.wallMs(),
+      sentAtMs: this.clock.wallMs(),
       spilled: publication.spilled ?? false,
       deliveries: 0,
       acksInFlight: 0,

@@ -1,15 +1,18 @@
 import type { Rows } from '#readings';
 import type { RecentMarks, RegisterReading, Span } from '#storage';
+import { MemoryJournal } from './memory-journal';
 
 /** One row of one series. NaN is a field that the point does not have. */
 export interface Point {
   readonly key: string;
   readonly minute: number;
   readonly values: readonly number[];
+  readonly publishedAtMs?: number;
 }
 
 /** What InfluxDB holds, shared by all workers. A point that is written again merges by field. */
 export class MemoryDatabase {
+  journal = new MemoryJournal();
   private tiers: Map<string, Map<number, number[]>>[] = [];
   private readonly marks: { writer: string; count: number; atMs: number }[] = [];
 
@@ -17,6 +20,7 @@ export class MemoryDatabase {
   anotherShard(): MemoryDatabase {
     const shard = new MemoryDatabase();
     shard.tiers = this.tiers;
+    shard.journal = this.journal;
     return shard;
   }
 
@@ -80,6 +84,7 @@ export class MemoryDatabase {
   /** As dropping the database and making it again. */
   clear(): void {
     this.tiers.length = 0;
+    this.journal.series.clear();
     this.marks.length = 0;
   }
 }

@@ -1,5 +1,5 @@
 import type { Clock } from '#common';
-import type { Rows } from '#readings';
+import { JOURNAL_TIER, type Rows, versionOf } from '#readings';
 import {
   type Failure,
   type RecentMarks,
@@ -43,6 +43,8 @@ export class MemoryStore implements Store {
   refuses: (tier: number, point: Point) => boolean = () => false;
   /** A larger write is answered with 413. */
   mostPoints = Infinity;
+  /** The length of the journal's slots, if there is one. */
+  slotSeconds = 60;
   /** By tier. */
   horizons: number[] = [];
   onStored: ((tier: number, point: Point) => void) | undefined;
@@ -66,7 +68,12 @@ export class MemoryStore implements Store {
         const refused = this.refuses(tier, point);
         if (refused) refusals++;
         if (takes ? !takes(point, refused) : refused) continue;
-        this.database.put(tier, point);
+        if (tier !== JOURNAL_TIER) this.database.put(tier, point);
+        else
+          this.database.journal.put(
+            point,
+            versionOf(point.minute, this.slotSeconds, point.publishedAtMs!),
+          );
         this.onStored?.(tier, point);
       }
       if (refusals === 0) return STORED;
@@ -77,7 +84,9 @@ export class MemoryStore implements Store {
 
   read(tier: number, spans: readonly Span[]): Promise<Rows[]> {
     return this.send('read', tier, [], spans, () =>
-      spans.map((span) => this.database.rows(tier, span)),
+      spans.map((span) =>
+        tier === JOURNAL_TIER ? this.database.journal.rows(span) : this.database.rows(tier, span),
+      ),
     );
   }
 
@@ -142,7 +151,12 @@ function pointsOf(slices: readonly Slice[]): Point[] {
     for (let row = from; row < to; row++) {
       const values = run.values.slice(row * width, (row + 1) * width);
       if (values.every(Number.isNaN)) continue;
-      points.push({ key: run.series.key, minute: run.minutes[row], values });
+      points.push({
+        key: run.series.key,
+        minute: run.minutes[row],
+        values,
+        ...(run.publishedAtMs && { publishedAtMs: run.publishedAtMs }),
+      });
     }
   }
   return points;

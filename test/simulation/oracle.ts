@@ -42,7 +42,7 @@ export function expectedRollups(
 
 const sum = (values: number[]): number => values.reduce((a, b) => a + b);
 
-const FOLD: Record<Field['fn'], (values: number[]) => number> = {
+export const FOLD: Record<Field['fn'], (values: number[]) => number> = {
   sum,
   counter: sum,
   mean: (values) => sum(values) / values.length,

@@ -97,6 +97,7 @@ function anyScenario(dice: Dice): Scenario {
       return { name: `f${index}`, fn, int: dice.chance(0.2) };
     }),
     intervals: dice.pick(TIERS).map((minutes) => ({ name: `${minutes}m`, minutes })),
+    journal: dice.pick(['off', 'off', 'off', '1m', '1s'] as const),
     zone: ZONES.get(place.zone),
     registerGapMinutes: dice.pick([3, 8, 70, 10_080, 10_080]),
   });

@@ -1,5 +1,6 @@
 import { auditLastWins, auditRollups } from './audit';
 import type { Message } from './memory-broker';
+import { auditNewestWins } from './newest-wins';
 import { Worker } from './worker';
 import { type RunOptions, type Violation, World } from './world';
 
@@ -27,7 +28,9 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
         for (let index = 0; index < FLOOD_MESSAGES; index++) world.publish(traffic.filler(index));
       } else {
         for (let left = dice.int(1, dice.pick([3, 6, 12])); left > 0; left--) {
-          clock.after(dice.fraction() * spreadMs, () => world.publish(traffic.next()));
+          clock.after(dice.fraction() * spreadMs, () =>
+            world.publish(traffic.next(clock.wallMs())),
+          );
         }
       }
       const still = (): boolean => crew.still || failed();
@@ -37,7 +40,12 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
       if (failed()) break;
       world.trace?.('audit');
       auditRollups(world);
-      if (crew.hired === 1 && broker.messages.every((m) => m.deliveries === 1 && !m.spilled)) {
+      if (scenario.settings.layout.journal) {
+        auditNewestWins(world);
+      } else if (
+        crew.hired === 1 &&
+        broker.messages.every((m) => m.deliveries === 1 && !m.spilled)
+      ) {
         auditLastWins(world, crew.workers[0].ledger);
       }
       if (failed()) break;

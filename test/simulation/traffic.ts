@@ -13,6 +13,8 @@ export interface Letter {
   readonly points: readonly Point[];
   /** Some of it cannot be decoded. */
   readonly malformed: boolean;
+  /** With a journal, a letter keeps its publish time, as a recording or a retried dead letter does. */
+  readonly publishTimeMs?: number;
 }
 
 const SERIES = [
@@ -60,9 +62,11 @@ export class Traffic {
     this.minutes = [...new Set(minutes)].sort((a, b) => a - b);
   }
 
-  next(): Letter {
+  next(nowMs: number): Letter {
     const { dice } = this;
     if (this.sent.length > 0 && dice.chance(0.1)) return dice.pick(this.sent);
+    const { journal } = this.scenario.settings.layout;
+    const bySecond = journal?.slotSeconds === 1;
     const points: Point[] = [];
     const body: unknown[] = [];
     const first = dice.int(0, this.series.length - 1);
@@ -72,7 +76,9 @@ export class Traffic {
       const readings = this.minutes
         .slice(from, from + dice.int(1, this.longestRun))
         .map((minute) => {
-          const reading: Record<string, number | null> = { timestamp: minute * 60 };
+          const reading: Record<string, number | null> = {
+            timestamp: minute * 60 + (bySecond ? dice.pick([0, 0, 10, 59]) : 0),
+          };
           const values = this.scenario.settings.layout.fields.map(({ name, fn, int }, field) => {
             const value = dice.chance(this.missing)
               ? NaN
@@ -81,7 +87,8 @@ export class Traffic {
             else if (field === 0 || dice.chance(0.5)) reading[name] = null;
             return value;
           });
-          if (!values.every(Number.isNaN)) points.push({ key, minute, values });
+          if (!values.every(Number.isNaN))
+            points.push({ key, minute: reading.timestamp! / 60, values });
           return reading;
         });
       body.push({ deviceId, tags, readings: dice.chance(0.2) ? readings.reverse() : readings });
@@ -89,7 +96,14 @@ export class Traffic {
     const malformed = dice.chance(this.malformed);
     if (malformed) body.push({ deviceId: 'a', timestamp: 'soon', f0: 1 });
     const source = this.scenario.backfillSubscription && dice.chance(0.3) ? 'backfill' : 'main';
-    const letter = { data: Buffer.from(JSON.stringify(body)), source, points, malformed } as const;
+    const publishTimeMs = journal && Math.floor(nowMs - dice.sometimes(0.6, 100_000));
+    const letter = {
+      data: Buffer.from(JSON.stringify(body)),
+      source,
+      points,
+      malformed,
+      publishTimeMs,
+    } as const;
     this.sent.push(letter);
     return letter;
   }

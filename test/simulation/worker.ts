@@ -1,6 +1,6 @@
 import { LocalAllowance } from '#leaky-bucket';
 import { type Delivery, Pipeline } from '#pipeline';
-import { createDecoder } from '#readings';
+import { baseTierOf, createDecoder } from '#readings';
 import { windowStart } from './calendar';
 import { isPoisoned, Ledger } from './ledger';
 import type { Ending, Lease, Message, Stream } from './memory-broker';
@@ -41,6 +41,7 @@ export class Worker {
   /** By shard: the rollups of the latest batch, which begins at a first-tier write after a mark. */
   private readonly batches: { stored: Stored[]; marked: boolean }[] = [];
   private requests = 0;
+  private readonly baseTier: number;
 
   constructor(
     readonly name: string,
@@ -49,6 +50,7 @@ export class Worker {
   ) {
     const { scenario, dice, complain } = world;
     const { settings } = scenario;
+    this.baseTier = baseTierOf(settings.layout);
     const clock = (this.clock = new ProcessClock(world.clock));
     this.ledger = new Ledger(scenario, (check, detail) => complain(check, `${name}: ${detail}`));
     const shards = Array.from({ length: scenario.shards }, (_, shard) => ({
@@ -82,6 +84,7 @@ export class Worker {
     const { world, name } = this;
     const store = new MemoryStore(world.clock, world.nodes[shard], name, this.clock);
     this.batches[shard] = { stored: [], marked: false };
+    store.slotSeconds = world.scenario.settings.layout.journal?.slotSeconds ?? 60;
     store.mostPoints = world.scenario.faults.mostPointsPerRequest;
     store.refuses = (tier, point) => this.refuses(tier, point);
     store.fateOf = (request) => this.sent(request, shard);
@@ -183,9 +186,9 @@ export class Worker {
     this.ledger.sent(request, shard, replyMs + settleMs);
     if (effectMs < Infinity)
       this.lastEffectAtMs = Math.max(this.lastEffectAtMs, sentAtMs + effectMs);
-    if (tier === 1 && this.batches[shard].marked)
+    if (tier === this.baseTier + 1 && this.batches[shard].marked)
       this.batches[shard] = { stored: [], marked: false };
-    for (const [message, holding] of tier === 0 && !scenario.flood ? this.held : []) {
+    for (const [message, holding] of tier === this.baseTier && !scenario.flood ? this.held : []) {
       holding.begun ||= world
         .letterOf(message)
         .points.some((p) => points.some((q) => p.key === q.key));
@@ -196,7 +199,7 @@ export class Worker {
   }
 
   private refuses(tier: number, point: Point): boolean {
-    if (tier === 0) return isPoisoned(point);
+    if (tier === this.baseTier) return isPoisoned(point);
     const { refusedRollup: refused, scenario } = this.world;
     if (tier !== refused?.tier || point.key !== refused.key) return false;
     const { minutes } = scenario.settings.layout.resolutions[tier];
@@ -209,7 +212,7 @@ export class Worker {
     this.world.trace?.(`${this.name}'s point lands in tier ${tier}: ${show([point])}`);
     this.world.history.push(stored);
     this.ledger.landed(tier, point);
-    if (tier > 0) this.batches[shard].stored.push(stored);
+    if (tier > this.baseTier) this.batches[shard].stored.push(stored);
   }
 
   /** Upsets come while a request is out, or just after, since that is when they can do harm. */
@@ -257,9 +260,11 @@ export class Worker {
   /** A window that holds one of its messages' minutes is no orphan: the message comes again. */
   private orphan(stored: Stored): void {
     const { place, settings } = this.world.scenario;
+    if (stored.tier < 0) return;
     const { minutes } = settings.layout.resolutions[stored.tier];
     const inside = ({ key, minute }: Point): boolean =>
-      key === stored.point.key && windowStart(place, minutes, minute) === stored.point.minute;
+      key === stored.point.key &&
+      windowStart(place, minutes, Math.floor(minute)) === stored.point.minute;
     stored.orphaned = ![...this.held.keys()].some((m) =>
       this.world.letterOf(m).points.some(inside),
     );

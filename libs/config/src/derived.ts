@@ -11,6 +11,7 @@ export function layoutOf(settings: LayoutSettings): Layout {
     samplesField: settings.SAMPLES_FIELD,
     fields: settings.USAGE_FIELDS,
     intervals: settings.ROLLUP_INTERVALS,
+    journal: settings.JOURNAL,
     zone: settings.TIME_ZONE,
     registerGapMinutes: settings.REGISTER_MAX_GAP,
   });

@@ -192,6 +192,11 @@ const layout = {
     default: '5m',
     help: 'The rollup tiers, such as `5m,1h,1d`, each dividing the next and a day; or `none`.',
   },
+  JOURNAL: {
+    value: v.oneOf('off', '1m', '1s'),
+    default: 'off',
+    help: '`1m` keeps every version of a minute, and the newest published wins. `1s` also keeps every reading within a minute.',
+  },
   TIME_ZONE: {
     value: v.zone,
     example: 'Europe/Paris',

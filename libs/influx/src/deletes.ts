@@ -1,3 +1,4 @@
+import { resolutionOf } from '#readings';
 import { fromDevices, identifier, measurementOf } from './influxql';
 import type { InfluxNode } from './node';
 import { isNonDefaultMapping } from './policy';
@@ -8,7 +9,7 @@ import { parseResults } from './results';
 export async function measurementToDelete(node: InfluxNode, tier: number): Promise<string> {
   return (await isNonDefaultMapping(node.client, node.targetOf(tier)))
     ? measurementOf(node, tier)
-    : identifier(node.layout.resolutions[tier].measurement);
+    : identifier(resolutionOf(node.layout, tier).measurement);
 }
 
 /** Deletes the points that meet a condition. On 1.x that reaches every policy of the database. */

@@ -23,3 +23,4 @@ export { RevisedRecord, type Revision } from './revised-record';
 export { fieldTypes, listMeasurements, tagKeys } from './schema';
 export { setUpTarget } from './setup';
 export { type Target, targetOf } from './target';
+export { type JournalVersions, newestVersions, readJournal } from './journal';

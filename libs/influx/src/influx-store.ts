@@ -1,7 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
-import { type Layout, MS_PER_MINUTE, type Rows, seriesKey } from '#readings';
+import {
+  hasComputedTiers,
+  JOURNAL_TIER,
+  type Layout,
+  MS_PER_MINUTE,
+  resolutionOf,
+  type Rows,
+  seriesKey,
+  tiersOf,
+} from '#readings';
 import {
   hasValues,
   type RecentMarks,
@@ -19,6 +28,7 @@ import { acceptsEmptyWrite, messageOf, type WriteFault, writeFaultOf } from './e
 import { Horizon } from './horizon';
 import { identify, type Identity } from './identity';
 import { literal, measurementIn } from './influxql';
+import { readJournalSpans } from './journal';
 import { escapeMeasurement, lineEncoder } from './lines';
 import type { InfluxNode } from './node';
 import { readPolicy, shardStart } from './policy';
@@ -44,11 +54,14 @@ export class InfluxStore implements Store, InfluxNode {
   readonly layout: Layout;
   private readonly group: string;
   private readonly writer = randomBytes(8).toString('hex');
-  private readonly tiers: readonly {
-    readonly target: Target;
-    readonly horizon: Horizon;
-    readonly encode: ReturnType<typeof lineEncoder>;
-  }[];
+  private readonly tiers: Record<
+    number,
+    {
+      readonly target: Target;
+      readonly horizon: Horizon;
+      readonly encode: ReturnType<typeof lineEncoder>;
+    }
+  > = {};
 
   constructor(
     url: string,
@@ -71,10 +84,10 @@ export class InfluxStore implements Store, InfluxNode {
     const rollups = rollupBucket
       ? bucketAt(targetOf(rollupBucket, 'INFLUXDB_ROLLUP_BUCKET'))
       : minutes;
-    this.tiers = this.layout.resolutions.map((resolution, tier) => ({
-      ...(tier === 0 ? minutes : rollups),
-      encode: lineEncoder(resolution),
-    }));
+    for (const tier of tiersOf(this.layout)) {
+      const encode = lineEncoder(resolutionOf(this.layout, tier));
+      this.tiers[tier] = { ...(tier <= 0 ? minutes : rollups), encode };
+    }
   }
 
   /** How far this host's clock is ahead of the server's. Undefined until the server answers. */
@@ -99,7 +112,7 @@ export class InfluxStore implements Store, InfluxNode {
     const { text, count } = encode(slices);
     if (count === 0) return { kind: 'stored' };
     try {
-      const reply = await this.client.write(target, text);
+      const reply = await this.client.write(target, text, tier === JOURNAL_TIER ? 'ns' : 's');
       if (reply.status === 204) return { kind: 'stored' };
       if (reply.status === 413) return { kind: 'too-large' };
       const oneSeries = slices.every(({ run }) => run.series.key === slices[0].run.series.key);
@@ -113,7 +126,7 @@ export class InfluxStore implements Store, InfluxNode {
   }
 
   read(tier: number, spans: readonly Span[]): Promise<Rows[]> {
-    return readSpans(this, tier, spans);
+    return tier === JOURNAL_TIER ? readJournalSpans(this, spans) : readSpans(this, tier, spans);
   }
 
   readRegister(
@@ -170,7 +183,7 @@ export class InfluxStore implements Store, InfluxNode {
     for (const target of targetsOf(this)) {
       const reply = await this.client.write(target, '');
       if (!acceptsEmptyWrite(reply)) throw this.client.errorOf(reply, target);
-      if (this.tiers.length > 1) await probeRead(this, target);
+      if (hasComputedTiers(this.layout)) await probeRead(this, target);
     }
   }
 
@@ -202,7 +215,7 @@ export class InfluxStore implements Store, InfluxNode {
     slices: readonly Slice[],
     { fault: { reason, detail }, all, expired, conflict }: WriteFault,
   ): Promise<WriteVerdict> {
-    const { columns } = this.layout.resolutions[tier];
+    const { columns } = resolutionOf(this.layout, tier);
     const fault = { reason, detail: this.client.forLog(detail) };
     const sent = minutesSent(slices, columns.length);
     if (expired && all) this.tiers[tier].horizon.refused(sent.newest);
@@ -226,7 +239,7 @@ export class InfluxStore implements Store, InfluxNode {
 
   /** Whether a type conflict in this column will also refuse the points still to come. */
   private async isBlocked(tier: number, index: number, oldestMinute: number): Promise<boolean> {
-    const column = this.layout.resolutions[tier].columns[index];
+    const column = resolutionOf(this.layout, tier).columns[index];
     const types = (await fieldTypes(this, tier)).get(column.name);
     if (!types?.includes(typeOf(column))) return true;
     const policy = await readPolicy(this.client, this.targetOf(tier));

@@ -1,3 +1,4 @@
+import { resolutionOf } from '#readings';
 import type { InfluxNode } from './node';
 import type { Target } from './target';
 
@@ -20,7 +21,7 @@ export function measurementIn({ rp }: Target, name: string): string {
 }
 
 export const measurementOf = (node: InfluxNode, tier: number): string =>
-  measurementIn(node.targetOf(tier), node.layout.resolutions[tier].measurement);
+  measurementIn(node.targetOf(tier), resolutionOf(node.layout, tier).measurement);
 
 /** A tag and a field may share a name, so each says which it is. */
 export const field = (name: string): string => `${identifier(name)}::field`;

@@ -1,8 +1,8 @@
-import type { Resolution } from '#readings';
+import { type Journal, type Resolution, versionOf } from '#readings';
 import type { Slice } from '#storage';
 
 export interface Lines {
-  /** Line protocol, with times in seconds. */
+  /** Line protocol, with times in seconds, or for the journal in nanoseconds. */
   readonly text: string;
   readonly count: number;
 }
@@ -13,10 +13,9 @@ const ENDINGS_KEPT = 2048;
 export const escapeMeasurement = (name: string): string => name.replace(/[, ]/g, '\\$&');
 
 /** Makes the function that encodes one resolution's rows. A row with no value gives no line. */
-export function lineEncoder({
-  measurement,
-  columns,
-}: Resolution): (slices: readonly Slice[]) => Lines {
+export function lineEncoder(resolution: Resolution | Journal): (slices: readonly Slice[]) => Lines {
+  const { measurement, columns } = resolution;
+  const slotSeconds = 'slotSeconds' in resolution ? resolution.slotSeconds : undefined;
   const start = `${escapeMeasurement(measurement)},`;
   const keys = columns.map(({ name }) => `${name.replace(/[,=" ]/g, '\\$&')}=`);
   const firstKeys = keys.map((key) => ` ${key}`);
@@ -55,10 +54,19 @@ export function lineEncoder({
           begun = true;
         }
         if (!begun) continue;
-        text += endingOf(minutes[row]);
+        text += slotSeconds
+          ? versionedEnding(minutes[row], slotSeconds, run.publishedAtMs)
+          : endingOf(minutes[row]);
         count++;
       }
     }
     return { text, count };
   };
+}
+
+/** A time in nanoseconds overflows a number, so its seconds and its fraction are written apart. */
+function versionedEnding(slot: number, slotSeconds: number, publishedAtMs = 0): string {
+  const version = versionOf(slot, slotSeconds, publishedAtMs);
+  const seconds = Math.floor(version / 1e9);
+  return ` ${Math.round(slot * 60) + seconds}${String((version - seconds * 1e9) | 0).padStart(9, '0')}\n`;
 }

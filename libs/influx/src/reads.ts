@@ -1,4 +1,4 @@
-import { type Rows, type Run, seriesKey, tagsOf } from '#readings';
+import { JOURNAL_TIER, resolutionOf, type Rows, type Run, seriesKey, tagsOf } from '#readings';
 import type { RegisterReading, Span } from '#storage';
 import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
 import type { InfluxNode } from './node';
@@ -45,18 +45,20 @@ function runsOf(
   return runs;
 }
 
-const columnsOf = ({ layout }: InfluxNode, tier: number): string =>
-  layout.resolutions[tier].columns.map(({ name }) => field(name)).join(',');
+export const columnsOf = ({ layout }: InfluxNode, tier: number): string =>
+  resolutionOf(layout, tier)
+    .columns.map(({ name }) => field(name))
+    .join(',');
 
 /** Makes one request, in which spans with the same bounds and tag keys share statements. */
-async function select(
+export async function selectSpans<R>(
   node: InfluxNode,
   tier: number,
   spans: readonly Span[],
-  width: number,
+  parse: (result: readonly ResultSeries[]) => Map<string, R>,
   columns: string,
   condition = '',
-): Promise<(Rows | undefined)[]> {
+): Promise<(R | undefined)[]> {
   const statements: { tagSets: Record<string, string>[]; from: number; to: number }[] = [];
   const latestOfKind = new Map<string, number>();
   const statementOfSpan = spans.map(({ series, from, to }) => {
@@ -76,8 +78,9 @@ async function select(
       ({ tagSets, from, to }) =>
         `SELECT ${columns} ${fromSeries(node, tier, tagSets, from, to)}${condition} GROUP BY *`,
     ),
+    { exactTimes: tier === JOURNAL_TIER },
   );
-  const runs = results.map((result) => runsOf(result, node.layout.deviceTag, width));
+  const runs = results.map(parse);
   return spans.map(({ series }, index) => runs[statementOfSpan[index]].get(series.key));
 }
 
@@ -88,7 +91,13 @@ export async function readSpans(
 ): Promise<Rows[]> {
   const columns = columnsOf(node, tier);
   const width = node.layout.resolutions[tier].columns.length;
-  const found = await select(node, tier, spans, width, columns);
+  const found = await selectSpans(
+    node,
+    tier,
+    spans,
+    (result) => runsOf(result, node.layout.deviceTag, width),
+    columns,
+  );
   // The cache changes and keeps these arrays, so each span gets copies with no spare room.
   return found.map((rows) => ({
     minutes: rows?.minutes.slice() ?? [],
@@ -103,12 +112,33 @@ export async function readRegisters(
   spans: readonly Span[],
 ): Promise<(RegisterReading | undefined)[]> {
   const name = field(node.layout.fields[column].name);
-  const found = await select(node, 0, spans, 1, `${end}(${name})`, ` AND ${name}!=0`);
+  const found = await selectSpans(
+    node,
+    0,
+    spans,
+    (result) => runsOf(result, node.layout.deviceTag, 1),
+    `${end}(${name})`,
+    ` AND ${name}!=0`,
+  );
   return found.map((rows) =>
     rows && Number.isFinite(rows.values[0])
       ? { minute: rows.minutes[0], value: rows.values[0] }
       : undefined,
   );
+}
+
+export async function selectDevices(
+  node: InfluxNode,
+  tier: number,
+  deviceIds: readonly string[],
+  from: number,
+  to: number,
+): Promise<ResultSeries[]> {
+  const statements = inGroupsOf(DEVICES_PER_STATEMENT, [...new Set(deviceIds)]).map(
+    (ids) => `SELECT ${columnsOf(node, tier)} ${fromDevices(node, tier, ids, from, to)} GROUP BY *`,
+  );
+  const exactTimes = tier === JOURNAL_TIER;
+  return (await node.client.query(node.targetOf(tier), statements, { exactTimes })).flat();
 }
 
 /** Every series of some devices, from one epoch minute up to another, in order of series key. */
@@ -120,14 +150,8 @@ export async function readDevices(
   to: number,
 ): Promise<StoredRun[]> {
   const { layout } = node;
-  const results = await node.client.query(
-    node.targetOf(tier),
-    inGroupsOf(DEVICES_PER_STATEMENT, [...new Set(deviceIds)]).map(
-      (ids) =>
-        `SELECT ${columnsOf(node, tier)} ${fromDevices(node, tier, ids, from, to)} GROUP BY *`,
-    ),
-  );
-  const runs = runsOf(results.flat(), layout.deviceTag, layout.resolutions[tier].columns.length);
+  const result = await selectDevices(node, tier, deviceIds, from, to);
+  const runs = runsOf(result, layout.deviceTag, layout.resolutions[tier].columns.length);
   return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
 }
 
@@ -145,7 +169,7 @@ export async function storedExtent(
   const statements = inGroupsOf(DEVICES_PER_STATEMENT, deviceIds).flatMap((ids) => {
     const source = fromDevices(node, tier, ids, from, to);
     // InfluxDB gives a point's time only when `first` or `last` is alone in its statement.
-    return node.layout.resolutions[tier].columns.flatMap(({ name }) => [
+    return resolutionOf(node.layout, tier).columns.flatMap(({ name }) => [
       `SELECT first(${field(name)}) ${source}`,
       `SELECT last(${field(name)}) ${source}`,
     ]);

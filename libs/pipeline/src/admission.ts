@@ -1,5 +1,5 @@
 import type { Lane } from '#leaky-bucket';
-import type { Run } from '#readings';
+import type { Layout, Run } from '#readings';
 import { Capacity } from './capacity';
 import type { HeldMessage } from './held-message';
 import { bytesToWatch, Overtaking } from './overtaking';
@@ -18,15 +18,16 @@ export class Admission {
   /** Once this is set, for a shutdown, no waiting message is admitted. */
   closed = false;
   readonly capacity: Capacity;
-  readonly overtaking: Overtaking;
+  /** With a journal there is none, since the versions decide which reading wins. */
+  readonly overtaking: Overtaking | undefined;
   /** The messages that wait for their turn to be decoded. */
   readonly arrivals: Record<Source, Queue> = { main: new Queue(), backfill: new Queue() };
   private readonly waiting: Record<Lane, Queue> = { live: new Queue(), backfill: new Queue() };
   private readonly bytesBySource: Record<Source, number> = { main: 0, backfill: 0 };
 
-  constructor(capacityPoints: number, fieldCount: number) {
+  constructor(capacityPoints: number, layout: Layout) {
     this.capacity = new Capacity(capacityPoints);
-    this.overtaking = new Overtaking(fieldCount);
+    this.overtaking = layout.journal ? undefined : new Overtaking(layout.fields.length);
   }
 
   get someoneWaits(): boolean {
@@ -50,18 +51,18 @@ export class Admission {
     const { mapped, delivery } = message;
     const { source } = delivery;
     const mappedBytes = mapped && mapped !== delivery && 'data' in mapped ? mapped.data.length : 0;
-    const bytes = mappedBytes + bytesToWatch(runs);
+    const bytes = mappedBytes + (this.overtaking ? bytesToWatch(runs) : 0);
     const affordable = this.bytesBySource[source] + bytes <= MOST_WAITING_BYTES;
     message.waitingBytes = affordable ? bytes : mappedBytes;
     this.bytesBySource[source] += message.waitingBytes;
     if (!affordable) return;
-    this.overtaking.watch(message, runs);
+    this.overtaking?.watch(message, runs);
     this.arrivals[source].leave(turn);
   }
 
   /** Undoes `stepAside`, and cancels in the runs the readings that were overtaken meanwhile. */
   stepBack(message: HeldMessage, runs: readonly Run[]): void {
-    this.overtaking.unwatch(message, runs);
+    this.overtaking?.unwatch(message, runs);
     this.bytesBySource[message.delivery.source] -= message.waitingBytes;
     message.waitingBytes = 0;
   }

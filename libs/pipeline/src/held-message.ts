@@ -103,4 +103,8 @@ export class HeldRun implements Run, Parcel {
     this.lane = message.lane;
     this.points = minutes.length;
   }
+
+  get publishedAtMs(): number {
+    return this.message.delivery.publishTimeMs;
+  }
 }

@@ -75,7 +75,7 @@ export class Pipeline {
     this.decoder = ports.decoder;
     this.held = new HeldMessages(settings.flowControl);
     this.lanes = new LaneClassifier(settings.liveWindowMs, settings.livePointsPerMinute);
-    this.admission = new Admission(settings.capacityPoints, settings.layout.fields.length);
+    this.admission = new Admission(settings.capacityPoints, settings.layout);
     this.settlement = new Settlement(this.held, ports.deadLetters, context);
     this.spiller = ports.spillway && new Spiller(ports.spillway, context);
     this.lastMessageAtMs = context.clock.monotonicMs();
@@ -230,7 +230,7 @@ export class Pipeline {
   minutesWritten(shard: Shard, slices: readonly SliceOf<HeldRun>[], fault?: Fault): void {
     for (const slice of slices) {
       if (fault) slice.run.message.addFault(fault);
-      else this.admission.overtaking.stored(slice, shard.bucket);
+      else this.admission.overtaking?.stored(slice, shard.bucket);
     }
     // Refused points are rolled up too, because InfluxDB may have stored them all the same.
     shard.rollUp(slices);

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { ThrottledLog } from '#common';
 import { type Allowance, Bucket, LocalAllowance, Slowdown } from '#leaky-bucket';
-import type { Fault, Layout } from '#readings';
+import { baseTierOf, type Fault, hasComputedTiers, type Layout } from '#readings';
 import { Cache, RollupBatcher, RollupWriter } from '#rollup';
 import {
   BatchWriter,
@@ -19,6 +19,9 @@ import type { ShardStats } from './stats';
 /** A shard counts as down when its requests have failed or hung for this long. */
 const DOWN_AFTER_MS = 2000;
 const READ_BURST_SECONDS = 0.2;
+/** A shorter run costs about as little to read back from the journal after it is written. */
+const FEWEST_POINTS_TO_READ_FIRST = 30;
+const RUNS_PER_READ = 50;
 
 /** One InfluxDB node. */
 export interface ShardPorts {
@@ -59,10 +62,17 @@ export class Shard {
   private readonly throttledLog: ThrottledLog;
   private readonly aborter = new AbortController();
   private readonly retries = { unavailable: 0, overloaded: 0, 'timed-out': 0, misconfigured: 0 };
+  private readonly hasJournal: boolean;
+  /** Backfill whose slots in the journal are read before it enters the bucket. */
+  private readonly unread: HeldRun[] = [];
   private rate: number;
   private pointsSent = 0;
   private pointsStored = 0;
   private failingSinceMs = Infinity;
+
+  private readonly onError = (error: unknown): void => {
+    if (!this.aborter.signal.aborted) this.context.onFatal(error);
+  };
 
   constructor(
     private readonly ports: ShardPorts,
@@ -73,9 +83,8 @@ export class Shard {
     const { store, allowance } = ports;
     const { clock, log, random } = context;
     const { signal } = this.aborter;
-    const onError = (error: unknown): void => {
-      if (!signal.aborted) context.onFatal(error);
-    };
+    const { onError } = this;
+    this.hasJournal = layout.journal !== undefined;
     setMaxListeners(0, signal);
     this.rate = rate;
     this.throttledLog = new ThrottledLog(log, clock);
@@ -98,7 +107,7 @@ export class Shard {
     };
     const readAllowance = new LocalAllowance(clock, readRate, READ_BURST_SECONDS);
     this.rollupWriter = new RollupWriter({ ...shared, readAllowance });
-    if (layout.resolutions.length > 1) {
+    if (hasComputedTiers(layout)) {
       this.batcher = new RollupBatcher({
         layout,
         rollupWriter: this.rollupWriter,
@@ -113,7 +122,7 @@ export class Shard {
     this.writer = new MinuteWriter({
       bucket: this.bucket,
       allowance,
-      batchWriter: new BatchWriter(0, shared),
+      batchWriter: new BatchWriter(baseTierOf(layout), shared),
       store,
       connection: this.connection,
       isBackedUp: () => pipeline.isBackedUp,
@@ -175,7 +184,11 @@ export class Shard {
 
   /** Puts a run into the bucket, from which it is written in its turn. */
   add(run: HeldRun): void {
-    this.writer.add(run);
+    if (!this.hasJournal || run.lane === 'live' || run.points < FEWEST_POINTS_TO_READ_FIRST) {
+      this.writer.add(run);
+    } else if (this.unread.push(run) === 1) {
+      this.readThenAdd().catch(this.onError);
+    }
   }
 
   /** Adds written minutes to the next batch of rollups. */
@@ -187,7 +200,8 @@ export class Shard {
   /** Stops waiting for fuller batches. When only acks can bring more points, none would fill. */
   hurry(): void {
     this.writer.wake();
-    if (this.bucket.points === 0 && this.writer.openWrites === 0) this.batcher?.flush();
+    if (this.bucket.points + this.unread.length === 0 && this.writer.openWrites === 0)
+      this.batcher?.flush();
   }
 
   flush(): void {
@@ -204,6 +218,15 @@ export class Shard {
     this.aborter.abort();
     // No request can be made any more, so this only clears the batcher's timer.
     this.batcher?.flush();
+  }
+
+  private async readThenAdd(): Promise<void> {
+    while (this.unread.length > 0) {
+      const runs = this.unread.slice(0, RUNS_PER_READ);
+      await this.rollupWriter.readBeforeWrite(runs);
+      this.unread.splice(0, runs.length);
+      for (const run of runs) if (!run.message.spilled) this.writer.add(run);
+    }
   }
 
   private failed({ kind, detail }: Failure, purpose: string): void {

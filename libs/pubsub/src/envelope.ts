@@ -5,6 +5,7 @@ import {
   FORMAT_ATTRIBUTE,
   isOversizeAttribute,
   isReservedKey,
+  parseTimestamp,
   PUBLISH_TIME_ATTRIBUTE,
   type RawMessage,
 } from '#readings';
@@ -107,13 +108,13 @@ export interface Unwrapped {
   readonly spilled: boolean;
 }
 
-/** Undoes `wrap`. Undefined for a message that Sluice did not republish. */
+/** Undoes `wrap`. It is undefined for a message that does not say when it was first published. */
 export function unwrap(attributes: Attributes): Unwrapped | undefined {
   const published = attributes[Added.publishTime];
   if (published === undefined) return undefined;
-  const publishTimeMs = Date.parse(published);
+  const publishTimeMs = parseTimestamp(published, undefined);
   const packed = unpack(attributes);
-  if (!packed || new Date(publishTimeMs).toJSON() !== published) return undefined;
+  if (!packed || typeof publishTimeMs !== 'number') return undefined;
   const plain = Object.entries(attributes).filter(([key]) => !isOurs(key));
   return {
     attributes: Object.fromEntries([...plain, ...packed]),

@@ -132,13 +132,14 @@ export class Collector implements FaultSink {
   }
 
   private builderOf(series: Series): RunBuilder {
-    if (!this.first) return (this.first = new RunBuilder(series));
+    const bySecond = this.rules.layout.journal?.slotSeconds === 1;
+    if (!this.first) return (this.first = new RunBuilder(series, bySecond));
     this.builders ??= new Map([[this.first.series.key, this.first]]);
     let builder = this.builders.get(series.key);
     if (!builder) {
       if (this.builders.size >= LIMITS.series) throw tooMany(LIMITS.series, 'series');
       this.memory.spend(BUILDER_BYTES + seriesBytes(series), 'its series and their tags');
-      builder = new RunBuilder(series);
+      builder = new RunBuilder(series, bySecond);
       this.builders.set(series.key, builder);
     }
     return builder;

@@ -1,3 +1,4 @@
+import { PUBLISH_TIME_ATTRIBUTE } from './attributes';
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from './fault';
 import { MESSAGE_FORMATS } from './formats';
@@ -10,7 +11,11 @@ import {
   FORMAT_ATTRIBUTE,
   type RawMessage,
 } from './message';
-import { printable } from './quote';
+import { printable, quote } from './quote';
+import { parseTimestamp } from './time/timestamp';
+
+/** A publisher's clock may be this far ahead of Pub/Sub's. */
+const MOST_AHEAD_MS = 300_000;
 
 const SKIPPED: Decoded = { ...NOTHING, skipped: true };
 
@@ -22,6 +27,7 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
 
   function decode(message: RawMessage, publishedAtMs: number): Decoded {
     try {
+      if (layout.journal) checkPublishTime(message, publishedAtMs);
       const format = MESSAGE_FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
       const collector = new Collector(rules, publishedAtMs, format.position);
       return format.read(message, collector) ? collector.finish() : SKIPPED;
@@ -38,6 +44,7 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
 
   async function reshape(message: RawMessage): Promise<RawMessage | Decoded> {
     try {
+      if (layout.journal) checkPublishTime(message, Infinity);
       return isOwnForm(message) ? message : ((await mapping.apply(message)) ?? SKIPPED);
     } catch (error) {
       return refused(error);
@@ -45,6 +52,21 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
   }
 
   return { reshape, decode };
+}
+
+/** A wrong publish time would give readings the wrong place among their versions, perhaps for good. */
+function checkPublishTime({ attributes, publishTimeMs }: RawMessage, sentAtMs: number): void {
+  const given = attributes[PUBLISH_TIME_ATTRIBUTE];
+  const timeMs = given === undefined ? publishTimeMs : parseTimestamp(given, undefined);
+  if (typeof timeMs === 'number' && timeMs <= sentAtMs + MOST_AHEAD_MS) return;
+  const problem =
+    typeof timeMs === 'number'
+      ? `${new Date(timeMs).toISOString()}, which is in the future`
+      : quote(given);
+  throw new FaultError(
+    'bad-timestamp',
+    `the attribute ${PUBLISH_TIME_ATTRIBUTE} is ${problem}; send a past time in ISO 8601 with an offset, or leave it out`,
+  );
 }
 
 /** Even an unforeseen error makes a dead letter. If it were thrown, every redelivery would repeat it. */

@@ -15,11 +15,16 @@ export {
   createLayout,
   type Field,
   type Interval,
+  type Journal,
   type Layout,
   type LayoutOptions,
   type Resolution,
   ROLLUP_FUNCTIONS,
   type RollupFunction,
+  baseTierOf,
+  hasComputedTiers,
+  resolutionOf,
+  tiersOf,
 } from './layout';
 export {
   type Decoded,
@@ -30,10 +35,12 @@ export {
 } from './message';
 export { formatMinute, parseBoundary } from './time/boundary';
 export { printable, quote } from './quote';
-export { isRepeat } from './run-builder';
+export { isRepeat, secondValueVerdict } from './run-builder';
 export { UNSTORABLE } from './series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
 export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './series';
 export { isPlausible, parseTimestamp } from './time/timestamp';
 export { Windows } from './time/windows';
 export { MINUTES_PER_DAY, MS_PER_MINUTE, Zone } from './time/zone';
+export { foldMinute } from './fold';
+export { JOURNAL_TIER, publishTimeOf, versionOf } from './journal';

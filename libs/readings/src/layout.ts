@@ -1,3 +1,4 @@
+import { JOURNAL_TIER } from './journal';
 import type { Zone } from './time/zone';
 
 export const ROLLUP_FUNCTIONS = ['sum', 'mean', 'min', 'max', 'last', 'counter'] as const;
@@ -26,12 +27,19 @@ export interface Resolution extends Interval {
   readonly columns: readonly Column[];
 }
 
+/** Where every version of a reading is kept. A slot is a reading's time, floored to its length. */
+export interface Journal extends Resolution {
+  readonly slotSeconds: 1 | 60;
+}
+
 /** Every stored name, and the shape of every row. */
 export interface Layout {
   readonly deviceTag: string;
   readonly fields: readonly Field[];
   /** Indexed by tier: 0 is the minutes, and each later one is built from the one before. */
   readonly resolutions: readonly Resolution[];
+  /** With a journal, readings are written to it, and the minutes are built from it. */
+  readonly journal: Journal | undefined;
   readonly marksMeasurement: string;
   /** Undefined when `TIME_ZONE` is unset: edges are UTC, and a time must carry its offset. */
   readonly zone: Zone | undefined;
@@ -47,6 +55,7 @@ export interface LayoutOptions {
   readonly samplesField?: string;
   readonly fields?: readonly Field[];
   readonly intervals?: readonly Interval[];
+  readonly journal?: 'off' | '1m' | '1s';
   readonly zone?: Zone;
   readonly registerGapMinutes?: number;
 }
@@ -58,6 +67,7 @@ export function createLayout({
   samplesField = 'samples',
   fields = [{ name: 'usage', fn: 'sum', int: false }],
   intervals = [{ name: '5m', minutes: 5 }],
+  journal: slot = 'off',
   zone,
   registerGapMinutes = 7 * 1440,
 }: LayoutOptions = {}): Layout {
@@ -75,5 +85,31 @@ export function createLayout({
     columns: tier === 0 ? fields : rollupColumns,
   }));
   const marksMeasurement = `${prefix}_writers`;
-  return { deviceTag, fields, resolutions, marksMeasurement, zone, registerGapMinutes };
+  const slotSeconds: 1 | 60 = slot === '1s' ? 1 : 60;
+  const journal =
+    slot === 'off'
+      ? undefined
+      : {
+          name: 'journal',
+          minutes: slotSeconds / 60,
+          measurement: `${prefix}_journal`,
+          columns: fields,
+          slotSeconds,
+        };
+  return { deviceTag, fields, resolutions, journal, marksMeasurement, zone, registerGapMinutes };
 }
+
+/** The tier that readings are written to. Every tier above it is computed. */
+export const baseTierOf = ({ journal }: Layout): number => (journal ? JOURNAL_TIER : 0);
+
+/** Every tier that is stored, from the lowest up. */
+export function tiersOf(layout: Layout): number[] {
+  return [...(layout.journal ? [JOURNAL_TIER] : []), ...layout.resolutions.keys()];
+}
+
+export function resolutionOf({ journal, resolutions }: Layout, tier: number): Resolution {
+  return journal && tier === JOURNAL_TIER ? journal : resolutions[tier];
+}
+
+/** Tells whether any tier is computed from another, which takes reads and marks. */
+export const hasComputedTiers = (layout: Layout): boolean => tiersOf(layout).length > 1;

@@ -1,12 +1,15 @@
 import type { Fault } from './fault';
+import { foldMinute } from './fold';
 import type { Field, RollupFunction } from './layout';
 import { formatMinute } from './time/boundary';
 import { quote } from './quote';
 import type { Run, Series } from './series';
 import { MS_PER_MINUTE } from './time/zone';
 
-/** `| 0` keeps it a small integer, which an array holds unboxed. */
-const minuteOf = (ms: number): number => Math.floor(ms / MS_PER_MINUTE) | 0;
+/** A reading's slot, in epoch minutes. `| 0` keeps a minute a small integer, which takes less room. */
+function slotOf(ms: number, bySecond: boolean): number {
+  return bySecond ? Math.floor(ms / 1000) / 60 : Math.floor(ms / MS_PER_MINUTE) | 0;
+}
 
 /**
  * Whether a field's second value in one minute only repeats the first, `apartMs` away. Equal amounts
@@ -21,6 +24,21 @@ export function isRepeat(
   return first === second && (apartMs === 0 || first === 0 || fn !== 'sum');
 }
 
+/**
+ * What to do with a field's further value in one slot, `apartMs` after the one before. Two values at
+ * one instant contradict each other. A sum is not folded, because the rest of its slot may come in
+ * another message, which would then replace it.
+ */
+export function secondValueVerdict(
+  fn: RollupFunction,
+  first: number,
+  second: number,
+  apartMs: number,
+): 'repeat' | 'fold' | 'clash' {
+  if (apartMs !== 0 && fn !== 'sum') return 'fold';
+  return isRepeat(fn, first, second, apartMs) ? 'repeat' : 'clash';
+}
+
 export interface FaultSink {
   fault(fault: Fault): void;
 }
@@ -32,11 +50,15 @@ export class RunBuilder {
   private lastMinute = 0;
   private ascending = true;
 
-  constructor(readonly series: Series) {}
+  /** With `bySecond`, each second gets a row of its own, and not each minute. */
+  constructor(
+    readonly series: Series,
+    readonly bySecond: boolean,
+  ) {}
 
   /** Copies `row`. */
   add(ms: number, row: readonly number[]): void {
-    const minute = minuteOf(ms);
+    const minute = slotOf(ms, this.bySecond);
     if (this.timesMs && this.values) {
       this.timesMs.push(ms);
       for (let i = 0; i < row.length; i++) this.values.push(row[i]);
@@ -58,9 +80,9 @@ export class RunBuilder {
     let minutes: number[] = [];
     let merged = values;
     if (this.ascending) {
-      for (let i = 0; i < timesMs.length; i++) minutes.push(minuteOf(timesMs[i]));
+      for (let i = 0; i < timesMs.length; i++) minutes.push(slotOf(timesMs[i], this.bySecond));
     } else {
-      ({ minutes, values: merged } = mergeMinutes(series, timesMs, values, fields, faults));
+      ({ minutes, values: merged } = mergeSlots(this, timesMs, values, fields, faults));
     }
     // A run may be held for long, and a copy sheds the room that `push` left spare.
     return minutes.length === 0
@@ -69,9 +91,9 @@ export class RunBuilder {
   }
 }
 
-/** Sorts the readings, and makes one row of those that share a minute. */
-function mergeMinutes(
-  series: Series,
+/** Sorts the readings, and makes one row of those that share a slot. */
+function mergeSlots(
+  { series, bySecond }: RunBuilder,
   timesMs: readonly number[],
   values: readonly number[],
   fields: readonly Field[],
@@ -80,35 +102,49 @@ function mergeMinutes(
   const order = timesMs.map((_, index) => index).sort((a, b) => timesMs[a] - timesMs[b]);
   const width = fields.length;
 
-  /** A field's one value among `order[from..to)`, or NaN if it has none or several. */
-  const soleValue = (column: number, from: number, to: number): number => {
-    let sole = NaN;
-    let soleMs = 0;
+  /** Folds a field's values among `order[from..to)`. It gives NaN if there are none, or if they clash. */
+  const foldedValue = (column: number, from: number, to: number): number => {
+    const field = fields[column];
+    const distinct: number[] = [];
+    let lastMs = 0;
     for (let i = from; i < to; i++) {
       const value = values[order[i] * width + column];
       const ms = timesMs[order[i]];
       if (Number.isNaN(value)) continue;
-      if (Number.isNaN(sole)) {
-        sole = value;
-        soleMs = ms;
-      } else if (!isRepeat(fields[column].fn, sole, value, ms - soleMs)) {
+      const last = distinct.at(-1);
+      const verdict =
+        last === undefined ? 'fold' : secondValueVerdict(field.fn, last, value, ms - lastMs);
+      if (verdict === 'clash') {
+        const remedy =
+          ms === lastMs || bySecond
+            ? 'send one of them, or tell them apart with a stored tag'
+            : 'set JOURNAL=1s to add up the readings of a minute, or tell them apart with a stored tag';
+        const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(slotOf(ms, false))}`;
         faults.fault({
           reason: 'duplicate-minute',
-          detail: `device ${quote(series.deviceId)} has two readings of ${fields[column].name} in the minute ${formatMinute(minuteOf(ms))}, ${sole} and ${value}, so neither is stored; send one reading a minute, or tell them apart with a stored tag`,
+          detail: `device ${quote(series.deviceId)} has two readings of ${field.name} in ${slot}, ${String(last)} and ${value}, so neither is stored; ${remedy}`,
         });
         return NaN;
       }
+      if (verdict === 'fold') distinct.push(value);
+      lastMs = ms;
     }
-    return sole;
+    const folded = foldMinute(field, distinct, 0, distinct.length, 1);
+    if (folded !== Infinity) return folded;
+    faults.fault({
+      reason: 'bad-value',
+      detail: `the readings of ${field.name} in one minute are too large to average; use a larger unit`,
+    });
+    return NaN;
   };
 
   const run: Run = { series, minutes: [], values: [] };
   for (let from = 0, to = 0; from < order.length; from = to) {
-    const minute = minuteOf(timesMs[order[from]]);
-    while (to < order.length && minuteOf(timesMs[order[to]]) === minute) to++;
+    const minute = slotOf(timesMs[order[from]], bySecond);
+    while (to < order.length && slotOf(timesMs[order[to]], bySecond) === minute) to++;
     let empty = true;
     for (let column = 0; column < width; column++) {
-      const value = soleValue(column, from, to);
+      const value = foldedValue(column, from, to);
       run.values.push(value);
       empty &&= Number.isNaN(value);
     }

@@ -8,6 +8,7 @@ export interface Series {
 /**
  * One series' points at one resolution, in columns. Times are epoch minutes, strictly ascending.
  * Row `i` has its values at `i * width` onward, in the resolution's column order; NaN is "none".
+ * In a journal whose slots are seconds, the times have fractions.
  */
 export interface Rows {
   readonly minutes: number[];
@@ -16,6 +17,8 @@ export interface Rows {
 
 export interface Run extends Rows {
   readonly series: Series;
+  /** When these readings were first published, which is their version in the journal. */
+  readonly publishedAtMs?: number;
 }
 
 export const escapeTag = (text: string): string => text.replace(/[,= ]/g, '\\$&');

@@ -1,5 +1,6 @@
-import { type Layout, Windows } from '#readings';
+import { JOURNAL_TIER, type Layout, Windows } from '#readings';
 import type { Slice, Span } from '#storage';
+import { JournalCache } from './journal-cache';
 import { KnownRows, type RowShape } from './known-rows';
 import { registerFields } from './registers';
 
@@ -17,15 +18,17 @@ interface Tier {
 export class Cache {
   /** Counts the drops, so that a write can tell whether one happened while it was in flight. */
   drops = 0;
-  bytes = 0;
+  readonly journal: JournalCache | undefined;
   /** How many minutes a write has changed from a value that was in the cache. */
   overwrittenMinutes = 0;
   private readonly tiers: Tier[];
+  private rowBytes = 0;
 
   constructor(
     layout: Layout,
     private readonly maxBytes: number,
   ) {
+    this.journal = layout.journal && new JournalCache(layout.fields, layout.journal.slotSeconds);
     const registers = registerFields(layout);
     this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
       shape: {
@@ -36,6 +39,10 @@ export class Cache {
       series: new Map(),
       writesDuringRead: new Map(),
     }));
+  }
+
+  get bytes(): number {
+    return this.rowBytes + (this.journal?.bytes ?? 0);
   }
 
   /** An entry stays until it is evicted or dropped. After changing one, call `updateSize`. */
@@ -52,7 +59,7 @@ export class Cache {
 
   updateSize(key: string, known: KnownRows): void {
     const bytes = known.bytes + key.length;
-    this.bytes += bytes - known.countedBytes;
+    this.rowBytes += bytes - known.countedBytes;
     known.countedBytes = bytes;
   }
 
@@ -68,6 +75,10 @@ export class Cache {
   ): void {
     if (tier >= this.tiers.length) return;
     const trusted = confirmed && dropsWhenSent === this.drops;
+    if (tier === JOURNAL_TIER) {
+      for (const slice of slices) this.journal?.recordWrite(slice, trusted);
+      return;
+    }
     const { writesDuringRead } = this.tiers[tier];
     for (const slice of slices) {
       const changed = this.apply(tier, slice, trusted);
@@ -105,21 +116,27 @@ export class Cache {
   }
 
   evict(tier: number, key: string): void {
+    if (tier === JOURNAL_TIER) {
+      this.journal?.evict(key);
+      return;
+    }
     const { series } = this.tiers[tier];
-    this.bytes -= series.get(key)?.countedBytes ?? 0;
+    this.rowBytes -= series.get(key)?.countedBytes ?? 0;
     series.delete(key);
   }
 
   drop(): void {
     this.drops++;
-    this.bytes = 0;
+    this.rowBytes = 0;
+    this.journal?.drop();
     for (const { series } of this.tiers) series.clear();
   }
 
   /** Evicts the oldest series until the cache fits. Recently used ones get a second chance. */
   shrink(): void {
+    const journal = this.journal ? [[JOURNAL_TIER, this.journal] as const] : [];
     for (const keepUsed of [true, false]) {
-      for (const [tier, { series }] of this.tiers.entries()) {
+      for (const [tier, { series }] of [...this.tiers.entries(), ...journal]) {
         for (const [key, known] of series) {
           if (this.bytes <= this.maxBytes) return;
           if (keepUsed && known.recentlyUsed) known.recentlyUsed = false;

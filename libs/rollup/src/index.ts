@@ -10,3 +10,4 @@ export {
 export { RollupBatcher } from './rollup-batcher';
 export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './rollup-writer';
 export { Touched } from './touched';
+export { minutesOfJournal } from './journal-rows';

@@ -1,7 +1,8 @@
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import type { Rows } from '#readings';
+import { JOURNAL_TIER, type Rows } from '#readings';
 import type { Connection, RegisterReading, Span, Store } from '#storage';
 import type { Cache } from './cache';
+import type { JournalCache } from './journal-cache';
 
 const SPANS_PER_REQUEST = 200;
 /** Bounds a reply to a few megabytes. */
@@ -22,6 +23,8 @@ export interface Missing {
 const byBoundsAndKey = (a: Span, b: Span): number =>
   a.from - b.from || a.to - b.to || (a.series.key < b.series.key ? -1 : 1);
 
+const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
+
 /** Fills the cache from InfluxDB, in batches, at the read rate. */
 export class Reader {
   seriesRead = 0;
@@ -35,7 +38,6 @@ export class Reader {
 
   async fetch(tier: number, { rows, registers }: Missing): Promise<void> {
     const { cache, store } = this;
-    const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
     for (const spans of this.requestsOf(rows, rowsIn)) {
       const read = (): Promise<Rows[]> => store.read(tier, spans);
       await this.paced(spans, () =>
@@ -49,6 +51,15 @@ export class Reader {
           await this.paced(spans, () => this.fetchRegisters(field, end, spans));
         }
       }
+    }
+  }
+
+  async fetchJournal(journal: JournalCache, missing: Span[]): Promise<void> {
+    const slotsPerMinute = 60 / journal.slotSeconds;
+    for (const spans of this.requestsOf(missing, (span) => rowsIn(span) * slotsPerMinute)) {
+      await this.paced(spans, () =>
+        journal.fill(spans, () => this.store.read(JOURNAL_TIER, spans)),
+      );
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Clock } from '#common';
-import { type Fault, type Layout, lowerBound, type Run, Windows } from '#readings';
+import { baseTierOf, type Fault, type Layout, lowerBound, type Run, Windows } from '#readings';
 import { pointsIn, type SliceOf } from '#storage';
 import type { RefusedWindow, RollupWriter } from './rollup-writer';
 import { Touched } from './touched';
@@ -23,7 +23,12 @@ export interface RollupBatcherOptions<R extends Run> {
 /** Gathers written minutes into batches, by size or by time, and rolls up one batch at a time. */
 export class RollupBatcher<R extends Run> {
   batchPoints: number;
+  /** The lowest tier that is computed, and its windows. */
+  private readonly firstTier: number;
+  private readonly firstWindows: Windows;
+  /** The shortest windows that are longer than a minute, if there are any. */
   private readonly windows: Windows;
+  private readonly windowMinutes: number;
   private slices: SliceOf<R>[] = [];
   private touched = new Touched();
   private points = 0;
@@ -33,7 +38,11 @@ export class RollupBatcher<R extends Run> {
 
   constructor(private readonly options: RollupBatcherOptions<R>) {
     this.batchPoints = options.batchPoints;
-    this.windows = new Windows(options.layout.resolutions[1].minutes, options.layout.zone);
+    const { resolutions, zone } = options.layout;
+    this.windowMinutes = resolutions.at(1)?.minutes ?? 1;
+    this.windows = new Windows(this.windowMinutes, zone);
+    this.firstTier = baseTierOf(options.layout) + 1;
+    this.firstWindows = this.firstTier === 0 ? new Windows(1, undefined) : this.windows;
   }
 
   get idle(): boolean {
@@ -47,7 +56,7 @@ export class RollupBatcher<R extends Run> {
       const slice = { run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) };
       if (slice.from === slice.to) continue;
       this.slices.push(slice);
-      this.touched.addRows(slice, this.windows);
+      this.touched.addRows(slice, this.firstWindows);
       this.points += slice.to - slice.from;
     }
     if (this.points >= this.batchPoints) {
@@ -71,7 +80,7 @@ export class RollupBatcher<R extends Run> {
     this.running = true;
     while (this.due) {
       const { slices, touched } = this.nextBatch();
-      const refused = await this.options.rollupWriter.roll(touched, 1, this.touched);
+      const refused = await this.options.rollupWriter.roll(touched, this.firstTier, this.touched);
       const faultOf = faultsOfSlices(slices, refused);
       for (const slice of slices) this.options.onRolledUp(slice, faultOf.get(slice));
     }
@@ -79,7 +88,7 @@ export class RollupBatcher<R extends Run> {
   }
 
   private nextBatch(): { slices: SliceOf<R>[]; touched: Touched } {
-    const { layout, isUrgent } = this.options;
+    const { isUrgent } = this.options;
     const { slices: all, touched } = this;
     const slices: SliceOf<R>[] = [];
     const later: SliceOf<R>[] = [];
@@ -88,7 +97,7 @@ export class RollupBatcher<R extends Run> {
       const { run, from, to } = slice;
       const urgent = isUrgent?.(run) ?? true;
       (urgent || windows < MOST_BACKFILL_WINDOWS ? slices : later).push(slice);
-      const spanned = (run.minutes[to - 1] - run.minutes[from]) / layout.resolutions[1].minutes;
+      const spanned = (run.minutes[to - 1] - run.minutes[from]) / this.windowMinutes;
       if (!urgent) windows += Math.min(to - from, spanned + 1);
     }
     this.slices = later;
@@ -100,7 +109,7 @@ export class RollupBatcher<R extends Run> {
 
   private touchedBy(slices: readonly SliceOf<R>[]): Touched {
     const touched = new Touched();
-    for (const slice of slices) touched.addRows(slice, this.windows);
+    for (const slice of slices) touched.addRows(slice, this.firstWindows);
     return touched;
   }
 

@@ -1,5 +1,5 @@
 import type { Allowance } from '#leaky-bucket';
-import { type Fault, formatMinute, lowerBound, type Run, Windows } from '#readings';
+import { type Fault, formatMinute, lowerBound, resolutionOf, type Run, Windows } from '#readings';
 import {
   BatchWriter,
   type BatchWriterOptions,
@@ -11,6 +11,7 @@ import {
 import type { Cache } from './cache';
 import { Calculator, type Task } from './calculator';
 import { Marks } from './marks';
+import { MinuteCalculator } from './minute-calculator';
 import { Reader } from './reader';
 import { Touched } from './touched';
 
@@ -50,7 +51,7 @@ export interface RollupWriterStats {
 interface Stage {
   readonly tier: number;
   readonly windows: Windows;
-  readonly calculator: Calculator;
+  readonly calculator: Calculator | MinuteCalculator;
   readonly batchWriter: BatchWriter;
 }
 
@@ -64,18 +65,35 @@ export class RollupWriter {
   private readonly marks: Marks;
   private readonly reader: Reader;
   private readonly stages: Stage[];
+  private readonly calculators: Calculator[];
+  private readonly minuteCalculator: MinuteCalculator | undefined;
   private rollupsWritten = 0;
+  private sawOtherWriter = false;
 
   constructor(private readonly options: RollupWriterOptions) {
     const { layout, store, connection, cache, readAllowance } = options;
     this.marks = new Marks(store, connection);
     this.reader = new Reader(store, connection, cache, readAllowance);
-    this.stages = layout.resolutions.slice(1).map(({ minutes }, index) => {
-      const tier = index + 1;
-      const windows = new Windows(minutes, layout.zone);
-      const calculator = new Calculator(layout, tier, windows, cache, this.reader, store);
-      return { tier, windows, calculator, batchWriter: new BatchWriter(tier, options) };
-    });
+    const windows = layout.resolutions.map(
+      ({ minutes }, tier) => new Windows(minutes, tier === 0 ? undefined : layout.zone),
+    );
+    this.minuteCalculator =
+      cache.journal && new MinuteCalculator(layout.fields, cache.journal, this.reader, store);
+    this.calculators = windows
+      .slice(1)
+      .map((edges, index) => new Calculator(layout, index + 1, edges, cache, this.reader, store));
+    this.stages = [this.minuteCalculator, ...this.calculators].flatMap((calculator, tier) =>
+      calculator
+        ? [
+            {
+              tier,
+              windows: windows[tier],
+              calculator,
+              batchWriter: new BatchWriter(tier, options),
+            },
+          ]
+        : [],
+    );
   }
 
   get stats(): RollupWriterStats {
@@ -87,7 +105,7 @@ export class RollupWriter {
       cacheDrops: cache.drops,
       cacheBytes: cache.bytes,
       overwrittenMinutes: cache.overwrittenMinutes,
-      registerResets: this.stages.at(0)?.calculator.resets ?? 0,
+      registerResets: this.calculators.at(0)?.resets ?? 0,
       otherWriters: this.marks.otherWriters,
     };
   }
@@ -98,20 +116,32 @@ export class RollupWriter {
   }
 
   /**
+   * With a journal, reads the slots of runs before they are written, when that usually finds nothing
+   * and so costs little. Beside another writer it does not, since the cache is dropped too often.
+   */
+  async readBeforeWrite(runs: readonly Run[]): Promise<void> {
+    if (!this.sawOtherWriter) await this.minuteCalculator?.readBeforeWrite(runs);
+  }
+
+  /**
    * Rolls up the touched windows of `firstTier`, whose rows are stored, and all above them.
+   * With a journal the minutes are rollups too, of tier 0.
    * `upcoming` are the first tier's windows of the next batch, whose rows the cache should keep.
    */
   async roll(touched: Touched, firstTier = 1, upcoming = new Touched()): Promise<RefusedWindow[]> {
     const refused: RefusedWindow[] = [];
+    const { drops } = this.options.cache;
     let written: Run[] = [];
-    for (const stage of this.stages.slice(firstTier - 1)) {
+    for (const stage of this.stages.filter(({ tier }) => tier >= firstTier)) {
       const windows = stage.tier === firstTier ? touched : new Touched();
       for (const run of written) windows.addRows(allRowsOf(run), stage.windows);
       const tasks = await this.tasksOf(stage, windows, refused);
       const rollups = tasks.length > 0 ? await this.rollUpTier(stage, tasks, refused) : [];
-      this.trimCache(stage, windows, written, upcoming);
+      if (stage.tier === 0) this.options.cache.journal?.trim(windows);
+      else this.trimCache(stage, windows, written, upcoming);
       written = rollups;
     }
+    this.sawOtherWriter = this.options.cache.drops > drops;
     this.options.cache.shrink();
     return refused;
   }
@@ -142,7 +172,7 @@ export class RollupWriter {
     const { store, layout } = this.options;
     const horizon = await store.horizon(stage.tier - 1);
     if (horizon === -Infinity) return [...touched.values()];
-    const fault = expiredFault(layout.resolutions[stage.tier - 1].measurement, horizon);
+    const fault = expiredFault(resolutionOf(layout, stage.tier - 1).measurement, horizon);
     return [...touched.values()].flatMap(({ series, starts }) => {
       for (const from of starts) {
         if (from < horizon) refused.push({ series, from, to: stage.windows.end(from), fault });
@@ -194,6 +224,8 @@ export class RollupWriter {
     upcoming: Touched,
   ): void {
     const { cache } = this.options;
+    // With a journal a late reading takes a read anyway, and the memory is better spent on that.
+    const lateness = cache.journal ? 1 : LATENESS_MINUTES;
     const latestRows = new Map(below.map(({ series, minutes }) => [series.key, minutes.at(-1)]));
     for (const [key, { starts }] of touched) {
       const known = cache.of(stage.tier - 1, key);
@@ -205,7 +237,7 @@ export class RollupWriter {
         cache.evict(stage.tier - 1, key);
         continue;
       }
-      known.trimBefore(stage.windows.start(Math.min(latest - LATENESS_MINUTES, next ?? Infinity)));
+      known.trimBefore(stage.windows.start(Math.min(latest - lateness, next ?? Infinity)));
       if (next === undefined && known.minutes.length > MOST_ROWS_KEPT) {
         known.forget(stage.windows.end(latest + LATENESS_MINUTES), Infinity);
       }

@@ -1,5 +1,13 @@
 import { sleep } from '#common';
-import { type Fault, formatMinute, type Layout, lowerBound, type Run, Windows } from '#readings';
+import {
+  type Fault,
+  formatMinute,
+  type Layout,
+  lowerBound,
+  resolutionOf,
+  type Run,
+  Windows,
+} from '#readings';
 import type { Connection } from './connection';
 import { CommonColumns } from './common-columns';
 import {
@@ -75,11 +83,12 @@ export class BatchWriter {
     private readonly tier: number,
     private readonly options: BatchWriterOptions,
   ) {
-    const { resolutions, zone } = options.layout;
-    const above = resolutions.at(tier + 1);
-    this.purpose = resolutions[tier].measurement;
-    this.width = resolutions[tier].columns.length;
-    this.windowsAbove = tier === 0 && above ? new Windows(above.minutes, zone) : undefined;
+    const { layout } = options;
+    const { measurement, columns } = resolutionOf(layout, tier);
+    const above = layout.resolutions.at(1);
+    this.purpose = measurement;
+    this.width = columns.length;
+    this.windowsAbove = tier <= 0 && above ? new Windows(above.minutes, layout.zone) : undefined;
     this.commonColumns = new CommonColumns(this.width);
   }
 

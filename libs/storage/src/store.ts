@@ -66,13 +66,16 @@ export interface RecentMarks {
 }
 
 /**
- * One InfluxDB node. `tier` indexes the layout's resolutions. No method retries or paces, and those
- * that reject do so with a `StoreError`.
+ * One InfluxDB node. `tier` indexes the layout's resolutions, or is the journal's. No method
+ * retries or paces, and those that reject do so with a `StoreError`.
  */
 export interface Store {
   /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
   write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict>;
-  /** All the rows of each span. It rejects rather than give only some. */
+  /**
+   * All the rows of each span. It rejects rather than give only some. A row of the journal is a
+   * slot: the newest value of each field, and then each one's version, or -1 if it has none.
+   */
   read(tier: number, spans: readonly Span[]): Promise<Rows[]>;
   /** In each span of minutes, the first or last value of one field that is not 0. */
   readRegister(

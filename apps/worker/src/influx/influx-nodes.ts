@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { type Clock, sleep } from '#common';
 import { layoutOf, SettingsError, shardsOf } from '#config';
 import { InfluxStore } from '#influx';
-import type { Layout } from '#readings';
+import { hasComputedTiers, type Layout } from '#readings';
 import { claimShard, placementRenewal } from '#sharding';
 import { Lifecycle } from '../lifecycle';
 import { LiveSettings } from '../config/live-settings';
@@ -51,7 +51,7 @@ export class InfluxNodes implements OnApplicationShutdown {
    */
   async approve(name: string, store: InfluxStore): Promise<void> {
     const { version, rollupsUnsafe } = await store.identify();
-    const rollsUp = this.layout.resolutions.length > 1;
+    const rollsUp = hasComputedTiers(this.layout);
     if (rollsUp && rollupsUnsafe) throw new SettingsError([rollupsUnsafe]);
     await store.checkAccess();
     const { problems, skipped } = await store.compareWithStored();

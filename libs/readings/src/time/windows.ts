@@ -26,8 +26,9 @@ export class Windows {
     return this.lastEnd;
   }
 
-  private locate(minute: number): void {
-    if (minute >= this.lastStart && minute < this.lastEnd) return;
+  private locate(time: number): void {
+    if (time >= this.lastStart && time < this.lastEnd) return;
+    const minute = Math.floor(time);
     const offset = this.offsetAt(minute);
     let start = this.labelOf(minute) * this.lengthMinutes - offset;
     let end = start + this.lengthMinutes;

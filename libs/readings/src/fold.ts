@@ -1,0 +1,29 @@
+import type { Field } from './layout';
+
+/**
+ * Makes one value of a field's readings within a minute, by the field's function. The readings are
+ * every `stride`th value from `from` up to `to`, in order of time, and NaN is no reading. A sum that
+ * is too large to be exact is infinite.
+ */
+export function foldMinute(
+  { fn, int }: Field,
+  values: readonly number[],
+  from: number,
+  to: number,
+  stride: number,
+): number {
+  let result = NaN;
+  let count = 0;
+  for (let at = from; at < to; at += stride) {
+    const value = values[at];
+    if (Number.isNaN(value)) continue;
+    if (count++ === 0) result = value;
+    else if (fn === 'sum' || fn === 'mean') result += value;
+    else if (fn === 'min') result = Math.min(result, value);
+    else if (fn === 'max') result = Math.max(result, value);
+    else result = value;
+  }
+  // A minute is stored with its field's type, so the mean of integers is rounded.
+  if (fn === 'mean') result = int ? Math.round(result / count) : result / count;
+  return Math.abs(result) > (int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE) ? Infinity : result;
+}
