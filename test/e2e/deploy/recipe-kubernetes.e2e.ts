@@ -52,7 +52,7 @@ describe('the Kubernetes manifest', () => {
 
   it('never runs two pods unless it demands Redis, or each would take the whole leak rate', () => {
     const { valueFrom } = container.env.find(({ name }: { name: string }) => name === 'REDIS_URL');
-    const mostPods = strategy?.type === 'Recreate' ? replicas : replicas + 1;
+    const mostPods = Number(replicas) + (strategy?.type === 'Recreate' ? 0 : 1);
     expect(mostPods).toBeLessThanOrEqual(valueFrom.secretKeyRef.optional ? 1 : Infinity);
   });
 
