@@ -3,6 +3,7 @@ import { check, compare, expectedRows } from './check';
 import { Figures, median, percentile } from './figures';
 import { withSection } from './page';
 import { type Block, valueOf } from './traffic';
+import { withSluiceNames } from './workloads/telegraf';
 
 describe('figures', () => {
   test('the median and a percentile do not depend on the order of the runs', () => {
@@ -54,6 +55,24 @@ describe('the check of the stored result', () => {
     ],
   ])('tells %s', async (_name, rows, expected) => {
     expect(await compare(() => Promise.resolve(rows), block, [0], '5m')).toEqual(expected);
+  });
+
+  test("finds the window of each of Telegraf's sums, dated at its end or at a stop", async () => {
+    const sum = (time: number, usage_sum: number, usage_count: number): Row => ({
+      deviceId: 'm-000000',
+      time,
+      usage_sum,
+      usage_count,
+    });
+    const differences = (...rows: Row[]) =>
+      compare(
+        withSluiceNames(() => Promise.resolve(rows)),
+        block,
+        [0],
+        '5m',
+      );
+    expect(await differences(sum(300, a, 1), sum(410, b + c, 2))).toEqual({ lost: 0, wrong: 0 });
+    expect(await differences(sum(600, c, 1))).toEqual({ lost: 1, wrong: 1 });
   });
 
   test("expects a register's rise, and none from its first reading", () => {

@@ -33,7 +33,7 @@ export interface Cost {
   readonly influxMicros: number;
 }
 
-/** So that the machine sets the pace. */
+/** These rates are so high that the machine sets the pace. */
 export const UNLIMITED: Env = {
   INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 1_000_000,
   INFLUXDB_READ_RATE: 100_000,
@@ -113,7 +113,7 @@ export class Trial {
     this.rig.standIn.publish(feed.topic, body, { publishTimeMs });
   }
 
-  /** In time order, each as if published in its own minute. With partitions, each meter keeps to one. */
+  /** Publishes in time order, each as if published in its own minute. With partitions, each meter keeps to one. */
   publishLive(block: Block, from: number, to: number, partitions = [this.rig.feed]): void {
     for (let minute = block.firstMinute + from; minute < block.firstMinute + to; minute++) {
       for (let meter = 0; meter < block.meters; meter++) {
@@ -149,7 +149,7 @@ export class Trial {
       timeoutMs: LONGEST_WAIT_MS,
       intervalMs: 10,
     });
-    // It acks before it writes.
+    // Only the unthrottled baseline acks before it writes.
     if (this.subject !== 'unthrottled') return;
     const stored = async (): Promise<boolean> => (await this.influxCounts()).points >= points;
     await this.worker.until(stored, { what: `InfluxDB to have ${points} points`, intervalMs: 100 });

@@ -10,7 +10,7 @@ const BACKFILL = { warmUpMeters: 50, meters: 250 };
 const OUTAGE = { meters: 5000, seconds: 5 };
 const WINDOW_MINUTES = 5;
 
-interface Scenario extends Pick<TrialOptions, 'proxy'> {
+interface Scenario extends Pick<TrialOptions, 'env' | 'proxy'> {
   /** This starts the label of each figure. */
   readonly label?: string;
   readonly cpuTarget?: Target;
@@ -52,7 +52,8 @@ async function measure(
   context: Context,
 ): Promise<Cost | undefined> {
   const { label = '', proxy } = scenario;
-  const outcome = await Trial.of(subject, { env: UNLIMITED, proxy }, async (trial) => {
+  const env = { ...UNLIMITED, ...scenario.env };
+  const outcome = await Trial.of(subject, { env, proxy }, async (trial) => {
     trial.rig.proxy.recording = false;
     const [window, block] = [windowOf(thisMinute()), scenario.block()];
     await trial.start();
@@ -119,6 +120,7 @@ export const telegrafLive: Workload = (context) =>
 export const telegrafBackfill: Workload = (context) =>
   sideBySide(context, context.runs, {
     cpuTarget: { atMost: 1 },
+    env: { SUMMED_MEASUREMENT: 'none' },
     block: () => pastBlock(BACKFILL.meters),
     async run(trial, block) {
       const { warmUpMeters, meters } = BACKFILL;
