@@ -1,6 +1,6 @@
 import { type Rig, sameValue } from '../../test/support';
 import { figure } from './chart';
-import type { Tally } from './meters';
+import type { SentTotal } from './meters';
 
 const SHOWN_DIFFERENCES = 10;
 
@@ -15,16 +15,19 @@ function report(label: string, summary: string, differences: string[]): boolean 
   return differences.length === 0;
 }
 
-/** Prints what is stored against the tally, meter by meter. True if all is equal. */
-export async function check(rig: Rig, tallies: ReadonlyMap<string, Tally>): Promise<boolean> {
-  const sent = [...tallies.values()];
+/** Prints what is stored against what was sent, meter by meter. True if all is equal. */
+export async function check(
+  rig: Rig,
+  sentTotals: ReadonlyMap<string, SentTotal>,
+): Promise<boolean> {
+  const sent = [...sentTotals.values()];
   const sumOf = <T>(items: T[], valueOf: (item: T) => unknown): number =>
     items.reduce((sum, item) => sum + Number(valueOf(item)), 0);
-  const sentTotals = totals(
+  const allSent = totals(
     sumOf(sent, (t) => t.minutes),
     sumOf(sent, (t) => t.wattHours) / 1000,
   );
-  console.log(`  ${'Sent'.padEnd(10)} ${sentTotals}, by ${figure(tallies.size)} meters`);
+  console.log(`  ${'Sent'.padEnd(10)} ${allSent}, by ${figure(sentTotals.size)} meters`);
 
   const verdicts: boolean[] = [];
   const counters = { usage_1m: 'count(usage)', usage_5m: 'sum(samples)' };
@@ -33,8 +36,8 @@ export async function check(rig: Rig, tallies: ReadonlyMap<string, Tally>): Prom
       `SELECT ${counter} AS minutes, sum(usage) AS usage FROM ${measurement} GROUP BY device_id`,
     );
     const stored = new Map(rows.map((row) => [String(row.device_id), row]));
-    const differences = [...new Set([...tallies.keys(), ...stored.keys()])].flatMap((id) => {
-      const { minutes = 0, wattHours = 0 } = tallies.get(id) ?? {};
+    const differences = [...new Set([...sentTotals.keys(), ...stored.keys()])].flatMap((id) => {
+      const { minutes = 0, wattHours = 0 } = sentTotals.get(id) ?? {};
       const [found, usage] = ['minutes', 'usage'].map((key) => Number(stored.get(id)?.[key] ?? 0));
       return found === minutes && sameValue(usage, wattHours / 1000)
         ? []

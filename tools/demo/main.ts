@@ -11,7 +11,7 @@ const CAPACITY_POINTS = 10_000;
 const LIVE_METERS = 6000;
 const BURST_METERS = 24;
 const BURST_AT_SECOND = 5;
-/** Of live traffic alone, once the burst has drained. */
+/** How long live traffic goes on alone once the burst has drained. */
 const CALM_SECONDS = 2;
 const GIVE_UP_SECONDS = 120;
 const TICKS_PER_SECOND = 10;
@@ -29,7 +29,7 @@ class Demo {
     rig.proxy.onRequest = (request) => this.flow.arriving(request);
   }
 
-  /** Live traffic and one burst, until the burst has drained and at least this long. */
+  /** Sends live traffic and one burst, until that has drained and `leastSeconds` have passed. */
   async play(leastSeconds = 0): Promise<void> {
     console.log(`\n${HEADING}`);
     this.flow.takeSecond();
@@ -81,11 +81,13 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
       PUBSUB_SPILLWAY_TOPIC: spillway.topic,
       PUBSUB_BACKFILL_SUBSCRIPTION: spillway.subscription,
     });
+    const token = rig.influx.env.INFLUXDB_TOKEN;
     console.log(
       [
         `  Pub/Sub      ${pubsub.description} at ${pubsub.host}`,
         `               project ${pubsub.projectId}, topic ${rig.feed.topic}`,
         `  InfluxDB     ${rig.influx.url}, database ${rig.database}`,
+        ...(token ? [`               token ${token}`] : []),
         `  Status page  ${worker.url}/`,
         '',
         `${figure(LIVE_METERS)} meters report once a minute. The leak rate is ${figure(LEAK_RATE)} points a second.`,
@@ -95,14 +97,17 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
 
     const demo = new Demo(rig, worker);
     await demo.play();
-    const sent = [...demo.meters.tallies.values()].reduce((sum, { minutes }) => sum + minutes, 0);
+    const sent = [...demo.meters.sentTotals.values()].reduce(
+      (sum, { minutes }) => sum + minutes,
+      0,
+    );
     const rolledUp = async (): Promise<boolean> =>
       (await rig.influx.sum(rig.database, 'usage_5m', 'samples')) >= sent;
     // If some never arrive, the check says which.
     await until(rolledUp, { timeoutMs: 20_000, intervalMs: 300 }).catch(() => undefined);
 
     console.log("\nWhat InfluxDB holds, against the meters' own tally:");
-    const exact = await check(rig, demo.meters.tallies);
+    const exact = await check(rig, demo.meters.sentTotals);
     const longest = (demo.flow.longestLiveDelayMs / 1000).toFixed(1);
     console.log(
       exact

@@ -1,4 +1,4 @@
-/** Simulated meters, which keep their own tally of what they have sent. */
+/** Simulated meters, which keep their own totals of what they have sent. */
 const MINUTE_MS = 60_000;
 const DAY_MINUTES = 1440;
 const SITES = ['seoul', 'lyon', 'austin'];
@@ -9,15 +9,15 @@ export interface MeterMessage {
   readonly readings: { readonly timestamp: string; readonly usage: number }[];
 }
 
-/** In whole Wh, so that the tally has no rounding of its own. */
-export interface Tally {
+/** What one meter has sent. It is kept in whole Wh, so that it has no rounding of its own. */
+export interface SentTotal {
   minutes: number;
   wattHours: number;
 }
 
 export class Meters {
   /** By device id. */
-  readonly tallies = new Map<string, Tally>();
+  readonly sentTotals = new Map<string, SentTotal>();
   private liveSent = 0;
   private readonly startMs = Date.now();
 
@@ -43,14 +43,14 @@ export class Meters {
 
   private report(meter: number, firstMinute: number, minutes: number): MeterMessage {
     const deviceId = `meter-${meter + 1}`;
-    const tally = this.tallies.get(deviceId) ?? { minutes: 0, wattHours: 0 };
-    this.tallies.set(deviceId, tally);
+    const sent = this.sentTotals.get(deviceId) ?? { minutes: 0, wattHours: 0 };
+    this.sentTotals.set(deviceId, sent);
     const readings = Array.from({ length: minutes }, (_, index) => {
       const minute = firstMinute + index;
       const dailyCurve = 12 - 8 * Math.cos((2 * Math.PI * minute) / DAY_MINUTES);
       const wattHours = Math.round(dailyCurve * (0.5 + Math.random()));
-      tally.minutes++;
-      tally.wattHours += wattHours;
+      sent.minutes++;
+      sent.wattHours += wattHours;
       return { timestamp: new Date(minute * MINUTE_MS).toISOString(), usage: wattHours / 1000 };
     });
     return { deviceId, tags: { site: SITES[meter % SITES.length] }, readings };
