@@ -40,8 +40,8 @@ export function describeWithEmulator(name: string, body: () => void): void {
  * `[InfluxDB lacks FEATURE]`, by which CI tells this skip from a forgotten one.
  */
 export function describeIfInfluxHas(feature: InfluxFeature, name: string, body: () => void): void {
-  if (influxHas(feature)) return describe(name, body);
-  const title = `${name} [InfluxDB lacks ${feature}]`;
-  process.stderr.write(`SKIPPED: ${title}\n`);
-  describe.skip(title, body);
+  const has = influxHas(feature);
+  const title = has ? name : `${name} [InfluxDB lacks ${feature}]`;
+  if (!has) process.stderr.write(`SKIPPED: ${title}\n`);
+  (has ? describe : describe.skip)(title, body);
 }

@@ -106,7 +106,7 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
     // If some never arrive, the check says which.
     await until(rolledUp, { timeoutMs: 20_000, intervalMs: 300 }).catch(() => undefined);
 
-    console.log("\nWhat InfluxDB holds, against the meters' own tally:");
+    console.log('\nWhat InfluxDB holds, against what the meters sent:');
     const exact = await check(rig, demo.meters.sentTotals);
     const longest = (demo.flow.longestLiveDelayMs / 1000).toFixed(1);
     console.log(

@@ -72,7 +72,7 @@ test('on InfluxDB 3 a worker starts twice, and old minutes in db/rp are exported
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line) as object);
-  expect([points.code, totals.code]).toEqual([0, 0]);
+  expect([points, totals]).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect(rows(points)).toHaveLength(10);
   expect(rows(points)[0]).toMatchObject({ device_id: 'a', usage: 2 });
   expect(points.stdout).toContain(new Date(TEN * 1000).toISOString().slice(0, 16));

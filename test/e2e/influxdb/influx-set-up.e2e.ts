@@ -13,7 +13,7 @@ import {
 } from '#influx';
 import { closeAll, failureOf, minuteOf, nowMinute, slice, storeFor } from './influx-rig';
 import { freshName, type Influxd, influxHas, startInfluxd } from '../../support';
-import type { InfluxdV2 } from '../../support/influxd/v2';
+import { InfluxdV2 } from '../../support/influxd/v2';
 import { describeIfInfluxHas } from '../../support/suite';
 
 const T = minuteOf('2024-03-05T10:00');
@@ -337,7 +337,8 @@ describeIfInfluxHas('buckets', 'on 2.x', () => {
     setUpTarget(open(env).client, targetOf(name), false);
 
   it('a bucket is found through its mapping, whatever its name', async () => {
-    const v2 = influx as InfluxdV2;
+    const v2 = influx;
+    if (!(v2 instanceof InfluxdV2)) throw new Error('The server is not 2.x.');
     db = await influx.createDatabase({ retention: '3d' });
     const [{ id: bucketID }] = await v2.bucketsOf(db);
     const database = freshName('legacy');

@@ -1,1 +1,0 @@
-export { probeRead, targetsOf } from './access';
