@@ -1,7 +1,9 @@
+import { systemClock } from '#common';
 import {
   checkContinuousQueries,
   checkMappings,
   checkRetention,
+  checkServer,
   checkWriteWindows,
   deleteDevices,
   listDevices,
@@ -241,6 +243,25 @@ describe('checking and setting up', () => {
     expect(await checkMappings(outliving)).toEqual([]);
     expect(await checkWriteWindows(outliving)).toEqual([]);
   });
+
+  it.each([
+    [0, []],
+    [600_000, [expect.stringMatching(/^warning: .*clock/)]],
+  ])(
+    'with this host %i ms ahead, warns only of a clock that is wrong',
+    async (aheadMs, expected) => {
+      const clock = { ...systemClock, wallMs: () => Date.now() + aheadMs };
+      const found: string[] = [];
+      const report = {
+        add: (status: string, ...details: string[]) =>
+          void found.push(...details.map((detail) => `${status}: ${detail}`)),
+        ask: (_: string, check: () => Promise<void>) => check(),
+      };
+      const store = storeFor({ ...influx.env, INFLUXDB_BUCKET: db }, { clock });
+      await checkServer(store, report, () => Promise.resolve(undefined));
+      expect(found.filter((line) => !line.startsWith('ok'))).toEqual(expected);
+    },
+  );
 
   it('creates a database and its policy once, and not in a dry run', async () => {
     const name = `${freshName('my-db')}/kept`;

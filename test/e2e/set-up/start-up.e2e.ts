@@ -1,6 +1,14 @@
-import { history, reading, TEN } from '../../support/meters';
+import {
+  deadLetterTopic,
+  expectExactRollups,
+  history,
+  liveReading,
+  reading,
+  TEN,
+  thisMinute,
+} from '../../support/meters';
 import { faults, startWorker } from '../../support';
-import { useRigs } from '../../support/suite';
+import { describeIfInfluxHas, useRigs } from '../../support/suite';
 
 const newRig = useRigs();
 const said = ({ logs }: { logs: object[] }) => JSON.stringify(logs);
@@ -53,6 +61,38 @@ describe('a worker that would do harm does not start', () => {
     await rig.startWorker({ DEVICE_TAG: 'meter', USAGE_FIELDS: 'usage:sum:int' });
     await rig.allAcked();
     expect(await rig.points('usage_5m')).toEqual([{ meter: 'm', time: TEN, usage: 2, samples: 2 }]);
+  });
+});
+
+test('rights on its own database let a worker start twice, with rollups in db/rp', async () => {
+  const rig = await newRig({ influx: { auth: true } });
+  const rollupBucket = await rig.influx.createPolicy(rig.database, 'long');
+  const { env } = await rig.influx.createLogin({ right: 'ALL', database: rig.database });
+  for (const minute of [0, 1]) {
+    const worker = await rig.startWorker({ ...env, INFLUXDB_ROLLUP_BUCKET: rollupBucket });
+    await rig.publish(reading('m', minute, 1));
+    await rig.allAcked();
+    await worker.stop();
+  }
+  expect(await rig.influx.sum(rollupBucket, 'usage_5m')).toBe(2);
+  await expectExactRollups(rig, 1, { rollupBucket });
+});
+
+describeIfInfluxHas('write windows', 'under a FUTURE LIMIT', () => {
+  test('a reading from too far ahead is dead-lettered, and live ones go on', async () => {
+    const rig = await newRig();
+    const policy = 'DURATION INF REPLICATION 1 DEFAULT FUTURE LIMIT 1m';
+    await rig.query(`CREATE RETENTION POLICY limited ON ${rig.database} ${policy}`);
+    const letters = await deadLetterTopic(rig);
+    await rig.startWorker(letters.env);
+    for (const message of [reading('fast', 4, 1, thisMinute()), liveReading('m')]) {
+      await rig.publish(message);
+      await rig.allAcked();
+    }
+    expect(await letters.take()).toMatchObject([
+      { detail: expect.stringContaining('FUTURE LIMIT') },
+    ]);
+    expect(await rig.points('usage_5m')).toMatchObject([{ device_id: 'm', usage: 1 }]);
   });
 });
 
