@@ -74,11 +74,11 @@ test('on InfluxDB 3 a worker starts twice, and old minutes in db/rp are exported
       .map((line) => JSON.parse(line) as object);
   expect([points, totals]).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect(rows(points)).toHaveLength(10);
-  expect(rows(points)[0]).toMatchObject({ device_id: 'a', usage: 2 });
+  expect(rows(points)[0]).toMatchObject({ device: 'a', usage: 2 });
   expect(points.stdout).toContain(new Date(TEN * 1000).toISOString().slice(0, 16));
   expect(rows(totals)).toMatchObject([
-    { device_id: 'a', usage: 10 },
-    { device_id: 'b', usage: 10 },
+    { device: 'a', usage: 10 },
+    { device: 'b', usage: 10 },
   ]);
   expect(tooLong.code).toBe(1);
   expect(tooLong.stderr).toMatch(/432 Parquet files.*--query-file-limit/);

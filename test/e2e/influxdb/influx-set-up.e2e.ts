@@ -320,7 +320,7 @@ describe('a confirmed write', () => {
     const [writer, reader] = [open(), open()];
     for (let count = 1; count <= 100; count++) {
       await writer.raiseMark(count);
-      expect([...(await reader.look(600)).values()]).toEqual([count]);
+      expect([...(await reader.readMarks(600)).others.values()]).toEqual([count]);
     }
   });
 });
