@@ -42,7 +42,7 @@ export class Lease {
 
   constructor(
     private readonly leases: Leases,
-    private readonly stream: StreamCounts,
+    private readonly stream: StreamCounts | undefined,
     public endsAtMs: number,
     /** It is not extended after this time. */
     readonly giveUpAtMs: number,
@@ -56,7 +56,7 @@ export class Lease {
   hold(ackId: string, bytes: number): number {
     if (this.unsettled++ === 0) this.leases.all.add(this);
     this.leases.held.add(1, bytes);
-    this.stream.held.add(1, bytes);
+    this.stream?.held.add(1, bytes);
     return this.ackIds.push(ackId) - 1;
   }
 
@@ -67,8 +67,8 @@ export class Lease {
     this.ackIds[place] = undefined;
     if (--this.unsettled === 0) this.leases.all.delete(this);
     this.leases.held.add(-1, -bytes);
-    this.stream.held.add(-1, -bytes);
-    if (how === 'postpone') this.stream.postponed.add(1, bytes);
+    this.stream?.held.add(-1, -bytes);
+    if (how === 'postpone') this.stream?.postponed.add(1, bytes);
     if (how !== 'abandon') this.leases.sender.queue(how, ackId, this.endsAtMs);
   }
 
@@ -93,7 +93,7 @@ export class Leases {
   ) {}
 
   /** The stream's deadline is the first lease, so no call is needed yet. */
-  begin(stream: StreamCounts, maxLeaseSeconds: number): Lease {
+  begin(maxLeaseSeconds: number, stream?: StreamCounts): Lease {
     const nowMs = this.clock.monotonicMs();
     this.cancelSweep ??= this.scheduleSweep();
     return new Lease(this, stream, nowMs + this.deadlineMs, nowMs + maxLeaseSeconds * 1000);

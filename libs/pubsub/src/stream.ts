@@ -5,7 +5,7 @@ import { Amount, type StreamCounts } from './leases';
 
 const { StreamingPullRequest, StreamingPullResponse } = protos.google.pubsub.v1;
 
-export type PubsubMessage = protos.google.pubsub.v1.PubsubMessage;
+export type PubsubMessage = Omit<protos.google.pubsub.v1.PubsubMessage, 'toJSON'>;
 
 /** The generated type lets every field be missing, but decoding fills in the defaults. */
 export interface PullResponse {
@@ -32,6 +32,8 @@ export class Stream implements StreamCounts {
   readonly held = new Amount();
   readonly postponed = new Amount();
   readonly openedAtMs: number;
+  /** When it last brought a message, or was seen to have no room for one. */
+  busyAtMs: number;
   /** Resolves after the last response, with the error that ended the stream if there was one. */
   readonly ended: Promise<unknown>;
   /** Whether this side has asked for the end. */
@@ -40,7 +42,7 @@ export class Stream implements StreamCounts {
 
   constructor(private readonly options: StreamOptions) {
     this.allowance = options.allowance;
-    this.openedAtMs = options.clock.monotonicMs();
+    this.openedAtMs = this.busyAtMs = options.clock.monotonicMs();
     // The client's own `streamingPull` copies each decoded response into plain objects, and passes
     // them through a second buffer, whose contents are dropped when the stream ends with an error.
     this.call = options.channel.makeBidiStreamRequest(
@@ -52,6 +54,7 @@ export class Stream implements StreamCounts {
       let failure: unknown;
       const end = (): void => resolve(failure);
       this.call.on('error', (error) => (failure ??= error));
+      this.call.on('data', () => (this.busyAtMs = options.clock.monotonicMs()));
       this.call.on('data', options.onResponse).on('end', end).on('close', end);
     });
     this.call.write({

@@ -4,7 +4,7 @@ import { AckSender, type LeaseChange } from './ack-sender';
 import { type Client, fullName, openChannel } from './client';
 import { StreamDelivery } from './delivery';
 import { explain, explained, Status, statusOf, within } from './errors';
-import { Amount, Leases } from './leases';
+import { Amount, type Lease, Leases } from './leases';
 import { type PullResponse, Stream } from './stream';
 
 export interface SubscriberOptions {
@@ -25,6 +25,7 @@ export interface SubscriberOptions {
 /** Just over a minute, so that a replacement does not coincide with a meter's next message. */
 const SILENCE_LIMIT_MS = 70_000;
 const CONNECT_TIMEOUT_MS = 3000;
+const PULL_TIMEOUT_MS = 30_000;
 /** How often an open stream is reviewed. */
 const REVIEW_MS = 500;
 /** The server does not confirm a stream, so one counts as accepted once it has lasted this long. */
@@ -39,19 +40,6 @@ const ROLE = 'roles/pubsub.subscriber';
 
 /** The service ends healthy streams with these from time to time. */
 const ROUTINE_ENDS: readonly (number | undefined)[] = [Status.unavailable, Status.deadlineExceeded];
-
-/** What the subscriber knows of the stream that is open. */
-interface Intake {
-  readonly stream: Stream;
-  readonly limit: Amount;
-  /** Messages past this are nacked. A server that honours flow control does not reach it. */
-  readonly ceiling: Amount;
-  readonly maxLeaseSeconds: number;
-  /** When it last brought a message, or had no room for one. */
-  busyAtMs: number;
-  /** Once one message is nacked the rest are too, or an ordering key's messages would swap. */
-  refusing: boolean;
-}
 
 /**
  * Receives from one subscription for as long as there is room, whatever happens to its streams.
@@ -71,9 +59,15 @@ export class Subscriber {
   private readonly leases: Leases;
   private readonly callLog: ThrottledLog;
   private outageLog: ThrottledLog;
-  private intake: Intake | undefined;
-  /** The last stream brought more than it was asked for, as the emulator's do. */
+  private limit = new Amount();
+  private stream: Stream | undefined;
+  private pulling: Promise<void> | undefined;
+  /** A stream brought more than it was asked for, as the emulator's do, and a backlog remains. */
   private overran = false;
+  /** The largest body in the last response, by which the next pull is sized. */
+  private largestBytes = 1;
+  /** Once a stream's message is nacked its later ones are too, or their order would change. */
+  private refusing = false;
   private failures = 0;
   /** The latest time at which the subscription is known to have existed. */
   private existedAtMs = -Infinity;
@@ -120,7 +114,7 @@ export class Subscriber {
         await explained(`reach ${this.name}`, ROLE, this.leases.probe());
       } else {
         // With no lease to extend, the only request that can be made is a new stream.
-        if (this.intake && this.intake.stream.openedAtMs < askedAtMs) this.intake.stream.stop();
+        if (this.stream && this.stream.openedAtMs < askedAtMs) this.stream.stop();
         await sleep(clock, WHILE_FULL_MS.look);
       }
     }
@@ -130,7 +124,7 @@ export class Subscriber {
   stopReceiving(): void {
     this.stopping.abort();
     this.problem = `No longer receiving from ${this.name}`;
-    this.intake?.stream.stop();
+    this.stream?.stop();
   }
 
   /** Sends the acks that are queued and nacks the rest. Never rejects. */
@@ -142,7 +136,7 @@ export class Subscriber {
   private async release(timeoutMs: number): Promise<void> {
     const settleAll = async (): Promise<void> => {
       // A message that was nacked before the stream had ended could come straight back on it.
-      const ended = Promise.resolve(this.intake?.stream.ended);
+      const ended = Promise.all([this.stream?.ended, this.pulling?.catch(() => undefined)]);
       await within(timeoutMs / 2, ended).catch(() => undefined);
       this.leases.nackAll();
       await this.sender.flush();
@@ -160,10 +154,11 @@ export class Subscriber {
     while (!this.stopped) {
       try {
         const flow = this.options.flowControl();
-        const limit = new Amount(flow.maxMessages, flow.maxBytes);
-        // A server that overruns would overrun a small allowance too, so it waits for a larger one.
-        const hasRoom = this.leases.held.shareOf(limit) < (this.overran ? 1 - WORTH_A_STREAM : 1);
-        await (hasRoom ? this.receive(limit, flow.maxLeaseSeconds) : this.waitWhileFull());
+        this.limit = new Amount(flow.maxMessages, flow.maxBytes);
+        this.refusing = false;
+        if (this.leases.held.shareOf(this.limit) >= 1) await this.waitWhileFull();
+        else if (this.overran) await (this.pulling = this.pullOnce(flow.maxLeaseSeconds));
+        else await this.runStream(flow.maxLeaseSeconds);
       } catch (error) {
         this.noteOutage(error);
         await this.pause(backoffMs(this.failures));
@@ -172,52 +167,77 @@ export class Subscriber {
   }
 
   /** Runs one stream to its end. Rejects unless the end was asked for. */
-  private async receive(limit: Amount, maxLeaseSeconds: number): Promise<void> {
+  private async runStream(maxLeaseSeconds: number): Promise<void> {
     const { client, ackDeadlineSeconds, clock } = this.options;
     const channel = await openChannel(client, CONNECT_TIMEOUT_MS);
     if (this.stopped) return;
-    const stream = new Stream({
+    const stream: Stream = new Stream({
       channel,
       subscription: this.name,
       ackDeadlineSeconds,
-      allowance: limit.minus(this.leases.held),
+      allowance: this.limit.minus(this.leases.held),
       clock,
-      onResponse: (response) => this.handOver(response, intake),
+      onResponse: ({ receivedMessages, subscriptionProperties }) => {
+        if (!stream.stopped) this.noteAnswer(stream.openedAtMs);
+        const lease = this.leases.begin(maxLeaseSeconds, stream);
+        this.handOver(receivedMessages, lease);
+        if (this.overran) stream.stop();
+        // With exactly-once delivery, the service expects a receipt for each message.
+        if (subscriptionProperties?.exactlyOnceDeliveryEnabled) void this.leases.extend([lease]);
+      },
     });
-    const ceiling = new Amount(
-      Math.max(2 * limit.messages, LEAST_CEILING.messages),
-      Math.max(2 * limit.bytes, LEAST_CEILING.bytes),
-    );
-    const busyAtMs = stream.openedAtMs;
-    const intake: Intake = { stream, limit, ceiling, maxLeaseSeconds, busyAtMs, refusing: false };
-    this.intake = intake;
-    this.overran = false;
+    this.stream = stream;
     this.streamsOpened++;
 
     const reviewSoon = (): (() => void) =>
       clock.after(REVIEW_MS, () => {
         cancelReview = reviewSoon();
-        if (!stream.stopped) this.review(intake);
+        if (!stream.stopped) this.review(stream);
       });
     let cancelReview = reviewSoon();
     const error = await stream.ended;
     cancelReview();
-    this.intake = undefined;
+    this.stream = undefined;
     if (stream.stopped && statusOf(error) !== Status.notFound) return;
     throw (error as Error | undefined) ?? new SluiceError('pubsub-failed', 'the stream was closed');
   }
 
-  private handOver(response: PullResponse, intake: Intake): void {
-    const { stream, limit, ceiling } = intake;
-    const { source, clock, onDelivery } = this.options;
-    const { held } = this.leases;
-    const lease = this.leases.begin(stream, intake.maxLeaseSeconds);
-    intake.busyAtMs = clock.monotonicMs();
-    if (!stream.stopped) this.noteAnswer(stream.openedAtMs);
+  /**
+   * A server that has overrun one stream would overrun the next, and each message too many costs
+   * memory and a delivery attempt. So the rest of its backlog is taken by pulls that fit the room.
+   */
+  private async pullOnce(maxLeaseSeconds: number): Promise<void> {
+    const { client, clock } = this.options;
+    const room = this.limit.minus(this.leases.held);
+    const maxMessages = Math.min(room.messages, Math.ceil(room.bytes / this.largestBytes));
+    const askedAtMs = clock.monotonicMs();
+    const api = await client.subscriberApi();
+    const request = { subscription: this.name, maxMessages, returnImmediately: true };
+    const [response] = await api.pull(request, { timeout: PULL_TIMEOUT_MS, retry: null });
+    const received = response.receivedMessages as PullResponse['receivedMessages'];
+    this.noteAnswer(askedAtMs);
+    this.overran = received.length > 0;
+    // The first lease of a pull is the subscription's own, which may be as short as 10 s.
+    const lease = this.leases.begin(maxLeaseSeconds);
+    lease.endsAtMs = askedAtMs;
+    this.handOver(received, lease);
+    void this.leases.extend([lease]);
+  }
 
-    for (const { ackId, message } of response.receivedMessages) {
-      intake.refusing ||= this.stopped || held.shareOf(ceiling) >= 1;
-      if (intake.refusing) {
+  private handOver(received: PullResponse['receivedMessages'], lease: Lease): void {
+    const { source, onDelivery } = this.options;
+    const { limit } = this;
+    const { held } = this.leases;
+    // A server that honours flow control stays under this, even when every lease has lapsed.
+    const ceiling = new Amount(
+      Math.max(2 * limit.messages, LEAST_CEILING.messages),
+      Math.max(2 * limit.bytes, LEAST_CEILING.bytes),
+    );
+    this.largestBytes = 1;
+    for (const { ackId, message } of received) {
+      this.largestBytes = Math.max(this.largestBytes, message.data.length);
+      this.refusing ||= this.stopped || held.shareOf(ceiling) >= 1;
+      if (this.refusing) {
         this.sender.queue('nack', ackId, lease.endsAtMs);
         continue;
       }
@@ -232,16 +252,11 @@ export class Subscriber {
       // The service stops sending once a limit is reached, so the last message may cross it.
       this.overran ||= held.messages > limit.messages || held.bytes - delivery.bytes >= limit.bytes;
     }
-    if (this.overran || intake.refusing) stream.stop();
-    // With exactly-once delivery, the service expects a receipt for each message.
-    if (response.subscriptionProperties?.exactlyOnceDeliveryEnabled) {
-      void this.leases.extend([lease]);
-    }
+    this.overran ||= this.refusing;
   }
 
   /** Accepts a stream that has lasted, and stops one that a new stream would do better than. */
-  private review(intake: Intake): void {
-    const { stream, limit } = intake;
+  private review(stream: Stream): void {
     const { clock, log, silenceLimitMs = SILENCE_LIMIT_MS } = this.options;
     const nowMs = clock.monotonicMs();
     const { atFirst, afterFailure } = ACCEPTED_AFTER_MS;
@@ -250,13 +265,13 @@ export class Subscriber {
 
     // A stream cannot use the room that earlier streams' messages free, nor that of postponed ones.
     const heldBefore = this.leases.held.minus(stream.held);
-    const unusable = limit.minus(heldBefore).minus(stream.allowance);
+    const unusable = this.limit.minus(heldBefore).minus(stream.allowance);
     const isSmall =
-      unusable.shareOf(limit) >= WORTH_A_STREAM ||
+      unusable.shareOf(this.limit) >= WORTH_A_STREAM ||
       stream.postponed.shareOf(stream.allowance) >= WORTH_A_STREAM;
     // A mute stream cannot be told from an idle one, so both are replaced, which harms neither.
-    if (stream.held.shareOf(stream.allowance) >= 1) intake.busyAtMs = nowMs;
-    const isSilent = nowMs - intake.busyAtMs >= silenceLimitMs;
+    if (stream.held.shareOf(stream.allowance) >= 1) stream.busyAtMs = nowMs;
+    const isSilent = nowMs - stream.busyAtMs >= silenceLimitMs;
     if (!isSmall && !isSilent) return;
     log.debug({ subscription: this.name }, `Replacing a ${isSmall ? 'small' : 'silent'} stream`);
     stream.stop();
@@ -299,7 +314,7 @@ export class Subscriber {
     if (change === 'ack') this.failedAcks += messages;
     if (statusOf(error) === Status.notFound) {
       this.noteOutage(error);
-      this.intake?.stream.stop();
+      this.stream?.stop();
     }
     const what = change === 'ack' ? 'Acks failed' : 'Leases could not be changed';
     this.callLog.warn(

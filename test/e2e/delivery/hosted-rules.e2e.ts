@@ -15,9 +15,9 @@ const newRig = useRigs({
 });
 
 /** One live message for each of this many meters. */
-function publishLive({ standIn, feed }: Rig, meters: number) {
+function publishLive({ standIn, feed }: Rig, meters: number, first = 0) {
   const now = thisMinute();
-  for (const n of range(meters)) standIn.publish(feed.topic, reading(`m${n}`, 0, 1, now));
+  for (const n of range(meters)) standIn.publish(feed.topic, reading(`m${first + n}`, 0, 1, now));
 }
 
 describe("under the hosted service's rules", () => {
@@ -44,11 +44,14 @@ describe("under the hosted service's rules", () => {
     subscription.config.deadLetterPolicy = { deadLetterTopic, maxDeliveryAttempts: 5 };
     const worker = await rig.startWorker();
     await rig.proxy.goDown();
-    publishLive(rig, 7000);
-    await until(() => subscription.outstanding === 2000);
+    const holds = (count: number) =>
+      until(async () => (await worker.metric('sluice_held_messages')) === count);
+    publishLive(rig, 1999);
+    await holds(1999);
     subscription.endStreams();
-    await worker.unready();
-    standIn.cutStreams();
+    publishLive(rig, 5001, 1999);
+    await holds(2000);
+    subscription.endStreams();
     expect(await worker.unready()).not.toContain('Cannot receive');
 
     await rig.proxy.comeBack();

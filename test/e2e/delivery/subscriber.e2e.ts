@@ -326,13 +326,16 @@ describe('a subscriber', () => {
   ])('stops a stream that ignores flow control, and holds a bounded amount (%j)', async (test) => {
     const { server, feed, publish, remote } = await onStandIn();
     remote.ignoreFlowControl(test.count);
+    remote.emptyPulls = 0;
     publish(test.count, Buffer.alloc(test.bytes));
-    const flowControl = () => ({ ...ROOMY, maxMessages: 10, maxBytes: 1e6 });
+    const flowControl = () => ({ ...ROOMY, maxMessages: 500, maxBytes: 1e6 });
     const { got, ackAll, subscriber } = subscribe(server, feed, { flowControl });
     await until(() => remote.counts.nacked === test.count - test.most && remote.streams.size === 0);
     expect([got.length, subscriber.problem]).toEqual([test.most, undefined]);
     await until(() => (ackAll(), remote.backlog === 0));
-    expect(got).toHaveLength(test.count);
+    // The rest came by pulls that fit, and then a stream takes over again.
+    expect([got.length, remote.counts.nacked]).toEqual([test.count, test.count - test.most]);
+    await until(() => remote.streams.size === 1);
   });
 
   it('replaces a stream that postponed messages have used up, and leaves them leased', async () => {
