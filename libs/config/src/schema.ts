@@ -197,6 +197,11 @@ const layout = {
     default: 'off',
     help: '`1m` keeps every version of a minute, and the newest published wins. `1s` also keeps every reading within a minute.',
   },
+  TIMESTAMP_MARKS: {
+    value: v.oneOf('start', 'end'),
+    default: 'start',
+    help: 'Which edge of its interval a timestamp marks. With `end`, a reading is stored one slot earlier, so that midnight closes the old day.',
+  },
   TIME_ZONE: {
     value: v.zone,
     example: 'Europe/Paris',
