@@ -8,7 +8,7 @@ import type { Point } from './memory-database';
 import { type Fate, MemoryStore, type Request } from './memory-store';
 import { ProcessClock } from './process-clock';
 import { shardOf } from './traffic';
-import { fateOf, legMs } from './weather';
+import { fateOf, legMs } from './request-faults';
 import { show, type Stored, type World } from './world';
 
 const quiet = (): void => undefined;

@@ -5,7 +5,7 @@ import { MemoryBroker, type Message } from './memory-broker';
 import { MemoryDatabase, type Point } from './memory-database';
 import { type Scenario, scenarioOf } from './scenario';
 import { type Letter, Traffic } from './traffic';
-import { legMs } from './weather';
+import { legMs } from './request-faults';
 
 /**
  * The conditions of exact rollups that concern a worker's death. Each can be switched off, to show

@@ -4,5 +4,4 @@ export { InputError, SluiceError, UsageError } from './errors';
 export { FakeClock } from './fake-clock';
 export { hash32 } from './hash';
 export { type Log, ThrottledLog } from './log';
-export { sparingly } from './sparingly';
 export { counted, grouped } from './text';

@@ -1,5 +1,5 @@
 import type { Demand, Lane } from './allowance';
-import { LaneQueue, type Parcel, type Portion } from './lane-queue';
+import { LaneQueue, type QueuedRun, type TakenSlice } from './lane-queue';
 
 const BACKFILL_SHARE = 0.2;
 
@@ -7,7 +7,7 @@ const BACKFILL_SHARE = 0.2;
  * The points that wait for allowance, in two lanes. Live goes first; backfill is sure of a fifth.
  * A device whose points are out is busy until they are released, so that its writes never overlap.
  */
-export class Bucket<P extends Parcel> {
+export class Bucket<P extends QueuedRun> {
   private readonly lanes = { live: new LaneQueue<P>(), backfill: new LaneQueue<P>() };
   private readonly busy = new Set<string>();
   private owedToBackfill = 0;
@@ -32,40 +32,41 @@ export class Bucket<P extends Parcel> {
     return { live: livePoints, backfill: Math.min(backfill.readyPoints, most - livePoints) };
   }
 
-  add(parcel: P): void {
-    this.lanes[parcel.lane].add(parcel, this.busy.has(parcel.deviceId));
+  add(run: P): void {
+    this.lanes[run.lane].add(run, this.busy.has(run.deviceId));
   }
 
-  take(most: number): Portion<P>[] {
+  take(most: number): TakenSlice<P>[] {
     const { live, backfill } = this.lanes;
-    const portions: Portion<P>[] = [];
-    // The debt carries fractions over, and also what a busy backfill device could not take.
+    const slices: TakenSlice<P>[] = [];
+    // Backfill is owed its share of each grant. Fractions of a point are carried over to the next
+    // one, and so is what it could not take because its devices had writes open.
     const owed = backfill.points > 0 ? this.owedToBackfill + most * BACKFILL_SHARE : 0;
     const reserved = Math.min(Math.floor(owed + 1e-9), backfill.readyPoints, most);
-    const liveTaken = live.take(most - reserved, portions);
-    const backfillTaken = backfill.take(most - liveTaken, portions);
+    const liveTaken = live.take(most - reserved, slices);
+    const backfillTaken = backfill.take(most - liveTaken, slices);
     this.owedToBackfill = Math.min(Math.max(0, owed - backfillTaken), most);
-    this.setBusy(portions, true);
-    return portions;
+    this.setBusy(slices, true);
+    return slices;
   }
 
   /** Call when the writing of one `take` has ended. */
-  release(portions: readonly Portion<P>[]): void {
-    this.setBusy(portions, false);
+  release(slices: readonly TakenSlice<P>[]): void {
+    this.setBusy(slices, false);
   }
 
-  discard(unwanted: (parcel: P) => boolean): void {
+  discard(unwanted: (run: P) => boolean): void {
     this.lanes.live.discard(unwanted);
     this.lanes.backfill.discard(unwanted);
   }
 
-  /** The head of a device's parcels in a lane; the rest follow by `next`. */
+  /** The head of a device's runs in a lane; the rest follow by `next`. */
   oldestOf(deviceId: string, lane: Lane): P | undefined {
     return this.lanes[lane].oldestOf(deviceId);
   }
 
-  private setBusy(portions: readonly Portion<P>[], busy: boolean): void {
-    for (const { run } of portions) {
+  private setBusy(slices: readonly TakenSlice<P>[], busy: boolean): void {
+    for (const { run } of slices) {
       if (busy) this.busy.add(run.deviceId);
       else this.busy.delete(run.deviceId);
       this.lanes.live.setBlocked(run.deviceId, busy);

@@ -1,11 +1,11 @@
 import { hash32 } from '#common';
 
-/** A flooding device comes so often that it keeps its slot among any number of quiet ones. */
+/** This many are enough, since a flooding device comes so often that it keeps its slot. */
 const SLOTS = 1 << 12;
 
 /**
  * Counts each device's points per minute of publish time, in a table of fixed size. A count that
- * loses its slot starts again, which can let a flood through a little longer and blames no one.
+ * loses its slot starts again, so a flood may go on a little longer, but no quiet device is taken for one.
  */
 export class FloodCounter {
   private readonly owners = new Uint32Array(SLOTS);

@@ -1,6 +1,6 @@
 export type { Allowance, Demand, Lane } from './allowance';
 export { Bucket } from './bucket';
 export { FloodCounter } from './flood-counter';
-export type { Parcel } from './lane-queue';
+export type { QueuedRun } from './lane-queue';
 export { acquireAll, LocalAllowance } from './local-allowance';
 export { Slowdown } from './slowdown';

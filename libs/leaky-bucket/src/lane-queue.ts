@@ -1,23 +1,23 @@
 import type { Lane } from './allowance';
 
 /** Some points of one device, which leave in order. */
-export interface Parcel {
+export interface QueuedRun {
   readonly deviceId: string;
   readonly lane: Lane;
   readonly points: number;
-  /** The bucket's: how many have left, and the device's next parcel in this lane. */
+  /** The bucket keeps these two: how many points have left, and the device's next run in this lane. */
   taken: number;
   next: this | undefined;
 }
 
-/** Points `from` up to `to` of a parcel. */
-export interface Portion<P> {
+/** Points `from` up to `to` of a run. */
+export interface TakenSlice<P> {
   readonly run: P;
   readonly from: number;
   readonly to: number;
 }
 
-/** A day of minutes. Shorter turns would leave every message half written, and none acked. */
+/** A device's turn is a day of minutes. Shorter turns would leave every message half written and unacked. */
 const TURN_POINTS = 1440;
 
 interface DeviceQueue<P> {
@@ -31,60 +31,60 @@ interface DeviceQueue<P> {
 }
 
 /** One lane: a queue for each device, and a line in which the devices take turns. */
-export class LaneQueue<P extends Parcel> {
+export class LaneQueue<P extends QueuedRun> {
   points = 0;
-  /** Points of the devices that are not blocked. */
+  /** The points of the devices that have no write open. */
   readyPoints = 0;
   private readonly devices = new Map<string, DeviceQueue<P>>();
   private first: DeviceQueue<P> | undefined;
   private last: DeviceQueue<P> | undefined;
 
-  add(parcel: P, blocked: boolean): void {
-    const queue = this.devices.get(parcel.deviceId);
+  add(run: P, blocked: boolean): void {
+    const queue = this.devices.get(run.deviceId);
     if (queue) {
-      queue.tail.next = parcel;
-      queue.tail = parcel;
-      queue.points += parcel.points;
+      queue.tail.next = run;
+      queue.tail = run;
+      queue.points += run.points;
     } else {
       const fresh = {
-        head: parcel,
-        tail: parcel,
-        points: parcel.points,
+        head: run,
+        tail: run,
+        points: run.points,
         turnLeft: TURN_POINTS,
         blocked,
         inLine: false,
         behind: undefined,
       };
-      this.devices.set(parcel.deviceId, fresh);
+      this.devices.set(run.deviceId, fresh);
       this.joinBack(fresh);
     }
-    this.points += parcel.points;
-    if (!blocked) this.readyPoints += parcel.points;
+    this.points += run.points;
+    if (!blocked) this.readyPoints += run.points;
   }
 
-  /** Moves up to `most` points into `portions`, and tells how many. */
-  take(most: number, portions: Portion<P>[]): number {
+  /** Moves up to `most` points into `slices`, and tells how many. */
+  take(most: number, slices: TakenSlice<P>[]): number {
     let left = most;
     for (let queue = this.first; queue && left > 0; queue = this.first) {
-      const parcel = queue.head;
-      if (queue.blocked || !parcel) {
+      const run = queue.head;
+      if (queue.blocked || !run) {
         this.leaveFront(queue);
         continue;
       }
-      const from = parcel.taken;
-      const count = Math.min(left, queue.turnLeft, parcel.points - from);
-      parcel.taken += count;
-      portions.push({ run: parcel, from, to: parcel.taken });
+      const from = run.taken;
+      const count = Math.min(left, queue.turnLeft, run.points - from);
+      run.taken += count;
+      slices.push({ run, from, to: run.taken });
       left -= count;
       queue.points -= count;
       queue.turnLeft -= count;
-      if (parcel.taken === parcel.points) {
-        queue.head = parcel.next;
-        parcel.next = undefined;
+      if (run.taken === run.points) {
+        queue.head = run.next;
+        run.next = undefined;
       }
       if (!queue.head) {
         this.leaveFront(queue);
-        this.devices.delete(parcel.deviceId);
+        this.devices.delete(run.deviceId);
       } else if (queue.turnLeft === 0) {
         queue.turnLeft = TURN_POINTS;
         this.leaveFront(queue);
@@ -97,24 +97,24 @@ export class LaneQueue<P extends Parcel> {
   }
 
   /** Walks the whole lane. A queue that it empties leaves the line when it reaches the front. */
-  discard(unwanted: (parcel: P) => boolean): void {
+  discard(unwanted: (run: P) => boolean): void {
     for (const [deviceId, queue] of this.devices) {
-      let parcel = queue.head;
+      let run = queue.head;
       queue.head = undefined;
-      while (parcel) {
-        const { next } = parcel;
-        parcel.next = undefined;
-        if (unwanted(parcel)) {
-          const points = parcel.points - parcel.taken;
+      while (run) {
+        const { next } = run;
+        run.next = undefined;
+        if (unwanted(run)) {
+          const points = run.points - run.taken;
           queue.points -= points;
           this.points -= points;
           if (!queue.blocked) this.readyPoints -= points;
         } else {
-          if (queue.head) queue.tail.next = parcel;
-          else queue.head = parcel;
-          queue.tail = parcel;
+          if (queue.head) queue.tail.next = run;
+          else queue.head = run;
+          queue.tail = run;
         }
-        parcel = next;
+        run = next;
       }
       if (!queue.head) this.devices.delete(deviceId);
     }

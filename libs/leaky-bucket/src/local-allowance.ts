@@ -53,7 +53,7 @@ export class LocalAllowance implements Allowance {
     for (;;) {
       signal?.throwIfAborted();
       this.accrue();
-      // Waking at half the limit leaves the other half to absorb a late timer.
+      // The wait ends when half the limit is saved, so no allowance is lost if the timer is late.
       const enough = Math.min(wanted, Math.max(1, Math.floor(this.savingsLimit / 2)));
       const whole = Math.floor(this.saved + EPSILON);
       if (whole >= enough) {

@@ -22,7 +22,7 @@ export class Slowdown {
     this.climbedAtMs = undefined;
     if (nowMs - this.slowedAtMs < SAME_OVERLOAD_MS) return;
     this.slowedAtMs = nowMs;
-    // Under a point a second, good replies would be too rare to climb on.
+    // The rate stays at a point a second or more, since only good replies raise it again.
     this.setShare(Math.max(this.share / 2, SMALLEST_SHARE, 1 / rate));
   }
 

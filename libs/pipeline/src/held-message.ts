@@ -1,4 +1,4 @@
-import type { Lane, Parcel } from '#leaky-bucket';
+import type { Lane, QueuedRun } from '#leaky-bucket';
 import type { Decoded, Fault, RawMessage, Run, Series } from '#readings';
 import type { Delivery } from './ports';
 import type { Outcome } from './stats';
@@ -82,7 +82,7 @@ export class HeldMessage {
 }
 
 /** One series' readings from one message, on their way through the bucket. */
-export class HeldRun implements Run, Parcel {
+export class HeldRun implements Run, QueuedRun {
   readonly series: Series;
   readonly minutes: number[];
   readonly values: number[];

@@ -1,12 +1,12 @@
 import type { OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
 import type { Clock } from '#common';
-import { SettingsError, shardsOf } from '#config';
+import { shardsOf } from '#config';
 import type { AllowanceState, Fleet, FleetAllowance } from '#fleet';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
 import type { LiveSettings } from '../config/live-settings';
 
-/** Where each shard's allowance comes from: this process, or with `REDIS_URL` the whole fleet's. */
+/** Provides each shard's allowance. It is this process's own, or with `REDIS_URL` the whole fleet's. */
 export class Allowances implements OnApplicationShutdown {
   private constructor(
     private readonly allowances: ReadonlyMap<string, Allowance>,
@@ -25,12 +25,7 @@ export class Allowances implements OnApplicationShutdown {
     }
     // The library is loaded here, so that a lone worker does not carry a Redis client.
     const library = await import('#fleet');
-    let fleet: Fleet;
-    try {
-      fleet = new library.Fleet({ url: settings.REDIS_URL, log, clock });
-    } catch (error) {
-      throw new SettingsError([(error as Error).message]);
-    }
+    const fleet = new library.Fleet({ url: settings.REDIS_URL, log, clock });
     const bucket = settings.INFLUXDB_BUCKET;
     const allowances = new Map(
       shards.map(({ name, url }) => [
