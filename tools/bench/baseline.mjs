@@ -2,10 +2,14 @@
 //   floor:        receives, parses and acks.
 //   unthrottled:  also hands every reading to the client's WriteApi. It has no limit and no rollup.
 import { createServer } from 'node:http';
+import { setFlagsFromString } from 'node:v8';
 import { Duration, PubSub } from '@google-cloud/pubsub';
 import { InfluxDB, Point } from '@influxdata/influxdb-client';
 
 const { env } = process;
+
+// The worker sets this flag for itself, so the comparison is fair only if the baselines have it.
+setFlagsFromString('--no-minor-gc-task');
 
 function writer() {
   // The default interval is a minute. All else is as it comes.

@@ -6,6 +6,8 @@ const FLAGS = {
   'heap-growing-percent': '--heap-growing-percent=80',
   // Held messages outlive the young generation, and sharing out their copying costs more CPU.
   'parallel-scavenge': '--no-parallel-scavenge',
+  // Left on, V8 collects the young generation before it is full, when fewer messages are acked.
+  'minor-gc-task': '--no-minor-gc-task',
 };
 
 /** Makes memory follow the settings, not the machine. A flag that was given to `node` is kept. */

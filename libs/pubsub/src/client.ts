@@ -103,10 +103,10 @@ export async function openChannel(client: Client, timeoutMs: number): Promise<Ch
   const channel = (await api.initialize()) as unknown as Channel;
   return new Promise((resolve, reject) => {
     channel.waitForReady(Date.now() + timeoutMs, (cause) => {
-      if (!cause) return resolve(channel);
       const { apiEndpoint = 'pubsub.googleapis.com' } = client.options;
       const error = new Error(`no connection to ${apiEndpoint}`, { cause });
-      reject(Object.assign(error, { code: Status.unavailable }));
+      if (cause) reject(Object.assign(error, { code: Status.unavailable }));
+      else resolve(channel);
     });
   });
 }
