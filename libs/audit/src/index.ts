@@ -2,6 +2,7 @@ export { describeOtherFunctions } from './functions/other-function';
 export { isEqual, rounded } from './functions/precision';
 export { gapsOf, readingsDue } from './gaps/gaps';
 export { pointsOf } from './points/points';
+export { type Version, versionsOf } from './points/versions';
 export { commonHorizons, type Query } from './scan/query';
 export { type Range, widened } from './scan/range';
 export { type Row, rowAt, samplesOf } from './scan/rows';

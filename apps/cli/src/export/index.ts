@@ -13,7 +13,7 @@ const exportCommand: Register = (program) => {
     )
     .option(
       '--resolution <r>',
-      'such as 1m or 5m (default: 1m; for --totals, the coarsest that fits)',
+      'such as 1m, 5m or journal (default: 1m; for --totals, the coarsest that fits)',
     )
     .addOption(new Option('--totals', 'one row for each series').conflicts('gaps'))
     .option('--gaps', "one row for each span of a device's missing readings")

@@ -7,10 +7,11 @@ import {
   rowAt,
   samplesOf,
   totalsOf,
+  versionsOf,
 } from '#audit';
 import { counted, SluiceError } from '#common';
 import type { StoredRun } from '#influx';
-import { formatMinute, printable } from '#readings';
+import { formatMinute, JOURNAL_TIER, MS_PER_MINUTE, printable, resolutionOf } from '#readings';
 import { SeriesColumns } from './columns';
 import type { Cell, Table } from './table';
 
@@ -44,6 +45,37 @@ class DeviceCount {
 const timeCell = ({ layout }: Query, minute: number): Cell => ({
   iso: formatMinute(minute, layout.zone),
 });
+
+/** A time with its seconds, and with its milliseconds if it has any. */
+function instantCell({ layout }: Query, ms: number): Cell {
+  const minute = formatMinute(Math.floor(ms / MS_PER_MINUTE), layout.zone);
+  const seconds = new Date(ms).toISOString().slice(17, 23).replace('.000', '');
+  return { iso: minute.slice(0, 17) + seconds + minute.slice(19) };
+}
+
+export async function listVersions(listing: Listing): Promise<void> {
+  const { layout, only, tagKeys, warn } = listing;
+  const fields = layout.fields.map(({ name }) => name);
+  const before = ['timestamp', 'published'];
+  const columns = new SeriesColumns(layout.deviceTag, tagKeys, { before, fields });
+  const table = listing.openTable(columns.header);
+  const absent = new DeviceCount();
+  for await (const versions of versionsOf(listing, (id) => absent.add(id))) {
+    const labels = columns.cellsOf(versions[0].series);
+    await table.write(
+      versions.map(({ slotMs, publishedAtMs, row }) => [
+        ...labels,
+        instantCell(listing, slotMs),
+        instantCell(listing, publishedAtMs),
+        ...row,
+      ]),
+    );
+  }
+  const nothing = `${resolutionOf(layout, JOURNAL_TIER).measurement} holds nothing in this range`;
+  if (only && absent.count > 0) warn(`${nothing} for ${absent.text}`);
+  else if (!table.begun) warn(nothing);
+  await table.end();
+}
 
 export async function listPoints(listing: Listing): Promise<void> {
   const { layout, tier = 0, only, tagKeys, warn } = listing;

@@ -1,6 +1,6 @@
 import { UsageError } from '#common';
 import { parseDuration } from '#config';
-import { type Layout, MINUTES_PER_DAY } from '#readings';
+import { JOURNAL_TIER, type Layout, MINUTES_PER_DAY } from '#readings';
 import type { RangeOptions } from '../range-options';
 
 export interface ExportOptions extends RangeOptions {
@@ -11,8 +11,22 @@ export interface ExportOptions extends RangeOptions {
   readonly format: 'csv' | 'ndjson';
 }
 
-export function tierOf({ resolution }: ExportOptions, { resolutions }: Layout): number | undefined {
+export function tierOf(
+  { resolution, totals, gaps }: ExportOptions,
+  { resolutions, journal }: Layout,
+): number | undefined {
   if (resolution === undefined) return undefined;
+  if (resolution === 'journal') {
+    if (!journal) {
+      throw new UsageError(
+        '--resolution journal needs JOURNAL, which is off; set it as the workers have it',
+      );
+    }
+    if (!totals && !gaps) return JOURNAL_TIER;
+    throw new UsageError(
+      '--resolution journal lists versions, which are not added up; leave it out',
+    );
+  }
   const tier = resolutions.findIndex(({ name }) => name === resolution);
   if (tier >= 0) return tier;
   const stored = resolutions.map(({ name }) => name).join(', ');

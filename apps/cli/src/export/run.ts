@@ -8,11 +8,12 @@ import {
   type LayoutSettings,
   loadSettings,
 } from '#config';
+import { JOURNAL_TIER } from '#readings';
 import { settingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
 import { rangeOf } from '../range-options';
-import { listGaps, listPoints, listTotals } from './listings';
+import { listGaps, listPoints, listTotals, listVersions } from './listings';
 import { type ExportOptions, intervalOf, tierOf } from './options';
 import { Table } from './table';
 
@@ -26,7 +27,13 @@ export async function exportTo(
   const layout = layoutOf(settings);
   const range = rangeOf(options, layout.zone);
   const [tier, intervalMinutes] = [tierOf(options, layout), intervalOf(options)];
-  const list = totals ? listTotals : gaps ? listGaps : listPoints;
+  const list = totals
+    ? listTotals
+    : gaps
+      ? listGaps
+      : tier === JOURNAL_TIER
+        ? listVersions
+        : listPoints;
 
   await withShards(settings, async (readers) => {
     const mayReadRollups = tier === undefined ? totals || gaps : tier > 0;

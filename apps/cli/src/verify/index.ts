@@ -6,8 +6,8 @@ const verify: Register = (program) => {
   addRangeOptions(program.command('verify'))
     .summary('check the rollups against the stored minutes, and repair them')
     .description(
-      'Recomputes every rollup in the range, widened to whole windows, from the stored minutes. ' +
-        'It is safe beside running workers. Exits 1 if differences remain.',
+      'Recomputes every rollup in the range, widened to whole windows, from the stored minutes, ' +
+        'and with JOURNAL every minute from the journal. It is safe beside running workers. Exits 1 if differences remain.',
     )
     .option('--repair', 'write the missing rollups and correct the wrong ones')
     .option('--yes', 'with --repair, also rewrite rollups that another function explains')

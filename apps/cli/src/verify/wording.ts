@@ -3,6 +3,8 @@ import { formatMinute, type Layout, printable, tagsOf } from '#readings';
 
 /** What the summary calls each kind, and what to do about it. */
 export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: string }>> = {
+  'missing-minute': { title: 'Minutes that only the journal holds' },
+  'wrong-minute': { title: "Minutes that are not the journal's newest version" },
   missing: { title: 'Missing rollups' },
   'wrong-values': { title: 'Rollups with wrong values' },
   'missing-counts': { title: 'Rollups with right values but no counts' },

@@ -9,6 +9,12 @@ export function rowAt({ minutes, values }: Rows, index: number): number[] {
   return values.slice(index * width, (index + 1) * width);
 }
 
+/** Some rows followed by later ones. */
+export function joined(earlier: Rows | undefined, { minutes, values }: Rows): Rows {
+  if (!earlier) return { minutes, values };
+  return { minutes: earlier.minutes.concat(minutes), values: earlier.values.concat(values) };
+}
+
 /** How many minutes a rollup holds, or 0 if it does not say. */
 export const samplesOf = (row: Row | undefined): number => row?.at(-1) || 0;
 

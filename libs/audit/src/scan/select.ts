@@ -51,7 +51,7 @@ export const payForValues = ({ readAllowance }: ShardReader, values: number): Pr
 export async function storedTagKeys(readers: readonly ShardReader[]): Promise<string[]> {
   const keys = new Set<string>();
   for (const reader of readers) {
-    for (const tier of reader.tiers) {
+    for (const tier of reader.tiersWithJournal) {
       for (const key of await reader.paced(0, () => tagKeys(reader.store, tier))) keys.add(key);
     }
     keys.delete(reader.layout.deviceTag);

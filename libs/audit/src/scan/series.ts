@@ -1,14 +1,18 @@
-import type { StoredRun } from '#influx';
-import { MINUTES_PER_DAY, type Series } from '#readings';
-import { registerFields } from '#rollup';
+import { newestVersions, type StoredRun } from '#influx';
+import { JOURNAL_TIER, MINUTES_PER_DAY, type Rows, type Series } from '#readings';
+import { minutesOfJournal, registerFields } from '#rollup';
 import type { RegisterReading } from '#storage';
+import { readVersions } from './journal';
 import type { Range } from './range';
+import { joined } from './rows';
 import type { ShardReader } from './shard-reader';
 
 /** What one series has stored in a range. */
 export interface StoredSeries {
   readonly series: Series;
   readonly tiers: (StoredRun | undefined)[];
+  /** The minutes that the journal gives, if it was read and holds any. */
+  journalMinutes?: Rows;
   /** By field, each register's last reading before the range. `findPrevious` fills this in. */
   readonly before: (RegisterReading | undefined)[];
 }
@@ -25,12 +29,24 @@ export async function readPiece(
   tiers = reader.tiers,
 ): Promise<Piece> {
   const found = new Map<string, StoredSeries>();
-  for (const tier of tiers) {
+  const entryOf = (series: Series): StoredSeries => {
+    const stored = found.get(series.key) ?? { series, tiers: [], before: [] };
+    found.set(series.key, stored);
+    return stored;
+  };
+  if (tiers.includes(JOURNAL_TIER)) {
+    for await (const runs of readVersions(reader, deviceIds, range)) {
+      for (const run of runs) {
+        const wanted = [...new Set(run.minutes.map(Math.floor))];
+        const more = minutesOfJournal(reader.layout.fields, newestVersions(run), wanted);
+        const stored = entryOf(run.series);
+        stored.journalMinutes = joined(stored.journalMinutes, more);
+      }
+    }
+  }
+  for (const tier of tiers.filter((one) => one !== JOURNAL_TIER)) {
     for (const run of await reader.read(tier, deviceIds, range)) {
-      const { series } = run;
-      const stored: StoredSeries = found.get(series.key) ?? { series, tiers: [], before: [] };
-      stored.tiers[tier] = run;
-      found.set(series.key, stored);
+      entryOf(run.series).tiers[tier] = run;
     }
   }
   return { ...range, series: [...found.values()] };
@@ -68,7 +84,9 @@ export async function findPrevious(
 ): Promise<void> {
   const { store } = reader;
   for (const field of fields) {
-    const lacking = piece.series.filter(({ tiers, before }) => tiers[0] && !before[field]);
+    const lacking = piece.series.filter(
+      ({ tiers, journalMinutes, before }) => (tiers[0] ?? journalMinutes) && !before[field],
+    );
     const spans = lacking.map(({ series }) => ({ series, ...range }));
     const found = await reader.paced(spans.length, () => store.readRegister(field, 'last', spans));
     lacking.forEach(({ before }, index) => (before[field] = found[index]));

@@ -10,7 +10,7 @@ import {
   type StoredRun,
 } from '#influx';
 import { acquireAll, type Allowance, LocalAllowance } from '#leaky-bucket';
-import { type Layout, MS_PER_MINUTE, type Windows } from '#readings';
+import { type Layout, MS_PER_MINUTE, type Rows, tiersOf, type Windows } from '#readings';
 import type { Ring } from '#sharding';
 import { Connection, StoreError } from '#storage';
 import { type Range, widened, windowsOf } from './range';
@@ -33,7 +33,10 @@ export interface Scope {
 /** Reads one shard for a command, paced by `INFLUXDB_READ_RATE` and through short outages. */
 export class ShardReader {
   readonly layout: Layout;
+  /** The minutes and the rollups. */
   readonly tiers: readonly number[];
+  /** Those, and the journal if there is one. */
+  readonly tiersWithJournal: readonly number[];
   readonly windows: readonly Windows[];
   readonly coarsest: Windows;
   readonly readAllowance: Allowance;
@@ -58,6 +61,7 @@ export class ShardReader {
     this.layout = store.layout;
     this.windows = windowsOf(this.layout);
     this.tiers = [...this.windows.keys()];
+    this.tiersWithJournal = tiersOf(this.layout);
     this.coarsest = this.windows[this.tiers.length - 1];
     this.readAllowance = new LocalAllowance(systemClock, INFLUXDB_READ_RATE, READ_BURST_SECONDS);
   }
@@ -71,7 +75,7 @@ export class ShardReader {
     this.misplaced = 0;
     const ids = only
       ? [...new Set(only)].sort(compareDeviceIds)
-      : listDevices(this.store, this.tiers, {
+      : listDevices(this.store, this.tiersWithJournal, {
           range: widened(range, this.coarsest),
           attempt: (request) => this.paced(0, request),
         });
@@ -86,10 +90,18 @@ export class ShardReader {
   }
 
   /** Every series of some devices at one tier, in order of series key. */
-  async read(tier: number, deviceIds: readonly string[], range: Range): Promise<StoredRun[]> {
-    const runs = await this.paced(deviceIds.length, () =>
+  read(tier: number, deviceIds: readonly string[], range: Range): Promise<StoredRun[]> {
+    return this.pacedByRows(deviceIds, () =>
       readDevices(this.store, tier, deviceIds, range.from, range.to),
     );
+  }
+
+  /** Makes a request for some devices' points, and charges the read rate for all that it gives. */
+  async pacedByRows<R extends Rows>(
+    deviceIds: readonly string[],
+    request: () => Promise<R[]>,
+  ): Promise<R[]> {
+    const runs = await this.paced(deviceIds.length, request);
     const cost = runs.reduce((sum, run) => sum + Math.ceil(run.minutes.length / ROWS_PER_READ), 0);
     await acquireAll(this.readAllowance, cost - deviceIds.length);
     return runs;

@@ -2,6 +2,8 @@ import type { Series } from '#readings';
 import type { Row } from '../scan/rows';
 
 export const FINDING_KINDS = [
+  'missing-minute',
+  'wrong-minute',
   'missing',
   'wrong-values',
   'missing-counts',
@@ -19,7 +21,7 @@ interface Place {
   readonly minute: number;
 }
 
-/** A rollup that is not the function of its minutes. */
+/** A rollup that is not the function of its minutes, or a minute that is not its journal's. */
 export interface WindowFinding extends Place {
   readonly kind: Exclude<FindingKind, 'two-series' | 'unbooked-rise'>;
   readonly tier: number;
@@ -61,8 +63,16 @@ export function isDifference(finding: Finding): boolean {
   return finding.kind === 'two-series' ? !finding.declared : finding.kind !== 'unbooked-rise';
 }
 
+const REPAIRABLE: readonly FindingKind[] = [
+  'missing-minute',
+  'wrong-minute',
+  'missing',
+  'wrong-values',
+  'missing-counts',
+];
+
 export function isRepairable({ kind, held }: WindowFinding): boolean {
-  return !held && (kind === 'missing' || kind === 'wrong-values' || kind === 'missing-counts');
+  return !held && REPAIRABLE.includes(kind);
 }
 
 export const windowKey = ({ tier, minute, series }: Place & { tier: number }): string =>

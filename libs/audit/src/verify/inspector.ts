@@ -43,6 +43,7 @@ export class Inspector {
       const rules = { layout, windows, horizons, minutesKeptFrom, closedBefore };
       findings.push(new RollupCheck(rules, stored, counts).findings());
       for (const run of tiers) counts.points += run?.minutes.length ?? 0;
+      counts.points += stored.journalMinutes?.minutes.length ?? 0;
       if (tiers[0]) minutesByDevice.get(series.deviceId)?.push(tiers[0]);
     }
     for (const runs of minutesByDevice.values()) {

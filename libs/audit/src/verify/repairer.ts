@@ -1,14 +1,15 @@
 import { SluiceError, systemClock } from '#common';
 import { closedBeforeOf } from '#config';
 import { LocalAllowance } from '#leaky-bucket';
+import { hasComputedTiers } from '#readings';
 import { Cache, RollupWriter, Touched } from '#rollup';
 import type { ShardReader } from '../scan/shard-reader';
 import type { WindowFinding } from './findings';
 import type { VerifySettings } from './job';
 
 /** Throws if the server is one on which rollups cannot be made exact. */
-export async function checkRepairIsSafe({ store, tiers }: ShardReader): Promise<void> {
-  const problem = tiers.length > 1 && (await store.identify()).rollupsUnsafe;
+export async function checkRepairIsSafe({ store, layout }: ShardReader): Promise<void> {
+  const problem = hasComputedTiers(layout) && (await store.identify()).rollupsUnsafe;
   if (problem) throw new SluiceError('bad-settings', problem);
 }
 
@@ -42,7 +43,7 @@ export class Repairer {
     await (this.started ??= this.rollupWriter.start());
     const { windows } = this.reader;
     const refusals = new Map<string, string>();
-    for (let tier = 1; tier < windows.length; tier++) {
+    for (let tier = 0; tier < windows.length; tier++) {
       // A roll goes on up through the tiers, so a window above a repaired one is done already.
       const done = new Set(
         findings

@@ -4,6 +4,7 @@ import { isEqual } from '../functions/precision';
 import { pairWindows, type Row, rowAt, type StoredWindow } from '../scan/rows';
 import type { StoredSeries } from '../scan/series';
 import { type Finding, isRepairable, type UnbookedRise, type WindowFinding } from './findings';
+import { checkMinutes } from './journal-check';
 
 export interface Rules {
   readonly layout: Layout;
@@ -28,7 +29,7 @@ const NO_ROWS: Rows = { minutes: [], values: [] };
  * would hold after a repair, so a wrong window shows in every tier that it spoils.
  */
 export class RollupCheck {
-  private readonly found: WindowFinding[] = [];
+  private found: WindowFinding[] = [];
   private readonly unbooked: UnbookedRise[] = [];
 
   constructor(
@@ -39,7 +40,9 @@ export class RollupCheck {
 
   findings(): Finding[] {
     const { windows } = this.rules;
-    let below = this.stored.tiers[0] ?? NO_ROWS;
+    const minutes = checkMinutes(this.rules, this.stored);
+    this.found = minutes.findings;
+    let below = minutes.repaired;
     for (let tier = 1; tier < windows.length; tier++) {
       const repaired: Rows = { minutes: [], values: [] };
       for (const window of pairWindows(windows[tier], below, this.stored.tiers[tier] ?? NO_ROWS)) {

@@ -41,8 +41,9 @@ export class Verifier {
 
   async verify(): Promise<void> {
     const { range, summary, signal, onProgress } = this.job;
+    const tiers = this.reader.tiersWithJournal;
     for await (const deviceIds of this.reader.deviceBatches(this.job)) {
-      for await (const piece of readPieces(this.reader, deviceIds, range)) {
+      for await (const piece of readPieces(this.reader, deviceIds, range, { tiers })) {
         signal?.throwIfAborted();
         await this.visit(deviceIds, piece);
         const share = (piece.to - range.from) / (range.to - range.from);
@@ -140,6 +141,7 @@ export class Verifier {
       this.reader,
       deviceIds,
       widened({ from, to }, this.reader.coarsest),
+      this.reader.tiersWithJournal,
     );
     const again = (await this.inspector.inspect(deviceIds, piece)).filter(isAboutWindow);
     return new Map(again.map((finding) => [windowKey(finding), finding]));
