@@ -47,5 +47,6 @@ export function decoderOptionsOf(settings: MessageSettings & LayoutSettings): De
     samplePercent: settings.DEVICE_SAMPLE_PERCENT,
     maxAgeMinutes: settings.MAX_READING_AGE,
     closedBeforeMinute: closedBeforeOf(settings),
+    timestampMarks: settings.TIMESTAMP_MARKS,
   };
 }

@@ -1,4 +1,4 @@
-import { MESSAGE_FORMATS } from '#readings';
+import { MESSAGE_FORMATS, TIMESTAMP_MARKS } from '#readings';
 import * as v from './values';
 
 export interface SettingSpec<T = unknown> {
@@ -198,7 +198,7 @@ const layout = {
     help: '`1m` keeps every version of a minute, and the newest published wins. `1s` also keeps every reading within a minute.',
   },
   TIMESTAMP_MARKS: {
-    value: v.oneOf('start', 'end'),
+    value: v.oneOf(...TIMESTAMP_MARKS),
     default: 'start',
     help: 'Which edge of its interval a timestamp marks. With `end`, a reading is stored one slot earlier, so that midnight closes the old day.',
   },

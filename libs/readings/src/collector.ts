@@ -9,7 +9,8 @@ import { type FaultSink, RunBuilder } from './run-builder';
 import { isSampled } from './sample';
 import type { Series } from './series';
 import { SeriesNamer, type Tags } from './series-namer';
-import { EARLIEST_MS, isPlausible, parseTimestamp } from './time/timestamp';
+import { shiftMsOf, type TimestampMarks } from './time/marks';
+import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp } from './time/timestamp';
 import { MS_PER_MINUTE } from './time/zone';
 
 /** Past this many faults, only the first of each further reason is kept. */
@@ -26,6 +27,7 @@ export const NOTHING: Decoded = Object.freeze({
   gaps: 0,
   unsampled: 0,
   tooOld: 0,
+  unsetClock: 0,
   skipped: false,
   faults: [],
 });
@@ -61,11 +63,14 @@ export class Collector implements FaultSink {
   private gaps = 0;
   private unsampled = 0;
   private tooOld = 0;
+  private unsetClock = 0;
+  private unsetClockDevice: string | undefined;
 
   constructor(
     readonly rules: Rules,
     private readonly publishedAtMs: number,
     private readonly positionName: string,
+    private readonly marks: TimestampMarks | undefined,
   ) {}
 
   /** Announces readings before they are added, so that too many are refused without the work. */
@@ -95,10 +100,17 @@ export class Collector implements FaultSink {
     if (destination === 'unsampled') this.unsampled++;
     if (typeof destination === 'string') return;
     const { layout, options, row } = this.rules;
-    const ms = parseTimestamp(timestamp, layout.zone);
-    if (typeof ms !== 'number') {
-      this.fault(ms);
-    } else if (!isPlausible(ms, this.publishedAtMs)) {
+    const stampedMs = parseTimestamp(timestamp, layout.zone, this.marks);
+    if (typeof stampedMs !== 'number') {
+      this.fault(stampedMs);
+      return;
+    }
+    const ms = stampedMs - shiftMsOf(this.marks, layout.journal?.slotSeconds);
+    if (isLikelyUnset(ms)) {
+      this.unsetClock++;
+      this.unsetClockDevice ??= destination.series.deviceId;
+    }
+    if (!isPlausible(ms, this.publishedAtMs)) {
       this.fault(implausible(timestamp, ms));
     } else if (ms < this.publishedAtMs - (options.maxAgeMinutes ?? Infinity) * MS_PER_MINUTE) {
       this.tooOld++;
@@ -127,8 +139,19 @@ export class Collector implements FaultSink {
       points += minutes.length;
       heldBytes += seriesBytes(series) + minutes.length * rowBytes(fields.length);
     }
-    const { gaps, unsampled, tooOld, faults } = this;
-    return { runs, points, heldBytes, gaps, unsampled, tooOld, skipped: false, faults };
+    const { gaps, unsampled, tooOld, unsetClock, unsetClockDevice, faults } = this;
+    return {
+      runs,
+      points,
+      heldBytes,
+      gaps,
+      unsampled,
+      tooOld,
+      unsetClock,
+      unsetClockDevice,
+      skipped: false,
+      faults,
+    };
   }
 
   private builderOf(series: Series): RunBuilder {

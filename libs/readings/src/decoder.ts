@@ -1,4 +1,4 @@
-import { PUBLISH_TIME_ATTRIBUTE } from './attributes';
+import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from './attributes';
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from './fault';
 import { MESSAGE_FORMATS } from './formats';
@@ -12,7 +12,7 @@ import {
   type RawMessage,
 } from './message';
 import { printable, quote } from './quote';
-import { parseTimestamp } from './time/timestamp';
+import { EARLIEST_MS } from './time/timestamp';
 
 /** A publisher's clock may be this far ahead of Pub/Sub's. */
 const MOST_AHEAD_MS = 300_000;
@@ -29,7 +29,9 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
     try {
       if (layout.journal) checkPublishTime(message, publishedAtMs);
       const format = MESSAGE_FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
-      const collector = new Collector(rules, publishedAtMs, format.position);
+      // A replay or a retry has already shifted its times, and marks its messages to say so.
+      const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;
+      const collector = new Collector(rules, publishedAtMs, format.position, marks);
       return format.read(message, collector) ? collector.finish() : SKIPPED;
     } catch (error) {
       return refused(error);
@@ -57,12 +59,12 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
 /** A wrong publish time would give readings the wrong place among their versions, perhaps for good. */
 function checkPublishTime({ attributes, publishTimeMs }: RawMessage, sentAtMs: number): void {
   const given = attributes[PUBLISH_TIME_ATTRIBUTE];
-  const timeMs = given === undefined ? publishTimeMs : parseTimestamp(given, undefined);
-  if (typeof timeMs === 'number' && timeMs <= sentAtMs + MOST_AHEAD_MS) return;
-  const problem =
-    typeof timeMs === 'number'
-      ? `${new Date(timeMs).toISOString()}, which is in the future`
-      : quote(given);
+  const timeMs = given === undefined ? publishTimeMs : parsePublishTime(given);
+  if (timeMs !== undefined && timeMs >= EARLIEST_MS && timeMs <= sentAtMs + MOST_AHEAD_MS) return;
+  let problem = quote(given ?? new Date(publishTimeMs).toJSON());
+  if (timeMs !== undefined) {
+    problem += timeMs < EARLIEST_MS ? ', which is before 2000' : ', which is in the future';
+  }
   throw new FaultError(
     'bad-timestamp',
     `the attribute ${PUBLISH_TIME_ATTRIBUTE} is ${problem}; send a past time in ISO 8601 with an offset, or leave it out`,

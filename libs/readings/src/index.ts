@@ -2,6 +2,7 @@ export {
   ATTRIBUTE_LIMITS,
   isOversizeAttribute,
   isReservedKey,
+  parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
 } from './attributes';
 export { isLargerThan } from './body-size';
@@ -10,6 +11,7 @@ export { createDecoder } from './decoder';
 export { type Fault, FAULT_REASONS, type FaultReason } from './fault';
 export { MESSAGE_FORMATS } from './formats';
 export { isObject } from './formats/json';
+export { LineScanner } from './formats/line-scanner';
 export {
   type Column,
   createLayout,
@@ -39,7 +41,14 @@ export { isRepeat, secondValueVerdict } from './run-builder';
 export { UNSTORABLE } from './series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
 export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './series';
-export { isPlausible, parseTimestamp } from './time/timestamp';
+export {
+  closingInstantsOf,
+  markedInstantsOf,
+  shiftMsOf,
+  TIMESTAMP_MARKS,
+  type TimestampMarks,
+} from './time/marks';
+export { isLikelyUnset, isPlausible, parseTimestamp } from './time/timestamp';
 export { Windows } from './time/windows';
 export { MINUTES_PER_DAY, MS_PER_MINUTE, Zone } from './time/zone';
 export { foldMinute } from './fold';

@@ -121,6 +121,7 @@ export class Mapping {
         data: serialize(result, memory),
         attributes: { ...attributes, [ENCODING_ATTRIBUTE]: 'identity', [FORMAT_ATTRIBUTE]: 'json' },
         publishTimeMs,
+        mapped: true,
       };
     } catch (error) {
       if (error instanceof FaultError) throw error;

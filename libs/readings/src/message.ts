@@ -1,15 +1,21 @@
 import type { Fault } from './fault';
 import type { MessageFormatName } from './formats';
 import type { Run } from './series';
+import type { TimestampMarks } from './time/marks';
 
 export interface RawMessage {
   readonly data: Buffer;
   readonly attributes: Readonly<Partial<Record<string, string>>>;
   /** For a message that Sluice republished, when it was first published. */
   readonly publishTimeMs: number;
+  /** Set on a mapping's output, which is in Sluice's own form but still has the sender's times. */
+  readonly mapped?: true;
 }
 
-/** With the value `json`, says that a body is in Sluice's own form whatever the settings expect. */
+/**
+ * With the value `json`, says that a body is in Sluice's own form whatever the settings expect, and
+ * that its times are those to store, whatever `TIMESTAMP_MARKS` says.
+ */
 export const FORMAT_ATTRIBUTE = 'sluice-format';
 
 export interface Decoded {
@@ -25,6 +31,10 @@ export interface Decoded {
   readonly unsampled: number;
   /** Readings left out by `MAX_READING_AGE`. */
   readonly tooOld: number;
+  /** Readings dated before 2001, which suggests a clock that was never set. Some may be stored. */
+  readonly unsetClock: number;
+  /** The device of the first of them. */
+  readonly unsetClockDevice?: string;
   /** The mapping yielded nothing, or every line was of another measurement. */
   readonly skipped: boolean;
   /** The first few faults. Any at all makes the message a dead letter. */
@@ -58,4 +68,5 @@ export interface DecoderOptions {
   readonly samplePercent?: number;
   readonly maxAgeMinutes?: number;
   readonly closedBeforeMinute?: number;
+  readonly timestampMarks?: TimestampMarks;
 }

@@ -1,9 +1,9 @@
 import type { Fault } from '../fault';
 import { quote } from '../quote';
+import { markedInstantsOf, type TimestampMarks } from './marks';
 import {
   dayMs,
   epochMs,
-  instantsOf,
   offsetMsOf,
   parseEpoch,
   parseTime,
@@ -21,6 +21,11 @@ export const EARLIEST_MS = Date.UTC(2000, 0, 1);
 export const isPlausible = (ms: number, publishedAtMs: number): boolean =>
   ms >= EARLIEST_MS && ms <= publishedAtMs + 60 * MS_PER_MINUTE;
 
+const UNSET_BEFORE_MS = Date.UTC(2001, 0, 1);
+
+/** A clock that loses power starts again at 1970 or 2000, and runs on from there until it is set. */
+export const isLikelyUnset = (ms: number): boolean => ms < UNSET_BEFORE_MS;
+
 const WALL_LENGTH = '2026-07-01T10:05:00'.length;
 const [SPACE, PLUS, DASH, DOT, ZERO, COLON, LETTER_T, LETTER_Z] = Buffer.from(' +-.0:TZ');
 
@@ -28,18 +33,22 @@ const [SPACE, PLUS, DASH, DOT, ZERO, COLON, LETTER_T, LETTER_Z] = Buffer.from(' 
  * The epoch ms of a reading's `timestamp`: ISO 8601, or epoch seconds, ms, µs or ns as a number or
  * in digits. A time with no offset is local to `zone`. Whether the time is plausible is not judged.
  */
-export function parseTimestamp(value: unknown, zone: Zone | undefined): number | Fault {
+export function parseTimestamp(
+  value: unknown,
+  zone: Zone | undefined,
+  marks?: TimestampMarks,
+): number | Fault {
   if (typeof value === 'number' && Number.isFinite(value)) return epochMs(value);
   if (typeof value !== 'string') return malformed(value);
   // The commonest spelling is read by hand, as a pattern would double the cost of a reading.
   const wallMs = commonWallMs(value);
   if (value.length === WALL_LENGTH && !Number.isNaN(wallMs)) {
-    return soleInstant(value, { wallMs, offsetMs: undefined }, zone);
+    return soleInstant(value, { wallMs, offsetMs: undefined }, zone, marks);
   }
   const ms = Number.isNaN(wallMs) ? (parseEpoch(value) ?? NaN) : wallMs + commonEndingMs(value);
   if (!Number.isNaN(ms)) return ms;
   const time = parseTime(value, ISO_8601);
-  if (time) return soleInstant(value, time, zone);
+  if (time) return soleInstant(value, time, zone, marks);
   if (!ISO_8601.test(value)) return malformed(value);
   return refused(value, "is not a time on the calendar; correct the sender's date format");
 }
@@ -86,8 +95,13 @@ function twoDigits(text: string, at: number): number {
   return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : NaN;
 }
 
-function soleInstant(text: string, time: WrittenTime, zone: Zone | undefined): number | Fault {
-  const instants = instantsOf(time, zone);
+function soleInstant(
+  text: string,
+  time: WrittenTime,
+  zone: Zone | undefined,
+  marks: TimestampMarks | undefined,
+): number | Fault {
+  const instants = markedInstantsOf(time, zone, marks);
   if (instants.length === 1) return instants[0];
   if (!zone) {
     return refused(text, 'has no offset; send one, such as Z or +02:00, or set TIME_ZONE');
