@@ -75,7 +75,7 @@ export class RunBuilder {
   build(fields: readonly Field[], faults: FaultSink): Run | undefined {
     const { series, timesMs, values } = this;
     if (!timesMs || !values) return undefined;
-    if (timesMs.length === 1) return { series, minutes: [this.lastMinute], values };
+    if (timesMs.length === 1) return { series, minutes: [this.lastMinute], values, timesMs };
 
     let minutes: number[] = [];
     let merged = values;
@@ -87,7 +87,12 @@ export class RunBuilder {
     // A run may be held for long, and a copy sheds the room that `push` left spare.
     return minutes.length === 0
       ? undefined
-      : { series, minutes: minutes.slice(), values: merged.slice() };
+      : {
+          series,
+          minutes: minutes.slice(),
+          values: merged.slice(),
+          timesMs: this.ascending ? timesMs : undefined,
+        };
   }
 }
 

@@ -19,6 +19,8 @@ export interface Run extends Rows {
   readonly series: Series;
   /** When these readings were first published, which is their version in the journal. */
   readonly publishedAtMs?: number;
+  /** Each row's time before it is floored. Only a decoded run whose readings were in order has them. */
+  readonly timesMs?: readonly number[];
 }
 
 export const escapeTag = (text: string): string => text.replace(/[,= ]/g, '\\$&');
