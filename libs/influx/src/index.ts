@@ -24,3 +24,21 @@ export { fieldTypes, listMeasurements, tagKeys } from './schema';
 export { setUpTarget } from './setup';
 export { type Target, targetOf } from './target';
 export { type JournalVersions, newestVersions, readJournal } from './journal';
+export { claimLayout, layoutProblems, layoutWarnings, recordRepair } from './layout/agreement';
+export {
+  describeChange,
+  isMigrating,
+  type LayoutChange,
+  layoutChanges,
+  type RecordedLayout,
+  type RecordedSettings,
+  recordedSettingsOf,
+  revised,
+  sharesMeasurements,
+} from './layout/changes';
+export {
+  carryLayoutRecords,
+  LAYOUT_TRUSTED_MS,
+  type LayoutRecord,
+  LayoutRecords,
+} from './layout/record';

@@ -58,3 +58,7 @@ export async function tagKeys(node: InfluxNode, tier: number): Promise<string[]>
 export async function hasPoints(node: InfluxNode, tier: number): Promise<boolean> {
   return (await ask(node, tier, 'SELECT *', ' LIMIT 1')).length > 0;
 }
+
+/** `MEASUREMENT_PREFIX`, after which Sluice names the measurements that it keeps for itself. */
+export const prefixOf = ({ layout }: InfluxNode): string =>
+  layout.marksMeasurement.replace(/_writers$/, '');
