@@ -1,4 +1,4 @@
-import type { Column, Field } from '#readings';
+import { type Column, type Field, hasComputedTiers, type Journal, JOURNAL_TIER } from '#readings';
 import { StoreError } from '#storage';
 import type { InfluxNode } from './node';
 import { type FieldTypes, fieldTypes, hasPoints, tagKeys } from './schema';
@@ -59,6 +59,28 @@ function typeProblems(node: InfluxNode, tier: number, stored: readonly FieldType
     const types = stored[tier].get(column.name)?.join(' and ') ?? '';
     return `${measurement} stores the field ${column.name} as ${types}, and would refuse it as ${typeOf(column)}. Set ${remedy(index)}`;
   });
+}
+
+async function journalProblems(node: InfluxNode, journal: Journal): Promise<string[]> {
+  const { measurement, columns } = journal;
+  const { deviceTag } = node.layout;
+  const types = await fieldTypes(node, JOURNAL_TIER);
+  const remedy =
+    'Correct USAGE_FIELDS and DEVICE_TAG or, if another program wrote it, choose another MEASUREMENT_PREFIX';
+  const untagged =
+    types.size > 0 &&
+    !(await tagKeys(node, JOURNAL_TIER)).includes(deviceTag) &&
+    (await hasPoints(node, JOURNAL_TIER));
+  if (untagged)
+    return [
+      `${measurement} holds data without the tag ${deviceTag}, so it is no journal of these settings. ${remedy}`,
+    ];
+  return columns
+    .filter((column) => !fits(column, types))
+    .map(
+      (column) =>
+        `${measurement} stores the field ${column.name} as ${types.get(column.name)?.join(' and ') ?? ''}, and would refuse it as ${typeOf(column)}. ${remedy}`,
+    );
 }
 
 /** A measurement that holds data, and not every field of the settings. */
@@ -127,10 +149,11 @@ export async function compareWithStored(node: InfluxNode): Promise<Comparison> {
       if (untagged) problems.push(untagged);
       problems.push(...typeProblems(node, tier, stored));
     }
+    if (node.layout.journal) problems.push(...(await journalProblems(node, node.layout.journal)));
     return { problems: problems.map((problem) => problem.replace(/\p{Cc}/gu, ' ')) };
   } catch (error) {
     const denied = error instanceof StoreError && error.failure.kind === 'misconfigured';
-    if (denied && tiers.length === 1) return { problems: [], skipped: error.message };
+    if (denied && !hasComputedTiers(node.layout)) return { problems: [], skipped: error.message };
     throw error;
   }
 }
