@@ -13,6 +13,7 @@ import { burst } from './workloads/burst';
 import { disk } from './workloads/disk';
 import { backfill, live } from './workloads/full-speed';
 import { idle } from './workloads/idle';
+import { journal } from './workloads/journal';
 import { features, workers } from './workloads/minute-by-minute';
 import { steady } from './workloads/steady';
 import { telegrafBackfill, telegrafLive, telegrafOutage } from './workloads/telegraf';
@@ -26,6 +27,7 @@ const WORKLOADS: Record<string, Workload> = {
   features,
   workers,
   disk,
+  journal,
   steady,
   backlog,
   'telegraf-live': telegrafLive,
