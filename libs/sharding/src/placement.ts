@@ -1,5 +1,6 @@
 import { shardsOf } from '#config';
 import { listDevices } from '#influx';
+import { tiersOf } from '#readings';
 import { StoreError } from '#storage';
 import { type ShardNode, type ShardSettings, withNodes } from './nodes';
 import { isSettledAs, type Placement, readPlacement, writePlacement } from './placement-record';
@@ -36,7 +37,7 @@ async function inspect(
   const { store } = node;
   const record = await readPlacement(store);
   if (record.state !== 'none') return { problem: problemOf(node, record, names) };
-  const devices = listDevices(store, [...store.layout.resolutions.keys()], { pageSize: 1 });
+  const devices = listDevices(store, tiersOf(store.layout), { pageSize: 1 });
   if (names.length === 1 || (await devices.next()).done) return { free: true };
   // The devices may come from a worker that has claimed the node since the first read.
   return { problem: problemOf(node, await readPlacement(store), names) };

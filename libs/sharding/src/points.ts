@@ -60,11 +60,12 @@ export function viewOf(
   };
 }
 
-/** Finds every resolution that holds something, including tiers that have left ROLLUP_INTERVALS. */
+/** Finds every resolution that holds something, and the journal, even if the settings leave them out. */
 export async function tablesOf(store: InfluxStore): Promise<Table[]> {
   const configured = store.layout.resolutions.map(({ measurement }) => measurement);
   const isResolution = (name: string): boolean =>
-    configured.includes(name) || name.replace(/_\d+[mhd]$/, '_') === `${prefixOf(store)}_`;
+    configured.includes(name) ||
+    name.replace(/_(\d+[mhd]|journal)$/, '_') === `${prefixOf(store)}_`;
   const apart = configured.length > 1 && store.targetOf(1).name !== store.targetOf(0).name;
   const tables: Table[] = [];
   for (const tier of apart ? [0, 1] : [0]) {

@@ -63,11 +63,15 @@ describe('sluice reshard', () => {
       ]).flat(),
     ]);
     const write = `${cluster.servers.a.url}/write?db=${database}`;
-    const body = `usage_1m,${tags} usage=1 ${DAY}000000001`;
+    const body = [
+      `usage_1m,${tags} usage=1 ${DAY}000000001`,
+      `usage_journal,${tags} usage=500 ${DAY}000216301`,
+      `usage_journal,${tags} usage=10 ${DAY}000216302`,
+    ].join('\n');
     await fetch(write, { method: 'POST', headers: headersOf(cluster.servers.a), body });
     const rollups = ['5m', '1d'].map((tier) => `usage_${tier},${tags} usage=2,samples=1i ${DAY}`);
     await cluster.write('a', rollups, 'long');
-    const everything = ['usage_1m', 'long.usage_5m', 'long.usage_1d']
+    const everything = ['usage_journal', 'usage_1m', 'long.usage_5m', 'long.usage_1d']
       .flatMap((from) => [`SELECT * FROM ${from} GROUP BY *`, `SHOW FIELD KEYS FROM ${from}`])
       .join(';');
     const before = await dump(cluster, 'a', everything);
@@ -76,8 +80,9 @@ describe('sluice reshard', () => {
     const env = { ...cluster.sharded('ab'), INFLUXDB_ROLLUP_BUCKET: `${database}/long` };
     const result = await cluster.reshard(env, '--delete', '--rate', '1000000');
     expect(result).toMatchObject(DONE);
-    expect(result.stdout).toContain('a -> b: 1 device, 9,005 points; 9,005 copied');
+    expect(result.stdout).toContain('a -> b: 1 device, 9,007 points; 9,007 copied');
     expect(before).toContain('00:00:00.000000001Z');
+    expect(before).toContain('00:00:00.000216301Z');
     expect(await dump(cluster, 'b', everything)).toBe(before);
     expect(await cluster.query('a', 'SHOW SERIES')).toMatchObject([{ key: 'usage_placement' }]);
   });
