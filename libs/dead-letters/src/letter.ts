@@ -100,10 +100,17 @@ export function fromMessage(message: RawMessage & { readonly id: string }): Dead
   };
 }
 
-/** A message in Sluice's own form that keeps a letter's attributes, which filters may depend on. */
-export function toRetry(letter: DeadLetter, body: unknown): OutgoingMessage {
+/**
+ * A message in Sluice's own form that keeps a letter's attributes, which filters may depend on. Its
+ * first publish time gives it its place in the journal. To `overwrite`, it goes as a new message.
+ */
+export function toRetry(letter: DeadLetter, body: unknown, overwrite = false): OutgoingMessage {
   const attributes: Partial<Record<string, string>> = { ...letter.attributes };
   delete attributes['content-encoding'];
   attributes[FORMAT_ATTRIBUTE] = 'json';
-  return { data: Buffer.from(JSON.stringify(body)), attributes: wrap(attributes, {}) };
+  const published = { [Added.publishTime]: new Date(letter.publishTimeMs).toISOString() };
+  return {
+    data: Buffer.from(JSON.stringify(body)),
+    attributes: wrap(attributes, overwrite ? {} : published),
+  };
 }

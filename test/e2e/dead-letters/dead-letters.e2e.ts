@@ -395,10 +395,42 @@ describe('sluice dead-letters', () => {
     const [message, ...more] = await spillway.drain();
     expect([JSON.parse(message.data.toString()), message.attributes, more]).toEqual([
       { deviceId: '계량기', tags: { site: 'a b,c' }, readings: [{ timestamp: iso(0), usage: 5 }] },
-      { deviceId: '계량기', region: 'east', 'sluice-format': 'json' },
+      {
+        deviceId: '계량기',
+        region: 'east',
+        'sluice-format': 'json',
+        'sluice-publish-time': new Date((at(60) + 250) * 1000).toISOString(),
+      },
       [],
     ]);
     expect((await run(rig, ['list', '--subscription', `${topic}-sluice`])).report.total).toBe(250);
+  });
+
+  it('gives a letter its place in the journal by its first publish time, unless it overwrites', async () => {
+    const rig = await newRig({ env: { JOURNAL: '1m', ROLLUP_FLUSH_INTERVAL_MS: 20 } });
+    await rig.influx.write(rig.database, `usage_1m,device_id=unjournalled usage=3 ${at(0)}`);
+    await rig.startWorker();
+    const { standIn, feed } = rig;
+    standIn.publish(feed.topic, usage('earlier', 1), { publishTimeMs: at(30) * 1000 });
+    standIn.publish(feed.topic, usage('later', 2), { publishTimeMs: at(90) * 1000 });
+    await rig.allAcked();
+    const minutesAfterRetry = async (deviceIds: string[], ...args: string[]) => {
+      await bury(
+        rig,
+        deviceIds.map((id) => ({ body: usage(id, 9), reason: 'closed-period' })),
+      );
+      const { report } = await retry(rig, args);
+      await rig.allAcked();
+      return [(await rig.points('usage_1m')).map((row) => row.usage), report.values];
+    };
+    expect(await minutesAfterRetry(['earlier', 'later', 'unjournalled'])).toEqual([
+      [9, 2, 3],
+      { sent: 2, alreadyStored: 0, withheld: 1 },
+    ]);
+    expect(await minutesAfterRetry(['later', 'unjournalled'], '--overwrite')).toEqual([
+      [9, 9, 9],
+      { sent: 2, alreadyStored: 0, withheld: 0 },
+    ]);
   });
 
   it('keeps every letter when there is nowhere safe to send it, or sending fails', async () => {

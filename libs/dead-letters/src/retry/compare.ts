@@ -1,5 +1,10 @@
-import { type Layout, lowerBound, MS_PER_MINUTE, type Rows, type Run, tagsOf } from '#readings';
+import { foldMinute, type Layout, lowerBound, type Run, tagsOf, versionOf } from '#readings';
 import type { DeadLetter } from '../letter';
+import type { Stored } from './stored';
+
+/** A slot is in epoch minutes, with an inexact fraction where the journal's slots are seconds. */
+const secondsOf = (slot: number): number => Math.round(slot * 60);
+const timeOf = (slot: number): string => new Date(secondsOf(slot) * 1000).toISOString();
 
 /** Knows, for each value in any dead letter, when the latest letter that has it was published. */
 export class LatestPublishTimes {
@@ -11,14 +16,14 @@ export class LatestPublishTimes {
     const times = this.bySeries.get(series.key) ?? new Map<number, number>();
     this.bySeries.set(series.key, times);
     values.forEach((value, at) => {
-      const slot = minutes[Math.floor(at / this.width)] * this.width + (at % this.width);
+      const slot = secondsOf(minutes[Math.floor(at / this.width)]) * this.width + (at % this.width);
       if (Number.isNaN(value) || (times.get(slot) ?? 0) > publishTimeMs) return;
       times.set(slot, publishTimeMs);
     });
   }
 
-  timeOf(key: string, minute: number, field: number): number {
-    return this.bySeries.get(key)?.get(minute * this.width + field) ?? 0;
+  timeOf(key: string, slot: number, field: number): number {
+    return this.bySeries.get(key)?.get(secondsOf(slot) * this.width + field) ?? 0;
   }
 }
 
@@ -50,51 +55,106 @@ interface CompareOptions {
   readonly rollUpAgain: boolean;
 }
 
+/** What InfluxDB holds in the place of one of a letter's values. */
+interface Counterpart {
+  readonly slot: number;
+  /** NaN if there is none. */
+  readonly value: number;
+  /** The letter says the same. */
+  readonly agrees: boolean;
+  /** It is -1 with no value, and undefined for a value that is not from the journal. */
+  readonly version: number | undefined;
+}
+
+/** This is the slot in the journal, unless the journal has nothing of that field in the whole minute. */
+function counterpartOf(
+  piece: Run,
+  row: number,
+  field: number,
+  { minutes, journal }: Stored,
+  { fields }: Layout,
+): Counterpart {
+  const width = fields.length;
+  const slot = piece.minutes[row];
+  const minute = Math.floor(slot);
+  let inJournal = false;
+  for (let at = lowerBound(journal.minutes, minute); journal.minutes[at] < minute + 1; at++) {
+    const value = journal.values[2 * width * at + field];
+    if (Number.isNaN(value)) continue;
+    inJournal = true;
+    if (secondsOf(journal.minutes[at]) !== secondsOf(slot)) continue;
+    const version = journal.values[2 * width * at + width + field];
+    return { slot, value, agrees: value === piece.values[row * width + field], version };
+  }
+  const at = lowerBound(minutes.minutes, minute);
+  const value =
+    !inJournal && minutes.minutes[at] === minute ? minutes.values[at * width + field] : NaN;
+  if (Number.isNaN(value)) return { slot, value, agrees: false, version: -1 };
+  const [from, to] = [minute, minute + 1].map((edge) => lowerBound(piece.minutes, edge) * width);
+  const agrees = value === foldMinute(fields[field], piece.values, from + field, to, width);
+  return { slot: minute, value, agrees, version: undefined };
+}
+
+interface Verdict {
+  readonly kind: 'sent' | 'alreadyStored' | 'withheld';
+  /** Sending the stored value again could not undo another letter's value. */
+  readonly mayRepeat: boolean;
+}
+
+/** `latestMs` is the publish time of the latest letter that has a value in this place. */
+function verdictOf(
+  there: Counterpart,
+  latestMs: number,
+  { layout: { journal }, letter, overwrite }: CompareOptions,
+): Verdict {
+  const isLatest = latestMs <= letter.publishTimeMs;
+  if (!journal || overwrite || there.version === undefined) {
+    // The later write wins, so a value is sent only where it is known to be the right one.
+    const mayRepeat = isLatest || !overwrite;
+    if (there.agrees) return { kind: 'alreadyStored', mayRepeat };
+    const wins = isLatest && (overwrite || Number.isNaN(there.value));
+    return { kind: wins ? 'sent' : 'withheld', mayRepeat };
+  }
+  // The journal puts each version in its place, except that the later write wins a tie.
+  const versionAt = (ms: number): number => versionOf(there.slot, journal.slotSeconds, ms);
+  const version = versionAt(letter.publishTimeMs);
+  if (there.agrees && there.version >= version) return { kind: 'alreadyStored', mayRepeat: true };
+  if (there.version === version) return { kind: 'withheld', mayRepeat: true };
+  const ties = !isLatest && versionAt(latestMs) === version;
+  return { kind: ties ? 'withheld' : 'sent', mayRepeat: false };
+}
+
 /** Decides, value by value, what a retry sends of one piece of a dead letter. */
-export function compare(
-  { series, minutes, values }: Run,
-  stored: Rows,
-  options: CompareOptions,
-): Comparison {
-  const { fields, deviceTag } = options.layout;
-  const readings: object[] = [];
+export function compare(piece: Run, stored: Stored, options: CompareOptions): Comparison {
+  const { layout, latest, letter, rollUpAgain } = options;
+  const { series, minutes, values } = piece;
+  const { fields, deviceTag } = layout;
+  const sending = new Map<number, Map<string, number>>();
+  const send = (slot: number, name: string, value: number): void => {
+    sending.set(slot, (sending.get(slot) ?? new Map<string, number>()).set(name, value));
+  };
   const withheld: Withheld[] = [];
-  let sent = 0;
-  let alreadyStored = 0;
-  minutes.forEach((minute, row) => {
-    const time = new Date(minute * MS_PER_MINUTE).toISOString();
-    const storedRow = lowerBound(stored.minutes, minute);
-    const hasRow = stored.minutes[storedRow] === minute;
-    const sending: [string, number][] = [];
+  const counts = { sent: 0, alreadyStored: 0 };
+  minutes.forEach((slot, row) => {
     fields.forEach(({ name }, field) => {
       const value = values[row * fields.length + field];
       if (Number.isNaN(value)) return;
-      const there = hasRow ? stored.values[storedRow * fields.length + field] : NaN;
-      const missing = Number.isNaN(there);
-      const isLatest =
-        options.latest.timeOf(series.key, minute, field) <= options.letter.publishTimeMs;
-      if (there === value) alreadyStored++;
-      else if (isLatest && (missing || options.overwrite)) {
-        sent++;
-        sending.push([name, value]);
-        return;
-      } else {
-        withheld.push({
-          messageId: options.letter.messageId,
-          series: series.key,
-          time,
-          field: name,
-          value,
-          stored: missing ? null : there,
-        });
-      }
-      // When overwriting, the later letter's value must be the only one on its way.
-      if (options.rollUpAgain && !missing && (isLatest || !options.overwrite))
-        sending.push([name, there]);
+      const there = counterpartOf(piece, row, field, stored, layout);
+      const missing = Number.isNaN(there.value);
+      const { kind, mayRepeat } = verdictOf(there, latest.timeOf(series.key, slot, field), options);
+      if (kind === 'withheld') {
+        const place = { messageId: letter.messageId, series: series.key, time: timeOf(slot) };
+        withheld.push({ ...place, field: name, value, stored: missing ? null : there.value });
+      } else counts[kind]++;
+      if (kind === 'sent') send(slot, name, value);
+      else if (rollUpAgain && mayRepeat && !missing) send(there.slot, name, there.value);
     });
-    if (sending.length > 0) readings.push({ ...Object.fromEntries(sending), timestamp: time });
   });
+  const readings = [...sending].map(([slot, sent]) => ({
+    ...Object.fromEntries(sent),
+    timestamp: timeOf(slot),
+  }));
   const tags = Object.entries(tagsOf(series.key)).filter(([key]) => key !== deviceTag);
   const body = { deviceId: series.deviceId, tags: Object.fromEntries(tags), readings };
-  return { body: readings.length > 0 ? body : undefined, sent, alreadyStored, withheld };
+  return { body: readings.length > 0 ? body : undefined, ...counts, withheld };
 }

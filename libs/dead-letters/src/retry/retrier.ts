@@ -1,20 +1,19 @@
 import type { OutgoingMessage } from '#pubsub';
-import type { Decoded, Decoder, Layout, Rows, Run } from '#readings';
+import type { Decoded, Decoder, Layout, Run } from '#readings';
 import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../letter';
 import { ReasonCounts } from '../reason-counts';
 import { compare, LatestPublishTimes, type Withheld } from './compare';
-import { piecesOf } from './stored';
+import { NOTHING_STORED, piecesOf, type Stored } from './stored';
 
 /** Letters are settled in groups of about this many points, which bounds memory and requests. */
 const GROUP_POINTS = 50_000;
 const PUBLISHES_AT_ONCE = 500;
-const NO_ROWS: Rows = { minutes: [], values: [] };
 
 export interface RetrierOptions {
   readonly layout: Layout;
   readonly decoder: Decoder;
   readonly overwrite: boolean;
-  readonly readStored: (pieces: readonly Run[]) => Promise<ReadonlyMap<Run, Rows>>;
+  readonly readStored: (pieces: readonly Run[]) => Promise<ReadonlyMap<Run, Stored>>;
   readonly publish: (message: OutgoingMessage) => Promise<unknown>;
   /** Keeps a letter that is done with, but holds something that is neither stored nor sent. */
   readonly setAside: (letter: DeadLetter) => Promise<void>;
@@ -79,10 +78,10 @@ export class Retrier {
       for (const piece of pieces) {
         const { body, sent, alreadyStored, withheld } = compare(
           piece,
-          stored.get(piece) ?? NO_ROWS,
+          stored.get(piece) ?? NOTHING_STORED,
           options,
         );
-        if (body) messages.push(toRetry(letter, body));
+        if (body) messages.push(toRetry(letter, body, overwrite));
         this.values.sent += sent;
         this.values.alreadyStored += alreadyStored;
         this.values.withheld += withheld.length;

@@ -1,0 +1,73 @@
+import { createLayout, type Run, versionOf } from '#readings';
+import type { DeadLetter } from '../letter';
+import { compare, LatestPublishTimes } from './compare';
+import { NOTHING_STORED, type Stored } from './stored';
+
+const MINUTE = 29_000_000;
+const PUBLISHED_MS = (MINUTE + 5) * 60_000;
+const series = { deviceId: 'm', key: 'device_id=m' };
+const slotAt = (second: number) => (MINUTE * 60 + second) / 60;
+
+/** Readings within `MINUTE`, as values by second. */
+const runOf = (bySecond: Record<number, number>): Run => ({
+  series,
+  minutes: Object.keys(bySecond).map((second) => slotAt(Number(second))),
+  values: Object.values(bySecond),
+});
+
+const minuteAlone = (value: number): Stored => ({
+  ...NOTHING_STORED,
+  minutes: { minutes: [MINUTE], values: [value] },
+});
+
+/** A value in the journal that was published this long after the letter. */
+const journalled = (value: number, laterMs: number, slotSeconds = 60, second = 0): Stored => ({
+  ...minuteAlone(value),
+  journal: {
+    minutes: [slotAt(second)],
+    values: [value, versionOf(slotAt(second), slotSeconds, PUBLISHED_MS + laterMs)],
+  },
+});
+
+/** Gives what is sent, as `second=value`, and how many values were withheld. */
+function retry(
+  journal: '1m' | '1s',
+  piece: Run,
+  stored: Stored,
+  { overwrite = false, rollUpAgain = false, laterLetterMs = 0 } = {},
+) {
+  const latest = new LatestPublishTimes(1);
+  latest.note(piece, PUBLISHED_MS + laterLetterMs);
+  const letter = { messageId: 'id', publishTimeMs: PUBLISHED_MS } as DeadLetter;
+  const options = { layout: createLayout({ journal }), latest, letter, overwrite, rollUpAgain };
+  const { body = { readings: [] }, withheld } = compare(piece, stored, options);
+  const { readings } = body as { readings: { timestamp: string; usage: number }[] };
+  const sent = readings.map((r) => `${Date.parse(r.timestamp) / 1000 - MINUTE * 60}=${r.usage}`);
+  return [sent.join(' '), withheld.length];
+}
+
+describe('a retry under a journal', () => {
+  test.each([
+    ['sends over an older version', journalled(1, -1000), {}, ['0=5', 0]],
+    ['sends beneath a newer version', journalled(1, 1000), {}, ['0=5', 0]],
+    ['sends a value that is stored only as an older version', journalled(5, -1000), {}, ['0=5', 0]],
+    ['leaves a value that is stored already', journalled(5, 0), {}, ['', 0]],
+    ['withholds what would win a tie', journalled(1, 5), {}, ['', 1]],
+    ['sends beside a later letter', NOTHING_STORED, { laterLetterMs: 1000 }, ['0=5', 0]],
+    ['withholds what ties with a later letter', NOTHING_STORED, { laterLetterMs: 5 }, ['', 1]],
+    ['withholds where a minute has no journal point', minuteAlone(1), {}, ['', 1]],
+    ['overwrites such a minute when told to', minuteAlone(1), { overwrite: true }, ['0=5', 0]],
+    ['sends a stored value to roll it up', journalled(5, 0), { rollUpAgain: true }, ['0=5', 0]],
+  ])('%s', (_name, stored, options, expected) => {
+    expect(retry('1m', runOf({ 0: 5 }), stored, options)).toEqual(expected);
+  });
+
+  test.each([
+    ['sends the seconds that a minute lacks', journalled(5, 0, 1, 10), {}, ['1=5 59=5', 0]],
+    ['compares their sum with a minute from before the journal', minuteAlone(15), {}, ['', 0]],
+    ['withholds all of them if that differs', minuteAlone(5), {}, ['', 3]],
+    ['repeats such a minute only once', minuteAlone(15), { rollUpAgain: true }, ['0=15', 0]],
+  ])('of seconds %s', (_name, stored, options, expected) => {
+    expect(retry('1s', runOf({ 1: 5, 10: 5, 59: 5 }), stored, options)).toEqual(expected);
+  });
+});
