@@ -6,6 +6,11 @@ export const COSTS = {
   backfill: { workerMicros: 2, influxMicros: 3.2 },
   /** What each further tier adds to a live point. */
   tier: { workerMicros: 7.5, influxMicros: 8.3 },
+  /** How many times as much CPU a point takes with a journal. */
+  journal: {
+    live: { worker: 1.5, influx: 1.5 },
+    backfill: { worker: 1.8, influx: 1.9 },
+  },
   /** The memory of an idle worker just after it starts, before V8 returns any to the system. */
   idleMib: 127,
   /** This is resident memory, so it includes garbage that is not yet collected. */
@@ -13,4 +18,6 @@ export const COSTS = {
   bytesPerHeldPoint: 150,
   /** This is the size after compaction. Values that vary less take less. */
   diskBytesPerValue: 6.4,
+  /** The journal's times hold versions, so they are uneven and compress badly. */
+  diskBytesPerJournalValue: 15,
 } as const;

@@ -1,3 +1,4 @@
+import { COSTS } from './costs';
 import { estimate, type Workload } from './estimate';
 
 const DAY = 1440;
@@ -37,6 +38,25 @@ describe('a plan', () => {
   test("warns when the memory would pass the systemd unit's cap", () => {
     const { warnings } = estimate({ ...workload, capacityPoints: 10_000_000 });
     expect(warnings).toEqual([expect.stringContaining('768 MiB')]);
+  });
+
+  test("counts the journal's series, disk, CPU and reads", () => {
+    const [off, on] = [estimate(workload), estimate({ ...workload, journal: '1m' })];
+    expect([off.series, on.series]).toEqual([120_000, 180_000]);
+    const journalBytes = 60_000 * DAY * COSTS.diskBytesPerJournalValue;
+    expect(on.diskMibPerDay - off.diskMibPerDay).toBeCloseTo(journalBytes / 2 ** 20);
+    expect(on.influxCores / off.influxCores).toBeCloseTo(COSTS.journal.live.influx);
+    expect(on.workerCores / off.workerCores).toBeCloseTo(COSTS.journal.live.worker);
+    expect(on.suggestedSettings.INFLUXDB_READ_RATE).toBe(3000);
+  });
+
+  test('names JOURNAL=1s for meters that report several times a minute', () => {
+    const fast = { ...workload, meters: 1000, intervalMinutes: 10 / 60 };
+    expect(estimate(fast).warnings).toEqual([expect.stringContaining('JOURNAL=1s')]);
+    expect(estimate({ ...fast, journal: '1s' })).toMatchObject({
+      livePointsPerSecond: 100,
+      warnings: [],
+    });
   });
 
   test('counts a rollup for each reading when readings are rarer than windows', () => {

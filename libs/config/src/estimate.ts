@@ -7,6 +7,8 @@ const LIVE_SHARE = 0.8;
 /** A worker can use one core, and needs the rest of it to catch up after an outage. */
 const MOST_CORES_PER_WORKER = 0.7;
 const MOST_DEVICES_ON_1X = 100_000;
+const MOST_SERIES_ON_1X = 1_000_000;
+const NO_FACTORS = { worker: 1, influx: 1 };
 /** This must match MemoryMax in deploy/sluice.service. */
 const UNIT_MEMORY_MIB = 768;
 
@@ -15,6 +17,7 @@ export interface Workload {
   readonly fields: number;
   readonly intervalMinutes: number;
   readonly tierMinutes: readonly number[];
+  readonly journal?: 'off' | '1m' | '1s';
   readonly recollectMinutes: number;
   readonly recollectMeters: number;
   readonly rate: number;
@@ -28,6 +31,8 @@ export interface Estimate {
   readonly influxCores: number;
   readonly workerMemoryMib: number;
   readonly diskMibPerDay: number;
+  /** In InfluxDB, with one set of tags to a meter. */
+  readonly series: number;
   readonly recollection?: {
     readonly points: number;
     /** Null when live data alone uses up the rate. */
@@ -49,6 +54,11 @@ function roundUp(value: number): number {
 /** Works out what a workload costs on one shard, and which settings suit it. */
 export function estimate(workload: Workload): Estimate {
   const { meters, fields, intervalMinutes, tierMinutes, rate, retentionMinutes } = workload;
+  const hasJournal = (workload.journal ?? 'off') !== 'off';
+  const factors = hasJournal ? COSTS.journal : { live: NO_FACTORS, backfill: NO_FACTORS };
+  // With a journal the minutes are computed, cached and read back as a rollup's are.
+  const computedTiers = tierMinutes.length + Number(hasJournal);
+  const series = meters * (1 + computedTiers);
   const live = meters / (intervalMinutes * 60);
   const points = Math.ceil(
     (workload.recollectMeters * workload.recollectMinutes) / intervalMinutes,
@@ -59,12 +69,15 @@ export function estimate(workload: Workload): Estimate {
   // Most of a live point's cost to the worker is its message; InfluxDB pays for each value.
   const tiers = Math.max(0, tierMinutes.length - 1);
   const workerMicros =
-    COSTS.live.workerMicros +
+    COSTS.live.workerMicros * factors.live.worker +
     COSTS.tier.workerMicros * tiers +
     COSTS.backfill.workerMicros * (fields - 1);
   const workerCores = (live * workerMicros) / 1e6;
   const influxCores =
-    (live * fields * (COSTS.live.influxMicros + COSTS.tier.influxMicros * tiers)) / 1e6;
+    (live *
+      fields *
+      (COSTS.live.influxMicros * factors.live.influx + COSTS.tier.influxMicros * tiers)) /
+    1e6;
 
   const rowsPerDay = (minutes: number): number =>
     (meters * MINUTES_PER_DAY) / Math.max(minutes, intervalMinutes);
@@ -72,8 +85,8 @@ export function estimate(workload: Workload): Estimate {
     (sum, minutes) => sum + rowsPerDay(minutes) * (fields + 1),
     rowsPerDay(1) * fields,
   );
-  const meterMib =
-    (meters * tierMinutes.length * COSTS.bytesPerMeter * (1 + (fields - 1) / 4)) / MIB;
+  const journalValuesPerDay = hasJournal ? rowsPerDay(0) * fields : 0;
+  const meterMib = (meters * computedTiers * COSTS.bytesPerMeter * (1 + (fields - 1) / 4)) / MIB;
   const heldMib = (Math.min(points, workload.capacityPoints) * COSTS.bytesPerHeldPoint) / MIB;
   const workerMemoryMib = COSTS.idleMib + meterMib + heldMib;
 
@@ -94,6 +107,11 @@ export function estimate(workload: Workload): Estimate {
       `One worker would pass the systemd unit's cap of ${UNIT_MEMORY_MIB} MiB. Raise it as docs/install.md shows, or use more workers.`,
     meters >= MOST_DEVICES_ON_1X &&
       'InfluxDB 1.x takes 100,000 devices unless max-values-per-tag is raised.',
+    series >= MOST_SERIES_ON_1X &&
+      'InfluxDB 1.x takes a million series unless max-series-per-database is raised.',
+    intervalMinutes < 1 &&
+      workload.journal !== '1s' &&
+      'Readings of one minute would replace each other. Set JOURNAL=1s to keep them all.',
   ].filter((warning) => warning !== false);
 
   return {
@@ -101,22 +119,30 @@ export function estimate(workload: Workload): Estimate {
     workerCores,
     influxCores,
     workerMemoryMib,
-    diskMibPerDay: (valuesPerDay * COSTS.diskBytesPerValue) / MIB,
+    diskMibPerDay:
+      (valuesPerDay * COSTS.diskBytesPerValue +
+        journalValuesPerDay * COSTS.diskBytesPerJournalValue) /
+      MIB,
+    series,
     recollection:
       points > 0
         ? {
             points,
             drainMinutes,
             retentionMinutes,
-            workerCores: workerCores + (spare * fields * COSTS.backfill.workerMicros) / 1e6,
-            influxCores: influxCores + (spare * fields * COSTS.backfill.influxMicros) / 1e6,
+            workerCores:
+              workerCores +
+              (spare * fields * COSTS.backfill.workerMicros * factors.backfill.worker) / 1e6,
+            influxCores:
+              influxCores +
+              (spare * fields * COSTS.backfill.influxMicros * factors.backfill.influx) / 1e6,
           }
         : undefined,
     warnings,
     suggestedSettings: {
       INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: neededRate > rate ? roundUp(neededRate) : rate,
       // After a restart each meter is read once for each tier, within the time of one reading.
-      INFLUXDB_READ_RATE: Math.max(2500, roundUp(live * tierMinutes.length * 1.5)),
+      INFLUXDB_READ_RATE: Math.max(2500, roundUp(live * computedTiers * 1.5)),
       ROLLUP_CACHE_MB: Math.max(16, roundUp(meterMib / 2)),
     },
   };

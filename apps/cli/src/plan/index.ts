@@ -34,6 +34,11 @@ function minutes(text: string): number {
   }
 }
 
+/** Only a meter's interval may be given in seconds. */
+function interval(text: string): number {
+  return /^[1-9]\d{0,5}s$/.test(text) ? parseInt(text) / 60 : minutes(text);
+}
+
 function printPlan(options: PlanOptions): void {
   if (options.recollectMeters !== undefined && options.recollect === undefined) {
     throw new UsageError('--recollect-meters needs --recollect, such as --recollect 90d');
@@ -41,6 +46,7 @@ function printPlan(options: PlanOptions): void {
   const settings = settingsFor([
     'USAGE_FIELDS',
     'ROLLUP_INTERVALS',
+    'JOURNAL',
     'INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE',
     'BUCKET_CAPACITY_POINTS',
   ]);
@@ -49,7 +55,8 @@ function printPlan(options: PlanOptions): void {
     meters: options.meters,
     fields: options.fields ?? settings.USAGE_FIELDS.length,
     intervalMinutes: options.interval ?? 1,
-    tierMinutes: settings.ROLLUP_INTERVALS.map((interval) => interval.minutes),
+    tierMinutes: settings.ROLLUP_INTERVALS.map((tier) => tier.minutes),
+    journal: settings.JOURNAL,
     recollectMinutes: options.recollect ?? 0,
     recollectMeters: options.recollectMeters ?? options.meters,
     rate: leakRate,
@@ -63,10 +70,16 @@ const plan: Register = (program) => {
   program
     .command('plan')
     .summary('estimate load, drain time, memory and disk, and suggest settings')
-    .description('Estimates what a fleet costs on one shard, with the tiers of ROLLUP_INTERVALS.')
+    .description(
+      'Estimates what a fleet costs on one shard, with ROLLUP_INTERVALS and JOURNAL as they are set.',
+    )
     .requiredOption('--meters <n>', 'how many meters report', count)
     .option('--fields <n>', 'fields in a reading (default: those of USAGE_FIELDS)', count)
-    .option('--interval <length>', 'how often a meter reports, such as 15m (default: 1m)', minutes)
+    .option(
+      '--interval <length>',
+      'how often a meter reports, such as 15m or 10s (default: 1m)',
+      interval,
+    )
     .option('--recollect <length>', 'how much history is collected again, such as 90d', minutes)
     .option('--recollect-meters <n>', 'for how many meters (default: all)', count)
     .option('--rate <n>', 'the leak rate in points a second (default: the setting)', rate)

@@ -27,6 +27,7 @@ export function report(estimate: Estimate, rate: number): string {
     ['CPU', cores(estimate)],
     ['Worker memory', size(estimate.workerMemoryMib)],
     ['Disk', `${size(estimate.diskMibPerDay)} a day`],
+    ['Series', grouped(estimate.series)],
   ];
   if (recollection) {
     const { points, drainMinutes, retentionMinutes } = recollection;
