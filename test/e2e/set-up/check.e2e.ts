@@ -137,6 +137,7 @@ describe('sluice check', () => {
     );
     expect(warnings).toEqual(
       matching(
+        /^Settings: The spillway changes the order.*JOURNAL=1m/,
         /after 31 days.*--expiration-period=never/,
         /after 5 deliveries.*5 restarts.*--clear-dead-letter-policy/,
       ),
@@ -183,6 +184,7 @@ describe('sluice check', () => {
       filter: 'attributes:site',
     });
     const { ok, warnings, failed } = await check(rig, {
+      JOURNAL: '1m',
       PUBSUB_BACKFILL_SUBSCRIPTION: 'backfill',
       PUBSUB_SPILLWAY_TOPIC: 'spillway',
       PUBSUB_DEAD_LETTER_TOPIC: 'dead',

@@ -25,7 +25,11 @@ describe('sluice setup', () => {
   it('creates what is missing once, and then check finds nothing wrong', async () => {
     const rig = await newRig({ pubsub: 'any' });
     const names = freshSettings();
-    const env = { ...names, INFLUXDB_ROLLUP_BUCKET: `${names.INFLUXDB_BUCKET}/forever` };
+    const env = {
+      ...names,
+      JOURNAL: '1m',
+      INFLUXDB_ROLLUP_BUCKET: `${names.INFLUXDB_BUCKET}/forever`,
+    };
     const topic = ['--topic', freshName('usage')];
 
     expect(await setup(rig, [...topic, '--dry-run'], env)).toMatchObject({

@@ -62,6 +62,12 @@ async function check(): Promise<Report> {
     if (settings[name] === undefined) continue;
     findings.add('warning', `${name} discards readings; unset it outside development`);
   }
+  if (settings.PUBSUB_SPILLWAY_TOPIC !== undefined && settings.JOURNAL === 'off') {
+    findings.add(
+      'warning',
+      'The spillway changes the order of messages, so an older reading can replace its correction. Stop every worker, and set JOURNAL=1m',
+    );
+  }
   const subjects = [findings];
   const reportOn = (subject: string): Findings => {
     const added = new Findings(subject);
