@@ -122,15 +122,26 @@ function outcomeRow([outcome, count]) {
   );
 }
 
-function deadLetterRow({ reason, detail, count, messageId, atMs }, nowMs) {
+function howOften({ count, atMs }, nowMs) {
   const when =
     nowMs - atMs < 86_400_000 ? `at ${timeOfDay(atMs)}` : `${duration(nowMs - atMs)} ago`;
+  return count === 1 ? `Once, ${when}` : `${number(count)} times, last ${when}`;
+}
+
+function showCautions({ cautions, nowMs }) {
+  const lines = cautions.map(
+    (caution) => `${caution.problem}. ${howOften(caution, nowMs)}, from ${caution.deviceId}.`,
+  );
+  setNotice('cautions', lines.join('\n\n'));
+}
+
+function deadLetterRow({ reason, detail, count, messageId, atMs }, nowMs) {
   const row = element(
     'li',
     'letter',
     element('code', '', reason),
     element('p', 'detail', detail),
-    element('p', 'note', count === 1 ? `Once, ${when}` : `${number(count)} times, last ${when}`),
+    element('p', 'note', howOften({ count, atMs }, nowMs)),
   );
   row.title = `Message ${messageId}`;
   return row;
@@ -146,6 +157,7 @@ function show(report) {
     'discarding',
     discardNotices.length > 0 ? [...discardNotices, discarded].join('. ') : '',
   );
+  showCautions(report);
   showTiles(report);
   showLanes(report);
   for (const draw of charts) draw(report);

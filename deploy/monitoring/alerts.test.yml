@@ -183,6 +183,37 @@ tests:
               summary: Messages were dead-lettered as bad-value.
       - { alertname: SluiceDeadLetters, eval_time: 40m, exp_alerts: [] }
 
+  - name: replaced minutes fire with their cause
+    interval: 1m
+    input_series:
+      - series: 'sluice_replaced_minutes_total{cause="several-readings"}'
+        values: 0x4 5+5x10
+      - series: 'sluice_replaced_minutes_total{cause="other-value"}'
+        values: 0x15
+    alert_rule_test:
+      - { alertname: SluiceMinutesReplaced, eval_time: 4m, exp_alerts: [] }
+      - alertname: SluiceMinutesReplaced
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: warning, cause: several-readings }
+            exp_annotations:
+              summary: Live minutes were replaced (several-readings); the log says which JOURNAL to set.
+
+  - name: an unset clock fires until half an hour after it is set
+    interval: 1m
+    input_series:
+      - series: 'sluice_unset_clock_readings_total'
+        values: 0x4 1 2 3x40
+    alert_rule_test:
+      - { alertname: SluiceUnsetClock, eval_time: 4m, exp_alerts: [] }
+      - alertname: SluiceUnsetClock
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Readings are dated before 2001; the log names a meter whose clock is probably unset.
+      - { alertname: SluiceUnsetClock, eval_time: 40m, exp_alerts: [] }
+
   - name: skipping fires only while nothing is stored
     interval: 1m
     input_series:

@@ -73,6 +73,18 @@ groups:
         annotations:
           summary: Messages were dead-lettered as {{ $labels.reason }}.
 
+      - alert: SluiceMinutesReplaced
+        expr: increase(sluice_replaced_minutes_total[30m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Live minutes were replaced ({{ $labels.cause }}); the log says which JOURNAL to set.
+
+      - alert: SluiceUnsetClock
+        expr: increase(sluice_unset_clock_readings_total[30m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Readings are dated before 2001; the log names a meter whose clock is probably unset.
+
       - alert: SluiceSkippingEverything
         expr: >-
           increase(sluice_messages_total{outcome="skipped"}[30m]) > 0

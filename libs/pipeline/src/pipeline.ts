@@ -3,6 +3,7 @@ import type { Lane } from '#leaky-bucket';
 import type { Decoded, Decoder, Fault } from '#readings';
 import type { SliceOf } from '#storage';
 import { Admission } from './admission';
+import { Cautions } from './cautions';
 import type { Context } from './context';
 import { Evacuation } from './evacuation';
 import { HeldMessage, HeldRun } from './held-message';
@@ -10,6 +11,7 @@ import { HeldMessages } from './held-messages';
 import { LaneClassifier } from './lanes';
 import type { DeadLetters, Delivery, FlowControl, Spillway } from './ports';
 import type { Place } from './queue';
+import { ReplacementWatch } from './replacements';
 import { Settlement } from './settlement';
 import { Shard, type ShardPorts, type ShardSettings } from './shard';
 import { Spiller } from './spiller';
@@ -53,6 +55,9 @@ export class Pipeline {
   private readonly settlement: Settlement;
   private readonly spiller: Spiller | undefined;
   private readonly evacuation: Evacuation | undefined;
+  private readonly cautions: Cautions;
+  /** There is none where the journal keeps every second's reading. */
+  private readonly replacements: ReplacementWatch | undefined;
   private readonly counts: IntakeCounts = {
     pointsIn: { live: 0, backfill: 0 },
     gaps: 0,
@@ -78,6 +83,11 @@ export class Pipeline {
     this.admission = new Admission(settings.capacityPoints, settings.layout);
     this.settlement = new Settlement(this.held, ports.deadLetters, context);
     this.spiller = ports.spillway && new Spiller(ports.spillway, context);
+    this.cautions = new Cautions(context);
+    this.replacements =
+      settings.layout.journal?.slotSeconds === 1
+        ? undefined
+        : new ReplacementWatch(settings.layout, this.cautions);
     this.lastMessageAtMs = context.clock.monotonicMs();
     const perShard = { ...settings, cacheBytes: settings.cacheBytes / ports.shards.length };
     this.shards = new Map(ports.shards.map((p) => [p.name, new Shard(p, perShard, context, this)]));
@@ -220,9 +230,13 @@ export class Pipeline {
     this.counts.gaps += decoded.gaps;
     this.counts.unsampledReadings += decoded.unsampled;
     this.counts.tooOldReadings += decoded.tooOld;
+    if (decoded.unsetClock > 0)
+      this.cautions.note('unset-clock', decoded.unsetClockDevice ?? '', decoded.unsetClock);
     this.admission.capacity.take(message);
-    for (const run of decoded.runs)
+    for (const run of decoded.runs) {
+      if (message.lane === 'live') this.replacements?.see(run);
       this.shardOf(run.series.deviceId).add(new HeldRun(message, run));
+    }
     this.hurryIfBackedUp();
   }
 
@@ -316,6 +330,7 @@ export class Pipeline {
     return {
       ...structuredClone(this.counts),
       outcomes: { ...this.settlement.outcomes },
+      cautions: { ...this.cautions.seen },
       capacityPoints: this.admission.capacity.mostPoints,
       heldMessages: this.held.count,
       heldBytes: this.held.bodyBytes + this.admission.waitingBytes,

@@ -2,6 +2,7 @@ import type { Lane } from '#leaky-bucket';
 import type { Fault } from '#readings';
 import type { RollupWriterStats } from '#rollup';
 import type { Failure } from '#storage';
+import type { Cautions } from './cautions';
 
 /**
  * How a message ends. An `empty` one had no values, a `skipped` one was passed over by the mapping,
@@ -59,6 +60,7 @@ export interface ShardStats extends RollupWriterStats {
 
 export interface PipelineStats extends Readonly<IntakeCounts> {
   readonly outcomes: Readonly<Record<Outcome, number>>;
+  readonly cautions: Readonly<Cautions['seen']>;
   readonly capacityPoints: number;
   readonly heldMessages: number;
   readonly heldBytes: number;

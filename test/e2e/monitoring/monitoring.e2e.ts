@@ -63,7 +63,7 @@ beforeAll(async () => {
     { deviceId: 'old', readings },
     { deviceId: 'live', timestamp: Date.now(), usage: 1 },
     { deviceId: 'gap', timestamp: Date.now(), usage: null },
-    { deviceId: 'ancient', timestamp: 1.7e9, usage: 1 },
+    { deviceId: 'ancient', timestamp: '2000-01-01T00:05:00Z', usage: 1 },
     { deviceId: 'bad', timestamp: Date.now(), usage: 'n/a' },
   );
   await rig.allAcked();
@@ -84,6 +84,7 @@ describe('/metrics', () => {
       'sluice_dead_letters_total{reason="bad-value"}': 1,
       'sluice_discarded_readings_total{reason="too-old"}': 1,
       sluice_gaps_total: 1,
+      sluice_unset_clock_readings_total: 1,
       'sluice_points_in_total{lane="live"}': 1,
       'sluice_points_in_total{lane="backfill"}': 5,
       'sluice_points_stored_total{shard="default"}': 6,
@@ -96,6 +97,10 @@ describe('/metrics', () => {
     });
     const writes = rig.proxy.requests.filter((request) => request.count('usage_1m') > 0);
     expect(series.get('sluice_write_duration_seconds_count{shard="default"}')).toBe(writes.length);
+  });
+
+  test('has a warning in the log for an unset clock, which names the device', async () => {
+    expect(await worker.logged(/clock is probably unset/)).toMatchObject({ deviceId: 'ancient' });
   });
 
   test('has every series from the start, so that no message adds one', () => {

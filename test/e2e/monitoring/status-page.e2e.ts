@@ -104,6 +104,10 @@ const newRig = useRigs();
     await shows('#dead-letters', /bad-value[^]*<b id=sent>xxx/);
     expect(await page.locator('#sent').count()).toBe(0);
     await shows('#discarding', /MAX_READING_AGE.* 1 reading discarded/);
+    expect(await page.isHidden('#cautions')).toBe(true);
+    const timestamp = Date.now();
+    await rig.publish(...[1, 2].map((usage) => ({ deviceId: markup, timestamp, usage })));
+    await shows('#cautions', /Set JOURNAL=1m.*Once, at .* from <b id=sent>x/);
     expect(errors).toEqual([]);
 
     await rig.proxy.goDown();

@@ -48,6 +48,21 @@ export const DEFINITIONS: readonly Definition[] = [
     ]),
   ),
   counter(
+    'replaced_minutes_total',
+    'Live minutes whose reading was replaced in a way that only another JOURNAL makes safe. In a large fleet, only a share is seen.',
+    per('cause', ({ cautions }) =>
+      (['other-value', 'several-readings'] as const).map((cause) => [
+        cause,
+        cautions[cause]?.count ?? 0,
+      ]),
+    ),
+  ),
+  counter(
+    'unset_clock_readings_total',
+    'Readings dated before 2001, as from a meter whose clock restarted.',
+    single(({ cautions }) => cautions['unset-clock']?.count ?? 0),
+  ),
+  counter(
     'flood_messages_total',
     'Live messages moved to backfill because a device passed LIVE_POINTS_PER_MINUTE.',
     total('floodMessages'),
@@ -116,10 +131,14 @@ export const DEFINITIONS: readonly Definition[] = [
   ),
   counter(
     'points_sent_total',
-    '1m points sent, retries included. The leak rate limits this.',
+    'Points sent to the journal, or to the minutes without one, retries included. The leak rate limits this.',
     perShard('pointsSent'),
   ),
-  counter('points_stored_total', '1m points that InfluxDB confirmed.', perShard('pointsStored')),
+  counter(
+    'points_stored_total',
+    'Points that InfluxDB confirmed in the journal, or in the minutes without one.',
+    perShard('pointsStored'),
+  ),
   counter(
     'retries_total',
     'Requests to InfluxDB that failed and are tried again, by kind of failure.',
@@ -134,7 +153,7 @@ export const DEFINITIONS: readonly Definition[] = [
 
   counter(
     'rollups_written_total',
-    'Rollup points written, over all tiers.',
+    'Rollup points written, over all tiers. With a journal, this includes the minutes.',
     perShard('rollupsWritten'),
   ),
   counter(
@@ -155,7 +174,7 @@ export const DEFINITIONS: readonly Definition[] = [
   gauge('cache_bytes', 'Estimated size of the cache.', perShard('cacheBytes')),
   counter(
     'overwritten_points_total',
-    'Minutes overwritten with a different value, where the cache knew the old one.',
+    'Minutes overwritten with a different value, where the cache knew the old one. With JOURNAL=1s, each further reading of a minute may do that.',
     perShard('overwrittenMinutes'),
   ),
   counter(

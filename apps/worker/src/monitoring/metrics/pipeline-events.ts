@@ -25,7 +25,7 @@ export class PipelineEvents implements Observer {
   });
   readonly writeDuration = new Histogram({
     name: 'sluice_write_duration_seconds',
-    help: 'Time that a write of 1m points took.',
+    help: 'Time that a write to the journal took, or to the minutes without one.',
     labelNames: ['shard'],
     buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15],
     registers: [],

@@ -62,6 +62,7 @@ export class Status {
       stopping,
       discardNotices: discardNotices(settings),
       discardedReadings: state.unsampledReadings + state.tooOldReadings,
+      cautions: Object.values(state.cautions),
       configuredRate: sumOverShards(state, (s) => s.rate),
       drainMs: drainMsOf(state),
       fleetWorkers: state.fleet?.workers,
