@@ -93,7 +93,7 @@ function anyScenario(dice: Dice): Scenario {
   const redelivers = !flood && dice.chance(workers === 1 ? 0.4 : 0.75) ? 1 : 0;
   const layout = createLayout({
     fields: Array.from({ length: dice.pick([1, 1, 2, 3]) }, (_, index): Field => {
-      const fn = dice.chance(0.25) ? 'counter' : dice.pick(ROLLUP_FUNCTIONS);
+      const fn = dice.chance(0.25) ? 'counter' : dice.pick(ROLLUP_FUNCTIONS.slice(0, -1));
       return { name: `f${index}`, fn, int: dice.chance(0.2) };
     }),
     intervals: dice.pick(TIERS).map((minutes) => ({ name: `${minutes}m`, minutes })),

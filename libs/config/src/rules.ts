@@ -21,11 +21,14 @@ function thrownBy(name: SettingName, attempt: () => unknown): string | undefined
 }
 
 function nameClashes(settings: Settings): string[] {
-  const { resolutions, marksMeasurement, deviceTag } = layoutOf(settings);
+  const { resolutions, journal, hints, marksMeasurement, deviceTag } = layoutOf(settings);
   const names = resolutions.map(({ name }) => name);
   const { columns } = resolutions[resolutions.length - 1];
   const stray = Object.keys(settings.MEASUREMENT_NAMES ?? {}).find((name) => !names.includes(name));
-  const measurement = firstRepeated([...resolutions.map((r) => r.measurement), marksMeasurement]);
+  const measurement = firstRepeated([
+    ...[...resolutions, ...(journal ? [journal] : []), hints].map((r) => r.measurement),
+    marksMeasurement,
+  ]);
   const column = firstRepeated([...columns.map(({ name }) => name), deviceTag]);
   return [
     stray && `MEASUREMENT_NAMES names ${stray}, but the resolutions are ${names.join(', ')}`,

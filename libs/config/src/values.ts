@@ -161,16 +161,60 @@ export const shards: Value<Shard[]> = value((written) => {
 /** A reading is a flat object, so its fields cannot share a name with its other keys. */
 const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 
+function parsePositive(written: string): number | undefined {
+  const parsed = /^(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(written) ? Number(written) : NaN;
+  return parsed > 0 && parsed < Infinity ? parsed : undefined;
+}
+
+function parseFieldOption(option: string, { name, fn }: Field): Partial<Field> {
+  const wrong = (advice: string): never =>
+    refuse(`has ${JSON.stringify(option)} for ${name}, ${advice}`);
+  if (option === 'int') return { int: true };
+  const [, key, argument = ''] =
+    /^(resets$|net$|max\b|wraps\b)(?:=(.*))?/.exec(option) ??
+    wrong('which is no option: write int, or for a register max=30/h, wraps=100000, resets or net');
+  if (fn !== 'register') wrong(`which only a register takes: write ${name}:register:${option}`);
+  if (key === 'resets' || key === 'net') return { mode: key };
+  if (key === 'wraps') {
+    return {
+      wraps:
+        parsePositive(argument) ??
+        wrong(
+          'but wraps is the value above 0 at which the dial returns to zero, as in wraps=100000',
+        ),
+    };
+  }
+  const [, amount = '', unit] = /^(.*)\/(.)$/.exec(argument) ?? [];
+  const rise = parsePositive(amount);
+  const per = (['m', 'h', 'd'] as const).find((known) => known === unit);
+  return rise && per
+    ? { max: { rise, per } }
+    : wrong('but max is a rise above 0 per m, h or d, as in max=30/h');
+}
+
+function parseField(item: string): Field {
+  const [name, written, ...options] = item.split(':').map((part) => part.trim());
+  const fn =
+    ROLLUP_FUNCTIONS.find((known) => known === written) ??
+    refuse(`must be name:fn or name:fn:int, where fn is one of ${ROLLUP_FUNCTIONS.join(', ')}`);
+  if (MESSAGE_KEYS.includes(name)) refuse(`cannot have a field named ${name}, a message's key`);
+  const plain: Field = { name: parseStoredName(name), fn, int: false };
+  const field = options.reduce<Field>(
+    (sofar, option) => ({ ...sofar, ...parseFieldOption(option, plain) }),
+    plain,
+  );
+  const keys = options.map((option) => option.split('=')[0]);
+  const repeated = firstRepeated(keys);
+  if (repeated) refuse(`has ${repeated} twice for ${name}; keep one`);
+  const falls = keys.filter((key) => ['wraps', 'resets', 'net'].includes(key));
+  if (falls.length > 1) {
+    refuse(`has ${falls.join(' and ')} for ${name}, which each say what a fall means; keep one`);
+  }
+  return field;
+}
+
 export const fields: Value<Field[]> = value((written) => {
-  const list = items(written).map((item): Field => {
-    const [name, ...rest] = item.split(':').map((part) => part.trim());
-    const fn = ROLLUP_FUNCTIONS.find((known) => [known, `${known}:int`].includes(rest.join(':')));
-    if (!fn) {
-      refuse(`must be name:fn or name:fn:int, where fn is one of ${ROLLUP_FUNCTIONS.join(', ')}`);
-    }
-    if (MESSAGE_KEYS.includes(name)) refuse(`cannot have a field named ${name}, a message's key`);
-    return { name: parseStoredName(name), fn, int: rest.length === 2 };
-  });
+  const list = items(written).map(parseField);
   refuseRepeats(list.map(({ name }) => name));
   return list;
 });

@@ -3,6 +3,7 @@ import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import {
   hasComputedTiers,
+  HINT_TIER,
   JOURNAL_TIER,
   type Layout,
   MS_PER_MINUTE,
@@ -84,9 +85,10 @@ export class InfluxStore implements Store, InfluxNode {
     const rollups = rollupBucket
       ? bucketAt(targetOf(rollupBucket, 'INFLUXDB_ROLLUP_BUCKET'))
       : minutes;
-    for (const tier of tiersOf(this.layout)) {
+    for (const tier of [...tiersOf(this.layout), HINT_TIER]) {
       const encode = lineEncoder(resolutionOf(this.layout, tier));
-      this.tiers[tier] = { ...(tier <= 0 ? minutes : rollups), encode };
+      // Hints are kept as long as the rollups that they cast doubt on.
+      this.tiers[tier] = { ...(tier > 0 || tier === HINT_TIER ? rollups : minutes), encode };
     }
   }
 

@@ -1,4 +1,12 @@
-import { JOURNAL_TIER, resolutionOf, type Rows, type Run, seriesKey, tagsOf } from '#readings';
+import {
+  JOURNAL_TIER,
+  readsZero,
+  resolutionOf,
+  type Rows,
+  type Run,
+  seriesKey,
+  tagsOf,
+} from '#readings';
 import type { RegisterReading, Span } from '#storage';
 import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
 import type { InfluxNode } from './node';
@@ -90,7 +98,7 @@ export async function readSpans(
   spans: readonly Span[],
 ): Promise<Rows[]> {
   const columns = columnsOf(node, tier);
-  const width = node.layout.resolutions[tier].columns.length;
+  const width = resolutionOf(node.layout, tier).columns.length;
   const found = await selectSpans(
     node,
     tier,
@@ -118,7 +126,7 @@ export async function readRegisters(
     spans,
     (result) => runsOf(result, node.layout.deviceTag, 1),
     `${end}(${name})`,
-    ` AND ${name}!=0`,
+    readsZero(node.layout.fields[column]) ? '' : ` AND ${name}!=0`,
   );
   return found.map((rows) =>
     rows && Number.isFinite(rows.values[0])
@@ -151,7 +159,7 @@ export async function readDevices(
 ): Promise<StoredRun[]> {
   const { layout } = node;
   const result = await selectDevices(node, tier, deviceIds, from, to);
-  const runs = runsOf(result, layout.deviceTag, layout.resolutions[tier].columns.length);
+  const runs = runsOf(result, layout.deviceTag, resolutionOf(layout, tier).columns.length);
   return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
 }
 

@@ -24,7 +24,11 @@ export {
   ROLLUP_FUNCTIONS,
   type RollupFunction,
   baseTierOf,
+  formatField,
   hasComputedTiers,
+  HINT_TIER,
+  isRegister,
+  readsZero,
   resolutionOf,
   tiersOf,
 } from './layout';

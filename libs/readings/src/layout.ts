@@ -1,7 +1,15 @@
 import { JOURNAL_TIER } from './journal';
 import type { Zone } from './time/zone';
 
-export const ROLLUP_FUNCTIONS = ['sum', 'mean', 'min', 'max', 'last', 'counter'] as const;
+export const ROLLUP_FUNCTIONS = [
+  'sum',
+  'mean',
+  'min',
+  'max',
+  'last',
+  'counter',
+  'register',
+] as const;
 export type RollupFunction = (typeof ROLLUP_FUNCTIONS)[number];
 
 /** A field as it is stored at one resolution. */
@@ -12,7 +20,33 @@ export interface Column {
 
 export interface Field extends Column {
   readonly fn: RollupFunction;
+  /** A `register`'s highest plausible rise, per minute, hour or day. */
+  readonly max?: { readonly rise: number; readonly per: 'm' | 'h' | 'd' };
+  /** The value at which a `register`'s dial returns to zero. */
+  readonly wraps?: number;
+  /** A `register` that restarts from zero at any time, or one that runs both ways. */
+  readonly mode?: 'resets' | 'net';
 }
+
+/** Whether a field's minutes hold a running total, whose rollups hold how far it rose. */
+export const isRegister = ({ fn }: Field): boolean => fn === 'counter' || fn === 'register';
+
+/** Meters report 0 by mistake, so it is no reading unless the register really passes through it. */
+export const readsZero = ({ mode }: Field): boolean => mode !== undefined;
+
+/** A field as an entry of `USAGE_FIELDS`, with its options in a fixed order. */
+export function formatField({ name, fn, int, max, wraps, mode }: Field): string {
+  const options = [
+    int && 'int',
+    max && `max=${max.rise}/${max.per}`,
+    wraps && `wraps=${wraps}`,
+    mode,
+  ];
+  return [name, fn, ...options.filter(Boolean)].join(':');
+}
+
+/** Hints are no tier of rollups, but they are written and read like one. */
+export const HINT_TIER = -2;
 
 export interface Interval {
   /** Such as `5m`. */
@@ -40,6 +74,12 @@ export interface Layout {
   readonly resolutions: readonly Resolution[];
   /** With a journal, readings are written to it, and the minutes are built from it. */
   readonly journal: Journal | undefined;
+  /**
+   * A hint is a point at each reading of a register that does not simply book its rise, so that
+   * such readings can be looked up. Its value is the level that the register fell from, or else 0.
+   * It stays when the reading is corrected, so it says where to look and not what will be found.
+   */
+  readonly hints: Resolution;
   readonly marksMeasurement: string;
   /** Undefined when `TIME_ZONE` is unset: edges are UTC, and a time must carry its offset. */
   readonly zone: Zone | undefined;
@@ -96,7 +136,22 @@ export function createLayout({
           columns: fields,
           slotSeconds,
         };
-  return { deviceTag, fields, resolutions, journal, marksMeasurement, zone, registerGapMinutes };
+  const hints = {
+    name: 'hints',
+    minutes: 1,
+    measurement: `${prefix}_hints`,
+    columns: fields.map(({ name }) => ({ name, int: false })),
+  };
+  return {
+    deviceTag,
+    fields,
+    resolutions,
+    journal,
+    hints,
+    marksMeasurement,
+    zone,
+    registerGapMinutes,
+  };
 }
 
 /** The tier that readings are written to. Every tier above it is computed. */
@@ -107,7 +162,8 @@ export function tiersOf(layout: Layout): number[] {
   return [...(layout.journal ? [JOURNAL_TIER] : []), ...layout.resolutions.keys()];
 }
 
-export function resolutionOf({ journal, resolutions }: Layout, tier: number): Resolution {
+export function resolutionOf({ journal, hints, resolutions }: Layout, tier: number): Resolution {
+  if (tier === HINT_TIER) return hints;
   return journal && tier === JOURNAL_TIER ? journal : resolutions[tier];
 }
 

@@ -1,4 +1,4 @@
-import type { Layout } from '#readings';
+import { isRegister, type Layout } from '#readings';
 import { riseOf, type WindowRows } from './registers';
 
 /**
@@ -16,7 +16,7 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
   for (let field = 0; field < layout.fields.length; field++) {
     const { fn } = layout.fields[field];
     const limit = columns[field].int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE;
-    if (fn === 'counter' && tier === 1) {
+    if (tier === 1 && isRegister(layout.fields[field])) {
       result[field] = riseOf(layout, field, window, limit);
       continue;
     }

@@ -1,3 +1,5 @@
+export { type Booking, bookRegisters, contextOf, type Hint } from './booking';
+export { METER_EVENT_KINDS, type MeterEvent, type MeterEventKind } from './meter-event';
 export { Cache } from './cache';
 export { rollUp } from './functions';
 export {
@@ -5,6 +7,7 @@ export {
   readingsBefore,
   type RegisterEvent,
   registerFields,
+  type Steps,
   type WindowRows,
 } from './registers';
 export { RollupBatcher } from './rollup-batcher';

@@ -1,8 +1,6 @@
-import type { Layout, Rows } from '#readings';
+import { isRegister, type Layout, readsZero, type Rows } from '#readings';
 import type { RegisterReading } from '#storage';
-
-/** A register that falls by more than this share has been reset. The margin absorbs rounding. */
-const LARGEST_FALL = 0.1 * (1 + 1e-9);
+import { isCounterReset, plainStep } from './steps';
 
 /** By field, each register's last reading before some minute. */
 export type PreviousReadings = readonly (RegisterReading | undefined)[];
@@ -23,6 +21,9 @@ export interface RegisterEvent {
   readonly rise: number;
 }
 
+/** By field and then by row, what each reading of a register books. */
+export type Steps = readonly (ArrayLike<number> | undefined)[];
+
 /** Rows `from` up to `to` of the tier below, which are all that one window holds. */
 export interface WindowRows {
   readonly rows: Rows;
@@ -30,12 +31,17 @@ export interface WindowRows {
   readonly to: number;
   /** Where each register stood before the window. Only rollups of minutes use this. */
   readonly previous?: PreviousReadings;
+  /**
+   * What `bookRegisters` gave for `rows`. It takes the place of `previous`, and a `register` needs
+   * it unless every reading in the window simply books its rise.
+   */
+  readonly steps?: Steps;
   readonly onRegisterEvent?: (event: RegisterEvent) => void;
 }
 
 /** The indexes of the fields that are registers. */
 export const registerFields = ({ fields }: Layout): number[] =>
-  fields.flatMap(({ fn }, field) => (fn === 'counter' ? [field] : []));
+  fields.flatMap((field, index) => (isRegister(field) ? [index] : []));
 
 /** The row of a register's first or last reading among rows `from` up to `to`, or -1. */
 export function findReadingRow(
@@ -44,12 +50,14 @@ export function findReadingRow(
   end: 'first' | 'last',
   from: number,
   to: number,
+  zeroCounts = false,
 ): number {
   const width = values.length / minutes.length;
   const step = end === 'first' ? 1 : -1;
   for (let row = step > 0 ? from : to - 1; row >= from && row < to; row += step) {
-    // NaN is a missing value, and 0 is what meters report by mistake. Neither is a reading.
-    if (values[row * width + field]) return row;
+    // NaN is a missing value, and 0 is what meters report by mistake.
+    const value = values[row * width + field];
+    if (value || (zeroCounts && value === 0)) return row;
   }
   return -1;
 }
@@ -60,11 +68,19 @@ export function readingsBefore(
   row: number,
   fields: readonly number[],
   earlier: PreviousReadings = [],
+  layout?: Layout,
 ): PreviousReadings {
   const width = rows.values.length / rows.minutes.length;
   const readings = [...earlier];
   for (const field of fields) {
-    const at = findReadingRow(rows, field, 'last', 0, row);
+    const at = findReadingRow(
+      rows,
+      field,
+      'last',
+      0,
+      row,
+      layout && readsZero(layout.fields[field]),
+    );
     if (at >= 0)
       readings[field] = { minute: rows.minutes[at], value: rows.values[at * width + field] };
   }
@@ -75,6 +91,9 @@ export function readingsBefore(
 export function riseOf(layout: Layout, field: number, window: WindowRows, limit: number): number {
   const { minutes, values } = window.rows;
   const width = layout.fields.length;
+  const options = layout.fields[field];
+  const zeroCounts = readsZero(options);
+  const steps = window.steps?.[field];
   let previousMinute = window.previous?.[field]?.minute ?? -Infinity;
   let previousValue = window.previous?.[field]?.value ?? NaN;
   let total = NaN;
@@ -82,12 +101,13 @@ export function riseOf(layout: Layout, field: number, window: WindowRows, limit:
     const value = values[row * width + field];
     if (Number.isNaN(value)) continue;
     total ||= 0;
-    if (value === 0) continue;
+    if (value === 0 && !zeroCounts) continue;
     const minute = minutes[row];
-    const reset = previousValue - value > Math.abs(previousValue) * LARGEST_FALL;
-    const rise = reset ? value : value - previousValue;
+    const reset = options.fn === 'counter' && isCounterReset(previousValue, value);
+    const rise = plainStep(options, previousValue, value, minute - previousMinute);
     const booked = minute - previousMinute <= layout.registerGapMinutes;
-    if (booked) total = Math.abs(total + rise) > limit ? Infinity : total + rise;
+    total += steps ? steps[row] : booked ? rise : 0;
+    if (Math.abs(total) > limit) total = Infinity;
     if (reset || !booked) {
       const kind = booked ? 'reset' : previousMinute === -Infinity ? 'first' : 'gap';
       window.onRegisterEvent?.({ kind, field, minute, previousMinute, rise });

@@ -2,6 +2,7 @@ import { sleep } from '#common';
 import {
   type Fault,
   formatMinute,
+  JOURNAL_TIER,
   type Layout,
   lowerBound,
   resolutionOf,
@@ -88,7 +89,9 @@ export class BatchWriter {
     const above = layout.resolutions.at(1);
     this.purpose = measurement;
     this.width = columns.length;
-    this.windowsAbove = tier <= 0 && above ? new Windows(above.minutes, layout.zone) : undefined;
+    const holdsReadings = tier === 0 || tier === JOURNAL_TIER;
+    this.windowsAbove =
+      holdsReadings && above ? new Windows(above.minutes, layout.zone) : undefined;
     this.commonColumns = new CommonColumns(this.width);
   }
 

@@ -66,8 +66,8 @@ export interface RecentMarks {
 }
 
 /**
- * One InfluxDB node. `tier` indexes the layout's resolutions, or is the journal's. No method
- * retries or paces, and those that reject do so with a `StoreError`.
+ * One InfluxDB node. `tier` indexes the layout's resolutions, or is the journal's or the hints'.
+ * No method retries or paces, and those that reject do so with a `StoreError`.
  */
 export interface Store {
   /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
@@ -77,7 +77,7 @@ export interface Store {
    * slot: the newest value of each field, and then each one's version, or -1 if it has none.
    */
   read(tier: number, spans: readonly Span[]): Promise<Rows[]>;
-  /** In each span of minutes, the first or last value of one field that is not 0. */
+  /** In each span of minutes, a register's first or last reading: see `readsZero`. */
   readRegister(
     field: number,
     end: 'first' | 'last',

@@ -1,0 +1,36 @@
+import { formatField } from '#readings';
+import { fields } from './values';
+
+describe('USAGE_FIELDS', () => {
+  it.each([
+    ['e:register', {}],
+    [
+      'e:register:int:max=0.5/h:wraps=838860.8',
+      { int: true, max: { rise: 0.5, per: 'h' }, wraps: 838860.8 },
+    ],
+    ['e:register:max=1e-7/m:resets', { max: { rise: 1e-7, per: 'm' }, mode: 'resets' }],
+    ['e:register:net', { mode: 'net' }],
+  ])('reads %s, and writes it back', (written, options) => {
+    const [field] = fields.parse(written);
+    expect(field).toEqual({ name: 'e', fn: 'register', int: false, ...options });
+    expect(formatField(field)).toBe(written);
+  });
+
+  it.each([
+    ['e:register:max=30', 'per m, h or d'],
+    ['e:register:max=30/s', 'per m, h or d'],
+    ['e:register:max=0/h', 'a rise above 0'],
+    ['e:register:max', 'as in max=30/h'],
+    ['e:register:wraps=-1', 'as in wraps=100000'],
+    ['e:register:wraps=1e999', 'as in wraps=100000'],
+    ['e:register:reset', '"reset" for e, which is no option'],
+    ['e:register:net=no', 'which is no option'],
+    ['e:sum:', 'which is no option'],
+    ['e:counter:max=30/h', 'write e:register:max=30/h'],
+    ['e:register:max=1/h:max=2/h', 'max twice'],
+    ['e:register:resets:net', 'resets and net for e'],
+    ['e:register:wraps=10:resets', 'wraps and resets for e'],
+  ])('refuses %s', (written, problem) => {
+    expect(fields.safeParse(written).error?.issues[0].message).toContain(problem);
+  });
+});
