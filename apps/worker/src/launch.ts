@@ -1,6 +1,7 @@
 import 'reflect-metadata';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
+import { SluiceError } from '#common';
 import type { LoadedSettings, SettingName } from '#config';
 import { LiveSettings } from './config/live-settings';
 import { tuneHeap } from './heap';
@@ -50,7 +51,11 @@ export async function launch(
   process.on('uncaughtException', (error) => lifecycle.fail(error));
   await app.listen(port, host).catch((cause: unknown) => {
     const reason = (cause as Error).message;
-    throw new Error(`Cannot listen (${reason}); change HTTP_PORT or HTTP_HOST`, { cause });
+    throw new SluiceError(
+      'bad-settings',
+      `Cannot listen (${reason}); change HTTP_PORT or HTTP_HOST`,
+      { cause },
+    );
   });
   log.info({ url: await app.getUrl() }, 'Serving the status page, /healthz, /readyz and /metrics');
 

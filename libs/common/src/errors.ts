@@ -14,11 +14,6 @@ export class SluiceError extends Error {
   ) {
     super(message, options);
   }
-
-  /** Whether the same request may succeed later with no change to the input or the settings. */
-  get retryable(): boolean {
-    return this.code === 'store-failed' || this.code === 'pubsub-failed';
-  }
 }
 
 /** A command was given flags that are wrong, or that do not go together. */

@@ -39,7 +39,7 @@ export async function takeCensus(sources: Sources, moveTo?: DeadLetterFiles): Pr
       return settled;
     };
     try {
-      await (moveTo ? source.sift(visit) : source.read(visit));
+      await (moveTo ? source.removeSettled(visit) : source.read(visit));
     } catch (error) {
       // The other source is still reported: the files matter most when the topic fails.
       found.error = (error as Error).message;

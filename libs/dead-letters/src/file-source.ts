@@ -66,7 +66,7 @@ export class FileSource implements DeadLetterSource {
     }
   }
 
-  async sift(settle: Parameters<DeadLetterSource['sift']>[0]): Promise<void> {
+  async removeSettled(settle: Parameters<DeadLetterSource['removeSettled']>[0]): Promise<void> {
     this.warnings = [];
     for (const file of await filesIn(this.name)) {
       // Renaming the file makes its worker start another. The new name keeps the extension, so

@@ -132,7 +132,7 @@ describe('dead-letter files', () => {
       }),
     ).finally(() => (state.writing = false));
     while (state.writing) {
-      await new FileSource(dir).sift((letters) => {
+      await new FileSource(dir).removeSettled((letters) => {
         const even = letters.filter(({ messageId }) => Number(messageId.slice(1)) % 2 === 0);
         for (const { messageId } of even) taken.add(messageId);
         return Promise.resolve(even);
@@ -145,11 +145,11 @@ describe('dead-letter files', () => {
 
   it('keeps every letter of a file when settling it fails', async () => {
     await new DeadLetterFiles(dir, 1).write(letter(1));
-    await expect(new FileSource(dir).sift(() => Promise.reject(new Error('cut')))).rejects.toThrow(
-      'cut',
-    );
+    await expect(
+      new FileSource(dir).removeSettled(() => Promise.reject(new Error('cut'))),
+    ).rejects.toThrow('cut');
     expect(await ids()).toEqual(['1']);
-    await new FileSource(dir).sift(takeAll);
+    await new FileSource(dir).removeSettled(takeAll);
     expect(readdirSync(dir)).toEqual([]);
   });
 
@@ -160,7 +160,7 @@ describe('dead-letter files', () => {
       appendFileSync(onlyFile(), torn);
       expect(await ids()).toEqual(['1']);
       const source = new FileSource(dir);
-      await source.sift(takeAll);
+      await source.removeSettled(takeAll);
       expect([source.warnings, readdirSync(dir)]).toEqual([[], []]);
     },
   );
@@ -170,7 +170,7 @@ describe('dead-letter files', () => {
     const foreign = Buffer.from('{"version":2,"data":""}\ncaf\xe9\n', 'latin1');
     appendFileSync(onlyFile(), foreign);
     const source = new FileSource(dir);
-    await source.sift(takeAll);
+    await source.removeSettled(takeAll);
     expect(source.warnings).toEqual([expect.stringContaining('2 of its lines')]);
     expect(readFileSync(onlyFile())).toEqual(foreign);
   });

@@ -10,5 +10,7 @@ export interface DeadLetterSource {
   /** Hands over every letter, in batches, awaiting each, and removes none. */
   read(visit: (letters: readonly DeadLetter[]) => unknown): Promise<void>;
   /** Like `read`, but removes the letters that `settle` gives back, and only once it has. */
-  sift(settle: (letters: readonly DeadLetter[]) => Promise<readonly DeadLetter[]>): Promise<void>;
+  removeSettled(
+    settle: (letters: readonly DeadLetter[]) => Promise<readonly DeadLetter[]>,
+  ): Promise<void>;
 }

@@ -77,13 +77,13 @@ export class TopicSource implements DeadLetterSource {
   }
 
   read(visit: Parameters<DeadLetterSource['read']>[0]): Promise<void> {
-    return this.sift(async (letters) => {
+    return this.removeSettled(async (letters) => {
       await visit(letters);
       return [];
     });
   }
 
-  async sift(settle: Parameters<DeadLetterSource['sift']>[0]): Promise<void> {
+  async removeSettled(settle: Parameters<DeadLetterSource['removeSettled']>[0]): Promise<void> {
     const api = await this.connect();
     const startMs = Date.now();
     const seen = new Set<string>();

@@ -1,7 +1,7 @@
 import type { Demand, Lane } from './allowance';
 import { LaneQueue, type QueuedRun, type TakenSlice } from './lane-queue';
 
-const BACKFILL_SHARE = 0.2;
+const BACKFILL_RATE_SHARE = 0.2;
 
 /**
  * The points that wait for allowance, in two lanes. Live goes first; backfill is sure of a fifth.
@@ -27,7 +27,7 @@ export class Bucket<P extends QueuedRun> {
   /** What each lane could put into a request of `most` points. */
   demand(most: number): Demand {
     const { live, backfill } = this.lanes;
-    const reserved = Math.min(backfill.readyPoints, Math.floor(most * BACKFILL_SHARE));
+    const reserved = Math.min(backfill.readyPoints, Math.floor(most * BACKFILL_RATE_SHARE));
     const livePoints = Math.min(live.readyPoints, most - reserved);
     return { live: livePoints, backfill: Math.min(backfill.readyPoints, most - livePoints) };
   }
@@ -41,7 +41,7 @@ export class Bucket<P extends QueuedRun> {
     const slices: TakenSlice<P>[] = [];
     // Backfill is owed its share of each grant. Fractions of a point are carried over to the next
     // one, and so is what it could not take because its devices had writes open.
-    const owed = backfill.points > 0 ? this.owedToBackfill + most * BACKFILL_SHARE : 0;
+    const owed = backfill.points > 0 ? this.owedToBackfill + most * BACKFILL_RATE_SHARE : 0;
     const reserved = Math.min(Math.floor(owed + 1e-9), backfill.readyPoints, most);
     const liveTaken = live.take(most - reserved, slices);
     const backfillTaken = backfill.take(most - liveTaken, slices);

@@ -87,7 +87,5 @@ export class Admission {
     this.capacity.release(message);
     this.waiting.live.wakeFirst();
     this.waiting.backfill.wakeFirst();
-    this.arrivals.main.wakeFirst();
-    this.arrivals.backfill.wakeFirst();
   }
 }

@@ -54,7 +54,7 @@ export class Evacuation {
   private shouldLeave(message: HeldMessage): boolean {
     const { step, lane } = message;
     if ((step !== 'waiting' && step !== 'writing') || !this.spiller.accepts(message)) return false;
-    // A lane waits for the spill of its first message, so a failing spillway is not tried for this.
+    // A message that is being spilled blocks its lane, so this is done only while the spillway works.
     const blocksLive = step === 'waiting' && lane === 'backfill' && !this.spiller.problem;
     return blocksLive || this.isStranded(message);
   }

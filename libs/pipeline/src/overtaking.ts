@@ -6,6 +6,7 @@ import type { Bucket } from '#leaky-bucket';
 import { lowerBound, type Rows, type Run } from '#readings';
 import type { Slice, SliceOf } from '#storage';
 import type { HeldMessage, HeldRun } from './held-message';
+import type { Source } from './ports';
 
 /** The memory of a `WaitingRun` with its entries in two maps, apart from its series' key. */
 const WAITING_RUN_BYTES = 320;
@@ -27,13 +28,17 @@ export function bytesToWatch(runs: readonly Run[]): number {
 /** Cancels the held readings that a stored one has overtaken, in the bucket and outside it. */
 export class Overtaking {
   private readonly byMessage = new Map<HeldMessage, Map<string, WaitingRun>>();
-  /** Each series' runs are in the order of their receipt. */
-  private readonly bySeries = new Map<string, Set<WaitingRun>>();
+  /** Each subscription's runs of a series are in the order of their receipt. */
+  private readonly bySeries: Record<Source, Map<string, Set<WaitingRun>>> = {
+    main: new Map(),
+    backfill: new Map(),
+  };
 
   constructor(private readonly fieldCount: number) {}
 
   /** Starts to note what overtakes a message that is not in the bucket. */
   watch(message: HeldMessage, runs: readonly Run[]): void {
+    const bySeries = this.bySeries[message.delivery.source];
     const waiting = new Map<string, WaitingRun>();
     for (const { series, minutes } of runs) {
       const run = {
@@ -42,10 +47,7 @@ export class Overtaking {
         last: minutes[minutes.length - 1],
       };
       waiting.set(series.key, run);
-      this.bySeries.set(
-        series.key,
-        (this.bySeries.get(series.key) ?? new Set<WaitingRun>()).add(run),
-      );
+      bySeries.set(series.key, (bySeries.get(series.key) ?? new Set<WaitingRun>()).add(run));
     }
     this.byMessage.set(message, waiting);
   }
@@ -54,15 +56,16 @@ export class Overtaking {
   unwatch(message: HeldMessage, runs: readonly Run[]): void {
     const waiting = this.byMessage.get(message);
     if (!waiting) return;
+    const bySeries = this.bySeries[message.delivery.source];
     for (const run of runs) {
       for (const value of waiting.get(run.series.key)?.overtaken ?? []) {
         cancel(run, Math.floor(value / this.fieldCount), value % this.fieldCount);
       }
     }
     for (const [key, run] of waiting) {
-      const others = this.bySeries.get(key);
+      const others = bySeries.get(key);
       others?.delete(run);
-      if (others?.size === 0) this.bySeries.delete(key);
+      if (others?.size === 0) bySeries.delete(key);
     }
     this.byMessage.delete(message);
   }
@@ -81,9 +84,14 @@ export class Overtaking {
         (minute, field) => cancel(earlier, minute, field),
       );
     }
-    if (this.bySeries.size === 0) return;
-    for (const waiting of this.bySeries.get(series.key) ?? []) {
-      if (waiting.sequence > message.sequence) return;
+    if (this.byMessage.size === 0) return;
+    this.note(slice, this.bySeries.main.get(series.key));
+    this.note(slice, this.bySeries.backfill.get(series.key));
+  }
+
+  private note(slice: SliceOf<HeldRun>, runs: Iterable<WaitingRun> = []): void {
+    for (const waiting of runs) {
+      if (waiting.sequence > slice.run.message.sequence) return;
       forEachValue(slice, waiting.first, waiting.last, (minute, field) => {
         (waiting.overtaken ??= new Set()).add(minute * this.fieldCount + field);
       });

@@ -18,10 +18,11 @@ import { Spiller } from './spiller';
 import type { IntakeCounts, LaneStats, Observer, Outcome, PipelineStats } from './stats';
 
 const DRAIN_POLL_MS = 20;
+const LARGE_BODY_POLL_MS = 500;
 /** A mapping never yields to timers and sockets by itself, so they get a turn this often. */
 const LONGEST_MAPPING_STRETCH_MS = 10;
 /** Backfill may use this share of the main subscription's flow control. The rest is for live data. */
-const BACKFILL_SHARE = 0.5;
+const BACKFILL_FLOW_SHARE = 0.5;
 /** A stream may have been opened for less than all of the flow control, and be full this early. */
 const NEARLY_FULL = 0.5;
 /** With no spillway, backfill that uses this share may have filled the stream. */
@@ -121,7 +122,7 @@ export class Pipeline {
       while (!arrivals.isFirst(turn)) await message.sleep();
       if (!this.admission.capacity.mayDecode(message)) await this.spillOrWaitToDecode(message);
       // A shutdown gives back whatever is still held when it ends.
-      if (this.stopping) return;
+      if (this.stopping && !message.spilled) return;
 
       // 2. Decode, after the mapping if there is one.
       if (this.decoder.reshape && !message.spilled) await this.map(message);
@@ -147,8 +148,11 @@ export class Pipeline {
   }
 
   private async spillOrWaitToDecode(message: HeldMessage): Promise<void> {
-    if (this.spiller?.accepts(message)) await this.spiller.spill(message);
-    while (!message.spilled && !this.admission.capacity.mayDecode(message)) await message.sleep();
+    while (!this.stopping && !this.admission.capacity.mayDecode(message)) {
+      if (this.spiller?.accepts(message)) await this.spiller.spill(message);
+      if (message.spilled) return;
+      await sleep(this.context.clock, LARGE_BODY_POLL_MS);
+    }
   }
 
   private async map(message: HeldMessage): Promise<void> {
@@ -200,7 +204,7 @@ export class Pipeline {
   /** Tells whether holding a message would keep live ones from being pulled. */
   private holdsUpLive(message: HeldMessage): boolean {
     if (message.lane === 'backfill' && this.admission.capacity.points.backfill > 0) {
-      if (this.held.shareUsed('backfillOnMain') >= BACKFILL_SHARE) return true;
+      if (this.held.shareUsed('backfillOnMain') >= BACKFILL_FLOW_SHARE) return true;
       if (!this.admission.isOpenTo(message)) return true;
     }
     return this.evacuation?.isStranded(message) ?? false;

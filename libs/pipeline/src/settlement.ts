@@ -7,9 +7,13 @@ import type { HeldMessages } from './held-messages';
 import type { DeadLetters } from './ports';
 import { type Outcome, OUTCOMES } from './stats';
 
-/** Dead letters that cannot be saved are held up to this many, and this share of the flow control. */
-const MOST_UNSAVED = 100;
+/** Dead letters that cannot be saved are held up to this share of the flow control. */
 const UNSAVED_SHARE = 0.25;
+/**
+ * Only this many are held if nothing of them was stored. That leaves the room to those that are
+ * partly stored, which would be written again if they came back, perhaps over a correction.
+ */
+const MOST_WHOLLY_BAD = 100;
 /** A postponed message is back within ten minutes, and shows then whether the problem remains. */
 const PROBLEM_LASTS_MS = 11 * 60_000;
 
@@ -24,6 +28,7 @@ export class Settlement {
   >;
   deadLettersInFlight = 0;
   private readonly unsaved = new Set<HeldMessage>();
+  private unsavedBytes = 0;
   private lastFailure: { problem: string; atMs: number } | undefined;
   private readonly closer = new AbortController();
   private readonly log: ThrottledLog;
@@ -34,7 +39,7 @@ export class Settlement {
     private readonly context: Context,
   ) {
     this.log = new ThrottledLog(context.log, context.clock);
-    setMaxListeners(MOST_UNSAVED, this.closer.signal);
+    setMaxListeners(0, this.closer.signal);
   }
 
   get deadLetterProblem(): string | undefined {
@@ -49,15 +54,14 @@ export class Settlement {
   async deadLetter(message: HeldMessage, faults: readonly Fault[]): Promise<Outcome> {
     const { clock, random } = this.context;
     for (let failures = 1; !(await this.tryToSave(message, faults)); failures++) {
-      if (!this.unsaved.has(message) && !this.mayHoldUnsaved(message)) return 'returned';
-      this.unsaved.add(message);
+      if (failures === 1 && !this.holdUnsaved(message)) return 'returned';
       try {
         await sleep(clock, backoffMs(failures, random), this.closer.signal);
       } catch {
         return 'returned';
       }
     }
-    this.unsaved.delete(message);
+    if (this.unsaved.delete(message)) this.unsavedBytes -= message.delivery.data.length;
     if (this.unsaved.size === 0) this.lastFailure = undefined;
     const messageId = message.delivery.id;
     this.context.observer?.deadLettered(faults[0], messageId);
@@ -101,21 +105,28 @@ export class Settlement {
     } catch (error) {
       const problem = (error as Error).message;
       this.lastFailure = { problem, atMs: this.context.clock.monotonicMs() };
-      this.log.warn('unsaved', {}, `Holding a dead letter that was not saved: ${problem}`);
+      this.log.warn(
+        'unsaved',
+        {},
+        `A dead letter was not saved, and will be tried again: ${problem}`,
+      );
       return false;
     } finally {
       this.deadLettersInFlight--;
     }
   }
 
-  private mayHoldUnsaved(message: HeldMessage): boolean {
+  /** Returns false if there is no room to hold it. */
+  private holdUnsaved(message: HeldMessage): boolean {
     const { maxMessages, maxBytes } = this.held.flow;
-    if (this.unsaved.size >= Math.min(MOST_UNSAVED, Math.floor(maxMessages * UNSAVED_SHARE)))
-      return false;
-    const bytes = [...this.unsaved, message].reduce(
-      (sum, { delivery }) => sum + delivery.data.length,
-      0,
+    const most = Math.min(
+      maxMessages * UNSAVED_SHARE,
+      message.points > 0 ? Infinity : MOST_WHOLLY_BAD,
     );
-    return bytes <= maxBytes * UNSAVED_SHARE;
+    const bytes = this.unsavedBytes + message.delivery.data.length;
+    if (this.unsaved.size + 1 > most || bytes > maxBytes * UNSAVED_SHARE) return false;
+    this.unsaved.add(message);
+    this.unsavedBytes = bytes;
+    return true;
   }
 }

@@ -1,5 +1,6 @@
 /** The attributes that Sluice adds when it republishes a message. Part of stored format version 1. */
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { InputError } from '#common';
 import {
   ATTRIBUTE_LIMITS,
   FORMAT_ATTRIBUTE,
@@ -96,7 +97,9 @@ export function wrap(
     if (all.length <= MAX_ATTRIBUTES) return Object.fromEntries(all);
     const smallest = loose.pop();
     if (!smallest) {
-      throw new Error(`Its ${entries.length} attributes are too large to leave room for Sluice's`);
+      throw new InputError(
+        `Its ${entries.length} attributes are too large to leave room for Sluice's`,
+      );
     }
     packed.push(smallest);
   }

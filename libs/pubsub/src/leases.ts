@@ -31,7 +31,7 @@ export interface StreamCounts {
   readonly postponed: Amount;
 }
 
-export type Settlement = QueuedChange | 'abandon';
+export type LeaseEnd = QueuedChange | 'abandon';
 
 /** The messages of one response. They share a deadline, so that little is kept for each. */
 export class Lease {
@@ -61,7 +61,7 @@ export class Lease {
   }
 
   /** Only a message's first settlement counts. */
-  settle(place: number, bytes: number, how: Settlement): void {
+  settle(place: number, bytes: number, how: LeaseEnd): void {
     const ackId = this.ackIds[place];
     if (ackId === undefined) return;
     this.ackIds[place] = undefined;

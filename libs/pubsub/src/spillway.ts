@@ -1,3 +1,4 @@
+import type { protos } from '@google-cloud/pubsub';
 import { type Clock, sleep, SluiceError } from '#common';
 import type { Delivery, Spillway } from '#pipeline';
 import { type Client, connect } from './client';
@@ -101,6 +102,23 @@ export class TopicSpillway implements Spillway {
     return confirmation;
   }
 
+  private problemWith({
+    detached,
+    topic,
+    filter,
+  }: protos.google.pubsub.v1.ISubscription): string | undefined {
+    const { name } = this.options.backfill;
+    const remedy =
+      'set PUBSUB_BACKFILL_SUBSCRIPTION to a subscription of PUBSUB_SPILLWAY_TOPIC, which `sluice setup` can make';
+    if (detached || !isSameTopic(topic ?? '', this.publisher.name)) {
+      const attachedTo = detached || topic === '_deleted-topic_' ? 'no topic' : String(topic);
+      return `${name} is attached to ${attachedTo}, not to the spillway; ${remedy}`;
+    }
+    return filter
+      ? `${name} has a filter, which could drop spilled messages; ${remedy}`
+      : undefined;
+  }
+
   /** Tells whether the settings could be read. A failure to reach Pub/Sub changes no verdict. */
   private async readSettings(): Promise<boolean> {
     const { client, backfill } = this.options;
@@ -108,22 +126,17 @@ export class TopicSpillway implements Spillway {
       const api = await connect(client, TIMEOUT_MS);
       const request = { subscription: backfill.name };
       const [found] = await api.getSubscription(request, { timeout: TIMEOUT_MS, retry: null });
-      const isAttached = !found.detached && isSameTopic(found.topic ?? '', this.publisher.name);
-      const attachedTo =
-        found.detached || found.topic === '_deleted-topic_' ? 'no topic' : found.topic;
-      this.settingsProblem = isAttached
-        ? undefined
-        : `${backfill.name} is attached to ${String(attachedTo)}, not to the spillway; ` +
-          'set PUBSUB_BACKFILL_SUBSCRIPTION to a subscription of PUBSUB_SPILLWAY_TOPIC, which `sluice setup` can make';
+      this.settingsProblem = this.problemWith(found);
       this.hasAnswer = this.mayReadSettings = true;
       return true;
     } catch (error) {
       const status = statusOf(error);
       if (status === Status.permissionDenied) {
-        // An account that may only receive has the subscriber's word to go by.
+        // An account that may only receive has the subscriber's word to go by. But a fault that was
+        // seen before the right was lost still stands.
         this.mayReadSettings = false;
+        if (!this.hasAnswer) this.settingsProblem = undefined;
         this.hasAnswer = true;
-        this.settingsProblem = undefined;
       } else if (status === Status.notFound || !this.hasAnswer) {
         this.settingsProblem = `Cannot look up ${backfill.name}: ${explain(error, 'roles/pubsub.viewer')}`;
       }

@@ -106,18 +106,10 @@ export class Subscriber {
    * rejects if it cannot. It needs no right but the one to receive.
    */
   async confirmExists(): Promise<void> {
-    const { clock } = this.options;
-    const askedAtMs = clock.monotonicMs();
-    while (this.existedAtMs < askedAtMs) {
-      if (this.problem !== undefined) throw new SluiceError('pubsub-failed', this.problem);
-      if (this.leases.all.size > 0) {
-        await explained(`reach ${this.name}`, ROLE, this.leases.probe());
-      } else {
-        // With no lease to extend, the only request that can be made is a new stream.
-        if (this.stream && this.stream.openedAtMs < askedAtMs) this.stream.stop();
-        await sleep(clock, WHILE_FULL_MS.look);
-      }
-    }
+    if (this.problem !== undefined) throw new SluiceError('pubsub-failed', this.problem);
+    // With no lease to extend, a pull is the only request that the subscription must answer.
+    const request: Promise<unknown> = this.leases.all.size > 0 ? this.leases.probe() : this.pull(1);
+    await explained(`reach ${this.name}`, ROLE, request);
   }
 
   /** No delivery follows. Those already made keep their leases and can be acked. */
@@ -157,7 +149,7 @@ export class Subscriber {
         this.limit = new Amount(flow.maxMessages, flow.maxBytes);
         this.refusing = false;
         if (this.leases.held.shareOf(this.limit) >= 1) await this.waitWhileFull();
-        else if (this.overran) await (this.pulling = this.pullOnce(flow.maxLeaseSeconds));
+        else if (this.overran) await (this.pulling = this.pullWhatFits());
         else await this.runStream(flow.maxLeaseSeconds);
       } catch (error) {
         this.noteOutage(error);
@@ -206,22 +198,30 @@ export class Subscriber {
    * A server that has overrun one stream would overrun the next, and each message too many costs
    * memory and a delivery attempt. So the rest of its backlog is taken by pulls that fit the room.
    */
-  private async pullOnce(maxLeaseSeconds: number): Promise<void> {
-    const { client, clock } = this.options;
+  private async pullWhatFits(): Promise<void> {
     const room = this.limit.minus(this.leases.held);
-    const maxMessages = Math.min(room.messages, Math.ceil(room.bytes / this.largestBytes));
+    const count = await this.pull(
+      Math.min(room.messages, Math.ceil(room.bytes / this.largestBytes)),
+    );
+    this.overran = count > 0;
+  }
+
+  /** Hands over what one pull brings, and tells how many messages that was. */
+  private async pull(maxMessages: number): Promise<number> {
+    const { client, clock } = this.options;
+    const { maxLeaseSeconds } = this.options.flowControl();
     const askedAtMs = clock.monotonicMs();
     const api = await client.subscriberApi();
     const request = { subscription: this.name, maxMessages, returnImmediately: true };
     const [response] = await api.pull(request, { timeout: PULL_TIMEOUT_MS, retry: null });
     const received = response.receivedMessages as PullResponse['receivedMessages'];
     this.noteAnswer(askedAtMs);
-    this.overran = received.length > 0;
     // The first lease of a pull is the subscription's own, which may be as short as 10 s.
     const lease = this.leases.begin(maxLeaseSeconds);
     lease.endsAtMs = askedAtMs;
     this.handOver(received, lease);
     void this.leases.extend([lease]);
+    return received.length;
   }
 
   private handOver(received: PullResponse['receivedMessages'], lease: Lease): void {

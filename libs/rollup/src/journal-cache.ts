@@ -39,11 +39,11 @@ export class JournalCache {
   /** Makes one read. It teaches nothing about a series that lost rows while it was open. */
   async fill(spans: readonly Span[], read: () => Promise<Rows[]>): Promise<void> {
     const entries = spans.map(({ series }) => this.of(series.key));
-    const forgettings = entries.map((rows) => rows.forgettings);
+    const timesTrimmed = entries.map((rows) => rows.timesTrimmed);
     const answers = await read();
     spans.forEach(({ series: { key }, from, to }, index) => {
       const rows = entries[index];
-      if (this.series.get(key) !== rows || rows.forgettings !== forgettings[index]) return;
+      if (this.series.get(key) !== rows || rows.timesTrimmed !== timesTrimmed[index]) return;
       rows.merge(answers[index], false);
       include(rows.complete, from, to);
       this.updateSize(key, rows);

@@ -14,7 +14,7 @@ export class JournalRows implements Rows {
   /** Where these rows are known to be all that is stored. Only a read can tell that. */
   complete: Ranges = [];
   /** How often rows were forgotten, so that a read can tell whether that happened while it was open. */
-  forgettings = 0;
+  timesTrimmed = 0;
   countedBytes = 0;
   recentlyUsed = true;
 
@@ -66,7 +66,7 @@ export class JournalRows implements Rows {
     const [low, high] = [lowerBound(this.minutes, from), lowerBound(this.minutes, to)];
     this.minutes = this.minutes.toSpliced(low, high - low);
     this.values = this.values.toSpliced(low * width, (high - low) * width);
-    this.forgettings++;
+    this.timesTrimmed++;
     exclude(this.complete, from, to);
     this.complete = this.complete.slice();
   }

@@ -68,7 +68,8 @@ export class RollupWriter {
   private readonly calculators: Calculator[];
   private readonly minuteCalculator: MinuteCalculator | undefined;
   private rollupsWritten = 0;
-  private sawOtherWriter = false;
+  /** The cache may be filled early only once the marks are known, and while no one else writes. */
+  private mayReadEarly = false;
 
   constructor(private readonly options: RollupWriterOptions) {
     const { layout, store, connection, cache, readAllowance } = options;
@@ -113,6 +114,7 @@ export class RollupWriter {
   /** Call once before the first write, to learn where the other writers stand. */
   async start(): Promise<void> {
     await this.marks.checkForChanges();
+    this.mayReadEarly = true;
   }
 
   /**
@@ -120,7 +122,7 @@ export class RollupWriter {
    * and so costs little. Beside another writer it does not, since the cache is dropped too often.
    */
   async readBeforeWrite(runs: readonly Run[]): Promise<void> {
-    if (!this.sawOtherWriter) await this.minuteCalculator?.readBeforeWrite(runs);
+    if (this.mayReadEarly) await this.minuteCalculator?.readBeforeWrite(runs);
   }
 
   /**
@@ -141,7 +143,7 @@ export class RollupWriter {
       else this.trimCache(stage, windows, written, upcoming);
       written = rollups;
     }
-    this.sawOtherWriter = this.options.cache.drops > drops;
+    this.mayReadEarly = this.options.cache.drops === drops;
     this.options.cache.shrink();
     return refused;
   }

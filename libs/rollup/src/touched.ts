@@ -17,9 +17,13 @@ export class Touched extends Map<string, TouchedSeries> {
 
   /** Adds the windows that hold some rows of the tier below. */
   addRows({ run, from, to }: Slice, windows: Windows): void {
-    for (let row = from, end = -Infinity; row < to; row++) {
+    if (from >= to) return;
+    this.add(run.series, windows.start(run.minutes[from]));
+    // Most slices of live readings have one row, and need no second look-up.
+    const starts = to - from > 1 ? this.get(run.series.key)?.starts : undefined;
+    for (let row = from + 1, end = windows.end(run.minutes[from]); row < to; row++) {
       if (run.minutes[row] < end) continue;
-      this.add(run.series, windows.start(run.minutes[row]));
+      starts?.push(windows.start(run.minutes[row]));
       end = windows.end(run.minutes[row]);
     }
   }

@@ -97,7 +97,8 @@ export async function retryDeadLetters(
     const settle = (letters: readonly DeadLetter[]): Promise<readonly DeadLetter[]> =>
       settleOnce(sources.selected(letters));
     for (const source of sources.all) await source.read((letters) => retrier.survey(letters));
-    for (const source of sources.all) await (dryRun ? source.read(settle) : source.sift(settle));
+    for (const source of sources.all)
+      await (dryRun ? source.read(settle) : source.removeSettled(settle));
 
     const { letters, values, remaining } = retrier;
     return {
