@@ -8,7 +8,7 @@ import { rewrite, rewriteChart } from './page';
 import { Trial } from './trial';
 import { run, wholeNumber } from './usage';
 import type { Workload } from './workload';
-import { backlog } from './workloads/backlog';
+import { backlog, emulatorBacklog } from './workloads/backlog';
 import { burst } from './workloads/burst';
 import { disk } from './workloads/disk';
 import { backfill, live } from './workloads/full-speed';
@@ -30,13 +30,14 @@ const WORKLOADS: Record<string, Workload> = {
   journal,
   steady,
   backlog,
+  'emulator-backlog': emulatorBacklog,
   'telegraf-live': telegrafLive,
   'telegraf-backfill': telegrafBackfill,
   'telegraf-outage': telegrafOutage,
 };
 
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
-const ON_REQUEST = ['features', 'workers'];
+const ON_REQUEST = ['features', 'workers', 'emulator-backlog'];
 
 const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 
@@ -69,7 +70,7 @@ async function measure(name: string, { runs, write }: Options): Promise<void> {
 const command = new Command('npm run bench --')
   .description('Measures the built worker and two baselines. docs/performance.md has the method.')
   .addArgument(
-    new Argument('[workload...]', `by default, all but ${ON_REQUEST.join(' and ')}`).choices(
+    new Argument('[workload...]', `by default, all but ${ON_REQUEST.join(', ')}`).choices(
       Object.keys(WORKLOADS),
     ),
   )
