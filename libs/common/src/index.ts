@@ -2,6 +2,6 @@ export { backoffMs } from './backoff';
 export { type Clock, sleep, systemClock } from './clock';
 export { InputError, SluiceError, UsageError } from './errors';
 export { FakeClock } from './fake-clock';
-export { hash32 } from './hash';
+export { hash32, mixHash } from './hash';
 export { type Log, ThrottledLog } from './log';
 export { counted, grouped } from './text';

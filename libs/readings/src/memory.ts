@@ -1,3 +1,4 @@
+import { mixHash } from '#common';
 import { isAscii } from 'node:buffer';
 import { FaultError } from './fault';
 import { LIMITS } from './limits';
@@ -79,8 +80,6 @@ function newnessTest(): (hash: number) => boolean {
   };
 }
 
-const mixed = (hash: number, more: number): number => Math.imul(hash ^ more, 0x01000193);
-
 /**
  * Pays for parsing JSON, in one pass that allocates nothing, and refuses it if it is too deep or has
  * too many parts. Gives the length of its longest string.
@@ -100,7 +99,7 @@ export function spendOnJson(bytes: Buffer, memory: MemoryBudget): number {
       for (; i < bytes.length && bytes[i] !== QUOTE; i++) {
         if (bytes[i] > 127 || bytes[i] === BACKSLASH) width = 2;
         if (bytes[i] === BACKSLASH) i++;
-        hash = mixed(hash, bytes[i]);
+        hash = mixHash(hash, bytes[i]);
       }
       const length = i - start;
       longest = Math.max(longest, length);
@@ -108,7 +107,7 @@ export function spendOnJson(bytes: Buffer, memory: MemoryBudget): number {
       const isKey = bytes[i + 1] === COLON;
       if (isKey) {
         keyCounts[depth]++;
-        keyHashes[depth] = mixed(keyHashes[depth], hash);
+        keyHashes[depth] = mixHash(keyHashes[depth], hash);
         // A key that is a number makes a sparse array of every object that has it.
         if (bytes[start] >= ZERO && bytes[start] <= NINE) keyBytes += BYTES.newKey;
       }
