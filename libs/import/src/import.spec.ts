@@ -1,69 +1,24 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { createDecoder, createLayout, ROLLUP_FUNCTIONS, Zone } from '#readings';
+import { createDecoder, createLayout, ROLLUP_FUNCTIONS } from '#readings';
+import {
+  type Content,
+  csv,
+  lines,
+  NOW,
+  type Options,
+  run,
+  saved,
+  sums,
+  table,
+} from '../../../test/support/import';
 import { readOneMessage } from './decode/decode-file';
-import { describeNote } from './files/notes';
 import type { ImportOptions } from './options';
-import { planReplay } from './replay/plan';
-import { type InputFormat, openSource } from './source';
 
-type Options = ImportOptions & { encoding: string; inputFormat: InputFormat };
-type Content = string | Buffer;
-
-const NOW = Date.parse('2026-07-01T12:00:30Z');
-const folder = mkdtempSync(join(tmpdir(), 'sluice-replay-'));
-afterAll(() => rmSync(folder, { recursive: true }));
-
-const sums = (...names: string[]) => names.map((name) => ({ name, fn: 'sum' as const }));
-
-function saved(name: string, content: Content) {
-  writeFileSync(join(folder, name), content);
-  return join(folder, name);
-}
-
-async function run(files: Record<string, Content>, flags: Partial<Options> = {}) {
-  const zone = new Zone('Europe/Paris');
-  const options = {
-    zone,
-    usageFields: sums('usage'),
-    deviceTag: 'device_id',
-    nowMs: NOW,
-    ...flags,
-  };
-  const sources = await Promise.all(
-    Object.entries(files).map(([name, content]) =>
-      openSource(
-        { name, path: saved(name, content), encoding: flags.encoding },
-        options,
-        flags.inputFormat,
-      ),
-    ),
-  );
-  const checked = await planReplay(sources, options);
-  const messages = [];
-  for await (const { message, dueMs } of checked.outgoing(checked.shiftMsAt(NOW))) {
-    messages.push({ ...message, dueMs, text: message.data.toString() });
-  }
-  expect(messages).toHaveLength(checked.messages);
-  return { messages, texts: messages.map((m) => m.text), notes: checked.notes.map(describeNote) };
-}
-
-async function csv(content: Content, flags: Partial<Options> = {}) {
-  const { texts, notes } = await run({ 'a.csv': content }, flags);
-  const bodies = texts.map((text) => JSON.parse(text));
-  const rows: [string, string, number][] = bodies.flatMap(({ deviceId, readings }) =>
-    readings.map((r: { timestamp: string; usage: number }) => [deviceId, r.timestamp, r.usage]),
-  );
-  return { bodies, rows, notes };
-}
-
-const lines = (...texts: string[]) => `${texts.join('\n')}\n`;
-const table = (...rows: string[]) => lines('deviceId;timestamp;usage', ...rows);
 const column = (...cells: string[]) => table(...cells.map((c, i) => `m;2026-01-13 10:0${i};${c}`));
 const timesOf = async (times: string[], flags?: Partial<Options>) =>
-  (await csv(table(...times.map((time, i) => `m;${time};${i}`)), flags)).rows.map((row) => row[1]);
+  (await csv(table(...times.map((time, i) => `m;${time};${i + 1}`)), flags)).rows.map(
+    (row) => row[1],
+  );
 
 describe('a CSV file as people save it', () => {
   const [header, one, two] = [
@@ -219,7 +174,8 @@ describe('a CSV file and a message with the same readings', () => {
         publishTimeMs: NOW,
       };
       const { runs, faults } = createDecoder(createLayout({ fields })).decode(message, NOW);
-      return faults.length > 0 ? 'refused' : runs;
+      const stored = runs.map(({ series, minutes, values }) => ({ series, minutes, values }));
+      return faults.length > 0 ? 'refused' : stored;
     };
     const readings = rows.map(([deviceId, s, a, b]) => ({
       deviceId,
@@ -349,6 +305,10 @@ describe('times in a CSV file', () => {
     ['03 FEB 2026 04:05', 'D MMM YYYY HH:mm'],
     ['2026년 2월 3일 04:05', 'YYYY년 M월 D일 HH:mm'],
     ['202602030405', 'YYYYMMDDHHmm'],
+    ['202602030405', undefined],
+    ['20260203040500', undefined],
+    ['20260203 4:05', undefined],
+    ['20260203T030500Z', undefined],
     ['20260203T0505+0200', 'YYYYMMDDTHHmmZZ'],
   ])('reads %s with the format %s', async (time, timeFormat) => {
     expect(await timesOf([time], { timeFormat })).toEqual(['2026-02-03T03:05:00Z']);
@@ -370,7 +330,7 @@ describe('times in a CSV file', () => {
     [['1/13/2026 10:00'], /line 2: .*--time-format/, 'D/M/YYYY HH:mm'],
     [['1/2/2026 10:00'], /dayjs tokens/, '%d/%m/%Y %H:%M'],
     [['46056.5'], /spreadsheet's number/],
-    [['202602030405'], /is 1976-.*--time-format/],
+    [['2026020304'], /is 2034-.*--time-format/],
     [['2026-03-29 02:30'], /does not occur in Europe\/Paris/],
     [['2025-10-26 02:30'], /line 2: .*occurs twice.*--repeated-hour/],
   ])('refuses %j', async (times, error, timeFormat = '') => {
@@ -491,6 +451,33 @@ describe('recorded times', () => {
       '{"timestamp":"2026-07-01T12:00:10Z"}',
       '{"timestamp":5}',
     ]);
+  });
+
+  const recording = (publishTime: string, attributes = {}) => ({
+    'a.json': JSON.stringify({ data: btoa(at('00')), attributes, publishTime }),
+  });
+  const publishTimeOf = async (...args: Parameters<typeof run>) =>
+    (await run(...args)).messages[0].attributes['sluice-publish-time'];
+
+  it('keep the first publish time, in any spelling, and rows get none', async () => {
+    const first = { 'sluice-publish-time': '20260101T0530+0500' };
+    expect(await publishTimeOf(recording('2026-02-01T00:00:00Z', first))).toBe(
+      '2026-01-01T00:30:00.000Z',
+    );
+    expect(await publishTimeOf({ 'a.csv': column('1') })).toBeUndefined();
+  });
+
+  it('never shift a publish time into the future', async () => {
+    const shifted = (time: string) => publishTimeOf(recording(time), { shiftToNow: true });
+    expect(await shifted('2026-01-01T00:00:12Z')).toBe('2026-07-01T12:00:12.000Z');
+    expect(await shifted('2026-01-09T00:00:00Z')).toBe('2026-07-01T12:01:00.000Z');
+  });
+
+  it("do not read a publish time with no offset in the host's zone", async () => {
+    const attribute = [['sluice-publish-time', '2026-01-01T00:30']] as const;
+    const { messages, notes } = await run({ 'a.ndjson': at('00') }, { attribute });
+    expect(messages[0].attributes).toEqual(Object.fromEntries(attribute));
+    expect(notes).toEqual([expect.stringContaining('not ISO 8601 with an offset')]);
   });
 
   it('shift inside a gzip body', async () => {

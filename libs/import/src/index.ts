@@ -1,4 +1,4 @@
-export { decodeFile, pointsOf } from './decode/decode-file';
+export { decodedResolutionOf, decodeFile, pointsOf } from './decode/decode-file';
 export { openInput } from './files/input';
 export { type FileMessage, parseJson } from './files/message';
 export { describeNote } from './files/notes';
@@ -11,4 +11,4 @@ export {
 export { Outbox } from './replay/outbox';
 export { planReplay } from './replay/plan';
 export { Pacer, type Scheduled } from './replay/schedule';
-export { INPUT_FORMATS, type InputFormat, openSource, type Source } from './source';
+export { INPUT_FORMATS, type InputFormat, openSource, ROW_FORMATS, type Source } from './source';

@@ -1,4 +1,4 @@
-import type { Field, Zone } from '#readings';
+import type { Field, TimestampMarks, Zone } from '#readings';
 
 export const REPEATED_HOUR_CHOICES = ['first', 'second', 'in-order'] as const;
 export type DecimalMark = '.' | ',';
@@ -18,6 +18,10 @@ export interface ImportChoices {
   readonly attribute?: readonly Pair[];
   readonly decimal?: DecimalMark;
   readonly repeatedHour?: (typeof REPEATED_HOUR_CHOICES)[number];
+  readonly gap?: readonly string[];
+  readonly skipBadRows?: boolean;
+  readonly timestampMarks?: TimestampMarks;
+  readonly measurement?: string;
 }
 
 /** The choices, with the settings that bear on reading a file. */
@@ -25,5 +29,10 @@ export interface ImportOptions extends ImportChoices {
   readonly zone: Zone | undefined;
   readonly usageFields: readonly Pick<Field, 'name' | 'fn'>[];
   readonly deviceTag: string;
+  /** `LINE_PROTOCOL_DEVICE_TAG` */
+  readonly lineDeviceTag?: string;
+  /** `TIMESTAMP_MARKS`, which holds where no flag says otherwise. */
+  readonly usualMarks?: TimestampMarks;
+  readonly journal?: 'off' | '1m' | '1s';
   readonly nowMs: number;
 }

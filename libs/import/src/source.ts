@@ -1,15 +1,25 @@
-import { csv } from './csv/messages';
+import { UsageError } from '#common';
+import { csv } from './csv/format';
 import type { FileFormat, Reader } from './files/format';
 import { headOf, type Input } from './files/input';
+import { lineProtocol } from './influx/line-protocol';
 import { json, ndjson, pubsub } from './json/messages';
 import type { ImportOptions } from './options';
 import { raw } from './raw';
 
 /** A new shape of file is a `FileFormat` in a file of its own, and a name here. */
-const FORMATS = { ndjson, json, pubsub, csv, raw } satisfies Record<string, FileFormat>;
+const FORMATS = { ndjson, json, pubsub, csv, 'line-protocol': lineProtocol, raw } satisfies Record<
+  string,
+  FileFormat
+>;
 
 export type InputFormat = keyof typeof FORMATS;
 export const INPUT_FORMATS = Object.keys(FORMATS) as InputFormat[];
+
+/** The formats whose rows are made into messages. The others hold messages already. */
+export const ROW_FORMATS: readonly InputFormat[] = ['csv', 'line-protocol'];
+
+const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 
 /** A file whose format is known. It gives the same messages each time that it is read. */
 export interface Source {
@@ -29,11 +39,14 @@ export async function openSource(
   options: ImportOptions,
   format?: InputFormat,
 ): Promise<Source> {
+  const taken = options.field?.find(([name]) => MESSAGE_KEYS.includes(name));
+  if (taken) throw new UsageError(`--field cannot be named ${taken[0]}, a message's own key`);
   format ??= await formatOf(input);
   const read = await FORMATS[format].open(input, options);
   const given = Object.fromEntries(options.attribute ?? []);
-  // The messages made from CSV name their device in the body.
-  const device = format !== 'csv' && options.device !== undefined && { deviceId: options.device };
+  // The messages made from rows name their device in the body.
+  const device = !ROW_FORMATS.includes(format) &&
+    options.device !== undefined && { deviceId: options.device };
   return {
     input,
     format,

@@ -41,7 +41,7 @@ export {
 } from './message';
 export { formatMinute, parseBoundary } from './time/boundary';
 export { printable, quote } from './quote';
-export { isRepeat, secondValueVerdict } from './run-builder';
+export { secondValueVerdict } from './run-builder';
 export { UNSTORABLE } from './series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
 export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './series';

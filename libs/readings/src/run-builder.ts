@@ -15,12 +15,7 @@ function slotOf(ms: number, bySecond: boolean): number {
  * Whether a field's second value in one minute only repeats the first, `apartMs` away. Equal amounts
  * at two instants are two readings of a sum, and keeping one would halve it.
  */
-export function isRepeat(
-  fn: RollupFunction,
-  first: number,
-  second: number,
-  apartMs: number,
-): boolean {
+function isRepeat(fn: RollupFunction, first: number, second: number, apartMs: number): boolean {
   return first === second && (apartMs === 0 || first === 0 || fn !== 'sum');
 }
 

@@ -78,6 +78,31 @@ it("maps a whole Pub/Sub message with its own attributes and time, under the set
   ]);
 });
 
+it('shows each second under JOURNAL=1s', async () => {
+  const seconds = Array.from({ length: 60 }, (_, second) => 1_751_328_000 + second);
+  const body = JSON.stringify(seconds.map((timestamp) => ({ ...READING, timestamp })));
+  const env = { JOURNAL: '1s', TIME_ZONE: 'Asia/Kolkata' };
+  expect((await run(body, {}, env)).out).toBe(
+    seconds.map((second) => `usage_journal,device_id=m\\ 1 usage=2 ${second}\n`).join(''),
+  );
+  const { points } = JSON.parse((await run(body, { json: true }, env)).out);
+  expect(points.map(({ time }: { time: string }) => Date.parse(time) / 1000)).toEqual(seconds);
+});
+
+it('gives a mapping the publish time that the attribute names, and shifts its result', async () => {
+  const env = {
+    MESSAGE_MAPPING_FILE: join(__dirname, '../../../../mappings/iot-core.jsonata'),
+    TIMESTAMP_MARKS: 'end',
+  };
+  const attribute = ['deviceId=m 1', 'sluice-publish-time=20250701T0531+0530'];
+  expect((await run('{"usage":2}', { attribute }, env)).out).toBe(LINE);
+});
+
+it('warns of a clock that was never set', async () => {
+  const { err, code } = await run(JSON.stringify({ ...READING, timestamp: '2000-01-01T00:07Z' }));
+  expect([err, code]).toEqual([expect.stringContaining('clock of "m 1" is likely not set'), 0]);
+});
+
 it('says what the development settings leave out', async () => {
   const { err, code } = await run(JSON.stringify(READING), {}, { MAX_READING_AGE: '2d' });
   expect([err, code]).toEqual(['0 points in 0 series, 1 reading past MAX_READING_AGE.', 0]);

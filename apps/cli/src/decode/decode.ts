@@ -1,8 +1,8 @@
 import { counted, UsageError } from '#common';
 import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
-import { decodeFile, pointsOf } from '#import';
+import { decodedResolutionOf, decodeFile, pointsOf } from '#import';
 import { lineEncoder } from '#influx';
-import { createDecoder, type Decoded } from '#readings';
+import { createDecoder, type Decoded, quote } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 
@@ -20,7 +20,7 @@ function attributeOf(pair: string): [string, string] {
 }
 
 function summaryOf(decoded: Decoded): string {
-  const { runs, points, gaps, unsampled, tooOld, skipped, faults } = decoded;
+  const { runs, points, gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
   if (skipped) {
     return 'Skipped, so the worker would ack it and store nothing: with line protocol, no line is of LINE_PROTOCOL_MEASUREMENT (case counts); with JSON, MESSAGE_MAPPING_FILE yields nothing for it.';
   }
@@ -29,6 +29,11 @@ function summaryOf(decoded: Decoded): string {
   if (unsampled > 0) counts.push(`${counted(unsampled, 'reading')} outside DEVICE_SAMPLE_PERCENT`);
   if (tooOld > 0) counts.push(`${counted(tooOld, 'reading')} past MAX_READING_AGE`);
   const lines = [`${counts.join(', ')}.`];
+  if (unsetClock > 0) {
+    lines.push(
+      `${counted(unsetClock, 'reading')} dated before 2001: the clock of ${quote(decoded.unsetClockDevice)} is likely not set.`,
+    );
+  }
   if (faults.length > 0) lines.push('The message would be dead-lettered:');
   return [...lines, ...faults.map(({ reason, detail }) => `  ${reason}: ${detail}`)].join('\n');
 }
@@ -38,12 +43,23 @@ export async function decode(file: string, { attribute = [], json }: Flags): Pro
   const settings = settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]);
   const layout = layoutOf(settings);
   const decoded = await decodeFile(file, given, createDecoder(layout, decoderOptionsOf(settings)));
-  const { runs, gaps, unsampled, tooOld, skipped, faults } = decoded;
+  const { runs, gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
   if (json) {
-    printJson({ gaps, unsampled, tooOld, skipped, faults, points: pointsOf(decoded, layout) });
+    printJson({
+      gaps,
+      unsampled,
+      tooOld,
+      unsetClock,
+      skipped,
+      faults,
+      points: pointsOf(decoded, layout),
+    });
   } else {
     const slices = runs.map((run) => ({ run, from: 0, to: run.minutes.length }));
-    process.stdout.write(lineEncoder(layout.resolutions[0])(slices).text);
+    const resolution = decodedResolutionOf(layout);
+    const { text } = lineEncoder(resolution)(slices);
+    // The journal's nanoseconds hold a version, which a file does not have, so they are left off.
+    process.stdout.write(resolution === layout.journal ? text.replace(/0{9}$/gm, '') : text);
     console.error(summaryOf(decoded));
   }
   if (faults.length > 0) process.exitCode = 1;

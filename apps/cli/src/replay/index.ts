@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { INPUT_FORMATS, type Pair, REPEATED_HOUR_CHOICES } from '#import';
-import { examples, type Register } from '../command';
+import { TIMESTAMP_MARKS } from '#readings';
+import { examples, type Register, repeatable } from '../command';
 import { replay } from './replay';
 
 function positive(text: string): number {
@@ -31,8 +32,11 @@ function encoding(label: string): string {
 const replayCommand: Register = (program) => {
   program
     .command('replay')
-    .description('Publish recorded messages or a CSV export to a topic')
-    .argument('<file...>', 'NDJSON, JSON, pulled Pub/Sub messages or CSV; - is standard input')
+    .description('Publish recorded messages, or an export in CSV or line protocol, to a topic')
+    .argument(
+      '<file...>',
+      'NDJSON, JSON, pulled Pub/Sub messages, CSV or line protocol; - is standard input',
+    )
     .option('--topic <name>', 'the topic, by short or full name; required unless --dry-run')
     .option('--rate <n>', 'publish at most this many messages a second', positive)
     .option('--speed <x>', 'keep the recorded timing, this many times as fast', positive)
@@ -48,7 +52,9 @@ const replayCommand: Register = (program) => {
     .option('--dry-run', 'print the messages and publish nothing; needs no server')
     .option('--yes', 'publish outside the emulator without asking')
     .option('--json', 'print the summary as JSON')
-    .optionsGroup("CSV options (COL is a header's text or a column number from 1):")
+    .optionsGroup(
+      "Options for rows (COL is a header's text, a column number from 1, or a key in InfluxDB's exports):",
+    )
     .addOption(new Option('--device-column <col>', 'the column of device ids').conflicts('device'))
     .option('--time <col[+col]>', 'the column of times, or those of dates and of times of day')
     .option('--time-format <format>', "in dayjs tokens, such as 'D/M/YYYY HH:mm:ss'")
@@ -60,6 +66,15 @@ const replayCommand: Register = (program) => {
         REPEATED_HOUR_CHOICES,
       ),
     )
+    .addOption(
+      new Option(
+        '--timestamp-marks <edge>',
+        'which edge of its interval a time is; by default, TIMESTAMP_MARKS',
+      ).choices(TIMESTAMP_MARKS),
+    )
+    .option('--gap <text>', 'a value that means no reading; repeatable', repeatable)
+    .option('--measurement <name>', "the one to take from an export of InfluxDB's")
+    .option('--skip-bad-rows', 'publish the good rows, and list the others')
     .addHelpText(
       'after',
       examples(

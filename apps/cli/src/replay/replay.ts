@@ -10,6 +10,7 @@ import {
   openInput,
   openSource,
   planReplay,
+  ROW_FORMATS,
   type Source,
 } from '#import';
 import { isReservedKey, MS_PER_MINUTE } from '#readings';
@@ -27,7 +28,8 @@ interface Flags extends ImportChoices {
   readonly json?: boolean;
 }
 
-const CSV_FLAGS = /^(deviceColumn|time|timeFormat|field|tag|decimal|repeatedHour)$/;
+const CSV_FLAGS = /^(time|timeFormat|decimal|repeatedHour)$/;
+const ROW_FLAGS = /^(deviceColumn|field|tag|gap|skipBadRows|timestampMarks|measurement)$/;
 
 function optionsOf(flags: Flags): ImportOptions {
   if (flags.topic === undefined && !flags.dryRun) {
@@ -36,18 +38,41 @@ function optionsOf(flags: Flags): ImportOptions {
   const reserved = flags.attribute?.find(([key]) => isReservedKey(key));
   if (reserved) throw new UsageError(`--attribute ${reserved[0]}: Pub/Sub reserves goog… keys`);
   if (flags.device?.trim() === '') throw new UsageError('--device must not be empty');
-  const settings = settingsFor(['TIME_ZONE', 'USAGE_FIELDS', 'DEVICE_TAG']);
-  const { TIME_ZONE: zone, USAGE_FIELDS: usageFields, DEVICE_TAG: deviceTag } = settings;
-  return { ...flags, zone, usageFields, deviceTag, nowMs: Date.now() };
+  const settings = settingsFor([
+    'TIME_ZONE',
+    'USAGE_FIELDS',
+    'DEVICE_TAG',
+    'JOURNAL',
+    'TIMESTAMP_MARKS',
+    'LINE_PROTOCOL_DEVICE_TAG',
+  ]);
+  return {
+    ...flags,
+    zone: settings.TIME_ZONE,
+    usageFields: settings.USAGE_FIELDS,
+    deviceTag: settings.DEVICE_TAG,
+    journal: settings.JOURNAL,
+    usualMarks: settings.TIMESTAMP_MARKS,
+    lineDeviceTag: settings.LINE_PROTOCOL_DEVICE_TAG,
+    nowMs: Date.now(),
+  };
 }
 
 function refuseIdleFlags(sources: readonly Source[], flags: Flags): void {
-  const idle = Object.keys(flags).find((flag) => CSV_FLAGS.test(flag));
-  if (idle === undefined || sources.some(({ format }) => format === 'csv')) return;
+  const hasCsv = sources.some(({ format }) => format === 'csv');
+  const hasRows = sources.some(({ format }) => ROW_FORMATS.includes(format));
+  const idle = Object.keys(flags).find(
+    (flag) => (!hasCsv && CSV_FLAGS.test(flag)) || (!hasRows && ROW_FLAGS.test(flag)),
+  );
+  if (idle === undefined) return;
   const flag = idle.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
   const [{ input, format }] = sources;
+  const remedy =
+    idle === 'timestampMarks'
+      ? "messages follow the worker's TIMESTAMP_MARKS, unless they have the attribute sluice-format=json"
+      : 'leave it out, or give --input-format csv';
   throw new UsageError(
-    `--${flag} is for CSV, but ${input.name} is read as ${format}; leave it out, or give --input-format csv`,
+    `--${flag} is for CSV${ROW_FLAGS.test(idle) ? ' and line protocol' : ''}, but ${input.name} is read as ${format}; ${remedy}`,
   );
 }
 
@@ -72,8 +97,13 @@ export async function replay(files: readonly string[], flags: Flags): Promise<vo
     sources.push(await openSource(input, options, flags.inputFormat));
   }
   refuseIdleFlags(sources, flags);
-  const endProgress = showProgress(() => 'Checking the files');
-  const plan = await planReplay(sources, options).finally(endProgress);
+  // A line that is redrawn would run into the list of bad rows.
+  const endProgress = flags.skipBadRows ? undefined : showProgress(() => 'Checking the files');
+  let badRows = 0;
+  const plan = await planReplay(sources, options, (problem) => {
+    badRows++;
+    console.error(problem);
+  }).finally(endProgress);
   const { messages, rows, bytes, notes } = plan;
   for (const note of notes) console.error(describeNote(note));
   if (messages === 0) throw new InputError('The files hold nothing to publish');
@@ -92,6 +122,7 @@ export async function replay(files: readonly string[], flags: Flags): Promise<vo
     bytes,
     rows,
     skippedRows: notes.reduce((sum, { skipped, count }) => sum + (skipped ? count : 0), 0),
+    badRows,
     shiftMinutes: shiftMs / MS_PER_MINUTE,
     seconds: (Date.now() - startMs) / 1000,
     notes,
@@ -101,6 +132,7 @@ export async function replay(files: readonly string[], flags: Flags): Promise<vo
     rows > 0 ? ` with ${counted(rows, 'row')}` : '',
     destination ? ` to ${destination.name} in ${summary.seconds.toFixed(1)} s` : '',
     flags.shiftToNow ? `, shifted by ${counted(summary.shiftMinutes, 'minute')}` : '',
+    badRows > 0 ? `, without ${counted(badRows, 'bad row')}` : '',
   ].join('');
   // A dry run's stdout holds the messages and nothing else.
   const stdio = destination ? process.stdout : process.stderr;

@@ -1,9 +1,9 @@
-import { isPlausible, quote, UNSTORABLE } from '#readings';
+import { quote, UNSTORABLE } from '#readings';
 import { errorAt, type Input } from '../files/input';
 import type { ImportOptions } from '../options';
-import { isoOf } from '../files/message';
+import { BadRowError } from '../files/notes';
 import type { Conventions } from './conventions';
-import { isGap, isNumber, numberIn } from './numbers';
+import { gapTest, isNumber, numberIn } from './numbers';
 import type { Row } from './rows';
 import { type Table, timeText } from './table';
 import { formatParser, plainParser, type TimeParser, YEAR_LAST } from './times';
@@ -13,6 +13,7 @@ const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 /** Reads the cells of one file. An error names the line, the value and the flag that settles it. */
 export class CellReader {
   readonly parseTime: TimeParser;
+  readonly isGap: (cell: string) => boolean;
 
   constructor(
     readonly input: Input,
@@ -20,6 +21,7 @@ export class CellReader {
     private readonly conventions: Conventions,
     readonly options: ImportOptions,
   ) {
+    this.isGap = gapTest(options);
     this.parseTime =
       options.timeFormat === undefined
         ? plainParser(conventions.dateOrder?.value)
@@ -27,6 +29,11 @@ export class CellReader {
   }
 
   error({ line }: Row, problem: string): Error {
+    return new BadRowError(this.input, line, problem);
+  }
+
+  /** The row may be good, and a flag or a setting would say how to read it, so it is never skipped. */
+  private ambiguity({ line }: Row, problem: string): Error {
     return errorAt(this.input, `line ${line}`, problem);
   }
 
@@ -45,7 +52,7 @@ export class CellReader {
   values(row: Row): (number | null)[] {
     return this.table.fields.map(({ index }, field) => {
       const text = row.cells[index] ?? '';
-      if (isGap(text)) return null;
+      if (this.isGap(text)) return null;
       const mark = this.conventions.marks[field];
       const value = numberIn(text, mark?.value ?? '.');
       // Commas between cells rule out points between thousands, unless the column shows them.
@@ -53,47 +60,57 @@ export class CellReader {
       if (value !== undefined && (mark || isPlain || value === numberIn(text, ','))) return value;
       const cell = this.cell(row, index);
       if (!isNumber(text)) {
-        throw this.error(row, `${cell} is not a number; correct it, or empty it to leave a gap`);
+        throw this.error(
+          row,
+          `${cell} is not a number; correct it, or make it a gap by emptying it or with --gap`,
+        );
       }
-      throw this.error(
+      if (mark) {
+        const problem = `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`;
+        // Unless the user chose the mark, the row that settled it may be the bad one.
+        throw this.options.decimal ? this.error(row, problem) : this.ambiguity(row, problem);
+      }
+      throw this.ambiguity(
         row,
-        mark
-          ? `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`
-          : `${cell} is ${numberIn(text, '.') ?? ''} with --decimal . and ${numberIn(text, ',') ?? ''} with --decimal , and no other value settles it; give one of them`,
+        `${cell} is ${numberIn(text, '.') ?? ''} with --decimal . and ${numberIn(text, ',') ?? ''} with --decimal , and no other value settles it; give one of them`,
       );
     });
   }
 
   timeError(row: Row): Error {
     const text = timeText(row.cells, this.table);
-    return this.error(row, text === '' ? 'the row has values but no time' : this.whyNoTime(text));
+    const problem = text === '' ? 'the row has values but no time' : this.whyNoTime(text);
+    // A date that is good in the other order casts doubt on the order, and so on every row.
+    const isOpen =
+      this.options.timeFormat === undefined &&
+      (['day-first', 'month-first'] as const).some((order) => plainParser(order)(text));
+    return isOpen ? this.ambiguity(row, problem) : this.error(row, problem);
   }
 
-  /** `inOrder` is the repeated hour that the order of the rows points to. */
-  instant(row: Row, instants: readonly number[], inOrder: number): number {
-    const { zone, repeatedHour, nowMs } = this.options;
-    const error = (problem: string): Error =>
-      this.error(row, `${quote(timeText(row.cells, this.table))} ${problem}`);
+  /** The one of a row's possible instants that it means. */
+  instant(row: Row, instants: readonly number[]): number {
+    if (instants.length === 1) return instants[0];
+    const { zone, repeatedHour } = this.options;
+    const time = quote(timeText(row.cells, this.table));
+    if (!zone) {
+      throw this.ambiguity(
+        row,
+        `${time} has no offset; set TIME_ZONE to the zone that the file was written in, such as Europe/Paris or UTC`,
+      );
+    }
     if (instants.length === 0) {
-      throw error(
-        zone
-          ? `does not occur in ${zone.name}, whose clocks skip it; set TIME_ZONE to the zone that the file was written in`
-          : 'has no offset; set TIME_ZONE to the zone that the file was written in, such as Europe/Paris or UTC',
+      throw this.error(
+        row,
+        `${time} does not occur in ${zone.name}, whose clocks skip it; set TIME_ZONE to the zone that the file was written in`,
       );
     }
-    if (instants.length > 1 && repeatedHour === undefined) {
-      throw error(
-        `occurs twice in ${zone?.name ?? ''}, when the clocks go back; give --repeated-hour in-order if the file has both hours, or else first or second`,
+    if (repeatedHour === undefined) {
+      throw this.ambiguity(
+        row,
+        `${time} occurs twice in ${zone.name}, when the clocks go back; give --repeated-hour in-order if the file has both hours, or else first or second`,
       );
     }
-    const pick = repeatedHour === 'in-order' ? inOrder : Number(repeatedHour === 'second');
-    const ms = instants[instants.length > 1 ? pick : 0];
-    if (!isPlausible(ms, nowMs)) {
-      throw error(
-        `is ${isoOf(ms)}, and the worker refuses times before 2000 or over an hour ahead; check --time-format and TIME_ZONE`,
-      );
-    }
-    return ms;
+    return instants[Number(repeatedHour === 'second')];
   }
 
   private whyNoTime(text: string): string {

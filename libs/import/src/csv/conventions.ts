@@ -1,6 +1,6 @@
 import type { Input } from '../files/input';
 import type { DecimalMark, ImportOptions } from '../options';
-import { markProvedBy } from './numbers';
+import { gapTest, markProvedBy } from './numbers';
 import { rowsOf } from './rows';
 import { type Table, timeText } from './table';
 import { type DateOrder, orderProvedBy, YEAR_LAST } from './times';
@@ -25,8 +25,10 @@ const THREE_DECIMALS = /^-?(?:0|\d{4,})([.,])\d{3}$/;
 export async function settleConventions(
   input: Input,
   table: Table,
-  { decimal, timeFormat }: ImportOptions,
+  options: ImportOptions,
 ): Promise<Conventions> {
+  const { decimal, timeFormat } = options;
+  const isGap = gapTest(options);
   const marks: (Settled<DecimalMark> | undefined)[] = table.fields.map(
     () => decimal && { value: decimal, by: '--decimal' },
   );
@@ -43,13 +45,14 @@ export async function settleConventions(
       needsOrder = !value && (YEAR_LAST.test(time) || !/^\d{4}/.test(time));
     }
     table.fields.forEach(({ index }, field) => {
-      const value = marks[field] ? undefined : markProvedBy(cells[index] ?? '');
+      const cell = cells[index] ?? '';
+      const value = marks[field] || isGap(cell) ? undefined : markProvedBy(cell);
       if (value) marks[field] = { value, by };
     });
     if (!needsOrder && marks.every(Boolean)) break;
     for (const cell of cells) {
       const mark = THREE_DECIMALS.exec(cell)?.[1] as DecimalMark | undefined;
-      if (mark && !elsewhere.has(mark)) elsewhere.set(mark, { value: mark, by });
+      if (mark && !isGap(cell) && !elsewhere.has(mark)) elsewhere.set(mark, { value: mark, by });
     }
   }
   const [shared] = elsewhere.size === 1 ? elsewhere.values() : [];

@@ -9,8 +9,19 @@ import { ReadingScanner } from './readings';
 import { findTable, usedColumnsOf } from './table';
 
 function noteColumns({ input, table, options }: CellReader, notes: Notes): void {
-  if (options.field) return;
   const used = usedColumnsOf(table);
+  const fieldColumn = table.header?.cells.indexOf('_field') ?? -1;
+  if (fieldColumn !== -1 && !used.includes(fieldColumn)) {
+    notes.add(
+      input,
+      '"_field"',
+      'the rows of all fields are taken as one; to take one field, give --field NAME=FIELD',
+    );
+  }
+  if (options.measurement !== undefined) {
+    notes.add(input, '--measurement', 'this is a plain table, so all of its rows are taken');
+  }
+  if (options.field) return;
   table.header?.cells.forEach((cell, index) => {
     if (cell === '' || used.includes(index)) return;
     notes.add(input, quote(cell), 'columns are left out unless --field or --tag names them');

@@ -1,6 +1,9 @@
-import type { DecimalMark } from '../options';
+import type { DecimalMark, ImportChoices } from '../options';
 
-const GAP = /^(|\?|[-–—]+|nan|null|none|#?n\/?a)$/i;
+const GAP = /^(|\?|[-–—]+|nan|null|none|#?n\/?a|unavailable|unknown)$/i;
+
+/** `1.000` is not among these, since it may be a thousand. */
+const WHOLE_WITH_ZEROS = /^(?:(-?\d+)[.,](?!000$)|(-?(?:0|\d{4,}))[.,])0+$/;
 
 function grammar(decimal: string, group: string): RegExp {
   const grouped = `[1-9]\\d{0,2}(?:[${group} '’]\\d{3})+|[1-9]\\d?(?:[${group}]\\d\\d)+[${group}]\\d{3}`;
@@ -12,7 +15,13 @@ function grammar(decimal: string, group: string): RegExp {
 
 const GRAMMARS: Record<DecimalMark, RegExp> = { '.': grammar('.', ','), ',': grammar(',', '.') };
 
-export const isGap = (cell: string): boolean => GAP.test(cell);
+/** Tells the cells that hold no reading. `--gap -9999` covers `-9999.0` too. */
+export function gapTest({ gap = [] }: ImportChoices): (cell: string) => boolean {
+  const keyOf = (text: string): string =>
+    plain(text.trim()).toLowerCase().replace(WHOLE_WITH_ZEROS, '$1$2');
+  const given = new Set(gap.map(keyOf));
+  return (cell) => GAP.test(cell) || (given.size > 0 && given.has(keyOf(cell)));
+}
 
 /** Plain digits, spaces and signs, from full-width ones and from the ways to write a negative. */
 function plain(cell: string): string {

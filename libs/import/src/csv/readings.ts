@@ -1,105 +1,154 @@
-import { formatMinute, instantsOf, isRepeat, MS_PER_MINUTE, quote } from '#readings';
-import type { Notes } from '../files/notes';
+import {
+  closingInstantsOf,
+  instantsOf,
+  markedInstantsOf,
+  MS_PER_MINUTE,
+  quote,
+  type WrittenTime,
+} from '#readings';
+import { errorAt } from '../files/input';
+import type { Pair } from '../options';
+import { marksOf, type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
 import type { CellReader } from './cells';
-import { isGap, isNumber } from './numbers';
+import { MarksWatch } from './marks';
+import { isNumber } from './numbers';
 import { RowOrder } from './repeated-hour';
 import { type Row, rowsOf } from './rows';
-import { timeText } from './table';
+import { timeText, usedColumnsOf } from './table';
 
-export interface Reading {
-  readonly line: number;
-  /** The device id and then each tag's value, joined by line breaks, which none of them holds. */
-  readonly series: string;
-  readonly ms: number;
-  /** One for each field; null is a gap. */
-  readonly values: readonly (number | null)[];
-}
-
-/** Two rows of one minute are sure to be noticed if they are no further apart than this. */
-export const REMEMBERED_ROWS = 100_000;
-
-/** Whether text could be taken for other text, which would be another series. */
-const hasLookalike = (text: string): boolean =>
-  text !== text.normalize() || /\p{Cf}|[^\S \n]/u.test(text);
-const LOOKALIKE =
-  'an id or tag has a special space, an invisible character or a Unicode form other than NFC, and is stored as written; if its series is stored under text that only looks the same, change the file to match';
-
-/** For each field, the reading that first gave it a value in one series' minute. */
-type Minute = (Reading | undefined)[];
+const LONGEST_FOOTER = 10;
 
 /** One pass over a file's rows. */
 export class ReadingScanner {
-  /** The latest minutes, in two generations so that memory is bounded. */
-  private recent = [new Map<string, Minute>(), new Map<string, Minute>()];
   private readonly orders = new Map<string, RowOrder>();
+  private readonly marks: MarksWatch;
   /** Rows with numbers and no time: totals if they end the file, and otherwise an error. */
   private readonly footer: Row[] = [];
   private hasData = false;
+  /** The time of the latest row that lay in an hour which the clocks skip. */
+  private skippedWallMs = -Infinity;
 
   constructor(
     private readonly cells: CellReader,
-    private readonly notes: Notes,
-  ) {}
+    private readonly pass: Pass,
+  ) {
+    this.marks = new MarksWatch(cells.table, pass);
+  }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Reading> {
-    for await (const row of rowsOf(this.cells.input, this.cells.table.delimiter)) {
-      if (row.line === this.cells.table.header?.line) continue;
-      if (row.line < this.cells.table.top.line) {
+    const { input, table } = this.cells;
+    for await (const row of rowsOf(input, table.delimiter)) {
+      if (row.line === table.header?.line) continue;
+      if (row.line < table.top.line) {
         this.skip(row, 'above the table');
         continue;
       }
-      const reading = this.read(row);
-      if (reading && this.isNew(row, reading)) yield reading;
+      const reading = this.pass.notes.attempt(() => this.read(row));
+      if (reading) yield reading;
     }
-    if (!this.hasData && this.footer.length > 0) throw this.cells.timeError(this.footer[0]);
+    if (!this.hasData) this.rejectFooter();
     for (const row of this.footer) this.skip(row, 'with no time below the table');
+    this.marks.finish();
   }
 
   private skip(row: Row, what: string): void {
-    this.notes.add(this.cells.input, `line ${row.line}`, what, true);
+    this.pass.notes.add(this.pass.input, `line ${row.line}`, what, true);
+  }
+
+  private rejectFooter(): void {
+    for (const row of this.footer.splice(0)) this.pass.notes.reject(this.cells.timeError(row));
   }
 
   private read(row: Row): Reading | undefined {
     const { cells } = this;
-    const { table, options } = cells;
-    const time = cells.parseTime(timeText(row.cells, table));
+    const text = timeText(row.cells, cells.table);
+    const time = cells.parseTime(text);
     if (!time) {
       this.passOver(row);
       return undefined;
     }
-    if (this.footer.length > 0) throw cells.timeError(this.footer[0]);
+    if (this.footer.length > 0) this.rejectFooter();
     this.hasData = true;
+    // A row with no values, or with a bad one, still takes up its place in the repeated hour.
+    const instants = this.instantsOf(row, time);
     this.checkWidth(row);
 
     const values = cells.values(row);
-    const hasValues = values.some((value) => value !== null);
-    const instants = instantsOf(time, options.zone);
-    const followsOrder = options.repeatedHour === 'in-order';
-    const series = hasValues || followsOrder ? this.seriesOf(row, hasValues) : '';
-    let inOrder = 0;
-    // A row with no values still takes up its place in the repeated hour.
-    if (followsOrder) {
-      const order = this.orders.get(series) ?? new RowOrder();
-      this.orders.set(series, order);
-      inOrder = order.pick(time.wallMs, instants.length > 1);
+    const isFiller = this.isInSkippedHour(time) && values.every((value) => !value);
+    if (values.every((value) => value === null)) {
+      this.skip(row, 'with no values');
+    } else if (isFiller) {
+      this.skip(row, 'of zeros in the hour that the clocks skip');
+    } else {
+      const series = this.seriesOf(row);
+      const stampedMs = cells.instant(row, instants);
+      const ms = storedMsOf(this.pass, row.line, text, stampedMs);
+      this.marks.see(row.line, time, stampedMs);
+      return { line: row.line, series, ms, values };
     }
-    if (hasValues) {
-      return { line: row.line, series, ms: cells.instant(row, instants, inOrder), values };
-    }
-    this.skip(row, 'with no values');
     return undefined;
+  }
+
+  /** What the row's time can mean, after the order of the rows has settled what it can. */
+  private instantsOf(row: Row, time: WrittenTime): readonly number[] {
+    const { table, options } = this.cells;
+    const marks = marksOf(options);
+    const instants = markedInstantsOf(time, options.zone, marks);
+    if (options.repeatedHour !== 'in-order') return instants;
+    const labels = [table.device, ...table.tags.map(({ index }) => index)];
+    const key = labels.map((index) => (index === undefined ? '' : row.cells[index])).join('\n');
+    const order = this.orders.get(key) ?? new RowOrder();
+    this.orders.set(key, order);
+    // The first of the repeated hours may be said to end at 03:00, as the second is.
+    const closing =
+      marks === 'end' && order.follows(time.wallMs) ? closingInstantsOf(time, options.zone) : [];
+    return order.pick(time.wallMs, closing.length > 1 ? closing : instants);
+  }
+
+  /** Where times close their intervals, a file that lists the skipped hour may list it up to 03:00. */
+  private isInSkippedHour(time: WrittenTime): boolean {
+    const { options } = this.cells;
+    if (!options.zone) return false;
+    if (instantsOf(time, options.zone).length === 0) {
+      this.skippedWallMs = time.wallMs;
+      return true;
+    }
+    return (
+      marksOf(options) === 'end' &&
+      Math.abs(time.wallMs - this.skippedWallMs) <= 60 * MS_PER_MINUTE &&
+      closingInstantsOf(time, options.zone).length === 0
+    );
   }
 
   /** A row whose time cannot be read is left out only if no reading goes with it. */
   private passOver(row: Row): void {
-    const texts = this.cells.table.fields.map(({ index }) => row.cells[index] ?? '');
-    const hasDigits = /\d\d/.test(timeText(row.cells, this.cells.table));
-    if (texts.every(isGap)) this.skip(row, 'with no values');
-    else if (!texts.some(isNumber) && !(hasDigits && this.hasData))
+    const { cells } = this;
+    this.checkRepeatedHeader(row);
+    const texts = cells.table.fields.map(({ index }) => row.cells[index] ?? '');
+    const hasDigits = /\d\d/.test(timeText(row.cells, cells.table));
+    if (texts.every(cells.isGap)) {
+      this.skip(row, 'with no values');
+    } else if (!texts.some(isNumber) && !(hasDigits && this.hasData)) {
       this.skip(row, 'of text, such as units');
-    else if (hasDigits || this.footer.length >= 10)
-      throw this.cells.timeError(this.footer[0] ?? row);
-    else this.footer.push(row);
+    } else {
+      this.footer.push(row);
+      if (hasDigits || this.footer.length > LONGEST_FOOTER) this.rejectFooter();
+    }
+  }
+
+  /** Joined files repeat their header, and the rows below it would be misread if it has changed. */
+  private checkRepeatedHeader({ line, cells }: Row): void {
+    const { input, table } = this.cells;
+    const header = table.header?.cells;
+    if (!header || !table.time.every((index) => header[index] && cells.includes(header[index])))
+      return;
+    const moved = usedColumnsOf(table).find((index) => cells[index] !== header[index]);
+    if (moved === undefined) return;
+    throw errorAt(
+      input,
+      `line ${line}`,
+      `another header has ${quote(cells[moved] ?? '')} where line ${table.top.line} has ${quote(header[moved])}; put each table in a file of its own`,
+    );
   }
 
   private checkWidth(row: Row): void {
@@ -115,44 +164,14 @@ export class ReadingScanner {
     }
   }
 
-  private seriesOf(row: Row, needsDevice: boolean): string {
-    const { device, tags } = this.cells.table;
-    let series = device === undefined ? '' : this.cells.label(row, device);
-    if (device !== undefined && series === '' && needsDevice) {
-      throw this.cells.error(row, `the row has values but no device id in column ${device + 1}`);
+  private seriesOf(row: Row): string {
+    const { cells } = this;
+    const { device, tags } = cells.table;
+    const id = device === undefined ? '' : cells.label(row, device);
+    if (device !== undefined && id === '') {
+      throw cells.error(row, `the row has values but no device id in column ${device + 1}`);
     }
-    for (const { index } of tags) series += `\n${this.cells.label(row, index)}`;
-    if (hasLookalike(series)) this.notes.add(this.cells.input, `line ${row.line}`, LOOKALIKE);
-    return series;
-  }
-
-  /** Messages have no order, so of two values for one minute, either could be the one kept. */
-  private isNew(row: Row, reading: Reading): boolean {
-    const { table, options } = this.cells;
-    const minute = Math.floor(reading.ms / MS_PER_MINUTE);
-    const key = `${minute} ${reading.series}`;
-    const known = this.recent[0].get(key) ?? this.recent[1].get(key) ?? [];
-    const merged = reading.values.map((value, field) => {
-      const earlier = known[field];
-      if (value === null || !earlier) return value === null ? earlier : reading;
-      const { name } = table.fields[field];
-      // A field that the settings do not name may be a sum, which has the strictest rule.
-      const fn = options.usageFields.find((usage) => usage.name === name)?.fn ?? 'sum';
-      const first = earlier.values[field] ?? NaN;
-      if (isRepeat(fn, first, value, reading.ms - earlier.ms)) return earlier;
-      const hint = options.repeatedHour ? ', give --repeated-hour in-order' : '';
-      throw this.cells.error(
-        row,
-        `${name} is ${value}, and line ${earlier.line} has ${first} for the same series and minute (${formatMinute(minute)}), and only one can be stored; tell them apart with --tag or --device-column${hint}, or remove one`,
-      );
-    });
-    if (!merged.includes(reading)) {
-      this.skip(row, 'with the same minute and values as an earlier one');
-      return false;
-    }
-    if (this.recent[0].size >= REMEMBERED_ROWS)
-      this.recent = [new Map<string, Minute>(), this.recent[0]];
-    this.recent[0].set(key, merged);
-    return true;
+    const pairs = tags.map(({ name, index }): Pair => [name, cells.label(row, index)]);
+    return seriesOf(this.pass, row.line, id, pairs);
   }
 }

@@ -7,6 +7,7 @@ interface Change {
   readonly aroundMs: number;
   readonly newestFirst: boolean;
   readonly seen: Set<number>;
+  readonly taken: Set<number>;
   turnedBack: boolean;
 }
 
@@ -18,16 +19,22 @@ export class RowOrder {
   private previousMs: number | undefined;
   private change: Change | undefined;
 
-  /** Takes every row of the series in turn. Gives 0 for the earlier instant and 1 for the later. */
-  pick(wallMs: number, isRepeated: boolean): 0 | 1 {
+  /** Whether the series' previous row is within an hour of this time. */
+  follows(wallMs: number): boolean {
+    return Math.abs(wallMs - (this.previousMs ?? Infinity)) <= 60 * MS_PER_MINUTE;
+  }
+
+  /** Takes every row of the series in turn, with the instants that it can mean, and leaves one. */
+  pick(wallMs: number, instants: readonly number[]): readonly number[] {
     const stepMs = wallMs - (this.previousMs ?? wallMs);
     this.previousMs = wallMs;
-    if (!isRepeated) return 0;
+    if (instants.length < 2) return instants;
     if (!this.change || Math.abs(wallMs - this.change.aroundMs) > SAME_CHANGE_MS) {
       this.change = {
         aroundMs: wallMs,
         newestFirst: stepMs < 0,
         seen: new Set(),
+        taken: new Set(),
         turnedBack: false,
       };
     }
@@ -35,6 +42,10 @@ export class RowOrder {
     change.turnedBack ||= change.newestFirst ? stepMs > 0 : stepMs < 0;
     const isAgain = change.turnedBack || change.seen.has(wallMs);
     change.seen.add(wallMs);
-    return isAgain === change.newestFirst ? 0 : 1;
+    const [likely, other] = isAgain === change.newestFirst ? instants : instants.toReversed();
+    // The instant of the change has two names, and a row may have had it under the other.
+    const ms = change.taken.has(likely) && !change.taken.has(other) ? other : likely;
+    change.taken.add(ms);
+    return [ms];
   }
 }

@@ -27,7 +27,6 @@ export interface Table extends Columns {
   readonly top: Row;
 }
 
-const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 const TIME_HEADERS = ['timestamp', 'datetime', 'date+time', 'time', 'date'];
 
 /** Gives the same text for a header in any case, width, Unicode form or spacing. */
@@ -45,6 +44,12 @@ export const timeText = (cells: readonly string[], { time }: Columns): string =>
         .map((index) => cells[index] ?? '')
         .join(' ')
         .trim();
+
+export const usedColumnsOf = ({ time, device, fields, tags }: Columns): number[] => [
+  ...time,
+  ...(device === undefined ? [] : [device]),
+  ...[...fields, ...tags].map(({ index }) => index),
+];
 
 /** Looks for the columns in one row, as if it were the header. */
 class HeaderSearch {
@@ -182,8 +187,6 @@ function noHeader(input: Input, searches: readonly HeaderSearch[]): Error {
 
 /** Finds the delimiter and the header: those with which one row has every column asked for. */
 export async function findTable(input: Input, options: ImportOptions): Promise<Table> {
-  const taken = options.field?.find(([name]) => MESSAGE_KEYS.includes(name));
-  if (taken) throw new UsageError(`--field cannot be named ${taken[0]}, a message's own key`);
   const head = await headOf(input);
   const tried: HeaderSearch[] = [];
   for (const delimiter of DELIMITERS) {

@@ -20,6 +20,10 @@ const withClock = (date: RegExp): RegExp =>
 const SPELLINGS = {
   clock: new RegExp(`^${CLOCK}$`, 'i'),
   'year-first': withClock(/(?<year>\d{4})[-/.] ?(?<month>\d\d?)[-/.] ?(?<day>\d\d?)\.?/),
+  // As epochs, these would all be before 2000. Ten digits could be either, and are left to be epochs.
+  compact:
+    /^(?<year>20\d\d)(?<month>\d\d)(?<day>\d\d)(?:[T _-]?(?<hour>\d\d)(?<minute>\d\d)(?<second>\d\d)?(?:(?<utc>Z)|(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?)?)?$/i,
+  'compact-date': withClock(/(?<year>20\d\d)(?<month>\d\d)(?<day>\d\d)/),
   'day-first': withClock(/(?<day>\d\d?)[-/.](?<month>\d\d?)[-/.](?<year>\d{4})/),
   'month-first': withClock(/(?<month>\d\d?)[-/.](?<day>\d\d?)[-/.](?<year>\d{4})/),
 };
@@ -50,6 +54,8 @@ export function orderProvedBy(text: string): DateOrder | undefined {
 export function plainParser(order: DateOrder | undefined): TimeParser {
   const named = MONTH_NAME_FORMATS.map((format) => formatParser(`${format} H:mm`));
   const parseOther: TimeParser = (text) =>
+    parseTime(text, SPELLINGS.compact) ??
+    parseTime(text, SPELLINGS['compact-date']) ??
     named.reduce((time, parse) => time ?? parse(text), epochParser(text));
   return (text) => {
     const match = YEAR_LAST.exec(text);

@@ -1,5 +1,14 @@
 import { readFileSync } from 'node:fs';
-import { type Decoded, type Decoder, formatMinute, type Layout, tagsOf } from '#readings';
+import {
+  type Decoded,
+  type Decoder,
+  formatMinute,
+  type Layout,
+  parsePublishTime,
+  PUBLISH_TIME_ATTRIBUTE,
+  type Resolution,
+  tagsOf,
+} from '#readings';
 import { type Attributes, type FileMessage, parseJson, wholeMessage } from '../files/message';
 
 interface Point {
@@ -27,14 +36,21 @@ export async function decodeFile(
   decoder: Decoder,
 ): Promise<Decoded> {
   const nowMs = Date.now();
-  const { data, attributes, publishTimeMs = nowMs } = readOneMessage(path);
-  const message = { data, attributes: { ...attributes, ...given }, publishTimeMs };
+  const found = readOneMessage(path);
+  const attributes = { ...found.attributes, ...given };
+  const publishTimeMs =
+    parsePublishTime(attributes[PUBLISH_TIME_ATTRIBUTE]) ?? found.publishTimeMs ?? nowMs;
+  const message = { data: found.data, attributes, publishTimeMs };
   const reshaped = (await decoder.reshape?.(message)) ?? message;
   return 'runs' in reshaped ? reshaped : decoder.decode(reshaped, nowMs);
 }
 
+/** Where a message's rows belong. Seconds are kept in the journal alone. */
+export const decodedResolutionOf = ({ journal, resolutions }: Layout): Resolution =>
+  journal?.slotSeconds === 1 ? journal : resolutions[0];
+
 export function pointsOf({ runs }: Decoded, layout: Layout): Point[] {
-  const { measurement, columns } = layout.resolutions[0];
+  const { measurement, columns } = decodedResolutionOf(layout);
   return runs.flatMap(({ series, minutes, values }) => {
     const tags = tagsOf(series.key);
     return minutes.map((minute, row) => {

@@ -17,7 +17,7 @@ export interface Recorded extends FileMessage {
   readonly place: string;
   /** The time of its latest reading, if that is known. */
   latestMs?: number;
-  /** The CSV rows in it. */
+  /** The file's rows in it. */
   readonly rows?: number;
 }
 

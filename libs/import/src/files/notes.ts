@@ -1,4 +1,4 @@
-import { counted } from '#common';
+import { counted, InputError } from '#common';
 import type { Input } from './input';
 
 export interface Note {
@@ -11,11 +11,25 @@ export interface Note {
   readonly places: string[];
 }
 
+/** What is wrong with one row alone. What the whole file leaves open is a plain `InputError`. */
+export class BadRowError extends InputError {
+  constructor(
+    readonly input: Input,
+    readonly line: number,
+    problem: string,
+  ) {
+    super(`${input.name}, line ${line}: ${problem}`);
+  }
+}
+
 const PLACES_KEPT = 5;
 
 /** Counts, by kind, what the user should know of the files although it does not stop the run. */
 export class Notes {
   private readonly kinds = new Map<string, Note>();
+
+  /** With `onBadRow`, a bad row is left out and reported to it. Without, it stops the run. */
+  constructor(private readonly onBadRow?: (problem: string) => void) {}
 
   get all(): Note[] {
     return [...this.kinds.values()];
@@ -26,6 +40,27 @@ export class Notes {
     const note = this.kinds.get(key) ?? { file, what, skipped, count: 0, places: [] };
     this.kinds.set(key, note);
     if (note.count++ < PLACES_KEPT) note.places.push(place);
+  }
+
+  /** Leaves out a bad row, or throws. Any other error is thrown as it is. */
+  reject(error: unknown): void {
+    if (!(error instanceof BadRowError)) throw error;
+    if (!this.onBadRow) {
+      const remedy = 'To publish the good rows and list the others, give --skip-bad-rows.';
+      throw new InputError(`${error.message}\n${remedy}`, { cause: error });
+    }
+    this.add(error.input, `line ${error.line}`, 'that cannot be stored', true);
+    this.onBadRow(error.message);
+  }
+
+  /** Reads one row. Undefined if it is bad, and is left out. */
+  attempt<T>(read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      this.reject(error);
+      return undefined;
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 import { InputError } from '#common';
-import { MS_PER_MINUTE, PUBLISH_TIME_ATTRIBUTE } from '#readings';
+import { MS_PER_MINUTE, parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from '#readings';
 import { errorAt } from '../files/input';
 import { publishProblemOf, type Recorded } from '../files/message';
 import { type Note, Notes } from '../files/notes';
@@ -7,6 +7,8 @@ import type { ImportOptions } from '../options';
 import type { Source } from '../source';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
+
+const ignore = (): undefined => undefined;
 
 /** What the first pass over the files found, and the means to make the second. */
 export interface ReplayPlan {
@@ -20,27 +22,44 @@ export interface ReplayPlan {
   outgoing(shiftMs: number): AsyncIterable<Scheduled>;
 }
 
-/** Some devices send no time, and a mapping dates their readings by when they were published. */
-function dated(message: Recorded, shiftMs: number): Recorded {
-  const firstMs = Date.parse(message.attributes[PUBLISH_TIME_ATTRIBUTE]) || message.publishTimeMs;
+/**
+ * A recording keeps its publish time, so that it cannot undo a later correction, and a mapping can
+ * date readings by it. Anything else gets the present from Pub/Sub. A shift stops at `latestMs`,
+ * since a version from the future would beat every real one.
+ */
+function dated(message: Recorded, shiftMs = 0, latestMs = Infinity): Recorded {
+  const firstMs =
+    parsePublishTime(message.attributes[PUBLISH_TIME_ATTRIBUTE]) ?? message.publishTimeMs;
   if (firstMs === undefined) return message;
-  const first = new Date(firstMs + shiftMs).toISOString();
+  const first = new Date(Math.min(firstMs + shiftMs, latestMs)).toISOString();
   return { ...message, attributes: { ...message.attributes, [PUBLISH_TIME_ATTRIBUTE]: first } };
 }
 
-/** Reads everything once without publishing, so that bad input stops the run before it starts. */
+/**
+ * Reads everything once without publishing, so that bad input stops the run before it starts. With
+ * `skipBadRows`, each bad row is reported to `onBadRow` instead.
+ */
 export async function planReplay(
   sources: readonly Source[],
   options: ImportOptions,
+  onBadRow: (problem: string) => void = ignore,
 ): Promise<ReplayPlan> {
   const needsTimes = options.speed !== undefined || options.shiftToNow === true;
-  const notes = new Notes();
+  const notes = new Notes(options.skipBadRows ? onBadRow : undefined);
   const totals = { messages: 0, rows: 0, bytes: 0 };
   const empty = new Set(sources);
   let leadMs = -Infinity;
   for await (const { source, message, dueMs } of schedule(sources, options, notes)) {
-    const problem = publishProblemOf(dated(message, 0));
+    const problem = publishProblemOf(dated(message));
     if (problem) throw errorAt(source.input, message.place, problem);
+    const published = message.attributes[PUBLISH_TIME_ATTRIBUTE] as string | undefined;
+    if (published !== undefined && parsePublishTime(published) === undefined) {
+      notes.add(
+        source.input,
+        message.place,
+        `${PUBLISH_TIME_ATTRIBUTE} is not ISO 8601 with an offset, so it dates nothing, and a worker with a journal refuses it`,
+      );
+    }
     empty.delete(source);
     totals.messages++;
     totals.rows += message.rows ?? 0;
@@ -65,9 +84,13 @@ export async function planReplay(
         ? (Math.floor(startMs / MS_PER_MINUTE) - Math.floor(leadMs / MS_PER_MINUTE)) * MS_PER_MINUTE
         : 0,
     async *outgoing(shiftMs) {
-      for await (const { message, ...rest } of schedule(sources, options, new Notes())) {
+      const again = new Notes(options.skipBadRows ? ignore : undefined);
+      // By the choice of the shift, this is the end of the minute in which the run starts.
+      const startMs = (Math.floor(leadMs / MS_PER_MINUTE) + 1) * MS_PER_MINUTE + shiftMs;
+      for await (const { message, ...rest } of schedule(sources, options, again)) {
         const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);
-        yield { ...rest, message: { ...dated(message, shiftMs), data } };
+        const latestMs = options.shiftToNow ? startMs + rest.dueMs : Infinity;
+        yield { ...rest, message: { ...dated(message, shiftMs, latestMs), data } };
       }
     },
   };

@@ -1,0 +1,78 @@
+import { isLikelyUnset, isPlausible, quote, shiftMsOf, type TimestampMarks } from '#readings';
+import type { Input } from '../files/input';
+import { isoOf } from '../files/message';
+import { BadRowError, type Notes } from '../files/notes';
+import type { ImportOptions, Pair } from '../options';
+
+/** What one row of a file says, whatever the file's format. */
+export interface Reading {
+  readonly line: number;
+  /** The device id and then each tag's key and value, joined by line breaks, which none holds. */
+  readonly series: string;
+  /** The time to store it at. */
+  readonly ms: number;
+  /** One for each field: null for a gap, and undefined if the row does not speak of the field. */
+  readonly values: readonly (number | null | undefined)[];
+}
+
+/** One pass over a file of rows. */
+export interface Pass {
+  readonly input: Input;
+  readonly options: ImportOptions;
+  readonly notes: Notes;
+}
+
+const LOOKALIKE =
+  'an id or tag has a special space, an invisible character or a Unicode form other than NFC, and is stored as written; if its series is stored under text that only looks the same, change the file to match';
+
+export const marksOf = ({ timestampMarks, usualMarks }: ImportOptions): TimestampMarks =>
+  timestampMarks ?? usualMarks ?? 'start';
+
+export const slotSecondsOf = ({ journal }: ImportOptions): number => (journal === '1s' ? 1 : 60);
+
+/** A tag with no value is left out, as InfluxDB has no such tag. */
+export function seriesOf(
+  { input, notes }: Pass,
+  line: number,
+  device: string,
+  tags: readonly Pair[],
+): string {
+  let series = device;
+  for (const [key, value] of tags) if (value !== '') series += `\n${key}\n${value}`;
+  if (series !== series.normalize() || /\p{Cf}|[^\S \n]/u.test(series)) {
+    notes.add(input, `line ${line}`, LOOKALIKE);
+  }
+  return series;
+}
+
+export function partsOf(series: string): { device: string; tags: Pair[] } {
+  const [device, ...rest] = series.split('\n');
+  const tags: Pair[] = [];
+  for (let at = 0; at < rest.length; at += 2) tags.push([rest[at], rest[at + 1]]);
+  return { device, tags };
+}
+
+/** The time at which a row is stored, if its timestamp is `text` and means `stampedMs`. */
+export function storedMsOf(
+  { input, options, notes }: Pass,
+  line: number,
+  text: string,
+  stampedMs: number,
+): number {
+  const ms = stampedMs - shiftMsOf(marksOf(options), slotSecondsOf(options));
+  if (!isPlausible(ms, options.nowMs)) {
+    throw new BadRowError(
+      input,
+      line,
+      `${quote(text)} is ${isoOf(ms)}, and the worker refuses times before 2000 or over an hour ahead; check --time-format and TIME_ZONE`,
+    );
+  }
+  if (isLikelyUnset(ms)) {
+    notes.add(
+      input,
+      `line ${line}`,
+      "times in the year 2000 are published, but suggest that a meter's clock was not set",
+    );
+  }
+  return ms;
+}
