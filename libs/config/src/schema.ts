@@ -185,7 +185,7 @@ const layout = {
   USAGE_FIELDS: {
     value: v.fields,
     default: 'usage:sum',
-    help: 'The fields to store, as `name:fn` by comma; fn is `sum`, `mean`, `min`, `max`, `last` or `counter`. `name:fn:int` stores integers.',
+    help: 'The fields to store, as `name:fn[:option]...` by comma; fn is `sum`, `mean`, `min`, `max`, `last`, `register` or `counter`. The option `int` stores integers. A `register` also takes `max=30/h`, and one of `wraps=100000`, `resets` and `net`.',
   },
   ROLLUP_INTERVALS: {
     value: v.intervals,
@@ -210,7 +210,7 @@ const layout = {
   REGISTER_MAX_GAP: {
     value: v.duration,
     default: '7d',
-    help: "How far back a `counter` field's previous reading is looked for.",
+    help: 'The longest step of a `register` or `counter` that is booked, and the longest excursion that is passed over.',
   },
   MEASUREMENT_PREFIX: {
     value: v.storedName,

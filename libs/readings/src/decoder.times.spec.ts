@@ -48,6 +48,7 @@ describe('several readings of a minute in one message', () => {
     ['max', 9],
     ['last', 3],
     ['counter', 3],
+    ['register', 3],
   ])('are folded by %s in order of time, and a repeat counts once', async (fn, value) => {
     for (const journal of ['off', '1m'] as const) {
       const result = await decode(shuffled, { fields: usage(fn), journal });

@@ -8,7 +8,7 @@ it('closes the old day with the midnight reading, once, whichever way it comes',
   const env = {
     TIMESTAMP_MARKS: 'end',
     TIME_ZONE: 'Europe/Paris',
-    USAGE_FIELDS: 'usage:counter',
+    USAGE_FIELDS: 'usage:register',
     ROLLUP_INTERVALS: '1d',
     JOURNAL: '1m',
     MESSAGE_MAPPING_FILE: 'mapping.jsonata',

@@ -12,7 +12,7 @@ const decodeCommand: Register = (program) => {
       'after',
       examples(
         'sluice decode message.json',
-        'MESSAGE_MAPPING_FILE=mappings/tasmota.jsonata USAGE_FIELDS=energy_kwh:counter TIME_ZONE=Europe/Paris \\',
+        'MESSAGE_MAPPING_FILE=mappings/tasmota.jsonata USAGE_FIELDS=energy_kwh:register TIME_ZONE=Europe/Paris \\',
         '  sluice decode sensor.json --attribute deviceId=plug-1',
       ),
     )
