@@ -60,12 +60,12 @@ export function viewOf(
   };
 }
 
-/** Finds every resolution that holds something, and the journal, even if the settings leave them out. */
+/** Finds every tier that holds something, with the journal and hints, whatever the settings are now. */
 export async function tablesOf(store: InfluxStore): Promise<Table[]> {
   const configured = store.layout.resolutions.map(({ measurement }) => measurement);
   const isResolution = (name: string): boolean =>
     configured.includes(name) ||
-    name.replace(/_(\d+[mhd]|journal)$/, '_') === `${prefixOf(store)}_`;
+    name.replace(/_(\d+[mhd]|journal|hints)$/, '_') === `${prefixOf(store)}_`;
   const apart = configured.length > 1 && store.targetOf(1).name !== store.targetOf(0).name;
   const tables: Table[] = [];
   for (const tier of apart ? [0, 1] : [0]) {

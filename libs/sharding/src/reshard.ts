@@ -1,6 +1,6 @@
 import { UsageError } from '#common';
 import { type Shard, shardsOf } from '#config';
-import { listDevices } from '#influx';
+import { carryLayoutRecords, listDevices } from '#influx';
 import { Copier, type CopyCounts, type DeviceBatch } from './copier';
 import { type ShardSettings, withNodes } from './nodes';
 import {
@@ -106,10 +106,17 @@ async function moveDevices(
   const moveOf = (batch: DeviceBatch): Move =>
     moves.filter(({ from, to }) => from === batch.from.name && to === batch.to.name)[0];
   const movesSoFar = (): Move[] => moves.filter(({ devices }) => devices > 0);
+  const copy = async (batch: DeviceBatch, counts: CopyCounts): Promise<number> => {
+    // The layout record goes first, so that no node holds points without saying what they mean.
+    if (!options.dryRun && moveOf(batch).devices === 0) {
+      await carryLayoutRecords(batch.from.store, batch.to.store);
+    }
+    return copier.copy(batch, counts);
+  };
   const copyAll = async (): Promise<void> => {
     for (const node of nodes) {
       for await (const batch of batchesOf(node, nodes, ring)) {
-        await copier.copy(batch, moveOf(batch));
+        await copy(batch, moveOf(batch));
         options.onProgress?.(movesSoFar());
       }
     }
@@ -140,7 +147,7 @@ async function moveDevices(
     };
     for await (const batch of batchesOf(node, nodes, ring)) {
       // Each device is compared again just before its delete, as its copy may be days old.
-      const devices = await copier.copy(batch, copyFirst ? { ...NO_COUNTS } : moveOf(batch));
+      const devices = await copy(batch, copyFirst ? { ...NO_COUNTS } : moveOf(batch));
       if (verified.push(...batch.deviceIds) >= DEVICES_PER_DELETE) await deleteVerified();
       moveOf(batch).deleted += devices;
       options.onProgress?.(movesSoFar());

@@ -1,4 +1,13 @@
-import { type Cluster, DAY, DEVICES, devicesOn, type Name, useClusters } from './shard-rig';
+import { claimLayout, InfluxStore, layoutWarnings } from '#influx';
+import {
+  type Cluster,
+  DAY,
+  DEVICES,
+  devicesOn,
+  type Name,
+  settingsOf,
+  useClusters,
+} from './shard-rig';
 import { faults, type Influxd, writeOf } from '../../support';
 
 const newCluster = useClusters();
@@ -69,9 +78,17 @@ describe('sluice reshard', () => {
       `usage_journal,${tags} usage=10 ${DAY}000216302`,
     ].join('\n');
     await fetch(write, { method: 'POST', headers: headersOf(cluster.servers.a), body });
-    const rollups = ['5m', '1d'].map((tier) => `usage_${tier},${tags} usage=2,samples=1i ${DAY}`);
+    const rollups = ['5m', '1d', 'hints'].map(
+      (tier) => `usage_${tier},${tags} usage=2,samples=1i ${DAY}`,
+    );
     await cluster.write('a', rollups, 'long');
-    const everything = ['usage_journal', 'usage_1m', 'long.usage_5m', 'long.usage_1d']
+    const everything = [
+      'usage_journal',
+      'usage_1m',
+      'long.usage_5m',
+      'long.usage_1d',
+      'long.usage_hints',
+    ]
       .flatMap((from) => [`SELECT * FROM ${from} GROUP BY *`, `SHOW FIELD KEYS FROM ${from}`])
       .join(';');
     const before = await dump(cluster, 'a', everything);
@@ -80,11 +97,30 @@ describe('sluice reshard', () => {
     const env = { ...cluster.sharded('ab'), INFLUXDB_ROLLUP_BUCKET: `${database}/long` };
     const result = await cluster.reshard(env, '--delete', '--rate', '1000000');
     expect(result).toMatchObject(DONE);
-    expect(result.stdout).toContain('a -> b: 1 device, 9,007 points; 9,007 copied');
+    expect(result.stdout).toContain('a -> b: 1 device, 9,008 points; 9,008 copied');
     expect(before).toContain('00:00:00.000000001Z');
     expect(before).toContain('00:00:00.000216301Z');
     expect(await dump(cluster, 'b', everything)).toBe(before);
     expect(await cluster.query('a', 'SHOW SERIES')).toMatchObject([{ key: 'usage_placement' }]);
+  });
+
+  it('tells the new node what settings its devices were stored with', async () => {
+    const cluster = await newCluster();
+    await cluster.fill('a');
+    const settings = settingsOf({ ...cluster.alone('a'), JOURNAL: '1m' });
+    const [a, b] = (['a', 'b'] as const).map(
+      (name) => new InfluxStore(cluster.proxies[name].url, settings),
+    );
+    try {
+      expect((await claimLayout(a, settings)).problems).toEqual([]);
+      expect(await cluster.reshard(cluster.sharded('ab'))).toMatchObject(DONE);
+      expect(await layoutWarnings(b, { ...settings, JOURNAL: 'off' })).toEqual([
+        expect.stringMatching(/stored with JOURNAL 1m.*sluice migrate/),
+      ]);
+    } finally {
+      a.close();
+      b.close();
+    }
   });
 
   it('writes no faster than --rate', async () => {
