@@ -73,11 +73,11 @@ groups:
         annotations:
           summary: Messages were dead-lettered as {{ $labels.reason }}.
 
-      - alert: SluiceMinutesReplaced
-        expr: increase(sluice_replaced_minutes_total[30m]) > 0
+      - alert: SluiceReadingsReplaced
+        expr: increase(sluice_replaced_readings_total[30m]) > 0
         labels: { severity: warning }
         annotations:
-          summary: Live minutes were replaced ({{ $labels.cause }}); the log says which JOURNAL to set.
+          summary: Live readings were replaced ({{ $labels.cause }}); the log says which JOURNAL to set.
 
       - alert: SluiceUnsetClock
         expr: increase(sluice_unset_clock_readings_total[30m]) > 0

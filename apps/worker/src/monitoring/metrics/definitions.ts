@@ -48,8 +48,8 @@ export const DEFINITIONS: readonly Definition[] = [
     ]),
   ),
   counter(
-    'replaced_minutes_total',
-    'Live minutes whose reading was replaced in a way that only another JOURNAL makes safe. In a large fleet, only a share is seen.',
+    'replaced_readings_total',
+    'Live readings that replaced another in their minute, in a way that only another JOURNAL makes safe. In a large fleet, only a share is seen.',
     per('cause', ({ cautions }) =>
       (['other-value', 'several-readings'] as const).map((cause) => [
         cause,
