@@ -18,7 +18,7 @@ async function replaceMinutes(rig: Rig) {
 const replaced = (worker: Worker) =>
   Promise.all(
     ['other-value', 'several-readings'].map((cause) =>
-      worker.metric('sluice_replaced_minutes_total', { cause }),
+      worker.metric('sluice_replaced_readings_total', { cause }),
     ),
   );
 
@@ -61,5 +61,13 @@ describe('without the journal that its traffic needs', () => {
     expect(await replaced(worker)).toEqual([0, 5]);
     await worker.logged(/Set JOURNAL=1s/);
     expect(worker.logs.filter(({ deviceId }) => deviceId === 'mended')).toEqual([]);
+
+    // These have the rig's own settings, which leave the journal out.
+    const [check, retry] = await Promise.all([
+      rig.sluice(['check']),
+      rig.sluice(['dead-letters', 'retry', '--dry-run']),
+    ]);
+    expect(check.stdout).toMatch(/failed .*stored with JOURNAL 1m/);
+    expect(retry.stderr).toMatch(/stored with JOURNAL 1m/);
   });
 });

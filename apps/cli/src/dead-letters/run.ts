@@ -12,6 +12,7 @@ import {
   takeCensus,
   type Withheld,
 } from '#dead-letters';
+import { layoutWarnings } from '#influx';
 import { printable } from '#readings';
 import { settingsFor } from '../command';
 import { printJson, warn } from '../output';
@@ -102,9 +103,9 @@ export async function runRetry(flags: Flags): Promise<void> {
   const sources = new Sources(settings, flags);
   const withheld: Withheld[] = [];
   const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;
-  const report = await retryDeadLetters(sources, settings, flags, onWithheld).finally(() =>
-    sources.close(warn),
-  );
+  const report = await retryDeadLetters(sources, settings, flags, onWithheld, async ({ store }) => {
+    for (const problem of await layoutWarnings(store, settings)) warn(problem);
+  }).finally(() => sources.close(warn));
   if (report.letters.remaining > 0) process.exitCode = 1;
   if (flags.json) printJson({ ...report, withheld });
   else printRetry(report, setAsideFiles(settings.DEAD_LETTER_DIR).directory);

@@ -1,3 +1,4 @@
+import type { ShardReader } from '#audit';
 import { SluiceError, UsageError } from '#common';
 import {
   decoderOptionsOf,
@@ -67,6 +68,7 @@ export async function retryDeadLetters(
   settings: RetrySettings,
   { topic = settings.PUBSUB_SPILLWAY_TOPIC, dryRun = false, overwrite = false }: RetryOptions,
   onWithheld: RetrierOptions['onWithheld'],
+  onConnected: (reader: ShardReader) => Promise<void>,
 ): Promise<RetryReport> {
   if (topic === undefined && !dryRun) {
     throw new UsageError(
@@ -84,6 +86,7 @@ export async function retryDeadLetters(
   // The worker uses this library too, and should not have to load the auditing code.
   const { withShards } = await import('#audit');
   return withShards(settings, async (readers) => {
+    for (const reader of readers) await onConnected(reader);
     const retrier = new Retrier({
       layout,
       decoder,
