@@ -48,6 +48,17 @@ describe('with a journal, the newest published reading wins', () => {
     expect(await usageOf(rig, 'killed', 'usage_journal')).toEqual([70, 7]);
     expect(await usageOf(rig, 'killed', 'usage_1m')).toEqual([7]);
     await expectExactRollups(rig, 290);
+
+    const days = ['--from', '2026-07-01', '--to', '2026-07-03'];
+    const [versions, verified] = await Promise.all([
+      rig.sluice(['export', ...days, '--resolution', 'journal', '--device', 'replayed']),
+      rig.sluice(['verify', ...days]),
+    ]);
+    expect(versions.stdout.trim().split(/\r?\n/).slice(1)).toEqual([
+      'replayed,2026-07-01T10:00:00Z,2026-07-01T10:00:05Z,500',
+      'replayed,2026-07-01T10:00:00Z,2026-07-01T11:00:00Z,10',
+    ]);
+    expect(verified).toMatchObject({ code: 0, stdout: expect.stringContaining('No differences') });
   });
 
   test('and with 1s, six deltas add up, repeated and shuffled among three workers', async () => {
