@@ -39,7 +39,7 @@ function orphanedSteps({
   scenario,
 }: World): { tier: number; key: string; minute: number }[] {
   const { fields, resolutions } = scenario.settings.layout;
-  if (!fields.some(({ fn }) => fn === 'counter')) return [];
+  if (!fields.some(({ fn }) => fn === 'counter' || fn === 'register')) return [];
   return history.flatMap(({ worker, tier, point: { key, minute }, orphaned }, index) => {
     if (!orphaned || tier === 0) return [];
     const startOf = (at: number): number =>

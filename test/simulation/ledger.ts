@@ -1,4 +1,4 @@
-import { baseTierOf, tiersOf } from '#readings';
+import { baseTierOf, HINT_TIER, tiersOf } from '#readings';
 import { windowStart } from './calendar';
 import type { Point } from './memory-database';
 import type { Request } from './memory-store';
@@ -32,7 +32,7 @@ export class Ledger {
     private readonly complain: Complain,
   ) {
     this.baseTier = baseTierOf(scenario.settings.layout);
-    for (const tier of tiersOf(scenario.settings.layout)) {
+    for (const tier of [HINT_TIER, ...tiersOf(scenario.settings.layout)]) {
       this.landings[tier] = new Map();
       this.busyUntilMs[tier] = new Map();
     }
@@ -48,7 +48,7 @@ export class Ledger {
     const clash = points.find(({ key }) => (busy.get(key) ?? 0) > sentAtMs + 1e-3);
     if (clash) this.complain('one-write', `two writes of ${clash.key} are open at tier ${tier}`);
     for (const { key } of points) busy.set(key, sentAtMs + openMs);
-    if (tier > this.baseTier) return;
+    if (tier !== this.baseTier) return;
 
     const { rate } = this.scenario.settings;
     const excess = (this.excess[shard] ??= { points: 0, atMs: 0 });

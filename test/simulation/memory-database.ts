@@ -1,4 +1,4 @@
-import type { Rows } from '#readings';
+import { HINT_TIER, type Rows } from '#readings';
 import type { RecentMarks, RegisterReading, Span } from '#storage';
 import { MemoryJournal } from './memory-journal';
 
@@ -55,10 +55,16 @@ export class MemoryDatabase {
     return answer;
   }
 
-  register(field: number, end: 'first' | 'last', span: Span): RegisterReading | undefined {
+  register(
+    field: number,
+    end: 'first' | 'last',
+    span: Span,
+    zeroCounts: boolean,
+  ): RegisterReading | undefined {
     let found: RegisterReading | undefined;
     for (const [minute, values] of this.tier(0).get(span.series.key) ?? []) {
-      if (minute < span.from || minute >= span.to || !values[field]) continue;
+      if (minute < span.from || minute >= span.to) continue;
+      if (Number.isNaN(values[field]) || (values[field] === 0 && !zeroCounts)) continue;
       if (!found || minute < found.minute === (end === 'first')) {
         found = { minute, value: values[field] };
       }
@@ -84,6 +90,7 @@ export class MemoryDatabase {
   /** As dropping the database and making it again. */
   clear(): void {
     this.tiers.length = 0;
+    this.tier(HINT_TIER).clear();
     this.journal.series.clear();
     this.marks.length = 0;
   }

@@ -1,5 +1,5 @@
 import type { Clock } from '#common';
-import { JOURNAL_TIER, type Rows, versionOf } from '#readings';
+import { type Field, JOURNAL_TIER, type Rows, versionOf } from '#readings';
 import {
   type Failure,
   type RecentMarks,
@@ -45,6 +45,8 @@ export class MemoryStore implements Store {
   mostPoints = Infinity;
   /** The length of the journal's slots, if there is one. */
   slotSeconds = 60;
+  /** They say for which registers 0 is a reading. */
+  fields: readonly (Field | undefined)[] = [];
   /** By tier. */
   horizons: number[] = [];
   onStored: ((tier: number, point: Point) => void) | undefined;
@@ -96,7 +98,9 @@ export class MemoryStore implements Store {
     spans: readonly Span[],
   ): Promise<(RegisterReading | undefined)[]> {
     return this.send('register', 0, [], spans, () =>
-      spans.map((span) => this.database.register(field, end, span)),
+      spans.map((span) =>
+        this.database.register(field, end, span, this.fields[field]?.mode !== undefined),
+      ),
     );
   }
 

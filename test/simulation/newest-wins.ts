@@ -63,7 +63,7 @@ function possibleValues(all: readonly Version[], tickMs: number): number[] {
 function minuteOf({ fn, int }: Field, slotValues: number[]): number {
   const values = slotValues.filter((value) => !Number.isNaN(value));
   if (values.length === 0) return NaN;
-  const value = FOLD[fn === 'counter' ? 'last' : fn](values);
+  const value = FOLD[fn === 'counter' || fn === 'register' ? 'last' : fn](values);
   return int ? Math.round(value) : value;
 }
 

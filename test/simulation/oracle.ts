@@ -1,14 +1,10 @@
 import type { Field } from '#readings';
+import { registerSteps, type Sample } from './register-oracle';
 
 // What the manual says a rollup is, worked out from the minutes alone for every tier. It shares no
 // code with the rollup library.
 
 type Minutes = ReadonlyMap<number, readonly number[]>;
-
-interface Sample {
-  readonly minute: number;
-  readonly value: number;
-}
 
 /** One series' rollups by window start, with their values in the stored order. */
 export function expectedRollups(
@@ -18,11 +14,12 @@ export function expectedRollups(
   startOf: (minute: number) => number,
 ): Map<number, number[]> {
   const ascending = [...minutes.keys()].sort((a, b) => a - b);
-  const samples = fields.map(({ fn }, field) => {
+  const samples = fields.map((options, field) => {
     const read = ascending
       .map((minute) => ({ minute, value: minutes.get(minute)![field] }))
       .filter(({ value }) => !Number.isNaN(value));
-    return fn === 'counter' ? stepsOf(read, gapMinutes) : read;
+    if (options.fn === 'register') return registerSteps(read, options, gapMinutes);
+    return options.fn === 'counter' ? stepsOf(read, gapMinutes) : read;
   });
   const rollups = new Map<number, number[]>();
   for (const start of new Set(ascending.map(startOf))) {
@@ -52,7 +49,7 @@ export const FOLD: Record<Field['fn'], (values: number[]) => number> = {
   last: (values) => values[values.length - 1],
 };
 
-/** What each reading of a register books. */
+/** What each reading of a `counter` books. */
 function stepsOf(readings: readonly Sample[], gapMinutes: number): Sample[] {
   return readings.map(({ minute, value }, index) => {
     const previous = readings.findLast((other, at) => at < index && other.value !== 0);

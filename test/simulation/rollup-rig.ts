@@ -22,6 +22,7 @@ export const whole = (run: Run): Slice => ({ run, from: 0, to: run.minutes.lengt
 interface RigOptions extends LayoutOptions {
   readonly batchPoints?: number;
   readonly cacheBytes?: number;
+  readonly thorough?: boolean;
   /** Another rig, whose clock and database this one shares as a second writer. */
   readonly beside?: RollupRig;
 }
@@ -36,10 +37,17 @@ export class RollupRig {
   readonly batcher: RollupBatcher<Run>;
   readonly rolledUp: { slice: Slice; fault: Fault | undefined }[] = [];
 
-  constructor({ batchPoints = 1, cacheBytes = 1e6, beside, ...options }: RigOptions = {}) {
+  constructor({
+    batchPoints = 1,
+    cacheBytes = 1e6,
+    thorough,
+    beside,
+    ...options
+  }: RigOptions = {}) {
     const layout = createLayout(options);
     const clock = (this.clock = beside?.clock ?? new FakeClock());
     this.store = new MemoryStore(clock, beside?.store.database, beside ? 'second' : 'first');
+    this.store.fields = layout.fields;
     this.connection = new Connection({
       clock,
       signal: new AbortController().signal,
@@ -56,6 +64,7 @@ export class RollupRig {
     this.batchWriter = new BatchWriter(0, shared);
     this.rollupWriter = new RollupWriter({
       ...shared,
+      thorough,
       readAllowance: new LocalAllowance(clock, 2500, 0.2),
     });
     this.batcher = new RollupBatcher({

@@ -44,6 +44,18 @@ export interface Scenario {
 }
 
 const TIERS = [[5], [5], [2], [15], [5, 60], [2, 10], [30, 120], [5, 60, 1440], [3, 15, 60]];
+const REGISTERS = ['counter', 'register', 'register'] as const;
+const REGISTER_OPTIONS: Partial<Field>[] = [
+  {},
+  {},
+  {},
+  {},
+  { max: { rise: 900, per: 'h' } },
+  { wraps: 21_000 },
+  { wraps: 21_000, max: { rise: 300, per: 'm' } },
+  { mode: 'resets' },
+  { mode: 'net', max: { rise: 100, per: 'm' } },
+];
 const ZONES = new Map(PLACES.map(({ zone }) => [zone, zone ? new Zone(zone) : undefined]));
 
 export function scenarioOf(dice: Dice): Scenario {
@@ -93,8 +105,9 @@ function anyScenario(dice: Dice): Scenario {
   const redelivers = !flood && dice.chance(workers === 1 ? 0.4 : 0.75) ? 1 : 0;
   const layout = createLayout({
     fields: Array.from({ length: dice.pick([1, 1, 2, 3]) }, (_, index): Field => {
-      const fn = dice.chance(0.25) ? 'counter' : dice.pick(ROLLUP_FUNCTIONS.slice(0, -1));
-      return { name: `f${index}`, fn, int: dice.chance(0.2) };
+      const fn = dice.pick(dice.chance(0.35) ? REGISTERS : ROLLUP_FUNCTIONS);
+      const options = fn === 'register' ? dice.pick(REGISTER_OPTIONS) : {};
+      return { name: `f${index}`, fn, int: dice.chance(0.2), ...options };
     }),
     intervals: dice.pick(TIERS).map((minutes) => ({ name: `${minutes}m`, minutes })),
     journal: dice.pick(['off', 'off', 'off', '1m', '1s'] as const),

@@ -82,7 +82,7 @@ export class Traffic {
           const values = this.scenario.settings.layout.fields.map(({ name, fn, int }, field) => {
             const value = dice.chance(this.missing)
               ? NaN
-              : this.valueOf(minute, fn === 'counter', int);
+              : this.valueOf(minute, fn === 'counter' || fn === 'register', int);
             if (!Number.isNaN(value)) reading[name] = value;
             else if (field === 0 || dice.chance(0.5)) reading[name] = null;
             return value;
@@ -127,7 +127,8 @@ export class Traffic {
     const fraction = int ? 0 : dice.int(0, 3) / 4;
     if (!register) return dice.int(-20, 400) + fraction;
     const level = 20_000 + (minute - this.minutes[0]) * 10 + dice.int(0, 9) + fraction;
-    // A glitch, a small fall or a reset.
-    return dice.chance(this.odd) ? dice.pick([0, 0, level - 300, dice.int(1, 50)]) : level;
+    // A stray zero, a small fall, a reset, a spike or a sentinel.
+    const odd = [0, 0, level - 300, dice.int(1, 50), level * 10, 2 ** 32 - 1];
+    return dice.chance(this.odd) ? dice.pick(odd) : level;
   }
 }

@@ -86,6 +86,7 @@ export class Worker {
     this.batches[shard] = { stored: [], marked: false };
     store.slotSeconds = world.scenario.settings.layout.journal?.slotSeconds ?? 60;
     store.mostPoints = world.scenario.faults.mostPointsPerRequest;
+    store.fields = world.scenario.settings.layout.fields;
     store.refuses = (tier, point) => this.refuses(tier, point);
     store.fateOf = (request) => this.sent(request, shard);
     store.onStored = (tier, point) => this.landed(tier, point, shard);

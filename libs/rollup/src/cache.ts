@@ -1,7 +1,8 @@
-import { JOURNAL_TIER, type Layout, Windows } from '#readings';
+import { HINT_TIER, JOURNAL_TIER, type Layout, readsZero, Windows } from '#readings';
 import type { Slice, Span } from '#storage';
 import { JournalCache } from './journal-cache';
 import { KnownRows, type RowShape } from './known-rows';
+import { RegisterNotes } from './register-notes';
 import { registerFields } from './registers';
 
 interface Tier {
@@ -22,19 +23,24 @@ export class Cache {
   /** How many minutes a write has changed from a value that was in the cache. */
   overwrittenMinutes = 0;
   private readonly tiers: Tier[];
+  private readonly notes = new Map<string, RegisterNotes>();
+  private readonly fields: number;
   private rowBytes = 0;
+  private noteBytes = 0;
 
   constructor(
     layout: Layout,
     private readonly maxBytes: number,
   ) {
     this.journal = layout.journal && new JournalCache(layout.fields, layout.journal.slotSeconds);
+    this.fields = layout.fields.length;
     const registers = registerFields(layout);
     this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
       shape: {
         width: columns.length,
         windows: new Windows(minutes, tier === 0 ? undefined : layout.zone),
         registers: tier === 0 ? registers : [],
+        zeroReaders: registers.filter((field) => readsZero(layout.fields[field])),
       },
       series: new Map(),
       writesDuringRead: new Map(),
@@ -42,7 +48,11 @@ export class Cache {
   }
 
   get bytes(): number {
-    return this.rowBytes + (this.journal?.bytes ?? 0);
+    return this.rowBytes + this.noteBytes + (this.journal?.bytes ?? 0);
+  }
+
+  get isOverfull(): boolean {
+    return this.bytes > this.maxBytes;
   }
 
   /** An entry stays until it is evicted or dropped. After changing one, call `updateSize`. */
@@ -57,9 +67,17 @@ export class Cache {
     return known;
   }
 
-  updateSize(key: string, known: KnownRows): void {
+  notesOf(key: string): RegisterNotes {
+    let notes = this.notes.get(key);
+    if (!notes) this.notes.set(key, (notes = new RegisterNotes(this.fields)));
+    notes.recentlyUsed = true;
+    return notes;
+  }
+
+  updateSize(key: string, known: KnownRows | RegisterNotes): void {
     const bytes = known.bytes + key.length;
-    this.rowBytes += bytes - known.countedBytes;
+    if (known instanceof RegisterNotes) this.noteBytes += bytes - known.countedBytes;
+    else this.rowBytes += bytes - known.countedBytes;
     known.countedBytes = bytes;
   }
 
@@ -74,6 +92,10 @@ export class Cache {
     dropsWhenSent: number,
   ): void {
     if (tier >= this.tiers.length) return;
+    if (tier === HINT_TIER) {
+      for (const { run } of slices) this.notes.get(run.series.key)?.forgetHints();
+      return;
+    }
     const trusted = confirmed && dropsWhenSent === this.drops;
     if (tier === JOURNAL_TIER) {
       for (const slice of slices) this.journal?.recordWrite(slice, trusted);
@@ -116,6 +138,11 @@ export class Cache {
   }
 
   evict(tier: number, key: string): void {
+    if (tier === HINT_TIER) {
+      this.noteBytes -= this.notes.get(key)?.countedBytes ?? 0;
+      this.notes.delete(key);
+      return;
+    }
     if (tier === JOURNAL_TIER) {
       this.journal?.evict(key);
       return;
@@ -125,7 +152,9 @@ export class Cache {
     series.delete(key);
   }
 
-  drop(): void {
+  /** That a series has no hints stays true until a writer stores some, and its mark says so. */
+  drop(hintsAdded = true): void {
+    for (const notes of this.notes.values()) if (hintsAdded || notes.hasHints) notes.forgetHints();
     this.drops++;
     this.rowBytes = 0;
     this.journal?.drop();
@@ -135,8 +164,9 @@ export class Cache {
   /** Evicts the oldest series until the cache fits. Recently used ones get a second chance. */
   shrink(): void {
     const journal = this.journal ? [[JOURNAL_TIER, this.journal] as const] : [];
+    const notes = [HINT_TIER, { series: this.notes }] as const;
     for (const keepUsed of [true, false]) {
-      for (const [tier, { series }] of [...this.tiers.entries(), ...journal]) {
+      for (const [tier, { series }] of [...this.tiers.entries(), ...journal, notes]) {
         for (const [key, known] of series) {
           if (this.bytes <= this.maxBytes) return;
           if (keepUsed && known.recentlyUsed) known.recentlyUsed = false;

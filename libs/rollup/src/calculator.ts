@@ -2,15 +2,18 @@ import {
   type Layout,
   lowerBound,
   MS_PER_MINUTE,
+  readsZero,
   type Run,
   type Series,
   type Windows,
 } from '#readings';
 import type { RegisterReading, Store } from '#storage';
+import type { Attempt, ReadyWindow } from './attempt';
+import type { Hint } from './booking';
 import type { Cache } from './cache';
 import { rollUp } from './functions';
-import type { KnownRows } from './known-rows';
 import type { Missing, Reader } from './reader';
+import type { RegisterPlanner } from './register-planner';
 import { findReadingRow, type RegisterEvent, registerFields, type WindowRows } from './registers';
 import { sortedUnique, type TouchedSeries } from './touched';
 
@@ -24,13 +27,16 @@ export interface Task extends TouchedSeries {
   readonly extraStarts?: readonly number[];
 }
 
-/** One try at computing a series from the cache. What it lacks is added to `missing`. */
-interface Attempt {
-  readonly series: Series;
-  readonly known: KnownRows;
-  readonly missing: Missing;
-  readonly readAhead: boolean;
+/** What registers give besides their rollups. */
+export interface RegisterFindings {
+  /** Hints that are not known to be stored. */
+  readonly hints: { readonly series: Series; readonly hints: readonly Hint[] }[];
+  /** What closed windows would hold if they could be written. */
+  readonly closed: Run[];
+  usedContext: boolean;
 }
+
+export const noFindings = (): RegisterFindings => ({ hints: [], closed: [], usedContext: false });
 
 /** Computes one tier's rollups from whole windows, reading what the cache cannot tell. */
 export class Calculator {
@@ -46,19 +52,30 @@ export class Calculator {
     private readonly cache: Cache,
     private readonly reader: Reader,
     private readonly store: Store,
+    /** Only the tier above the minutes has one, and only if there are registers. */
+    private readonly planner?: RegisterPlanner,
   ) {
-    this.registers = tier === 1 ? registerFields(layout) : [];
+    this.registers = planner ? registerFields(layout) : [];
   }
 
   /** One run for each task, in any order. A window with no rows has no rollup. */
-  async compute(tasks: readonly Task[], readAhead: boolean): Promise<Run[]> {
+  async compute(
+    tasks: readonly Task[],
+    readAhead: boolean,
+    findings = noFindings(),
+  ): Promise<Run[]> {
+    if (this.planner) this.planner.horizon = await this.store.horizon(0);
     const runs: Run[] = [];
     for (let left = tasks; left.length > 0;) {
-      const missing: Missing = { rows: [], registers: [] };
+      const missing: Missing = { rows: [], registers: [], hints: [], contextMinutes: 0 };
       const unfinished: Task[] = [];
       for (const task of left) {
         const known = this.cache.of(this.tier - 1, task.series.key);
-        const run = this.attempt(task, { series: task.series, known, missing, readAhead });
+        const run = this.attempt(
+          task,
+          { series: task.series, known, missing, readAhead },
+          findings,
+        );
         if (run) runs.push(run);
         else unfinished.push(task);
       }
@@ -70,17 +87,26 @@ export class Calculator {
   }
 
   /** Undefined if the cache lacks something, which must be read before the next attempt. */
-  private attempt(task: Task, attempt: Attempt): Run | undefined {
-    let starts = sortedUnique(task.starts);
-    if (!this.hasRows(starts, attempt)) return undefined;
-    if (this.registers.length > 0 || task.extraStarts) {
-      const missingBefore = attempt.missing.registers.length;
-      const following = this.followingWindows(starts, attempt);
-      if (attempt.missing.registers.length > missingBefore) return undefined;
-      starts = sortedUnique([...starts, ...following, ...(task.extraStarts ?? [])]);
-      if (!this.hasRows(starts, attempt)) return undefined;
-    }
-    return this.rollUpAll(starts, attempt);
+  private attempt(task: Task, attempt: Attempt, findings: RegisterFindings): Run | undefined {
+    const { series, missing } = attempt;
+    const touched = sortedUnique(task.starts);
+    if (!this.hasRows(touched, attempt)) return undefined;
+    const missingBefore = missing.registers.length;
+    const following = this.followingWindows(touched, attempt);
+    if (missing.registers.length > missingBefore) return undefined;
+    const changed = following.length > 0 ? sortedUnique([...touched, ...following]) : touched;
+    const starts = task.extraStarts ? sortedUnique([...changed, ...task.extraStarts]) : changed;
+    if (starts !== touched && !this.hasRows(starts, attempt)) return undefined;
+    const windows = this.readyWindows(starts, attempt);
+    if (!this.planner) return this.rollUpAll(series, windows);
+    if (missing.registers.length > missingBefore) return undefined;
+    const cause = { starts: changed, atEnd: changed.length === touched.length };
+    const plan = this.planner.plan(windows, cause, attempt);
+    if (!plan) return undefined;
+    if (plan.hints.length > 0) findings.hints.push({ series, hints: plan.hints });
+    if (plan.closed.length > 0) findings.closed.push(this.rollUpAll(series, plan.closed));
+    findings.usedContext ||= plan.usedContext;
+    return this.rollUpAll(series, plan.windows);
   }
 
   /** Whether the cache has all the rows of these windows. Those it lacks are noted as missing. */
@@ -104,48 +130,52 @@ export class Calculator {
     return span === undefined;
   }
 
-  /** The windows of the registers' next readings, whose rises start from readings in `starts`. */
+  /**
+   * The windows of the registers' next readings, whose rises start from readings in `starts`. One
+   * that is further off than the gap books nothing, but it needs a hint that says so.
+   */
   private followingWindows(starts: readonly number[], attempt: Attempt): number[] {
     const following: number[] = [];
+    if (!this.planner) return following;
     starts.forEach((start, index) => {
       const end = this.windows.end(start);
       if (starts[index + 1] === end) return;
       for (const field of this.registers) {
-        const next = this.findReading(
-          field,
-          'first',
-          end,
-          end + this.layout.registerGapMinutes,
-          attempt,
-        );
+        const next = this.findReading(field, 'first', end, Infinity, attempt);
         if (next) following.push(this.windows.start(next.minute));
       }
     });
     return following;
   }
 
-  private rollUpAll(starts: readonly number[], attempt: Attempt): Run | undefined {
-    const { series, known, missing } = attempt;
-    const missingBefore = missing.registers.length;
+  private readyWindows(starts: readonly number[], attempt: Attempt): ReadyWindow[] {
+    const { known: rows } = attempt;
+    const windows: ReadyWindow[] = [];
+    for (const start of starts) {
+      const from = lowerBound(rows.minutes, start);
+      const to = lowerBound(rows.minutes, this.windows.end(start));
+      if (from === to) continue;
+      const window = { start, rows, from, to };
+      if (!this.planner) {
+        windows.push(window);
+        continue;
+      }
+      const { previous, onRegisterEvent } = this.registerContext(start, window, attempt);
+      windows.push({ start, rows, from, to, previous, onRegisterEvent });
+    }
+    return windows;
+  }
+
+  private rollUpAll(series: Series, windows: readonly ReadyWindow[]): Run {
     const minutes: number[] = [];
     let values: number[] = [];
-    for (const start of starts) {
-      const from = lowerBound(known.minutes, start);
-      const to = lowerBound(known.minutes, this.windows.end(start));
-      if (from === to) continue;
-      const window = { rows: known, from, to };
-      const rollup = rollUp(
-        this.layout,
-        this.tier,
-        this.registers.length > 0
-          ? { ...window, ...this.registerContext(start, window, attempt) }
-          : window,
-      );
+    for (const window of windows) {
+      const rollup = rollUp(this.layout, this.tier, window);
       // Most series have one window in a batch, and its array can then be used as it is.
-      if (minutes.push(start) === 1) values = rollup;
+      if (minutes.push(window.start) === 1) values = rollup;
       else for (const value of rollup) values.push(value);
     }
-    return missing.registers.length > missingBefore ? undefined : { series, minutes, values };
+    return { series, minutes, values };
   }
 
   private registerContext(
@@ -156,9 +186,12 @@ export class Calculator {
     const { known } = attempt;
     const previous: (RegisterReading | undefined)[] = [];
     for (const field of this.registers) {
-      if (findReadingRow(known, field, 'first', window.from, window.to) < 0) continue;
+      const zeroCounts = readsZero(this.layout.fields[field]);
+      if (findReadingRow(known, field, 'first', window.from, window.to, zeroCounts) < 0) continue;
       const from = start - this.layout.registerGapMinutes;
-      previous[field] = this.findReading(field, 'last', from, start, attempt);
+      // Looking through all of time is costly, and only tells a long gap from a series' start.
+      const isNear = known.findRegister(field, 'last', from, start) !== 'none';
+      previous[field] = this.findReading(field, 'last', isNear ? from : 0, start, attempt);
     }
     const onRegisterEvent = ({ kind, minute }: RegisterEvent): void => {
       if (kind !== 'reset' || minute <= known.lastCountedReset) return;
@@ -176,10 +209,7 @@ export class Calculator {
     { series, known, missing }: Attempt,
   ): RegisterReading | undefined {
     const found = known.findRegister(field, end, from, to);
-    if (found === 'unknown') {
-      if (end === 'first') to = this.openEnded(to);
-      missing.registers.push({ series, field, end, from, to });
-    }
+    if (found === 'unknown') missing.registers.push({ series, field, end, from, to });
     return typeof found === 'string' ? undefined : found;
   }
 

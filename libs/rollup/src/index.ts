@@ -1,5 +1,10 @@
 export { type Booking, bookRegisters, contextOf, type Hint } from './booking';
-export { METER_EVENT_KINDS, type MeterEvent, type MeterEventKind } from './meter-event';
+export {
+  METER_EVENT_KINDS,
+  type MeterEvent,
+  type MeterEventCounts,
+  type MeterEventKind,
+} from './meter-event';
 export { Cache } from './cache';
 export { rollUp } from './functions';
 export {

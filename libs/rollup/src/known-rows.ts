@@ -9,6 +9,8 @@ export interface RowShape {
   readonly windows: Windows;
   /** The fields that hold a register's readings. Only minutes have any; rollups hold rises. */
   readonly registers: readonly number[];
+  /** Those of them for which 0 is a reading. */
+  readonly zeroReaders?: readonly number[];
 }
 
 const NO_ROWS: Rows = { minutes: [], values: [] };
@@ -31,6 +33,8 @@ export class KnownRows implements Rows {
   /** The size that `Cache` has in its total for this entry. */
   countedBytes = 0;
   recentlyUsed = true;
+  /** A register needed these rows' context in this batch, so they are not trimmed after it. */
+  holdsContext = false;
   private complete: Ranges = [];
   /** By field, the ranges in which all of a register's readings are known, `complete` included. */
   private readonly registerRanges: Ranges[] | undefined;
@@ -167,7 +171,14 @@ export class KnownRows implements Rows {
 
   private readingRow(field: number, end: 'first' | 'last', from: number, to: number): number {
     const { minutes } = this;
-    return findReadingRow(this, field, end, lowerBound(minutes, from), lowerBound(minutes, to));
+    return findReadingRow(
+      this,
+      field,
+      end,
+      lowerBound(minutes, from),
+      lowerBound(minutes, to),
+      this.shape.zeroReaders?.includes(field),
+    );
   }
 
   private markComplete(from: number, to: number): void {

@@ -4,12 +4,16 @@ import type { Connection, Store } from '#storage';
 const OVERLAP_SECONDS = 300;
 /** After this long without a check, marks may have expired unseen. */
 const LONGEST_UNCHECKED_MS = 3_600_000;
+/** A mark that announces hints skips to the next multiple of this, which the others can tell. */
+const HINT_STRIDE = 2 ** 20;
 
 /**
  * A mark is a counter in InfluxDB that a writer raises before it rolls up. The marks tell a writer
  * whether InfluxDB may hold something other than what its cache says.
  */
 export class Marks {
+  /** Whether the changes that the last check found may include new hints. */
+  hintsAdded = false;
   private count = 0;
   private others: ReadonlyMap<string, number> = new Map();
   /** The count of this writer's latest mark at the previous check, if it had one. */
@@ -26,8 +30,9 @@ export class Marks {
     return this.others.size;
   }
 
-  async raise(): Promise<void> {
-    const count = ++this.count;
+  async raise(announcesHints = false): Promise<void> {
+    const count = announcesHints ? (strideOf(this.count) + 1) * HINT_STRIDE : this.count + 1;
+    this.count = count;
     await this.connection.retry('marks', () => this.store.raiseMark(count));
   }
 
@@ -44,6 +49,9 @@ export class Marks {
       const raised = [...others].some(([writer, count]) => count > (this.others.get(writer) ?? 0));
       // If the previous mark is gone, the database may have been dropped and made again.
       const gone = (oldestOwn ?? Infinity) > (this.previousOwn ?? Infinity);
+      this.hintsAdded =
+        sinceMs > LONGEST_UNCHECKED_MS ||
+        [...others].some(([writer, count]) => strideOf(count) > strideOf(this.others.get(writer)));
       this.others = others;
       this.previousOwn = this.count > 0 ? this.count : oldestOwn;
       this.previousCheck = now;
@@ -51,3 +59,5 @@ export class Marks {
     });
   }
 }
+
+const strideOf = (count = 0): number => Math.floor(count / HINT_STRIDE);

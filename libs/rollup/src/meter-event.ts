@@ -24,6 +24,8 @@ export const METER_EVENT_KINDS = [
 
 export type MeterEventKind = (typeof METER_EVENT_KINDS)[number];
 
+export type MeterEventCounts = Record<MeterEventKind, number>;
+
 export interface MeterEvent {
   readonly kind: MeterEventKind;
   readonly field: number;

@@ -1,5 +1,5 @@
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import { JOURNAL_TIER, type Rows } from '#readings';
+import { HINT_TIER, JOURNAL_TIER, type Rows } from '#readings';
 import type { Connection, RegisterReading, Span, Store } from '#storage';
 import type { Cache } from './cache';
 import type { JournalCache } from './journal-cache';
@@ -13,17 +13,26 @@ export interface RegisterSpan extends Span {
   readonly end: 'first' | 'last';
 }
 
+export interface RowSpan extends Span {
+  /** It is expected to hold few rows, however long it is. */
+  readonly sparse?: boolean;
+}
+
 /** What the cache lacks for a computation. */
 export interface Missing {
-  readonly rows: Span[];
+  readonly rows: RowSpan[];
   readonly registers: RegisterSpan[];
+  readonly hints: Span[];
+  /** How many minutes of `rows` are the context of registers. */
+  contextMinutes: number;
 }
 
 /** Spans with equal bounds can share a statement, which is narrowest if their tags are alike. */
 const byBoundsAndKey = (a: Span, b: Span): number =>
   a.from - b.from || a.to - b.to || (a.series.key < b.series.key ? -1 : 1);
 
-const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
+const rowsIn = ({ from, to, sparse }: RowSpan): number =>
+  to === Infinity || sparse ? 0 : to - from;
 
 /** Fills the cache from InfluxDB, in batches, at the read rate. */
 export class Reader {
@@ -36,13 +45,16 @@ export class Reader {
     private readonly allowance: Allowance,
   ) {}
 
-  async fetch(tier: number, { rows, registers }: Missing): Promise<void> {
+  async fetch(tier: number, { rows, registers, hints }: Missing): Promise<void> {
     const { cache, store } = this;
     for (const spans of this.requestsOf(rows, rowsIn)) {
       const read = (): Promise<Rows[]> => store.read(tier, spans);
       await this.paced(spans, () =>
         cache.fill(tier, spans, read, (known, { from, to }, got) => known.replace(from, to, got)),
       );
+    }
+    for (const [span, found] of hints.length > 0 ? await this.readPast(HINT_TIER, hints) : []) {
+      cache.notesOf(span.series.key).learnHints(span, found);
     }
     for (const field of new Set(registers.map((span) => span.field))) {
       for (const end of ['first', 'last'] as const) {
@@ -52,6 +64,18 @@ export class Reader {
         }
       }
     }
+  }
+
+  /** Reads without the cache, and gives each span with its rows. */
+  async readPast(tier: number, missing: Span[]): Promise<[Span, Rows][]> {
+    const answers: [Span, Rows][] = [];
+    for (const spans of this.requestsOf(missing, () => 1)) {
+      await this.paced(spans, async () => {
+        const rows = await this.store.read(tier, spans);
+        spans.forEach((span, index) => answers.push([span, rows[index]]));
+      });
+    }
+    return answers;
   }
 
   async fetchJournal(journal: JournalCache, missing: Span[]): Promise<void> {

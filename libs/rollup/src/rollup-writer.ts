@@ -1,5 +1,13 @@
 import type { Allowance } from '#leaky-bucket';
-import { type Fault, formatMinute, lowerBound, resolutionOf, type Run, Windows } from '#readings';
+import {
+  type Fault,
+  formatMinute,
+  HINT_TIER,
+  lowerBound,
+  resolutionOf,
+  type Run,
+  Windows,
+} from '#readings';
 import {
   BatchWriter,
   type BatchWriterOptions,
@@ -9,10 +17,14 @@ import {
   splitBy,
 } from '#storage';
 import type { Cache } from './cache';
-import { Calculator, type Task } from './calculator';
+import { Calculator, noFindings, type RegisterFindings, type Task } from './calculator';
+import { hintRun, unwrittenHints } from './hints';
 import { Marks } from './marks';
+import type { MeterEventCounts } from './meter-event';
 import { MinuteCalculator } from './minute-calculator';
 import { Reader } from './reader';
+import { RegisterPlanner } from './register-planner';
+import { registerFields } from './registers';
 import { Touched } from './touched';
 
 /** Rows stay cached this long, so that a slightly late reading needs no read. */
@@ -30,6 +42,10 @@ export interface RollupWriterOptions extends BatchWriterOptions {
   readonly writeAllowance?: Allowance;
   /** Windows that end by this minute are not written. */
   readonly frozenBefore?: number;
+  /** Reads the context of every register's windows, so that it relies on no hint and fills them in. */
+  readonly thorough?: boolean;
+  /** Is told of a window that a later reading changes, but that is closed or has begun to expire. */
+  readonly onClosedWindow?: (window: Span) => void;
 }
 
 /** A window whose rollup was not stored, and never will be. */
@@ -45,6 +61,10 @@ export interface RollupWriterStats {
   readonly cacheBytes: number;
   readonly overwrittenMinutes: number;
   readonly registerResets: number;
+  /** As they are met, so a dip that arrives live is a `fall` first, and then `passed-over`. */
+  readonly registerEvents: Readonly<MeterEventCounts>;
+  /** How many windows `onClosedWindow` was told of. */
+  readonly closedWindows: number;
   readonly otherWriters: number;
 }
 
@@ -67,7 +87,10 @@ export class RollupWriter {
   private readonly stages: Stage[];
   private readonly calculators: Calculator[];
   private readonly minuteCalculator: MinuteCalculator | undefined;
+  private readonly planner: RegisterPlanner;
+  private readonly hintWriter: BatchWriter;
   private rollupsWritten = 0;
+  private closedWindows = 0;
   /** The cache may be filled early only once the marks are known, and while no one else writes. */
   private mayReadEarly = false;
 
@@ -80,9 +103,17 @@ export class RollupWriter {
     );
     this.minuteCalculator =
       cache.journal && new MinuteCalculator(layout.fields, cache.journal, this.reader, store);
+    const thorough = options.thorough ?? false;
+    this.planner = new RegisterPlanner(layout, windows.at(1) ?? windows[0], cache, store, thorough);
+    this.closedBefore = options.frozenBefore ?? -Infinity;
+    this.hintWriter = new BatchWriter(HINT_TIER, options);
+    const planners = registerFields(layout).length > 0 ? [this.planner] : [];
     this.calculators = windows
       .slice(1)
-      .map((edges, index) => new Calculator(layout, index + 1, edges, cache, this.reader, store));
+      .map(
+        (edges, index) =>
+          new Calculator(layout, index + 1, edges, cache, this.reader, store, planners.at(index)),
+      );
     this.stages = [this.minuteCalculator, ...this.calculators].flatMap((calculator, tier) =>
       calculator
         ? [
@@ -107,8 +138,15 @@ export class RollupWriter {
       cacheBytes: cache.bytes,
       overwrittenMinutes: cache.overwrittenMinutes,
       registerResets: this.calculators.at(0)?.resets ?? 0,
+      registerEvents: { ...this.planner.events },
+      closedWindows: this.closedWindows,
       otherWriters: this.marks.otherWriters,
     };
+  }
+
+  /** A window that ends by this minute is not rolled up again for a register's later reading. */
+  set closedBefore(minute: number) {
+    this.planner.closedBefore = minute;
   }
 
   /** Call once before the first write, to learn where the other writers stand. */
@@ -151,22 +189,96 @@ export class RollupWriter {
   private async rollUpTier(stage: Stage, tasks: Task[], refused: RefusedWindow[]): Promise<Run[]> {
     // The mark goes first, so a writer that overwrites these rollups will see that rows changed.
     await this.marks.raise();
-    let rollups = await stage.calculator.compute(tasks, true);
+    const hinted = new Set<string>();
+    let findings = noFindings();
+    let rollups = await stage.calculator.compute(tasks, true, findings);
+    // A killed writer may have stored hints without announcing them.
+    let hasNews = await this.writeHints(stage, findings, hinted, refused, findings.usedContext);
     // Even an unchanged rollup is written, since a killed writer may have left a wrong one.
     let unwritten = rollups.map(allRowsOf);
-    while (unwritten.length > 0) {
+    while (unwritten.length > 0 || hasNews) {
       await this.write(stage, unwritten, refused);
       if (!(await this.marks.checkForChanges())) break;
-      this.options.cache.drop();
+      this.options.cache.drop(this.marks.hintsAdded);
       const before = new Map(rollups.map((run) => [run.series.key, run]));
       const again = tasks.map((task) => ({
         ...task,
         extraStarts: before.get(task.series.key)?.minutes,
       }));
-      rollups = await stage.calculator.compute(again, false);
+      findings = noFindings();
+      rollups = await stage.calculator.compute(again, false, findings);
+      hasNews = await this.writeHints(stage, findings, hinted, refused, false);
       unwritten = rollups.flatMap((run) => changedRows(run, before.get(run.series.key)));
     }
+    if (findings.closed.length > 0) await this.reportClosed(stage, findings.closed);
     return rollups;
+  }
+
+  /**
+   * Stores the hints that are not in `written`, and then announces them with a mark, so that a writer
+   * who relied on their absence computes again. Tells whether it announced any.
+   */
+  private async writeHints(
+    stage: Stage,
+    findings: RegisterFindings,
+    written: Set<string>,
+    refused: RefusedWindow[],
+    mustAnnounce: boolean,
+  ): Promise<boolean> {
+    if (findings.hints.length === 0 && !mustAnnounce) return false;
+    const { layout, store, connection, writeAllowance } = this.options;
+    const horizon = await store.horizon(HINT_TIER);
+    const slices = findings.hints.flatMap(({ series, hints }) => {
+      const fresh = unwrittenHints(series, hints, written).filter(
+        ({ minute }) => minute >= horizon,
+      );
+      return fresh.length > 0 ? [allRowsOf(hintRun(series, fresh, layout.fields.length))] : [];
+    });
+    await this.hintWriter.deliver({
+      slices,
+      permit:
+        writeAllowance &&
+        ((n) => writeAllowance.acquire({ live: 0, backfill: n }, connection.signal)),
+      onWritten: (done, fault) => {
+        if (!fault) return;
+        for (const { run, from, to } of done) {
+          const [first, last] = [run.minutes[from], run.minutes[to - 1]];
+          const detail = `the ${layout.hints.measurement} point of ${formatMinute(first)} was not stored: ${fault.detail}`;
+          const span = { from: stage.windows.start(first), to: stage.windows.end(last) };
+          refused.push({
+            series: run.series,
+            ...span,
+            fault: { reason: 'rollup-refused', detail },
+          });
+        }
+      },
+    });
+    const announces = this.planner.usesHints && (slices.length > 0 || mustAnnounce);
+    if (announces) await this.marks.raise(true);
+    return announces;
+  }
+
+  /** Reports the closed windows whose stored rollups are no longer what their minutes give. */
+  private async reportClosed({ tier, windows }: Stage, closed: readonly Run[]): Promise<void> {
+    const { cache, layout, onClosedWindow } = this.options;
+    const width = layout.resolutions[tier].columns.length;
+    const expected = new Map<Span, Run>();
+    for (const { series, minutes, values } of closed) {
+      minutes.forEach((from, row) => {
+        const own = values.slice(row * width, (row + 1) * width);
+        if (!cache.notesOf(series.key).isNews(`closed ${from} ${own.join()}`)) return;
+        expected.set(
+          { series, from, to: windows.end(from) },
+          { series, minutes: [from], values: own },
+        );
+      });
+    }
+    for (const [span, rows] of await this.reader.readPast(tier, [...expected.keys()])) {
+      const run = expected.get(span);
+      if (!run || changedRows(run, { series: span.series, ...rows }).length === 0) continue;
+      this.closedWindows++;
+      onClosedWindow?.(span);
+    }
   }
 
   /** Refuses windows whose rows have begun to expire, since the stored rollup is more complete. */
@@ -231,6 +343,10 @@ export class RollupWriter {
     const latestRows = new Map(below.map(({ series, minutes }) => [series.key, minutes.at(-1)]));
     for (const [key, { starts }] of touched) {
       const known = cache.of(stage.tier - 1, key);
+      if (known.holdsContext) {
+        known.holdsContext = false;
+        continue;
+      }
       const latest = latestRows.get(key) ?? starts[starts.length - 1];
       const next = upcoming.get(key)?.starts.reduce((a, b) => Math.min(a, b));
       const isBulk = next === undefined && starts.length >= BULK_WINDOWS;

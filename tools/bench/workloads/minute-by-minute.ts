@@ -41,7 +41,8 @@ export const features: Workload = async (context) => {
     '5m': {},
     '5m,1h': { ROLLUP_INTERVALS: '5m,1h' },
     '5m,1h,1d': { ROLLUP_INTERVALS: '5m,1h,1d' },
-    '5m, a register': { USAGE_FIELDS: 'usage:counter' },
+    '5m, a counter': { USAGE_FIELDS: 'usage:counter' },
+    '5m, a register': { USAGE_FIELDS: 'usage:register' },
     '5m, a mapping': { MESSAGE_MAPPING_FILE: mappingFile },
   };
   for (const [label, env] of Object.entries(variants)) {
