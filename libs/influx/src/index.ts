@@ -20,7 +20,7 @@ export { listPolicies, readPolicy } from './policy';
 export { readDevices, storedExtent, type StoredRun } from './reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './results';
 export { RevisedRecord, type Revision } from './revised-record';
-export { fieldTypes, listMeasurements, tagKeys } from './schema';
+export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './schema';
 export { setUpTarget } from './setup';
 export { type Target, targetOf } from './target';
 export { type JournalVersions, newestVersions, readJournal } from './journal';
@@ -42,3 +42,5 @@ export {
   type LayoutRecord,
   LayoutRecords,
 } from './layout/record';
+export { canDelete, PauseWatch, withWritesPaused } from './pause';
+export { canSelectByTag, type PointSelection, Table } from './tables';

@@ -7,23 +7,26 @@ import {
   layoutProblems,
   type LayoutRecord,
   LayoutRecords,
+  PauseWatch,
   type RecordedSettings,
   recordedSettingsOf,
 } from '#influx';
 import { hasComputedTiers } from '#readings';
-import { StoreError } from '#storage';
+import { type Slice, StoreError, type WriteVerdict } from '#storage';
 
 /** Retention is at least an hour, and a record is copied four times within it. */
 const RENEWAL_CHECK_MS = 300_000;
 
 /**
  * A node's store that rolls nothing up against the layout record. A migration cannot see an idle
- * worker, so the worker looks at the record itself before it raises a mark.
+ * worker, so the worker looks at the record itself before it raises a mark. It also holds its writes
+ * while `sluice delete` asks for that.
  */
 export class GuardedStore extends InfluxStore {
   private readonly records = new LayoutRecords(this);
   private readonly wanted: RecordedSettings;
   private readonly throttledLog: ThrottledLog;
+  private readonly pauses: PauseWatch;
   private trustedUntilMs = -Infinity;
   private renewAtMs = -Infinity;
 
@@ -38,6 +41,7 @@ export class GuardedStore extends InfluxStore {
   ) {
     super(url, settings, context);
     this.wanted = recordedSettingsOf(settings);
+    this.pauses = new PauseWatch(this, context.clock);
     this.throttledLog = new ThrottledLog(context.log, context.clock);
   }
 
@@ -47,6 +51,15 @@ export class GuardedStore extends InfluxStore {
       (await this.unlessDenied(claimLayout(this, this.settings))) ?? {};
     if (problems.length > 0) throw new SettingsError(problems);
     for (const notice of notices) this.context.log.warn({ url: this.client.url }, notice);
+  }
+
+  override async write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
+    try {
+      await this.pauses.whenWritable();
+    } catch (error) {
+      return { kind: 'unavailable', detail: (error as Error).message };
+    }
+    return super.write(tier, slices);
   }
 
   override async raiseMark(count: number): Promise<void> {

@@ -102,7 +102,8 @@ async function propose(
   const problems = contradictions.map(
     (why) => `In InfluxDB at ${store.client.url}, ${why}. ${REMEDY}`,
   );
-  if (problems.length > 0) return { problems, notices: [] };
+  // The points may be those of another group, with its own settings.
+  if (problems.length > 0 && others.length === 0) return { problems, notices: [] };
   const notices = others.map(
     ({ group, layout }) =>
       `WRITER_GROUP ${group} writes the same measurements with other settings (${layoutChanges(layout, wanted).map(describeChange).join('; ')}). That is right only if the two groups have never had a device in common`,
@@ -111,7 +112,7 @@ async function propose(
     notices.push(`The stored readings have no rollups in ${unbuilt.join(', ')}. ${BUILD_HISTORY}`);
   }
   return {
-    problems,
+    problems: [],
     notices,
     next: revised([], wanted, unbuilt.length > 0 ? 'partial' : 'complete'),
   };

@@ -1,6 +1,6 @@
 // Which changes of the settings leave stored data right. Nothing here talks to a server.
 import { formatDuration, layoutOf, type LayoutSettings } from '#config';
-import type { Field } from '#readings';
+import { formatField } from '#readings';
 
 /** The settings that give stored data its meaning. This is a stored format. */
 export interface RecordedSettings {
@@ -38,8 +38,6 @@ export interface LayoutChange {
    */
   readonly needs: 'nothing' | 'restart' | 'migration';
 }
-
-const formatField = ({ name, fn, int }: Field): string => `${name}:${fn}${int ? ':int' : ''}`;
 
 export function recordedSettingsOf(settings: LayoutSettings): RecordedSettings {
   const { fields, resolutions, deviceTag, zone, registerGapMinutes } = layoutOf(settings);

@@ -1,0 +1,102 @@
+// InfluxDB 2.x can confirm a write and then lose it, if a DELETE that empties its measurement runs
+// at the same moment, or hide it, if the DELETE empties its series. The index that 2.x has is an
+// option on 1.x. So whoever deletes asks the workers to hold their writes meanwhile.
+import { randomBytes } from 'node:crypto';
+import { type Clock, sleep } from '#common';
+import { StoreError } from '#storage';
+import { flavourOf } from './identity';
+import { measurementIn } from './influxql';
+import { escapeMeasurement } from './lines';
+import type { InfluxNode } from './node';
+import { recordsOf } from './results';
+import { prefixOf } from './schema';
+
+/** A worker may start writes for this long after it has seen that there is no pause. */
+const TRUSTED_MS = 1000;
+/** The writes that a worker had started by then are given this long to end. */
+const OPEN_WRITES_MS = 1000;
+const POLL_MS = 250;
+/** A pause that is not renewed ends by itself, so a command that is killed stops no worker for long. */
+const LAPSE_SECONDS = 20;
+const RENEWAL_MS = 5000;
+
+const measurementOf = (node: InfluxNode): string => `${prefixOf(node)}_pauses`;
+
+/** Runs `work` once the workers have stopped writing to a node, and then lets them go on. */
+export async function withWritesPaused(
+  node: InfluxNode,
+  clock: Clock,
+  work: () => Promise<void>,
+): Promise<void> {
+  const series = `${escapeMeasurement(measurementOf(node))},writer=${randomBytes(8).toString('hex')}`;
+  const say = async (paused: boolean): Promise<void> => {
+    const reply = await node.client.write(node.targetOf(0), `${series} paused=${paused}`, 'ns');
+    if (reply.status !== 204) throw node.client.errorOf(reply, node.targetOf(0));
+  };
+  const done = new AbortController();
+  const renew = async (): Promise<never> => {
+    for (;;) {
+      await sleep(clock, RENEWAL_MS, done.signal);
+      // A renewal that fails is made up for by the next.
+      await say(true).catch(() => undefined);
+    }
+  };
+  await say(true);
+  const renewals = renew().catch(() => undefined);
+  try {
+    await sleep(clock, TRUSTED_MS + OPEN_WRITES_MS);
+    await work();
+  } finally {
+    done.abort();
+    await renewals;
+    await say(false).catch(() => undefined);
+  }
+}
+
+/** A worker's side of a pause. It asks the server only when there is something to write. */
+export class PauseWatch {
+  private trustedUntilMs = -Infinity;
+  private waiting: Promise<void> | undefined;
+  private paused = false;
+
+  constructor(
+    private readonly node: InfluxNode,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Resolves when a write may start. It rejects with a `StoreError` if a pause's end cannot be told. */
+  async whenWritable(): Promise<void> {
+    if (this.clock.monotonicMs() < this.trustedUntilMs) return;
+    await (this.waiting ??= this.waitOut().finally(() => (this.waiting = undefined)));
+  }
+
+  private async waitOut(): Promise<void> {
+    for (;;) {
+      const askedAtMs = this.clock.monotonicMs();
+      this.paused = await this.isPaused().catch((error: unknown) => {
+        // A worker without rollups needs neither the right to read nor a server that answers queries.
+        if (error instanceof StoreError && !this.paused) return false;
+        throw error;
+      });
+      if (!this.paused) {
+        this.trustedUntilMs = askedAtMs + TRUSTED_MS;
+        return;
+      }
+      await sleep(this.clock, POLL_MS);
+    }
+  }
+
+  private async isPaused(): Promise<boolean> {
+    const { client } = this.node;
+    if (!(await canDelete(this.node))) return false;
+    const target = this.node.targetOf(0);
+    const [result] = await client.query(target, [
+      `SELECT last("paused") FROM ${measurementIn(target, measurementOf(this.node))} WHERE time > now() - ${LAPSE_SECONDS}s GROUP BY "writer"`,
+    ]);
+    return recordsOf(result).some(({ last }) => last === true);
+  }
+}
+
+export async function canDelete({ client }: InfluxNode): Promise<boolean> {
+  return !['3', 'cloud'].includes(await flavourOf(client));
+}
