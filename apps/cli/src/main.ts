@@ -6,7 +6,9 @@ import { UsageError } from '#common';
 import { checkCommands } from './check';
 import { deadLetterCommands } from './dead-letters';
 import { decodeCommands } from './decode';
+import { deleteCommands } from './delete';
 import { exportCommands } from './export';
+import { migrateCommands } from './migrate';
 import { planCommands } from './plan';
 import { replayCommands } from './replay';
 import { setupCommands } from './setup';
@@ -21,6 +23,8 @@ const COMMANDS = [
   ...planCommands,
   ...verifyCommands,
   ...exportCommands,
+  ...migrateCommands,
+  ...deleteCommands,
   ...deadLetterCommands,
   ...shardCommands,
 ];

@@ -20,3 +20,5 @@ export { VERIFY_SETTINGS, type VerifyJob } from './verify/job';
 export { checkRepairIsSafe } from './verify/repairer';
 export { VerifySummary } from './verify/summary';
 export { Verifier } from './verify/verifier';
+export * from './delete';
+export * from './migrate';

@@ -1,0 +1,1 @@
+export { type DeleteJob, deletePoints, type DeleteResult, type Found } from './delete';
