@@ -6,7 +6,7 @@ import {
   FORMAT_ATTRIBUTE,
   isOversizeAttribute,
   isReservedKey,
-  parseTimestamp,
+  parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
   type RawMessage,
 } from '#readings';
@@ -115,9 +115,9 @@ export interface Unwrapped {
 export function unwrap(attributes: Attributes): Unwrapped | undefined {
   const published = attributes[Added.publishTime];
   if (published === undefined) return undefined;
-  const publishTimeMs = parseTimestamp(published, undefined);
+  const publishTimeMs = parsePublishTime(published);
   const packed = unpack(attributes);
-  if (!packed || typeof publishTimeMs !== 'number') return undefined;
+  if (!packed || publishTimeMs === undefined) return undefined;
   const plain = Object.entries(attributes).filter(([key]) => !isOurs(key));
   return {
     attributes: Object.fromEntries([...plain, ...packed]),

@@ -30,7 +30,8 @@ export class RollupBatcher<R extends Run> {
   private readonly windows: Windows;
   private readonly windowMinutes: number;
   private slices: SliceOf<R>[] = [];
-  private touched = new Touched();
+  /** The first window of each waiting slice, from which on the cache should keep its series' rows. */
+  private upcoming = new Touched();
   private points = 0;
   private due = false;
   private running = false;
@@ -56,7 +57,7 @@ export class RollupBatcher<R extends Run> {
       const slice = { run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) };
       if (slice.from === slice.to) continue;
       this.slices.push(slice);
-      this.touched.addRows(slice, this.firstWindows);
+      this.noteUpcoming(slice);
       this.points += slice.to - slice.from;
     }
     if (this.points >= this.batchPoints) {
@@ -80,7 +81,7 @@ export class RollupBatcher<R extends Run> {
     this.running = true;
     while (this.due) {
       const { slices, touched } = this.nextBatch();
-      const refused = await this.options.rollupWriter.roll(touched, this.firstTier, this.touched);
+      const refused = await this.options.rollupWriter.roll(touched, this.firstTier, this.upcoming);
       const faultOf = faultsOfSlices(slices, refused);
       for (const slice of slices) this.options.onRolledUp(slice, faultOf.get(slice));
     }
@@ -89,7 +90,7 @@ export class RollupBatcher<R extends Run> {
 
   private nextBatch(): { slices: SliceOf<R>[]; touched: Touched } {
     const { isUrgent } = this.options;
-    const { slices: all, touched } = this;
+    const { slices: all, upcoming } = this;
     const slices: SliceOf<R>[] = [];
     const later: SliceOf<R>[] = [];
     let windows = 0;
@@ -101,10 +102,17 @@ export class RollupBatcher<R extends Run> {
       if (!urgent) windows += Math.min(to - from, spanned + 1);
     }
     this.slices = later;
-    this.touched = this.touchedBy(later);
+    // Slices of one row each, as live meters send, touch only the windows that are noted already.
+    const allNoted = later.length === 0 && this.points === all.length;
+    this.upcoming = new Touched();
+    for (const slice of later) this.noteUpcoming(slice);
     this.points = pointsIn(later);
     this.due = later.length > 0;
-    return { slices, touched: later.length > 0 ? this.touchedBy(slices) : touched };
+    return { slices, touched: allNoted ? upcoming : this.touchedBy(slices) };
+  }
+
+  private noteUpcoming({ run, from }: SliceOf<R>): void {
+    this.upcoming.add(run.series, this.firstWindows.start(run.minutes[from]));
   }
 
   private touchedBy(slices: readonly SliceOf<R>[]): Touched {

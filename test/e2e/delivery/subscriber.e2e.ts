@@ -609,6 +609,15 @@ describe('publishing', () => {
     standIn.createSubscription('elsewhere', other.subscription);
     await until(() => spillway.problem?.includes('topics/elsewhere'));
     expect(spillway.problem).toContain('set PUBSUB_BACKFILL_SUBSCRIPTION');
+
+    const denial = standIn.deny('getSubscription');
+    await until(() => denial.hits >= 2);
+    expect(spillway.problem).toContain('topics/elsewhere');
+    denial.clear();
+
+    standIn.deleteSubscription(other.subscription);
+    standIn.createSubscription(other.topic, other.subscription, { filter: 'attributes:site' });
+    await until(() => spillway.problem?.includes('has a filter'));
   });
 
   it('dead-letters a message with 100 attributes to the topic, or to a file when that refuses', async () => {
