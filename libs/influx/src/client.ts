@@ -19,7 +19,7 @@ const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const CLOSED: Failure = { kind: 'unavailable', detail: 'was not waited for: the client is closed' };
 
 interface Body {
-  readonly text: string;
+  readonly text: string | Buffer;
   readonly type: string;
   readonly gzip?: boolean;
 }
@@ -61,7 +61,7 @@ export class InfluxClient {
   }
 
   /** Resolves with any reply, whatever its status. A line with no time gets the server's. */
-  write({ db, rp }: Target, lines: string, precision: 's' | 'ns' = 's'): Promise<Reply> {
+  write({ db, rp }: Target, lines: string | Buffer, precision: 's' | 'ns' = 's'): Promise<Reply> {
     const query = new URLSearchParams({ db, ...(rp && { rp }), precision });
     const body = { text: lines, type: 'text/plain; charset=utf-8', gzip: this.remote };
     return this.send(`/write?${query.toString()}`, body);
@@ -156,7 +156,8 @@ export class InfluxClient {
       try {
         // With gzip on, the transport throws on a bad header from a callback that nothing can catch.
         for (const [name, value] of Object.entries(this.headers)) validateHeaderValue(name, value);
-        this.transport.send(path, body?.text ?? '', options, {
+        // The transport is typed for a string, but copies a Buffer too, and does so before it returns.
+        this.transport.send(path, (body?.text ?? '') as string, options, {
           responseStarted: (received: IncomingHttpHeaders, code = 0) => {
             headers = received;
             status = code;

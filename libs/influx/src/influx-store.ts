@@ -111,10 +111,10 @@ export class InfluxStore implements Store, InfluxNode {
 
   async write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
     const { target, encode } = this.tiers[tier];
-    const { text, count } = encode(slices);
+    const { bytes, count } = encode(slices);
     if (count === 0) return { kind: 'stored' };
     try {
-      const reply = await this.client.write(target, text, tier === JOURNAL_TIER ? 'ns' : 's');
+      const reply = await this.client.write(target, bytes, tier === JOURNAL_TIER ? 'ns' : 's');
       if (reply.status === 204) return { kind: 'stored' };
       if (reply.status === 413) return { kind: 'too-large' };
       const oneSeries = slices.every(({ run }) => run.series.key === slices[0].run.series.key);

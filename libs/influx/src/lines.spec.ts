@@ -10,7 +10,8 @@ const { resolutions } = createLayout({ prefix: 'my, use', fields });
 
 it('writes the rows of each slice, with their types, and no row that has no value', () => {
   const run = { series, minutes: [1, 2, 3, 4, 5], values: [9, 9, 1, 2.5, NaN, 0, NaN, NaN, 9, 9] };
-  expect(lineEncoder(resolutions[0])([{ run, from: 1, to: 4 }])).toEqual({
+  const { bytes, count } = lineEncoder(resolutions[0])([{ run, from: 1, to: 4 }]);
+  expect({ count, text: bytes.toString() }).toEqual({
     count: 2,
     text:
       'my\\,\\ use_1m,device_id=a k\\ w\\=h=1i,v=2.5 120\n' +
@@ -22,7 +23,7 @@ it('gives each row its own time, however many it has seen', () => {
   const minutes = [...Array(5000).keys()].map((i) => 29_000_000 + i);
   const run = { series, minutes, values: minutes.flatMap(() => [1, NaN]) };
   const all = { run, from: 0, to: minutes.length };
-  const { text } = lineEncoder(resolutions[0])([all, all]);
+  const text = lineEncoder(resolutions[0])([all, all]).bytes.toString();
   expect(text.match(/\d+$/gm)?.map((seconds) => Number(seconds) / 60)).toEqual([
     ...minutes,
     ...minutes,

@@ -3,14 +3,16 @@ import type { Slice } from '#storage';
 import { TextBuffer } from './text-buffer';
 
 export interface Lines {
-  /** Line protocol, with times in seconds, or for the journal in nanoseconds. */
-  readonly text: string;
+  /**
+   * Line protocol, with times in seconds, or for the journal in nanoseconds. Use it at once, since
+   * the next call of any encoder overwrites it.
+   */
+  readonly bytes: Buffer;
   readonly count: number;
 }
 
 const [SPACE, INT_SUFFIX, NEWLINE] = [' ', 'i', '\n'].map((text) => Buffer.from(text));
 
-/** All encoders share it, since each call empties it before it returns. */
 const buffer = new TextBuffer();
 
 export const escapeMeasurement = (name: string): string => name.replace(/[, ]/g, '\\$&');
@@ -57,7 +59,7 @@ export function lineEncoder(resolution: Resolution | Journal): (slices: readonly
         count++;
       }
     }
-    return { text: buffer.take(), count };
+    return { bytes: buffer.take(), count };
   };
 }
 

@@ -9,7 +9,7 @@ it('writes every number as JavaScript does', () => {
   fc.assert(
     fc.property(fc.oneof(decimal, fc.double({ noNaN: true })), (value) => {
       buffer.addNumber(value);
-      return buffer.take() === String(value);
+      return buffer.take().toString() === String(value);
     }),
     { seed: 1, numRuns: 20_000, examples: [[-0], [0.0001], [0.1 + 0.2], [10], [999_999_999.9999]] },
   );
@@ -22,5 +22,5 @@ it('keeps text whole as it grows', () => {
   for (let count = 1; count < 30_000; count++) buffer.repeat(0, end);
   buffer.addDigits(42, 9);
   buffer.addDigits(4_102_444_800);
-  expect(buffer.take()).toBe(`${'서울 '.repeat(30_000)}0000000424102444800`);
+  expect(buffer.take().toString()).toBe(`${'서울 '.repeat(30_000)}0000000424102444800`);
 });

@@ -12,11 +12,11 @@ export class TextBuffer {
   length = 0;
   private bytes = Buffer.allocUnsafe(64 * 1024);
 
-  /** Returns the text so far, and starts again. */
-  take(): string {
-    const text = this.bytes.toString('utf8', 0, this.length);
+  /** Returns the text so far in UTF-8, and starts again. The next text overwrites these bytes. */
+  take(): Buffer {
+    const bytes = this.bytes.subarray(0, this.length);
     this.length = 0;
-    return text;
+    return bytes;
   }
 
   addText(text: string): void {

@@ -4,8 +4,10 @@ import { pointsIn, type SliceOf } from '#storage';
 import type { RefusedWindow, RollupWriter } from './rollup-writer';
 import { Touched } from './touched';
 
-/** Urgent rows wait for the batch under way, so its other windows take a second to read at most. */
-const MOST_BACKFILL_WINDOWS = 2500;
+/** Urgent rows wait for the batch under way, so its other rows may need a second of reads at most. */
+const MOST_BACKFILL_READS = 2500;
+/** Rows that lie within this many minutes cost about as much to read as a single row. */
+const MINUTES_PER_READ = 20;
 
 export interface RollupBatcherOptions<R extends Run> {
   readonly layout: Layout;
@@ -28,7 +30,6 @@ export class RollupBatcher<R extends Run> {
   private readonly firstWindows: Windows;
   /** The shortest windows that are longer than a minute, if there are any. */
   private readonly windows: Windows;
-  private readonly windowMinutes: number;
   private slices: SliceOf<R>[] = [];
   /** The first window of each waiting slice, from which on the cache should keep its series' rows. */
   private upcoming = new Touched();
@@ -40,8 +41,7 @@ export class RollupBatcher<R extends Run> {
   constructor(private readonly options: RollupBatcherOptions<R>) {
     this.batchPoints = options.batchPoints;
     const { resolutions, zone } = options.layout;
-    this.windowMinutes = resolutions.at(1)?.minutes ?? 1;
-    this.windows = new Windows(this.windowMinutes, zone);
+    this.windows = new Windows(resolutions.at(1)?.minutes ?? 1, zone);
     this.firstTier = baseTierOf(options.layout) + 1;
     this.firstWindows = this.firstTier === 0 ? new Windows(1, undefined) : this.windows;
   }
@@ -93,13 +93,13 @@ export class RollupBatcher<R extends Run> {
     const { slices: all, upcoming } = this;
     const slices: SliceOf<R>[] = [];
     const later: SliceOf<R>[] = [];
-    let windows = 0;
+    let reads = 0;
     for (const slice of all) {
       const { run, from, to } = slice;
       const urgent = isUrgent?.(run) ?? true;
-      (urgent || windows < MOST_BACKFILL_WINDOWS ? slices : later).push(slice);
-      const spanned = (run.minutes[to - 1] - run.minutes[from]) / this.windowMinutes;
-      if (!urgent) windows += Math.min(to - from, spanned + 1);
+      (urgent || reads < MOST_BACKFILL_READS ? slices : later).push(slice);
+      const spanned = (run.minutes[to - 1] - run.minutes[from]) / MINUTES_PER_READ;
+      if (!urgent) reads += Math.min(to - from, spanned + 1);
     }
     this.slices = later;
     // Slices of one row each, as live meters send, touch only the windows that are noted already.

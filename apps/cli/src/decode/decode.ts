@@ -57,7 +57,7 @@ export async function decode(file: string, { attribute = [], json }: Flags): Pro
   } else {
     const slices = runs.map((run) => ({ run, from: 0, to: run.minutes.length }));
     const resolution = decodedResolutionOf(layout);
-    const { text } = lineEncoder(resolution)(slices);
+    const text = lineEncoder(resolution)(slices).bytes.toString();
     // The journal's nanoseconds hold a version, which a file does not have, so they are left off.
     process.stdout.write(resolution === layout.journal ? text.replace(/0{9}$/gm, '') : text);
     console.error(summaryOf(decoded));
