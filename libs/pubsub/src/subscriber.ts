@@ -109,7 +109,10 @@ export class Subscriber {
     if (this.problem !== undefined) throw new SluiceError('pubsub-failed', this.problem);
     // With no lease to extend, a pull is the only request that the subscription must answer.
     const request: Promise<unknown> = this.leases.all.size > 0 ? this.leases.probe() : this.pull(1);
-    await explained(`reach ${this.name}`, ROLE, request);
+    await explained(`reach ${this.name}`, ROLE, request).catch((error: unknown) => {
+      this.noteIfMissing((error as Error).cause);
+      throw error;
+    });
   }
 
   /** No delivery follows. Those already made keep their leases and can be acked. */
@@ -310,12 +313,16 @@ export class Subscriber {
     this.outageLog.warn('outage', { subscription: this.name }, this.problem);
   }
 
+  /** A call can learn that the subscription is deleted before its stream does. */
+  private noteIfMissing(error: unknown): void {
+    if (statusOf(error) !== Status.notFound) return;
+    this.noteOutage(error);
+    this.stream?.stop();
+  }
+
   private noteFailedCall(change: LeaseChange, messages: number, error: unknown): void {
     if (change === 'ack') this.failedAcks += messages;
-    if (statusOf(error) === Status.notFound) {
-      this.noteOutage(error);
-      this.stream?.stop();
-    }
+    this.noteIfMissing(error);
     const what = change === 'ack' ? 'Acks failed' : 'Leases could not be changed';
     this.callLog.warn(
       what,
