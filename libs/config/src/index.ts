@@ -1,5 +1,6 @@
 export * from './derived';
 export * from './estimate';
 export * from './load';
+export { nearMisses } from './near-miss';
 export * from './schema';
 export { formatDuration, parseDuration, type Shard } from './values';

@@ -34,11 +34,15 @@ export interface LoadOptions {
   readonly env?: Layer['values'];
   /** Where the `.env` files are. */
   readonly directory?: string;
+  /** Settings given in code, which beat all others. An empty one hides the others' value. */
+  readonly overrides?: Layer['values'];
 }
 
 interface Layer {
   readonly origin: string;
   readonly values: Readonly<Partial<Record<string, string>>>;
+  /** A name that this layer holds is not looked up further, even if its value is empty. */
+  readonly final?: boolean;
 }
 
 interface Written {
@@ -60,6 +64,7 @@ function lookUp(name: SettingName, layers: readonly Layer[]): Written {
     if (text && file) throw badSetting(`${name} and ${name}_FILE are both set; keep one`);
     if (text) return { text, origin: layer.origin };
     if (file) return { text: readSecret(name, file), origin: `${name}_FILE in ${layer.origin}` };
+    if (layer.final && name in layer.values) break;
   }
   const text = SCHEMA[name].default;
   return { text, origin: text === undefined ? 'unset' : 'default' };
@@ -102,7 +107,7 @@ function parse(name: SettingName, { text, origin }: Written): unknown {
  */
 export function loadSettings<Name extends SettingName>(
   names: readonly Name[],
-  { env = process.env, directory = process.cwd() }: LoadOptions = {},
+  { env = process.env, directory = process.cwd(), overrides = {} }: LoadOptions = {},
 ): LoadedSettings<Name> {
   const problems: string[] = [];
   const warnings: string[] = [];
@@ -112,7 +117,8 @@ export function loadSettings<Name extends SettingName>(
     return { origin, values: file.values };
   };
   const layers = [{ origin: 'environment', values: env }, fileLayer('.env')];
-  const appEnv = lookUp('APP_ENV', layers).text;
+  const inCode: Layer = { origin: "the module's settings", values: overrides, final: true };
+  const appEnv = lookUp('APP_ENV', [inCode, ...layers]).text;
   if (appEnv !== undefined) {
     const file = `.env.${appEnv}`;
     layers.splice(1, 0, fileLayer(file));
@@ -131,7 +137,7 @@ export function loadSettings<Name extends SettingName>(
   const sources = {} as Record<Name, SettingSource>;
   for (const name of new Set(names)) {
     try {
-      const written = lookUp(name, layers);
+      const written = lookUp(name, [inCode, ...layers]);
       parsed[name] = parse(name, written);
       sources[name] = { shown: written.text && mask(name, written.text), origin: written.origin };
     } catch (error) {
