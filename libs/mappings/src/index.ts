@@ -1,0 +1,7 @@
+export type {
+  MapFunction,
+  MappedItem,
+  MappedReading,
+  MappingInput,
+  MappingResult,
+} from './map-function';
