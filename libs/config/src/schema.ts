@@ -137,6 +137,18 @@ const pace = {
     reloads: true,
     help: 'The leak rate: 1-minute points written a second, at most, per shard. May be fractional.',
   },
+  BACKFILL_LEAK_RATE: {
+    value: v.number(0, 100_000_000),
+    example: '1000',
+    reloads: true,
+    help: "A cap on each worker's backfill, within the leak rate. 0 pauses it, and needs `PUBSUB_BACKFILL_SUBSCRIPTION`.",
+  },
+  INFLUXDB_TARGET_LATENCY_MS: {
+    value: v.number(1, 600_000),
+    example: '100',
+    reloads: true,
+    help: 'Backfill speeds up and slows down to keep writes this fast, never above either rate.',
+  },
   BUCKET_CAPACITY_POINTS: {
     value: v.integer(1, 100_000_000),
     default: '500000',
@@ -243,7 +255,13 @@ const messages = {
   MESSAGE_MAPPING_FILE: {
     value: v.text,
     example: 'mappings/tasmota.jsonata',
-    help: "A file with a JSONata expression that turns other JSON into Sluice's message form.",
+    reloads: true,
+    help: "A JavaScript module or a JSONata expression that turns other payloads into Sluice's message form.",
+  },
+  JOB_ATTRIBUTE: {
+    value: v.text,
+    default: 'sluice-job',
+    help: "The attribute that names a message's job, and makes it backfill.",
   },
   LINE_PROTOCOL_DEVICE_TAG: {
     value: v.text,
