@@ -33,7 +33,8 @@ export class InfluxClient {
   private readonly secrets: string[];
   private readonly remote: boolean;
   private readonly timeoutSeconds: number;
-  private readonly inFlight = new Set<(failure: Failure) => void>();
+  /** How to fail each open request, and when it was sent. The oldest comes first. */
+  private readonly inFlight = new Map<(failure: Failure) => void, number>();
   private closed = false;
 
   constructor(
@@ -91,10 +92,16 @@ export class InfluxClient {
     return this.serverClock.nowMs();
   }
 
+  /** How long the oldest open request has waited for its reply. */
+  get longestWaitMs(): number {
+    for (const sentAtMs of this.inFlight.values()) return this.clock.monotonicMs() - sentAtMs;
+    return 0;
+  }
+
   /** Aborts what is in flight, and fails every later request. */
   close(): void {
     this.closed = true;
-    for (const fail of this.inFlight) fail(CLOSED);
+    for (const fail of this.inFlight.keys()) fail(CLOSED);
     this.agent.destroy();
   }
 
@@ -138,9 +145,9 @@ export class InfluxClient {
         const detail = `did not answer within INFLUXDB_TIMEOUT_SECONDS (${this.timeoutSeconds})`;
         fail({ kind: 'timed-out', detail });
       });
-      this.inFlight.add(fail);
-
       const sentAtMs = this.clock.monotonicMs();
+      this.inFlight.set(fail, sentAtMs);
+
       let status = 0;
       let headers: IncomingHttpHeaders = {};
       const chunks: Uint8Array[] = [];

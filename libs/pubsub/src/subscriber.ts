@@ -54,6 +54,9 @@ export class Subscriber {
   timesMissing = 0;
   /** What is down and what to do about it. Undefined while it answers, however idle or full. */
   problem: string | undefined;
+  messagesReceived = 0;
+  /** When Pub/Sub took the newest message that it has delivered, by its own clock. */
+  newestSentAtMs = 0;
 
   private readonly sender: AckSender;
   private readonly leases: Leases;
@@ -94,6 +97,25 @@ export class Subscriber {
 
   private get stopped(): boolean {
     return this.stopping.signal.aborted;
+  }
+
+  /** Pub/Sub sends nothing more until a message is settled, so a backlog may wait there unseen. */
+  get full(): boolean {
+    const { stream } = this;
+    return (stream?.held.shareOf(stream.allowance) ?? this.leases.held.shareOf(this.limit)) >= 1;
+  }
+
+  /** Tells whether Pub/Sub answers at all. The request needs no right, and a refusal is an answer. */
+  async answers(timeoutMs: number): Promise<boolean> {
+    try {
+      const api = await this.options.client.subscriberApi();
+      const request = { resource: this.name, permissions: ['pubsub.subscriptions.consume'] };
+      // The client's types ask for an instance of the message's class, but it takes a plain object.
+      await api.testIamPermissions(request as never, { timeout: timeoutMs, retry: null });
+      return true;
+    } catch (error) {
+      return !ROUTINE_ENDS.includes(statusOf(error));
+    }
   }
 
   start(): void {
@@ -245,6 +267,8 @@ export class Subscriber {
         continue;
       }
       const delivery = new StreamDelivery(ackId, message, source, lease);
+      this.messagesReceived++;
+      this.newestSentAtMs = Math.max(this.newestSentAtMs, delivery.sentAtMs);
       try {
         onDelivery(delivery);
       } catch (err) {
