@@ -1,5 +1,6 @@
 import type { Demand, Lane } from './allowance';
 import { LaneQueue, type QueuedRun, type TakenSlice } from './lane-queue';
+import { SharedLane } from './shared-lane';
 
 const BACKFILL_RATE_SHARE = 0.2;
 
@@ -8,7 +9,7 @@ const BACKFILL_RATE_SHARE = 0.2;
  * A device whose points are out is busy until they are released, so that its writes never overlap.
  */
 export class Bucket<P extends QueuedRun> {
-  private readonly lanes = { live: new LaneQueue<P>(), backfill: new LaneQueue<P>() };
+  private readonly lanes = { live: new LaneQueue<P>(), backfill: new SharedLane<P>() };
   private readonly busy = new Set<string>();
   private owedToBackfill = 0;
 
@@ -33,6 +34,7 @@ export class Bucket<P extends QueuedRun> {
   }
 
   add(run: P): void {
+    if (run.cutShort) return;
     this.lanes[run.lane].add(run, this.busy.has(run.deviceId));
   }
 
@@ -60,9 +62,10 @@ export class Bucket<P extends QueuedRun> {
     this.lanes.backfill.discard(unwanted);
   }
 
-  /** The head of a device's runs in a lane; the rest follow by `next`. */
-  oldestOf(deviceId: string, lane: Lane): P | undefined {
-    return this.lanes[lane].oldestOf(deviceId);
+  /** Visits the runs of the same device that `run` may have passed: those of another lane or job. */
+  forEachRival(run: P, visit: (rival: P) => void): void {
+    if (run.lane === 'backfill') this.lanes.live.forEachOf(run.deviceId, visit);
+    this.lanes.backfill.forEachRival(run, visit);
   }
 
   private setBusy(slices: readonly TakenSlice<P>[], busy: boolean): void {

@@ -4,8 +4,12 @@ import type { Lane } from './allowance';
 export interface QueuedRun {
   readonly deviceId: string;
   readonly lane: Lane;
+  /** Backfill with the same value here shares one part of the rate. */
+  readonly job?: object;
   readonly points: number;
-  /** The bucket keeps these two: how many points have left, and the device's next run in this lane. */
+  /** A run that was given up on its way to the bucket does not enter it. */
+  readonly cutShort?: boolean;
+  /** The bucket keeps these two: how many points have left, and the device's next run in its queue. */
   taken: number;
   next: this | undefined;
 }
@@ -18,7 +22,7 @@ export interface TakenSlice<P> {
 }
 
 /** A device's turn is a day of minutes. Shorter turns would leave every message half written and unacked. */
-const TURN_POINTS = 1440;
+export const TURN_POINTS = 1440;
 
 interface DeviceQueue<P> {
   head: P | undefined;
@@ -30,7 +34,7 @@ interface DeviceQueue<P> {
   behind: DeviceQueue<P> | undefined;
 }
 
-/** One lane: a queue for each device, and a line in which the devices take turns. */
+/** The live lane, or one job's backfill: a queue for each device, and a line in which the devices take turns. */
 export class LaneQueue<P extends QueuedRun> {
   points = 0;
   /** The points of the devices that have no write open. */
@@ -133,8 +137,9 @@ export class LaneQueue<P extends QueuedRun> {
     this.last ??= queue;
   }
 
-  oldestOf(deviceId: string): P | undefined {
-    return this.points > 0 ? this.devices.get(deviceId)?.head : undefined;
+  forEachOf(deviceId: string, visit: (run: P) => void): void {
+    if (this.points === 0) return;
+    for (let run = this.devices.get(deviceId)?.head; run; run = run.next) visit(run);
   }
 
   private joinBack(queue: DeviceQueue<P>): void {

@@ -1,10 +1,11 @@
 import type { Lane } from '#leaky-bucket';
 import type { Layout, Run } from '#readings';
-import { Capacity } from './capacity';
+import { Capacity, sizeOf } from './capacity';
 import type { HeldMessage } from './held-message';
 import { bytesToWatch, Overtaking } from './overtaking';
 import type { Source } from './ports';
 import { type Place, Queue } from './queue';
+import { WaitingLine } from './waiting-line';
 
 /** The memory that one subscription's waiting messages may take besides their bodies. */
 const MOST_WAITING_BYTES = 16 * 1024 * 1024;
@@ -22,7 +23,10 @@ export class Admission {
   readonly overtaking: Overtaking | undefined;
   /** The messages that wait for their turn to be decoded. */
   readonly arrivals: Record<Source, Queue> = { main: new Queue(), backfill: new Queue() };
-  private readonly waiting: Record<Lane, Queue> = { live: new Queue(), backfill: new Queue() };
+  private readonly waiting: Record<Lane, WaitingLine> = {
+    live: new WaitingLine(),
+    backfill: new WaitingLine(),
+  };
   private readonly bytesBySource: Record<Source, number> = { main: 0, backfill: 0 };
 
   constructor(capacityPoints: number, layout: Layout) {
@@ -38,9 +42,9 @@ export class Admission {
     return this.bytesBySource.main + this.bytesBySource.backfill;
   }
 
-  /** Tells whether a message could enter the bucket now, passing no one in its lane. */
+  /** Tells whether a message could enter the bucket now, passing no one who should go first. */
   isOpenTo(message: HeldMessage): boolean {
-    return this.waiting[message.lane].isEmpty && this.capacity.fits(message);
+    return this.waiting[message.lane].wouldBeFirst(message) && this.capacity.fits(message);
   }
 
   /**
@@ -68,24 +72,45 @@ export class Admission {
   }
 
   /**
-   * Waits until the message is first in its lane and fits, or until it is spilled. `enter` is then
+   * Waits until the message is first in its lane and fits, or until it is withdrawn. `enter` is then
    * called before any other message can take the room.
    */
   async waitForRoom(message: HeldMessage, enter: () => void): Promise<void> {
-    const queue = this.waiting[message.lane];
-    const place = queue.join(message);
+    const line = this.waiting[message.lane];
+    const place = line.join(message);
     message.step = 'waiting';
     const mayEnter = (): boolean =>
-      !this.closed && !message.spillInFlight && queue.isFirst(place) && this.capacity.fits(message);
-    while (!message.spilled && !mayEnter()) await message.sleep();
-    queue.leave(place);
-    if (!message.spilled) enter();
+      !this.closed &&
+      !message.spillInFlight &&
+      line.first === message &&
+      this.capacity.fits(message);
+    while (!message.withdrawn && !mayEnter()) await message.sleep();
+    line.leave(place);
+    if (!message.withdrawn) enter();
+    line.first?.wake();
+  }
+
+  /**
+   * Lets waiting messages into a backfill lane that is full of messages which cannot be spilled. All
+   * that overdraw, among `claimants`, together stay within the size of one small job.
+   */
+  overdraw(waiting: readonly HeldMessage[], claimants: readonly HeldMessage[]): void {
+    const { smallJob } = this.capacity;
+    const size = sizeOf(claimants.filter(({ overdraws }) => overdraws));
+    for (const message of waiting) {
+      size.points += message.points;
+      size.bytes += message.decodedBytes;
+      if (size.points > smallJob.points || size.bytes > smallJob.bytes) break;
+      message.overdraws = true;
+    }
+    this.waiting.backfill.first?.wake();
   }
 
   /** Gives a message's room back, and wakes whoever may be waiting for it. */
   release(message: HeldMessage): void {
     this.capacity.release(message);
-    this.waiting.live.wakeFirst();
-    this.waiting.backfill.wakeFirst();
+    message.runs = undefined;
+    this.waiting.live.first?.wake();
+    this.waiting.backfill.first?.wake();
   }
 }

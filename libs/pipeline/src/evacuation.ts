@@ -1,14 +1,15 @@
 import type { Context } from './context';
-import type { HeldMessage } from './held-message';
 import type { HeldMessages } from './held-messages';
+import type { JobMessages } from './job-messages';
 import type { Shard } from './shard';
+import type { SpillRules } from './spill-rules';
 import type { Spiller } from './spiller';
 
 const CHECK_INTERVAL_MS = 500;
 
 /**
- * Spills messages that are already held, and would otherwise fill the main subscription's flow
- * control: those for a shard that has gone down, and backfill that came while the spillway was away.
+ * Spills messages that are already held: those for a shard that has gone down, backfill that came
+ * while the spillway was away, and a large job's that stand in the way of a small one.
  */
 export class Evacuation {
   private cancelTimer: (() => void) | undefined;
@@ -16,14 +17,11 @@ export class Evacuation {
   constructor(
     private readonly shards: ReadonlyMap<string, Shard>,
     private readonly held: HeldMessages,
+    private readonly jobs: JobMessages,
+    private readonly rules: SpillRules,
     private readonly spiller: Spiller,
     private readonly context: Context,
   ) {}
-
-  isStranded({ shards }: HeldMessage): boolean {
-    for (const name of shards ?? []) if (this.shards.get(name)?.down) return true;
-    return false;
-  }
 
   /** Checks at intervals from now on, until no message is held. */
   watch(): void {
@@ -41,21 +39,18 @@ export class Evacuation {
   }
 
   private async check(): Promise<void> {
-    const leaving = this.held.all().filter((message) => this.shouldLeave(message));
+    const leaving = this.rules.toEvacuate();
     if (leaving.length === 0) return;
     await Promise.all(leaving.map((message) => this.spiller.spill(message)));
-    for (const message of leaving) message.wake();
-    // A run that is partly written goes on to its end, or its last window would not be rolled up.
-    for (const { bucket } of this.shards.values()) {
-      bucket.discard(({ message, taken }) => taken === 0 && message.spilled);
+    for (const message of leaving) {
+      if (message.spilled) this.jobs.giveUp(message);
+      message.wake();
     }
-  }
-
-  private shouldLeave(message: HeldMessage): boolean {
-    const { step, lane } = message;
-    if ((step !== 'waiting' && step !== 'writing') || !this.spiller.accepts(message)) return false;
-    // A message that is being spilled blocks its lane, so this is done only while the spillway works.
-    const blocksLive = step === 'waiting' && lane === 'backfill' && !this.spiller.problem;
-    return blocksLive || this.isStranded(message);
+    // Any other run that is partly written goes on to its end, or its last window would not be rolled up.
+    for (const { bucket } of this.shards.values()) {
+      bucket.discard(
+        ({ message, taken, cutShort }) => cutShort || (taken === 0 && message.spilled),
+      );
+    }
   }
 }

@@ -1,5 +1,6 @@
 import type { Lane, QueuedRun } from '#leaky-bucket';
 import type { Decoded, Fault, RawMessage, Run, Series } from '#readings';
+import type { Job } from './job';
 import type { Delivery } from './ports';
 import type { Outcome } from './stats';
 
@@ -12,6 +13,17 @@ export class HeldMessage {
   /** What a mapping made of it: a body in Sluice's own form, or else the final result. */
   mapped: RawMessage | Decoded | undefined = undefined;
   lane: Lane;
+  /** The job that its attribute names, and the one that it is counted in. All backfill has the latter. */
+  jobId: string | undefined = undefined;
+  job: Job | undefined = undefined;
+  /** Its job was cancelled, so no more of it is written. */
+  cancelled = false;
+  /** It belongs to a small job, so others are spilled to make room for it. */
+  claimsRoom = false;
+  /** No room could be made for it, so it enters a lane that is full. */
+  overdraws = false;
+  /** What it has put into the bucket. This is noted for backfill only. */
+  runs: HeldRun[] | undefined = undefined;
   step: 'decoding' | 'waiting' | 'writing' | 'settling' = 'decoding';
   /** The spillway has a copy, so this worker need not store it. */
   spilled = false;
@@ -23,7 +35,7 @@ export class HeldMessage {
   pointsLeft = 0;
   /** The memory that it takes besides its body while it waits for room. */
   waitingBytes = 0;
-  /** How it ends unless it is spilled or has a fault. */
+  /** How it ends unless it is withdrawn or has a fault. */
   outcome: Outcome = 'stored';
   faults: Fault[] | undefined = undefined;
   /** The shards that it has points for. They are noted only where a shard's outage can spill it. */
@@ -33,7 +45,7 @@ export class HeldMessage {
   constructor(
     readonly delivery: Delivery,
     /** Messages are numbered in the order of their receipt. */
-    readonly sequence: number,
+    public sequence: number,
     readonly receivedAtMs: number,
   ) {
     this.lease = delivery;
@@ -46,6 +58,21 @@ export class HeldMessage {
    */
   get queuedAtMs(): number {
     return this.delivery.spilled ? this.delivery.publishTimeMs : this.delivery.sentAtMs;
+  }
+
+  /** It needs no room in the bucket any more. */
+  get withdrawn(): boolean {
+    return this.spilled || this.cancelled;
+  }
+
+  /** Some of its backfill has left the bucket. */
+  get started(): boolean {
+    return this.runs?.some(({ taken }) => taken > 0) ?? false;
+  }
+
+  get result(): Outcome {
+    if (this.spilled) return 'spilled';
+    return this.cancelled ? 'cancelled' : this.outcome;
   }
 
   /** Resolves at the next `wake`. The caller then checks again what it is waiting for. */
@@ -69,6 +96,7 @@ export class HeldMessage {
     this.step = 'writing';
     this.mapped = undefined;
     this.pointsLeft = points;
+    if (this.job) this.runs = [];
     for (const fault of faults) this.addFault(fault);
     if (skipped) this.outcome = 'skipped';
     else if (points === 0) this.outcome = unsampled + tooOld > 0 ? 'discarded' : 'empty';
@@ -90,6 +118,10 @@ export class HeldRun implements Run, QueuedRun {
   readonly lane: Lane;
   readonly points: number;
   taken = 0;
+  /** How many of the points taken have had their write ended. This is noted for backfill only. */
+  written = 0;
+  /** No more of it will be taken. */
+  cutShort = false;
   next: this | undefined = undefined;
 
   constructor(
@@ -102,6 +134,19 @@ export class HeldRun implements Run, QueuedRun {
     this.deviceId = series.deviceId;
     this.lane = message.lane;
     this.points = minutes.length;
+  }
+
+  get job(): Job | undefined {
+    return this.message.job;
+  }
+
+  firstRows(count: number): HeldRun {
+    const { series, minutes, values, points } = this;
+    const rows = {
+      minutes: minutes.slice(0, count),
+      values: values.slice(0, (count * values.length) / points),
+    };
+    return new HeldRun(this.message, { series, ...rows });
   }
 
   get publishedAtMs(): number {

@@ -1,7 +1,13 @@
 import type { Lane } from '#leaky-bucket';
 import type { HeldMessage } from './held-message';
+import type { Job } from './job';
 import type { Delivery, FlowControl, Source } from './ports';
 import type { LaneStats } from './stats';
+
+interface Usage {
+  messages: number;
+  bytes: number;
+}
 
 /** Knows every message that is held, and how much of each subscription's flow control they use. */
 export class HeldMessages {
@@ -15,6 +21,8 @@ export class HeldMessages {
     backfill: { messages: 0, bytes: 0 },
     backfillOnMain: { messages: 0, bytes: 0 },
   };
+  /** The main subscription's backfill, by job. */
+  private readonly usageByJob = new Map<Job, Usage>();
 
   constructor(public flow: FlowControl) {}
 
@@ -28,8 +36,14 @@ export class HeldMessages {
 
   /** The share of a subscription's flow control that is in use. At 1, Pub/Sub sends no more. */
   shareUsed(by: Source | 'backfillOnMain'): number {
-    const { messages, bytes } = this.usage[by];
-    return Math.max(messages / this.flow.maxMessages, bytes / this.flow.maxBytes);
+    return this.shareOf(this.usage[by]);
+  }
+
+  /** The share of the main subscription's flow control that some jobs use. */
+  shareUsedByJobs(counts: (job: Job) => boolean): number {
+    let share = 0;
+    for (const [job, usage] of this.usageByJob) if (counts(job)) share += this.shareOf(usage);
+    return share;
   }
 
   find({ source, id }: Delivery): HeldMessage | undefined {
@@ -43,22 +57,21 @@ export class HeldMessages {
   add(message: HeldMessage): void {
     const { source, id } = message.delivery;
     this.byId[source].set(id, message);
-    this.account(source, message, 1);
+    account(this.usage[source], message, 1);
   }
 
-  /** Only a message from the main subscription is ever live, and so only such a one moves. */
-  moveToBackfill(message: HeldMessage): void {
+  moveToBackfill(message: HeldMessage, job: Job): void {
     message.lane = 'backfill';
-    this.account('backfillOnMain', message, 1);
+    message.job = job;
+    this.accountBackfill(message, job, 1);
   }
 
   /** Returns false if the message was no longer held. */
   remove(message: HeldMessage): boolean {
     const { source, id } = message.delivery;
     if (!this.byId[source].delete(id)) return false;
-    this.account(source, message, -1);
-    if (source === 'main' && message.lane === 'backfill')
-      this.account('backfillOnMain', message, -1);
+    account(this.usage[source], message, -1);
+    if (message.job) this.accountBackfill(message, message.job, -1);
     return true;
   }
 
@@ -79,8 +92,21 @@ export class HeldMessages {
     return stats;
   }
 
-  private account(by: Source | 'backfillOnMain', { delivery }: HeldMessage, sign: 1 | -1): void {
-    this.usage[by].messages += sign;
-    this.usage[by].bytes += sign * delivery.data.length;
+  private shareOf({ messages, bytes }: Usage): number {
+    return Math.max(messages / this.flow.maxMessages, bytes / this.flow.maxBytes);
   }
+
+  private accountBackfill(message: HeldMessage, job: Job, sign: 1 | -1): void {
+    if (message.delivery.source !== 'main') return;
+    const usage = this.usageByJob.get(job) ?? { messages: 0, bytes: 0 };
+    account(this.usage.backfillOnMain, message, sign);
+    account(usage, message, sign);
+    if (usage.messages > 0) this.usageByJob.set(job, usage);
+    else this.usageByJob.delete(job);
+  }
+}
+
+function account(usage: Usage, { delivery }: HeldMessage, sign: 1 | -1): void {
+  usage.messages += sign;
+  usage.bytes += sign * delivery.data.length;
 }

@@ -1,6 +1,7 @@
 export { flowControlFor } from './flow-control';
+export { Job, JOB_TOTAL_ATTRIBUTE, type JobCounts, UNNAMED_JOB } from './job';
 export { Pipeline, type PipelinePorts, type PipelineSettings } from './pipeline';
-export type { DeadLetters, Delivery, FlowControl, Source, Spillway } from './ports';
+export type { DeadLetters, Delivery, FlowControl, Jobs, Source, Spillway } from './ports';
 export {
   type IntakeCounts,
   type LaneStats,

@@ -1,4 +1,4 @@
-// Lanes reorder messages, so an older reading could be written after its own correction. To prevent
+// Lanes and jobs reorder messages, so an older reading could be written after its own correction. To prevent
 // that, a reading that is stored cancels every held reading of the same series, minute and field
 // that was received before it. A cancelled value becomes NaN. Nothing is sent for it, but its row
 // still passes through the bucket, so that its message is acked only after the rollup.
@@ -71,19 +71,16 @@ export class Overtaking {
   }
 
   stored(slice: SliceOf<HeldRun>, bucket: Bucket<HeldRun>): void {
-    const { deviceId, lane, series, message } = slice.run;
-    // A lane keeps each device's order, so only the other lane can hold an earlier reading.
-    let held = bucket.oldestOf(deviceId, lane === 'live' ? 'backfill' : 'live');
-    for (; held; held = held.next) {
-      if (held.message.sequence > message.sequence || held.series.key !== series.key) continue;
-      const earlier = held;
+    const { series, message } = slice.run;
+    bucket.forEachRival(slice.run, (held) => {
+      if (held.message.sequence > message.sequence || held.series.key !== series.key) return;
       forEachValue(
         slice,
         held.minutes[held.taken],
         held.minutes[held.points - 1],
-        (minute, field) => cancel(earlier, minute, field),
+        (minute, field) => cancel(held, minute, field),
       );
-    }
+    });
     if (this.byMessage.size === 0) return;
     this.note(slice, this.bySeries.main.get(series.key));
     this.note(slice, this.bySeries.backfill.get(series.key));

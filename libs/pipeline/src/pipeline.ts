@@ -8,21 +8,21 @@ import type { Context } from './context';
 import { Evacuation } from './evacuation';
 import { HeldMessage, HeldRun } from './held-message';
 import { HeldMessages } from './held-messages';
+import { JobMessages } from './job-messages';
 import { LaneClassifier } from './lanes';
-import type { DeadLetters, Delivery, FlowControl, Spillway } from './ports';
+import type { DeadLetters, Delivery, FlowControl, Jobs, Spillway } from './ports';
 import type { Place } from './queue';
 import { ReplacementWatch } from './replacements';
 import { Settlement } from './settlement';
 import { Shard, type ShardPorts, type ShardSettings } from './shard';
+import { SpillRules } from './spill-rules';
 import { Spiller } from './spiller';
-import type { IntakeCounts, LaneStats, Observer, Outcome, PipelineStats } from './stats';
+import type { IntakeCounts, LaneStats, Observer, PipelineStats } from './stats';
 
 const DRAIN_POLL_MS = 20;
 const LARGE_BODY_POLL_MS = 500;
 /** A mapping never yields to timers and sockets by itself, so they get a turn this often. */
 const LONGEST_MAPPING_STRETCH_MS = 10;
-/** Backfill may use this share of the main subscription's flow control. The rest is for live data. */
-const BACKFILL_FLOW_SHARE = 0.5;
 /** A stream may have been opened for less than all of the flow control, and be full this early. */
 const NEARLY_FULL = 0.5;
 /** With no spillway, backfill that uses this share may have filled the stream. */
@@ -42,6 +42,8 @@ export interface PipelinePorts {
   readonly locate?: (deviceId: string) => string;
   readonly deadLetters: DeadLetters;
   readonly spillway?: Spillway;
+  /** Without this, all backfill is one job and nothing is cancelled. */
+  readonly jobs?: Jobs;
 }
 
 /** A message's way from receipt to ack. `process` is the whole of it, and its steps follow in order. */
@@ -55,7 +57,9 @@ export class Pipeline {
   private readonly admission: Admission;
   private readonly settlement: Settlement;
   private readonly spiller: Spiller | undefined;
+  private readonly spillRules: SpillRules | undefined;
   private readonly evacuation: Evacuation | undefined;
+  private readonly jobs: JobMessages;
   private readonly cautions: Cautions;
   /** There is none where the journal keeps every second's reading. */
   private readonly replacements: ReplacementWatch | undefined;
@@ -95,7 +99,17 @@ export class Pipeline {
     const [first] = this.shards.values();
     const { locate } = ports;
     this.shardOf = locate && this.shards.size > 1 ? (id) => this.shard(locate(id)) : () => first;
-    this.evacuation = this.spiller && new Evacuation(this.shards, this.held, this.spiller, context);
+    this.jobs = new JobMessages(ports.jobs, this.held, this.shardOf);
+    if (!this.spiller) return;
+    this.spillRules = new SpillRules(this.shards, this.held, this.admission, this.spiller);
+    this.evacuation = new Evacuation(
+      this.shards,
+      this.held,
+      this.jobs,
+      this.spillRules,
+      this.spiller,
+      context,
+    );
   }
 
   /** Holds every delivery that it is given. The subscriber is what limits how many there are. */
@@ -118,16 +132,21 @@ export class Pipeline {
       // 1. Receive. Each subscription's messages take turns, which keeps their order.
       this.held.add(message);
       const arrivals = this.admission.arrivals[message.delivery.source];
-      const turn = arrivals.join(message);
-      while (!arrivals.isFirst(turn)) await message.sleep();
-      if (!this.admission.capacity.mayDecode(message)) await this.spillOrWaitToDecode(message);
+      let turn = arrivals.join(message);
+      const lookup = this.jobs.receive(message);
+      if (lookup) await lookup;
+      while (!arrivals.isFirst(turn) && !message.cancelled) await message.sleep();
+      if (this.spillRules?.spillsUnread(message)) turn = await this.spillUnread(message, turn);
+      if (!message.withdrawn && !this.admission.capacity.mayDecode(message)) {
+        await this.spillOrWaitToDecode(message);
+      }
       // A shutdown gives back whatever is still held when it ends.
-      if (this.stopping && !message.spilled) return;
+      if (this.stopping && !message.withdrawn) return;
 
       // 2. Decode, after the mapping if there is one.
-      if (this.decoder.reshape && !message.spilled) await this.map(message);
+      if (this.decoder.reshape && !message.withdrawn) await this.map(message);
       // 3. Admit. The readings enter the bucket, at once or when there is room, or they are spilled.
-      const waiting = message.spilled ? undefined : this.admit(message, turn);
+      const waiting = message.withdrawn ? undefined : this.admit(message, turn);
       if (waiting) await waiting;
       arrivals.leave(turn);
 
@@ -137,20 +156,34 @@ export class Pipeline {
 
       // 6. Settle. The ack comes last of all.
       message.step = 'settling';
-      let outcome: Outcome = message.spilled ? 'spilled' : message.outcome;
+      let outcome = message.result;
       if (message.faults && !message.spilled) {
         outcome = await this.settlement.deadLetter(message, message.faults);
       }
+      const report = this.jobs.count(message, outcome);
+      if (report) await report;
       this.settlement.settle(message, outcome);
     } catch (error) {
       this.context.onFatal(error);
     }
   }
 
+  /** Later messages pass meanwhile, so one that could not be spilled counts as received anew. */
+  private async spillUnread(message: HeldMessage, turn: Place): Promise<Place> {
+    const arrivals = this.admission.arrivals[message.delivery.source];
+    arrivals.leave(turn);
+    await this.spiller?.spill(message);
+    if (message.withdrawn) return turn;
+    message.sequence = this.received++;
+    const nextTurn = arrivals.join(message);
+    while (!arrivals.isFirst(nextTurn) && !message.cancelled) await message.sleep();
+    return nextTurn;
+  }
+
   private async spillOrWaitToDecode(message: HeldMessage): Promise<void> {
     while (!this.stopping && !this.admission.capacity.mayDecode(message)) {
       if (this.spiller?.accepts(message)) await this.spiller.spill(message);
-      if (message.spilled) return;
+      if (message.withdrawn) return;
       await sleep(this.context.clock, LARGE_BODY_POLL_MS);
     }
   }
@@ -177,8 +210,7 @@ export class Pipeline {
     message.points = decoded.points;
     message.decodedBytes = decoded.heldBytes;
     this.route(message, decoded);
-    const spiller =
-      this.spiller?.accepts(message) && this.holdsUpLive(message) ? this.spiller : undefined;
+    const spiller = this.spillRules?.spillsOnArrival(message) ? this.spiller : undefined;
     if (!spiller) this.counts.pointsIn[message.lane] += message.points;
     if (!spiller && (message.points === 0 || this.admission.isOpenTo(message))) {
       this.pour(message, decoded);
@@ -193,21 +225,13 @@ export class Pipeline {
       const verdict = this.lanes.classify(runs, message.queuedAtMs);
       if (verdict === 'flood') this.counts.floodMessages++;
       if (verdict !== 'live' || this.admission.capacity.isOversize(message))
-        this.held.moveToBackfill(message);
+        this.jobs.moveToBackfill(message);
     }
+    message.job?.see(message.points);
     if (!this.evacuation) return;
     this.evacuation.watch();
     if (this.shards.size > 1)
       message.shards = new Set(runs.map(({ series }) => this.shardOf(series.deviceId).name));
-  }
-
-  /** Tells whether holding a message would keep live ones from being pulled. */
-  private holdsUpLive(message: HeldMessage): boolean {
-    if (message.lane === 'backfill' && this.admission.capacity.points.backfill > 0) {
-      if (this.held.shareUsed('backfillOnMain') >= BACKFILL_FLOW_SHARE) return true;
-      if (!this.admission.isOpenTo(message)) return true;
-    }
-    return this.evacuation?.isStranded(message) ?? false;
   }
 
   private async spillOrWaitForRoom(
@@ -239,7 +263,9 @@ export class Pipeline {
     this.admission.capacity.take(message);
     for (const run of decoded.runs) {
       if (message.lane === 'live') this.replacements?.see(run);
-      this.shardOf(run.series.deviceId).add(new HeldRun(message, run));
+      const heldRun = new HeldRun(message, run);
+      message.runs?.push(heldRun);
+      this.shardOf(heldRun.deviceId).add(heldRun);
     }
     this.hurryIfBackedUp();
   }
@@ -252,6 +278,7 @@ export class Pipeline {
     }
     // Refused points are rolled up too, because InfluxDB may have stored them all the same.
     shard.rollUp(slices);
+    for (const slice of slices) this.jobs.written(slice, !fault);
   }
 
   /** A shard calls this when all the rollups of some minutes are stored, or one is refused for good. */
@@ -295,15 +322,20 @@ export class Pipeline {
     if (this.spiller) this.spiller.stopped = true;
     this.evacuation?.stop();
     for (const shard of shards) shard.stopWriting();
+    this.jobs.stop();
     const busy = (): boolean =>
       shards.some((shard) => !shard.idle && !(shard.connection.troubled && shard.down)) ||
-      this.settlement.deadLettersInFlight + (this.spiller?.inFlight ?? 0) > 0;
+      this.settlement.deadLettersInFlight +
+        this.jobs.awaitingReport +
+        (this.spiller?.inFlight ?? 0) >
+        0;
     while (busy() && clock.monotonicMs() < deadlineMs) {
       for (const shard of shards) shard.flush();
       await sleep(clock, DRAIN_POLL_MS);
     }
     const writesMayLand = shards.some((shard) => !shard.idle);
     for (const shard of shards) shard.abort();
+    if (!writesMayLand) this.jobs.countReturned();
     this.settlement.close(writesMayLand);
   }
 

@@ -1,4 +1,5 @@
 import type { Fault, RawMessage } from '#readings';
+import type { Job } from './job';
 
 /** The subscription a message came from. */
 export type Source = 'main' | 'backfill';
@@ -32,6 +33,20 @@ export interface Spillway {
   readonly problem?: string | undefined;
   /** Resolves once Pub/Sub has confirmed the copy. */
   spill(message: Delivery): Promise<void>;
+}
+
+/** Keeps the jobs, and shares their counts and cancellations with other workers. */
+export interface Jobs {
+  /** The job that a message names. This is asked of every message, so it must be cheap. */
+  idOf(message: RawMessage): string | undefined;
+  /** Notes that a message of a job has come, and gives the job to count it in. */
+  receive(id: string, message: RawMessage): Job;
+  /** Defined for a moment after a `receive`, if `isCancelled` may be out of date. It never rejects. */
+  readonly lookup: Promise<void> | undefined;
+  isCancelled(id: string): boolean;
+  onCancellation(listener: () => void): void;
+  /** Resolves once the present counts are stored, or that has taken too long. It never rejects. */
+  report(): Promise<void>;
 }
 
 /** What one subscription is asked to have outstanding at most, and for how long. */

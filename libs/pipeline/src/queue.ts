@@ -16,6 +16,10 @@ export class Queue {
     return this.first === undefined;
   }
 
+  get head(): HeldMessage | undefined {
+    return this.first?.message;
+  }
+
   isFirst(place: Place): boolean {
     return place === this.first;
   }
@@ -36,10 +40,6 @@ export class Queue {
     if (behind) behind.ahead = ahead;
     else this.last = ahead;
     place.ahead = place.behind = undefined;
-    if (!ahead) this.wakeFirst();
-  }
-
-  wakeFirst(): void {
-    this.first?.message.wake();
+    if (!ahead) this.head?.wake();
   }
 }

@@ -27,9 +27,14 @@ export class Spiller {
     );
   }
 
-  /** Nothing is spilled twice, or a full lane would send messages round in a circle. */
-  accepts({ delivery }: HeldMessage): boolean {
-    if (this.stopped || delivery.source !== 'main' || delivery.spilled) return false;
+  /** A full lane spills nothing twice, or it would send messages round in a circle. */
+  accepts(message: HeldMessage): boolean {
+    return message.delivery.source === 'main' && this.acceptsAgain(message);
+  }
+
+  /** A copy that has come back on the main subscription shows a circle, and is never spilled. */
+  acceptsAgain({ delivery, withdrawn }: HeldMessage): boolean {
+    if (this.stopped || withdrawn || (delivery.source === 'main' && delivery.spilled)) return false;
     const resting = this.failure && this.context.clock.monotonicMs() < this.failure.retryAtMs;
     return !resting && this.spillway.problem === undefined;
   }

@@ -6,13 +6,15 @@ import type { Cautions } from './cautions';
 
 /**
  * How a message ends. An `empty` one had no values, a `skipped` one was passed over by the mapping,
- * and a `discarded` one by a development setting. Only a `returned` one is not acked.
+ * a `discarded` one by a development setting, and a `cancelled` one with its job. Only a `returned`
+ * one is not acked.
  */
 export const OUTCOMES = [
   'stored',
   'empty',
   'skipped',
   'discarded',
+  'cancelled',
   'spilled',
   'dead-lettered',
   'returned',
