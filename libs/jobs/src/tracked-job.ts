@@ -1,0 +1,76 @@
+import { randomBytes } from 'node:crypto';
+import type { Clock } from '#common';
+import { Job } from '#pipeline';
+import { type JobReport, settledOf } from './report';
+import { IDLE_AFTER_MS, type JobSummary } from './summary';
+
+/** The pace, and so the time left, is taken over this long. */
+const PACE_WINDOW_MS = 30_000;
+
+/** A job on this worker, with what is needed to report it. */
+export class TrackedJob extends Job {
+  messagesTotal = 0;
+  /** Its messages name a job. The unnamed job has such messages only if there are too many jobs. */
+  cancellable = false;
+  /** The end that was logged for it, unless it has run again since. */
+  loggedEnd: JobSummary['state'] | undefined;
+  /** The counts start from zero, so they must not take the place of any that are stored. */
+  private readonly reporter = randomBytes(8).toString('hex');
+  private received = 0;
+  private lastVersion = 0;
+  private activeAtMs = -Infinity;
+  private progress: { readonly atMs: number; readonly settled: number }[] = [];
+
+  constructor(
+    id: string,
+    private readonly clock: Clock,
+  ) {
+    super(id);
+  }
+
+  /** Rises whenever a message comes or ends, or points are stored. */
+  get version(): number {
+    return 2 * this.received - this.heldMessages + this.counts.pointsStored;
+  }
+
+  /** How long this worker has had nothing to do with it. */
+  get quietMs(): number {
+    const nowMs = this.clock.monotonicMs();
+    if (this.heldMessages > 0 || this.version !== this.lastVersion) this.activeAtMs = nowMs;
+    this.lastVersion = this.version;
+    return nowMs - this.activeAtMs;
+  }
+
+  receive(): void {
+    if (this.heldMessages === 0 && this.quietMs >= IDLE_AFTER_MS) {
+      this.pointsSeen = 0;
+      this.cancellable = false;
+      this.progress = [];
+      this.noteProgress();
+    }
+    if (this.loggedEnd === 'idle') this.loggedEnd = undefined;
+    this.received++;
+  }
+
+  noteProgress(): void {
+    const atMs = this.clock.monotonicMs();
+    this.progress = this.progress.filter((point) => atMs - point.atMs <= PACE_WINDOW_MS);
+    this.progress.push({ atMs, settled: settledOf(this.counts) });
+  }
+
+  reportAt(nowMs: number, cancelled: boolean): JobReport {
+    const { id, reporter, counts, messagesTotal } = this;
+    const [since] = this.progress;
+    const seconds = Math.max(1, (this.clock.monotonicMs() - since.atMs) / 1000);
+    return {
+      id,
+      reporter,
+      atMs: nowMs - this.quietMs,
+      ...counts,
+      messagesTotal,
+      messagesHeld: this.heldMessages,
+      messagesPerSecond: (settledOf(counts) - since.settled) / seconds,
+      cancelled,
+    };
+  }
+}

@@ -1,0 +1,408 @@
+import { FakeClock } from '#common';
+import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
+import { LocalAllowance } from '#leaky-bucket';
+import { createDecoder, createLayout, type DecoderOptions } from '#readings';
+import { Pipeline, type PipelineSettings } from './pipeline';
+import { MemoryBroker, MemoryStore } from '../../../test/simulation';
+
+const layout = createLayout();
+const NOW = new FakeClock().wallMs() / 60_000;
+const OLD = NOW - 100_000;
+const range = (length: number) => Array.from({ length }, (_, index) => index);
+
+class MemoryJobStore implements JobStore {
+  readonly reports = new Map<string, JobReport>();
+  requests = 0;
+  state: 'up' | 'failing' | 'hanging' = 'up';
+
+  constructor(private readonly clock: FakeClock) {}
+
+  nowMs() {
+    return this.clock.wallMs();
+  }
+
+  async read(minutes = Infinity) {
+    await this.request();
+    return [...this.reports.values()].filter(({ atMs }) => this.nowMs() - atMs < minutes * 60_000);
+  }
+
+  async write(reports: readonly JobReport[]) {
+    await this.request();
+    for (const report of reports) {
+      this.reports.set(`${report.reporter} ${report.id}`, { ...report, atMs: this.nowMs() });
+    }
+  }
+
+  private async request() {
+    this.requests++;
+    if (this.state === 'failing') throw new Error('refused');
+    if (this.state === 'hanging') await new Promise(() => undefined);
+  }
+}
+
+interface Options extends Partial<PipelineSettings> {
+  spillway?: boolean;
+  decoder?: DecoderOptions;
+}
+
+async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
+  const clock = new FakeClock();
+  const broker = new MemoryBroker(clock);
+  const store = new MemoryStore(clock);
+  const jobStores = [new MemoryJobStore(clock), new MemoryJobStore(clock)];
+  const logs: (Record<string, unknown> & { message: string })[] = [];
+  const note = (facts: object, message: string) => void logs.push({ ...facts, message });
+  const log = { debug: note, info: note, warn: note, error: note };
+  const spills: { job?: string; source: string }[] = [];
+  const faults = { spill: false };
+  const settings = {
+    layout,
+    rate: 1000,
+    batchPoints: 5000,
+    flushIntervalMs: 1000,
+    readRate: 1e6,
+    settleMs: 30_000,
+    cacheBytes: 1e8,
+    capacityPoints: 50_000,
+    flowControl: { maxMessages: 200, maxBytes: 1e8, maxLeaseSeconds: 3600 },
+    liveWindowMs: 600_000,
+    livePointsPerMinute: 120,
+    ...overrides,
+  };
+  const decoded = { messages: 0 };
+
+  function startWorker() {
+    const jobs = new JobTracker({ attribute: 'sluice-job', stores: jobStores, clock, log });
+    const real = createDecoder(layout, decoder);
+    const pipeline = new Pipeline(
+      {
+        decoder: {
+          ...real,
+          decode: (...args) => (decoded.messages++, real.decode(...args)),
+        },
+        shards: [{ name: 'a', store, allowance: new LocalAllowance(clock, settings.rate, 0.1) }],
+        deadLetters: { send: () => Promise.resolve() },
+        jobs,
+        spillway: spillway
+          ? {
+              spill(message) {
+                if (faults.spill) return Promise.reject(new Error('refused'));
+                spills.push({ job: message.attributes['sluice-job'], source: message.source });
+                return Promise.resolve(void broker.spill(message));
+              },
+            }
+          : undefined,
+      },
+      settings,
+      {
+        clock,
+        random: () => 0.5,
+        log,
+        onFatal: (error) => {
+          throw error;
+        },
+      },
+    );
+    void pipeline.shard('a').start();
+    const { maxMessages } = settings.flowControl;
+    const consumer = { maxMessages, receive: pipeline.receive.bind(pipeline) };
+    const stream = broker.connect(consumer);
+    async function stop() {
+      broker.disconnect(stream);
+      const stopped = pipeline.stop(5000).then(() => jobs.close(1000));
+      await clock.advance(6000);
+      await stopped;
+    }
+    return { jobs, pipeline, stop };
+  }
+
+  const worker = startWorker();
+  await clock.advance(60_000);
+  const warnings: string[] = [];
+  const board = new JobBoard(jobStores, (warning) => warnings.push(warning));
+  const send = (body: unknown, attributes: Record<string, string>) =>
+    broker.publish({ data: Buffer.from(JSON.stringify(body)), attributes });
+  const rows = (tier: number, deviceId: string) => {
+    const series = { deviceId, key: `device_id=${deviceId}` };
+    return store.database.rows(tier, { series, from: 0, to: Infinity });
+  };
+  return {
+    ...worker,
+    ...{ clock, broker, board, jobStores, logs, warnings, spills, faults, decoded },
+    ...{ startWorker, send, rows },
+    publish(
+      job: string,
+      deviceId: string,
+      minutes: number,
+      { from = OLD, usage = 1, total = 0 } = {},
+    ) {
+      const readings = range(minutes).map((n) => ({ timestamp: (from + n) * 60, usage }));
+      const attributes = { 'sluice-job': job, ...(total && { 'sluice-job-total': String(total) }) };
+      return send({ deviceId, readings }, attributes);
+    },
+    job: async (id: string) => (await board.list()).find((job) => job.id === id)!,
+    /** A device's usage, summed from its minutes and from its rollups. */
+    sums: (deviceId: string) => [
+      rows(0, deviceId).values.reduce((sum, value) => sum + value, 0),
+      rows(1, deviceId).values.reduce((sum, value, at) => sum + (at % 2 ? 0 : value), 0),
+    ],
+    async drain(limitMs = 600_000) {
+      expect(await clock.advanceUntil(() => broker.unacked === 0, limitMs)).toBe(true);
+    },
+  };
+}
+
+describe('jobs share the backfill rate', () => {
+  test('equally, however many devices each has, and whichever filled the lane', async () => {
+    const run = await start({ spillway: false, capacityPoints: 10_000 });
+    for (const n of range(80)) run.publish('many', `m${n}`, 1000);
+    for (const n of range(80)) run.publish('one', 'o', 1000, { from: OLD + n * 1000 });
+    await run.clock.advance(10_000);
+    const stored = async () => (await run.jobs.list()).map(({ pointsStored }) => pointsStored);
+    const before = await stored();
+    await run.clock.advance(40_000);
+    const [many, one] = (await stored()).map((points, at) => points - before[at]);
+    expect(many / 20_000).toBeCloseTo(1, 1);
+    expect(one / 20_000).toBeCloseTo(1, 1);
+  });
+
+  test('the reading received later wins its minute, though its job gets there first', async () => {
+    const run = await start({ spillway: false, capacityPoints: 5000 });
+    for (const n of range(5)) run.publish('first', 'm', 2000, { from: OLD + n * 2000 });
+    // These correct a minute that shares their request, one in the bucket, and one that waits outside.
+    for (const at of [0, 3000, 9000]) run.publish('second', 'm', 1, { from: OLD + at, usage: 101 });
+    await run.drain();
+    expect(run.sums('m')).toEqual([10_300, 10_300]);
+  });
+
+  test("a job's message is backfill, however fresh its readings", async () => {
+    const run = await start();
+    run.publish('fresh', 'm', 1, { from: NOW });
+    run.publish('', 'n', 1, { from: NOW });
+    await run.drain();
+    expect(run.pipeline.stats.pointsIn).toEqual({ live: 1, backfill: 1 });
+  });
+});
+
+describe('a small job starts within seconds', () => {
+  test.each([
+    ['while the large one is still on the main subscription', 0, false],
+    ['when the lane is full of what the spillway gave back', 100_000, true],
+  ])('%s', async (_, afterMs, spillsAgain) => {
+    const run = await start();
+    for (const n of range(400)) run.publish('large', `l${n}`, 1000);
+    await run.clock.advance(afterMs);
+    expect(run.spills.filter(({ source }) => source === 'backfill')).toEqual([]);
+    for (const n of range(8)) run.publish('small', `s${n}`, 1000, { total: 8 });
+    await run.clock.advance(3000);
+    expect((await run.job('small')).pointsStored).toBeGreaterThan(0);
+    expect(run.pipeline.stats.lanes.backfill.heldPoints).toBeLessThanOrEqual(40_000);
+    await run.clock.advance(17_000);
+    expect(await run.job('small')).toMatchObject({ state: 'done', pointsStored: 8000 });
+
+    await run.drain();
+    expect(run.spills.filter(({ job }) => job === 'small')).toEqual([]);
+    const again = run.spills.filter(({ source }) => source === 'backfill').length;
+    expect(again > 0).toBe(spillsAgain);
+    expect(again).toBeLessThanOrEqual(8);
+    for (const n of range(400)) expect(run.sums(`l${n}`)).toEqual([1000, 1000]);
+  });
+
+  test('behind one message that is larger than the lane, and cannot be spilled', async () => {
+    const run = await start();
+    run.publish('large', 'l', 90_000);
+    await run.clock.advance(2000);
+    run.publish('small', 's', 1000, { total: 1 });
+    await run.clock.advance(5000);
+    expect(await run.job('small')).toMatchObject({ state: 'done' });
+    expect(run.spills).toEqual([]);
+  });
+
+  test('many small jobs do not keep live messages from being pulled', async () => {
+    const run = await start({ rate: 100 });
+    for (const n of range(1000)) run.publish(`job${n % 20}`, `m${n}`, 100);
+    run.publish('', 'live', 1, { from: NOW });
+    await run.clock.advance(5000);
+    expect(run.sums('live')).toEqual([1, 1]);
+  });
+
+  test("a large job's messages are spilled unread, and are stored if that fails", async () => {
+    const run = await start();
+    for (const n of range(150)) run.publish('large', `l${n}`, 1000);
+    run.faults.spill = true;
+    await run.clock.advance(1000);
+    run.faults.spill = false;
+    await run.drain();
+    for (const n of range(150)) expect(run.sums(`l${n}`)).toEqual([1000, 1000]);
+
+    for (const n of range(40)) run.publish('next', `n${n}`, 1000);
+    await run.clock.advance(100);
+    run.spills.length = 0;
+    const before = run.decoded.messages;
+    for (const n of range(50)) run.publish('next', `o${n}`, 1000);
+    await run.clock.advance(100);
+    // Each is decoded once, on its return from the spillway, and then waits.
+    expect([run.spills.length, run.decoded.messages - before]).toEqual([50, 50]);
+  });
+});
+
+describe('a cancelled job', () => {
+  test('ends within seconds, unread, and what it stored is rolled up', async () => {
+    const run = await start({ rate: 70 });
+    for (const n of range(1000)) run.publish('wrong', `w${n}`, 2003, { total: 1000 });
+    run.publish('right', 'r', 5000);
+    await run.clock.advance(60_000);
+    await run.board.cancel('wrong');
+    await run.clock.advance(2100);
+    const [decoded, { pointsStored }] = [run.decoded.messages, await run.job('wrong')];
+    await run.clock.advance(5000);
+    expect(run.broker.unacked).toBe(1);
+    expect(run.decoded.messages).toBe(decoded);
+    await run.drain();
+
+    const job = await run.job('wrong');
+    expect(job).toMatchObject({ state: 'cancelled', messagesCancelled: 1000, etaSeconds: null });
+    expect(job.pointsStored - pointsStored).toBeLessThan(150);
+    const sums = range(1000).map((n) => run.sums(`w${n}`));
+    expect(sums.filter(([minutes, rollups]) => minutes !== rollups)).toEqual([]);
+    expect(sums.some(([minutes]) => minutes % 5 !== 0)).toBe(true);
+    expect(sums.reduce((sum, [minutes]) => sum + minutes, 0)).toBe(job.pointsStored);
+    expect(run.sums('r')).toEqual([5000, 5000]);
+    expect(run.pipeline.stats.lanes.backfill).toMatchObject({ heldPoints: 0, queuedPoints: 0 });
+    expect(run.logs.filter(({ message }) => message === 'A job is cancelled')).toHaveLength(1);
+  });
+
+  test('has exact rollups if it is cancelled while no worker runs, and stores no more', async () => {
+    const run = await start({ rate: 70 });
+    run.publish('wrong', 'w', 5000);
+    await run.clock.advance(1250);
+    await run.stop();
+    const [stored] = run.sums('w');
+    expect(stored % 5).not.toBe(0);
+    await run.board.cancel('wrong');
+    run.startWorker();
+    await run.drain();
+    await run.clock.advance(60_000);
+    expect(run.sums('w')).toEqual([stored, stored]);
+    expect(await run.job('wrong')).toMatchObject({ messagesCancelled: 1, pointsStored: stored });
+    expect(run.warnings).toEqual([]);
+  });
+
+  test('draws a warning if a worker was cut off with its messages', async () => {
+    const run = await start({ rate: 70 });
+    run.publish('wrong', 'w', 50_000);
+    await run.clock.advance(5000);
+    await run.jobs.close(1000);
+    await run.clock.advance(30_000);
+    await run.board.cancel('wrong');
+    expect(run.warnings).toEqual([expect.stringContaining('sluice verify --repair')]);
+  });
+
+  test('is never the unnamed one, and its id is not given out again', async () => {
+    const { board } = await start();
+    await expect(board.cancel('')).rejects.toThrow('unnamed job');
+    await board.refuseKnown('wrong');
+    expect(await board.cancel('wrong')).toBeUndefined();
+    await expect(board.refuseKnown('wrong')).rejects.toThrow('would be discarded');
+  });
+});
+
+describe("a job's counts", () => {
+  test('give the time left, outlast a restart, and end in one log line', async () => {
+    const run = await start({ capacityPoints: 10_000 });
+    for (const n of range(98)) run.publish('june', `m${n}`, 1000, { total: 100 });
+    run.send({ deviceId: 'bad' }, { 'sluice-job': 'june' });
+    run.send([], { 'sluice-job': 'june' });
+    await run.clock.advance(50_000);
+    const { state, etaSeconds } = await run.job('june');
+    expect(state).toBe('running');
+    expect(Math.abs(etaSeconds! - 48)).toBeLessThan(8);
+    await run.stop();
+    run.startWorker();
+    await run.drain();
+    expect(await run.job('june')).toMatchObject({
+      state: 'done',
+      messagesStored: 99,
+      messagesTotal: 100,
+      deadLetters: 1,
+      etaSeconds: 0,
+    });
+    await run.clock.advance(120_000);
+    expect(run.logs.filter(({ job }) => job === 'june')).toMatchObject([
+      { message: 'A job is done', messagesStored: 99 },
+    ]);
+  });
+
+  test('are stored before the ack, so that a crash cannot leave them behind', async () => {
+    const run = await start();
+    for (const n of range(30)) run.publish('june', `m${n}`, 100);
+    while (run.broker.unacked > 0) {
+      await run.clock.advance(20);
+      const counted = (await run.board.list()).at(0)?.messagesStored ?? 0;
+      expect(counted).toBeGreaterThanOrEqual(30 - run.broker.unacked);
+    }
+  });
+
+  test('go idle without a total, and then the worker makes no request', async () => {
+    const run = await start();
+    run.publish('', 'live', 1, { from: NOW });
+    await run.clock.advance(60_000);
+    expect(run.jobStores[0].requests).toBe(0);
+    run.publish('', 'm', 10);
+    run.send(
+      { deviceId: 'n', timestamp: OLD * 60, usage: 1 },
+      { 'sluice-job': 'a', 'sluice-job-total': '1e3' },
+    );
+    await run.clock.advance(40_000);
+    const { requests } = run.jobStores[0];
+    await run.clock.advance(3_600_000);
+    expect(run.jobStores[0].requests).toBe(requests);
+    const idle = { state: 'idle', messagesStored: 1, messagesTotal: null, etaSeconds: null };
+    expect(await run.job('')).toMatchObject({ ...idle, pointsStored: 10 });
+    expect(await run.job('a')).toMatchObject({ ...idle, pointsStored: 1 });
+    expect(run.logs.filter(({ message }) => message === 'A job is idle')).toHaveLength(2);
+    expect(run.logs.some(({ message }) => message.includes('is "1e3", and is ignored'))).toBe(true);
+  });
+
+  test('are kept for a hundred jobs, and the rest are stored and can be cancelled all the same', async () => {
+    const run = await start({ spillway: false });
+    for (const n of range(150)) run.publish(`job${n}`, `m${n}`, 1);
+    await run.drain();
+    await run.clock.advance(60_000);
+    expect(run.jobStores[0].reports.size).toBe(101);
+    expect(await run.jobs.list()).toHaveLength(100);
+    run.publish('late', 'late', 30_000);
+    await run.clock.advance(10_000);
+    await run.board.cancel('late');
+    await run.drain(5000);
+    await run.clock.advance(600_000);
+    run.publish('later', 'later', 1, { total: 1 });
+    await run.drain();
+    expect(await run.job('later')).toMatchObject({ state: 'done' });
+  });
+
+  test.each(['failing', 'hanging'] as const)(
+    'hold back no data while they are %s',
+    async (state) => {
+      const run = await start();
+      for (const store of run.jobStores) store.state = state;
+      run.publish('june', 'm', 100, { total: 1 });
+      await run.drain(7000);
+      expect(run.sums('m')).toEqual([100, 100]);
+      const listing = run.jobs.list();
+      await run.clock.advance(1000);
+      expect(await listing).toMatchObject([{ id: 'june', state: 'done' }]);
+    },
+  );
+
+  test('and a cancellation need only one shard', async () => {
+    const run = await start();
+    run.jobStores[0].state = 'failing';
+    run.publish('june', 'm', 30_000);
+    await run.clock.advance(5000);
+    await run.board.cancel('june');
+    await run.drain(5000);
+    expect(run.warnings[0]).toBe('Going on without one shard: refused');
+    expect(run.jobs.problem).toMatch(/^Jobs cannot be reported/);
+  });
+});
