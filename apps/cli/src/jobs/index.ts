@@ -1,0 +1,46 @@
+import { examples, type Register } from '../command';
+import { printJson, warn } from '../output';
+import { withBoard } from './board';
+import { nameOf, progressOf, tableOf } from './table';
+
+async function list({ json }: { json?: true }): Promise<void> {
+  const jobs = await withBoard((board) => board.list());
+  if (json) printJson(jobs);
+  else console.log(jobs.length > 0 ? tableOf(jobs) : 'No job is known.');
+}
+
+async function cancel(id: string): Promise<void> {
+  const job = await withBoard((board) => board.cancel(id));
+  if (!job) {
+    warn(
+      'No worker has reported a job with this id. If that is unexpected, compare it with `sluice jobs`: the job that you meant still runs',
+    );
+  }
+  console.log(
+    `Cancelled ${nameOf(id)}${job ? `, with ${progressOf(job)} messages stored so far` : ''}.\n` +
+      'Within 10 s every worker discards the rest of its messages unread, and any that come later with this id. That cannot be undone. What is stored stays.',
+  );
+}
+
+const jobsCommand: Register = (program) => {
+  const jobs = program
+    .command('jobs')
+    .summary('list re-collections, or cancel one')
+    .description(
+      "Lists the jobs of all workers, with their progress and time left. Counts may run ahead after a redelivery. A message's job is named by the attribute JOB_ATTRIBUTE.",
+    )
+    .option('--json', 'report as JSON')
+    .addHelpText('after', examples('sluice jobs', 'sluice jobs cancel june-again'))
+    .action(list);
+  jobs
+    .command('cancel')
+    .summary("discard a job's remaining messages")
+    .description(
+      "Makes every worker discard a job's remaining messages unread. That data is lost unless it is sent again under a new id. What is stored stays, with its rollups.",
+    )
+    .argument('<id>', "the job's id")
+    .addHelpText('after', examples('sluice jobs cancel june-again'))
+    .action(cancel);
+};
+
+export const jobCommands: readonly Register[] = [jobsCommand];
