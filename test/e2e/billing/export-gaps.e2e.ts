@@ -9,6 +9,7 @@ import {
   shortRetention,
   T,
   times,
+  totals,
   useInflux,
 } from './export-rig';
 
@@ -27,12 +28,12 @@ it('lists leading, inner and trailing spans, and devices with nothing', async ()
     ...minutes('whole', T, times(5000)),
   ]);
   expect((await gaps(between(T, T + 5000))).lines).toEqual([
-    'device,from,to,missing_samples',
-    gap('a', 0, 2),
-    gap('a', 1430, 1440),
-    gap('a', 2880, 2881),
-    gap('a', 2890, 5000),
-    gap('silent', 0, 5000),
+    'device,from,to,missing_samples,firmware',
+    `${gap('a', 0, 2)},1`,
+    `${gap('a', 1430, 1440)},2`,
+    `${gap('a', 2880, 2881)},2`,
+    `${gap('a', 2890, 5000)},2`,
+    `${gap('silent', 0, 5000)},`,
   ]);
 });
 
@@ -50,4 +51,29 @@ it('calls neither expired minutes nor future ones missing', async () => {
   expect(expired.warnings).toContain('gaps are whole 5m windows');
   const { rows } = await gaps(between(today - 1, today + 2880), env);
   expect(Date.parse(rows[0].split(',')[2])).toBeLessThanOrEqual(Date.now());
+});
+
+it('shows the gap of one channel while the other goes on', async () => {
+  await influx.write(db, [
+    ...minutes('a,phase=1', T, times(60)),
+    ...minutes('a,phase=2', T, times(20, 2)),
+  ]);
+  expect((await gaps(between(T, T + 60))).rows).toEqual([`${gap('a', 20, 60)},2`]);
+});
+
+it('judges each meter of a mixed fleet by its own interval', async () => {
+  const lacking = (id: string, step: number) =>
+    minutes(id, T, times(1440 / step), step).filter((_, at) => at !== 5);
+  await influx.write(db, [...lacking('a', 1), ...lacking('b', 15), ...lacking('c', 60)]);
+  const env = { ROLLUP_INTERVALS: 'none' };
+  expect((await gaps({ interval: 'auto' }, env)).rows).toEqual([
+    gap('a', 5, 6),
+    gap('b', 75, 90, 1),
+    gap('c', 300, 360, 1),
+  ]);
+  expect((await totals({ interval: 'auto' }, env)).rows).toEqual([
+    'a,1439,1439,1440,',
+    'b,95,95,96,',
+    'c,23,23,24,',
+  ]);
 });

@@ -1,6 +1,8 @@
 import {
   between,
   db,
+  DISAGREE,
+  MISFIT,
   full,
   influx,
   minutes,
@@ -28,10 +30,10 @@ it('is not short where a tier was switched on late, or lacks a whole series', as
   ]);
   const { rows, warnings, error } = await totals({}, TIERS);
   expect(rows).toEqual([
-    'late,,120,120,1440',
-    'minutes-gone,,120,120,1440',
-    'two,a,1440,1440,1440',
-    'two,b,7,1,1440',
+    `late,,120,120,1440,${DISAGREE}`,
+    `minutes-gone,,120,120,1440,${DISAGREE}`,
+    `two,a,1440,1440,1440,${DISAGREE}`,
+    `two,b,7,1,1440,${DISAGREE}`,
   ]);
   expect(warnings).toContain('The tiers disagree for 3 devices');
   expect(error).toBeUndefined();
@@ -46,7 +48,7 @@ it("passes over another program's rollups, and refuses those with no minutes", a
   ]);
   for (const length of [1440, 1439]) {
     const { rows, error } = await totals(between(T, T + length));
-    expect(rows).toEqual([`a,5,5,${length}`]);
+    expect(rows).toEqual([`a,5,5,${length},${DISAGREE}`]);
     expect(error?.message).toMatch(
       /no row, for 1 device \("b"\).*00:05:00Z in usage_5m has no counts/,
     );
@@ -58,7 +60,7 @@ it('does not take the days of another zone for local ones', async () => {
   await influx.write(db, full('1d', 1440, 'b', T, 1));
   const env = { ROLLUP_INTERVALS: '1d', TIME_ZONE: 'Europe/Paris' };
   const { rows, error } = await totals({ from: '2024-03-05', to: '2024-03-06' }, env);
-  expect(rows).toEqual(['a,9,2,1440']);
+  expect(rows).toEqual([`a,9,2,1440,"${MISFIT}; ${DISAGREE}"`]);
   expect(error?.message).toMatch(/"b".*Set TIME_ZONE/);
 });
 
@@ -77,12 +79,12 @@ it('refuses edges that only expired minutes could give, and names a range that w
   expect(lines).toEqual([]);
   expect(error?.message).toMatch(/usage_1m is kept only from .*00:02:00Z is inside a 5m window/);
   const [, from, to] = /--from (\S+Z) --to (\S+Z)/.exec(error!.message)!;
-  expect((await totals({ from, to }, env)).rows).toEqual(['a,10,10,10']);
+  expect((await totals({ from, to }, env)).rows).toEqual(['a,10,10,10,']);
 });
 
 it('takes whole windows whose minutes were deleted, and refuses to cut one', async () => {
   await influx.write(db, [...full('5m', 5, 'a', T, 2), ...minutes('a', T + 5, times(5))]);
-  expect((await totals(between(T, T + 7))).rows).toEqual(['a,7,7,7']);
+  expect((await totals(between(T, T + 7))).rows).toEqual([`a,7,7,7,${DISAGREE}`]);
   expect((await totals(between(T + 2, T + 7))).error?.message).toContain('edges of 5m windows');
 });
 
@@ -94,7 +96,7 @@ it('refuses a rise whose first step began at a reading that may have expired', a
   expect((await totals(between(from, from + 3), register)).error?.message).toContain(
     'its rise is unknown',
   );
-  expect((await totals(between(from + 1, from + 3), register)).rows).toEqual(['a,3,2,2']);
+  expect((await totals(between(from + 1, from + 3), register)).rows).toEqual(['a,3,2,2,']);
 });
 
 it("follows a register over days, and keeps a rollup's rise where its previous reading is gone", async () => {
@@ -106,7 +108,7 @@ it("follows a register over days, and keeps a rollup's rise where its previous r
   ]);
   await influx.write(db, point('5m', 'a', from, 'usage=4,samples=2i'));
   const register = { ...env, USAGE_FIELDS: 'usage:counter' };
-  expect((await totals(between(from, today + 1), register)).rows).toEqual(['a,13,3,1441']);
+  expect((await totals(between(from, today + 1), register)).rows).toEqual(['a,13,3,1441,']);
 });
 
 it('gives no total under another function than the rollups were made with', async () => {
@@ -118,7 +120,7 @@ it('gives no total under another function than the rollups were made with', asyn
     expect(lines).toEqual([]);
   }
   const right = await totals(between(T + 1, T + 20), { USAGE_FIELDS: 'usage:counter' });
-  expect(right.rows).toEqual(['a,19,19,19']);
+  expect(right.rows).toEqual(['a,19,19,19,']);
 });
 
 it('refuses when none of the fields is stored, and warns when some are not', async () => {
@@ -128,7 +130,7 @@ it('refuses when none of the fields is stored, and warns when some are not', asy
   expect(none.error?.message).toMatch(/no field kwh .* set USAGE_FIELDS=usage:sum, with/);
   expect(none.lines).toEqual([]);
   expect(await totals(range, { USAGE_FIELDS: 'usage:sum,kwh:sum' })).toMatchObject({
-    rows: ['a,5,,5,5'],
+    rows: ['a,5,,5,5,'],
     warnings: expect.stringContaining('no field kwh'),
     error: undefined,
   });
@@ -138,5 +140,5 @@ it('takes no total from rollups that lack the field of the minutes', async () =>
   await influx.write(db, [point('1m', 'a', T, 'kwh=2'), point('5m', 'a', T, 'usage=1,samples=1i')]);
   const [range, env] = [between(T, T + 5), { USAGE_FIELDS: 'kwh:sum' }];
   expect((await totals(range, env)).error?.message).toMatch(/usage_5m .* no field kwh.*--repair/);
-  expect((await totals({ ...range, resolution: '1m' }, env)).rows).toEqual(['a,2,1,5']);
+  expect((await totals({ ...range, resolution: '1m' }, env)).rows).toEqual([`a,2,1,5,${DISAGREE}`]);
 });

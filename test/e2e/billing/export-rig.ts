@@ -13,6 +13,8 @@ export const between = (from: number, to: number) => ({ from: isoOf(from), to: i
 export const T = minuteOf('2024-03-05T00:00Z');
 export const DAY = between(T, T + 1440);
 export const TIERS = { ROLLUP_INTERVALS: '5m,1h,1d' };
+export const DISAGREE = 'the rollups and the minutes disagree (sluice verify)';
+export const MISFIT = 'the settings do not fit what is stored (sluice migrate)';
 const directory = tempDir('export');
 
 export let influx: Influxd;
@@ -36,7 +38,10 @@ export const envWith = (env: Env): Env => ({
   ...env,
 });
 export const settingsOf = (env: Env) =>
-  loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS], { env: envWith(env), directory }).settings;
+  loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'TAG_KEYS'], {
+    env: envWith(env),
+    directory,
+  }).settings;
 
 export async function exported(options: Partial<ExportOptions>, env: Env = {}) {
   let text = '';

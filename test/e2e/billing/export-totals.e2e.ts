@@ -1,6 +1,8 @@
 import {
   between,
   db,
+  DISAGREE,
+  MISFIT,
   full,
   influx,
   minuteOf,
@@ -29,7 +31,10 @@ it('adds up only the coarsest tier that fits when a series is full', async () =>
       const asked = proxy.requests.length;
       const env = { ...TIERS, INFLUXDB_URL: proxy.url };
       expect(await totals(between(T, T + length), env)).toMatchObject({
-        lines: ['device,site,usage,samples,expected_samples', `a,x,${times(3, length).join()}`],
+        lines: [
+          'device,site,usage,samples,expected_samples,warnings',
+          `a,x,${times(3, length).join()},`,
+        ],
         warnings: '',
       });
       const sums = proxy.requests.slice(asked).filter((r) => r.statement.includes('sum('));
@@ -54,12 +59,14 @@ it('totals each field by its own function, alike from minutes and from rollups',
     point('5m', 'a', T + 5, 's=0.2,v=10,v_count=1i,lo=4,hi=7,l=3,r=1.5,n=991i,samples=2i'),
   ]);
   const row = 'a,0.3,4,-2,7,3,1.8,9007199254740991,5';
+  const reset =
+    'r: 1 booked as a reset to zero at 2024-03-05T00:05:00Z (register guards against glitches that counter books)';
   const fromRollups = await totals(between(T, T + 10), env);
-  expect(fromRollups.rows).toEqual([`${row},10`]);
+  expect(fromRollups.rows).toEqual([`${row},10,${reset}`]);
   expect(fromRollups.warnings).not.toContain('disagree');
-  expect((await totals(between(T, T + 7), env)).rows).toEqual([`${row},7`]);
+  expect((await totals(between(T, T + 7), env)).rows).toEqual([`${row},7,${reset}`]);
   const alone = { ...env, ROLLUP_INTERVALS: 'none' };
-  expect((await totals(between(T, T + 10), alone)).rows).toEqual([`${row},10`]);
+  expect((await totals(between(T, T + 10), alone)).rows).toEqual([`${row},10,${reset}`]);
 });
 
 it('counts a minute once, whichever fields it has', async () => {
@@ -69,7 +76,7 @@ it('counts a minute once, whichever fields it has', async () => {
   ]);
   for (const length of [10, 11]) {
     const { rows } = await totals(between(T, T + length), { USAGE_FIELDS: 'x:sum,y:sum' });
-    expect(rows).toEqual([`a,5,5,10,${length}`]);
+    expect(rows).toEqual([`a,5,5,10,${length},${length === 10 ? DISAGREE : ''}`]);
   }
 });
 
@@ -96,17 +103,19 @@ it.each([
   const env = { ...TIERS, TIME_ZONE: 'Europe/Paris' };
   const all = 30 * 1440 + oddLength;
   for (const [interval, due] of Object.entries({ '1m': all, '15m': all / 15, '1d': 31 })) {
-    expect((await totals({ from, to, interval }, env)).rows).toEqual([`a,${all},${all},${due}`]);
+    expect((await totals({ from, to, interval }, env)).rows).toEqual([
+      `a,${all},${all},${due},${MISFIT}`,
+    ]);
   }
 });
 
 it('gives a row to a named device with no data, and counts the others', async () => {
   await influx.write(db, minutes('retired', T - 1, [1]));
   const named = await totals({ device: ['typo'] });
-  expect(named.rows).toEqual(['typo,,0,1440']);
+  expect(named.rows).toEqual(['typo,,0,1440,']);
   expect(named.warnings).toContain('"typo"');
   const all = await totals();
-  expect(all.lines).toEqual(['device,usage,samples,expected_samples']);
+  expect(all.lines).toEqual(['device,usage,samples,expected_samples,warnings']);
   expect(all.warnings).toContain('1 device ("retired"), left out');
 });
 
@@ -118,7 +127,7 @@ it('prints 0 for readings that cancel, in whichever order the tiers added them',
   ]);
   for (const length of [10, 7]) {
     const { rows, warnings } = await totals(between(T, T + length));
-    expect(rows).toEqual([`a,0,3,${length}`]);
+    expect(rows).toEqual([`a,0,3,${length},`]);
     expect(warnings).not.toContain('disagree');
   }
 });

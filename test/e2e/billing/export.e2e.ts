@@ -40,7 +40,7 @@ it('spans the shards, and counts a moved device once', async () => {
     );
     const range = between(T, T + 2);
     expect((await totals(range, env)).rows.sort()).toEqual(
-      [...of('a').map((id) => `${id},,1,1,2`), ...of('b').map((id) => `${id},x,2,1,2`)].sort(),
+      [...of('a').map((id) => `${id},,1,1,2,`), ...of('b').map((id) => `${id},x,2,1,2,`)].sort(),
     );
     expect((await gaps(range, env)).rows).toHaveLength(120);
     expect((await exported(range, env)).rows).toHaveLength(120);

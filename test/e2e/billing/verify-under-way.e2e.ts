@@ -25,7 +25,12 @@ useInflux();
 describe('beside a worker', () => {
   it('a difference that is gone or has changed on the second read is none', async () => {
     await influx.write(db, minutes('a', T, ones(7)));
-    const first = proxy.on(readOf('usage_5m'), faults.holdReply(), { times: 1 });
+    // The check of the settings reads the rollups too, but names no device.
+    const first = proxy.on(
+      (request) => readOf('usage_5m')(request) && request.statement.includes("'a'"),
+      faults.holdReply(),
+      { times: 1 },
+    );
     const verifying = verify(DAY);
     await until(() => first.hits.at(0)?.upstreamStatus);
     await influx.write(db, [rollup('a', T, 'usage=5,samples=5i'), ...minutes('a', T + 7, [1])]);

@@ -23,6 +23,13 @@ export class SeriesColumns {
     this.header = ['device', ...tagNames, ...before, ...fieldNames, ...after];
   }
 
+  /** The header with only some of its labels, which are tag keys or `device`, in their order. */
+  headerWith(keys: readonly string[]): string[] {
+    const labels = ['device', ...this.tagKeys];
+    const chosen = keys.map((key) => this.header[labels.indexOf(key)]);
+    return [...chosen, ...this.header.slice(labels.length)];
+  }
+
   cellsOf({ deviceId, key }: Series): Cell[] {
     const tags = new Map(Object.entries(tagsOf(key)));
     const unknown = [...tags.keys()].find((k) => k !== this.deviceTag && !this.tagKeys.includes(k));

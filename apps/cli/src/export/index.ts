@@ -9,15 +9,29 @@ const exportCommand: Register = (program) => {
     .summary('print stored points, totals to bill from, or gaps to re-collect')
     .description(
       'Prints the points of one resolution, a total for each series, or the missing spans of ' +
-        'each device. Exits 1 if a total cannot be given exactly.',
+        'each series. Exits 1 if a total cannot be given exactly.',
     )
     .option(
       '--resolution <r>',
       'such as 1m, 5m or journal (default: 1m; for --totals, the coarsest that fits)',
     )
     .addOption(new Option('--totals', 'one row for each series').conflicts('gaps'))
-    .option('--gaps', "one row for each span of a device's missing readings")
-    .option('--interval <duration>', 'how often the devices report, such as 15m (default: 1m)')
+    .option(
+      '--group-by <keys>',
+      'with --totals, one row for each value of these tags, or of device',
+    )
+    .option('--gaps', "one row for each span of a series' missing readings")
+    .addOption(
+      new Option('--silent', 'the devices that reported before the range and not in it').conflicts([
+        'totals',
+        'gaps',
+      ]),
+    )
+    .option(
+      '--interval <duration>',
+      'how often the devices report, such as 15m, or auto (default: 1m)',
+    )
+    .option('--strict', 'exit 1 if a total has a warning, or a gap or a silent device is listed')
     .addOption(
       new Option('--format <format>', 'of the rows').choices(['csv', 'ndjson']).default('csv'),
     )
@@ -26,7 +40,8 @@ const exportCommand: Register = (program) => {
       'after',
       examples(
         'sluice export --from 2026-07-01 --to 2026-08-01 --totals > july.csv',
-        'sluice export --from 2026-07-01 --to 2026-08-01 --gaps --interval 15m',
+        'sluice export --from 2026-07-01 --to 2026-08-01 --totals --group-by site --strict',
+        'sluice export --from 2026-07-01 --to 2026-08-01 --gaps --interval auto',
         'sluice export --from 2026-07-14 --to 2026-07-15 --device meter-1 --resolution 5m --format ndjson',
       ),
     )

@@ -1,14 +1,4 @@
-import {
-  gapsOf,
-  pointsOf,
-  type Query,
-  readingsDue,
-  rounded,
-  rowAt,
-  samplesOf,
-  totalsOf,
-  versionsOf,
-} from '#audit';
+import { gapsOf, pointsOf, type Query, rounded, rowAt, silentDevicesOf, versionsOf } from '#audit';
 import { counted, SluiceError } from '#common';
 import type { StoredRun } from '#influx';
 import { formatMinute, JOURNAL_TIER, MS_PER_MINUTE, printable, resolutionOf } from '#readings';
@@ -18,13 +8,18 @@ import type { Cell, Table } from './table';
 /** A query, with what it takes to print its answer. */
 export interface Listing extends Query {
   readonly tagKeys: readonly string[];
+  readonly groupKeys: readonly string[] | undefined;
+  /** What puts every total in doubt. */
+  readonly warningsForAll: readonly string[];
+  /** Notes something for which `--strict` fails the command. */
+  readonly doubt: (what: string) => void;
   readonly openTable: (header: readonly string[]) => Table;
 }
 
 const NAMED_DEVICES = 5;
 
 /** Counts devices for a message, and keeps only the first few ids. */
-class DeviceCount {
+export class DeviceCount {
   count = 0;
   private readonly first: string[] = [];
   private last: string | undefined;
@@ -105,57 +100,39 @@ export async function listPoints(listing: Listing): Promise<void> {
   throw new SluiceError('bad-input', problem);
 }
 
-/** Prints one row for each series. A device with a total that is in doubt gets no row at all. */
-export async function listTotals(listing: Listing): Promise<void> {
-  const { layout, range, only, tagKeys, warn } = listing;
-  const fields = layout.fields.map(({ name }) => name);
-  const after = ['samples', 'expected_samples'];
-  const columns = new SeriesColumns(layout.deviceTag, tagKeys, { fields, after });
-  const table = listing.openTable(columns.header);
-  const expected = readingsDue(listing, range);
-  const [absent, short, recounted, refused] = Array.from({ length: 4 }, () => new DeviceCount());
-  let firstProblem: string | undefined;
-  for await (const batch of totalsOf(listing)) {
-    const rows: Cell[][] = [];
-    for (const { deviceId, totals, problem, disputed } of batch) {
-      firstProblem ??= problem;
-      const samples = totals.reduce((sum, { row }) => sum + samplesOf(row), 0);
-      if (problem) refused.add(deviceId);
-      else if (samples === 0) absent.add(deviceId);
-      else if (samples < expected) short.add(deviceId);
-      if (disputed && !problem) recounted.add(deviceId);
-      // A device that was asked for by name gets a row even if nothing is stored for it.
-      const blank =
-        only && !problem && samples === 0 ? [{ series: { deviceId, key: '' }, row: [] }] : [];
-      for (const { series, row } of [...totals, ...blank]) {
-        const values = fields.map((_, column) => row.at(column) ?? null);
-        rows.push([...columns.cellsOf(series), ...values, samplesOf(row), expected]);
-      }
-    }
-    await table.write(rows);
-  }
-
-  if (recounted.count > 0) {
-    warn(
-      `The tiers disagree for ${recounted.text}, so each window was taken from the tier that holds all of it. \`sluice verify\` lists the differences`,
+export async function listGaps(listing: Listing): Promise<void> {
+  const after = ['from', 'to', 'missing_samples'];
+  const columns = new SeriesColumns(listing.layout.deviceTag, listing.tagKeys, {
+    fields: [],
+    after,
+  });
+  // The tags come last, so that the other columns keep their places whichever tags are stored.
+  const table = listing.openTable(['device', ...after, ...columns.header.slice(1, -after.length)]);
+  let count = 0;
+  for await (const gaps of gapsOf(listing)) {
+    count += gaps.length;
+    await table.write(
+      gaps.map(({ series, from, to, missing }) => {
+        const [device, ...tags] = columns.cellsOf(series);
+        return [device, timeCell(listing, from), timeCell(listing, to), missing, ...tags];
+      }),
     );
   }
-  if (short.count > 0) {
-    warn(`Fewer samples than expected for ${short.text}; --gaps lists what is missing`);
-  }
-  const nothing = 'Nothing is stored in this range';
-  if (absent.count > 0) warn(`${nothing} for ${absent.text}${only ? '' : ', left out'}`);
-  else if (!table.begun && refused.count === 0) warn(nothing);
-  if (firstProblem === undefined) return table.end();
-  const problem = `No exact total, and so no row, for ${refused.text}. For the first, ${firstProblem}`;
-  throw new SluiceError('bad-input', problem);
+  await table.end();
+  if (count > 0) listing.doubt(counted(count, 'gap'));
 }
 
-export async function listGaps(listing: Listing): Promise<void> {
-  const table = listing.openTable(['device', 'from', 'to', 'missing_samples']);
-  const time = (minute: number): Cell => timeCell(listing, minute);
-  for await (const gaps of gapsOf(listing)) {
-    await table.write(gaps.map((gap) => [gap.deviceId, time(gap.from), time(gap.to), gap.missing]));
+export async function listSilent(listing: Listing): Promise<void> {
+  const names = { fields: [], after: ['last_reading'] };
+  const columns = new SeriesColumns(listing.layout.deviceTag, listing.tagKeys, names);
+  const table = listing.openTable(columns.header);
+  let count = 0;
+  for await (const lasts of silentDevicesOf(listing)) {
+    count += lasts.length;
+    await table.write(
+      lasts.map(({ series, minute }) => [...columns.cellsOf(series), timeCell(listing, minute)]),
+    );
   }
   await table.end();
+  if (count > 0) listing.doubt(counted(count, 'silent device'));
 }

@@ -1,18 +1,21 @@
 import { UsageError } from '#common';
 import { parseDuration } from '#config';
-import { JOURNAL_TIER, type Layout, MINUTES_PER_DAY } from '#readings';
+import { JOURNAL_TIER, type Layout, MINUTES_PER_DAY, printable } from '#readings';
 import type { RangeOptions } from '../range-options';
 
 export interface ExportOptions extends RangeOptions {
   readonly resolution?: string;
   readonly totals?: boolean;
   readonly gaps?: boolean;
+  readonly silent?: boolean;
+  readonly groupBy?: string;
+  readonly strict?: boolean;
   readonly interval?: string;
   readonly format: 'csv' | 'ndjson';
 }
 
 export function tierOf(
-  { resolution, totals, gaps }: ExportOptions,
+  { resolution, totals, gaps, silent }: ExportOptions,
   { resolutions, journal }: Layout,
 ): number | undefined {
   if (resolution === undefined) return undefined;
@@ -22,7 +25,7 @@ export function tierOf(
         '--resolution journal needs JOURNAL, which is off; set it as the workers have it',
       );
     }
-    if (!totals && !gaps) return JOURNAL_TIER;
+    if (!totals && !gaps && !silent) return JOURNAL_TIER;
     throw new UsageError(
       '--resolution journal lists versions, which are not added up; leave it out',
     );
@@ -35,9 +38,10 @@ export function tierOf(
   );
 }
 
-export function intervalOf({ interval, totals, gaps }: ExportOptions): number {
+export function intervalOf({ interval, totals, gaps }: ExportOptions): number | 'auto' {
   if (interval === undefined) return 1;
   if (!totals && !gaps) throw new UsageError('--interval needs --totals or --gaps');
+  if (interval === 'auto') return interval;
   const given = `--interval ${JSON.stringify(interval)}`;
   let minutes: number;
   try {
@@ -47,4 +51,21 @@ export function intervalOf({ interval, totals, gaps }: ExportOptions): number {
   }
   if (MINUTES_PER_DAY % minutes === 0) return minutes;
   throw new UsageError(`${given} does not divide a day; give one that does, such as 15m or 1h`);
+}
+
+/** The keys of `--group-by`. The device tag's own name stands for `device`. */
+export function groupKeysOf(
+  { groupBy, totals }: ExportOptions,
+  { deviceTag }: Layout,
+  stored: readonly string[],
+): string[] | undefined {
+  if (groupBy === undefined) return undefined;
+  if (!totals) throw new UsageError('--group-by needs --totals');
+  const known = ['device', ...stored];
+  const keys = groupBy.split(',').map((key) => (key.trim() === deviceTag ? 'device' : key.trim()));
+  const unknown = keys.find((key) => !known.includes(key));
+  if (unknown === undefined) return [...new Set(keys)];
+  throw new UsageError(
+    `--group-by ${JSON.stringify(unknown)} is not a stored tag; give one of ${printable(known.join(', '), 500)}`,
+  );
 }

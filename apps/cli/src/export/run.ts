@@ -1,5 +1,13 @@
 import type { Writable } from 'node:stream';
-import { checkFields, commonHorizons, countDevices, storedTagKeys, withShards } from '#audit';
+import {
+  checkFields,
+  checkLayout,
+  commonHorizons,
+  countDevices,
+  storedTagKeys,
+  withShards,
+} from '#audit';
+import { SluiceError, UsageError } from '#common';
 import {
   INFLUX_SETTINGS,
   type InfluxSettings,
@@ -7,43 +15,56 @@ import {
   layoutOf,
   type LayoutSettings,
   loadSettings,
+  type Settings,
 } from '#config';
 import { JOURNAL_TIER } from '#readings';
 import { settingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
 import { rangeOf } from '../range-options';
-import { listGaps, listPoints, listTotals, listVersions } from './listings';
-import { type ExportOptions, intervalOf, tierOf } from './options';
+import { listGaps, listPoints, listSilent, listVersions } from './listings';
+import { type ExportOptions, groupKeysOf, intervalOf, tierOf } from './options';
 import { Table } from './table';
+import { listTotals } from './totals';
 
-/** Rejects if the range is refused or, after the rows that could be given, if any were left out. */
+const MISMATCH = 'the settings do not fit what is stored (sluice migrate)';
+
+/**
+ * Rejects if the range is refused or, after the rows that could be given, if any were left out.
+ * Under `--strict` it also rejects if anything is in doubt, which includes `earlierDoubts`.
+ */
 export async function exportTo(
   out: { rows: Writable & { isTTY?: boolean }; warn: (warning: string) => void },
   options: ExportOptions,
-  settings: InfluxSettings & LayoutSettings,
+  settings: InfluxSettings & LayoutSettings & Partial<Pick<Settings, 'TAG_KEYS'>>,
+  earlierDoubts: readonly string[] = [],
 ): Promise<void> {
-  const { totals, gaps, device: only } = options;
+  const { totals, gaps, silent, strict, device: only } = options;
+  if (strict && !totals && !gaps && !silent)
+    throw new UsageError('--strict needs --totals, --gaps or --silent');
+  const doubts = [...earlierDoubts];
   const layout = layoutOf(settings);
   const range = rangeOf(options, layout.zone);
   const [tier, intervalMinutes] = [tierOf(options, layout), intervalOf(options)];
-  const list = totals
-    ? listTotals
-    : gaps
-      ? listGaps
-      : tier === JOURNAL_TIER
-        ? listVersions
-        : listPoints;
+  const listStored = tier === JOURNAL_TIER ? listVersions : listPoints;
+  const list = totals ? listTotals : gaps ? listGaps : silent ? listSilent : listStored;
 
   await withShards(settings, async (readers) => {
     const mayReadRollups = tier === undefined ? totals || gaps : tier > 0;
     for (const warning of await checkFields(readers, mayReadRollups)) out.warn(warning);
+    const mismatches = await checkLayout(readers, settings);
+    for (const warning of mismatches) out.warn(warning);
+    if (mismatches.length > 0) doubts.push(MISMATCH);
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
     const query = { readers, layout, range, only, tier, intervalMinutes, tagKeys, horizons };
     // On a terminal the rows themselves show the progress.
     const progress = out.rows.isTTY ? undefined : new Progress(await countDevices(readers, query));
     await list({
       ...query,
+      declaredTags: settings.TAG_KEYS,
+      groupKeys: groupKeysOf(options, layout, tagKeys),
+      warningsForAll: mismatches.length > 0 ? [MISMATCH] : [],
+      doubt: (what) => doubts.push(what),
       openTable: (header) => new Table(header, options.format, out.rows),
       onProgress: (done) => progress?.update(done),
       warn(warning) {
@@ -52,6 +73,8 @@ export async function exportTo(
       },
     }).finally(() => progress?.clear());
   });
+  if (strict && doubts.length > 0)
+    throw new SluiceError('bad-input', `Failed by --strict: ${doubts.join(', ')}`);
 }
 
 async function waitingDeadLetters(): Promise<string[]> {
@@ -68,7 +91,9 @@ async function waitingDeadLetters(): Promise<string[]> {
 }
 
 export async function runExport(options: ExportOptions): Promise<void> {
-  const settings = settingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS]);
-  if (options.totals || options.gaps) (await waitingDeadLetters()).forEach(warn);
-  await exportTo({ rows: process.stdout, warn }, options, settings);
+  const settings = settingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'TAG_KEYS']);
+  const letters = options.totals || options.gaps ? await waitingDeadLetters() : [];
+  letters.forEach(warn);
+  const doubts = letters.length > 0 ? ['dead letters may hold readings of this range'] : [];
+  await exportTo({ rows: process.stdout, warn }, options, settings, doubts);
 }

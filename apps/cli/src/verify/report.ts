@@ -18,6 +18,7 @@ export interface VerifyOptions extends RangeOptions {
   readonly all?: boolean;
   readonly repair?: boolean;
   readonly yes?: boolean;
+  readonly strict?: boolean;
 }
 
 /** Words the report as text or JSON, a part at a time, so that findings are printed as they come. */
@@ -99,8 +100,11 @@ export class Report {
     const found = counted(counts.differences, 'difference');
     const repaired = `${grouped(counts.repaired)} repaired`;
     if (!complete) return `Stopped before the end, with ${found} found, ${repaired}.`;
-    if (counts.differences === 0) return 'No differences.';
-    if (this.options.repair) return `${found}: ${repaired}, ${grouped(remaining)} left.`;
-    return repairable > 0 ? `${found}; --repair mends ${grouped(repairable)}.` : `${found}.`;
+    const events = `${counted(counts.events, 'event')} may make a total wrong.`;
+    if (counts.differences === 0)
+      return counts.events > 0 ? `The rollups are right, but ${events}` : 'No differences.';
+    const mends = repairable > 0 ? `; --repair mends ${grouped(repairable)}` : '';
+    const outcome = this.options.repair ? `: ${repaired}, ${grouped(remaining)} left` : mends;
+    return `${found}${outcome}.${counts.events > 0 ? ` ${events}` : ''}`;
   }
 }

@@ -1,5 +1,7 @@
 import {
   checkFields,
+  checkLayout,
+  recordLayout,
   checkRepairIsSafe,
   countDevices,
   Verifier,
@@ -38,6 +40,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
 
   await withShards(settings, async (readers) => {
     (await checkFields(readers)).forEach(warn);
+    (await checkLayout(readers, settings)).forEach(warn);
     if (repair) await Promise.all(readers.map(checkRepairIsSafe));
     const range = widened(asked, readers[0].coarsest);
     const progress = new Progress(await countDevices(readers, { range, only }));
@@ -69,10 +72,14 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
       // This follows a failure too, so that the JSON is whole and what was repaired is told.
       await print(report.closing(complete));
     }
+    if (repair && trustFunctions && !only) {
+      for (const sentence of await recordLayout(readers, settings)) console.error(sentence);
+    }
     if (summary.counts.points === 0) {
       const where = `${layout.resolutions[0].measurement} in ${settings.INFLUXDB_BUCKET}`;
       warn(`${where} holds nothing in this range${only ? ' for these devices' : ''}.`);
     }
-    if (summary.remaining > 0) process.exitCode = 1;
+    if (summary.remaining > 0 || (options.strict && summary.counts.events > 0))
+      process.exitCode = 1;
   });
 }

@@ -1,4 +1,13 @@
-import { type Finding, type FindingKind, isEqual, type Row, type WindowFinding } from '#audit';
+import {
+  describeEvent,
+  figure,
+  type Finding,
+  type FindingKind,
+  isAboutWindow,
+  isEqual,
+  type Row,
+  type WindowFinding,
+} from '#audit';
 import { formatMinute, type Layout, printable, tagsOf } from '#readings';
 
 /** What the summary calls each kind, and what to do about it. */
@@ -24,12 +33,47 @@ export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: strin
   'two-series': {
     title: 'Pairs of series that hold the same minutes of a device',
     advice:
-      "The device's total counts those minutes twice. If a tag changes over time, leave it out of TAG_KEYS and delete one copy. If it tells channels apart, such as phases, list it in TAG_KEYS, and this is only a note.",
+      "The device's total counts those minutes twice. If a tag changes over time, leave it out of TAG_KEYS and delete one copy. If it tells channels apart, such as phases, list it in TAG_KEYS, and this is only a note, unless one series looks like a copy of the other.",
   },
   'unbooked-rise': {
     title: 'Register rises that no rollup holds',
     advice:
       'Each spans more than REGISTER_MAX_GAP. To book them, lengthen it for the workers and for this command, and repair.',
+  },
+  'passed-over': {
+    title: 'Glitches that a register passed over',
+    advice: 'The total is right if they were glitches.',
+  },
+  fall: {
+    title: 'Falls of a register that stayed',
+    advice:
+      "The use between the two readings is in no total. After a swap, add it from the old meter's final reading.",
+  },
+  'above-max': { title: 'Steps above max, which are not booked' },
+  wrap: { title: 'Wraps of a dial' },
+  reset: { title: 'Falls that were booked as a reset to zero' },
+  surge: {
+    title: 'Booked steps of over 100 times the usual pace',
+    advice: 'If one is false, correct the reading, or give the register a max.',
+  },
+  'counter-rule': {
+    title: 'Series that counter totals otherwise than register',
+    advice: 'To change the function to register, see `sluice migrate --dry-run`.',
+  },
+  'only-zeros': { title: 'Registers that stopped giving readings while their meters went on' },
+  'unheld-step': {
+    title: "Steps that no series holds, because a device's tags changed",
+    advice: 'Add each amount to one of the two totals.',
+  },
+  'double-rise': {
+    title: 'Rises that two series of a device both hold',
+    advice: 'Leave a tag that changes back and forth out of TAG_KEYS.',
+  },
+  unchecked: { title: 'Falls and surges whose minutes have expired' },
+  'unset-clock': {
+    title: 'Series with readings at a likely unset clock',
+    advice:
+      'No total of their true time has them. Send them again with that time, and remove these with `sluice delete`.',
   },
 };
 
@@ -39,10 +83,6 @@ const HELD = {
   'off-edge': 'its series has off-edge rollups; check TIME_ZONE',
   'other-function': 'USAGE_FIELDS may give the wrong function',
 } as const;
-
-/** Twelve digits show any difference, and hide the noise of summing floats. */
-const figure = (value: number): string =>
-  Number.isInteger(value) ? String(value) : String(Number(value.toPrecision(12)));
 
 /** The values that a finding's stored or expected rollup has, by column name. */
 function valuesOf({ resolutions }: Layout, tier: number, row?: Row): Record<string, number> | null {
@@ -73,15 +113,17 @@ function notRepairedBecause({ repaired, held, failure }: WindowFinding): string 
 
 function explanation(layout: Layout, finding: Finding): string {
   const time = (minute: number): string => formatMinute(minute, layout.zone);
-  if (finding.kind === 'two-series') {
+  if (finding.kind === 'two-series' && !finding.estimate) {
     const { minutes, lastMinute, other, tagKeys } = finding;
     const which =
       minutes === 1 ? 'this minute is' : `${minutes} minutes to ${time(lastMinute)} are`;
-    return `${which} also in ${other.key}, which differs in ${tagKeys.join(', ')}`;
+    const copy = finding.declared && finding.doubled ? ' (likely counted twice)' : '';
+    return `${which} also in ${other.key}, which differs in ${tagKeys.join(', ')}${copy}`;
   }
-  if (finding.kind === 'unbooked-rise') {
-    return `${finding.field} rose by ${figure(finding.rise)} since ${time(finding.previousMinute)}`;
+  if (finding.kind === 'unbooked-rise' && !Number.isNaN(finding.amount)) {
+    return `${layout.fields[finding.field].name} rose by ${figure(finding.amount)} since ${time(finding.previousMinute)}`;
   }
+  if (!isAboutWindow(finding)) return describeEvent(layout, finding);
   const because = notRepairedBecause(finding);
   const outcome = finding.repaired ? ' (repaired)' : because ? ` (left: ${because})` : '';
   return comparison(layout, finding) + outcome;
@@ -110,13 +152,22 @@ export function asJson(layout: Layout, finding: Finding, shard: string): object 
     time: time(finding.minute),
   };
   if (finding.kind === 'two-series') {
-    const { other, lastMinute, minutes, tagKeys, declared } = finding;
+    const { other, lastMinute, minutes, tagKeys, declared, doubled } = finding;
     const lastTime = time(lastMinute);
-    return { ...common, otherTags: tags(other.key), lastTime, minutes, tagKeys, declared };
+    return { ...common, otherTags: tags(other.key), lastTime, minutes, tagKeys, declared, doubled };
   }
-  if (finding.kind === 'unbooked-rise') {
-    const { field, rise, previousMinute } = finding;
-    return { ...common, field, rise, previousTime: time(previousMinute) };
+  if (finding.kind === 'unset-clock') return { ...common, readings: finding.readings };
+  if (!isAboutWindow(finding)) {
+    const { kind, field, amount, previousMinute, readings, other } = finding;
+    return {
+      ...common,
+      field: layout.fields[field].name,
+      amount,
+      rise: kind === 'unbooked-rise' ? amount : undefined,
+      previousTime: time(previousMinute),
+      readings,
+      otherTags: other && tags(other.key),
+    };
   }
   return {
     ...common,

@@ -1,11 +1,13 @@
 import {
   createLayout,
+  formatField,
   type Layout,
   ROLLUP_FUNCTIONS,
   type RollupFunction,
   type Windows,
 } from '#readings';
 import { readingsBefore, rollUp, type WindowRows } from '#rollup';
+import { Contexts, stepsOf } from '../scan/registers';
 import { pairWindows, type Row } from '../scan/rows';
 import { findPrevious, type Piece, type StoredSeries } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
@@ -29,10 +31,11 @@ function completeWindows(
   const tier = stored.tiers.findIndex((run, index) => index > 0 && run);
   const [rows, rollups] = [stored.tiers[0], stored.tiers[tier]];
   if (!rows || !rollups) return [];
+  const steps = stepsOf(layout, stored, rows);
   return [...pairWindows(windows[tier], rows, rollups)].flatMap(({ stored: rollup, from, to }) => {
     if (to === from || rollup?.at(-1) !== to - from) return [];
-    const previous = readingsBefore(rows, from, [...layout.fields.keys()], stored.before);
-    return { rows, from, to, previous, rollup };
+    const previous = readingsBefore(rows, from, [...layout.fields.keys()], stored.before, layout);
+    return { rows, from, to, previous, steps, rollup };
   });
 }
 
@@ -49,7 +52,10 @@ export function otherFunctionsOf(
     const fits = (fn: RollupFunction): ((window: Complete) => boolean) => {
       const under = createLayout({ fields: fields.map((f) => ({ ...f, fn })), registerGapMinutes });
       const { int } = under.resolutions[1].columns[field];
-      return (window) => isEqual(window.rollup[field], rollUp(under, 1, window)[field], int);
+      return (window) => {
+        const steps = fn === given ? window.steps : undefined;
+        return isEqual(window.rollup[field], rollUp(under, 1, { ...window, steps })[field], int);
+      };
     };
     const varies = ({ rows: { values }, from, to }: Complete): boolean =>
       values[from * fields.length + field] !== values[(to - 1) * fields.length + field];
@@ -78,15 +84,20 @@ export async function findOtherFunctions(
   const series = piece.series.filter((one) => completeWindows(layout, windows, one).length > 0);
   // Any field may turn out to be a register, whose first rise begins before the piece.
   await findPrevious(reader, { ...piece, series }, { fields: [...layout.fields.keys()] });
-  return new Map(series.flatMap((one) => [...otherFunctionsOf(layout, windows, one)]));
+  // What a fall books depends on the minutes around it, which are read only if they matter.
+  const doubted = series.filter((one) => otherFunctionsOf(layout, windows, one).size > 0);
+  const deviceIds = [...new Set(doubted.map((one) => one.series.deviceId))];
+  await new Contexts(reader, deviceIds).addTo({ ...piece, series: doubted });
+  return new Map(doubted.flatMap((one) => [...otherFunctionsOf(layout, windows, one)]));
 }
 
 export function describeOtherFunctions({ fields }: Layout, found: OtherFunctions): string {
   const causes = [...found].map(
     ([field, fns]) => `${fields[field].name} by ${fns.join(' or ')}, not by ${fields[field].fn}`,
   );
-  const fitting = fields.map(
-    ({ name, fn, int }, field) => `${name}:${found.get(field)?.[0] ?? fn}${int ? ':int' : ''}`,
-  );
+  const fitting = fields.map((given, field) => {
+    const other = { name: given.name, int: given.int, fn: found.get(field)?.[0] ?? given.fn };
+    return formatField(found.has(field) ? other : given);
+  });
   return `Stored rollups that hold all their minutes were made with another function than USAGE_FIELDS gives: ${causes.join('; ')}. USAGE_FIELDS=${fitting.join(',')} would fit`;
 }

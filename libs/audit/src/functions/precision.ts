@@ -39,7 +39,7 @@ export function isResidue(total: number, terms: number): boolean {
 export function rounded({ fields }: Layout, row: Row): number[] {
   return row.map((value, column) => {
     const fn = fields.at(column)?.fn;
-    if (fn !== 'sum' && fn !== 'mean' && fn !== 'counter') return value;
+    if (fn === undefined || fn === 'min' || fn === 'max' || fn === 'last') return value;
     return isResidue(value, samplesOf(row)) ? 0 : withoutNoise(value, samplesOf(row));
   });
 }

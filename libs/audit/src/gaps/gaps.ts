@@ -1,51 +1,40 @@
-import { SluiceError } from '#common';
 import { field } from '#influx';
-import { formatMinute, MINUTES_PER_DAY, MS_PER_MINUTE, type Run, Windows } from '#readings';
-import { batchesOf, type Query } from '../scan/query';
+import {
+  formatMinute,
+  type Layout,
+  MINUTES_PER_DAY,
+  MS_PER_MINUTE,
+  type Run,
+  type Series,
+  Windows,
+} from '#readings';
+import { batchesOf, finestKept, type Query } from '../scan/query';
 import { edgeFrom, overlap, type Range } from '../scan/range';
 import { rowAt, samplesOf } from '../scan/rows';
-import { payForValues, select, type Selection } from '../scan/select';
+import { groupedBy, payForValues, select, type Selection } from '../scan/select';
+import { type Channel, channelsOf } from './channels';
+import { intervalsOf, readingsDue } from './intervals';
 
-/** A span in which a device lacks `missing` readings. A reading in any of its series counts. */
+/** A span in which one of a device's channels lacks `missing` readings. */
 export interface Gap {
-  readonly deviceId: string;
+  /** The channel's series as the gap began. */
+  readonly series: Series;
   readonly from: number;
   to: number;
   missing: number;
 }
 
-/** How many readings are due in a range: one for each interval of the local clock that starts in it. */
-export function readingsDue({ intervalMinutes, layout }: Query, { from, to }: Range): number {
-  if (intervalMinutes === 1) return to - from;
-  const intervals = new Windows(intervalMinutes, layout.zone);
-  let due = 0;
-  for (let at = edgeFrom(intervals, from); at < to; at = intervals.end(at)) due++;
-  return due;
-}
-
 /** Gives the gaps of a batch of devices at a time. It throws if the range has begun to expire. */
 export async function* gapsOf(query: Query): AsyncGenerator<Gap[]> {
-  const { layout, horizons, intervalMinutes, range: asked, warn } = query;
-  const finestKept = horizons.findIndex((horizon) => horizon <= asked.from);
-  const tier = query.tier ?? Math.max(0, finestKept);
-  const { name, minutes, measurement } = layout.resolutions[tier];
-  const time = (minute: number): string => formatMinute(minute, layout.zone);
-  if (asked.from < horizons[tier]) {
-    const problem = `${measurement} is kept only from ${time(horizons[tier])}, so before then a missing reading cannot be told from an expired one. Give a later --from`;
-    throw new SluiceError('bad-input', problem);
-  }
+  const { layout, horizons, range, warn } = query;
+  const tier = finestKept(query);
   if (query.tier === undefined && tier > 0) {
-    warn(`Minutes are kept only from ${time(horizons[0])}, so gaps are whole ${name} windows`);
+    const since = formatMinute(horizons[0], layout.zone);
+    warn(
+      `Minutes are kept only from ${since}, so gaps are whole ${layout.resolutions[tier].name} windows`,
+    );
   }
-  // A gap is made of slots: the reporting intervals, or the tier's windows if they are longer.
-  const slots = new Windows(Math.max(minutes, intervalMinutes), layout.zone);
-  const range = {
-    from: minutes > intervalMinutes ? slots.start(asked.from) : edgeFrom(slots, asked.from),
-    // A reading is not missing until its interval has ended.
-    to: Math.min(edgeFrom(slots, asked.to), slots.start(Math.floor(Date.now() / MS_PER_MINUTE))),
-  };
-  const [first] = query.readers;
-  if (!query.only && (await first.paced(0, () => first.store.identify())).flavour === '3') {
+  if (!query.only && (await query.readers[0].listsOnlyTheRange())) {
     warn(
       'InfluxDB 3 lists no device that is silent throughout the range; name those with --device',
     );
@@ -53,53 +42,103 @@ export async function* gapsOf(query: Query): AsyncGenerator<Gap[]> {
   let foundAny = false;
   for await (const [reader, deviceIds] of batchesOf(query)) {
     foundAny = true;
-    yield await findGaps(query, slots, { reader, tier, deviceIds, range });
+    yield await findGaps(query, { reader, tier, deviceIds, range });
   }
   if (!foundAny) warn('No device is stored, so none has gaps');
 }
 
-/** InfluxDB counts each day's points, so that only the days that are not full are read. */
-async function findGaps(query: Query, slots: Windows, selection: Selection): Promise<Gap[]> {
-  const { reader, tier, deviceIds, range } = selection;
-  const devices = new Map(deviceIds.map((id) => [id, { gaps: [] as Gap[], reached: range.from }]));
-  // Takes in, in order of time, a span that a device has but for `missing` of its readings.
-  const cover = (deviceId: string, from: number, to: number, missing = 0): void => {
-    const device = devices.get(deviceId);
-    if (!device || to <= device.reached) return;
-    const hole = { deviceId, from: device.reached, to: Math.min(from, range.to) };
-    if (hole.from < hole.to) append(device.gaps, { ...hole, missing: readingsDue(query, hole) });
-    if (missing > 0) append(device.gaps, { deviceId, from, to, missing });
-    device.reached = to;
-  };
-  for (const [start, counts] of await dailyCounts(selection)) {
-    const day = overlap({ from: start, to: start + MINUTES_PER_DAY }, range);
-    const partial: string[] = [];
-    for (const [id, count] of counts) {
-      if (tier > 0 || count !== day.to - day.from) partial.push(id);
-      else cover(id, slots.start(day.from), slots.end(day.to - 1));
+/** Finds one channel's gaps, as it is told in order of time what the channel holds. */
+class GapFinder {
+  readonly gaps: Gap[] = [];
+  readonly keys: readonly string[];
+  /** The range that was asked for, in whole slots. */
+  readonly range: Range;
+  /** A gap is made of slots: the reporting intervals, or the tier's windows if they are longer. */
+  private readonly slots: Windows;
+  private reached: number;
+
+  constructor(
+    private readonly layout: Layout,
+    tier: number,
+    asked: Range,
+    readonly channel: Channel,
+    private readonly interval: number,
+  ) {
+    const { minutes } = layout.resolutions[tier];
+    const slots = (this.slots = new Windows(Math.max(minutes, interval), layout.zone));
+    this.keys = channel.lifetimes.map(({ series }) => series.key);
+    this.range = {
+      from: minutes > interval ? slots.start(asked.from) : edgeFrom(slots, asked.from),
+      // A reading is not missing until its interval has ended.
+      to: Math.min(edgeFrom(slots, asked.to), slots.start(Math.floor(Date.now() / MS_PER_MINUTE))),
+    };
+    this.reached = this.range.from;
+  }
+
+  /** Takes in a span that has all its readings or, if `samples` is given, a rollup with that many. */
+  cover(span: Range, samples?: number): void {
+    const [from, to] = [this.slots.start(span.from), this.slots.end(span.to - 1)];
+    if (to <= this.reached || from >= this.range.to) return;
+    this.add({ from: this.reached, to: from });
+    if (samples !== undefined) this.add({ from, to }, samples);
+    this.reached = to;
+  }
+
+  finish(): Gap[] {
+    this.add({ from: this.reached, to: this.range.to });
+    return this.gaps;
+  }
+
+  /** A gap that begins where the last one ends is joined to it. */
+  private add({ from, to }: Range, samples = 0): void {
+    const missing = readingsDue(this.layout, this.interval, { from, to }) - samples;
+    if (missing <= 0) return;
+    const last = this.gaps.at(-1);
+    if (last?.to === from) {
+      last.to = to;
+      last.missing += missing;
+      return;
     }
-    const runs = partial.length > 0 ? await reader.read(tier, partial, day) : [];
-    for (const id of partial) {
-      const own = runs.filter(({ series }) => series.deviceId === id);
+    const { deviceId, lifetimes } = this.channel;
+    const current = lifetimes.findLast(({ first }) => first <= from) ?? lifetimes.at(0);
+    this.gaps.push({ series: current?.series ?? { deviceId, key: '' }, from, to, missing });
+  }
+}
+
+/** InfluxDB counts each day's points, so that only the days that are not full are read. */
+async function findGaps(query: Query, selection: Selection): Promise<Gap[]> {
+  const { reader, tier } = selection;
+  const intervalOf = await intervalsOf(query, selection);
+  const finders = (await channelsOf(selection)).map((channel) => {
+    const interval = intervalOf(channel.lifetimes.at(-1)?.series.key ?? '');
+    return new GapFinder(query.layout, tier, query.range, channel, interval);
+  });
+  const range = {
+    from: Math.min(...finders.map((finder) => finder.range.from)),
+    to: Math.max(...finders.map((finder) => finder.range.to)),
+  };
+  for (const [start, counts] of await dailyCounts({ ...selection, range })) {
+    const day = overlap({ from: start, to: start + MINUTES_PER_DAY }, range);
+    const partial: GapFinder[] = [];
+    for (const finder of finders) {
+      const count = Math.max(0, ...finder.keys.map((key) => counts.get(key) ?? 0));
+      if (tier === 0 && count === day.to - day.from) finder.cover(day);
+      else if (count > 0) partial.push(finder);
+    }
+    if (partial.length === 0) continue;
+    const ids = [...new Set(partial.map(({ channel }) => channel.deviceId))];
+    const runs = groupedBy(await reader.read(tier, ids, day), ({ series }) => series.key);
+    for (const finder of partial) {
+      const own = finder.keys.flatMap((key) => runs.get(key) ?? []);
       for (const [minute, samples] of samplesByMinute(own, tier)) {
-        const slot = { from: slots.start(minute), to: slots.end(minute) };
-        cover(id, slot.from, slot.to, tier === 0 ? 0 : readingsDue(query, slot) - samples);
+        finder.cover({ from: minute, to: minute + 1 }, tier === 0 ? undefined : samples);
       }
     }
   }
-  for (const id of deviceIds) cover(id, range.to, Infinity);
-  return [...devices.values()].flatMap(({ gaps }) => gaps);
+  return finders.flatMap((finder) => finder.finish());
 }
 
-/** A gap that begins where the last one ends is joined to it. */
-function append(gaps: Gap[], gap: Gap): void {
-  const last = gaps.at(-1);
-  if (last?.to !== gap.from) return void gaps.push(gap);
-  last.to = gap.to;
-  last.missing += gap.missing;
-}
-
-/** For each UTC day with points, in order, the count of each device's fullest series and field. */
+/** For each UTC day with points, in order, the count of each series' fullest field. */
 async function dailyCounts(selection: Selection): Promise<[number, Map<string, number>][]> {
   const { fields } = selection.reader.layout;
   const calls = fields.map(({ name }) => `count(${field(name)})`).join(',');
@@ -109,24 +148,22 @@ async function dailyCounts(selection: Selection): Promise<[number, Map<string, n
   let values = 0;
   for (const { series, minute, cells } of found) {
     const count = Math.max(...cells.map((cell) => cell || 0));
-    const counts = days.get(minute) ?? new Map<string, number>();
-    counts.set(series.deviceId, Math.max(count, counts.get(series.deviceId) ?? 0));
-    days.set(minute, counts);
+    days.set(minute, (days.get(minute) ?? new Map<string, number>()).set(series.key, count));
     values += count * fields.length;
   }
   await payForValues(selection.reader, values);
   return [...days].sort(([a], [b]) => a - b);
 }
 
-/** In order of time, the samples that a device's fullest series has at each point. */
+/** In order of time, the samples that a channel's series have between them at each point. */
 function samplesByMinute(runs: readonly Run[], tier: number): [number, number][] {
-  const most = new Map<number, number>();
+  const all = new Map<number, number>();
   for (const run of runs) {
     run.minutes.forEach((minute, row) => {
       // Another program's rollup shows that there were readings, but not how many.
       const samples = (tier > 0 && samplesOf(rowAt(run, row))) || 1;
-      most.set(minute, Math.max(samples, most.get(minute) ?? 0));
+      all.set(minute, samples + (all.get(minute) ?? 0));
     });
   }
-  return [...most].sort(([a], [b]) => a - b);
+  return [...all].sort(([a], [b]) => a - b);
 }

@@ -1,10 +1,7 @@
 import type { StoredRun } from '#influx';
 import { formatMinute } from '#readings';
 import { batchesOf, type Query } from '../scan/query';
-import { readPieces } from '../scan/series';
-
-/** This many rows make a reply of about two megabytes. */
-const ROWS_PER_REQUEST = 72_000;
+import { readPieces, ROWS_PER_REQUEST } from '../scan/series';
 
 /**
  * Gives the stored points of one tier, device by device. A device may come as several runs, and

@@ -15,6 +15,12 @@ export function joined(earlier: Rows | undefined, { minutes, values }: Rows): Ro
   return { minutes: earlier.minutes.concat(minutes), values: earlier.values.concat(values) };
 }
 
+/** Rows `from` up to `to`. */
+export function sliced({ minutes, values }: Rows, from: number, to = minutes.length): Rows {
+  const width = values.length / minutes.length || 0;
+  return { minutes: minutes.slice(from, to), values: values.slice(from * width, to * width) };
+}
+
 /** How many minutes a rollup holds, or 0 if it does not say. */
 export const samplesOf = (row: Row | undefined): number => row?.at(-1) || 0;
 

@@ -13,7 +13,12 @@ export interface Selection {
   readonly tier: number;
   readonly deviceIds: readonly string[];
   readonly range: Range;
+  /** It nearly always finds nothing, so it costs one read whatever the number of devices. */
+  readonly isLookup?: boolean;
 }
+
+/** Some devices of one shard over a range, at no tier in particular. */
+export type Batch = Omit<Selection, 'tier'>;
 
 /** One row of an answer. A cell that holds no number is NaN. */
 export interface Selected {
@@ -24,13 +29,13 @@ export interface Selected {
 
 /** Has InfluxDB answer a statement, which is built around the selection's `FROM ... WHERE ...`. */
 export async function select(
-  { reader, tier, deviceIds, range: { from, to } }: Selection,
+  { reader, tier, deviceIds, range: { from, to }, isLookup }: Selection,
   statementOf: (source: string) => string,
 ): Promise<Selected[]> {
   if (deviceIds.length === 0 || from >= to) return [];
   const { store, layout } = reader;
   const statement = statementOf(fromDevices(store, tier, deviceIds, from, to));
-  const [result] = await reader.paced(deviceIds.length, () =>
+  const [result] = await reader.paced(isLookup ? 1 : deviceIds.length, () =>
     store.client.query(store.targetOf(tier), [statement]),
   );
   return result.flatMap(({ tags = {}, values = [] }) => {
@@ -41,6 +46,16 @@ export async function select(
       cells: cells.map((cell) => (typeof cell === 'number' ? cell : NaN)),
     }));
   });
+}
+
+/** Sorts things into lists by some key, and keeps their order. */
+export function groupedBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
 }
 
 /** Charges the read rate for the values that InfluxDB went through to give an answer. */

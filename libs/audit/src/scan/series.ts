@@ -1,11 +1,14 @@
 import { newestVersions, type StoredRun } from '#influx';
-import { JOURNAL_TIER, MINUTES_PER_DAY, type Rows, type Series } from '#readings';
+import { JOURNAL_TIER, MINUTES_PER_DAY, type Rows, type Run, type Series, tagsOf } from '#readings';
 import { minutesOfJournal, registerFields } from '#rollup';
 import type { RegisterReading } from '#storage';
 import { readVersions } from './journal';
 import type { Range } from './range';
 import { joined } from './rows';
 import type { ShardReader } from './shard-reader';
+
+/** This many rows make a reply of about two megabytes. */
+export const ROWS_PER_REQUEST = 72_000;
 
 /** What one series has stored in a range. */
 export interface StoredSeries {
@@ -15,11 +18,23 @@ export interface StoredSeries {
   journalMinutes?: Rows;
   /** By field, each register's last reading before the range. `findPrevious` fills this in. */
   readonly before: (RegisterReading | undefined)[];
+  /** Whether its own minutes show a register that did not simply rise. `Contexts` fills this in. */
+  unsteady?: boolean;
+  /** Its minutes in and around the range, where a register cannot be booked without them. */
+  context?: Rows;
 }
 
 /** What some devices have stored in a range that is short enough to hold in memory. */
 export interface Piece extends Range {
   readonly series: readonly StoredSeries[];
+}
+
+/** The keys of the tags that tell two series apart, sorted. */
+export function differingTags(a: Series, b: Series): string[] {
+  const [ours, theirs] = [tagsOf(a.key), tagsOf(b.key)];
+  return Object.keys({ ...ours, ...theirs })
+    .filter((key) => ours[key] !== theirs[key])
+    .sort();
 }
 
 export async function readPiece(
@@ -71,6 +86,25 @@ export async function* readPieces(
     const next = await reader.firstStored(tiers, deviceIds, { from, to: range.to });
     from = next === Infinity ? next : windows.start(next);
   }
+}
+
+/** All that some devices have at one tier in a range, by series key. */
+export async function readRuns(
+  reader: ShardReader,
+  tier: number,
+  deviceIds: readonly string[],
+  range: Range,
+): Promise<Map<string, Run>> {
+  const pieceMinutes =
+    (ROWS_PER_REQUEST * reader.layout.resolutions[tier].minutes) / deviceIds.length;
+  const cut = { tiers: [tier], windows: reader.windows[0], pieceMinutes };
+  const runs = new Map<string, Run>();
+  for await (const piece of readPieces(reader, deviceIds, range, cut)) {
+    for (const run of piece.series.flatMap(({ tiers }) => tiers[tier] ?? [])) {
+      runs.set(run.series.key, { series: run.series, ...joined(runs.get(run.series.key), run) });
+    }
+  }
+  return runs;
 }
 
 /** Looks in `range`, by default one gap back, for each previous reading that is not yet known. */

@@ -50,6 +50,7 @@ export class ShardReader {
   });
   /** Devices that the last listing passed over, because the ring places them on another shard. */
   misplaced = 0;
+  private isVersion3: Promise<boolean> | undefined;
   private keepMinutes: (number | undefined)[] | undefined;
 
   constructor(
@@ -140,6 +141,18 @@ export class ShardReader {
     this.keepMinutes ??= await this.paced(0, () => Promise.all(this.tiers.map(keptAt)));
     const now = store.nowMs() / MS_PER_MINUTE;
     return this.keepMinutes.map((kept) => (kept === undefined ? kept : Math.ceil(now - kept)));
+  }
+
+  /** InfluxDB 3 fails a query that opens many files, so nothing is looked for outside the range. */
+  listsOnlyTheRange(): Promise<boolean> {
+    return (this.isVersion3 ??= this.paced(0, () => this.store.identify()).then(
+      ({ flavour }) => flavour === '3',
+    ));
+  }
+
+  /** The span in which to look for what came before and after a range. */
+  async historyAround(range: Range): Promise<Range> {
+    return (await this.listsOnlyTheRange()) ? range : { from: -Infinity, to: Infinity };
   }
 
   /** Makes a request that reads `series` series, until it succeeds or is given up. */

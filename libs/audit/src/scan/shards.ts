@@ -1,6 +1,6 @@
 import { SluiceError } from '#common';
 import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
-import { EVERY_GROUP, InfluxStore, unstoredFields } from '#influx';
+import { EVERY_GROUP, InfluxStore, layoutWarnings, recordRepair, unstoredFields } from '#influx';
 import { checkShard, Ring } from '#sharding';
 import { type Scope, ShardReader } from './shard-reader';
 
@@ -44,6 +44,28 @@ export async function checkFields(
   const fatal = found.find(({ none, repairable }) => none && (trustsRollups || !repairable));
   if (fatal) throw new SluiceError('bad-settings', fatal.detail);
   return [...new Set(found.map(({ detail }) => detail))];
+}
+
+/** Says where the settings do not fit the layout record of any shard. */
+export async function checkLayout(
+  readers: readonly ShardReader[],
+  settings: InfluxSettings & LayoutSettings,
+): Promise<string[]> {
+  const byShard = readers.map((reader) =>
+    reader.paced(0, () => layoutWarnings(reader.store, settings)),
+  );
+  return [...new Set((await Promise.all(byShard)).flat())];
+}
+
+/** Records that the rollups now follow these settings, and gives what there is to say about that. */
+export async function recordLayout(
+  readers: readonly ShardReader[],
+  settings: InfluxSettings & LayoutSettings,
+): Promise<string[]> {
+  const byShard = readers.map((reader) =>
+    reader.paced(0, () => recordRepair(reader.store, settings)),
+  );
+  return [...new Set((await Promise.all(byShard)).flat())];
 }
 
 export async function countDevices(readers: readonly ShardReader[], scope: Scope): Promise<number> {

@@ -1,10 +1,11 @@
-import { field } from '#influx';
+import { isRegister } from '#readings';
 import { registerFields } from '#rollup';
 import { isEqual, isResidue } from '../functions/precision';
+import { endPoints } from '../scan/ends';
 import type { Query } from '../scan/query';
 import { edgeFrom, overlap, widened } from '../scan/range';
 import { samplesOf } from '../scan/rows';
-import { select, type Selected, type Selection } from '../scan/select';
+import type { Selection } from '../scan/select';
 import { type Sum, sumsOf } from './sums';
 
 interface CrossCheck {
@@ -16,19 +17,13 @@ interface CrossCheck {
   readonly unread: ReadonlySet<string>;
 }
 
-/** The first point of each series that has any. */
-function firstPoints(selection: Selection): Promise<Selected[]> {
-  const columns = selection.reader.layout.fields.map(({ name }) => field(name)).join(',');
-  return select(selection, (from) => `SELECT ${columns} ${from} GROUP BY * LIMIT 1`);
-}
-
 function contradicts({ layout }: Query, theirs: Sum, ours: Sum | undefined): boolean {
   if (!ours || !theirs.counted || samplesOf(theirs.row) > samplesOf(ours.row)) return true;
   // A tier with fewer samples has lost points or began later, and proves nothing.
   if (theirs.mostSamples < samplesOf(ours.row)) return false;
   return layout.fields.some(({ fn, int }, index) => {
     const cancels = [theirs, ours].every(({ row }) => isResidue(row[index], samplesOf(row)));
-    if (fn === 'counter' || cancels) return false;
+    if (isRegister(layout.fields[index]) || cancels) return false;
     return !isEqual(theirs.row[index], ours.row[index], int && fn !== 'mean');
   });
 }
@@ -53,7 +48,7 @@ export async function crossCheck(query: Query, selection: Selection): Promise<Cr
   }
   if (tier > 0) {
     // Rollups made under another TIME_ZONE add up as well, but to another range.
-    for (const { series, minute } of await firstPoints({ ...selection, deviceIds: found })) {
+    for (const { series, minute } of await endPoints({ ...selection, deviceIds: found }, 'first')) {
       const start = full.has(series.deviceId) ? range.from : reader.windows[tier].start(minute);
       if (minute !== start) disputed.add(series.deviceId);
     }
@@ -66,7 +61,7 @@ export async function crossCheck(query: Query, selection: Selection): Promise<Cr
     const keptFrom = edgeFrom(coarser, Math.max(query.horizons[tier], query.horizons[other]));
     const span = overlap(widened(range, coarser), { from: keptFrom, to: Infinity });
     const fullOnes = { reader, deviceIds: [...full].filter(isOpen), range: overlap(span, range) };
-    for (const { series } of await firstPoints({ ...fullOnes, tier: other })) {
+    for (const { series } of await endPoints({ ...fullOnes, tier: other }, 'first')) {
       if (!own.has(series.key)) disputed.add(series.deviceId);
     }
     const rest = deviceIds.filter((id) => isOpen(id) && !full.has(id));

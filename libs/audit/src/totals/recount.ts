@@ -1,17 +1,13 @@
-import {
-  createLayout,
-  formatMinute,
-  type Layout,
-  lowerBound,
-  type Series,
-  type Windows,
-} from '#readings';
-import { readingsBefore, type RegisterEvent, registerFields, rollUp } from '#rollup';
+import { formatMinute, type Layout, lowerBound, type Windows } from '#readings';
+import { readingsBefore, type RegisterEvent, registerFields, rollUp, type Steps } from '#rollup';
 import type { Query } from '../scan/query';
 import { overlap, type Range, widened } from '../scan/range';
+import { Contexts, stepsOf } from '../scan/registers';
 import { type Row, rowAt, samplesOf } from '../scan/rows';
 import { findPrevious, readPieces, type StoredSeries } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
+import { addUp, arithmeticOf } from './arithmetic';
+import type { Sum } from './sums';
 
 /** A series' total over some span. */
 interface Part {
@@ -23,7 +19,7 @@ interface Part {
   readonly lostPrevious?: boolean;
 }
 
-export type SeriesTotal = Part & { readonly series: Series };
+export type SeriesTotal = Part & Pick<Sum, 'series' | 'patchy'>;
 
 /** Totals some devices from the points of every tier, which are read a day at a time. */
 export async function recount(
@@ -34,8 +30,10 @@ export async function recount(
   if (deviceIds.length === 0) return [];
   const adder = new WindowAdder(query.layout, reader.windows, query.horizons);
   const totals = new Map<string, SeriesTotal>();
+  const contexts = new Contexts(reader, deviceIds);
   for await (const piece of readPieces(reader, deviceIds, widened(query.range, reader.coarsest))) {
     await findPrevious(reader, piece);
+    await contexts.addTo(piece);
     for (const stored of piece.series) {
       const { series } = stored;
       const part = adder.total(stored, overlap(piece, query.range));
@@ -47,18 +45,13 @@ export async function recount(
 
 /** Totals a span window by window, each from the tier that holds the most of its minutes. */
 class WindowAdder {
-  /** This has the two tiers that `rollUp` needs to total minutes and to join totals. */
-  private readonly arithmetic: Layout;
+  private readonly steps = new WeakMap<StoredSeries, Steps | undefined>();
 
   constructor(
     private readonly layout: Layout,
     private readonly windows: readonly Windows[],
     private readonly horizons: readonly number[],
-  ) {
-    const { fields, registerGapMinutes } = layout;
-    const intervals = ['part', 'total'].map((name) => ({ name, minutes: Infinity }));
-    this.arithmetic = createLayout({ fields, registerGapMinutes, intervals });
-  }
+  ) {}
 
   total(stored: StoredSeries, span: Range, tier = this.windows.length - 1): Part {
     if (tier === 0) return this.ofMinutes(stored, span);
@@ -72,11 +65,10 @@ class WindowAdder {
 
   join(parts: readonly Part[]): Part {
     const rows = parts.flatMap(({ row }) => (row ? [row] : []));
-    const all = { rows: { minutes: [], values: rows.flat() }, from: 0, to: rows.length };
     const doubted = parts.filter(({ problem }) => problem !== undefined);
     const worst = doubted.find(({ lostPrevious }) => !lostPrevious) ?? doubted.at(0);
     return {
-      row: rows.length > 1 ? rollUp(this.arithmetic, 2, all) : rows.at(0),
+      row: rows.length > 0 ? addUp(this.layout, rows) : undefined,
       problem: worst?.problem,
       lostPrevious: worst?.lostPrevious,
     };
@@ -126,7 +118,8 @@ class WindowAdder {
     return weighted && samplesOf(row) > 0;
   }
 
-  private ofMinutes({ tiers: [run], before }: StoredSeries, span: Range): Part {
+  private ofMinutes(stored: StoredSeries, span: Range): Part {
+    const [run] = stored.tiers;
     if (!run) return {};
     const [from, to] = [lowerBound(run.minutes, span.from), lowerBound(run.minutes, span.to)];
     if (from === to) return {};
@@ -136,8 +129,17 @@ class WindowAdder {
       if (kind !== 'first' || minute - layout.registerGapMinutes >= this.horizons[0]) return;
       lost = `the reading of ${layout.fields[field].name} before ${this.time(minute)} may have expired, so its rise is unknown. Give a later --from, or a range of whole rollup windows`;
     };
-    const previous = readingsBefore(run, from, registerFields(layout), before);
-    const row = rollUp(this.arithmetic, 1, { rows: run, from, to, previous, onRegisterEvent });
+    const previous = readingsBefore(run, from, registerFields(layout), stored.before, layout);
+    if (!this.steps.has(stored)) this.steps.set(stored, stepsOf(layout, stored, run));
+    const steps = this.steps.get(stored);
+    const row = rollUp(arithmeticOf(layout), 1, {
+      rows: run,
+      from,
+      to,
+      previous,
+      steps,
+      onRegisterEvent,
+    });
     const crowded = run.crowded.find((minute) => minute >= span.from && minute < span.to);
     if (crowded === undefined) return { row, problem: lost, lostPrevious: lost !== undefined };
     const problem = `the minute ${this.time(crowded)} holds several points. \`sluice verify\` lists them; delete those between the minutes`;

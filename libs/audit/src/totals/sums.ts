@@ -1,5 +1,5 @@
 import { field } from '#influx';
-import type { Series } from '#readings';
+import { isRegister, type Series } from '#readings';
 import { samplesOf } from '../scan/rows';
 import { payForValues, select, type Selection } from '../scan/select';
 
@@ -12,6 +12,8 @@ export interface Sum {
   readonly mostSamples: number;
   /** Every rollup under it has its samples and its means' counts. */
   readonly counted: boolean;
+  /** The summed fields that some of its rollups have, and others lack. */
+  readonly patchy?: readonly number[];
 }
 
 /** Has InfluxDB add up each series, so that no points are sent. The result is by series key. */
@@ -21,8 +23,8 @@ export async function sumsOf(selection: Selection): Promise<Map<string, Sum>> {
   const { columns, minutes } = resolutions[tier];
   const names = columns.map(({ name }) => field(name));
   const calls = names.flatMap((name, column) => {
-    const fn = fields.at(column)?.fn ?? 'sum';
-    return [`${fn === 'counter' ? 'sum' : fn}(${name})`, `count(${name})`];
+    const own = fields.at(column);
+    return [`${!own || isRegister(own) ? 'sum' : own.fn}(${name})`, `count(${name})`];
   });
   const found = await select(selection, (from) => `SELECT ${calls.join(',')} ${from} GROUP BY *`);
   const means = fields.flatMap(({ fn }, index) => (fn === 'mean' ? [index] : []));
@@ -35,13 +37,16 @@ export async function sumsOf(selection: Selection): Promise<Map<string, Sum>> {
     values += all;
     if (most === 0) continue;
     if (tier === 0) {
-      const totals = row.map((value, index) => (fields[index].fn === 'counter' ? NaN : value));
+      const totals = row.map((value, index) => (isRegister(fields[index]) ? NaN : value));
       const whole = [...totals, ...means.map((index) => counts[index] || NaN), most];
       sums.set(series.key, { series, row: whole, mostSamples: all, counted: true });
     } else {
       const weighted = means.every((index, nth) => counts[index] === counts[fields.length + nth]);
       const counted = weighted && counts.at(-1) === most;
-      sums.set(series.key, { series, row, mostSamples: samplesOf(row), counted });
+      const patchy = [...fields.keys()].filter(
+        (index) => fields[index].fn === 'sum' && counts[index] > 0 && counts[index] < most,
+      );
+      sums.set(series.key, { series, row, mostSamples: samplesOf(row), counted, patchy });
     }
   }
   // A mean of rollups is weighted by their counts, and only a subquery can add up products.

@@ -1,21 +1,39 @@
 import { SluiceError } from '#common';
 import { formatMinute, type Layout, MS_PER_MINUTE, type Series } from '#readings';
+import { type Event, seriesOf } from '../events/event';
+import { eventsOf, keptTier } from '../events/events';
+import { isSameRise, screenTotals } from '../events/screen';
+import { warningsOf } from '../events/sentences';
+import { intervalsOf, readingsDue } from '../gaps/intervals';
+import { lastSeen } from '../gaps/silent';
 import { describeOtherFunctions, findOtherFunctions } from '../functions/other-function';
-import { rounded } from '../functions/precision';
 import { batchesOf, type Query } from '../scan/query';
 import { edgeFrom, widened, windowsOf } from '../scan/range';
 import { type Row, samplesOf } from '../scan/rows';
+import { groupedBy, type Selected } from '../scan/select';
 import { readPiece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import { crossCheck } from './cross-check';
 import { recount, type SeriesTotal } from './recount';
 
 const SPOT_CHECK_MINUTES = 60;
+const TIERS_DISAGREE = 'the rollups and the minutes disagree (sluice verify)';
+
+export interface Total {
+  readonly series: Series;
+  /** It has the columns of a rollup, and is empty for a named device with nothing stored. */
+  readonly row: Row;
+  readonly expectedSamples: number;
+  /** Why it may be wrong. A clean meter has none. */
+  readonly warnings: readonly string[];
+}
 
 export interface DeviceTotals {
   readonly deviceId: string;
-  /** A row has the columns of a rollup. There are none if the device has a `problem`. */
-  readonly totals: readonly { series: Series; row: Row }[];
+  /** None of these may be billed from if the device has a `problem`. */
+  readonly totals: readonly Total[];
+  /** For a device with nothing in the range, its last point before it, if that was asked for. */
+  readonly lastSeen: Selected | undefined;
   /** Why no exact total can be given, and what to do. */
   readonly problem: string | undefined;
   /** The tiers disagree, so each window was taken from the tier that holds all of it. */
@@ -23,10 +41,14 @@ export interface DeviceTotals {
 }
 
 /** Gives the totals of a batch of devices at a time. It throws if the range cannot be totalled. */
-export async function* totalsOf(query: Query): AsyncGenerator<DeviceTotals[]> {
+export async function* totalsOf(
+  query: Query,
+  { findsLastSeen = false } = {},
+): AsyncGenerator<DeviceTotals[]> {
   const { layout, range } = query;
   const tier = tierFor(query);
   if (range.to * MS_PER_MINUTE > Date.now()) query.warn('The range has not ended yet');
+  const dueByInterval = new Map<number, number>();
   let foundAny = false;
   for await (const [reader, deviceIds] of batchesOf(query)) {
     const { agreed, disputed, unread } = await crossCheck(query, {
@@ -41,17 +63,61 @@ export async function* totalsOf(query: Query): AsyncGenerator<DeviceTotals[]> {
     if (agreed.length + toRecount.length > 0) await checkFunctions(reader, query, toCheck);
     const all: SeriesTotal[] = [...agreed, ...(await recount(reader, query, toRecount))];
     all.sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
-    const batch = deviceIds.map((deviceId) => {
-      const own = all.filter(({ series }) => series.deviceId === deviceId);
-      const problem = own.map((one) => one.problem ?? overflowOf(layout, one.row)).find(Boolean);
-      const totals = own.flatMap(({ series, row }) =>
-        row && !problem ? { series, row: rounded(layout, row) } : [],
-      );
-      return { deviceId, totals, problem, disputed: disputed.has(deviceId) };
+    const scope = { reader, deviceIds, range };
+    const screened = await screenTotals(scope, query.horizons, all);
+    const { events, booked } = await eventsOf(scope, query, screened);
+    const intervalOf = await intervalsOf(query, {
+      ...scope,
+      tier: keptTier(query.horizons, range),
     });
-    foundAny ||= batch.some(({ totals }) => totals.some(({ row }) => samplesOf(row) > 0));
-    yield batch;
+    const totalOf = ({ series, row = [], patchy = [] }: SeriesTotal): Total => {
+      const interval = intervalOf(series.key);
+      const expectedSamples = dueByInterval.get(interval) ?? readingsDue(layout, interval, range);
+      dueByInterval.set(interval, expectedSamples);
+      const isStale = booked
+        .get(series.key)
+        ?.some((rise, field) => !isSameRise(row[field] || 0, rise));
+      const warnings = [
+        ...warningsOf(layout, eventsFor(series, events, samplesOf(row) < expectedSamples)),
+        ...patchy.map(
+          (field) => `${layout.fields[field].name} is missing from windows that hold other fields`,
+        ),
+        ...(disputed.has(series.deviceId) || isStale ? [TIERS_DISAGREE] : []),
+      ];
+      return { series, row, expectedSamples, warnings };
+    };
+    const byDevice = groupedBy(
+      all.filter(({ row, problem }) => row ?? problem),
+      ({ series }) => series.deviceId,
+    );
+    const absent = findsLastSeen ? deviceIds.filter((id) => !byDevice.has(id)) : [];
+    const seen = await lastSeen({ ...scope, deviceIds: absent });
+    foundAny ||= all.some(({ row }) => samplesOf(row) > 0);
+    yield deviceIds.map((deviceId) => {
+      // A device that was asked for by name gets a row even if nothing is stored for it.
+      const own: SeriesTotal[] =
+        byDevice.get(deviceId) ?? (query.only ? [{ series: { deviceId, key: '' } }] : []);
+      return {
+        deviceId,
+        totals: own.map(totalOf),
+        problem: own.map((one) => one.problem ?? overflowOf(layout, one.row)).find(Boolean),
+        disputed: disputed.has(deviceId),
+        lastSeen: seen.find(({ series }) => series.deviceId === deviceId),
+      };
+    });
   }
+}
+
+/**
+ * The events that put a row in doubt. The blank row of a named device gets all the device's.
+ * Readings at an unset clock can belong only to a range that lacks some.
+ */
+function eventsFor(series: Series, events: readonly Event[], isShort: boolean): Event[] {
+  return events.filter((event) => {
+    if (event.series.deviceId !== series.deviceId) return false;
+    if (event.kind === 'unset-clock') return isShort;
+    return series.key === '' || seriesOf(event).some(({ key }) => key === series.key);
+  });
 }
 
 /** The coarsest tier that has both ends of the range as edges and still keeps all of it. */
@@ -94,7 +160,7 @@ function tierFor({ layout, range, horizons, tier: asked }: Query): number {
   );
 }
 
-function overflowOf({ fields }: Layout, row: Row = []): string | undefined {
+export function overflowOf({ fields }: Layout, row: Row = []): string | undefined {
   const over = fields.find(
     ({ fn, int }, index) =>
       Math.abs(row[index]) > (int && fn !== 'mean' ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),

@@ -1,4 +1,4 @@
-import type { Series } from '#readings';
+import { type Event, type Place, STEP_KINDS } from '../events/event';
 import type { Row } from '../scan/rows';
 
 export const FINDING_KINDS = [
@@ -11,19 +11,14 @@ export const FINDING_KINDS = [
   'off-edge',
   'crowded-minute',
   'two-series',
-  'unbooked-rise',
+  ...STEP_KINDS,
+  'unset-clock',
 ] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
 
-/** Where a finding is: in which series, and at or from which minute. */
-interface Place {
-  readonly series: Series;
-  readonly minute: number;
-}
-
 /** A rollup that is not the function of its minutes, or a minute that is not its journal's. */
 export interface WindowFinding extends Place {
-  readonly kind: Exclude<FindingKind, 'two-series' | 'unbooked-rise'>;
+  readonly kind: Exclude<FindingKind, Event['kind']>;
   readonly tier: number;
   readonly stored: Row | undefined;
   readonly expected: Row | undefined;
@@ -34,33 +29,20 @@ export interface WindowFinding extends Place {
   failure?: string;
 }
 
-/** Minutes of one device that two series both hold, so that its total counts them twice. */
-export interface TwoSeries extends Place {
-  readonly kind: 'two-series';
-  readonly other: Series;
-  lastMinute: number;
-  minutes: number;
-  /** The tags that tell the two apart. */
-  readonly tagKeys: readonly string[];
-  /** `TAG_KEYS` lists them all, so they are taken for channels, such as phases. */
-  readonly declared: boolean;
-}
-
-/** A register's step over a gap longer than `REGISTER_MAX_GAP`, which no rollup holds. */
-export interface UnbookedRise extends Place {
-  readonly kind: 'unbooked-rise';
-  readonly field: string;
-  readonly previousMinute: number;
-  readonly rise: number;
-}
-
-export type Finding = WindowFinding | TwoSeries | UnbookedRise;
+export type Finding = WindowFinding | Event;
 
 export const isAboutWindow = (finding: Finding): finding is WindowFinding => 'tier' in finding;
 
-/** A finding that is not a difference is a note, and the stored data is as it should be. */
+/** A finding that is not a difference is an event or a note, and the rollups are as they should be. */
 export function isDifference(finding: Finding): boolean {
-  return finding.kind === 'two-series' ? !finding.declared : finding.kind !== 'unbooked-rise';
+  return finding.kind === 'two-series'
+    ? !finding.declared && !finding.estimate
+    : isAboutWindow(finding);
+}
+
+/** An event puts a total in doubt. Two channels that hold the same minutes are only a note. */
+export function isEvent(finding: Finding): boolean {
+  return !isDifference(finding) && (finding.kind !== 'two-series' || finding.doubled);
 }
 
 const REPAIRABLE: readonly FindingKind[] = [

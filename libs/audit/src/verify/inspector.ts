@@ -1,17 +1,20 @@
 import { closedBeforeOf } from '#config';
 import type { Run } from '#readings';
+import { twoSeries } from '../events/two-series';
+import { Contexts } from '../scan/registers';
 import { findPrevious, type Piece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import type { Finding } from './findings';
 import type { VerifySettings } from './job';
 import { RollupCheck } from './rollup-check';
-import { twoSeries } from './two-series';
 
 const REMEMBERED_DEVICES = 1000;
 
 /** Runs every check on a piece of whole windows. A new kind of check is called from `inspect`. */
 export class Inspector {
   private readonly firstMinutes = new Map<string, number>();
+  /** The pieces of a batch share these. A second look names its devices anew, and so reads anew. */
+  private readonly contexts = new WeakMap<readonly string[], Contexts>();
 
   constructor(
     private readonly reader: ShardReader,
@@ -25,12 +28,14 @@ export class Inspector {
   ): Promise<Finding[]> {
     const { reader, settings } = this;
     const { layout, windows } = reader;
-    if (windows.length > 1) {
-      // A look within the gap nearly always finds the reading, and opens few of InfluxDB's files.
-      await findPrevious(reader, piece);
-      const range = { from: -Infinity, to: piece.from - layout.registerGapMinutes };
-      await findPrevious(reader, piece, { range });
-    }
+    // A look within the gap nearly always finds the reading, and opens few of InfluxDB's files.
+    await findPrevious(reader, piece);
+    const near = { from: piece.from - layout.registerGapMinutes, to: piece.from };
+    const { from } = await reader.historyAround(near);
+    if (from < near.from) await findPrevious(reader, piece, { range: { from, to: near.from } });
+    const contexts = this.contexts.get(deviceIds) ?? new Contexts(reader, deviceIds);
+    this.contexts.set(deviceIds, contexts);
+    if (windows.length > 1) await contexts.addTo(piece);
     // These are taken after the reads, so that whatever expired during them is behind the horizon.
     const told = await reader.horizons();
     const horizons = told.map((horizon) => horizon ?? -Infinity);

@@ -1,8 +1,11 @@
 import { SluiceError, systemClock } from '#common';
 import { closedBeforeOf } from '#config';
 import { LocalAllowance } from '#leaky-bucket';
-import { hasComputedTiers } from '#readings';
+import { hasComputedTiers, HINT_TIER } from '#readings';
 import { Cache, RollupWriter, Touched } from '#rollup';
+import { BatchWriter } from '#storage';
+import { hintsOf } from '../scan/registers';
+import type { Piece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import type { WindowFinding } from './findings';
 import type { VerifySettings } from './job';
@@ -17,6 +20,9 @@ export async function checkRepairIsSafe({ store, layout }: ShardReader): Promise
 export class Repairer {
   private readonly cache: Cache;
   private readonly rollupWriter: RollupWriter;
+  private readonly hintWriter: BatchWriter;
+  /** The contexts whose hints are stored. */
+  private readonly hinted = new WeakSet<object>();
   private started: Promise<void> | undefined;
 
   constructor(
@@ -26,7 +32,7 @@ export class Repairer {
     const { layout, store, connection, readAllowance } = reader;
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burst } = settings;
     this.cache = new Cache(layout, 0);
-    this.rollupWriter = new RollupWriter({
+    const options = {
       layout,
       store,
       connection,
@@ -35,7 +41,21 @@ export class Repairer {
       readAllowance,
       writeAllowance: new LocalAllowance(systemClock, rate, burst),
       frozenBefore: closedBeforeOf(settings),
+    };
+    this.rollupWriter = new RollupWriter(options);
+    this.hintWriter = new BatchWriter(HINT_TIER, options);
+  }
+
+  /** Fills in the hints of an inspected piece, by which a roll and an export find a register's falls. */
+  async storeHints({ series }: Piece): Promise<void> {
+    const slices = series.flatMap((stored) => {
+      if (!stored.context || this.hinted.has(stored.context)) return [];
+      this.hinted.add(stored.context);
+      const run = hintsOf(this.reader.layout, stored);
+      return run ? { run, from: 0, to: run.minutes.length } : [];
     });
+    // A hint that is refused has expired, and so has the rollup that it is about.
+    if (slices.length > 0) await this.hintWriter.deliver({ slices, onWritten: () => undefined });
   }
 
   /** Sets `failure` on each finding whose rollup InfluxDB refuses. */

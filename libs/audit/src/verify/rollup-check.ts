@@ -1,9 +1,10 @@
 import { type Layout, lowerBound, type Rows, type Windows } from '#readings';
-import { readingsBefore, type RegisterEvent, registerFields, rollUp } from '#rollup';
+import { readingsBefore, type RegisterEvent, registerFields, rollUp, type Steps } from '#rollup';
 import { isEqual } from '../functions/precision';
+import { stepsOf } from '../scan/registers';
 import { pairWindows, type Row, rowAt, type StoredWindow } from '../scan/rows';
 import type { StoredSeries } from '../scan/series';
-import { type Finding, isRepairable, type UnbookedRise, type WindowFinding } from './findings';
+import { isRepairable, type WindowFinding } from './findings';
 import { checkMinutes } from './journal-check';
 
 export interface Rules {
@@ -30,7 +31,7 @@ const NO_ROWS: Rows = { minutes: [], values: [] };
  */
 export class RollupCheck {
   private found: WindowFinding[] = [];
-  private readonly unbooked: UnbookedRise[] = [];
+  private steps: Steps | undefined;
 
   constructor(
     private readonly rules: Rules,
@@ -38,11 +39,12 @@ export class RollupCheck {
     private readonly counts: WindowCounts,
   ) {}
 
-  findings(): Finding[] {
+  findings(): WindowFinding[] {
     const { windows } = this.rules;
     const minutes = checkMinutes(this.rules, this.stored);
     this.found = minutes.findings;
     let below = minutes.repaired;
+    this.steps = stepsOf(this.rules.layout, this.stored, below);
     for (let tier = 1; tier < windows.length; tier++) {
       const repaired: Rows = { minutes: [], values: [] };
       for (const window of pairWindows(windows[tier], below, this.stored.tiers[tier] ?? NO_ROWS)) {
@@ -54,35 +56,23 @@ export class RollupCheck {
       below = repaired;
     }
     this.holdUnderExpired();
-    return [...this.found, ...this.unbooked];
+    return this.found;
   }
 
   /** Rolls up minutes. It adds to `doubtful` each register whose previous reading may be gone. */
   private rollUpMinutes({ rows, from, to }: StoredWindow, doubtful: number[]): Row {
-    const { layout, minutesKeptFrom } = this.rules;
-    const { series, before } = this.stored;
-    const onRegisterEvent = ({
-      kind,
-      field,
-      minute,
-      previousMinute,
-      rise,
-    }: RegisterEvent): void => {
+    const { layout, horizons, minutesKeptFrom } = this.rules;
+    const { steps } = this;
+    const onRegisterEvent = ({ kind, field, minute }: RegisterEvent): void => {
       const reach = minute - layout.registerGapMinutes;
       if (kind === 'first' && reach < minutesKeptFrom) doubtful.push(field);
-      if (kind !== 'gap' || rise === 0) return;
-      const { name } = layout.fields[field];
-      this.unbooked.push({
-        kind: 'unbooked-rise',
-        series,
-        minute,
-        field: name,
-        previousMinute,
-        rise,
-      });
     };
-    const previous = readingsBefore(rows, from, registerFields(layout), before);
-    return rollUp(layout, 1, { rows, from, to, previous, onRegisterEvent });
+    // An excursion may have begun among the minutes that are gone.
+    if (steps && rows.minutes[from] - layout.registerGapMinutes < horizons[0]) {
+      doubtful.push(...registerFields(layout).filter((at) => layout.fields[at].fn === 'register'));
+    }
+    const previous = readingsBefore(rows, from, registerFields(layout), this.stored.before, layout);
+    return rollUp(layout, 1, { rows, from, to, previous, steps, onRegisterEvent });
   }
 
   /** Notes what is wrong with one window, and gives the row that the tier above is built from. */

@@ -1,5 +1,12 @@
 import type { OtherFunctions } from '../functions/other-function';
-import { type Finding, FINDING_KINDS, isAboutWindow, isDifference, isRepairable } from './findings';
+import {
+  type Finding,
+  FINDING_KINDS,
+  isAboutWindow,
+  isDifference,
+  isEvent,
+  isRepairable,
+} from './findings';
 import type { Stamp } from './off-edge';
 
 /** What a verification has found so far. It keeps counts, as there may be millions of findings. */
@@ -14,6 +21,7 @@ export class VerifySummary {
     differences: 0,
     repaired: 0,
     closed: 0,
+    events: 0,
   };
   readonly found = Object.fromEntries(FINDING_KINDS.map((kind) => [kind, 0]));
   readonly otherFunctions: OtherFunctions = new Map();
@@ -33,6 +41,7 @@ export class VerifySummary {
   add(finding: Finding): void {
     this.found[finding.kind]++;
     if (isDifference(finding)) this.counts.differences++;
+    if (isEvent(finding)) this.counts.events++;
     if (!isAboutWindow(finding)) return;
     if (finding.repaired) this.counts.repaired++;
     if (finding.held === 'closed') this.counts.closed++;

@@ -1,4 +1,7 @@
 import { sleep, systemClock } from '#common';
+import { type Event, seriesOf, type TwoSeries } from '../events/event';
+import { eventsOf } from '../events/events';
+import { Screened } from '../events/screen';
 import { findOtherFunctions } from '../functions/other-function';
 import { widened } from '../scan/range';
 import type { Row } from '../scan/rows';
@@ -28,7 +31,7 @@ const same = (a?: Row, b?: Row): boolean => a?.join() === b?.join();
 export class Verifier {
   private readonly inspector: Inspector;
   private readonly repairer: Repairer | undefined;
-  private readonly waiting: { findings: readonly Finding[]; dueAtMs: number }[] = [];
+  private readonly waiting: { findings: readonly WindowFinding[]; dueAtMs: number }[] = [];
   private waitingFindings = 0;
 
   constructor(
@@ -43,30 +46,65 @@ export class Verifier {
     const { range, summary, signal, onProgress } = this.job;
     const tiers = this.reader.tiersWithJournal;
     for await (const deviceIds of this.reader.deviceBatches(this.job)) {
+      const screened = new Screened();
+      const pairs: TwoSeries[] = [];
       for await (const piece of readPieces(this.reader, deviceIds, range, { tiers })) {
         signal?.throwIfAborted();
-        await this.visit(deviceIds, piece);
+        pairs.push(...(await this.visit(deviceIds, piece)));
+        screened.addPiece(this.reader, piece);
         const share = (piece.to - range.from) / (range.to - range.from);
         onProgress(summary.counts.devices + deviceIds.length * share);
       }
+      await this.reportEvents(deviceIds, screened, pairs);
       summary.counts.devices += deviceIds.length;
     }
     summary.counts.misplacedDevices += this.reader.misplaced;
     while (this.waiting.length > 0) await this.confirmOldest();
   }
 
-  private async visit(deviceIds: readonly string[], piece: Piece): Promise<void> {
+  /** Returns the pairs of series that share minutes, which can be judged only over the whole range. */
+  private async visit(deviceIds: readonly string[], piece: Piece): Promise<TwoSeries[]> {
     const { settings, summary } = this.job;
-    const findings = await this.inspector.inspect(deviceIds, piece, summary.counts);
-    await this.questionSettings(piece, findings.filter(isAboutWindow));
+    const all = await this.inspector.inspect(deviceIds, piece, summary.counts);
+    const findings = all.filter(isAboutWindow);
+    await this.questionSettings(piece, findings);
+    await this.repairer?.storeHints(piece);
     if (findings.length > 0) {
-      const waitMs = findings.some(isAboutWindow) ? 2 * settings.ROLLUP_FLUSH_INTERVAL_MS : 0;
+      const waitMs = 2 * settings.ROLLUP_FLUSH_INTERVAL_MS;
       this.waiting.push({ findings, dueAtMs: systemClock.monotonicMs() + waitMs });
       this.waitingFindings += findings.length;
     }
     const isDue = (): boolean =>
       (this.waiting.at(0)?.dueAtMs ?? Infinity) <= systemClock.monotonicMs();
     while (this.waitingFindings > MOST_WAITING || isDue()) await this.confirmOldest();
+    return all.filter((finding) => finding.kind === 'two-series');
+  }
+
+  /** Lists what `export --totals` warns of. A pair of series is listed day by day, as it was found. */
+  private async reportEvents(
+    deviceIds: readonly string[],
+    screened: Screened,
+    pairs: readonly TwoSeries[],
+  ): Promise<void> {
+    const { reader } = this;
+    const { range, settings } = this.job;
+    const horizons = (await reader.horizons()).map((horizon) => horizon ?? -Infinity);
+    const rules = { horizons, declaredTags: settings.TAG_KEYS };
+    const { events } = await eventsOf({ reader, deviceIds, range }, rules, screened);
+    const pairKey = (event: Event): string =>
+      `${event.kind} ${seriesOf(event)
+        .map(({ key }) => key)
+        .sort()
+        .join('\n')}`;
+    const [doubled, listed] = [events, pairs].map((some) => new Set(some.map(pairKey)));
+    for (const pair of pairs) pair.doubled ||= doubled.has(pairKey(pair));
+    const others = events.filter((event) => !listed.has(pairKey(event)));
+    await this.report([...pairs, ...others]);
+  }
+
+  private async report(findings: readonly Finding[]): Promise<void> {
+    for (const finding of findings) this.job.summary.add(finding);
+    await this.job.onFindings(findings, this.reader.shard);
   }
 
   /** Looks for signs that the rollups were made under other settings, which hold up a repair. */
@@ -88,12 +126,11 @@ export class Verifier {
   }
 
   private async confirmOldest(): Promise<void> {
-    const { summary, signal, onFindings } = this.job;
-    const [{ findings, dueAtMs }] = this.waiting.splice(0, 1);
-    this.waitingFindings -= findings.length;
+    const { summary, signal } = this.job;
+    const [{ findings: suspects, dueAtMs }] = this.waiting.splice(0, 1);
+    this.waitingFindings -= suspects.length;
     await sleep(systemClock, Math.max(0, dueAtMs - systemClock.monotonicMs()), signal);
 
-    const suspects = findings.filter(isAboutWindow);
     const second = await this.readAgain(suspects);
     const confirmed = suspects.filter((first) => {
       const again = second.get(windowKey(first));
@@ -108,9 +145,7 @@ export class Verifier {
     }
     await this.repair(confirmed);
     await this.noteOffEdge(confirmed.filter(({ kind }) => kind === 'off-edge'));
-    const reported = [...confirmed, ...findings.filter((finding) => !isAboutWindow(finding))];
-    for (const finding of reported) summary.add(finding);
-    await onFindings(reported, this.reader.shard);
+    await this.report(confirmed);
   }
 
   /** A window counts as repaired only once it has been read back. */
