@@ -166,13 +166,21 @@ function parsePositive(written: string): number | undefined {
   return parsed > 0 && parsed < Infinity ? parsed : undefined;
 }
 
-function parseFieldOption(option: string, { name, fn }: Field): Partial<Field> {
+function parseFieldOption(option: string, { name, fn, further }: Field): Partial<Field> {
   const wrong = (advice: string): never =>
     refuse(`has ${JSON.stringify(option)} for ${name}, ${advice}`);
   if (option === 'int') return { int: true };
+  if (option === 'required') return { required: true };
+  if (option === 'text' || option === 'bool') {
+    return fn === 'last' && !further
+      ? { type: option }
+      : wrong(`which takes no function but last: write ${name}:last:${option}`);
+  }
   const [, key, argument = ''] =
     /^(resets$|net$|max\b|wraps\b)(?:=(.*))?/.exec(option) ??
-    wrong('which is no option: write int, or for a register max=30/h, wraps=100000, resets or net');
+    wrong(
+      'which is no option: write int, text, bool or required, or for a register max=30/h, wraps=100000, resets or net',
+    );
   if (fn !== 'register') wrong(`which only a register takes: write ${name}:register:${option}`);
   if (key === 'resets' || key === 'net') return { mode: key };
   if (key === 'wraps') {
@@ -192,13 +200,28 @@ function parseFieldOption(option: string, { name, fn }: Field): Partial<Field> {
     : wrong('but max is a rise above 0 per m, h or d, as in max=30/h');
 }
 
+function parseFunctions(written: string, name: string): Pick<Field, 'fn' | 'further'> {
+  const [fn, ...further] = written
+    .split('+')
+    .map(
+      (part) =>
+        ROLLUP_FUNCTIONS.find((known) => known === part.trim()) ??
+        refuse(`must be name:fn or name:fn:int, where fn is one of ${ROLLUP_FUNCTIONS.join(', ')}`),
+    );
+  const repeated = firstRepeated([fn, ...further]);
+  if (repeated) refuse(`has ${repeated} twice for ${name}; keep one`);
+  const late = further.find((other) => other === 'register' || other === 'counter');
+  if (late) {
+    refuse(`has ${written} for ${name}, but ${late} can only come first, as in ${late}+last`);
+  }
+  return further.length > 0 ? { fn, further } : { fn };
+}
+
 function parseField(item: string): Field {
-  const [name, written, ...options] = item.split(':').map((part) => part.trim());
-  const fn =
-    ROLLUP_FUNCTIONS.find((known) => known === written) ??
-    refuse(`must be name:fn or name:fn:int, where fn is one of ${ROLLUP_FUNCTIONS.join(', ')}`);
+  const [name, written = '', ...options] = item.split(':').map((part) => part.trim());
+  const functions = parseFunctions(written, name);
   if (MESSAGE_KEYS.includes(name)) refuse(`cannot have a field named ${name}, a message's key`);
-  const plain: Field = { name: parseStoredName(name), fn, int: false };
+  const plain: Field = { name: parseStoredName(name), ...functions, int: false };
   const field = options.reduce<Field>(
     (sofar, option) => ({ ...sofar, ...parseFieldOption(option, plain) }),
     plain,
@@ -206,6 +229,8 @@ function parseField(item: string): Field {
   const keys = options.map((option) => option.split('=')[0]);
   const repeated = firstRepeated(keys);
   if (repeated) refuse(`has ${repeated} twice for ${name}; keep one`);
+  const types = keys.filter((key) => ['int', 'text', 'bool'].includes(key));
+  if (types.length > 1) refuse(`has the types ${types.join(' and ')} for ${name}; keep one`);
   const falls = keys.filter((key) => ['wraps', 'resets', 'net'].includes(key));
   if (falls.length > 1) {
     refuse(`has ${falls.join(' and ')} for ${name}, which each say what a fall means; keep one`);

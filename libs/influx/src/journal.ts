@@ -1,4 +1,12 @@
-import { JOURNAL_TIER, type Layout, type Rows, type Run, type Series, seriesKey } from '#readings';
+import {
+  JOURNAL_TIER,
+  type Layout,
+  type Rows,
+  type Run,
+  type Series,
+  seriesKey,
+  toRowValue,
+} from '#readings';
 import type { Span } from '#storage';
 import type { InfluxNode } from './node';
 import { columnsOf, selectDevices, selectSpans } from './reads';
@@ -25,7 +33,7 @@ function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string
       const intoSlot = seconds % slotSeconds;
       run.minutes.push((seconds - intoSlot) / 60);
       run.versions.push(intoSlot * 1e9 + nanoseconds);
-      for (const cell of cells) run.values.push(typeof cell === 'number' ? cell : NaN);
+      layout.fields.forEach((field, at) => run.values.push(toRowValue(field, cells[at])));
     }
   }
   return runs;

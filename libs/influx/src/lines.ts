@@ -1,4 +1,4 @@
-import { type Journal, type Resolution, versionOf } from '#readings';
+import { fromRowValue, type Journal, quoteText, type Resolution, versionOf } from '#readings';
 import type { Slice } from '#storage';
 import { TextBuffer } from './text-buffer';
 
@@ -47,8 +47,11 @@ export function lineEncoder(resolution: Resolution | Journal): (slices: readonly
             buffer.repeat(seriesFrom, seriesTo);
           }
           buffer.addBytes(begun ? laterKeys[column] : firstKeys[column]);
-          buffer.addNumber(value);
-          if (columns[column].int) buffer.addBytes(INT_SUFFIX);
+          const { int, type } = columns[column];
+          if (type === undefined) buffer.addNumber(value);
+          else if (type === 'text') buffer.addText(quoteText(String(value)));
+          else buffer.addText(String(fromRowValue(columns[column], value)));
+          if (int) buffer.addBytes(INT_SUFFIX);
           begun = true;
         }
         if (!begun) continue;

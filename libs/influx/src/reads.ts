@@ -1,4 +1,5 @@
 import {
+  type Column,
   JOURNAL_TIER,
   readsZero,
   resolutionOf,
@@ -6,6 +7,7 @@ import {
   type Run,
   seriesKey,
   tagsOf,
+  toRowValue,
 } from '#readings';
 import type { RegisterReading, Span } from '#storage';
 import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
@@ -17,12 +19,13 @@ export interface StoredRun extends Run {
   readonly crowded: number[];
 }
 
-/** The series of one statement, by key. Each row has a time, and then `width` values. */
+/** The series of one statement, by key. Each row has a time, and then a value for each column. */
 function runsOf(
   result: readonly ResultSeries[],
   deviceTag: string,
-  width: number,
+  columns: readonly Column[],
 ): Map<string, StoredRun> {
+  const width = columns.length;
   const runs = new Map<string, StoredRun>();
   for (const { tags = {}, values: rows = [] } of result) {
     const key = seriesKey(tags);
@@ -37,16 +40,14 @@ function runsOf(
       if (minute !== minutes.at(-1)) {
         minutes.push(minute);
         for (let column = 1; column <= width; column++) {
-          const cell = row[column];
-          values.push(typeof cell === 'number' ? cell : NaN);
+          values.push(toRowValue(columns[column - 1], row[column]));
         }
         continue;
       }
       // The earliest point stands for its minute, since that is the one a correction rewrites.
       if (minute !== crowded.at(-1)) crowded.push(minute);
       for (let column = 1, at = values.length - width; column <= width; column++, at++) {
-        const cell = row[column];
-        if (Number.isNaN(values[at]) && typeof cell === 'number') values[at] = cell;
+        if (Number.isNaN(values[at])) values[at] = toRowValue(columns[column - 1], row[column]);
       }
     }
   }
@@ -98,12 +99,11 @@ export async function readSpans(
   spans: readonly Span[],
 ): Promise<Rows[]> {
   const columns = columnsOf(node, tier);
-  const width = resolutionOf(node.layout, tier).columns.length;
   const found = await selectSpans(
     node,
     tier,
     spans,
-    (result) => runsOf(result, node.layout.deviceTag, width),
+    (result) => runsOf(result, node.layout.deviceTag, resolutionOf(node.layout, tier).columns),
     columns,
   );
   // The cache changes and keeps these arrays, so each span gets copies with no spare room.
@@ -124,7 +124,7 @@ export async function readRegisters(
     node,
     0,
     spans,
-    (result) => runsOf(result, node.layout.deviceTag, 1),
+    (result) => runsOf(result, node.layout.deviceTag, [node.layout.fields[column]]),
     `${end}(${name})`,
     readsZero(node.layout.fields[column]) ? '' : ` AND ${name}!=0`,
   );
@@ -159,7 +159,7 @@ export async function readDevices(
 ): Promise<StoredRun[]> {
   const { layout } = node;
   const result = await selectDevices(node, tier, deviceIds, from, to);
-  const runs = runsOf(result, layout.deviceTag, resolutionOf(layout, tier).columns.length);
+  const runs = runsOf(result, layout.deviceTag, resolutionOf(layout, tier).columns);
   return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
 }
 

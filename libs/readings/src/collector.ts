@@ -12,13 +12,13 @@ import { SeriesNamer, type Tags } from './series-namer';
 import { shiftMsOf, type TimestampMarks } from './time/marks';
 import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp } from './time/timestamp';
 import { MS_PER_MINUTE } from './time/zone';
+import { hasText, parseValue, textBytes, valueAdvice } from './value';
 
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
 /** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
 const ROW_COPIES = 5;
 const BUILDER_BYTES = 300;
-const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 
 export const NOTHING: Decoded = Object.freeze({
   runs: [],
@@ -38,6 +38,7 @@ export type Destination = RunBuilder | 'unsampled' | 'refused';
 /** What a decoder keeps from one message to the next. */
 export class Rules {
   readonly namer: SeriesNamer;
+  readonly hasText: boolean;
   /** Scratch space for one reading. It starts as NaN so that it, and its copies, hold doubles. */
   readonly row: number[] = [];
 
@@ -46,6 +47,7 @@ export class Rules {
     readonly options: DecoderOptions,
   ) {
     this.namer = new SeriesNamer(layout, options.tagKeys);
+    this.hasText = hasText(layout.fields);
     this.row.push(...layout.fields.map(() => NaN));
   }
 }
@@ -121,6 +123,7 @@ export class Collector implements FaultSink {
         return;
       }
       this.memory.spend(ROW_COPIES * rowBytes(row.length), 'its readings times USAGE_FIELDS');
+      if (this.rules.hasText) this.memory.spend(textBytes(row), 'its text fields');
       destination.add(ms, row);
     }
   }
@@ -135,9 +138,10 @@ export class Collector implements FaultSink {
     const runs = built.every((run) => run !== undefined) ? built : built.filter((run) => !!run);
     let points = 0;
     let heldBytes = 0;
-    for (const { series, minutes } of runs) {
+    for (const { series, minutes, values } of runs) {
       points += minutes.length;
       heldBytes += seriesBytes(series) + minutes.length * rowBytes(fields.length);
+      if (this.rules.hasText) heldBytes += textBytes(values);
     }
     const { gaps, unsampled, tooOld, unsetClock, unsetClockDevice, faults } = this;
     return {
@@ -174,33 +178,30 @@ export class Collector implements FaultSink {
     const { fields } = layout;
     let present = false;
     let filled = false;
+    let lacking: Field | undefined;
     for (let column = 0; column < fields.length; column++) {
       const field = fields[column];
       const given = reading[field.name];
       row[column] = NaN;
       // A function is inherited, as for a field named `valueOf`.
-      if (given === undefined || typeof given === 'function') continue;
+      if (given === undefined || typeof given === 'function') {
+        if (field.required) lacking ??= field;
+        continue;
+      }
       present = true;
       if (given === null || given === '') {
         this.gaps++;
         continue;
       }
-      const value = typeof given === 'number' ? given : decimalOf(given);
-      if (field.int ? Number.isSafeInteger(value) : Number.isFinite(value)) {
-        // Adding 0 turns -0 into 0.
-        row[column] = value + 0;
-        filled = true;
-      } else {
-        this.fault(badValue(field, given, value));
-      }
+      row[column] = parseValue(field, given);
+      if (Number.isNaN(row[column])) this.fault(badValue(field, given));
+      else filled = true;
     }
     if (!present) this.fault(noFields(fields, reading));
+    else if (lacking) this.fault(lacksRequired(lacking, reading));
     return filled;
   }
 }
-
-const decimalOf = (value: unknown): number =>
-  typeof value === 'string' && DECIMAL.test(value) ? Number(value) : NaN;
 
 function tooMany(limit: number, what: string): FaultError {
   return new FaultError('over-limit', `the message has over ${limit} ${what}; send it in parts`);
@@ -222,11 +223,16 @@ function closed(ms: number, closedBefore: number, { zone }: Layout): Fault {
   };
 }
 
-function badValue({ name }: Field, given: unknown, value: number): Fault {
-  let advice = 'send a finite number or a decimal string such as "0.42", or null for a gap';
-  if (Number.isInteger(value)) advice = 'an int field is exact only below 2^53; use a larger unit';
-  else if (Number.isFinite(value)) advice = 'USAGE_FIELDS marks it int, so send a whole number';
-  return { reason: 'bad-value', detail: `${name} is ${quote(given)}; ${advice}` };
+function badValue(field: Field, given: unknown): Fault {
+  const detail = `${field.name} is ${quote(given)}; ${valueAdvice(field, given)}`;
+  return { reason: 'bad-value', detail };
+}
+
+function lacksRequired({ name }: Field, reading: object): Fault {
+  return {
+    reason: 'no-fields',
+    detail: `${name} is required by USAGE_FIELDS, but is not among the reading's keys (${quoteKeys(Object.keys(reading))}); correct the setting or the sender, which may send null for a gap`,
+  };
 }
 
 function noFields(fields: readonly Field[], reading: object): Fault {

@@ -23,6 +23,7 @@ export function foldMinute(
     else if (fn === 'max') result = Math.max(result, value);
     else result = value;
   }
+  if (fn === 'last') return result;
   // A minute is stored with its field's type, so the mean of integers is rounded.
   if (fn === 'mean') result = int ? Math.round(result / count) : result / count;
   return Math.abs(result) > (int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE) ? Infinity : result;

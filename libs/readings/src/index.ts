@@ -13,6 +13,7 @@ export { MESSAGE_FORMATS } from './formats';
 export { isObject } from './formats/json';
 export { LineScanner } from './formats/line-scanner';
 export {
+  type Aggregate,
   type Column,
   createLayout,
   type Field,
@@ -30,6 +31,7 @@ export {
   isRegister,
   readsZero,
   resolutionOf,
+  rollupShapeOf,
   tiersOf,
 } from './layout';
 export {
@@ -55,5 +57,15 @@ export {
 export { isLikelyUnset, isPlausible, parseTimestamp } from './time/timestamp';
 export { Windows } from './time/windows';
 export { MINUTES_PER_DAY, MS_PER_MINUTE, Zone } from './time/zone';
+export {
+  fromRowValue,
+  hasText,
+  parseValue,
+  quoteText,
+  textBytes,
+  toRowValue,
+  type Value,
+  valueAdvice,
+} from './value';
 export { foldMinute } from './fold';
 export { JOURNAL_TIER, publishTimeOf, versionOf } from './journal';

@@ -16,10 +16,17 @@ export type RollupFunction = (typeof ROLLUP_FUNCTIONS)[number];
 export interface Column {
   readonly name: string;
   readonly int: boolean;
+  /** A number has none. */
+  readonly type?: 'text' | 'bool';
 }
 
 export interface Field extends Column {
+  /** It also folds the readings of one minute. */
   readonly fn: RollupFunction;
+  /** The functions after the first. Each has a column of its own in the rollups. */
+  readonly further?: readonly RollupFunction[];
+  /** A reading that lacks this field's key is a fault. */
+  readonly required?: boolean;
   /** A `register`'s highest plausible rise, per minute, hour or day. */
   readonly max?: { readonly rise: number; readonly per: 'm' | 'h' | 'd' };
   /** The value at which a `register`'s dial returns to zero. */
@@ -29,20 +36,59 @@ export interface Field extends Column {
 }
 
 /** Whether a field's minutes hold a running total, whose rollups hold how far it rose. */
-export const isRegister = ({ fn }: Field): boolean => fn === 'counter' || fn === 'register';
+export const isRegister = ({ fn }: Pick<Field, 'fn'>): boolean =>
+  fn === 'counter' || fn === 'register';
 
 /** Meters report 0 by mistake, so it is no reading unless the register really passes through it. */
 export const readsZero = ({ mode }: Field): boolean => mode !== undefined;
 
 /** A field as an entry of `USAGE_FIELDS`, with its options in a fixed order. */
-export function formatField({ name, fn, int, max, wraps, mode }: Field): string {
+export function formatField(field: Field): string {
+  const { name, fn, further = [], int, type, max, wraps, mode, required } = field;
   const options = [
     int && 'int',
+    type,
     max && `max=${max.rise}/${max.per}`,
     wraps && `wraps=${wraps}`,
     mode,
+    required && 'required',
   ];
-  return [name, fn, ...options.filter(Boolean)].join(':');
+  return [name, [fn, ...further].join('+'), ...options.filter(Boolean)].join(':');
+}
+
+/** One function of one field, as rollups hold it. */
+export interface Aggregate extends Column {
+  readonly fn: RollupFunction;
+  /** Its field's index in `Layout.fields`, which is its column in the minutes. */
+  readonly field: number;
+  /** Its index among a rollup's columns. For a field's first function, that equals `field`. */
+  readonly column: number;
+  /** For a mean, the column that says how many minutes it is the mean of. */
+  readonly countColumn: number | undefined;
+}
+
+/** The columns of a rollup but for the samples, and the functions that fill them. */
+export function rollupShapeOf(fields: readonly Field[]): {
+  columns: Column[];
+  aggregates: Aggregate[];
+} {
+  const columns = new Array<Column>(fields.length);
+  const aggregates: Aggregate[] = [];
+  const add = (field: number, fn: RollupFunction, name: string, column: number): void => {
+    const { int, type } = fields[field];
+    // The mean of integers is not one.
+    columns[column] = { name, int: int && fn !== 'mean', type };
+    const countColumn = fn === 'mean' ? columns.length : undefined;
+    if (fn === 'mean') columns.push({ name: `${name}_count`, int: true });
+    aggregates.push({ ...columns[column], fn, field, column, countColumn });
+  };
+  fields.forEach(({ name, fn }, field) => {
+    add(field, fn, name, field);
+  });
+  fields.forEach(({ name, further = [] }, field) => {
+    for (const fn of further) add(field, fn, `${name}_${fn}`, columns.length);
+  });
+  return { columns, aggregates };
 }
 
 /** Hints are no tier of rollups, but they are written and read like one. */
@@ -57,7 +103,10 @@ export interface Interval {
 
 export interface Resolution extends Interval {
   readonly measurement: string;
-  /** The fields, in order. A rollup goes on with each mean's count, and ends with the samples. */
+  /**
+   * The fields, in order. A rollup goes on with each mean's count, then has the further functions,
+   * and ends with the samples.
+   */
   readonly columns: readonly Column[];
 }
 
@@ -70,6 +119,8 @@ export interface Journal extends Resolution {
 export interface Layout {
   readonly deviceTag: string;
   readonly fields: readonly Field[];
+  /** Each field's first function, in the order of the fields, and then the further ones. */
+  readonly aggregates: readonly Aggregate[];
   /** Indexed by tier: 0 is the minutes, and each later one is built from the one before. */
   readonly resolutions: readonly Resolution[];
   /** With a journal, readings are written to it, and the minutes are built from it. */
@@ -111,14 +162,8 @@ export function createLayout({
   zone,
   registerGapMinutes = 7 * 1440,
 }: LayoutOptions = {}): Layout {
-  const rollupColumns: Column[] = [
-    // The mean of integers is not one.
-    ...fields.map(({ name, fn, int }) => ({ name, int: int && fn !== 'mean' })),
-    ...fields
-      .filter(({ fn }) => fn === 'mean')
-      .map(({ name }) => ({ name: `${name}_count`, int: true })),
-    { name: samplesField, int: true },
-  ];
+  const { columns, aggregates } = rollupShapeOf(fields);
+  const rollupColumns = [...columns, { name: samplesField, int: true }];
   const resolutions = [{ name: '1m', minutes: 1 }, ...intervals].map((interval, tier) => ({
     ...interval,
     measurement: measurements[interval.name] ?? `${prefix}_${interval.name}`,
@@ -145,6 +190,7 @@ export function createLayout({
   return {
     deviceTag,
     fields,
+    aggregates,
     resolutions,
     journal,
     hints,

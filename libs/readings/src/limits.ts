@@ -13,6 +13,8 @@ export const LIMITS = {
   tags: 32,
   tagKeyLength: 128,
   tagValueLength: 512,
+  /** The value of a text field, in UTF-16 code units. */
+  textLength: 512,
   /** Tags, or fields, on one line of line protocol, stored or not. */
   linePairs: 1000,
   mappingCpu: { baseMs: 1000, msPerMiB: 16_000, maxMs: 20_000 },

@@ -5,6 +5,7 @@ import { formatMinute } from './time/boundary';
 import { quote } from './quote';
 import type { Run, Series } from './series';
 import { MS_PER_MINUTE } from './time/zone';
+import { fromRowValue } from './value';
 
 /** A reading's slot, in epoch minutes. `| 0` keeps a minute a small integer, which takes less room. */
 function slotOf(ms: number, bySecond: boolean): number {
@@ -105,6 +106,7 @@ function mergeSlots(
   /** Folds a field's values among `order[from..to)`. It gives NaN if there are none, or if they clash. */
   const foldedValue = (column: number, from: number, to: number): number => {
     const field = fields[column];
+    const shown = (value: number): string => quote(fromRowValue(field, value));
     const distinct: number[] = [];
     let lastMs = 0;
     for (let i = from; i < to; i++) {
@@ -122,7 +124,7 @@ function mergeSlots(
         const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(slotOf(ms, false))}`;
         faults.fault({
           reason: 'duplicate-minute',
-          detail: `device ${quote(series.deviceId)} has two readings of ${field.name} in ${slot}, ${String(last)} and ${value}, so neither is stored; ${remedy}`,
+          detail: `device ${quote(series.deviceId)} has two readings of ${field.name} in ${slot}, ${shown(last ?? NaN)} and ${shown(value)}, so neither is stored; ${remedy}`,
         });
         return NaN;
       }

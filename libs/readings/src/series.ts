@@ -8,6 +8,7 @@ export interface Series {
 /**
  * One series' points at one resolution, in columns. Times are epoch minutes, strictly ascending.
  * Row `i` has its values at `i * width` onward, in the resolution's column order; NaN is "none".
+ * `value.ts` says how a text or a boolean lies among them.
  * In a journal whose slots are seconds, the times have fractions.
  */
 export interface Rows {

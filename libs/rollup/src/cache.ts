@@ -1,4 +1,4 @@
-import { HINT_TIER, JOURNAL_TIER, type Layout, readsZero, Windows } from '#readings';
+import { hasText, HINT_TIER, JOURNAL_TIER, type Layout, readsZero, Windows } from '#readings';
 import type { Slice, Span } from '#storage';
 import { JournalCache } from './journal-cache';
 import { KnownRows, type RowShape } from './known-rows';
@@ -38,6 +38,7 @@ export class Cache {
     this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
       shape: {
         width: columns.length,
+        hasText: hasText(columns),
         windows: new Windows(minutes, tier === 0 ? undefined : layout.zone),
         registers: tier === 0 ? registers : [],
         zeroReaders: registers.filter((field) => readsZero(layout.fields[field])),

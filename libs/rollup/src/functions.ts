@@ -11,24 +11,30 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
   const width = layout.resolutions[tier - 1].columns.length;
   const { columns } = layout.resolutions[tier];
   const result = new Array<number>(columns.length).fill(NaN);
-  let countColumn = layout.fields.length;
 
-  for (let field = 0; field < layout.fields.length; field++) {
-    const { fn } = layout.fields[field];
-    const limit = columns[field].int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE;
-    if (tier === 1 && isRegister(layout.fields[field])) {
-      result[field] = riseOf(layout, field, window, limit);
+  for (const aggregate of layout.aggregates) {
+    const { fn, int, field, column, countColumn } = aggregate;
+    const limit = int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE;
+    if (tier === 1 && isRegister(aggregate)) {
+      result[column] = riseOf(layout, field, window, limit);
       continue;
     }
+    const source = tier === 1 ? field : column;
     let total = NaN;
     let weights = 0;
     for (let row = from; row < to; row++) {
-      let value = values[row * width + field];
+      let value = values[row * width + source];
       if (Number.isNaN(value)) continue;
+      if (fn === 'last') {
+        // It may be a text, so nothing is calculated with it.
+        total = value;
+        continue;
+      }
       // A rollup that another program wrote may have no count, and then weighs as one minute.
-      const weight = fn === 'mean' && tier > 1 ? values[row * width + countColumn] || 1 : 1;
+      const weight =
+        countColumn !== undefined && tier > 1 ? values[row * width + countColumn] || 1 : 1;
       value *= weight;
-      if (weights === 0 || fn === 'last') total = value;
+      if (weights === 0) total = value;
       else if (fn === 'min') total = Math.min(total, value);
       else if (fn === 'max') total = Math.max(total, value);
       else total += value;
@@ -38,8 +44,8 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
         break;
       }
     }
-    result[field] = fn === 'mean' ? total / weights : total;
-    if (fn === 'mean') result[countColumn++] = weights || NaN;
+    result[column] = fn === 'mean' ? total / weights : total;
+    if (countColumn !== undefined) result[countColumn] = weights || NaN;
   }
 
   let samples = 0;

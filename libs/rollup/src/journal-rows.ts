@@ -1,4 +1,4 @@
-import { type Field, foldMinute, lowerBound, type Rows } from '#readings';
+import { type Field, foldMinute, hasText, lowerBound, type Rows, textBytes } from '#readings';
 import { exclude, type Ranges } from './ranges';
 
 /** The object, its entry in a map, and the headers of its three arrays. */
@@ -21,7 +21,8 @@ export class JournalRows implements Rows {
   constructor(private readonly fields: readonly Field[]) {}
 
   get bytes(): number {
-    return OVERHEAD_BYTES + 8 * (this.minutes.length + this.values.length + this.complete.length);
+    const numbers = this.minutes.length + this.values.length + this.complete.length;
+    return OVERHEAD_BYTES + 8 * numbers + (hasText(this.fields) ? textBytes(this.values) : 0);
   }
 
   /**

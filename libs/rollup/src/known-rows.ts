@@ -1,4 +1,4 @@
-import { lowerBound, type Rows, type Windows } from '#readings';
+import { lowerBound, type Rows, textBytes, type Windows } from '#readings';
 import type { RegisterReading } from '#storage';
 import { covers, exclude, include, type Ranges } from './ranges';
 import { findReadingRow } from './registers';
@@ -6,6 +6,7 @@ import { findReadingRow } from './registers';
 /** What all series of one tier have in common. */
 export interface RowShape {
   readonly width: number;
+  readonly hasText?: boolean;
   readonly windows: Windows;
   /** The fields that hold a register's readings. Only minutes have any; rollups hold rises. */
   readonly registers: readonly number[];
@@ -47,7 +48,8 @@ export class KnownRows implements Rows {
 
   get bytes(): number {
     const numbers = this.minutes.length + this.values.length + this.complete.length;
-    return OVERHEAD_BYTES + numbers * 10 + (this.registerRanges?.length ?? 0) * 96;
+    const text = this.shape.hasText ? textBytes(this.values) : 0;
+    return OVERHEAD_BYTES + numbers * 10 + text + (this.registerRanges?.length ?? 0) * 96;
   }
 
   covers(from: number, to: number): boolean {

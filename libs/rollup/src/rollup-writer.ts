@@ -374,9 +374,10 @@ function changedRows(run: Run, before: Run | undefined): Slice[] {
   return rowsWhere(allRowsOf(run), (row) => {
     const old = lowerBound(before?.minutes ?? [], run.minutes[row]);
     if (before?.minutes[old] !== run.minutes[row]) return true;
-    // `Object.is` finds two NaNs equal, and adding 0 turns -0 into 0.
-    return run.values
-      .slice(row * width, (row + 1) * width)
-      .some((value, column) => !Object.is(value + 0, before.values[old * width + column] + 0));
+    return run.values.slice(row * width, (row + 1) * width).some((value, column) => {
+      const was = before.values[old * width + column];
+      // `Object.is` finds two NaNs equal, and `===` the two zeros.
+      return value !== was && !Object.is(value, was);
+    });
   });
 }

@@ -61,8 +61,11 @@ const nameOf = (entry: string): string => entry.split(':')[0];
 const entryLike = (entry: string, among: readonly string[]): string | undefined =>
   among.find((other) => nameOf(other) === nameOf(entry));
 
-/** A type gives no meaning, and InfluxDB itself refuses one that does not fit. */
-const meaningOf = (entry: string): string => entry.replace(/:int\b/, '');
+/**
+ * `required` only checks readings. An integer means the same as a float, and InfluxDB itself refuses
+ * the one that does not fit.
+ */
+const meaningOf = (entry: string): string => entry.replace(/:(int|required)\b/g, '');
 
 /** A zone has several names, such as `Asia/Calcutta` and `Asia/Kolkata`. */
 const canonical = (timeZone: string): string =>

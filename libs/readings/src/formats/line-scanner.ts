@@ -3,12 +3,14 @@ import { LIMITS } from '../limits';
 
 const [TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, COMMA, EQUALS, BACKSLASH] =
   Buffer.from('\t\n\r "#,=\\');
+const NAME_ESCAPE = /\\([,= ])/g;
+const TEXT_ESCAPE = /\\(["\\])/g;
 const INTEGER = /^-?\d+[iu]$/;
 
 export interface Line {
   /** The measurement and tags, still escaped. */
   readonly head: string;
-  /** Each value as text, without its quotes or its integer suffix. */
+  /** Each value as text, without its quotes and escapes or its integer suffix. */
   readonly fields: Record<string, string>;
   readonly timestamp: string | undefined;
 }
@@ -19,11 +21,11 @@ export interface Head {
 }
 
 /**
- * Any other backslash stays, and is refused where it would be stored. Text that is far too long to
- * store stays as it is, since replacing takes many times its size in memory.
+ * Any other backslash stays, and in a tag is refused where it would be stored. Text that is far too
+ * long to store stays as it is, since replacing takes many times its size in memory.
  */
-const unescaped = (text: string): string =>
-  text.length < 2 ** 16 && text.includes('\\') ? text.replace(/\\([,= ])/g, '$1') : text;
+const unescaped = (text: string, escape = NAME_ESCAPE): string =>
+  text.length < 2 ** 16 && text.includes('\\') ? text.replace(escape, '$1') : text;
 
 /** Splits line protocol in one pass. A quoted value may hold a newline, so `split` would not do. */
 export class LineScanner {
@@ -102,7 +104,7 @@ export class LineScanner {
       if (code === BACKSLASH) at++;
       if (code !== QUOTE) continue;
       this.at = at + 1;
-      return text.slice(from, at);
+      return unescaped(text.slice(from, at), TEXT_ESCAPE);
     }
     return undefined;
   }
