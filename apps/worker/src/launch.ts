@@ -1,6 +1,6 @@
 import 'reflect-metadata';
 import { NestFactory } from '@nestjs/core';
-import type { NestExpressApplication } from '@nestjs/platform-express';
+import { ExpressAdapter, type NestExpressApplication } from '@nestjs/platform-express';
 import { SluiceError } from '#common';
 import type { LoadedSettings, SettingName } from '#config';
 import { LiveSettings } from './config/live-settings';
@@ -20,7 +20,6 @@ export async function launch(
   tuneHeap();
   const { HTTP_HOST: host, HTTP_PORT: port, LOG_LEVEL, SHUTDOWN_TIMEOUT_SECONDS } = loaded.settings;
   const log = await createLogger(LOG_LEVEL);
-  for (const warning of loaded.warnings) log.warn(warning);
 
   const stop = (error?: unknown): void => {
     setTimeout(() => {
@@ -38,7 +37,8 @@ export async function launch(
 
   // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
   const app = await NestFactory.create<NestExpressApplication>(
-    WorkerModule.forRoot({ loaded, log, onFatal: stop }),
+    WorkerModule.forRoot({ loaded, logger: log, onFatal: stop }),
+    new ExpressAdapter(),
     {
       logger: nestLogger(log),
       abortOnError: false,
@@ -61,7 +61,11 @@ export async function launch(
 
   return (signal) => {
     if (signal === 'SIGHUP') {
-      app.get(LiveSettings).reload();
+      const settings = app.get(LiveSettings);
+      // Whoever sent the signal is told what it did, however quiet the log is.
+      log.level = 'info';
+      settings.reload();
+      log.level = settings.current.LOG_LEVEL;
     } else if (!lifecycle.stopping.aborted) {
       log.info({ signal }, 'Stopping');
       stop();

@@ -1,14 +1,16 @@
 import type { OnModuleDestroy } from '@nestjs/common';
-import type { Logger } from 'pino';
+import type { Log } from '#common';
 import { SettingsError } from '#config';
 
 /** Tells the providers when the shutdown has begun, and takes the errors that must end the worker. */
 export class Lifecycle implements OnModuleDestroy {
+  /** Why the worker has stopped, if an error made it. */
+  fatalProblem: string | undefined;
   private readonly aborter = new AbortController();
 
   constructor(
-    private readonly log: Logger,
-    private readonly onFatal: (error: unknown) => void,
+    private readonly log: Log,
+    private readonly onFatal?: (error: unknown) => void,
   ) {}
 
   /** Aborts when the shutdown begins. */
@@ -28,9 +30,10 @@ export class Lifecycle implements OnModuleDestroy {
       if (!cutShort) this.log.warn({ err: error }, 'Error while stopping');
       return;
     }
-    if (error instanceof SettingsError) this.log.error(error.message);
+    if (error instanceof SettingsError) this.log.error({}, error.message);
     else this.log.error({ err: error }, 'Stopping on a fatal error');
+    this.fatalProblem = error instanceof Error ? error.message : String(error);
     this.aborter.abort();
-    this.onFatal(error);
+    this.onFatal?.(error);
   }
 }

@@ -1,12 +1,19 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { ConfigModule, type WorkerOptions } from './config/config.module';
-import { IngestModule } from './ingest/ingest.module';
-import { MonitoringModule } from './monitoring/monitoring.module';
+import { ConfigModule, registerAs } from '@nestjs/config';
+import { RoutesModule } from './monitoring/routes.module';
+import type { WorkerOptions } from './options';
+import { SluiceModule } from './sluice.module';
 
-/** The whole worker. It never exits the process or takes its signals, so any application can import it. */
-@Module({ imports: [IngestModule, MonitoringModule] })
+/** The application that `sluice-worker` runs: Sluice, and the routes by which it is watched. */
+@Module({ imports: [RoutesModule] })
 export class WorkerModule {
-  static forRoot(options: WorkerOptions): DynamicModule {
-    return { module: WorkerModule, imports: [ConfigModule.forRoot(options)] };
+  static forRoot({ loaded, ...options }: WorkerOptions): DynamicModule {
+    const settings = registerAs('sluice', () => ({ loaded }));
+    const sluice = SluiceModule.forRootAsync({
+      imports: [ConfigModule.forFeature(settings)],
+      inject: [settings.KEY],
+      useFactory: (configured: WorkerOptions) => ({ ...options, ...configured }),
+    });
+    return { module: WorkerModule, imports: [sluice] };
   }
 }

@@ -1,40 +1,43 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { ConfigModule as NestConfigModule, registerAs } from '@nestjs/config';
-import type { Logger } from 'pino';
-import { systemClock } from '#common';
-import type { LoadedSettings, SettingName } from '#config';
+import { type Log, systemClock } from '#common';
 import { Lifecycle } from '../lifecycle';
-import { CLOCK, LOG } from '../tokens';
+import { logThroughNest } from '../nest-log';
+import type { SluiceAsyncOptions, WorkerOptions } from '../options';
+import { CLOCK, LOG, OPTIONS } from '../tokens';
+import { loadHostedSettings } from './hosted-settings';
 import { LiveSettings } from './live-settings';
 
-export interface WorkerOptions {
-  readonly loaded: LoadedSettings<SettingName>;
-  readonly log: Logger;
-  /** Called when the worker cannot go on. Whoever owns the application should then close it. */
-  readonly onFatal: (error: unknown) => void;
-}
-
 /** Gives the other modules what they all need: the settings, the log, the clock and the lifecycle. */
-@Module({})
+@Module({
+  providers: [
+    { provide: CLOCK, useValue: systemClock },
+    {
+      provide: LOG,
+      inject: [OPTIONS],
+      useFactory: ({ logger }: WorkerOptions) => logger ?? logThroughNest(),
+    },
+    {
+      provide: Lifecycle,
+      inject: [OPTIONS, LOG],
+      useFactory: ({ onFatal }: WorkerOptions, log: Log) => new Lifecycle(log, onFatal),
+    },
+    {
+      provide: LiveSettings,
+      inject: [OPTIONS, LOG],
+      useFactory: (options: WorkerOptions, log: Log) =>
+        new LiveSettings(options.loaded ?? loadHostedSettings(options), log),
+    },
+  ],
+  exports: [LOG, CLOCK, Lifecycle, LiveSettings],
+})
 export class ConfigModule {
-  static forRoot({ loaded, log, onFatal }: WorkerOptions): DynamicModule {
-    // A namespace leaves `process.env` and a host application's own configuration as they are.
-    const namespace = registerAs('sluice', () => loaded);
+  static forRoot({ imports, inject, useFactory }: SluiceAsyncOptions): DynamicModule {
     return {
       module: ConfigModule,
       global: true,
-      imports: [NestConfigModule.forFeature(namespace)],
-      providers: [
-        { provide: LOG, useValue: log },
-        { provide: CLOCK, useValue: systemClock },
-        { provide: Lifecycle, useValue: new Lifecycle(log, onFatal) },
-        {
-          provide: LiveSettings,
-          inject: [namespace.KEY],
-          useFactory: (initial: typeof loaded) => new LiveSettings(initial, log),
-        },
-      ],
-      exports: [LOG, CLOCK, Lifecycle, LiveSettings],
+      imports,
+      providers: [{ provide: OPTIONS, inject, useFactory }],
+      exports: [OPTIONS],
     };
   }
 }

@@ -1,4 +1,4 @@
-import type { Logger } from 'pino';
+import type { Log } from '#common';
 import {
   ALL_SETTINGS,
   type LoadedSettings,
@@ -11,18 +11,19 @@ import {
 
 type Loaded = LoadedSettings<SettingName>;
 
-/** The settings in force. SIGHUP changes those that the schema marks as reloading. */
+/** The settings in force. In `sluice-worker`, SIGHUP changes those that the schema marks as reloading. */
 export class LiveSettings {
   current: Settings;
   private readonly sources: Record<SettingName, Loaded['sources'][SettingName]>;
   private readonly listeners: (() => void)[] = [];
 
   constructor(
-    { settings, sources }: Loaded,
-    private readonly log: Logger,
+    { settings, sources, warnings }: Loaded,
+    private readonly log: Log,
   ) {
     this.current = settings;
     this.sources = { ...sources };
+    for (const warning of warnings) log.warn({}, warning);
   }
 
   onReload(listener: () => void): void {
@@ -38,7 +39,7 @@ export class LiveSettings {
       this.log.error({ problems: error.problems }, 'Reload refused; the old settings stay');
       return;
     }
-    for (const warning of loaded.warnings) this.log.warn(warning);
+    for (const warning of loaded.warnings) this.log.warn({}, warning);
     const changed = ALL_SETTINGS.filter((name) =>
       SCHEMA[name].secret
         ? loaded.settings[name] !== this.current[name]
@@ -52,13 +53,12 @@ export class LiveSettings {
     }
     for (const listener of this.listeners) listener();
 
-    this.log.level = 'info';
     const shown = applied.map((name) => `${name}=${this.sources[name].shown ?? ''}`);
     this.log.info(
       { applied: shown },
       `Reloaded the settings${shown.length ? '' : '; none applied'}`,
     );
-    if (waiting.length > 0) this.log.warn(`A restart is needed to change ${waiting.join(', ')}`);
-    this.log.level = this.current.LOG_LEVEL;
+    if (waiting.length > 0)
+      this.log.warn({}, `A restart is needed to change ${waiting.join(', ')}`);
   }
 }

@@ -1,6 +1,5 @@
 import type { OnApplicationShutdown } from '@nestjs/common';
-import type { Logger } from 'pino';
-import type { Clock } from '#common';
+import type { Clock, Log } from '#common';
 import { shardsOf } from '#config';
 import type { AllowanceState, Fleet, FleetAllowance } from '#fleet';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
@@ -13,7 +12,7 @@ export class Allowances implements OnApplicationShutdown {
     private readonly shared?: { readonly fleet: Fleet; readonly sample: FleetAllowance },
   ) {}
 
-  static async open(live: LiveSettings, log: Logger, clock: Clock): Promise<Allowances> {
+  static async open(live: LiveSettings, log: Log, clock: Clock): Promise<Allowances> {
     const settings = live.current;
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burstSeconds } =
       settings;
@@ -25,7 +24,11 @@ export class Allowances implements OnApplicationShutdown {
     }
     // The library is loaded here, so that a lone worker does not carry a Redis client.
     const library = await import('#fleet');
-    const fleet = new library.Fleet({ url: settings.REDIS_URL, log, clock });
+    const fleet = new library.Fleet({
+      url: settings.REDIS_URL,
+      log: { info: (message) => log.info({}, message), warn: (message) => log.warn({}, message) },
+      clock,
+    });
     const bucket = settings.INFLUXDB_BUCKET;
     const allowances = new Map(
       shards.map(({ name, url }) => [

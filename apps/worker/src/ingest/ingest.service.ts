@@ -12,9 +12,11 @@ import { LiveSettings } from '../config/live-settings';
 import { decoderMaker, discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../lifecycle';
+import type { SluiceOptions } from '../options';
 import { Subscriptions } from '../pubsub/subscriptions';
-import { CLOCK, DEAD_LETTERS, LOG } from '../tokens';
+import { CLOCK, DEAD_LETTERS, LOG, OPTIONS } from '../tokens';
 import { Allowances } from './allowances';
+import { StoredRollups } from './stored-rollups';
 
 /** How long the first shard that is ready waits for the others before messages are taken. */
 const OTHER_SHARDS_MS = 3000;
@@ -26,6 +28,8 @@ const LONGEST_CLOSE_MS = 5000;
 @Injectable()
 export class IngestService implements OnApplicationBootstrap, BeforeApplicationShutdown {
   readonly pipeline: Pipeline;
+  private readonly storedRollups: StoredRollups | undefined;
+  private drained: Promise<void> | undefined;
 
   constructor(
     @Inject(LiveSettings) private readonly settings: LiveSettings,
@@ -36,7 +40,9 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(LOG) private readonly log: Log,
     @Inject(CLOCK) private readonly clock: Clock,
+    @Inject(OPTIONS) { onStored }: SluiceOptions,
   ) {
+    this.storedRollups = onStored && new StoredRollups(onStored, nodes.layout, log, clock);
     const decoderWith = decoderMaker(settings.current, nodes.layout);
     const ring = new Ring([...nodes.stores.keys()]);
     this.pipeline = new Pipeline(
@@ -46,7 +52,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
         spillway: subscriptions.spillway,
         shards: [...nodes.stores].map(([name, store]) => ({
           name,
-          store,
+          store: this.storedRollups?.watch(store) ?? store,
           allowance: allowances.of(name),
         })),
         locate: (deviceId) => ring.locate(deviceId),
@@ -54,6 +60,12 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
       pipelineSettingsOf(settings.current, nodes.layout),
       { clock, log, onFatal: (error) => lifecycle.fail(error) },
     );
+    // After a fatal error an application may go on running, and must not keep messages from others.
+    lifecycle.stopping.addEventListener('abort', () => {
+      this.drained = Promise.resolve()
+        .then(() => this.drain())
+        .catch((error: unknown) => lifecycle.fail(error));
+    });
     settings.onReload(() => {
       this.pipeline.decoder = decoderWith(closedBeforeOf(settings.current));
       this.pipeline.tune(pipelineSettingsOf(settings.current, nodes.layout));
@@ -68,6 +80,10 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
 
   /** The HTTP server and the connections close only after this hook. */
   async beforeApplicationShutdown(): Promise<void> {
+    await this.drained;
+  }
+
+  private async drain(): Promise<void> {
     const timeoutMs = this.settings.current.SHUTDOWN_TIMEOUT_SECONDS * 1000;
     const deadlineMs = this.clock.monotonicMs() + timeoutMs;
     this.subscriptions.stopReceiving();
@@ -76,6 +92,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
       .catch((error: unknown) => this.lifecycle.fail(error));
     const leftMs = deadlineMs - this.clock.monotonicMs();
     await this.subscriptions.close(Math.min(leftMs * 0.9, LONGEST_CLOSE_MS));
+    await this.storedRollups?.finish(Math.max(0, deadlineMs - this.clock.monotonicMs()));
   }
 
   /** No message is taken until InfluxDB is known to fit. A shard that is away holds up no other. */

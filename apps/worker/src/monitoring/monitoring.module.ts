@@ -2,14 +2,11 @@ import { Module } from '@nestjs/common';
 import { IngestModule } from '../ingest/ingest.module';
 import { Health } from './health';
 import { Metrics } from './metrics/metrics';
-import { MonitoringController } from './monitoring.controller';
-import { Status } from './status/status';
-import { StatusController } from './status/status.controller';
 
-/** Serves the health checks, the metrics and the status page. */
+/** Keeps the health and the metrics. It has no routes, so it needs no HTTP server. */
 @Module({
   imports: [IngestModule],
-  controllers: [MonitoringController, StatusController],
-  providers: [Health, Metrics, Status],
+  providers: [Health, Metrics],
+  exports: [Health, Metrics, IngestModule],
 })
 export class MonitoringModule {}

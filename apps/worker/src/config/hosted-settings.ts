@@ -1,0 +1,33 @@
+import {
+  ALL_SETTINGS,
+  type LoadedSettings,
+  loadSettings,
+  nearMisses,
+  type SettingName,
+  SettingsError,
+  VARIABLE_NAMES,
+} from '#config';
+import type { SluiceOptions } from '../options';
+
+/** Only `sluice-worker` uses these. An application may have variables of the same names. */
+const OF_THE_PROGRAM = { HTTP_HOST: '', HTTP_PORT: '', LOG_LEVEL: '' };
+
+/** Reads the settings of a module that an application has imported. Throws a `SettingsError`. */
+export function loadHostedSettings({ settings = {} }: SluiceOptions): LoadedSettings<SettingName> {
+  const unknown = Object.keys(settings).filter((name) => !VARIABLE_NAMES.includes(name));
+  if (unknown.length > 0) {
+    throw new SettingsError(
+      unknown.map(
+        (name) =>
+          nearMisses([], [name]).at(0)?.replace(' and is ignored', '') ??
+          `${name} is not a setting; .env.example lists them`,
+      ),
+    );
+  }
+  const given = Object.entries(settings).flatMap(([name, value]) =>
+    value === undefined ? [] : [[name, String(value)] as const],
+  );
+  return loadSettings(ALL_SETTINGS, {
+    overrides: { ...Object.fromEntries(given), ...OF_THE_PROGRAM },
+  });
+}

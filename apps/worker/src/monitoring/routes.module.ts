@@ -1,0 +1,13 @@
+import { Module } from '@nestjs/common';
+import { MonitoringController } from './monitoring.controller';
+import { MonitoringModule } from './monitoring.module';
+import { Status } from './status/status';
+import { StatusController } from './status/status.controller';
+
+/** Serves the health checks, the metrics and the status page. Only `sluice-worker` imports it. */
+@Module({
+  imports: [MonitoringModule],
+  controllers: [MonitoringController, StatusController],
+  providers: [Status],
+})
+export class RoutesModule {}
