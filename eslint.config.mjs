@@ -27,6 +27,7 @@ const LAYERS = {
     'sharding',
   ],
   'dead-letters': ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub', 'audit'],
+  'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pubsub'],
 };
 const OFFLINE = ['common', 'readings', 'leaky-bucket', 'storage', 'rollup', 'pipeline'];
@@ -51,7 +52,7 @@ const layerRules = Object.entries(LAYERS).map(([name, allowed]) => ({
 }));
 
 export default tseslint.config(
-  { ignores: ['dist', '.servers', '.cache', 'coverage'] },
+  { ignores: ['dist', '.servers', '.cache', 'coverage', 'examples'] },
   js.configs.recommended,
   {
     files: ['**/*.{js,mjs,cjs}'],

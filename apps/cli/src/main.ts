@@ -13,11 +13,13 @@ import { planCommands } from './plan';
 import { replayCommands } from './replay';
 import { setupCommands } from './setup';
 import { shardCommands } from './shards';
+import { testCommands } from './test';
 import { verifyCommands } from './verify';
 
 const COMMANDS = [
   ...replayCommands,
   ...decodeCommands,
+  ...testCommands,
   ...setupCommands,
   ...checkCommands,
   ...planCommands,

@@ -87,6 +87,11 @@ export class InfluxClient {
     return this.send(path, { text, type });
   }
 
+  /** Resolves with any reply, whatever its status. */
+  delete(path: string): Promise<Reply> {
+    return this.send(path, undefined, 'DELETE');
+  }
+
   /** The time by the server's clock. */
   nowMs(): number {
     return this.serverClock.nowMs();
@@ -128,7 +133,7 @@ export class InfluxClient {
     return `${line.slice(0, LONGEST_DETAIL / 2)} ... ${line.slice(-LONGEST_DETAIL / 2)}`;
   }
 
-  private send(path: string, body?: Body): Promise<Reply> {
+  private send(path: string, body?: Body, method = body ? 'POST' : 'GET'): Promise<Reply> {
     if (this.closed) return Promise.reject(this.error(CLOSED));
     return new Promise((resolve, reject) => {
       const aborter = new AbortController();
@@ -155,7 +160,7 @@ export class InfluxClient {
         if (finish()) resolve({ status, headers, body: text });
       };
       const options = {
-        method: body ? 'POST' : 'GET',
+        method,
         headers: body ? { ...this.headers, 'content-type': body.type } : this.headers,
         gzipThreshold: body?.gzip ? GZIP_ABOVE_BYTES : undefined,
         signal: aborter.signal,
