@@ -1,6 +1,6 @@
 import { InputError } from '#common';
 import { type Cell, escapeMeasurement, type InfluxClient, messageOf, type Target } from '#influx';
-import { seriesKey } from '#readings';
+import { quoteText, seriesKey } from '#readings';
 import type { Comparison } from './comparison';
 import { POINTS_FILE } from './folder';
 
@@ -17,8 +17,17 @@ type Points = ReadonlyMap<string, Point>;
 /** The order of a sum moves its last digits. */
 const RELATIVE_TOLERANCE = 1e-9;
 
+/** Line protocol has no escape for a line break in a text, but expected.lp has a point on each line. */
+const showLineBreaks = (text: string): string =>
+  text.replaceAll('\n', '\\n').replaceAll('\r', '\\r');
+
+const withLineBreaks = (line: string): string =>
+  line.replace(/="(?:[^"\\]|\\.)*"/g, (text) =>
+    text.replace(/\\./g, (escape) => ({ '\\n': '\n', '\\r': '\r' })[escape] ?? escape),
+  );
+
 function withEpochTime(line: string): string {
-  const [, start, time = ''] = /^(.*) (\d+|\d{4}-\S+(?:Z|[+-]\d\d:\d\d))$/.exec(line) ?? [];
+  const [, start, time = ''] = /^(.*) (\d+|\d{4}-\S+(?:Z|[+-]\d\d:\d\d))$/s.exec(line) ?? [];
   const seconds = /^\d+$/.test(time) ? Number(time) : Date.parse(time) / 1000;
   if (Number.isNaN(seconds)) {
     throw new InputError(
@@ -34,7 +43,7 @@ export async function writePoints(
   target: Target,
   lines: readonly string[],
 ): Promise<void> {
-  const reply = await client.write(target, lines.map(withEpochTime).join('\n'));
+  const reply = await client.write(target, lines.map(withEpochTime).map(withLineBreaks).join('\n'));
   if (reply.status === 204) return;
   if (reply.status !== 400 && reply.status !== 422) throw client.errorOf(reply, target);
   const why = client.forLog(messageOf(reply));
@@ -42,7 +51,7 @@ export async function writePoints(
 }
 
 function valueOf(cell: NonNullable<Cell>, isInteger: boolean): number | string {
-  if (typeof cell === 'string') return `"${cell.replace(/["\\]/g, '\\$&')}"`;
+  if (typeof cell === 'string') return showLineBreaks(quoteText(cell));
   if (typeof cell === 'boolean') return String(cell);
   return isInteger ? `${cell}i` : cell;
 }

@@ -56,7 +56,10 @@ it('shows each way in which a case can differ, and mends them with --update', as
       'usage_5m,device_id=a\\ b usage=3,samples=2 2025-07-01T10:00Z',
     ],
     'cases/1/expected-dead-letters.txt': ['bad-value: low'],
-    'cases/2/messages.ndjson': [READING],
+    'cases/2/settings.env': ['USAGE_FIELDS=note:last:text,on:last:bool'],
+    'cases/2/messages.ndjson': [
+      JSON.stringify({ ...JSON.parse(READING), note: 'a\r\n# "b" \\n', on: true }),
+    ],
     'wrong/settings/messages.ndjson': [READING],
     'wrong/settings/expected.lp': [],
     'wrong/settings/settings.env': ['TIME_ZONE=Mars'],
@@ -99,9 +102,14 @@ it('shows each way in which a case can differ, and mends them with --update', as
     '',
   ]);
   expect(written('1/expected-dead-letters.txt')).toEqual(['bad-value', '']);
-  expect(written('2/expected.lp')).toHaveLength(3);
+  expect(written('2/expected.lp')[0]).toBe(
+    String.raw`usage_1m,device_id=a\ b note="a\r\n# \"b\" \\n",on=true 2025-07-01T10:00Z`,
+  );
   expect(existsSync(join(rig.cwd, 'cases/2/expected-dead-letters.txt'))).toBe(false);
-  expect(await rig.sluice(['test', 'cases/1'])).toMatchObject({ code: 0 });
+  expect(await rig.sluice(['test', 'cases'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/\n2 passed\n$/),
+  });
 
   expect(await rig.points('usage_1m')).toEqual([]);
   expect(await leftOver(rig)).toEqual([]);
