@@ -1,5 +1,5 @@
 import { type Clock, type Log, sleep, ThrottledLog } from '#common';
-import { type Layout, MS_PER_MINUTE, tagsOf } from '#readings';
+import { fromRowValue, type Layout, MS_PER_MINUTE, tagsOf } from '#readings';
 import type { Slice, Store } from '#storage';
 import type { SluiceOptions, StoredRollup } from '../options';
 
@@ -8,9 +8,9 @@ function rollupsOf(layout: Layout, tier: number, slices: readonly Slice[]): Stor
   return slices.flatMap(({ run, from, to }) => {
     const { [layout.deviceTag]: deviceId, ...tags } = tagsOf(run.series.key);
     return run.minutes.slice(from, to).flatMap((minute, index) => {
-      const fields = columns.flatMap(({ name }, column) => {
-        const value = run.values[(from + index) * columns.length + column];
-        return Number.isNaN(value) ? [] : [[name, value] as const];
+      const fields = columns.flatMap((column, at) => {
+        const value = fromRowValue(column, run.values[(from + index) * columns.length + at]);
+        return value === null ? [] : [[column.name, value] as const];
       });
       if (fields.length === 0) return [];
       const time = new Date(minute * MS_PER_MINUTE);
