@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { faults, readOf, type Rig, startSluice, until, writeOf } from '../../support';
 import { history, range, reading, TEN } from '../../support/meters';
+import { killHolder } from '../journal/journal-rig';
 import { refusal, run, store, useConcurrentRigs, values } from './changes-rig';
 
 const newRig = useConcurrentRigs();
@@ -25,7 +26,12 @@ describe('a change of settings is right or refused', () => {
     expect(await rig.points('usage_1h')).toEqual([]);
 
     expect(await run(rig, 'migrate --yes', WITH_HOURS)).toContain('6 points added, 0 rewritten');
-    await store(rig, [reading('m', 600, 4)], WITH_HOURS);
+    const workers = await Promise.all(range(3).map(() => rig.startWorker(WITH_HOURS)));
+    const cut = rig.proxy.on(writeOf('usage_1d'), faults.swallow(), { times: 1 });
+    await rig.publish(reading('m', 600, 4));
+    await until(() => cut.hits.length > 0);
+    await killHolder(workers);
+    await rig.allAcked();
     expect(await values(rig, 'usage_1d')).toEqual([1204]);
   });
 
@@ -83,6 +89,31 @@ describe('a change of settings is right or refused', () => {
       expect(await values(rig, 'usage_1d')).toEqual([20, 20, 2, 3]);
     },
   );
+
+  test.concurrent('every shard is migrated, and minutes are folded anew from seconds', async () => {
+    const [rig, second] = await Promise.all([newRig(), newRig({}, { influx: { own: true } })]);
+    await second.influx.createDatabase({ name: rig.database });
+    const sums = {
+      INFLUXDB_URL: undefined,
+      INFLUXDB_SHARDS: `a=${rig.proxy.url},b=${second.proxy.url}`,
+      JOURNAL: '1s',
+    };
+    const readings = [100, 101, 103, 107].map((usage, n) => ({ timestamp: TEN + n * 30, usage }));
+    const meters = range(8).map((n) => ({ deviceId: `m${n}`, readings }));
+    await store(rig, meters, sums);
+
+    const counters = { ...sums, USAGE_FIELDS: 'usage:counter' };
+    expect(await refusal(rig, counters)).toContain('but the settings give usage:counter');
+    const said = await run(rig, 'migrate --yes', counters);
+    expect(said.match(/the total of usage goes from 411 to 6\n/g)).toHaveLength(8);
+    for (const { influx } of [rig, second]) {
+      const distinct = async (tier: string) =>
+        new Set((await influx.points(rig.database, tier)).map(({ usage }) => usage));
+      expect(await distinct('usage_1m')).toEqual(new Set([101, 107]));
+      expect(await distinct('usage_5m')).toEqual(new Set([6]));
+    }
+    expect(await run(rig, 'migrate', counters)).toContain('nothing to migrate');
+  });
 
   test.concurrent(
     'a migration refuses a busy worker, and stops an idle one of any group',

@@ -1,4 +1,4 @@
-import { type Rig, until } from '../../support';
+import { type Rig, until, type Worker } from '../../support';
 import { range, TEN } from '../../support/meters';
 
 /** Publishes a body as Pub/Sub would have at this many minutes after `TEN`. */
@@ -25,6 +25,12 @@ export async function startWorkers(rig: Rig, count: number) {
   const workers = await Promise.all(range(count).map(() => rig.startWorker()));
   await until(() => rig.subscription.streams.size === count);
   return workers;
+}
+
+/** Kills the one worker that holds a message. */
+export async function killHolder(workers: readonly Worker[]) {
+  const holding = await Promise.all(workers.map((each) => each.metric('sluice_held_messages')));
+  await workers[holding.indexOf(1)].kill();
 }
 
 /** A device's values in a measurement, in order of time. */

@@ -1,7 +1,7 @@
-import { faults, type ProxiedRequest, readOf, type Rig, until } from '../../support';
+import { faults, type ProxiedRequest, readOf, type Rig, until, writeOf } from '../../support';
 import { expectExactRollups, history, range, reading, TEN, thisMinute } from '../../support/meters';
 import { useRigs } from '../../support/suite';
-import { dealOut, publishAt, startWorkers, store, usageOf } from './journal-rig';
+import { dealOut, killHolder, publishAt, startWorkers, store, usageOf } from './journal-rig';
 
 const newRig = useRigs({ env: { JOURNAL: '1m', ROLLUP_FLUSH_INTERVAL_MS: 20 } });
 const NEXT_DAY = 1500;
@@ -41,8 +41,7 @@ describe('with a journal, the newest published reading wins', () => {
 
     const [original, correction] = [reading('killed', 0, 70), reading('killed', 0, 7)];
     const held = await overtake(rig, original, correction, 'device_id=killed usage=70 ');
-    const holding = await Promise.all(workers.map((each) => each.metric('sluice_held_messages')));
-    await workers[holding.indexOf(1)].kill();
+    await killHolder(workers);
     held.release();
     await rig.allAcked();
     expect(await usageOf(rig, 'killed', 'usage_journal')).toEqual([70, 7]);
@@ -61,10 +60,17 @@ describe('with a journal, the newest published reading wins', () => {
     expect(verified).toMatchObject({ code: 0, stdout: expect.stringContaining('No differences') });
   });
 
-  test('and with 1s, six deltas add up, repeated and shuffled among three workers', async () => {
+  test('and with 1s, six deltas add up, repeated and shuffled among three workers and a kill -9', async () => {
     const rig = await newRig({ env: { JOURNAL: '1s' } });
-    await startWorkers(rig, 3);
-    const order = [3, 0, 5, 3, 1, 0, 4, 2, 5, 1, 2, 4, 3];
+    const workers = await startWorkers(rig, 3);
+    // One worker dies with its delta in the journal and the minute unwritten.
+    const cut = rig.proxy.on(writeOf('usage_1m'), faults.swallow(), { times: 1 });
+    await dealOut(rig, [{ deviceId: 'm', timestamp: TEN + 30, usage: 5 }]);
+    await until(() => cut.hits.length > 0);
+    await killHolder(workers);
+    await until(() => rig.subscription.streams.size === 2);
+    await rig.startWorker();
+    const order = [0, 5, 3, 1, 0, 4, 2, 5, 1, 2, 4, 3];
     await dealOut(
       rig,
       order.map((n) => ({ deviceId: 'm', timestamp: TEN + n * 10, usage: 5 })),
