@@ -3,7 +3,7 @@
 // option on 1.x. So whoever deletes asks the workers to hold their writes meanwhile.
 import { randomBytes } from 'node:crypto';
 import { type Clock, sleep } from '#common';
-import { StoreError } from '#storage';
+import { StoreError, type WriteVerdict } from '#storage';
 import { flavourOf } from './identity';
 import { measurementIn } from './influxql';
 import { escapeMeasurement } from './lines';
@@ -13,8 +13,8 @@ import { prefixOf } from './schema';
 
 /** A worker may start writes for this long after it has seen that there is no pause. */
 const TRUSTED_MS = 1000;
-/** The writes that a worker had started by then are given this long to end. */
-const OPEN_WRITES_MS = 1000;
+/** The writes that a worker had started by then are given this long to end, or are made again. */
+const OPEN_WRITES_MS = 2000;
 const POLL_MS = 250;
 /** A pause that is not renewed ends by itself, so a command that is killed stops no worker for long. */
 const LAPSE_SECONDS = 20;
@@ -64,8 +64,26 @@ export class PauseWatch {
     private readonly clock: Clock,
   ) {}
 
+  /** Makes a write between pauses. One that was slow enough to meet a delete counts as failed. */
+  async betweenPauses(write: () => Promise<WriteVerdict>): Promise<WriteVerdict> {
+    try {
+      await this.whenWritable();
+    } catch (error) {
+      return { kind: 'unavailable', detail: (error as Error).message };
+    }
+    const askedAtMs = this.trustedUntilMs - TRUSTED_MS;
+    const verdict = await write();
+    const sinceMs = this.clock.monotonicMs() - askedAtMs;
+    if (verdict.kind !== 'stored' || sinceMs < TRUSTED_MS + OPEN_WRITES_MS) return verdict;
+    // The server counts back from when the query arrives, so the span allows for its way there.
+    const seconds = Math.ceil(sinceMs / 1000) + LAPSE_SECONDS;
+    const pauses = await this.pausesWithin(seconds).catch(() => []);
+    if (pauses.length === 0) return verdict;
+    return { kind: 'unavailable', detail: 'A slow write may have met a delete, so it is repeated' };
+  }
+
   /** Resolves when a write may start. It rejects with a `StoreError` if a pause's end cannot be told. */
-  async whenWritable(): Promise<void> {
+  private async whenWritable(): Promise<void> {
     if (this.clock.monotonicMs() < this.trustedUntilMs) return;
     await (this.waiting ??= this.waitOut().finally(() => (this.waiting = undefined)));
   }
@@ -87,13 +105,18 @@ export class PauseWatch {
   }
 
   private async isPaused(): Promise<boolean> {
+    return (await this.pausesWithin(LAPSE_SECONDS)).includes(true);
+  }
+
+  /** For each pause that was begun, renewed or ended in the last seconds, whether it is still on. */
+  private async pausesWithin(seconds: number): Promise<boolean[]> {
     const { client } = this.node;
-    if (!(await canDelete(this.node))) return false;
+    if (!(await canDelete(this.node))) return [];
     const target = this.node.targetOf(0);
     const [result] = await client.query(target, [
-      `SELECT last("paused") FROM ${measurementIn(target, measurementOf(this.node))} WHERE time > now() - ${LAPSE_SECONDS}s GROUP BY "writer"`,
+      `SELECT last("paused") FROM ${measurementIn(target, measurementOf(this.node))} WHERE time > now() - ${seconds}s GROUP BY "writer"`,
     ]);
-    return recordsOf(result).some(({ last }) => last === true);
+    return recordsOf(result).map(({ last }) => last === true);
   }
 }
 

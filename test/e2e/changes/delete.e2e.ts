@@ -1,5 +1,6 @@
-import { faults, until } from '../../support';
-import { expectExactRollups, history, reading, TEN } from '../../support/meters';
+import { faults, startSluice, until, writeOf } from '../../support';
+import { expectExactRollups, history, range, reading, TEN } from '../../support/meters';
+import { killHolder } from '../journal/journal-rig';
 import { run, useConcurrentRigs, values } from './changes-rig';
 
 const newRig = useConcurrentRigs();
@@ -9,7 +10,7 @@ const isDelete = ({ statement }: { statement: string }) => statement.startsWith(
 describe('sluice delete', () => {
   test.concurrent('a span goes at every resolution, and no cache brings it back', async () => {
     const rig = await newRig({ ...TIERS, JOURNAL: '1m', USAGE_FIELDS: 'usage:sum,kwh:counter' });
-    await Promise.all([rig.startWorker(), rig.startWorker()]);
+    const workers = await Promise.all(range(3).map(() => rig.startWorker()));
     const at = (site: string) => ({ ...history('m', 20), tags: { site } });
     const dial = (minute: number, kwh: number) => ({
       deviceId: 'dial',
@@ -32,6 +33,7 @@ describe('sluice delete', () => {
     await rig.publish({ ...reading('m', 20, 1), tags: { site: 'b' } });
     await until(() => asked() > before + 2);
     expect(rig.proxy.count('usage_journal')).toBe(written);
+    await killHolder(workers);
     held.release();
     expect(await deleting).toMatch(/usage_journal in \S+ 9 points/);
     await run(rig, `delete --device dial ${span}`);
@@ -74,8 +76,17 @@ describe('sluice delete', () => {
       expect(unasked).toContain('give --yes');
       expect(unselectable).toContain('cannot select by a tag named "_name"');
       expect(rig.proxy.requests.filter(isDelete)).toEqual([]);
+      await run(rig, 'dead-letters set-aside');
 
-      await run(rig, `${erase} --yes`);
+      // A write that is still open when InfluxDB deletes may be lost, so it is made again.
+      const slow = rig.proxy.on(writeOf('usage_1m'), faults.hold(), { times: 1 });
+      await rig.publish(reading('other', 9, 77));
+      await until(() => slow.hits.length > 0);
+      rig.proxy.on(isDelete, ({ forward }) => (slow.release(), forward()), { times: 1 });
+      expect(await run(rig, `${erase} --yes`)).toContain('set-aside that name the device: 1');
+      await rig.allAcked();
+      const slowWrites = rig.proxy.requests.filter(({ body }) => body.includes('usage=77 '));
+      expect(slowWrites.length).toBeGreaterThan(1);
       for (const tier of ['1m', '5m', '1h', '1d']) {
         expect(new Set(await values(rig, `usage_${tier}`, 'device_id'))).toEqual(
           new Set(['other']),
@@ -91,7 +102,7 @@ describe('sluice delete', () => {
   );
 
   test.concurrent(
-    'a rollup that lands late is deleted in another round, on every shard',
+    'a killed delete is finished on every shard, with a rollup that lands late',
     async () => {
       const [rig, second] = await Promise.all([newRig(), newRig({}, { influx: { own: true } })]);
       await second.influx.createDatabase({ name: rig.database });
@@ -102,6 +113,14 @@ describe('sluice delete', () => {
       await (await rig.startWorker(env)).stop();
       const rollup = `usage_5m,device_id=m usage=1,samples=1i ${TEN}`;
       for (const { influx } of [rig, second]) await influx.write(rig.database, rollup);
+      const cut = rig.proxy.on(isDelete, faults.swallow());
+      const killed = startSluice(['delete', '--device', 'm', '--yes'], {
+        env: { ...rig.env, ...env },
+      });
+      await killed.until(() => cut.hits.length > 0, { timeoutMs: 100_000 });
+      await killed.kill();
+      cut.release();
+
       const late = rig.proxy.on(
         ({ body }) => body.includes('paused=false'),
         ({ forward }) => rig.influx.write(rig.database, rollup).then(forward),

@@ -53,13 +53,8 @@ export class GuardedStore extends InfluxStore {
     for (const notice of notices) this.context.log.warn({ url: this.client.url }, notice);
   }
 
-  override async write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
-    try {
-      await this.pauses.whenWritable();
-    } catch (error) {
-      return { kind: 'unavailable', detail: (error as Error).message };
-    }
-    return super.write(tier, slices);
+  override write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
+    return this.pauses.betweenPauses(() => super.write(tier, slices));
   }
 
   override async raiseMark(count: number): Promise<void> {
