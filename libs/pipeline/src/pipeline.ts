@@ -3,6 +3,7 @@ import type { Lane } from '#leaky-bucket';
 import type { Decoded, Decoder, Fault } from '#readings';
 import type { SliceOf } from '#storage';
 import { Admission } from './admission';
+import { AttributeSampler } from './attribute-sampler';
 import { Cautions } from './cautions';
 import type { Context } from './context';
 import { Evacuation } from './evacuation';
@@ -33,6 +34,8 @@ export interface PipelineSettings extends ShardSettings {
   readonly flowControl: FlowControl;
   readonly liveWindowMs: number;
   readonly livePointsPerMinute: number;
+  /** The share of devices that the decoder keeps, if it does not keep all. */
+  readonly samplePercent?: number;
 }
 
 export interface PipelinePorts {
@@ -60,6 +63,7 @@ export class Pipeline {
   private readonly spillRules: SpillRules | undefined;
   private readonly evacuation: Evacuation | undefined;
   private readonly jobs: JobMessages;
+  private readonly sampler: AttributeSampler;
   private readonly cautions: Cautions;
   /** There is none where the journal keeps every second's reading. */
   private readonly replacements: ReplacementWatch | undefined;
@@ -100,6 +104,7 @@ export class Pipeline {
     const { locate } = ports;
     this.shardOf = locate && this.shards.size > 1 ? (id) => this.shard(locate(id)) : () => first;
     this.jobs = new JobMessages(ports.jobs, this.held, this.shardOf);
+    this.sampler = new AttributeSampler(settings.samplePercent, context.log);
     if (!this.spiller) return;
     this.spillRules = new SpillRules(this.shards, this.held, this.admission, this.spiller);
     this.evacuation = new Evacuation(
@@ -191,7 +196,8 @@ export class Pipeline {
   private async map(message: HeldMessage): Promise<void> {
     const { clock } = this.context;
     const startMs = clock.monotonicMs();
-    message.mapped = await this.decoder.reshape?.(message.delivery);
+    message.mapped =
+      this.sampler.skip(message.delivery) ?? (await this.decoder.reshape?.(message.delivery));
     this.mappingMs += clock.monotonicMs() - startMs;
     if (this.mappingMs < LONGEST_MAPPING_STRETCH_MS) return;
     await sleep(clock, 0);
@@ -207,6 +213,7 @@ export class Pipeline {
   /** Returns a promise only if the message must wait, since that is rare and promises cost time. */
   private admit(message: HeldMessage, turn: Place): Promise<void> | undefined {
     const decoded = this.decode(message);
+    if (message.mapped) this.sampler.check(message.delivery, decoded);
     message.points = decoded.points;
     message.decodedBytes = decoded.heldBytes;
     this.route(message, decoded);

@@ -32,7 +32,7 @@ export class SpillRules {
 
   /** Judges a message that has just been decoded. One of a small job is made to claim room. */
   spillsOnArrival(message: HeldMessage): boolean {
-    if (!this.spiller.accepts(message)) return false;
+    if (message.points === 0 || !this.spiller.accepts(message)) return false;
     if (this.isStranded(message)) return true;
     if (!this.holdsUpLive(message)) return false;
     message.claimsRoom = this.mayClaimRoom(message);

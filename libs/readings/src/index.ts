@@ -43,6 +43,8 @@ export {
 } from './message';
 export { formatMinute, parseBoundary } from './time/boundary';
 export { printable, quote } from './quote';
+export { NOTHING } from './collector';
+export { isSampled } from './sample';
 export { secondValueVerdict } from './run-builder';
 export { UNSTORABLE } from './series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';

@@ -19,6 +19,7 @@ export function pipelineSettingsOf(settings: Settings, layout: Layout): Pipeline
     flowControl: flowControlOf(settings),
     liveWindowMs: settings.LIVE_WINDOW_SECONDS * 1000,
     livePointsPerMinute: settings.LIVE_POINTS_PER_MINUTE,
+    samplePercent: settings.DEVICE_SAMPLE_PERCENT,
     batchPoints: settings.INFLUXDB_SUCCESS_MESSAGE_BATCH_SIZE,
     flushIntervalMs: settings.ROLLUP_FLUSH_INTERVAL_MS,
     readRate: settings.INFLUXDB_READ_RATE,
