@@ -1,5 +1,6 @@
 /** A dead letter, and its two stored forms (version 1): a line of a file, and a topic's message. */
 import { z } from 'zod';
+import { JOB_TOTAL_ATTRIBUTE } from '#pipeline';
 import { Added, fitValue, type OutgoingMessage, unwrap, wrap } from '#pubsub';
 import { type Fault, FORMAT_ATTRIBUTE, type RawMessage } from '#readings';
 
@@ -103,10 +104,17 @@ export function fromMessage(message: RawMessage & { readonly id: string }): Dead
 /**
  * A message in Sluice's own form that keeps a letter's attributes, which filters may depend on. Its
  * first publish time gives it its place in the journal. To `overwrite`, it goes as a new message.
+ * It leaves its job, which has counted it already and would discard it if cancelled.
  */
-export function toRetry(letter: DeadLetter, body: unknown, overwrite = false): OutgoingMessage {
-  const attributes: Partial<Record<string, string>> = { ...letter.attributes };
-  delete attributes['content-encoding'];
+export function toRetry(
+  letter: DeadLetter,
+  body: unknown,
+  { overwrite, jobAttribute }: { overwrite: boolean; jobAttribute: string },
+): OutgoingMessage {
+  const dropped = ['content-encoding', jobAttribute, JOB_TOTAL_ATTRIBUTE];
+  const attributes = Object.fromEntries(
+    Object.entries(letter.attributes).filter(([key]) => !dropped.includes(key)),
+  );
   attributes[FORMAT_ATTRIBUTE] = 'json';
   const published = { [Added.publishTime]: new Date(letter.publishTimeMs).toISOString() };
   return {

@@ -13,6 +13,7 @@ export interface RetrierOptions {
   readonly layout: Layout;
   readonly decoder: Decoder;
   readonly overwrite: boolean;
+  readonly jobAttribute: string;
   readonly readStored: (pieces: readonly Run[]) => Promise<ReadonlyMap<Run, Stored>>;
   readonly publish: (message: OutgoingMessage) => Promise<unknown>;
   /** Keeps a letter that is done with, but holds something that is neither stored nor sent. */
@@ -81,7 +82,7 @@ export class Retrier {
           stored.get(piece) ?? NOTHING_STORED,
           options,
         );
-        if (body) messages.push(toRetry(letter, body, overwrite));
+        if (body) messages.push(toRetry(letter, body, this.options));
         this.values.sent += sent;
         this.values.alreadyStored += alreadyStored;
         this.values.withheld += withheld.length;

@@ -21,6 +21,7 @@ import { readStored } from './stored';
 export const RETRY_SETTINGS = [
   ...SOURCE_SETTINGS,
   'PUBSUB_SPILLWAY_TOPIC',
+  'JOB_ATTRIBUTE',
   ...INFLUX_SETTINGS,
   ...LAYOUT_SETTINGS,
   ...MESSAGE_SETTINGS,
@@ -91,6 +92,7 @@ export async function retryDeadLetters(
       layout,
       decoder,
       overwrite,
+      jobAttribute: settings.JOB_ATTRIBUTE,
       readStored: (pieces) => readStored(readers, pieces),
       publish: async (message) => publisher?.publish(message),
       setAside: (letter) => (dryRun ? Promise.resolve() : aside.write(letter)),
