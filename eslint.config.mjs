@@ -26,6 +26,7 @@ const LAYERS = {
     'influx',
     'sharding',
   ],
+  jobs: ['common', 'readings', 'config', 'pipeline', 'influx'],
   'dead-letters': ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub', 'audit'],
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pubsub'],

@@ -8,6 +8,7 @@ import { deadLetterCommands } from './dead-letters';
 import { decodeCommands } from './decode';
 import { deleteCommands } from './delete';
 import { exportCommands } from './export';
+import { jobCommands } from './jobs';
 import { migrateCommands } from './migrate';
 import { planCommands } from './plan';
 import { replayCommands } from './replay';
@@ -18,6 +19,7 @@ import { verifyCommands } from './verify';
 
 const COMMANDS = [
   ...replayCommands,
+  ...jobCommands,
   ...decodeCommands,
   ...testCommands,
   ...setupCommands,
