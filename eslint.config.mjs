@@ -7,6 +7,7 @@ import tseslint from 'typescript-eslint';
 const LAYERS = {
   common: [],
   readings: ['common'],
+  mappings: ['common', 'readings'],
   config: ['common', 'readings'],
   'leaky-bucket': ['common'],
   fleet: ['common', 'leaky-bucket'],

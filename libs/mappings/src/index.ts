@@ -5,3 +5,8 @@ export type {
   MappingInput,
   MappingResult,
 } from './map-function';
+export { inProcess } from './apply';
+export { mappingOf } from './javascript';
+export { loadMapping } from './load';
+export { type Mapping, type MappingFile, readMappingFile } from './mapping';
+export { MappingPool, openMapping } from './pool';

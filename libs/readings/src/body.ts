@@ -1,10 +1,14 @@
 import { constants, gunzipSync } from 'node:zlib';
 import { FaultError } from './fault';
 import { LIMITS } from './limits';
+import { type MemoryBudget, spendOnJson } from './memory';
 import type { RawMessage } from './message';
 import { printable } from './quote';
 
 export const ENCODING_ATTRIBUTE = 'content-encoding';
+
+/** A smaller body is cheap to parse whatever its structure. */
+const UNCHECKED_BYTES = 1024 * 1024;
 
 /** Decoding drops a byte order mark. */
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -58,6 +62,15 @@ export function textOf(bytes: Buffer): string {
       `the body is not UTF-8 text; send UTF-8, or if it is compressed, gzip with the attribute ${ENCODING_ATTRIBUTE}=gzip`,
     );
   }
+}
+
+/** Parses a body only if the memory that this takes is within the budget. */
+export function parseJsonWithin(bytes: Buffer, memory: MemoryBudget): unknown {
+  if (bytes.length > UNCHECKED_BYTES) {
+    memory.spendOnText(bytes);
+    spendOnJson(bytes, memory);
+  }
+  return parseJson(bytes);
 }
 
 export function parseJson(bytes: Buffer): unknown {

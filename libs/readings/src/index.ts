@@ -6,9 +6,11 @@ export {
   PUBLISH_TIME_ATTRIBUTE,
 } from './attributes';
 export { isLargerThan } from './body-size';
-export { bytesOf, isMarkedGzip } from './body';
+export { bytesOf, isMarkedGzip, parseJsonWithin } from './body';
+export { LIMITS } from './limits';
+export { MemoryBudget, spendOnJson } from './memory';
 export { createDecoder } from './decoder';
-export { type Fault, FAULT_REASONS, type FaultReason } from './fault';
+export { type Fault, FAULT_REASONS, FaultError, type FaultReason } from './fault';
 export { MESSAGE_FORMATS } from './formats';
 export { isObject } from './formats/json';
 export { LineScanner } from './formats/line-scanner';
@@ -39,6 +41,9 @@ export {
   type Decoder,
   type DecoderOptions,
   FORMAT_ATTRIBUTE,
+  type Mapped,
+  type Mapper,
+  type MappingLane,
   type RawMessage,
 } from './message';
 export { formatMinute, parseBoundary } from './time/boundary';

@@ -17,6 +17,7 @@ export const LIMITS = {
   textLength: 512,
   /** Tags, or fields, on one line of line protocol, stored or not. */
   linePairs: 1000,
+  mappingTime: { baseMs: 5000, msPerMiB: 30_000, maxMs: 60_000 },
   mappingCpu: { baseMs: 1000, msPerMiB: 16_000, maxMs: 20_000 },
   /** Evaluations under way at once: the depth of recursion, plus the keys of an object being built. */
   mappingDepth: 10_000,

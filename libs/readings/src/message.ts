@@ -41,6 +41,17 @@ export interface Decoded {
   readonly faults: readonly Fault[];
 }
 
+/** Known backfill is mapped apart, so that it cannot keep live messages waiting. */
+export type MappingLane = 'live' | 'backfill';
+
+/** What a mapping made of a message: JSON in Sluice's own form, a fault, or nothing to skip it. */
+export type Mapped = Buffer | Fault | undefined;
+
+export interface Mapper {
+  /** Gives results for the first of the messages: at least one, unless the mapper has been closed. */
+  map(messages: readonly RawMessage[], lane: MappingLane): Promise<Mapped[]>;
+}
+
 /** Neither method throws or rejects, whatever the message holds. */
 export interface Decoder {
   /**

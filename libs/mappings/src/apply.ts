@@ -1,0 +1,79 @@
+import {
+  bytesOf,
+  FaultError,
+  type Mapped,
+  type Mapper,
+  MemoryBudget,
+  parseJsonWithin,
+  type RawMessage,
+} from '#readings';
+import { explain } from './javascript';
+import type { MappingInput } from './map-function';
+import { type Mapping, mappingFailed } from './mapping';
+
+/** A batch ends early once it has taken this long, or its results this much memory. */
+const BATCH_MS = 25;
+const BATCH_RESULT_BYTES = 1024 * 1024;
+
+const UNREAD = Symbol('unread');
+
+/** It is a class because an object literal with a getter is many times slower to make. */
+class Input implements MappingInput<unknown> {
+  readonly attributes: MappingInput['attributes'];
+  readonly publishTime: string;
+  #data: unknown = UNREAD;
+
+  constructor(
+    readonly bytes: Buffer,
+    { attributes, publishTimeMs }: RawMessage,
+  ) {
+    this.attributes = attributes;
+    this.publishTime = new Date(publishTimeMs).toISOString();
+  }
+
+  get data(): unknown {
+    if (this.#data === UNREAD) this.#data = parseJsonWithin(this.bytes, new MemoryBudget());
+    return this.#data;
+  }
+}
+
+/**
+ * Maps the first of some messages in turn, and at least one. `onStart` is told each one's index and
+ * unzipped size. It never rejects.
+ */
+export async function mapFirst(
+  mapping: Mapping,
+  messages: readonly RawMessage[],
+  onStart?: (index: number, bodyBytes: number) => void,
+): Promise<Mapped[]> {
+  const endMs = performance.now() + BATCH_MS;
+  const results: Mapped[] = [];
+  let resultBytes = 0;
+  for (const message of messages) {
+    try {
+      onStart?.(results.length, message.data.length);
+      const bytes = bytesOf(message);
+      onStart?.(results.length, bytes.length);
+      const result = await mapping(new Input(bytes, message));
+      resultBytes += result?.length ?? 0;
+      results.push(result);
+    } catch (error) {
+      const { reason, message: detail } =
+        error instanceof FaultError ? error : mappingFailed(explain(error));
+      results.push({ reason, detail });
+    }
+    if (resultBytes > BATCH_RESULT_BYTES || performance.now() > endMs) break;
+  }
+  return results;
+}
+
+/** Runs a mapping on this thread, where nothing can stop one that hangs. */
+export function inProcess(mapping: Mapping): Mapper {
+  // A dead letter keeps the original message, so the mapping gets a copy that it may change.
+  const copyOf = ({ data, attributes, publishTimeMs }: RawMessage): RawMessage => ({
+    data: Buffer.from(data),
+    attributes: { ...attributes },
+    publishTimeMs,
+  });
+  return { map: (messages) => mapFirst(mapping, messages.map(copyOf)) };
+}

@@ -1,0 +1,127 @@
+import { createRequire } from 'node:module';
+import { basename } from 'node:path';
+import { getHeapStatistics } from 'node:v8';
+import type jsonata from 'jsonata';
+import { InputError } from '#common';
+import { FaultError, LIMITS, MemoryBudget, printable, spendOnJson } from '#readings';
+import {
+  keepBadNumber,
+  type Mapping,
+  mappingFailed,
+  type MappingFile,
+  resultTooLarge,
+} from './mapping';
+
+/** JSONata calls what is bound to this before each step. Its typings allow only a string. */
+const STEP_HOOK = Symbol.for('jsonata.__evaluate_entry') as unknown as string;
+/** No expression can name a variable that has a space in it. */
+const WATCHDOG = 'the watchdog';
+const STEPS_PER_CHECK = 100;
+/** These take a string apart in a single step, which the watchdog cannot interrupt. */
+const SPLITS_TEXT = /\$(eval|split|match|replace)\b/;
+const BYTES_PER_SPLIT_CHARACTER = 1000;
+const RESULT_COPIES = 8;
+const TIME_WITHOUT_OFFSET = /T[\d:.]+$/;
+
+/** Stops an evaluation that builds too much, at no cost of a thread. */
+class Watchdog {
+  private steps = 0;
+  private startHeapBytes: number | undefined;
+  private closed = false;
+
+  constructor(private readonly memory: MemoryBudget) {}
+
+  step(): void {
+    if (this.closed) throw new Error('the evaluation has ended');
+    if (++this.steps % STEPS_PER_CHECK !== 0) return;
+    // An evaluation never waits for I/O, so what the heap gains meanwhile is the mapping's.
+    const heapBytes = getHeapStatistics().total_heap_size;
+    this.startHeapBytes ??= heapBytes;
+    this.memory.check(2 * (heapBytes - this.startHeapBytes), 'what the mapping builds');
+  }
+
+  /** An object's values are evaluated side by side, and the rest run on after one has failed. */
+  close(): void {
+    this.closed = true;
+  }
+}
+
+/** Throws an `InputError` if the file holds no expression. */
+export function compileJsonata(file: MappingFile, fieldNames: readonly string[]): Mapping {
+  const expression = compile(file);
+  expression.assign('fields', fieldNames);
+  expression.assign(STEP_HOOK, (_node: unknown, _input: unknown, env: jsonata.Environment) =>
+    (env.lookup(WATCHDOG) as Watchdog).step(),
+  );
+  const splitsText = SPLITS_TEXT.test(file.source);
+
+  return async (input) => {
+    const { bytes, attributes, publishTime } = input;
+    const memory = new MemoryBudget();
+    memory.spendOnText(bytes);
+    const longestString = spendOnJson(bytes, memory);
+    if (splitsText) {
+      const splitBytes = longestString * BYTES_PER_SPLIT_CHARACTER;
+      memory.check(splitBytes, 'a string that the mapping may split');
+    }
+    const root = { data: input.data, attributes, publishTime };
+    const watchdog = new Watchdog(memory);
+    try {
+      const result: unknown = await expression.evaluate(root, { [WATCHDOG]: watchdog });
+      return result === undefined || result === null ? undefined : serialize(result, memory);
+    } catch (error) {
+      if (error instanceof FaultError) throw error;
+      throw mappingFailed(`${basename(file.path)}, ${explain(error, file)}`, error);
+    } finally {
+      watchdog.close();
+    }
+  };
+}
+
+function compile(file: MappingFile): jsonata.Expression {
+  // Loaded here, so that it costs nothing to those who have no such mapping.
+  const parse = createRequire(__filename)('jsonata') as typeof jsonata;
+  let expression: jsonata.Expression;
+  try {
+    expression = parse(file.source, {
+      stack: LIMITS.mappingDepth,
+      sequence: LIMITS.mappingSequence,
+    });
+  } catch (cause) {
+    const problem = explain(cause, file);
+    throw new InputError(`The mapping ${file.path} is not valid JSONata: ${problem}`, { cause });
+  }
+  // JSONata reads a time with no offset as UTC when given a picture, but else in the host's zone.
+  const original = parse('$toMillis($time, $picture)');
+  const toMillis = (time?: string, picture?: string): Promise<unknown> =>
+    original
+      .evaluate(null, {
+        time: picture === undefined ? time?.replace(TIME_WITHOUT_OFFSET, '$&Z') : time,
+        picture,
+      })
+      .catch((error: unknown) => Promise.reject(new Error((error as Error).message)));
+  expression.registerFunction('toMillis', toMillis, '<s-s?:n>');
+  return expression;
+}
+
+/** JSONata throws plain objects, whose messages may quote the sender's data. */
+function explain(error: unknown, { source }: MappingFile): string {
+  const { message = 'unknown error', position } = error as Partial<jsonata.JsonataError>;
+  const cause = printable(message, 200);
+  if (position === undefined) return cause;
+  const lines = source.slice(0, position).split('\n');
+  return `line ${lines.length}, column ${Math.max(1, lines[lines.length - 1].length)}: ${cause}`;
+}
+
+function serialize(result: unknown, memory: MemoryBudget): Buffer {
+  // A result may hold one value many times over, so its size is checked as it grows.
+  let size = 0;
+  const text = JSON.stringify(result, (key, value: unknown) => {
+    size += key.length + (typeof value === 'string' ? JSON.stringify(value).length + 4 : 6);
+    if (size > LIMITS.bodyBytes) throw resultTooLarge();
+    // The result is written out, and then parsed while the message may still be in memory.
+    memory.check(size * RESULT_COPIES, "the mapping's result");
+    return keepBadNumber(value);
+  });
+  return Buffer.from(text);
+}
