@@ -19,5 +19,5 @@ export function rewrite(name: string, text: string): void {
 }
 
 export function rewriteChart(svg: string): void {
-  writeFileSync(join(ROOT, 'docs/images/burst.svg'), svg);
+  writeFileSync(join(ROOT, 'docs/images/compared.svg'), svg);
 }

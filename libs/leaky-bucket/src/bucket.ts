@@ -25,12 +25,16 @@ export class Bucket<P extends QueuedRun> {
     return this.lanes[lane].points;
   }
 
+  readyIn(lane: Lane): number {
+    return this.lanes[lane].readyPoints;
+  }
+
   /** What each lane could put into a request of `most` points. */
-  demand(most: number): Demand {
-    const { live, backfill } = this.lanes;
-    const reserved = Math.min(backfill.readyPoints, Math.floor(most * BACKFILL_RATE_SHARE));
-    const livePoints = Math.min(live.readyPoints, most - reserved);
-    return { live: livePoints, backfill: Math.min(backfill.readyPoints, most - livePoints) };
+  demand(most: number, mostBackfill = Infinity): Demand {
+    const backfill = Math.min(this.readyIn('backfill'), mostBackfill);
+    const reserved = Math.min(backfill, Math.floor(most * BACKFILL_RATE_SHARE));
+    const live = Math.min(this.readyIn('live'), most - reserved);
+    return { live, backfill: Math.min(backfill, most - live) };
   }
 
   add(run: P): void {
@@ -38,15 +42,15 @@ export class Bucket<P extends QueuedRun> {
     this.lanes[run.lane].add(run, this.busy.has(run.deviceId));
   }
 
-  take(most: number): TakenSlice<P>[] {
+  take(most: number, mostBackfill = Infinity): TakenSlice<P>[] {
     const { live, backfill } = this.lanes;
     const slices: TakenSlice<P>[] = [];
     // Backfill is owed its share of each grant. Fractions of a point are carried over to the next
     // one, and so is what it could not take because its devices had writes open.
     const owed = backfill.points > 0 ? this.owedToBackfill + most * BACKFILL_RATE_SHARE : 0;
-    const reserved = Math.min(Math.floor(owed + 1e-9), backfill.readyPoints, most);
+    const reserved = Math.min(Math.floor(owed + 1e-9), backfill.readyPoints, most, mostBackfill);
     const liveTaken = live.take(most - reserved, slices);
-    const backfillTaken = backfill.take(most - liveTaken, slices);
+    const backfillTaken = backfill.take(Math.min(most - liveTaken, mostBackfill), slices);
     this.owedToBackfill = Math.min(Math.max(0, owed - backfillTaken), most);
     this.setBusy(slices, true);
     return slices;

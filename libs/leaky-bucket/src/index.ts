@@ -1,4 +1,5 @@
 export type { Allowance, Demand, Lane } from './allowance';
+export { BackfillLimit, type BackfillTuning } from './backfill-limit';
 export { Bucket } from './bucket';
 export { FloodCounter } from './flood-counter';
 export type { QueuedRun } from './lane-queue';

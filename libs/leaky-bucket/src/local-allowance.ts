@@ -29,6 +29,24 @@ export class LocalAllowance implements Allowance {
     return Math.floor(this.savingsLimit);
   }
 
+  /** The whole points that were saved when `waitMs` was last asked. */
+  get available(): number {
+    return Math.floor(this.saved + EPSILON);
+  }
+
+  /** How long to wait before asking again, or 0 if enough is saved for a worthwhile grant. */
+  waitMs(wanted: number): number {
+    this.accrue();
+    // The wait ends when half the limit is saved, so no allowance is lost if the timer is late.
+    const enough = Math.min(wanted, Math.max(1, Math.floor(this.savingsLimit / 2)));
+    if (this.available >= enough) return 0;
+    return Math.min(((enough - this.saved) / (this.rate * this.share)) * 1000, LONGEST_WAIT_MS);
+  }
+
+  spend(points: number): void {
+    this.saved -= points;
+  }
+
   acquire(demand: Demand, signal?: AbortSignal): Promise<number> {
     const grant = this.turn.then(() => this.grant(demand.live + demand.backfill, signal));
     this.turn = grant.catch(() => undefined);
@@ -52,18 +70,13 @@ export class LocalAllowance implements Allowance {
   private async grant(wanted: number, signal?: AbortSignal): Promise<number> {
     for (;;) {
       signal?.throwIfAborted();
-      this.accrue();
-      // The wait ends when half the limit is saved, so no allowance is lost if the timer is late.
-      const enough = Math.min(wanted, Math.max(1, Math.floor(this.savingsLimit / 2)));
-      const whole = Math.floor(this.saved + EPSILON);
-      if (whole >= enough) {
-        const granted = Math.min(wanted, whole);
-        this.saved -= granted;
-        return granted;
-      }
-      const waitMs = ((enough - this.saved) / (this.rate * this.share)) * 1000;
-      await sleep(this.clock, Math.min(waitMs, LONGEST_WAIT_MS), signal);
+      const waitMs = this.waitMs(wanted);
+      if (waitMs === 0) break;
+      await sleep(this.clock, waitMs, signal);
     }
+    const granted = Math.min(wanted, this.available);
+    this.spend(granted);
+    return granted;
   }
 
   private accrue(): void {

@@ -26,6 +26,7 @@ export class Slowdown {
     this.setShare(Math.max(this.share / 2, SMALLEST_SHARE, 1 / rate));
   }
 
+  /** Call this after a good reply, and while there is nothing to write and nothing is failing. */
   succeeded(): void {
     if (this.share === 1) return;
     const nowMs = this.clock.monotonicMs();

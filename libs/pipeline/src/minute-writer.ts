@@ -1,4 +1,4 @@
-import type { Allowance, Bucket } from '#leaky-bucket';
+import type { Allowance, BackfillLimit, Bucket } from '#leaky-bucket';
 import {
   type Batch,
   type BatchWriter,
@@ -24,6 +24,7 @@ export interface MinuteWriterOptions extends Required<
 > {
   readonly bucket: Bucket<HeldRun>;
   readonly allowance: Allowance;
+  readonly backfillLimit: BackfillLimit;
   readonly batchWriter: BatchWriter;
   readonly store: Store;
   readonly connection: Connection;
@@ -49,8 +50,30 @@ export class MinuteWriter {
     return this.openWrites > 0 ? this.nowMs() - this.progressAtMs : 0;
   }
 
+  /** Backfill waits for its limit, so no hurry would bring more of it. */
+  get holdsBackfill(): boolean {
+    return this.options.bucket.pointsIn('backfill') > 0 && this.options.backfillLimit.isSet;
+  }
+
+  get isIdle(): boolean {
+    return this.openWrites === 0 && this.isQuiet;
+  }
+
+  private get isQuiet(): boolean {
+    const { bucket } = this.options;
+    return (this.holdsBackfill ? bucket.pointsIn('live') : bucket.points) === 0;
+  }
+
+  private get backfillRoom(): number {
+    return this.options.backfillLimit.roomFor(this.options.bucket.readyIn('backfill'));
+  }
+
+  private get sendablePoints(): number {
+    return this.options.bucket.readyIn('live') + this.backfillRoom;
+  }
+
   add(run: HeldRun): void {
-    if (this.options.bucket.points === 0) this.filledAtMs = this.nowMs();
+    if (this.isQuiet) this.filledAtMs = this.nowMs();
     this.options.bucket.add(run);
     this.wake();
   }
@@ -73,20 +96,20 @@ export class MinuteWriter {
   private async leak(): Promise<void> {
     const { bucket, allowance, batchWriter, store, connection } = this.options;
     for (;;) {
-      await this.until(() => bucket.readyPoints > 0 && this.mayOpenWrite());
+      await this.until(() => this.sendablePoints > 0 && this.mayOpenWrite());
       await this.linger();
       // All other waiting comes before the grant, which must be used the moment it is given.
       await connection.whenOpen(batchWriter.purpose);
       await store.horizon(0);
       if (this.isStopped()) return;
-      if (bucket.readyPoints === 0) continue;
+      if (this.sendablePoints === 0) continue;
       const granted = await allowance.acquire(
-        bucket.demand(batchWriter.largestRequest),
+        bucket.demand(batchWriter.largestRequest, this.backfillRoom),
         connection.signal,
       );
       if (this.isStopped()) return;
-      if (connection.isOpen(batchWriter.purpose) && bucket.readyPoints > 0) {
-        this.write(bucket.take(granted)).catch(this.options.onError);
+      if (connection.isOpen(batchWriter.purpose) && this.sendablePoints > 0) {
+        this.write(bucket.take(granted, this.backfillRoom)).catch(this.options.onError);
       }
     }
   }
@@ -97,19 +120,26 @@ export class MinuteWriter {
     const leftMs = this.filledAtMs + LINGER_MS - this.nowMs();
     if (leftMs <= 0) return;
     const cancel = connection.clock.after(leftMs, () => this.waiter?.resume());
-    await this.until(() => bucket.readyPoints >= enough || isBackedUp());
+    await this.until(() =>
+      this.holdsBackfill
+        ? bucket.readyIn('live') >= enough || this.backfillRoom > 0
+        : bucket.readyPoints >= enough || isBackedUp(),
+    );
     cancel();
   }
 
   private async write(slices: SliceOf<HeldRun>[]): Promise<void> {
-    const { bucket, allowance, batchWriter, connection, onWritten, onReply } = this.options;
-    // If both lanes have the same minute, the line that comes last in the request wins.
-    if (slices[0].run.lane !== slices[slices.length - 1].run.lane) {
+    const { bucket, allowance, backfillLimit, batchWriter, connection, onWritten, onReply } =
+      this.options;
+    // If two lanes or jobs have the same minute, the line that comes last in the request wins.
+    if (slices.some(({ run }) => run.job !== slices[0].run.job)) {
       slices.sort((a, b) => a.run.message.sequence - b.run.message.sequence);
     }
     if (this.openWrites++ === 0) this.progressAtMs = this.nowMs();
     const points = pointsIn(slices);
     this.pointsInFlight += points;
+    const backfill = pointsIn(slices.filter(({ run }) => run.lane === 'backfill'));
+    backfillLimit.started(backfill);
     // The first request was granted already. Each retry needs a grant of its own.
     let granted = points;
     await batchWriter.deliver({
@@ -126,7 +156,10 @@ export class MinuteWriter {
         this.progressAtMs = this.nowMs();
         onWritten(written, fault);
       },
-      onReply,
+      onReply: (sent, verdict, elapsedMs) => {
+        if (backfill > 0 && verdict.kind === 'stored') backfillLimit.answered(backfill, elapsedMs);
+        onReply(sent, verdict, elapsedMs);
+      },
       onPause: (paused) => {
         this.pointsInFlight += paused ? -points : points;
         this.wake();
@@ -134,6 +167,7 @@ export class MinuteWriter {
     });
     bucket.release(slices);
     this.pointsInFlight -= points;
+    backfillLimit.ended(backfill);
     this.openWrites--;
     this.wake();
     if (this.openWrites === 0) this.options.onIdle();

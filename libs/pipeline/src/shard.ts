@@ -1,6 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import { ThrottledLog } from '#common';
-import { type Allowance, Bucket, LocalAllowance, Slowdown } from '#leaky-bucket';
+import { sleep, ThrottledLog } from '#common';
+import {
+  type Allowance,
+  BackfillLimit,
+  type BackfillTuning,
+  Bucket,
+  LocalAllowance,
+  Slowdown,
+} from '#leaky-bucket';
 import { baseTierOf, type Fault, hasComputedTiers, type Layout } from '#readings';
 import { Cache, RollupBatcher, RollupWriter } from '#rollup';
 import {
@@ -18,10 +25,13 @@ import type { ShardStats } from './stats';
 
 /** A shard counts as down when its requests have failed or hung for this long. */
 const DOWN_AFTER_MS = 2000;
+const IDLE_LOOK_MS = 1000;
 const READ_BURST_SECONDS = 0.2;
 /** A shorter run costs about as little to read back from the journal after it is written. */
 const FEWEST_POINTS_TO_READ_FIRST = 30;
 const RUNS_PER_READ = 50;
+/** Five minutes make one rollup, so such a batch writes about half of a latency window. */
+const WINDOWS_PER_ROLLUP_BATCH = 2.5;
 
 /** One InfluxDB node. */
 export interface ShardPorts {
@@ -31,7 +41,7 @@ export interface ShardPorts {
 }
 
 /** The settings that can change while the worker runs. */
-export interface Tuning {
+export interface Tuning extends BackfillTuning {
   readonly rate: number;
   readonly batchPoints: number;
 }
@@ -59,13 +69,16 @@ export class Shard {
   private readonly rollupWriter: RollupWriter;
   private readonly batcher: RollupBatcher<HeldRun> | undefined;
   private readonly slowdown: Slowdown;
+  private readonly backfillLimit: BackfillLimit;
   private readonly throttledLog: ThrottledLog;
   private readonly aborter = new AbortController();
   private readonly retries = { unavailable: 0, overloaded: 0, 'timed-out': 0, misconfigured: 0 };
   private readonly hasJournal: boolean;
   /** Backfill whose slots in the journal are read before it enters the bucket. */
   private readonly unread: HeldRun[] = [];
-  private rate: number;
+  private tuning: Tuning;
+  private idleRecovery: Promise<void> | undefined;
+  private pointsAwaitingRollups = 0;
   private pointsSent = 0;
   private pointsStored = 0;
   private failingSinceMs = Infinity;
@@ -76,17 +89,19 @@ export class Shard {
 
   constructor(
     private readonly ports: ShardPorts,
-    { layout, rate, batchPoints, flushIntervalMs, readRate, settleMs, cacheBytes }: ShardSettings,
+    settings: ShardSettings,
     private readonly context: Context,
     private readonly pipeline: ShardListener,
   ) {
     const { store, allowance } = ports;
+    const { layout, batchPoints, flushIntervalMs, readRate, settleMs, cacheBytes } = settings;
     const { clock, log, random } = context;
     const { signal } = this.aborter;
     const { onError } = this;
     this.hasJournal = layout.journal !== undefined;
     setMaxListeners(0, signal);
-    this.rate = rate;
+    this.tuning = settings;
+    this.backfillLimit = new BackfillLimit(clock, () => this.writer.wake());
     this.throttledLog = new ThrottledLog(log, clock);
     this.slowdown = new Slowdown(allowance, clock);
     this.connection = new Connection({
@@ -115,13 +130,17 @@ export class Shard {
         batchPoints,
         flushIntervalMs,
         isUrgent: ({ lane }) => lane === 'live',
-        onRolledUp: (slice, fault) => pipeline.rolledUp(slice, fault),
+        onRolledUp: (slice, fault) => {
+          this.pointsAwaitingRollups -= slice.to - slice.from;
+          pipeline.rolledUp(slice, fault);
+        },
         onError,
       });
     }
     this.writer = new MinuteWriter({
       bucket: this.bucket,
       allowance,
+      backfillLimit: this.backfillLimit,
       batchWriter: new BatchWriter(baseTierOf(layout), shared),
       store,
       connection: this.connection,
@@ -140,6 +159,7 @@ export class Shard {
       },
       onError,
     });
+    this.backfillLimit.tune(settings);
   }
 
   get name(): string {
@@ -157,11 +177,14 @@ export class Shard {
   }
 
   get stats(): ShardStats {
+    const { rate } = this.tuning;
     return {
       ...this.rollupWriter.stats,
       name: this.ports.name,
-      rate: this.rate,
-      effectiveRate: this.rate * this.slowdown.share,
+      rate,
+      effectiveRate: rate * this.slowdown.share,
+      backfillRate: this.backfillLimit.cap,
+      pointsAwaitingRollups: this.pointsAwaitingRollups,
       queuedPoints: this.bucket.points,
       pointsSent: this.pointsSent,
       pointsStored: this.pointsStored,
@@ -176,10 +199,10 @@ export class Shard {
     this.writer.start();
   }
 
-  tune({ rate, batchPoints }: Tuning): void {
-    this.rate = rate;
-    this.ports.allowance.setRate(rate);
-    if (this.batcher) this.batcher.batchPoints = batchPoints;
+  tune(tuning: Tuning): void {
+    this.tuning = tuning;
+    this.ports.allowance.setRate(tuning.rate);
+    this.backfillLimit.tune(tuning);
   }
 
   /** Puts a run into the bucket, from which it is written in its turn. */
@@ -193,8 +216,15 @@ export class Shard {
 
   /** Adds written minutes to the next batch of rollups. */
   rollUp(slices: readonly SliceOf<HeldRun>[]): void {
-    if (this.batcher) this.batcher.add(slices);
-    else for (const slice of slices) this.pipeline.rolledUp(slice);
+    if (!this.batcher) {
+      for (const slice of slices) this.pipeline.rolledUp(slice);
+      return;
+    }
+    this.pointsAwaitingRollups += pointsIn(slices);
+    // A write of rollups has to meet the latency target too.
+    const mostPoints = this.backfillLimit.windowPoints * WINDOWS_PER_ROLLUP_BATCH;
+    this.batcher.batchPoints = Math.min(this.tuning.batchPoints, mostPoints);
+    this.batcher.add(slices);
   }
 
   /** Stops waiting for fuller batches. When only acks can bring more points, none would fill. */
@@ -232,9 +262,21 @@ export class Shard {
   private failed({ kind, detail }: Failure, purpose: string): void {
     this.retries[kind]++;
     this.failingSinceMs = Math.min(this.failingSinceMs, this.context.clock.monotonicMs());
-    if (kind === 'overloaded' || kind === 'timed-out') this.slowdown.overloaded(this.rate);
+    if (kind === 'overloaded' || kind === 'timed-out') {
+      this.slowdown.overloaded(this.tuning.rate);
+      this.idleRecovery ??= this.recoverWhileIdle().catch(this.onError);
+    }
     const facts = { shard: this.ports.name, kind, request: purpose };
     this.throttledLog.warn(kind, facts, `Holding messages and retrying: ${detail}`);
+  }
+
+  /** An idle shard gets no good replies, so its slowdown would otherwise never end. */
+  private async recoverWhileIdle(): Promise<void> {
+    do {
+      await sleep(this.context.clock, IDLE_LOOK_MS, this.aborter.signal);
+      if (this.writer.isIdle && !this.connection.troubled) this.slowdown.succeeded();
+    } while (this.slowdown.share < 1);
+    this.idleRecovery = undefined;
   }
 
   private recovered(): void {

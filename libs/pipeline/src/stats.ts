@@ -51,6 +51,9 @@ export interface ShardStats extends RollupWriterStats {
   readonly name: string;
   readonly rate: number;
   readonly effectiveRate: number;
+  /** The cap on backfill: 0 while it is paused, and Infinity without one. */
+  readonly backfillRate: number;
+  readonly pointsAwaitingRollups: number;
   readonly queuedPoints: number;
   /** This counts a retried point each time it is sent. */
   readonly pointsSent: number;

@@ -39,13 +39,15 @@ export class Lease {
   private readonly ackIds: (string | undefined)[] = [];
   private unsettled = 0;
   extending = false;
+  /** When Pub/Sub took the oldest of its messages. */
+  sentAtMs = Infinity;
 
   constructor(
     private readonly leases: Leases,
     private readonly stream: StreamCounts | undefined,
     public endsAtMs: number,
-    /** It is not extended after this time. */
-    readonly giveUpAtMs: number,
+    /** The longest lease is counted from this time. */
+    public heldSinceMs: number,
   ) {}
 
   get unsettledIds(): string[] {
@@ -90,13 +92,20 @@ export class Leases {
     readonly sender: AckSender,
     private readonly deadlineMs: number,
     private readonly clock: Clock,
+    private readonly maxLeaseSeconds: () => number,
   ) {}
 
+  get oldestSentAtMs(): number {
+    let oldest = Infinity;
+    for (const { sentAtMs } of this.all) oldest = Math.min(oldest, sentAtMs);
+    return oldest;
+  }
+
   /** The stream's deadline is the first lease, so no call is needed yet. */
-  begin(maxLeaseSeconds: number, stream?: StreamCounts): Lease {
+  begin(stream?: StreamCounts): Lease {
     const nowMs = this.clock.monotonicMs();
     this.cancelSweep ??= this.scheduleSweep();
-    return new Lease(this, stream, nowMs + this.deadlineMs, nowMs + maxLeaseSeconds * 1000);
+    return new Lease(this, stream, nowMs + this.deadlineMs, nowMs);
   }
 
   /** If this fails, a later sweep tries again. */
@@ -127,8 +136,11 @@ export class Leases {
     return this.clock.after(this.deadlineMs / SWEEPS_PER_DEADLINE, () => {
       this.cancelSweep = this.all.size > 0 ? this.scheduleSweep() : undefined;
       const nowMs = this.clock.monotonicMs();
-      const isDue = ({ extending, endsAtMs, giveUpAtMs }: Lease): boolean =>
-        !extending && endsAtMs - nowMs <= this.deadlineMs / 2 && nowMs < giveUpAtMs;
+      const longestMs = this.maxLeaseSeconds() * 1000;
+      // Time without a limit is not counted, or every lease would lapse when a long pause ends.
+      if (longestMs === Infinity) for (const lease of this.all) lease.heldSinceMs = nowMs;
+      const isDue = ({ extending, endsAtMs, heldSinceMs }: Lease): boolean =>
+        !extending && endsAtMs - nowMs <= this.deadlineMs / 2 && nowMs - heldSinceMs < longestMs;
       void this.extend([...this.all].filter(isDue));
     });
   }

@@ -5,6 +5,7 @@ import { type Client, fullName, openChannel } from './client';
 import { StreamDelivery } from './delivery';
 import { explain, explained, Status, statusOf, within } from './errors';
 import { Amount, type Lease, Leases } from './leases';
+import { readRetentionMs, RetentionWatch } from './retention';
 import { type PullResponse, Stream } from './stream';
 
 export interface SubscriberOptions {
@@ -47,6 +48,7 @@ const ROUTINE_ENDS: readonly (number | undefined)[] = [Status.unavailable, Statu
  */
 export class Subscriber {
   readonly name: string;
+  readonly retention: RetentionWatch;
   /** Acks whose first call failed. Each comes back as a redelivery unless a retry succeeds. */
   failedAcks = 0;
   streamsOpened = 0;
@@ -92,7 +94,15 @@ export class Subscriber {
       onAnswer: (sentAtMs) => (this.existedAtMs = Math.max(this.existedAtMs, sentAtMs)),
       onFailure: (change, messages, error) => this.noteFailedCall(change, messages, error),
     });
-    this.leases = new Leases(this.sender, ackDeadlineSeconds * 1000, clock);
+    const maxLeaseSeconds = (): number => options.flowControl().maxLeaseSeconds;
+    this.leases = new Leases(this.sender, ackDeadlineSeconds * 1000, clock, maxLeaseSeconds);
+    this.retention = new RetentionWatch({
+      subscription: this.name,
+      oldestSentAtMs: () => this.leases.oldestSentAtMs,
+      readRetentionMs: () => readRetentionMs(client, this.name),
+      clock,
+      log,
+    });
   }
 
   private get stopped(): boolean {
@@ -119,8 +129,10 @@ export class Subscriber {
   }
 
   start(): void {
-    if (!this.started) void this.keepReceiving();
+    if (this.started) return;
     this.started = true;
+    void this.keepReceiving();
+    void this.retention.watch(this.stopping.signal);
   }
 
   /**
@@ -175,7 +187,7 @@ export class Subscriber {
         this.refusing = false;
         if (this.leases.held.shareOf(this.limit) >= 1) await this.waitWhileFull();
         else if (this.overran) await (this.pulling = this.pullWhatFits());
-        else await this.runStream(flow.maxLeaseSeconds);
+        else await this.runStream();
       } catch (error) {
         this.noteOutage(error);
         await this.pause(backoffMs(this.failures));
@@ -184,7 +196,7 @@ export class Subscriber {
   }
 
   /** Runs one stream to its end. Rejects unless the end was asked for. */
-  private async runStream(maxLeaseSeconds: number): Promise<void> {
+  private async runStream(): Promise<void> {
     const { client, ackDeadlineSeconds, clock } = this.options;
     const channel = await openChannel(client, CONNECT_TIMEOUT_MS);
     if (this.stopped) return;
@@ -196,7 +208,7 @@ export class Subscriber {
       clock,
       onResponse: ({ receivedMessages, subscriptionProperties }) => {
         if (!stream.stopped) this.noteAnswer(stream.openedAtMs);
-        const lease = this.leases.begin(maxLeaseSeconds, stream);
+        const lease = this.leases.begin(stream);
         this.handOver(receivedMessages, lease);
         if (this.overran) stream.stop();
         // With exactly-once delivery, the service expects a receipt for each message.
@@ -234,7 +246,6 @@ export class Subscriber {
   /** Hands over what one pull brings, and tells how many messages that was. */
   private async pull(maxMessages: number): Promise<number> {
     const { client, clock } = this.options;
-    const { maxLeaseSeconds } = this.options.flowControl();
     const askedAtMs = clock.monotonicMs();
     const api = await client.subscriberApi();
     const request = { subscription: this.name, maxMessages, returnImmediately: true };
@@ -242,7 +253,7 @@ export class Subscriber {
     const received = response.receivedMessages as PullResponse['receivedMessages'];
     this.noteAnswer(askedAtMs);
     // The first lease of a pull is the subscription's own, which may be as short as 10 s.
-    const lease = this.leases.begin(maxLeaseSeconds);
+    const lease = this.leases.begin();
     lease.endsAtMs = askedAtMs;
     this.handOver(received, lease);
     void this.leases.extend([lease]);
@@ -268,6 +279,7 @@ export class Subscriber {
       }
       const delivery = new StreamDelivery(ackId, message, source, lease);
       this.messagesReceived++;
+      lease.sentAtMs = Math.min(lease.sentAtMs, delivery.sentAtMs);
       this.newestSentAtMs = Math.max(this.newestSentAtMs, delivery.sentAtMs);
       try {
         onDelivery(delivery);

@@ -8,6 +8,8 @@ export function flowControlOf(settings: Settings): FlowControl {
     capacityPoints: settings.BUCKET_CAPACITY_POINTS,
     rate: settings.INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE * shardsOf(settings).length,
     maxMessages: settings.PUBSUB_MAX_MESSAGES,
+    backfillIsLimited:
+      (settings.BACKFILL_LEAK_RATE ?? settings.INFLUXDB_TARGET_LATENCY_MS) !== undefined,
   });
 }
 
@@ -15,6 +17,8 @@ export function pipelineSettingsOf(settings: Settings, layout: Layout): Pipeline
   return {
     layout,
     rate: settings.INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE,
+    backfillRate: settings.BACKFILL_LEAK_RATE,
+    targetLatencyMs: settings.INFLUXDB_TARGET_LATENCY_MS,
     capacityPoints: settings.BUCKET_CAPACITY_POINTS,
     flowControl: flowControlOf(settings),
     liveWindowMs: settings.LIVE_WINDOW_SECONDS * 1000,
