@@ -38,7 +38,10 @@ describe('a file of line protocol', () => {
     const { bodies, messages, notes } = await read(name, content);
     expect(bodies).toEqual(BODIES);
     expect(messages[0].attributes).toEqual({ 'sluice-format': 'json' });
-    expect(notes).toEqual([expect.stringMatching(/fields are left out.*"note"/)]);
+    expect(notes).toEqual([
+      expect.stringMatching(/tags are kept.*"site"/),
+      expect.stringMatching(/fields are left out.*"note"/),
+    ]);
   });
 
   it('takes other names for the device, the fields and the tags', async () => {
@@ -116,7 +119,8 @@ describe('the CSV of a Flux query', () => {
   ])("gives each table's fields and tags, %s", async (_, content) => {
     const { bodies, notes } = await read('a.csv', content);
     expect(bodies).toEqual(BODIES);
-    expect(notes[0]).toMatch(/fields are left out.*"hertz"/);
+    expect(notes[0]).toMatch(/tags are kept.*\("site"\)/);
+    expect(notes[1]).toMatch(/fields are left out.*"hertz"/);
   });
 
   it.each([

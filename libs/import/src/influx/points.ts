@@ -20,6 +20,8 @@ export interface Point {
 
 const PLAIN_NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 
+const KEPT_TAGS = 'tags are kept, and tell series apart, unless --tag names the ones to keep';
+
 const valueOf = (pairs: readonly Pair[], key: string): string | undefined =>
   pairs.find(([name]) => name === key)?.[1];
 
@@ -28,7 +30,7 @@ class PointReader {
   private readonly isGap: (text: string) => boolean;
   /** The first point that had a value. The others must come from where it does. */
   private first: Point | undefined;
-  private readonly leftOut = new Set<string>();
+  private readonly noted = new Set<string>();
 
   constructor(
     private readonly pass: Pass,
@@ -77,14 +79,16 @@ class PointReader {
 
   private noteOtherFields({ fields }: Point): void {
     for (const [name] of fields) {
-      if (this.leftOut.has(name) || this.fields.some(([, key]) => key === name)) continue;
-      this.leftOut.add(name);
-      this.pass.notes.add(
-        this.pass.input,
-        quote(name),
-        'fields are left out unless USAGE_FIELDS or --field names them',
-      );
+      if (this.fields.some(([, key]) => key === name)) continue;
+      this.noteOnce(name, 'fields are left out unless USAGE_FIELDS or --field names them');
     }
+  }
+
+  private noteOnce(name: string, what: string): void {
+    const key = what + name;
+    if (this.noted.has(key)) return;
+    this.noted.add(key);
+    this.pass.notes.add(this.pass.input, quote(name), what);
   }
 
   private numberOf({ line, fields }: Point, key: string): number | null | undefined {
@@ -138,6 +142,7 @@ class PointReader {
     const kept =
       options.tag?.map(([name, key]): Pair => [name, valueOf(tags, key) ?? '']) ??
       tags.filter(([key]) => key !== deviceKey).sort(([a], [b]) => (a < b ? -1 : 1));
+    if (!options.tag) for (const [key] of kept) this.noteOnce(key, KEPT_TAGS);
     const unstorable = [id, ...kept.flat()].find((text) => UNSTORABLE.test(text));
     if (unstorable !== undefined) {
       throw new BadRowError(
