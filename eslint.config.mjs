@@ -30,7 +30,7 @@ const LAYERS = {
   jobs: ['common', 'readings', 'config', 'pipeline', 'influx'],
   'dead-letters': ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub', 'audit'],
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
-  import: ['common', 'readings', 'config', 'leaky-bucket', 'pubsub'],
+  import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],
 };
 const OFFLINE = ['common', 'readings', 'leaky-bucket', 'storage', 'rollup', 'pipeline'];
 const NETWORK = '^(@google-cloud/|@influxdata/|ioredis|node:(net|https?|http2|dgram)$)';

@@ -31,6 +31,7 @@ export async function run(files: Record<string, Content>, flags: Partial<Options
     zone,
     usageFields: sums('usage'),
     deviceTag: 'device_id',
+    jobAttribute: 'sluice-job',
     nowMs: NOW,
     ...flags,
   };

@@ -7,6 +7,7 @@ export {
   type ImportOptions,
   type Pair,
   REPEATED_HOUR_CHOICES,
+  type RowMapping,
 } from './options';
 export { Outbox } from './replay/outbox';
 export { planReplay } from './replay/plan';

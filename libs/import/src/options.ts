@@ -22,17 +22,29 @@ export interface ImportChoices {
   readonly skipBadRows?: boolean;
   readonly timestampMarks?: TimestampMarks;
   readonly measurement?: string;
+  readonly job?: string;
+  readonly headerLine?: number;
+}
+
+/** The user's code that turns a CSV row into readings. */
+export interface RowMapping {
+  /** Takes a row's cells by header. Rejects with an `InputError` if the mapping fails on that row. */
+  apply(data: Readonly<Record<string, string>>): Promise<unknown>;
+  /** Gives a new path at which a file's results can be kept until the run ends. */
+  scratch(): string;
 }
 
 /** The choices, with the settings that bear on reading a file. */
 export interface ImportOptions extends ImportChoices {
   readonly zone: Zone | undefined;
-  readonly usageFields: readonly Pick<Field, 'name' | 'fn'>[];
+  readonly usageFields: readonly (Pick<Field, 'name' | 'fn'> & Partial<Field>)[];
   readonly deviceTag: string;
   /** `LINE_PROTOCOL_DEVICE_TAG` */
   readonly lineDeviceTag?: string;
   /** `TIMESTAMP_MARKS`, which holds where no flag says otherwise. */
   readonly usualMarks?: TimestampMarks;
   readonly journal?: 'off' | '1m' | '1s';
+  readonly jobAttribute: string;
+  readonly rowMapping?: RowMapping;
   readonly nowMs: number;
 }

@@ -4,8 +4,10 @@ import type { FileFormat, Reader } from './files/format';
 import { headOf, type Input } from './files/input';
 import { lineProtocol } from './influx/line-protocol';
 import { json, ndjson, pubsub } from './json/messages';
+import { MESSAGE_KEYS } from './mapped/result';
 import type { ImportOptions } from './options';
 import { raw } from './raw';
+import { withoutJob } from './replay/job';
 
 /** A new shape of file is a `FileFormat` in a file of its own, and a name here. */
 const FORMATS = { ndjson, json, pubsub, csv, 'line-protocol': lineProtocol, raw } satisfies Record<
@@ -19,7 +21,7 @@ export const INPUT_FORMATS = Object.keys(FORMATS) as InputFormat[];
 /** The formats whose rows are made into messages. The others hold messages already. */
 export const ROW_FORMATS: readonly InputFormat[] = ['csv', 'line-protocol'];
 
-const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
+const OLD_JOB = 'the attributes of an earlier job are left out, since it may have been cancelled';
 
 /** A file whose format is known. It gives the same messages each time that it is read. */
 export interface Source {
@@ -52,7 +54,9 @@ export async function openSource(
     format,
     async *read(notes) {
       for await (const found of read(notes)) {
-        yield { ...found, attributes: { ...device, ...found.attributes, ...given } };
+        const own = withoutJob(found.attributes, options);
+        if (own !== found.attributes) notes.add(input, found.place, OLD_JOB);
+        yield { ...found, attributes: { ...device, ...own, ...given } };
       }
     },
   };

@@ -20,7 +20,7 @@ const EXIT_GRACE_MS = 200;
 
 export function destinationOf(
   topic: string,
-  { yes, rate, shiftToNow }: ImportChoices & { yes?: boolean },
+  { yes, rate, shiftToNow, job }: ImportChoices & { yes?: boolean },
 ): Destination {
   if (!SCHEMA.PUBSUB_DEAD_LETTER_TOPIC.value.safeParse(topic).success) {
     throw new UsageError(
@@ -72,9 +72,10 @@ export function destinationOf(
         const again = shiftToNow
           ? 'Another run would shift them to other minutes.'
           : 'The same readings can be sent again without counting twice.';
+        const newId = job !== undefined && outbox.confirmed > 0 ? ' Give --job a new id.' : '';
         throw new SluiceError(
           'pubsub-failed',
-          `${(cause as Error).message}\n${progress()} confirmed. ${again}`,
+          `${(cause as Error).message}\n${progress()} confirmed. ${again}${newId}`,
           { cause },
         );
       } finally {

@@ -9,6 +9,11 @@ function positive(text: string): number {
   throw new InvalidArgumentError('It must be a number above 0, such as 60 or 0.5.');
 }
 
+function lineNumber(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a line number from 1.');
+}
+
 function pairs(text: string, earlier: Pair[] = []): Pair[] {
   const match = /^([^=]+)=(.*)$/s.exec(text);
   const name = match?.[1].trim();
@@ -41,6 +46,7 @@ const replayCommand: Register = (program) => {
     .option('--rate <n>', 'publish at most this many messages a second', positive)
     .option('--speed <x>', 'keep the recorded timing, this many times as fast', positive)
     .option('--shift-to-now', 'move all times by whole minutes, so that they end at the present')
+    .option('--job <id>', 'publish as a new job, which sluice jobs can follow and cancel')
     .option('--device <id>', 'the device of every row, or of messages that name none')
     .option('--attribute <key=value>', 'set an attribute on every message; repeatable', pairs)
     .addOption(
@@ -74,6 +80,17 @@ const replayCommand: Register = (program) => {
     )
     .option('--gap <text>', 'a value that means no reading; repeatable', repeatable)
     .option('--measurement <name>', "the one to take from an export of InfluxDB's")
+    .addOption(
+      new Option(
+        '--mapping <file>',
+        'JavaScript or JSONata that turns a CSV row into readings',
+      ).conflicts(['deviceColumn', 'time', 'field', 'tag', 'measurement']),
+    )
+    .option(
+      '--header-line <n>',
+      "the header's line for --mapping; by default, detected",
+      lineNumber,
+    )
     .option('--skip-bad-rows', 'publish the good rows, and list the others')
     .addHelpText(
       'after',

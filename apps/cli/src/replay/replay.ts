@@ -1,6 +1,3 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { counted, InputError, UsageError } from '#common';
 import {
   describeNote,
@@ -13,31 +10,36 @@ import {
   ROW_FORMATS,
   type Source,
 } from '#import';
-import { isReservedKey, MS_PER_MINUTE } from '#readings';
+import { isReservedKey, MS_PER_MINUTE, quote } from '#readings';
 import { settingsFor } from '../command';
 import { write } from '../output';
 import { showProgress } from '../progress';
+import { scratchFile } from './scratch';
 import { lineOf } from './terminal';
 
 interface Flags extends ImportChoices {
   readonly topic?: string;
   readonly inputFormat?: InputFormat;
+  readonly mapping?: string;
   readonly encoding?: string;
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly json?: boolean;
 }
 
-const CSV_FLAGS = /^(time|timeFormat|decimal|repeatedHour)$/;
+const CSV_FLAGS = /^(time|timeFormat|decimal|repeatedHour|mapping)$/;
 const ROW_FLAGS = /^(deviceColumn|field|tag|gap|skipBadRows|timestampMarks|measurement)$/;
 
-function optionsOf(flags: Flags): ImportOptions {
+async function optionsOf(flags: Flags): Promise<ImportOptions> {
   if (flags.topic === undefined && !flags.dryRun) {
     throw new UsageError('--topic is required, unless --dry-run is given');
   }
   const reserved = flags.attribute?.find(([key]) => isReservedKey(key));
   if (reserved) throw new UsageError(`--attribute ${reserved[0]}: Pub/Sub reserves goog… keys`);
   if (flags.device?.trim() === '') throw new UsageError('--device must not be empty');
+  if (flags.headerLine !== undefined && flags.mapping === undefined) {
+    throw new UsageError('--header-line is for --mapping; otherwise the columns tell the header');
+  }
   const settings = settingsFor([
     'TIME_ZONE',
     'USAGE_FIELDS',
@@ -45,8 +47,9 @@ function optionsOf(flags: Flags): ImportOptions {
     'JOURNAL',
     'TIMESTAMP_MARKS',
     'LINE_PROTOCOL_DEVICE_TAG',
+    'JOB_ATTRIBUTE',
   ]);
-  return {
+  const options: ImportOptions = {
     ...flags,
     zone: settings.TIME_ZONE,
     usageFields: settings.USAGE_FIELDS,
@@ -54,8 +57,12 @@ function optionsOf(flags: Flags): ImportOptions {
     journal: settings.JOURNAL,
     usualMarks: settings.TIMESTAMP_MARKS,
     lineDeviceTag: settings.LINE_PROTOCOL_DEVICE_TAG,
+    jobAttribute: settings.JOB_ATTRIBUTE,
     nowMs: Date.now(),
   };
+  if (flags.mapping === undefined) return options;
+  const { rowMappingOf } = await import('./mapping.js');
+  return { ...options, rowMapping: await rowMappingOf(flags.mapping, options, scratchFile) };
 }
 
 function refuseIdleFlags(sources: readonly Source[], flags: Flags): void {
@@ -76,20 +83,15 @@ function refuseIdleFlags(sources: readonly Source[], flags: Flags): void {
   );
 }
 
-/** A private path that is gone when the process is, however it ends short of SIGKILL. */
-function scratchFile(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'sluice-replay-'));
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-  process.once('SIGINT', () => process.exit(130)).once('SIGTERM', () => process.exit(143));
-  return join(folder, 'input');
-}
-
 export async function replay(files: readonly string[], flags: Flags): Promise<void> {
-  const options = optionsOf(flags);
+  const options = await optionsOf(flags);
   // Google's client is slow to load, and a dry run does without it.
   const destination = flags.dryRun
     ? undefined
     : (await import('./destination.js')).destinationOf(flags.topic ?? '', flags);
+  const job =
+    flags.job === undefined ? undefined : { id: flags.job, ...(await import('./job.js')) };
+  await job?.checkJob(job.id, options, !destination);
 
   const sources: Source[] = [];
   for (const file of files) {
@@ -112,12 +114,14 @@ export async function replay(files: readonly string[], flags: Flags): Promise<vo
   const startMs = Date.now();
   const shiftMs = plan.shiftMsAt(startMs);
   const stream = plan.outgoing(shiftMs);
-  if (destination) await destination.publish(stream, messages);
+  if (destination)
+    await destination.publish(job?.announcing(stream, job.id, messages) ?? stream, messages);
   else for await (const { message } of stream) await write(`${lineOf(message)}\n`);
 
   const summary = {
     topic: destination?.name ?? null,
     dryRun: !destination,
+    job: flags.job,
     messages,
     bytes,
     rows,
@@ -131,6 +135,7 @@ export async function replay(files: readonly string[], flags: Flags): Promise<vo
     `${destination ? 'Published' : 'Would publish'} ${counted(messages, 'message')}`,
     rows > 0 ? ` with ${counted(rows, 'row')}` : '',
     destination ? ` to ${destination.name} in ${summary.seconds.toFixed(1)} s` : '',
+    job ? `, as job ${quote(job.id)}` : '',
     flags.shiftToNow ? `, shifted by ${counted(summary.shiftMinutes, 'minute')}` : '',
     badRows > 0 ? `, without ${counted(badRows, 'bad row')}` : '',
   ].join('');

@@ -1,9 +1,10 @@
-import { quote, UNSTORABLE } from '#readings';
+import { type Field, quote, UNSTORABLE, type Value, valueAdvice } from '#readings';
 import { errorAt, type Input } from '../files/input';
-import type { ImportOptions } from '../options';
+import type { DecimalMark, ImportOptions } from '../options';
 import { BadRowError } from '../files/notes';
-import type { Conventions } from './conventions';
-import { gapTest, isNumber, numberIn } from './numbers';
+import { fieldNamed, storable } from '../rows/fields';
+import type { Conventions, Settled } from './conventions';
+import { type GapTest, gapTest, isNumber, numberIn } from './numbers';
 import type { Row } from './rows';
 import { type Table, timeText } from './table';
 import { formatParser, plainParser, type TimeParser, YEAR_LAST } from './times';
@@ -13,7 +14,9 @@ const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 /** Reads the cells of one file. An error names the line, the value and the flag that settles it. */
 export class CellReader {
   readonly parseTime: TimeParser;
-  readonly isGap: (cell: string) => boolean;
+  readonly isGap: GapTest;
+  /** There is one for each of the table's fields. */
+  readonly fields: readonly Field[];
 
   constructor(
     readonly input: Input,
@@ -22,6 +25,7 @@ export class CellReader {
     readonly options: ImportOptions,
   ) {
     this.isGap = gapTest(options);
+    this.fields = table.fields.map(({ name }) => fieldNamed(name, options));
     this.parseTime =
       options.timeFormat === undefined
         ? plainParser(conventions.dateOrder?.value)
@@ -49,32 +53,45 @@ export class CellReader {
   }
 
   /** One for each field; null is a gap. */
-  values(row: Row): (number | null)[] {
-    return this.table.fields.map(({ index }, field) => {
+  values(row: Row): (Value | null)[] {
+    return this.table.fields.map(({ index }, at) => {
+      const field = this.fields[at];
       const text = row.cells[index] ?? '';
-      if (this.isGap(text)) return null;
-      const mark = this.conventions.marks[field];
-      const value = numberIn(text, mark?.value ?? '.');
-      // Commas between cells rule out points between thousands, unless the column shows them.
-      const isPlain = this.table.delimiter === ',' && !text.includes(',');
-      if (value !== undefined && (mark || isPlain || value === numberIn(text, ','))) return value;
-      const cell = this.cell(row, index);
-      if (!isNumber(text)) {
-        throw this.error(
-          row,
-          `${cell} is not a number; correct it, or make it a gap by emptying it or with --gap`,
-        );
-      }
-      if (mark) {
-        const problem = `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`;
-        // Unless the user chose the mark, the row that settled it may be the bad one.
-        throw this.options.decimal ? this.error(row, problem) : this.ambiguity(row, problem);
-      }
-      throw this.ambiguity(
+      if (this.isGap(text, field)) return null;
+      const given = field.type ? text : this.number(row, index, this.conventions.marks[at]);
+      const value = storable(field, given);
+      if (value !== null) return value;
+      throw this.error(
         row,
-        `${cell} is ${numberIn(text, '.') ?? ''} with --decimal . and ${numberIn(text, ',') ?? ''} with --decimal , and no other value settles it; give one of them`,
+        `${this.cell(row, index)} cannot be stored; ${valueAdvice(field, given)}`,
       );
     });
+  }
+
+  private number(row: Row, index: number, mark: Settled<DecimalMark> | undefined): number {
+    const text = row.cells[index];
+    const given = row.numbers?.[index];
+    if (given !== undefined) return given;
+    const value = numberIn(text, mark?.value ?? '.');
+    // Commas between cells rule out points between thousands, unless the column shows them.
+    const isPlain = this.table.delimiter === ',' && !text.includes(',');
+    if (value !== undefined && (mark || isPlain || value === numberIn(text, ','))) return value;
+    const cell = this.cell(row, index);
+    if (!isNumber(text)) {
+      throw this.error(
+        row,
+        `${cell} is not a number; correct it, or make it a gap by emptying it or with --gap`,
+      );
+    }
+    if (mark) {
+      const problem = `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`;
+      // Unless the user chose the mark, the row that settled it may be the bad one.
+      throw this.options.decimal ? this.error(row, problem) : this.ambiguity(row, problem);
+    }
+    throw this.ambiguity(
+      row,
+      `${cell} is ${numberIn(text, '.') ?? ''} with --decimal . and ${numberIn(text, ',') ?? ''} with --decimal , and no other value settles it; give one of them`,
+    );
   }
 
   timeError(row: Row): Error {

@@ -1,7 +1,6 @@
-import type { Input } from '../files/input';
 import type { DecimalMark, ImportOptions } from '../options';
+import { fieldNamed } from '../rows/fields';
 import { gapTest, markProvedBy } from './numbers';
-import { rowsOf } from './rows';
 import { type Table, timeText } from './table';
 import { type DateOrder, orderProvedBy, YEAR_LAST } from './times';
 
@@ -23,7 +22,6 @@ const THREE_DECIMALS = /^-?(?:0|\d{4,})([.,])\d{3}$/;
 
 /** Reads only as far as it must: in most files, a few rows. */
 export async function settleConventions(
-  input: Input,
   table: Table,
   options: ImportOptions,
 ): Promise<Conventions> {
@@ -32,11 +30,16 @@ export async function settleConventions(
   const marks: (Settled<DecimalMark> | undefined)[] = table.fields.map(
     () => decimal && { value: decimal, by: '--decimal' },
   );
+  const isNumeric = table.fields.map(({ name }) => !fieldNamed(name, options).type);
   const elsewhere = new Map<string, Settled<DecimalMark>>();
   let dateOrder: Conventions['dateOrder'];
   let needsOrder = timeFormat === undefined;
-  for await (const { line, cells } of rowsOf(input, table.delimiter)) {
-    const time = timeText(cells, table);
+  for await (const row of table.rows()) {
+    const { line, numbers } = row;
+    const time = timeText(row.cells, table);
+    const cells = numbers
+      ? row.cells.map((cell, at) => (numbers[at] === undefined ? cell : ''))
+      : row.cells;
     if (line < table.top.line || line === table.header?.line || !/\d\d/.test(time)) continue;
     const by = `line ${line}`;
     if (needsOrder) {
@@ -49,7 +52,7 @@ export async function settleConventions(
       const value = marks[field] || isGap(cell) ? undefined : markProvedBy(cell);
       if (value) marks[field] = { value, by };
     });
-    if (!needsOrder && marks.every(Boolean)) break;
+    if (!needsOrder && marks.every((mark, field) => mark ?? !isNumeric[field])) break;
     for (const cell of cells) {
       const mark = THREE_DECIMALS.exec(cell)?.[1] as DecimalMark | undefined;
       if (mark && !isGap(cell) && !elsewhere.has(mark)) elsewhere.set(mark, { value: mark, by });

@@ -2,6 +2,8 @@ import { quote } from '#readings';
 import type { FileFormat } from '../files/format';
 import type { Notes } from '../files/notes';
 import { openFluxCsv } from '../influx/flux-csv';
+import { mappedTable } from '../mapped/table';
+import { checkRequired } from '../rows/fields';
 import { messagesOf } from '../rows/messages';
 import { CellReader } from './cells';
 import { settleConventions } from './conventions';
@@ -21,7 +23,7 @@ function noteColumns({ input, table, options }: CellReader, notes: Notes): void 
   if (options.measurement !== undefined) {
     notes.add(input, '--measurement', 'this is a plain table, so all of its rows are taken');
   }
-  if (options.field) return;
+  if (options.field || options.rowMapping) return;
   table.header?.cells.forEach((cell, index) => {
     if (cell === '' || used.includes(index)) return;
     notes.add(input, quote(cell), 'columns are left out unless --field or --tag names them');
@@ -31,12 +33,17 @@ function noteColumns({ input, table, options }: CellReader, notes: Notes): void 
 /** Opening learns how the file is written. Its rows are then read as messages in Sluice's form. */
 export const csv: FileFormat = {
   async open(input, options) {
-    const flux = await openFluxCsv(input, options);
+    const { rowMapping } = options;
+    const flux = !rowMapping && (await openFluxCsv(input, options));
     if (flux) return flux;
-    const table = await findTable(input, options);
-    const conventions = await settleConventions(input, table, options);
-    const cells = new CellReader(input, table, conventions, options);
+    const table = await (rowMapping
+      ? mappedTable(input, rowMapping, options)
+      : findTable(input, options));
     const fieldNames = table.fields.map(({ name }) => name);
+    // A mapping's readings have been checked one by one.
+    if (!rowMapping) checkRequired(input.name, fieldNames, options);
+    const conventions = await settleConventions(table, options);
+    const cells = new CellReader(input, table, conventions, options);
     return (notes) => {
       const pass = { input, options, notes };
       noteColumns(cells, notes);

@@ -1,3 +1,4 @@
+import type { Field } from '#readings';
 import type { DecimalMark, ImportChoices } from '../options';
 
 const GAP = /^(|\?|[-–—]+|nan|null|none|#?n\/?a|unavailable|unknown)$/i;
@@ -15,12 +16,19 @@ function grammar(decimal: string, group: string): RegExp {
 
 const GRAMMARS: Record<DecimalMark, RegExp> = { '.': grammar('.', ','), ',': grammar(',', '.') };
 
-/** Tells the cells that hold no reading. `--gap -9999` covers `-9999.0` too. */
-export function gapTest({ gap = [] }: ImportChoices): (cell: string) => boolean {
+export type GapTest = (cell: string, field?: Field) => boolean;
+
+/**
+ * Tells the cells that hold no reading. `--gap -9999` covers `-9999.0` too. In a text field, a word
+ * such as `unknown` is a value.
+ */
+export function gapTest({ gap = [] }: ImportChoices): GapTest {
   const keyOf = (text: string): string =>
     plain(text.trim()).toLowerCase().replace(WHOLE_WITH_ZEROS, '$1$2');
   const given = new Set(gap.map(keyOf));
-  return (cell) => GAP.test(cell) || (given.size > 0 && given.has(keyOf(cell)));
+  return (cell, field) =>
+    (field?.type === 'text' ? cell === '' : GAP.test(cell)) ||
+    (given.size > 0 && given.has(keyOf(cell)));
 }
 
 /** Plain digits, spaces and signs, from full-width ones and from the ways to write a negative. */

@@ -8,15 +8,20 @@ import {
 } from '#readings';
 import { errorAt } from '../files/input';
 import type { Pair } from '../options';
+import type { Cell } from '../rows/fields';
 import { marksOf, type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
 import type { CellReader } from './cells';
 import { MarksWatch } from './marks';
 import { isNumber } from './numbers';
 import { RowOrder } from './repeated-hour';
-import { type Row, rowsOf } from './rows';
+import { overflowOf, type Row } from './rows';
 import { timeText, usedColumnsOf } from './table';
 
 const LONGEST_FOOTER = 10;
+
+/** A text or a boolean beside the zeros, such as a status, does not make a reading of them. */
+const isAllZeros = (values: readonly Cell[]): boolean =>
+  values.includes(0) && values.every((value) => typeof value !== 'number' || value === 0);
 
 /** One pass over a file's rows. */
 export class ReadingScanner {
@@ -36,8 +41,8 @@ export class ReadingScanner {
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Reading> {
-    const { input, table } = this.cells;
-    for await (const row of rowsOf(input, table.delimiter)) {
+    const { table } = this.cells;
+    for await (const row of table.rows(this.pass.notes)) {
       if (row.line === table.header?.line) continue;
       if (row.line < table.top.line) {
         this.skip(row, 'above the table');
@@ -71,10 +76,11 @@ export class ReadingScanner {
     this.hasData = true;
     // A row with no values, or with a bad one, still takes up its place in the repeated hour.
     const instants = this.instantsOf(row, time);
-    this.checkWidth(row);
+    const overflow = overflowOf(row, cells.table);
+    if (overflow) throw cells.error(row, overflow);
 
     const values = cells.values(row);
-    const isFiller = this.isInSkippedHour(time) && values.every((value) => !value);
+    const isFiller = this.isInSkippedHour(time) && isAllZeros(values);
     if (values.every((value) => value === null)) {
       this.skip(row, 'with no values');
     } else if (isFiller) {
@@ -126,9 +132,10 @@ export class ReadingScanner {
     this.checkRepeatedHeader(row);
     const texts = cells.table.fields.map(({ index }) => row.cells[index] ?? '');
     const hasDigits = /\d\d/.test(timeText(row.cells, cells.table));
-    if (texts.every(cells.isGap)) {
+    const takesWords = cells.fields.some(({ type }) => type);
+    if (texts.every((text, at) => cells.isGap(text, cells.fields[at]))) {
       this.skip(row, 'with no values');
-    } else if (!texts.some(isNumber) && !(hasDigits && this.hasData)) {
+    } else if (!texts.some(isNumber) && !(hasDigits && (this.hasData || takesWords))) {
       this.skip(row, 'of text, such as units');
     } else {
       this.footer.push(row);
@@ -149,19 +156,6 @@ export class ReadingScanner {
       `line ${line}`,
       `another header has ${quote(cells[moved] ?? '')} where line ${table.top.line} has ${quote(header[moved])}; put each table in a file of its own`,
     );
-  }
-
-  private checkWidth(row: Row): void {
-    const { table } = this.cells;
-    const header = table.top.cells;
-    if (row.cells.length <= header.length) return;
-    const named = table.header ? header.findLastIndex(Boolean) + 1 : header.length;
-    if (row.cells.slice(named).some(Boolean)) {
-      throw this.cells.error(
-        row,
-        `the row has ${row.cells.length} cells, but line ${table.top.line} has ${header.length}; put quotes round any cell that holds a ${quote(table.delimiter)}`,
-      );
-    }
   }
 
   private seriesOf(row: Row): string {

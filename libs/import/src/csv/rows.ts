@@ -1,12 +1,15 @@
 import { Readable } from 'node:stream';
 import { CsvError, type Options as CsvOptions, parse } from 'csv-parse';
 import { parse as parseText } from 'csv-parse/sync';
+import { quote } from '#readings';
 import { errorAt, type Input, textOf } from '../files/input';
 
 export interface Row {
   /** Where it starts. A quoted cell can span lines. */
   readonly line: number;
   readonly cells: readonly string[];
+  /** The cells that a mapping gave as numbers, which need no decimal mark to be read. */
+  readonly numbers?: readonly (number | undefined)[];
 }
 
 export const DELIMITERS = ['\t', ';', ','] as const;
@@ -36,6 +39,17 @@ function rowsFrom(record: readonly string[], next: { line: number }): Row[] {
   const row = { line: next.line++, cells: record.map(cleaned) };
   for (const cell of record) next.line += cell.match(/\r\n?|\n/g)?.length ?? 0;
   return row.cells.some((cell) => cell !== '') ? [row] : [];
+}
+
+/** Why the row has more cells than the table, if it has. They would be read in the wrong columns. */
+export function overflowOf(
+  { cells }: Row,
+  { delimiter, header, top }: { delimiter: Delimiter; header: Row | undefined; top: Row },
+): string | undefined {
+  if (cells.length <= top.cells.length) return undefined;
+  const named = header ? top.cells.findLastIndex(Boolean) + 1 : top.cells.length;
+  if (!cells.slice(named).some(Boolean)) return undefined;
+  return `the row has ${cells.length} cells, but line ${top.line} has ${top.cells.length}; put quotes round any cell that holds a ${quote(delimiter)}`;
 }
 
 /** The first rows, as far as this delimiter makes sense of them. */

@@ -1,9 +1,10 @@
 import { InputError, UsageError } from '#common';
 import { quote } from '#readings';
 import { errorAt, headOf, type Input } from '../files/input';
+import type { Notes } from '../files/notes';
 import type { ImportOptions, Pair } from '../options';
 import { isNumber } from './numbers';
-import { type Delimiter, DELIMITERS, headRows, type Row } from './rows';
+import { type Delimiter, DELIMITERS, headRows, type Row, rowsOf } from './rows';
 
 export interface NamedColumn {
   readonly name: string;
@@ -25,6 +26,8 @@ export interface Table extends Columns {
   readonly header: Row | undefined;
   /** The header, or else the first row of data. Rows above it are titles. */
   readonly top: Row;
+  /** Goes through the rows from the start. Any that are left out on the way go to `notes`. */
+  rows(notes?: Notes): AsyncIterable<Row>;
 }
 
 const TIME_HEADERS = ['timestamp', 'datetime', 'date+time', 'time', 'date'];
@@ -152,7 +155,10 @@ const filled = ({ cells }: Row): number => cells.filter((cell) => cell !== '').l
 const looksLikeTime = (text: string): boolean => /\d[-/.:]\d+[-/.: ]\d|\d:\d\d|\d{8}/.test(text);
 
 /** With columns given by number alone, the header is whatever is above the first row of data. */
-function tableIn(searches: readonly HeaderSearch[], delimiter: Delimiter): Table | undefined {
+function tableIn(
+  searches: readonly HeaderSearch[],
+  delimiter: Delimiter,
+): Omit<Table, 'rows'> | undefined {
   const complete = searches.filter(({ missing }) => missing.length === 0);
   const named = complete.find(({ namesFound }) => namesFound > 0);
   if (named) return { ...named.columns, delimiter, header: named.row, top: named.row };
@@ -195,7 +201,7 @@ export async function findTable(input: Input, options: ImportOptions): Promise<T
     if (table) {
       const repeated = searches.find(({ row }) => row === table.top)?.repeated;
       if (repeated) throw errorAt(input, `line ${table.top.line}`, repeated);
-      return table;
+      return { ...table, rows: () => rowsOf(input, delimiter) };
     }
     tried.push(...searches);
   }

@@ -1,9 +1,10 @@
-import { parseTimestamp, quote, UNSTORABLE } from '#readings';
-import { gapTest, numberIn } from '../csv/numbers';
+import { type Field, parseTimestamp, quote, UNSTORABLE, valueAdvice } from '#readings';
+import { type GapTest, gapTest, numberIn } from '../csv/numbers';
 import type { Reader } from '../files/format';
 import { errorAt, type Input } from '../files/input';
 import { BadRowError, type Notes } from '../files/notes';
 import type { ImportOptions, Pair } from '../options';
+import { type Cell, checkRequired, fieldNamed, hasValue, storable } from '../rows/fields';
 import { messagesOf } from '../rows/messages';
 import { marksOf, type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
 
@@ -27,7 +28,10 @@ const valueOf = (pairs: readonly Pair[], key: string): string | undefined =>
 
 /** Turns points into readings. The flags that name a table's columns here name fields and tags. */
 class PointReader {
-  private readonly isGap: (text: string) => boolean;
+  private readonly isGap: GapTest;
+  private readonly settings: readonly Field[];
+  /** The fields that any point has had. A file may give each of a point's fields on its own row. */
+  private readonly found = new Set<string>();
   /** The first point that had a value. The others must come from where it does. */
   private first: Point | undefined;
   private readonly noted = new Set<string>();
@@ -37,6 +41,7 @@ class PointReader {
     private readonly fields: readonly Pair[],
   ) {
     this.isGap = gapTest(pass.options);
+    this.settings = fields.map(([name]) => fieldNamed(name, pass.options));
   }
 
   async *readingsOf(points: AsyncIterable<Point>): AsyncGenerator<Reading> {
@@ -44,6 +49,7 @@ class PointReader {
       const reading = this.pass.notes.attempt(() => this.read(point));
       if (reading) yield reading;
     }
+    checkRequired(this.pass.input.name, [...this.found], this.pass.options);
   }
 
   private read(point: Point): Reading | undefined {
@@ -55,8 +61,8 @@ class PointReader {
       return undefined;
     }
     this.noteOtherFields(point);
-    const values = this.fields.map(([, key]) => this.numberOf(point, key));
-    if (!values.some((value) => typeof value === 'number')) {
+    const values = this.fields.map(([, key], at) => this.cellOf(point, key, this.settings[at]));
+    if (!values.some(hasValue)) {
       skip(values.includes(null) ? 'with no values' : 'of other fields');
       return undefined;
     }
@@ -91,13 +97,22 @@ class PointReader {
     this.pass.notes.add(this.pass.input, quote(name), what);
   }
 
-  private numberOf({ line, fields }: Point, key: string): number | null | undefined {
+  private cellOf({ line, fields }: Point, key: string, field: Field): Cell {
     const text = valueOf(fields, key);
     if (text === undefined) return undefined;
-    if (this.isGap(text)) return null;
+    this.found.add(field.name);
+    if (this.isGap(text, field)) return null;
+    const given = field.type ? text : this.numberOf(line, key, text);
+    const value = storable(field, given);
+    if (value !== null) return value;
+    const problem = `${quote(text)} in field ${quote(key)} cannot be stored; ${valueAdvice(field, given)}`;
+    throw new BadRowError(this.pass.input, line, problem);
+  }
+
+  private numberOf(line: number, key: string, text: string): number {
     const { decimal } = this.pass.options;
     const value = decimal ? numberIn(text, decimal) : PLAIN_NUMBER.test(text) ? Number(text) : NaN;
-    if (Number.isFinite(value)) return value;
+    if (value !== undefined && Number.isFinite(value)) return value;
     const remedy = /^[\d.,-]+$/.test(text)
       ? 'give --decimal if a spreadsheet wrote it'
       : 'name it with --gap';

@@ -5,6 +5,7 @@ import { publishProblemOf, type Recorded } from '../files/message';
 import { type Note, Notes } from '../files/notes';
 import type { ImportOptions } from '../options';
 import type { Source } from '../source';
+import { jobAttributesOf } from './job';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
 
@@ -49,8 +50,12 @@ export async function planReplay(
   const totals = { messages: 0, rows: 0, bytes: 0 };
   const empty = new Set(sources);
   let leadMs = -Infinity;
+  const inJob = (message: Recorded): Recorded => ({
+    ...message,
+    attributes: { ...message.attributes, ...jobAttributesOf(options, totals.messages) },
+  });
   for await (const { source, message, dueMs } of schedule(sources, options, notes)) {
-    const problem = publishProblemOf(dated(message));
+    const problem = publishProblemOf(inJob(dated(message)));
     if (problem) throw errorAt(source.input, message.place, problem);
     const published = message.attributes[PUBLISH_TIME_ATTRIBUTE] as string | undefined;
     if (published !== undefined && parsePublishTime(published) === undefined) {
@@ -90,7 +95,7 @@ export async function planReplay(
       for await (const { message, ...rest } of schedule(sources, options, again)) {
         const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);
         const latestMs = options.shiftToNow ? startMs + rest.dueMs : Infinity;
-        yield { ...rest, message: { ...dated(message, shiftMs, latestMs), data } };
+        yield { ...rest, message: { ...inJob(dated(message, shiftMs, latestMs)), data } };
       }
     },
   };

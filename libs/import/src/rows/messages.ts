@@ -1,13 +1,14 @@
 import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY } from '#readings';
 import { isoOf, type Recorded } from '../files/message';
 import type { ImportOptions } from '../options';
+import { type Cell, hasValue } from './fields';
 import { partsOf, type Pass, type Reading } from './reading';
 import { REMEMBERED_ROWS, Slots } from './slots';
 
 /** With this attribute, a worker takes a message as it is: unmapped, as JSON, and not shifted again. */
 const ATTRIBUTES = { [FORMAT_ATTRIBUTE]: 'json' };
 
-type Item = Record<string, string | number | null | undefined>;
+type Item = Record<string, Cell>;
 
 /** The slots of one series that go into one message. */
 interface Batch {
@@ -15,17 +16,20 @@ interface Batch {
   rows: number;
 }
 
-/** Rows of one slot that fill different fields become one reading. */
-function itemsOf(slot: readonly Reading[], fieldNames: readonly string[]): Item[] {
+const holds = (item: Item, name: string): boolean =>
+  Object.hasOwn(item, name) && hasValue(item[name]);
+
+/** Rows of one slot that fill different fields become one reading. Each starts as `blank`. */
+function itemsOf(slot: readonly Reading[], fieldNames: readonly string[], blank: Item): Item[] {
   const items: Item[] = [];
   for (const { ms, values } of slot) {
     const last = items.at(-1);
     const isTaken = (name: string, field: number): boolean =>
-      typeof values[field] === 'number' && typeof last?.[name] === 'number';
-    const item = last && !fieldNames.some(isTaken) ? last : { timestamp: isoOf(ms) };
+      last !== undefined && hasValue(values[field]) && holds(last, name);
+    const item = last && !fieldNames.some(isTaken) ? last : { timestamp: isoOf(ms), ...blank };
     if (item !== last) items.push(item);
     fieldNames.forEach((name, field) => {
-      if (values[field] !== undefined && typeof item[name] !== 'number') item[name] = values[field];
+      if (values[field] !== undefined && !holds(item, name)) item[name] = values[field];
     });
   }
   return items;
@@ -38,10 +42,13 @@ function messageOf(
 ): Recorded {
   const [[first]] = slots;
   const { device, tags } = partsOf(first.series);
+  // A worker refuses a reading that lacks a required field's key, but takes null as a gap.
+  const required = options.usageFields.filter((field) => field.required);
+  const blank = Object.fromEntries(required.map(({ name }) => [name, null]));
   const body = {
     deviceId: options.device ?? device,
     tags: tags.length > 0 ? Object.fromEntries(tags) : undefined,
-    readings: slots.flatMap((slot) => itemsOf(slot, fieldNames)),
+    readings: slots.flatMap((slot) => itemsOf(slot, fieldNames, blank)),
   };
   return {
     data: Buffer.from(JSON.stringify(body)),

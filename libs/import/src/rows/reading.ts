@@ -3,6 +3,7 @@ import type { Input } from '../files/input';
 import { isoOf } from '../files/message';
 import { BadRowError, type Notes } from '../files/notes';
 import type { ImportOptions, Pair } from '../options';
+import type { Cell } from './fields';
 
 /** What one row of a file says, whatever the file's format. */
 export interface Reading {
@@ -11,8 +12,8 @@ export interface Reading {
   readonly series: string;
   /** The time to store it at. */
   readonly ms: number;
-  /** One for each field: null for a gap, and undefined if the row does not speak of the field. */
-  readonly values: readonly (number | null | undefined)[];
+  /** There is one for each field. */
+  readonly values: readonly Cell[];
 }
 
 /** One pass over a file of rows. */

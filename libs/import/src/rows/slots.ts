@@ -1,6 +1,15 @@
 import { grouped } from '#common';
-import { formatMinute, MS_PER_MINUTE, type RollupFunction, secondValueVerdict } from '#readings';
+import {
+  formatMinute,
+  MS_PER_MINUTE,
+  type Field,
+  quote,
+  secondValueVerdict,
+  toRowValue,
+  type Value,
+} from '#readings';
 import { BadRowError } from '../files/notes';
+import { fieldNamed, hasValue } from './fields';
 import { type Pass, type Reading, slotSecondsOf } from './reading';
 
 /** Two rows of one slot are sure to meet if they are no further apart than this. */
@@ -24,7 +33,7 @@ export class Slots {
   private older = new Map<string, Slot>();
   /** For each series and field, the first and last slot that has been let go. */
   private readonly spans = new Map<string, ([from: number, to: number] | undefined)[]>();
-  private readonly fns: readonly RollupFunction[];
+  private readonly fields: readonly Field[];
   private readonly slotMs: number;
 
   constructor(
@@ -32,9 +41,7 @@ export class Slots {
     private readonly fieldNames: readonly string[],
     private readonly rememberedRows = REMEMBERED_ROWS,
   ) {
-    const { usageFields } = pass.options;
-    // A field that the settings do not name may be a sum, which has the strictest rule.
-    this.fns = fieldNames.map((name) => usageFields.find((f) => f.name === name)?.fn ?? 'sum');
+    this.fields = fieldNames.map((name) => fieldNamed(name, pass.options));
     this.slotMs = slotSecondsOf(pass.options) * 1000;
   }
 
@@ -65,7 +72,7 @@ export class Slots {
     this.spans.set(series, spans);
     const at = Math.floor(ms / this.slotMs);
     values.forEach((value, field) => {
-      if (typeof value !== 'number') return;
+      if (!hasValue(value)) return;
       const [from, to] = spans[field] ?? [at, at];
       spans[field] = [Math.min(from, at), Math.max(to, at)];
     });
@@ -81,12 +88,12 @@ export class Slots {
 
     const values = [...reading.values];
     for (const [field, value] of reading.values.entries()) {
-      if (typeof value !== 'number') continue;
+      if (!hasValue(value)) continue;
       const verdict = this.judge(slot, reading, field, value);
       if (verdict === 'clash') return;
       if (verdict === 'repeat') values[field] = null;
     }
-    if (!values.some((value) => typeof value === 'number')) {
+    if (!values.some(hasValue)) {
       notes.add(
         input,
         `line ${reading.line}`,
@@ -97,10 +104,7 @@ export class Slots {
     }
     const isFarApart = this.spans
       .get(reading.series)
-      ?.some(
-        (span, field) =>
-          span && typeof values[field] === 'number' && span[0] <= at && at <= span[1],
-      );
+      ?.some((span, field) => span && hasValue(values[field]) && span[0] <= at && at <= span[1]);
     if (isFarApart) notes.add(input, `line ${reading.line}`, FAR_APART);
     // `concat` leaves no spare room, and most slots have one row.
     slot.rows = slot.rows.concat({ ...reading, values });
@@ -110,7 +114,7 @@ export class Slots {
     slot: Slot,
     reading: Reading,
     field: number,
-    value: number,
+    value: Value,
   ): 'repeat' | 'fold' | 'clash' {
     if (slot.clashes?.has(field)) {
       this.rejectForClash(slot, field, reading);
@@ -118,8 +122,14 @@ export class Slots {
     }
     for (const earlier of slot.rows) {
       const first = earlier.values[field];
-      if (typeof first !== 'number') continue;
-      const verdict = secondValueVerdict(this.fns[field], first, value, reading.ms - earlier.ms);
+      if (!hasValue(first)) continue;
+      const column = this.fields[field];
+      const verdict = secondValueVerdict(
+        column.fn,
+        toRowValue(column, first),
+        toRowValue(column, value),
+        reading.ms - earlier.ms,
+      );
       if (verdict === 'clash') this.clash(slot, field, reading, earlier);
       if (verdict !== 'fold') return verdict;
     }
@@ -144,11 +154,11 @@ export class Slots {
       new BadRowError(
         input,
         reading.line,
-        `${this.fieldNames[field]} is ${String(reading.values[field])}, and line ${earlier.line} has ${String(earlier.values[field])} for the same series and ${unit} (${time}), and only one can be stored; ${remedies.filter(Boolean).join(', ')}, or remove one`,
+        `${this.fieldNames[field]} is ${quote(reading.values[field])}, and line ${earlier.line} has ${quote(earlier.values[field])} for the same series and ${unit} (${time}), and only one can be stored; ${remedies.filter(Boolean).join(', ')}, or remove one`,
       ),
     );
     (slot.clashes ??= new Map()).set(field, reading.line);
-    const hasField = ({ values }: Reading): boolean => typeof values[field] === 'number';
+    const hasField = ({ values }: Reading): boolean => hasValue(values[field]);
     for (const row of slot.rows.filter(hasField)) this.rejectForClash(slot, field, row);
     slot.rows = slot.rows.filter((row) => !hasField(row));
   }
