@@ -81,16 +81,16 @@ export class Collector implements FaultSink {
     if (this.readings > LIMITS.readings) throw tooMany(LIMITS.readings, 'readings');
   }
 
-  fault({ reason, detail }: Fault): void {
+  fault({ reason, detail }: Fault, deviceId?: string): void {
     if (this.faults.length >= LISTED_FAULTS && this.faults.some((f) => f.reason === reason)) return;
     const place = this.position === 0 ? '' : `${this.positionName} ${this.position}: `;
-    this.faults.push({ reason, detail: place + detail });
+    this.faults.push({ reason, detail: place + detail, deviceId });
   }
 
   destinationOf(deviceId: unknown, tags: Tags | undefined): Destination {
     const series = this.rules.namer.name(deviceId, tags);
     if ('reason' in series) {
-      this.fault(series);
+      this.fault(series, this.deviceOf(deviceId));
       return 'refused';
     }
     const percent = this.rules.options.samplePercent;
@@ -98,28 +98,35 @@ export class Collector implements FaultSink {
     return this.builderOf(series);
   }
 
+  /** The id as it would be stored, for naming in a fault. Undefined if it cannot be stored. */
+  deviceOf(deviceId: unknown): string | undefined {
+    const series = this.rules.namer.name(deviceId, undefined);
+    return 'reason' in series ? undefined : series.deviceId;
+  }
+
   add(destination: Destination, timestamp: unknown, reading: Record<string, unknown>): void {
     if (destination === 'unsampled') this.unsampled++;
     if (typeof destination === 'string') return;
     const { layout, options, row } = this.rules;
+    const { deviceId } = destination.series;
     const stampedMs = parseTimestamp(timestamp, layout.zone, this.marks);
     if (typeof stampedMs !== 'number') {
-      this.fault(stampedMs);
+      this.fault(stampedMs, deviceId);
       return;
     }
     const ms = stampedMs - shiftMsOf(this.marks, layout.journal?.slotSeconds);
     if (isLikelyUnset(ms)) {
       this.unsetClock++;
-      this.unsetClockDevice ??= destination.series.deviceId;
+      this.unsetClockDevice ??= deviceId;
     }
     if (!isPlausible(ms, this.publishedAtMs)) {
-      this.fault(implausible(timestamp, ms));
+      this.fault(implausible(timestamp, ms), deviceId);
     } else if (ms < this.publishedAtMs - (options.maxAgeMinutes ?? Infinity) * MS_PER_MINUTE) {
       this.tooOld++;
-    } else if (this.fillRow(reading)) {
+    } else if (this.fillRow(reading, deviceId)) {
       const closedBefore = options.closedBeforeMinute ?? 0;
       if (ms < closedBefore * MS_PER_MINUTE) {
-        this.fault(closed(ms, closedBefore, layout));
+        this.fault(closed(ms, closedBefore, layout), deviceId);
         return;
       }
       this.memory.spend(ROW_COPIES * rowBytes(row.length), 'its readings times USAGE_FIELDS');
@@ -173,7 +180,7 @@ export class Collector implements FaultSink {
   }
 
   /** False if the reading has no value to store. */
-  private fillRow(reading: Record<string, unknown>): boolean {
+  private fillRow(reading: Record<string, unknown>, deviceId: string): boolean {
     const { layout, row } = this.rules;
     const { fields } = layout;
     let present = false;
@@ -194,11 +201,11 @@ export class Collector implements FaultSink {
         continue;
       }
       row[column] = parseValue(field, given);
-      if (Number.isNaN(row[column])) this.fault(badValue(field, given));
+      if (Number.isNaN(row[column])) this.fault(badValue(field, given), deviceId);
       else filled = true;
     }
-    if (!present) this.fault(noFields(fields, reading));
-    else if (lacking) this.fault(lacksRequired(lacking, reading));
+    if (!present) this.fault(noFields(fields, reading), deviceId);
+    else if (lacking) this.fault(lacksRequired(lacking, reading), deviceId);
     return filled;
   }
 }

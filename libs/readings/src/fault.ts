@@ -25,6 +25,8 @@ export interface Fault {
   readonly reason: FaultReason;
   /** What was wrong, with which value, and what to do about it. */
   readonly detail: string;
+  /** The device of the reading at fault, if it is known and is not the fault itself. */
+  readonly deviceId?: string;
 }
 
 /** Thrown to refuse a whole message, none of which is then stored. */

@@ -36,7 +36,7 @@ export function secondValueVerdict(
 }
 
 export interface FaultSink {
-  fault(fault: Fault): void;
+  fault(fault: Fault, deviceId: string): void;
 }
 
 /** One series' readings in a message, in the order they came. */
@@ -122,10 +122,13 @@ function mergeSlots(
             ? 'send one of them, or tell them apart with a stored tag'
             : 'set JOURNAL=1s to add up the readings of a minute, or tell them apart with a stored tag';
         const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(slotOf(ms, false))}`;
-        faults.fault({
-          reason: 'duplicate-minute',
-          detail: `device ${quote(series.deviceId)} has two readings of ${field.name} in ${slot}, ${shown(last ?? NaN)} and ${shown(value)}, so neither is stored; ${remedy}`,
-        });
+        faults.fault(
+          {
+            reason: 'duplicate-minute',
+            detail: `device ${quote(series.deviceId)} has two readings of ${field.name} in ${slot}, ${shown(last ?? NaN)} and ${shown(value)}, so neither is stored; ${remedy}`,
+          },
+          series.deviceId,
+        );
         return NaN;
       }
       if (verdict === 'fold') distinct.push(value);
@@ -133,10 +136,13 @@ function mergeSlots(
     }
     const folded = foldMinute(field, distinct, 0, distinct.length, 1);
     if (folded !== Infinity) return folded;
-    faults.fault({
-      reason: 'bad-value',
-      detail: `the readings of ${field.name} in one minute are too large to average; use a larger unit`,
-    });
+    faults.fault(
+      {
+        reason: 'bad-value',
+        detail: `the readings of ${field.name} in one minute are too large to average; use a larger unit`,
+      },
+      series.deviceId,
+    );
     return NaN;
   };
 

@@ -56,7 +56,7 @@ class ItemReader {
     } else if (Array.isArray(item.readings)) {
       this.readGroup(item, item.readings);
     } else {
-      this.badShape(`readings is ${quote(item.readings)}; send an array of readings`);
+      this.badShape(`readings is ${quote(item.readings)}; send an array of readings`, item);
     }
   }
 
@@ -66,7 +66,10 @@ class ItemReader {
     const destination = this.destinationOf(group);
     for (const { name } of collector.rules.layout.fields) {
       if (Object.hasOwn(group, name)) {
-        this.badShape(`${name} stands beside readings, where it is not stored; move it into them`);
+        this.badShape(
+          `${name} stands beside readings, where it is not stored; move it into them`,
+          group,
+        );
       }
     }
     // Readings are numbered through the whole message, and the group itself is not one.
@@ -75,10 +78,11 @@ class ItemReader {
       const reading = readings[i];
       collector.position++;
       if (!isObject(reading)) {
-        this.notAReading(reading);
+        this.notAReading(reading, group);
       } else if (this.namesAnotherSeries(reading)) {
         this.badShape(
           'its deviceId or tags differ from those beside readings; send one object for each series',
+          group,
         );
       } else {
         collector.add(destination, reading.timestamp, reading);
@@ -93,10 +97,13 @@ class ItemReader {
       return this.destination;
     }
     if (tags !== undefined && !isObject(tags)) {
-      this.collector.fault({
-        reason: 'bad-tag',
-        detail: `tags is ${quote(tags)}; send an object, such as {"site": "seoul"}`,
-      });
+      this.collector.fault(
+        {
+          reason: 'bad-tag',
+          detail: `tags is ${quote(tags)}; send an object, such as {"site": "seoul"}`,
+        },
+        this.collector.deviceOf(deviceId),
+      );
       return 'refused';
     }
     this.deviceId = deviceId;
@@ -120,13 +127,15 @@ class ItemReader {
     );
   }
 
-  private notAReading(value: unknown): void {
+  private notAReading(value: unknown, group?: Item): void {
     this.badShape(
       `found ${quote(value)} where a reading belongs; send an object with a timestamp and fields`,
+      group,
     );
   }
 
-  private badShape(detail: string): void {
-    this.collector.fault({ reason: 'bad-shape', detail });
+  private badShape(detail: string, item: Item | undefined): void {
+    const deviceId = this.collector.deviceOf(item?.deviceId ?? this.attributeId);
+    this.collector.fault({ reason: 'bad-shape', detail }, deviceId);
   }
 }
