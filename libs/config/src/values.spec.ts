@@ -10,6 +10,10 @@ describe('USAGE_FIELDS', () => {
     ],
     ['e:register:max=1e-7/m:resets', { max: { rise: 1e-7, per: 'm' }, mode: 'resets' }],
     ['e:register:net', { mode: 'net' }],
+    ['e:last:text', { fn: 'last', type: 'text' }],
+    ['e:last:bool:required', { fn: 'last', type: 'bool', required: true }],
+    ['e:mean+max+min:int', { fn: 'mean', further: ['max', 'min'], int: true }],
+    ['e:register+last:net', { further: ['last'], mode: 'net' }],
   ])('reads %s, and writes it back', (written, options) => {
     const [field] = fields.parse(written);
     expect(field).toEqual({ name: 'e', fn: 'register', int: false, ...options });
@@ -30,6 +34,12 @@ describe('USAGE_FIELDS', () => {
     ['e:register:max=1/h:max=2/h', 'max twice'],
     ['e:register:resets:net', 'resets and net for e'],
     ['e:register:wraps=10:resets', 'wraps and resets for e'],
+    ['e:sum:text', 'write e:last:text'],
+    ['e:last+max:bool', 'write e:last:bool'],
+    ['e:last:int:text', 'the types int and text'],
+    ['e:mean+max+mean', 'mean twice'],
+    ['e:mean+', 'where fn is one of'],
+    ['e:last+register', 'register can only come first'],
   ])('refuses %s', (written, problem) => {
     expect(fields.safeParse(written).error?.issues[0].message).toContain(problem);
   });

@@ -1,4 +1,12 @@
-import { type Column, type Field, hasComputedTiers, type Journal, JOURNAL_TIER } from '#readings';
+import {
+  type Column,
+  type Field,
+  formatField,
+  hasComputedTiers,
+  type Journal,
+  JOURNAL_TIER,
+  rollupShapeOf,
+} from '#readings';
 import { StoreError } from '#storage';
 import type { InfluxNode } from './node';
 import { type FieldTypes, fieldTypes, hasPoints, tagKeys } from './schema';
@@ -10,7 +18,24 @@ export interface Comparison {
   readonly skipped?: string;
 }
 
-export const typeOf = ({ int }: Column): string => (int ? 'integer' : 'float');
+/** InfluxDB's names for the types that a field can have. */
+const TYPES = {
+  float: { int: false, type: undefined },
+  integer: { int: true, type: undefined },
+  string: { int: false, type: 'text' },
+  boolean: { int: false, type: 'bool' },
+} as const;
+
+export function typeOf({ int, type }: Column): string {
+  if (type) return type === 'text' ? 'string' : 'boolean';
+  return int ? 'integer' : 'float';
+}
+
+/** The field in each type that its functions allow. */
+const retyped = (given: Field): Field[] =>
+  Object.values(TYPES)
+    .filter(({ type }) => !type || (given.fn === 'last' && !given.further))
+    .map((type) => ({ ...given, ...type }));
 
 const fits = (column: Column, types: FieldTypes): boolean =>
   types.get(column.name)?.includes(typeOf(column)) ?? true;
@@ -37,20 +62,22 @@ async function tagProblem(node: InfluxNode, tier: number): Promise<string | unde
 
 /** The field with whichever type every tier accepts, if there is one. */
 function fitting(given: Field, stored: readonly FieldTypes[]): Field | undefined {
-  return [given, { ...given, int: !given.int }].find(({ name, fn, int }) =>
-    stored.every((types, tier) => fits({ name, int: int && (tier === 0 || fn !== 'mean') }, types)),
-  );
+  return [given, ...retyped(given)].find((field) => {
+    const { aggregates } = rollupShapeOf([field]);
+    return stored.every((types, tier) =>
+      (tier === 0 ? [field] : aggregates).every((column) => fits(column, types)),
+    );
+  });
 }
 
 function typeProblems(node: InfluxNode, tier: number, stored: readonly FieldTypes[]): string[] {
-  const { fields, resolutions } = node.layout;
+  const { fields, aggregates, resolutions } = node.layout;
   const { measurement, columns } = resolutions[tier];
   const fitted = fields.map((given) => fitting(given, stored));
-  const usageFields = fields
-    .map((given, index) => fitted[index] ?? given)
-    .map(({ name, fn, int }) => `${name}:${fn}${int ? ':int' : ''}`);
+  const usageFields = fields.map((given, index) => fitted[index] ?? given).map(formatField);
   const remedy = (index: number): string => {
-    if (fitted.at(index)) return `USAGE_FIELDS=${usageFields.join(',')}`;
+    const field = aggregates.find(({ column }) => column === index)?.field;
+    if (field !== undefined && fitted[field]) return `USAGE_FIELDS=${usageFields.join(',')}`;
     const samples = tier > 0 && index === columns.length - 1;
     return samples ? `SAMPLES_FIELD=${columns[index].name}_new` : elsewhere(node, tier);
   };
@@ -96,15 +123,17 @@ export interface UnstoredFields {
 /** Keeps the fields that are stored, and puts the other stored ones in place of the rest. */
 function fieldsFitting({ layout }: InfluxNode, tier: number, types: FieldTypes): string[] {
   const { fields, resolutions } = layout;
-  const isCount = (name: string): boolean =>
-    name === resolutions[tier].columns.at(-1)?.name ||
+  const isDerived = (name: string): boolean =>
+    resolutions[tier].columns.slice(fields.length).some((column) => column.name === name) ||
     (name.endsWith('_count') && types.has(name.replace(/_count$/, '')));
   const lacking = fields.find(({ name }) => !types.has(name));
   return [...types].flatMap(([name, stored]) => {
+    const known = fields.find((given) => given.name === name);
+    if (known?.type) return formatField(known);
     const numeric = stored.includes('float') || stored.includes('integer');
-    if (!numeric || (tier > 0 && isCount(name))) return [];
-    const { fn } = fields.find((given) => given.name === name) ?? lacking ?? fields[0];
-    return `${name}:${fn}${stored.includes('float') ? '' : ':int'}`;
+    if (!numeric || (tier > 0 && isDerived(name))) return [];
+    const int = !stored.includes('float');
+    return formatField(known ? { ...known, int } : { name, fn: (lacking ?? fields[0]).fn, int });
   });
 }
 

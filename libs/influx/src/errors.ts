@@ -202,7 +202,7 @@ export function writeFaultOf(
   const types = inTable ?? SHARD_CONFLICT.exec(reason)?.groups;
   if (types) {
     const { field, stored, written } = types;
-    const detail = `InfluxDB stores the field "${field}" as ${stored}, and refused it as ${written}. Make the types agree, with or without :int in USAGE_FIELDS, or store it elsewhere with MEASUREMENT_NAMES`;
+    const detail = `InfluxDB stores the field "${field}" as ${stored}, and refused it as ${written}. Make the types agree, with or without :int, :text or :bool in USAGE_FIELDS, or store it elsewhere with MEASUREMENT_NAMES`;
     const conflict = { field, everywhere: inTable !== undefined };
     return { fault: { reason: 'type-conflict', detail }, all, conflict };
   }

@@ -1,4 +1,4 @@
-import { createLayout } from '#readings';
+import { createLayout, toRowValue } from '#readings';
 import { lineEncoder } from './lines';
 
 const series = { deviceId: 'a', key: 'device_id=a' };
@@ -28,4 +28,16 @@ it('gives each row its own time, however many it has seen', () => {
     ...minutes,
     ...minutes,
   ]);
+});
+
+it('quotes a text, and spells out a boolean', () => {
+  const status = { name: 's', fn: 'last', int: false, type: 'text' } as const;
+  const relay = { name: 'r', fn: 'last', int: false, type: 'bool' } as const;
+  const values = [toRowValue(status, 'a "b"\n\\'), 1, toRowValue(status, '12'), 0];
+  const encode = lineEncoder(createLayout({ fields: [status, relay] }).resolutions[0]);
+  expect(
+    encode([{ run: { series, minutes: [1, 2], values }, from: 0, to: 2 }]).bytes.toString(),
+  ).toBe(
+    'usage_1m,device_id=a s="a \\"b\\"\n\\\\",r=true 60\nusage_1m,device_id=a s="12",r=false 120\n',
+  );
 });

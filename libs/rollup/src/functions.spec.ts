@@ -1,4 +1,4 @@
-import { createLayout, type RollupFunction } from '#readings';
+import { createLayout, type RollupFunction, toRowValue } from '#readings';
 import { rollUp } from './functions';
 import { readingsBefore, type RegisterEvent, type WindowRows } from './registers';
 
@@ -121,5 +121,39 @@ describe('rollUp', () => {
       const window = { ...windowOf([105, 106, 107, 108, 109]), previous: [{ minute, value: 104 }] };
       expect(rollUp(layout, 1, window)).toEqual([total, 5]);
     });
+  });
+});
+
+describe('further functions and texts', () => {
+  const layout = createLayout({
+    fields: [
+      { name: 'w', fn: 'max', further: ['mean', 'min'], int: false },
+      { name: 'status', fn: 'last', int: false, type: 'text' },
+    ],
+    intervals: [
+      { name: '5m', minutes: 5 },
+      { name: '1h', minutes: 60 },
+    ],
+  });
+  const text = (value: string) => toRowValue(layout.fields[1], value);
+
+  it('computes every function from the minutes, and then each from its own column', () => {
+    const early = rollUp(
+      layout,
+      1,
+      windowOf([
+        [1, text('1e999')],
+        [2, text('007')],
+        [6, NaN],
+      ]),
+    );
+    const late = rollUp(layout, 1, windowOf([[11, NaN]]));
+    expect(early).toEqual([6, '007', 3, 3, 1, 3]);
+    expect(rollUp(layout, 2, windowOf([early, late]))).toEqual([11, '007', 5, 4, 1, 4]);
+  });
+
+  it("keeps a register's last reading beside its rise", () => {
+    const fields = [{ name: 'e', fn: 'register', further: ['last'], int: false }] as const;
+    expect(rollUp(createLayout({ fields }), 1, windowOf([100, 101, 104]))).toEqual([4, 104, 3]);
   });
 });

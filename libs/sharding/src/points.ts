@@ -12,7 +12,7 @@ import {
   messageOf,
   type Target,
 } from '#influx';
-import { seriesKey } from '#readings';
+import { quoteText, seriesKey } from '#readings';
 
 // A move takes points as they are stored, not as the settings describe them: fields that have
 // left USAGE_FIELDS, and what other programs added, would otherwise be lost.
@@ -168,7 +168,7 @@ export async function countPoints(
 
 function encodeField({ measurement, types }: Table, name: string, value: Cell): string {
   const key = name.replace(/[,=" ]/g, '\\$&');
-  if (typeof value === 'string') return `${key}="${value.replace(/["\\]/g, '\\$&')}"`;
+  if (typeof value === 'string') return `${key}=${quoteText(value)}`;
   const type = types.get(name);
   if (type === 'float' || type === 'boolean') return `${key}=${String(value)}`;
   if (type && Number.isSafeInteger(value)) {

@@ -1,4 +1,4 @@
-import { createLayout, type Run, versionOf } from '#readings';
+import { createLayout, type Run, toRowValue, versionOf } from '#readings';
 import type { DeadLetter } from '../letter';
 import { compare, LatestPublishTimes } from './compare';
 import { NOTHING_STORED, type Stored } from './stored';
@@ -70,4 +70,24 @@ describe('a retry under a journal', () => {
   ])('of seconds %s', (_name, stored, options, expected) => {
     expect(retry('1s', runOf({ 1: 5, 10: 5, 59: 5 }), stored, options)).toEqual(expected);
   });
+});
+
+it('sends and withholds values in their own types, with a gap for a required field', () => {
+  const fields = [
+    { name: 'usage', fn: 'sum', int: false, required: true },
+    { name: 'status', fn: 'last', int: false, type: 'text' },
+    { name: 'relay', fn: 'last', int: false, type: 'bool' },
+  ] as const;
+  const text = (value: string) => toRowValue(fields[1], value);
+  const piece = { series, minutes: [MINUTE], values: [5, text('1.0'), 0] };
+  const stored = { ...NOTHING_STORED, minutes: { minutes: [MINUTE], values: [5, text('1'), NaN] } };
+  const { body, withheld } = compare(piece, stored, {
+    layout: createLayout({ fields }),
+    latest: new LatestPublishTimes(3),
+    letter: { messageId: 'id', publishTimeMs: PUBLISHED_MS } as DeadLetter,
+    overwrite: false,
+    rollUpAgain: false,
+  });
+  expect(body).toMatchObject({ readings: [{ usage: null, relay: false }] });
+  expect(withheld).toMatchObject([{ field: 'status', value: '1.0', stored: '1' }]);
 });

@@ -1,4 +1,14 @@
-import { foldMinute, type Layout, lowerBound, type Run, tagsOf, versionOf } from '#readings';
+import {
+  type Field,
+  foldMinute,
+  fromRowValue,
+  type Layout,
+  lowerBound,
+  type Run,
+  tagsOf,
+  type Value,
+  versionOf,
+} from '#readings';
 import type { DeadLetter } from '../letter';
 import type { Stored } from './stored';
 
@@ -33,9 +43,9 @@ export interface Withheld {
   readonly series: string;
   readonly time: string;
   readonly field: string;
-  readonly value: number;
+  readonly value: Value | null;
   /** Null if nothing is stored, and a later dead letter has the value to send. */
-  readonly stored: number | null;
+  readonly stored: Value | null;
 }
 
 interface Comparison {
@@ -129,14 +139,17 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
   const { layout, latest, letter, rollUpAgain } = options;
   const { series, minutes, values } = piece;
   const { fields, deviceTag } = layout;
-  const sending = new Map<number, Map<string, number>>();
-  const send = (slot: number, name: string, value: number): void => {
-    sending.set(slot, (sending.get(slot) ?? new Map<string, number>()).set(name, value));
+  const sending = new Map<number, Map<string, Value | null>>();
+  // A required field that is not to be sent goes as a gap, or the worker would refuse the reading.
+  const gaps = fields.filter(({ required }) => required).map(({ name }) => [name, null] as const);
+  const send = (slot: number, field: Field, value: number): void => {
+    const reading = sending.get(slot) ?? new Map<string, Value | null>(gaps);
+    sending.set(slot, reading.set(field.name, fromRowValue(field, value)));
   };
   const withheld: Withheld[] = [];
   const counts = { sent: 0, alreadyStored: 0 };
   minutes.forEach((slot, row) => {
-    fields.forEach(({ name }, field) => {
+    fields.forEach((column, field) => {
       const value = values[row * fields.length + field];
       if (Number.isNaN(value)) return;
       const there = counterpartOf(piece, row, field, stored, layout);
@@ -144,10 +157,15 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
       const { kind, mayRepeat } = verdictOf(there, latest.timeOf(series.key, slot, field), options);
       if (kind === 'withheld') {
         const place = { messageId: letter.messageId, series: series.key, time: timeOf(slot) };
-        withheld.push({ ...place, field: name, value, stored: missing ? null : there.value });
+        withheld.push({
+          ...place,
+          field: column.name,
+          value: fromRowValue(column, value),
+          stored: fromRowValue(column, there.value),
+        });
       } else counts[kind]++;
-      if (kind === 'sent') send(slot, name, value);
-      else if (rollUpAgain && mayRepeat && !missing) send(there.slot, name, there.value);
+      if (kind === 'sent') send(slot, column, value);
+      else if (rollUpAgain && mayRepeat && !missing) send(there.slot, column, there.value);
     });
   });
   const readings = [...sending].map(([slot, sent]) => ({
