@@ -56,6 +56,7 @@ export class InfluxJobStore implements JobStore {
         messagesCancelled: Number(row.messages_cancelled),
         messagesTotal: Number(row.messages_total),
         messagesHeld: Number(row.messages_held),
+        messagesUnderWay: Number(row.messages_under_way),
         messagesPerSecond: Number(row.messages_per_second),
         cancelled: row.cancelled === true,
       })),
@@ -72,6 +73,7 @@ export class InfluxJobStore implements JobStore {
         `messages_cancelled=${report.messagesCancelled}i`,
         `messages_total=${report.messagesTotal}i`,
         `messages_held=${report.messagesHeld}i`,
+        `messages_under_way=${report.messagesUnderWay}`,
         `messages_per_second=${report.messagesPerSecond}`,
         `cancelled=${String(report.cancelled)}`,
       ];

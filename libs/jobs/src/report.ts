@@ -10,6 +10,8 @@ export interface JobReport extends Readonly<JobCounts> {
   /** This is 0 if no total is known. */
   readonly messagesTotal: number;
   readonly messagesHeld: number;
+  /** The written parts of the held messages, as a number of messages. */
+  readonly messagesUnderWay: number;
   readonly messagesPerSecond: number;
   readonly cancelled: boolean;
 }
@@ -30,6 +32,7 @@ export const NO_COUNTS = {
   messagesCancelled: 0,
   messagesTotal: 0,
   messagesHeld: 0,
+  messagesUnderWay: 0,
   messagesPerSecond: 0,
 } as const;
 
@@ -38,11 +41,12 @@ export const settledOf = (counts: Readonly<JobCounts>): number =>
 
 /** Keeps the latest of each reporter's reports of a job. Counts only rise, so they tell which that is. */
 export function latestOf(reports: readonly JobReport[]): JobReport[] {
+  const rankOf = (report: JobReport): number => settledOf(report) + report.pointsStored;
   const latest = new Map<string, JobReport>();
   for (const report of reports) {
     const key = `${report.reporter} ${report.id}`;
     const known = latest.get(key);
-    if (!known || settledOf(report) >= settledOf(known)) latest.set(key, report);
+    if (!known || rankOf(report) >= rankOf(known)) latest.set(key, report);
   }
   return [...latest.values()];
 }

@@ -38,7 +38,10 @@ export function summaryOf(id: string, reports: readonly JobReport[], nowMs: numb
   if (total > 0 && left <= 0 && atWork.length === 0) state = 'done';
   if (reports.some(({ cancelled }) => cancelled)) state = 'cancelled';
   let etaSeconds = state === 'done' ? 0 : null;
-  if (state === 'running' && left > 0 && rate > 0) etaSeconds = Math.ceil(left / rate);
+  if (state === 'running' && left > 0 && rate > 0) {
+    const underWay = sum(atWork, ({ messagesUnderWay }) => messagesUnderWay);
+    etaSeconds = Math.max(1, Math.ceil((left - underWay) / rate));
+  }
   return {
     id,
     state,

@@ -19,7 +19,7 @@ export class TrackedJob extends Job {
   private received = 0;
   private lastVersion = 0;
   private activeAtMs = -Infinity;
-  private progress: { readonly atMs: number; readonly settled: number }[] = [];
+  private progress: { readonly atMs: number; readonly messages: number }[] = [];
 
   constructor(
     id: string,
@@ -41,6 +41,10 @@ export class TrackedJob extends Job {
     return nowMs - this.activeAtMs;
   }
 
+  private get messagesDone(): number {
+    return settledOf(this.counts) + this.messagesUnderWay;
+  }
+
   receive(): void {
     if (this.heldMessages === 0 && this.quietMs >= IDLE_AFTER_MS) {
       this.pointsSeen = 0;
@@ -55,7 +59,7 @@ export class TrackedJob extends Job {
   noteProgress(): void {
     const atMs = this.clock.monotonicMs();
     this.progress = this.progress.filter((point) => atMs - point.atMs <= PACE_WINDOW_MS);
-    this.progress.push({ atMs, settled: settledOf(this.counts) });
+    this.progress.push({ atMs, messages: this.messagesDone });
   }
 
   reportAt(nowMs: number, cancelled: boolean): JobReport {
@@ -69,7 +73,8 @@ export class TrackedJob extends Job {
       ...counts,
       messagesTotal,
       messagesHeld: this.heldMessages,
-      messagesPerSecond: (settledOf(counts) - since.settled) / seconds,
+      messagesUnderWay: this.messagesUnderWay,
+      messagesPerSecond: Math.max(0, this.messagesDone - since.messages) / seconds,
       cancelled,
     };
   }

@@ -33,6 +33,8 @@ export class HeldMessage {
   decodedBytes = 0;
   /** How many of its points are not yet stored and rolled up. */
   pointsLeft = 0;
+  /** The share of its points whose write has ended. This is noted for backfill only. */
+  shareWritten = 0;
   /** The memory that it takes besides its body while it waits for room. */
   waitingBytes = 0;
   /** How it ends unless it is withdrawn or has a fault. */

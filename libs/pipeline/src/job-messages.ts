@@ -48,6 +48,11 @@ export class JobMessages {
   written({ run, from, to }: SliceOf<HeldRun>, stored: boolean): void {
     if (!run.job) return;
     if (stored) run.job.counts.pointsStored += to - from;
+    const share = (to - from) / run.message.points;
+    if (!run.message.spilled) {
+      run.message.shareWritten += share;
+      run.job.messagesUnderWay += share;
+    }
     run.written = to;
     if (run.cutShort) this.rollUpLastWindow(run);
   }
@@ -56,8 +61,8 @@ export class JobMessages {
    * A named job's message is reported before it is acked. So a crash can make the counts run ahead
    * but not fall behind, which would keep the job from ever being done.
    */
-  count({ job, jobId }: HeldMessage, outcome: Outcome): Promise<void> | undefined {
-    job?.count(outcome);
+  count({ job, jobId, shareWritten }: HeldMessage, outcome: Outcome): Promise<void> | undefined {
+    job?.count(outcome, shareWritten);
     const isProgress = outcome !== 'spilled' && outcome !== 'returned' && outcome !== 'cancelled';
     if (!this.jobs || jobId === undefined || !isProgress) return undefined;
     this.awaitingReport++;
@@ -80,7 +85,9 @@ export class JobMessages {
 
   /** Call this at the end of a shutdown, unless it leaves minutes without their rollups. */
   countReturned(): void {
-    for (const { job, step } of this.held.all()) if (step !== 'settling') job?.count('returned');
+    for (const { job, step, shareWritten } of this.held.all()) {
+      if (step !== 'settling') job?.count('returned', shareWritten);
+    }
   }
 
   private withdrawCancelled(): void {

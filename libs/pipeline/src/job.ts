@@ -23,6 +23,8 @@ export class Job {
     messagesCancelled: 0,
   };
   heldMessages = 0;
+  /** The written parts of the held messages, as a number of messages. Large ones end only now and then. */
+  messagesUnderWay = 0;
   /** Its part of the backfill lane's capacity. */
   pointsInBucket = 0;
   /** The points decoded since it was last at rest, which tell a small job from a large one. */
@@ -38,8 +40,9 @@ export class Job {
   }
 
   /** Counts the end of a held message. One that is spilled or returned will come again. */
-  count(outcome: Outcome): void {
+  count(outcome: Outcome, shareWritten: number): void {
     this.heldMessages--;
+    this.messagesUnderWay = this.heldMessages > 0 ? this.messagesUnderWay - shareWritten : 0;
     if (outcome === 'dead-lettered') this.counts.deadLetters++;
     else if (outcome === 'cancelled') this.counts.messagesCancelled++;
     else if (outcome !== 'spilled' && outcome !== 'returned') this.counts.messagesStored++;

@@ -1,7 +1,7 @@
 import { FakeClock } from '#common';
 import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
 import { LocalAllowance } from '#leaky-bucket';
-import { createDecoder, createLayout, type DecoderOptions } from '#readings';
+import { createDecoder, createLayout, type DecoderOptions, isSampled } from '#readings';
 import { Pipeline, type PipelineSettings } from './pipeline';
 import { MemoryBroker, MemoryStore } from '../../../test/simulation';
 
@@ -184,6 +184,38 @@ describe('jobs share the backfill rate', () => {
   });
 });
 
+describe('sampling', () => {
+  const decoder = { samplePercent: 50, mapping: '{"deviceId": id, "timestamp": t, "usage": u}' };
+  const devices = range(20).map((n) => `m${n}`);
+  const kept = devices.filter((id) => isSampled(id, 50));
+
+  test('skips a message unmapped if its attribute gives the device', async () => {
+    const run = await start({ decoder, samplePercent: 50 });
+    for (const id of devices) {
+      run.send({ id, t: OLD * 60, u: 1 }, { deviceId: id });
+    }
+    await run.drain();
+    expect(run.decoded.messages).toBe(kept.length);
+    expect(run.pipeline.stats.outcomes).toMatchObject({
+      stored: kept.length,
+      discarded: 20 - kept.length,
+    });
+  });
+
+  test('stops trusting the attribute once the mapping gives another device', async () => {
+    const run = await start({ decoder, samplePercent: 50 });
+    const skipped = devices.find((id) => !kept.includes(id))!;
+    for (const [id, deviceId] of [
+      [kept[0], kept[1]],
+      [kept[2], skipped],
+    ]) {
+      run.send({ id, t: OLD * 60, u: 1 }, { deviceId });
+      await run.drain();
+      expect(run.sums(id)).toEqual([1, 1]);
+    }
+  });
+});
+
 describe('a small job starts within seconds', () => {
   test.each([
     ['while the large one is still on the main subscription', 0, false],
@@ -331,6 +363,15 @@ describe("a job's counts", () => {
     expect(run.logs.filter(({ job }) => job === 'june')).toMatchObject([
       { message: 'A job is done', messagesStored: 99 },
     ]);
+  });
+
+  test('give the time left before the first of some large messages has ended', async () => {
+    const run = await start();
+    for (const n of range(4)) run.publish('june', `m${n}`, 10_000, { total: 4 });
+    await run.clock.advance(15_000);
+    const { messagesStored, etaSeconds } = await run.job('june');
+    expect(messagesStored).toBe(0);
+    expect(Math.abs(etaSeconds! - 25)).toBeLessThan(4);
   });
 
   test('are stored before the ack, so that a crash cannot leave them behind', async () => {
