@@ -3,6 +3,7 @@ import {
   escapeMeasurement,
   type InfluxStore,
   measurementIn,
+  prefixOf,
   recordsOf,
   type Target,
 } from '#influx';
@@ -29,8 +30,8 @@ export class InfluxJobStore implements JobStore {
   private readonly target: Target;
 
   constructor(private readonly store: InfluxStore) {
-    const { marksMeasurement, resolutions } = store.layout;
-    this.measurement = marksMeasurement.replace(/_writers$/, '_jobs');
+    const { resolutions } = store.layout;
+    this.measurement = `${prefixOf(store)}_jobs`;
     // The reports lie beside the rollups, which are kept at least as long as the minutes.
     this.target = store.targetOf(Math.min(1, resolutions.length - 1));
   }

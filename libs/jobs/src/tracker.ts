@@ -10,8 +10,8 @@ import { TrackedJob } from './tracked-job';
 const TICK_MS = 2000;
 /** A message waits for a lookup if cancellations have not been asked for within this time. */
 const TRUSTED_MS = 5000;
-/** Neither a message nor a listing waits longer for InfluxDB. */
-const LONGEST_WAIT_MS = { lookup: 3000, report: 2000, list: 1000 };
+/** No message, listing or shutdown waits longer for InfluxDB. */
+const LONGEST_WAIT_MS = { lookup: 3000, report: 2000, list: 1000, close: 1000 };
 /** A publisher could give each message an id of its own, and each job is a series in InfluxDB. */
 const MOST_JOBS = 100;
 const FORGETTABLE_AFTER_MS = 600_000;
@@ -118,7 +118,8 @@ export class JobTracker implements Jobs {
   async close(timeoutMs: number): Promise<void> {
     this.closer.abort();
     this.cancelTick?.();
-    await this.atMost(timeoutMs, Promise.all(this.nodes.map((node) => node.write())));
+    const writes = Promise.all(this.nodes.map((node) => node.write()));
+    await this.atMost(Math.min(timeoutMs, LONGEST_WAIT_MS.close), writes);
   }
 
   private track(id: string): TrackedJob {

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxModule } from '../influx/influx.module';
+import { JobsModule } from '../jobs/jobs.module';
 import { PubSubModule } from '../pubsub/pubsub.module';
 import { CLOCK, LOG } from '../tokens';
 import { Allowances } from './allowances';
@@ -8,7 +9,7 @@ import { IngestService } from './ingest.service';
 
 /** Runs the pipeline between Pub/Sub and InfluxDB. It needs no HTTP server. */
 @Module({
-  imports: [PubSubModule, InfluxModule],
+  imports: [PubSubModule, InfluxModule, JobsModule],
   providers: [
     {
       provide: Allowances,
@@ -17,6 +18,6 @@ import { IngestService } from './ingest.service';
     },
     IngestService,
   ],
-  exports: [IngestService, Allowances, PubSubModule, InfluxModule],
+  exports: [IngestService, Allowances, PubSubModule, InfluxModule, JobsModule],
 })
 export class IngestModule {}

@@ -11,6 +11,7 @@ import { Ring } from '#sharding';
 import { LiveSettings } from '../config/live-settings';
 import { decoderMaker, discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
+import { JobsService } from '../jobs/jobs.service';
 import { Lifecycle } from '../lifecycle';
 import type { SluiceOptions } from '../options';
 import { Subscriptions } from '../pubsub/subscriptions';
@@ -37,6 +38,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
     @Inject(DEAD_LETTERS) deadLetters: DeadLetters,
     @Inject(Allowances) allowances: Allowances,
+    @Inject(JobsService) private readonly jobs: JobsService,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(LOG) private readonly log: Log,
     @Inject(CLOCK) private readonly clock: Clock,
@@ -49,6 +51,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
       {
         decoder: decoderWith(closedBeforeOf(settings.current)),
         deadLetters,
+        jobs,
         spillway: subscriptions.spillway,
         shards: [...nodes.stores].map(([name, store]) => ({
           name,
@@ -91,7 +94,8 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
       .stop(timeoutMs * DRAIN_SHARE)
       .catch((error: unknown) => this.lifecycle.fail(error));
     const leftMs = deadlineMs - this.clock.monotonicMs();
-    await this.subscriptions.close(Math.min(leftMs * 0.9, LONGEST_CLOSE_MS));
+    const closeMs = Math.min(leftMs * 0.9, LONGEST_CLOSE_MS);
+    await Promise.all([this.subscriptions.close(closeMs), this.jobs.close(closeMs)]);
     await this.storedRollups?.finish(Math.max(0, deadlineMs - this.clock.monotonicMs()));
   }
 

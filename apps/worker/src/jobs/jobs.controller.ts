@@ -1,0 +1,15 @@
+import { Controller, Get, Header, Inject } from '@nestjs/common';
+import type { JobSummary } from '#jobs';
+import { JobsService } from './jobs.service';
+
+/** Only lists. Cancelling discards data, and the worker's port asks for no login. */
+@Controller('jobs')
+export class JobsController {
+  constructor(@Inject(JobsService) private readonly jobs: JobsService) {}
+
+  @Get()
+  @Header('Cache-Control', 'no-store')
+  list(): Promise<JobSummary[]> {
+    return this.jobs.list();
+  }
+}
