@@ -3,6 +3,7 @@ import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
 import { LocalAllowance } from '#leaky-bucket';
 import { createDecoder, createLayout, type DecoderOptions, isSampled } from '#readings';
 import { Pipeline, type PipelineSettings } from './pipeline';
+import { Dice } from '../../../test/simulation/dice';
 import { MemoryBroker, MemoryStore } from '../../../test/simulation';
 
 const layout = createLayout();
@@ -73,7 +74,7 @@ async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
 
   function startWorker() {
     const jobs = new JobTracker({ attribute: 'sluice-job', stores: jobStores, clock, log });
-    const real = createDecoder(layout, decoder);
+    const real = createDecoder(settings.layout, decoder);
     const pipeline = new Pipeline(
       {
         decoder: {
@@ -129,7 +130,7 @@ async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
   return {
     ...worker,
     ...{ clock, broker, board, jobStores, logs, warnings, spills, faults, decoded },
-    ...{ startWorker, send, rows },
+    ...{ startWorker, send, rows, store },
     publish(
       job: string,
       deviceId: string,
@@ -318,6 +319,40 @@ describe('a cancelled job', () => {
     expect(run.sums('w')).toEqual([stored, stored]);
     expect(await run.job('wrong')).toMatchObject({ messagesCancelled: 1, pointsStored: stored });
     expect(run.warnings).toEqual([]);
+  });
+
+  test.each(range(24))('has exact rollups whenever it is cancelled, with seed %i', async (seed) => {
+    const dice = new Dice(seed + 1);
+    const run = await start({
+      layout: createLayout({ journal: dice.pick(['off', '1m', '1s'] as const) }),
+      spillway: dice.chance(0.7),
+      rate: dice.int(20, 90),
+      capacityPoints: dice.pick([300, 5000]),
+    });
+    run.store.fateOf = () => ({
+      replyMs: dice.int(1, 400),
+      ...(dice.chance(0.05) && { failure: { kind: 'unavailable', detail: 'away' } }),
+    });
+    const sizes = range(16).map(() => dice.int(1, 120));
+    const jobOf = (n: number) => (n % 4 === 3 ? 'right' : 'wrong');
+    sizes.forEach((size, n) =>
+      run.publish(jobOf(n), `m${n}`, size, { from: OLD + dice.int(0, 4) }),
+    );
+    await run.clock.advance(dice.int(0, 6000));
+    await run.board.cancel('wrong');
+    await run.drain(120_000);
+    await run.clock.advance(3000);
+
+    sizes.forEach((size, n) => {
+      const [minutes, rollups] = run.sums(`m${n}`);
+      expect(rollups).toBe(minutes);
+      if (jobOf(n) === 'right') expect(minutes).toBe(size);
+    });
+    const { messagesStored, messagesCancelled, pointsStored } = await run.job('wrong');
+    expect(messagesStored + messagesCancelled).toBe(12);
+    const minutes = sizes.map((_, n) => (jobOf(n) === 'wrong' ? run.sums(`m${n}`)[0] : 0));
+    expect(pointsStored).toBe(minutes.reduce((sum, count) => sum + count));
+    expect(run.pipeline.stats.lanes.backfill).toMatchObject({ heldPoints: 0, queuedPoints: 0 });
   });
 
   test('draws a warning if a worker was cut off with its messages', async () => {
