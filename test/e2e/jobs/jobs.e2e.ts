@@ -1,0 +1,117 @@
+import type { JobSummary } from '#jobs';
+import {
+  checkRollups,
+  type Influxd,
+  type Rig,
+  startInfluxd,
+  until,
+  type Worker,
+} from '../../support';
+import { useRigs } from '../../support/suite';
+import { DAY, readings } from '../scaling/shard-rig';
+
+const newRig = useRigs();
+const range = (length: number) => Array.from({ length }, (_, index) => index);
+/** Each of these characters means something to line protocol, InfluxQL, a page or a terminal. */
+const ODD_ID = 'Zürich, "june"=100% <b>\n\u001b[2J\'; DROP\\';
+
+let second: Influxd;
+beforeAll(async () => void (second = await startInfluxd()));
+afterAll(() => second.stop());
+
+async function served(worker: Worker, id: string): Promise<JobSummary | undefined> {
+  const jobs: JobSummary[] = JSON.parse((await worker.get('/jobs')).body);
+  return jobs.find((job) => job.id === id);
+}
+
+function publishJob(rig: Rig, id: string, bodies: unknown[]) {
+  return rig.feed.publishAll(bodies, { batch: id, 'sluice-job-total': String(bodies.length) });
+}
+
+test('two workers on two shards let a small job pass, and drop a cancelled one', async () => {
+  const rig = await newRig({ env: { JOB_ATTRIBUTE: 'batch' } });
+  await second.createDatabase({ name: rig.database });
+  const spillway = await rig.pubsub.createFeed();
+  const env = {
+    INFLUXDB_URL: undefined,
+    INFLUXDB_SHARDS: `a=${rig.influx.url},b=${second.url}`,
+    PUBSUB_SPILLWAY_TOPIC: spillway.topic,
+    PUBSUB_BACKFILL_SUBSCRIPTION: spillway.subscription,
+    INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 97,
+    BUCKET_CAPACITY_POINTS: 5000,
+    ROLLUP_FLUSH_INTERVAL_MS: 100,
+  };
+  const servers = [rig.influx, second];
+  const workers = await Promise.all([rig.startWorker(env), rig.startWorker(env)]);
+
+  // At this rate the large job would take over ten minutes.
+  await publishJob(
+    rig,
+    'wrong',
+    range(300).map((n) => readings(`w${n}`, DAY, 803)),
+  );
+  await until(async () => (await served(workers[0], 'wrong'))?.etaSeconds);
+  await publishJob(rig, ODD_ID, [
+    ...range(4).map((n) => readings(`s${n}`, DAY, 30)),
+    { deviceId: 'x' },
+  ]);
+  const small = {
+    id: ODD_ID,
+    state: 'done',
+    messagesStored: 4,
+    messagesTotal: 5,
+    pointsStored: 120,
+    deadLetters: 1,
+    etaSeconds: 0,
+  };
+  for (const worker of workers) {
+    await worker.until(async () => (await served(worker, ODD_ID))?.state === 'done');
+    expect(await served(worker, ODD_ID)).toMatchObject(small);
+  }
+  for (const method of ['POST', 'PUT', 'DELETE']) {
+    for (const path of ['/jobs', '/jobs/wrong', '/jobs/wrong/cancel']) {
+      expect((await fetch(workers[0].url + path, { method })).status).toBe(404);
+    }
+  }
+  expect(await served(workers[1], 'wrong')).toMatchObject({ state: 'running', messagesTotal: 300 });
+
+  const cancel = await rig.sluice(['jobs', 'cancel', 'wrong'], { env });
+  expect(cancel).toMatchObject({ code: 0, stdout: expect.stringContaining('discards') });
+  await rig.allAcked();
+  await until(() => rig.standIn.subscription(spillway.subscription).backlog === 0);
+  const ends = () => workers.flatMap(({ logs }) => logs).map(({ job, msg }) => [job, msg]);
+  await until(() => ends().some(([job, msg]) => job === 'wrong' && msg === 'A job is cancelled'));
+  expect(ends()).toContainEqual([ODD_ID, 'A job is done']);
+  await Promise.all(workers.map((worker) => worker.stop()));
+
+  let stored = 0;
+  for (const server of servers) {
+    expect((await checkRollups(server, rig.database)).differences).toEqual([]);
+    stored += await server.sum(rig.database, 'usage_1m');
+  }
+  const [json, table, unnamed, restarted] = await Promise.all([
+    rig.sluice(['jobs', '--json'], { env }),
+    rig.sluice(['jobs'], { env }),
+    rig.sluice(['jobs', 'cancel', ''], { env }),
+    rig.startWorker(env),
+  ]);
+  const jobs: JobSummary[] = JSON.parse(json.stdout);
+  const wrong = jobs.find(({ id }) => id === 'wrong')!;
+  expect(jobs).toHaveLength(2);
+  expect(jobs.find(({ id }) => id === ODD_ID)).toMatchObject(small);
+  expect(wrong).toMatchObject({ state: 'cancelled', pointsStored: stored - 120, etaSeconds: null });
+  expect(wrong.messagesStored + wrong.messagesCancelled).toBe(300);
+  expect(table.stdout.trimEnd().split('\n')).toHaveLength(3);
+  expect(table.stdout).not.toContain('\u001b');
+  expect(unnamed).toMatchObject({ code: 2, stderr: expect.stringContaining('unnamed job') });
+
+  // A worker that has just started looks for a cancellation before it reads a job's message.
+  await rig.feed.publish('not even JSON', { batch: 'wrong' });
+  await rig.publish(readings('u', DAY, 7));
+  await rig.allAcked();
+  expect(await served(restarted, 'wrong')).toMatchObject({
+    deadLetters: 0,
+    messagesCancelled: wrong.messagesCancelled + 1,
+  });
+  expect(await served(restarted, '')).toMatchObject({ pointsStored: 7, messagesTotal: null });
+});
