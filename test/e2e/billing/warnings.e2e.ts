@@ -124,7 +124,7 @@ describe("month's end", () => {
     site: string,
     from: number,
     to: number,
-    offset = (_: number) => 0,
+    offset: (hour: number) => number = () => 0,
   ) => ({
     deviceId,
     tags: { site },
@@ -146,6 +146,7 @@ describe("month's end", () => {
         month('clean', 'calm'),
         month('clean-too', 'calm'),
         month('swapped', 'north', (hour) => (hour >= 300 ? -4000 : 0)),
+        month('surged', 'north', (hour) => (hour >= 300 ? 500 : 0)),
         month('spiked', 'north', (hour) => (hour === 300 ? 1e6 : 0)),
         hourly('moved', 'north', -2, 400),
         hourly('moved', 'south', 400, HOURS),
@@ -184,6 +185,7 @@ describe("month's end", () => {
 
   test.each([
     ['swapped', HOURS - 1, /^fell by 3999 at 2024-03-13T12:00:00Z/],
+    ['surged', HOURS + 500, /^501 booked in one step/],
     ['spiked', HOURS, /^1 reading passed over/],
     ['away', HOURS - 216, /^216 unbooked: no reading for 9 days \(REGISTER_MAX_GAP\)/],
     ['away-at-the-end', 600, /^301 unbooked: no reading for 13 days \(REGISTER_MAX_GAP\)/],

@@ -1,7 +1,24 @@
-import { gapsOf, pointsOf, type Query, rounded, rowAt, silentDevicesOf, versionsOf } from '#audit';
+import {
+  gapsOf,
+  pointsOf,
+  type Query,
+  rounded,
+  type Row,
+  rowAt,
+  silentDevicesOf,
+  versionsOf,
+} from '#audit';
 import { counted, SluiceError } from '#common';
 import type { StoredRun } from '#influx';
-import { formatMinute, JOURNAL_TIER, MS_PER_MINUTE, printable, resolutionOf } from '#readings';
+import {
+  type Column,
+  formatMinute,
+  fromRowValue,
+  JOURNAL_TIER,
+  MS_PER_MINUTE,
+  printable,
+  resolutionOf,
+} from '#readings';
 import { SeriesColumns } from './columns';
 import type { Cell, Table } from './table';
 
@@ -41,6 +58,9 @@ const timeCell = ({ layout }: Query, minute: number): Cell => ({
   iso: formatMinute(minute, layout.zone),
 });
 
+const valueCells = (columns: readonly Column[], row: Row): Cell[] =>
+  row.map((value, at) => fromRowValue(columns[at], value));
+
 /** A time with its seconds, and with its milliseconds if it has any. */
 function instantCell({ layout }: Query, ms: number): Cell {
   const minute = formatMinute(Math.floor(ms / MS_PER_MINUTE), layout.zone);
@@ -62,7 +82,7 @@ export async function listVersions(listing: Listing): Promise<void> {
         ...labels,
         instantCell(listing, slotMs),
         instantCell(listing, publishedAtMs),
-        ...row,
+        ...valueCells(layout.fields, row),
       ]),
     );
   }
@@ -85,7 +105,11 @@ export async function listPoints(listing: Listing): Promise<void> {
       if (run.crowded.length > 0) crowded.add(run.series.deviceId);
       for (const [index, minute] of run.minutes.entries()) {
         const row = rowAt(run, index);
-        yield [...labels, timeCell(listing, minute), ...(tier === 0 ? row : rounded(layout, row))];
+        yield [
+          ...labels,
+          timeCell(listing, minute),
+          ...valueCells(stored, tier === 0 ? row : rounded(layout, row)),
+        ];
       }
     }
   }

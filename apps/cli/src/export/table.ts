@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { stringify } from 'csv-stringify/sync';
-import { printable } from '#readings';
+import { printable, type Value } from '#readings';
 import { write } from '../output';
 
 /** A time, which unlike other text is left for a spreadsheet to read as it likes. */
@@ -9,7 +9,7 @@ export interface Time {
 }
 
 /** Both null and NaN make an empty cell. */
-export type Cell = string | number | Time | null;
+export type Cell = Value | Time | null;
 
 const ROWS_PER_WRITE = 1000;
 
@@ -34,7 +34,7 @@ export function asText(text: string): string {
   return `=${pieces.map((piece) => `"${piece.replaceAll('"', '""')}"`).join('&')}`;
 }
 
-function plain(cell: Cell): string | number | null {
+function plain(cell: Cell): Value | null {
   if (typeof cell === 'object') return cell?.iso ?? null;
   return Number.isNaN(cell) ? null : cell;
 }
@@ -75,7 +75,7 @@ export class Table {
       row.map((cell, column) => (typeof cell === 'string' ? this.text(cell, column) : plain(cell))),
     );
     // In some locales a spreadsheet takes these for delimiters.
-    return stringify(records, { quoted_match: /[;\t\r]/ });
+    return stringify(records, { quoted_match: /[;\t\r]/, cast: { boolean: String } });
   }
 
   private text(given: string, column: number): string {

@@ -1,6 +1,6 @@
 import { type DeviceTotals, Groups, rounded, type Row, samplesOf, totalsOf } from '#audit';
 import { counted, SluiceError } from '#common';
-import { formatMinute } from '#readings';
+import { formatMinute, fromRowValue } from '#readings';
 import { SeriesColumns } from './columns';
 import { DeviceCount, type Listing } from './listings';
 import type { Cell } from './table';
@@ -37,7 +37,7 @@ function addToGroups(groups: Groups, { layout, range }: Listing, device: DeviceT
 /** Prints one row for each series or group. A device with no exact total gets no row at all. */
 export async function listTotals(listing: Listing): Promise<void> {
   const { layout, only, tagKeys, groupKeys, warningsForAll, warn } = listing;
-  const fields = layout.fields.map(({ name }) => name);
+  const fields = layout.aggregates.map(({ name }) => name);
   const after = ['samples', 'expected_samples', 'warnings'];
   const columns = new SeriesColumns(layout.deviceTag, tagKeys, { fields, after });
   const table = listing.openTable(groupKeys ? columns.headerWith(groupKeys) : columns.header);
@@ -47,7 +47,7 @@ export async function listTotals(listing: Listing): Promise<void> {
     return table.write(
       rows.map(({ labels, row, expectedSamples, warnings }) => [
         ...labels,
-        ...fields.map((_, column) => row.at(column) ?? null),
+        ...layout.aggregates.map((one) => fromRowValue(one, row.at(one.column) ?? NaN)),
         samplesOf(row),
         expectedSamples,
         warningsCell([...warningsForAll, ...warnings]),

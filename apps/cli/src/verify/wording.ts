@@ -8,7 +8,7 @@ import {
   type Row,
   type WindowFinding,
 } from '#audit';
-import { formatMinute, type Layout, printable, tagsOf } from '#readings';
+import { formatMinute, fromRowValue, type Layout, printable, tagsOf, type Value } from '#readings';
 
 /** What the summary calls each kind, and what to do about it. */
 export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: string }>> = {
@@ -85,9 +85,17 @@ const HELD = {
 } as const;
 
 /** The values that a finding's stored or expected rollup has, by column name. */
-function valuesOf({ resolutions }: Layout, tier: number, row?: Row): Record<string, number> | null {
-  const pairs = row?.map((value, at) => [resolutions[tier].columns[at].name, value] as const);
-  return pairs ? Object.fromEntries(pairs.filter(([, value]) => !Number.isNaN(value))) : null;
+function valuesOf({ resolutions }: Layout, tier: number, row?: Row): Record<string, Value> | null {
+  const pairs = resolutions[tier].columns.flatMap((column, at) => {
+    const value = fromRowValue(column, row?.[at] ?? NaN);
+    return value === null ? [] : [[column.name, value] as const];
+  });
+  return row ? Object.fromEntries(pairs) : null;
+}
+
+function shown(value: Value | null): string {
+  if (value === null) return 'none';
+  return typeof value === 'number' ? figure(value) : JSON.stringify(value);
 }
 
 function comparison(layout: Layout, { stored, expected, kind, tier }: WindowFinding): string {
@@ -95,15 +103,14 @@ function comparison(layout: Layout, { stored, expected, kind, tier }: WindowFind
   if (!stored || !expected || kind === 'off-edge') {
     const side = stored ? 'stored' : 'expected';
     const values = Object.entries(valuesOf(layout, tier, stored ?? expected) ?? {});
-    return `${side} ${values.map(([name, value]) => `${name} ${figure(value)}`).join(', ')}`;
+    return `${side} ${values.map(([name, value]) => `${name} ${shown(value)}`).join(', ')}`;
   }
-  const shown = (value: number): string => (Number.isNaN(value) ? 'none' : figure(value));
   return layout.resolutions[tier].columns
-    .flatMap(({ name, int }, column) =>
-      isEqual(stored[column], expected[column], int)
-        ? []
-        : `${name} ${shown(stored[column])}, expected ${shown(expected[column])}`,
-    )
+    .flatMap((column, at) => {
+      if (isEqual(stored[at], expected[at], column.int)) return [];
+      const [ours, right] = [stored, expected].map((row) => shown(fromRowValue(column, row[at])));
+      return `${column.name} ${ours}, expected ${right}`;
+    })
     .join('; ');
 }
 

@@ -22,6 +22,10 @@ export type OtherFunctions = Map<number, readonly RollupFunction[]>;
 /** A window whose rollup counts just the minutes that are stored. */
 type Complete = WindowRows & { readonly rollup: Row };
 
+/** A text or a boolean can have no other function than `last`. */
+const numericFields = ({ fields }: Layout): number[] =>
+  fields.flatMap(({ type }, field) => (type ? [] : field));
+
 /** The complete windows of the finest tier that has rollups. */
 function completeWindows(
   layout: Layout,
@@ -48,7 +52,8 @@ export function otherFunctionsOf(
   const { fields, registerGapMinutes } = layout;
   const all = completeWindows(layout, windows, stored);
   const found: OtherFunctions = new Map();
-  for (const [field, { fn: given }] of fields.entries()) {
+  for (const field of numericFields(layout)) {
+    const given = fields[field].fn;
     const fits = (fn: RollupFunction): ((window: Complete) => boolean) => {
       const under = createLayout({ fields: fields.map((f) => ({ ...f, fn })), registerGapMinutes });
       const { int } = under.resolutions[1].columns[field];
@@ -83,7 +88,7 @@ export async function findOtherFunctions(
   const { layout, windows } = reader;
   const series = piece.series.filter((one) => completeWindows(layout, windows, one).length > 0);
   // Any field may turn out to be a register, whose first rise begins before the piece.
-  await findPrevious(reader, { ...piece, series }, { fields: [...layout.fields.keys()] });
+  await findPrevious(reader, { ...piece, series }, { fields: numericFields(layout) });
   // What a fall books depends on the minutes around it, which are read only if they matter.
   const doubted = series.filter((one) => otherFunctionsOf(layout, windows, one).size > 0);
   const deviceIds = [...new Set(doubted.map((one) => one.series.deviceId))];
@@ -96,7 +101,9 @@ export function describeOtherFunctions({ fields }: Layout, found: OtherFunctions
     ([field, fns]) => `${fields[field].name} by ${fns.join(' or ')}, not by ${fields[field].fn}`,
   );
   const fitting = fields.map((given, field) => {
-    const other = { name: given.name, int: given.int, fn: found.get(field)?.[0] ?? given.fn };
+    const fn = found.get(field)?.[0] ?? given.fn;
+    const { name, int, required, further } = given;
+    const other = { name, int, required, fn, further: further?.filter((one) => one !== fn) };
     return formatField(found.has(field) ? other : given);
   });
   return `Stored rollups that hold all their minutes were made with another function than USAGE_FIELDS gives: ${causes.join('; ')}. USAGE_FIELDS=${fitting.join(',')} would fit`;

@@ -5,10 +5,11 @@ const TOLERANCE = 1e-9;
 /** Readings down to 0.0001 are multiples of this, and so is whatever adding them leaves. */
 const READING_GRAIN = 2 ** -66;
 
-/** Integers must be the same, and floats within the promised relative tolerance. */
+/** Integers and texts must be the same, and floats within the promised relative tolerance. */
 export function isEqual(a: number, b: number, int: boolean): boolean {
   if (a === b || (Number.isNaN(a) && Number.isNaN(b))) return true;
-  return !int && Math.abs(a - b) <= TOLERANCE * Math.min(Math.abs(a), Math.abs(b));
+  const areFloats = !int && Number.isFinite(a) && Number.isFinite(b);
+  return areFloats && Math.abs(a - b) <= TOLERANCE * Math.min(Math.abs(a), Math.abs(b));
 }
 
 /**
@@ -36,10 +37,11 @@ export function isResidue(total: number, terms: number): boolean {
 }
 
 /** Takes the noise out of a rollup's computed values. One reading's value keeps every digit. */
-export function rounded({ fields }: Layout, row: Row): number[] {
-  return row.map((value, column) => {
-    const fn = fields.at(column)?.fn;
-    if (fn === undefined || fn === 'min' || fn === 'max' || fn === 'last') return value;
-    return isResidue(value, samplesOf(row)) ? 0 : withoutNoise(value, samplesOf(row));
-  });
+export function rounded({ aggregates }: Layout, row: Row): number[] {
+  const [result, terms] = [[...row], samplesOf(row)];
+  for (const { fn, column } of row.length > 0 ? aggregates : []) {
+    if (fn === 'min' || fn === 'max' || fn === 'last') continue;
+    result[column] = isResidue(row[column], terms) ? 0 : withoutNoise(row[column], terms);
+  }
+  return result;
 }

@@ -10,7 +10,11 @@ export function endPoints(selection: Selection, end: End, count = 1): Promise<Se
   const { columns } = resolutionOf(selection.reader.layout, selection.tier);
   const names = columns.map(({ name }) => field(name)).join(',');
   const order = end === 'last' ? ' ORDER BY time DESC' : '';
-  return select(selection, (from) => `SELECT ${names} ${from} GROUP BY *${order} LIMIT ${count}`);
+  return select(
+    selection,
+    (from) => `SELECT ${names} ${from} GROUP BY *${order} LIMIT ${count}`,
+    columns,
+  );
 }
 
 /** A series with the minutes of its first and last points. */

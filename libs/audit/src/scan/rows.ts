@@ -1,4 +1,4 @@
-import { lowerBound, type Rows, type Windows } from '#readings';
+import { type Layout, lowerBound, type Rows, type Windows } from '#readings';
 import type { WindowRows } from '#rollup';
 
 /** One point's values, in the order of its tier's columns. NaN stands for a missing value. */
@@ -23,6 +23,10 @@ export function sliced({ minutes, values }: Rows, from: number, to = minutes.len
 
 /** How many minutes a rollup holds, or 0 if it does not say. */
 export const samplesOf = (row: Row | undefined): number => row?.at(-1) || 0;
+
+/** Whether a rollup's column holds its samples or a mean's count, and not a field's value. */
+export const isCount = ({ aggregates }: Layout, column: number): boolean =>
+  !aggregates.some((aggregate) => aggregate.column === column);
 
 /** The rows under a window, and the rollup that is stored for it. Either may be absent. */
 export interface StoredWindow extends WindowRows {

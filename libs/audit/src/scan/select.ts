@@ -1,6 +1,6 @@
 import { fromDevices, tagKeys } from '#influx';
 import { acquireAll } from '#leaky-bucket';
-import { type Series, seriesKey } from '#readings';
+import { type Column, type Series, seriesKey, toRowValue } from '#readings';
 import type { Range } from './range';
 import type { ShardReader } from './shard-reader';
 
@@ -20,17 +20,21 @@ export interface Selection {
 /** Some devices of one shard over a range, at no tier in particular. */
 export type Batch = Omit<Selection, 'tier'>;
 
-/** One row of an answer. A cell that holds no number is NaN. */
+/** One row of an answer. A cell that holds no value of its column's type is NaN. */
 export interface Selected {
   readonly series: Series;
   readonly minute: number;
   readonly cells: number[];
 }
 
-/** Has InfluxDB answer a statement, which is built around the selection's `FROM ... WHERE ...`. */
+/**
+ * Has InfluxDB answer a statement, which is built around the selection's `FROM ... WHERE ...`.
+ * The cells are numbers unless `columns` gives their types.
+ */
 export async function select(
   { reader, tier, deviceIds, range: { from, to }, isLookup }: Selection,
   statementOf: (source: string) => string,
+  columns: readonly Pick<Column, 'type'>[] = [],
 ): Promise<Selected[]> {
   if (deviceIds.length === 0 || from >= to) return [];
   const { store, layout } = reader;
@@ -43,7 +47,7 @@ export async function select(
     return values.map(([seconds, ...cells]) => ({
       series,
       minute: Math.floor(Number(seconds) / 60),
-      cells: cells.map((cell) => (typeof cell === 'number' ? cell : NaN)),
+      cells: cells.map((cell, at) => toRowValue(columns.at(at) ?? {}, cell)),
     }));
   });
 }

@@ -21,10 +21,11 @@ function contradicts({ layout }: Query, theirs: Sum, ours: Sum | undefined): boo
   if (!ours || !theirs.counted || samplesOf(theirs.row) > samplesOf(ours.row)) return true;
   // A tier with fewer samples has lost points or began later, and proves nothing.
   if (theirs.mostSamples < samplesOf(ours.row)) return false;
-  return layout.fields.some(({ fn, int }, index) => {
-    const cancels = [theirs, ours].every(({ row }) => isResidue(row[index], samplesOf(row)));
-    if (isRegister(layout.fields[index]) || cancels) return false;
-    return !isEqual(theirs.row[index], ours.row[index], int && fn !== 'mean');
+  return layout.aggregates.some((aggregate) => {
+    const { int, type, column } = aggregate;
+    const cancels = [theirs, ours].every(({ row }) => isResidue(row[column], samplesOf(row)));
+    if (isRegister(aggregate) || (cancels && !type)) return false;
+    return !isEqual(theirs.row[column], ours.row[column], int);
   });
 }
 

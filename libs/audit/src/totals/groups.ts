@@ -1,6 +1,6 @@
 import { type Layout, type Series, tagsOf } from '#readings';
 import { rounded } from '../functions/precision';
-import { type Row, samplesOf } from '../scan/rows';
+import { isCount, type Row, samplesOf } from '../scan/rows';
 import { groupedBy } from '../scan/select';
 import { addUp } from './arithmetic';
 import { overflowOf, type Total } from './totals';
@@ -58,18 +58,17 @@ export class Groups {
     return sorted.map(([, { row = [], warnings, ...group }]) => {
       const problem = overflowOf(this.layout, row);
       if (!problem) return { ...group, row: rounded(this.layout, row), warnings };
-      const counts = row.map((value, column) => (column < this.layout.fields.length ? NaN : value));
+      const counts = row.map((value, column) => (isCount(this.layout, column) ? value : NaN));
       return { ...group, row: counts, warnings: [problem, ...warnings] };
     });
   }
 
   private combine(rows: readonly Row[]): Row {
+    if (rows.length === 1) return rows[0];
+    const total = [...addUp(this.layout, rows)];
     // Totals carry no time, so among several series none is the last.
-    const total = addUp(this.layout, rows);
-    if (rows.length === 1) return total;
-    return total.map((value, column) =>
-      this.layout.fields.at(column)?.fn === 'last' ? NaN : value,
-    );
+    for (const { fn, column } of this.layout.aggregates) if (fn === 'last') total[column] = NaN;
+    return total;
   }
 
   private labelsOf({ deviceId, key }: Series): (string | null)[] {

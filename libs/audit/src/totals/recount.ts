@@ -112,9 +112,10 @@ class WindowAdder {
   }
 
   private isCounted(row: Row): boolean {
-    const { fields } = this.layout;
-    const means = row.filter((_, index) => fields.at(index)?.fn === 'mean');
-    const weighted = means.every((mean, nth) => Number.isNaN(mean) || row[fields.length + nth] > 0);
+    const weighted = this.layout.aggregates.every(
+      ({ column, countColumn }) =>
+        countColumn === undefined || Number.isNaN(row[column]) || row[countColumn] > 0,
+    );
     return weighted && samplesOf(row) > 0;
   }
 

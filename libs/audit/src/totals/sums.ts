@@ -1,5 +1,5 @@
 import { field } from '#influx';
-import { isRegister, type Series } from '#readings';
+import { type Column, isRegister, type Series } from '#readings';
 import { samplesOf } from '../scan/rows';
 import { payForValues, select, type Selection } from '../scan/select';
 
@@ -10,61 +10,92 @@ export interface Sum {
   readonly row: number[];
   /** InfluxQL counts fields and not points, so the samples of minutes are only a lower bound. */
   readonly mostSamples: number;
-  /** Every rollup under it has its samples and its means' counts. */
+  /** Every rollup under it has its samples, its means' counts and its further functions. */
   readonly counted: boolean;
-  /** The summed fields that some of its rollups have, and others lack. */
-  readonly patchy?: readonly number[];
+  /** The names of the sums that some of its rollups have, and others lack. */
+  readonly patchy?: readonly string[];
 }
 
 /** Has InfluxDB add up each series, so that no points are sent. The result is by series key. */
 export async function sumsOf(selection: Selection): Promise<Map<string, Sum>> {
-  const { reader, tier } = selection;
-  const { fields, resolutions } = reader.layout;
-  const { columns, minutes } = resolutions[tier];
-  const names = columns.map(({ name }) => field(name));
-  const calls = names.flatMap((name, column) => {
-    const own = fields.at(column);
-    return [`${!own || isRegister(own) ? 'sum' : own.fn}(${name})`, `count(${name})`];
-  });
-  const found = await select(selection, (from) => `SELECT ${calls.join(',')} ${from} GROUP BY *`);
-  const means = fields.flatMap(({ fn }, index) => (fn === 'mean' ? [index] : []));
-  const sums = new Map<string, Sum>();
-  let values = 0;
-  for (const { series, cells } of found) {
-    const row = columns.map((_, column) => cells[2 * column]);
-    const counts = columns.map((_, column) => cells[2 * column + 1] || 0);
-    const [most, all] = [Math.max(...counts), counts.reduce((sum, count) => sum + count)];
-    values += all;
-    if (most === 0) continue;
-    if (tier === 0) {
-      const totals = row.map((value, index) => (isRegister(fields[index]) ? NaN : value));
-      const whole = [...totals, ...means.map((index) => counts[index] || NaN), most];
-      sums.set(series.key, { series, row: whole, mostSamples: all, counted: true });
-    } else {
-      const weighted = means.every((index, nth) => counts[index] === counts[fields.length + nth]);
-      const counted = weighted && counts.at(-1) === most;
-      const patchy = [...fields.keys()].filter(
-        (index) => fields[index].fn === 'sum' && counts[index] > 0 && counts[index] < most,
-      );
-      sums.set(series.key, { series, row, mostSamples: samplesOf(row), counted, patchy });
+  const sums = await (selection.tier === 0 ? sumsOfMinutes : sumsOfRollups)(selection);
+  return new Map(sums.map((sum) => [sum.series.key, sum]));
+}
+
+interface Answer {
+  readonly series: Series;
+  /** For each stored column that was asked for, what its function gave, and from how many values. */
+  readonly values: number[];
+  readonly counts: number[];
+}
+
+async function ask(
+  selection: Selection,
+  calls: readonly (Column & { fn: string })[],
+): Promise<Answer[]> {
+  const list = calls.map(({ fn, name }) => `${fn}(${field(name)}),count(${field(name)})`).join(',');
+  const types = calls.flatMap((column) => [column, {}]);
+  const found = await select(selection, (from) => `SELECT ${list} ${from} GROUP BY *`, types);
+  const answers = found.map(({ series, cells }) => ({
+    series,
+    values: calls.map((_, at) => cells[2 * at]),
+    counts: calls.map((_, at) => cells[2 * at + 1] || 0),
+  }));
+  await payForValues(selection.reader, added(answers.flatMap(({ counts }) => counts)));
+  return answers.filter(({ counts }) => added(counts) > 0);
+}
+
+const added = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
+
+async function sumsOfMinutes(selection: Selection): Promise<Sum[]> {
+  const { fields, aggregates } = selection.reader.layout;
+  const calls = aggregates.map((one) => ({
+    ...fields[one.field],
+    fn: isRegister(one) ? 'sum' : one.fn,
+  }));
+  return (await ask(selection, calls)).map(({ series, values, counts }) => {
+    const row: number[] = [];
+    for (const [at, aggregate] of aggregates.entries()) {
+      row[aggregate.column] = isRegister(aggregate) ? NaN : values[at];
+      if (aggregate.countColumn !== undefined) row[aggregate.countColumn] = counts[at] || NaN;
     }
-  }
+    row.push(Math.max(...counts));
+    return { series, row, mostSamples: added(counts.slice(0, fields.length)), counted: true };
+  });
+}
+
+async function sumsOfRollups(selection: Selection): Promise<Sum[]> {
+  const { reader, tier } = selection;
+  const { aggregates, resolutions } = reader.layout;
+  const { columns } = resolutions[tier];
+  const calls = columns.map((column) => ({ ...column, fn: 'sum' }));
+  for (const one of aggregates) if (!isRegister(one)) calls[one.column].fn = one.fn;
+  const answers = await ask(selection, calls);
+
   // A mean of rollups is weighted by their counts, and only a subquery can add up products.
-  for (const [nth, index] of tier > 0 && sums.size > 0 ? means.entries() : []) {
-    await payForValues(reader, values);
-    const countColumn = fields.length + nth;
-    const product = `${names[index]}*${names[countColumn]} AS "product"`;
-    const answer = await select(
+  for (const { name, column, countColumn } of answers.length > 0 ? aggregates : []) {
+    if (countColumn === undefined) continue;
+    const product = `${field(name)}*${field(columns[countColumn].name)} AS "product"`;
+    const found = await select(
       selection,
       (from) => `SELECT sum("product") FROM (SELECT ${product} ${from} GROUP BY *) GROUP BY *`,
     );
-    const products = new Map(answer.map(({ series, cells }) => [series.key, cells[0]]));
-    values = 0;
-    for (const [key, { row }] of sums) {
-      row[index] = (products.get(key) ?? NaN) / row[countColumn];
-      values += (2 * samplesOf(row)) / minutes;
+    const products = new Map(found.map(({ series, cells }) => [series.key, cells[0]]));
+    for (const { series, values } of answers) {
+      values[column] = (products.get(series.key) ?? NaN) / values[countColumn];
     }
+    await payForValues(reader, 2 * added(answers.map(({ counts }) => counts[column])));
   }
-  await payForValues(reader, values);
-  return sums;
+
+  return answers.map(({ series, values: row, counts }) => {
+    const most = Math.max(...counts);
+    const isWhole = aggregates.every(({ field: first, column, countColumn = column }) =>
+      [column, countColumn].every((at) => counts[at] === counts[first]),
+    );
+    const patchy = aggregates
+      .filter(({ fn, column }) => fn === 'sum' && counts[column] > 0 && counts[column] < most)
+      .map(({ name }) => name);
+    const counted = isWhole && counts.at(-1) === most;
+    return { series, row, mostSamples: samplesOf(row), counted, patchy };
+  });
 }

@@ -79,9 +79,7 @@ export async function* totalsOf(
         ?.some((rise, field) => !isSameRise(row[field] || 0, rise));
       const warnings = [
         ...warningsOf(layout, eventsFor(series, events, samplesOf(row) < expectedSamples)),
-        ...patchy.map(
-          (field) => `${layout.fields[field].name} is missing from windows that hold other fields`,
-        ),
+        ...patchy.map((name) => `${name} is missing from windows that hold other fields`),
         ...(disputed.has(series.deviceId) || isStale ? [TIERS_DISAGREE] : []),
       ];
       return { series, row, expectedSamples, warnings };
@@ -160,10 +158,10 @@ function tierFor({ layout, range, horizons, tier: asked }: Query): number {
   );
 }
 
-export function overflowOf({ fields }: Layout, row: Row = []): string | undefined {
-  const over = fields.find(
-    ({ fn, int }, index) =>
-      Math.abs(row[index]) > (int && fn !== 'mean' ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),
+export function overflowOf({ aggregates }: Layout, row: Row = []): string | undefined {
+  const over = aggregates.find(
+    ({ int, type, column }) =>
+      !type && Math.abs(row[column]) > (int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),
   );
   return over && `the total of ${over.name} is too large to be exact. Total shorter ranges`;
 }

@@ -2,7 +2,7 @@ import { type Layout, lowerBound, type Rows, type Windows } from '#readings';
 import { readingsBefore, type RegisterEvent, registerFields, rollUp, type Steps } from '#rollup';
 import { isEqual } from '../functions/precision';
 import { stepsOf } from '../scan/registers';
-import { pairWindows, type Row, rowAt, type StoredWindow } from '../scan/rows';
+import { isCount, pairWindows, type Row, rowAt, type StoredWindow } from '../scan/rows';
 import type { StoredSeries } from '../scan/series';
 import { isRepairable, type WindowFinding } from './findings';
 import { checkMinutes } from './journal-check';
@@ -115,8 +115,10 @@ export class RollupCheck {
     }
 
     // Another program's rollups below may have no counts to add up.
-    const compared = tier > 1 && lacksCounts(window) ? layout.fields.length : columns.length;
-    const differing = [...columns.keys()].filter((column) => column < compared && differs(column));
+    const skipsCounts = tier > 1 && lacksCounts(window);
+    const differing = [...columns.keys()].filter(
+      (column) => differs(column) && !(skipsCounts && isCount(layout, column)),
+    );
     if (differing.length === 0) return stored;
     // A write merges fields, so none can take away a value that has no minutes under it.
     const mendable = differing.filter((column) => has(expected, column));
@@ -124,9 +126,7 @@ export class RollupCheck {
       find('no-minutes');
       return stored;
     }
-    const onlyCounts = mendable.every(
-      (column) => column >= layout.fields.length && !has(stored, column),
-    );
+    const onlyCounts = mendable.every((column) => isCount(layout, column) && !has(stored, column));
     const finding = find(!stored ? 'missing' : onlyCounts ? 'missing-counts' : 'wrong-values');
     if (end <= closedBefore) finding.held = 'closed';
     else if (outlivesMinutes && !onlyCounts) finding.held = 'expired';

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sleep, systemClock } from '#common';
 import { type Event, seriesOf, type TwoSeries } from '../events/event';
 import { eventsOf } from '../events/events';
 import { Screened } from '../events/screen';
 import { findOtherFunctions } from '../functions/other-function';
 import { widened } from '../scan/range';
-import type { Row } from '../scan/rows';
+
 import { type Piece, readPiece, readPieces } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import {
@@ -21,8 +22,6 @@ import { Repairer } from './repairer';
 
 /** This many findings may wait for their second read while the scan goes on. */
 const MOST_WAITING = 50_000;
-
-const same = (a?: Row, b?: Row): boolean => a?.join() === b?.join();
 
 /**
  * Verifies one shard, a batch of devices and a day at a time. A worker may be about to roll up a
@@ -135,7 +134,9 @@ export class Verifier {
     const confirmed = suspects.filter((first) => {
       const again = second.get(windowKey(first));
       if (!again) return false;
-      const still = same(first.expected, again.expected) && same(first.stored, again.stored);
+      const still =
+        isDeepStrictEqual(first.expected, again.expected) &&
+        isDeepStrictEqual(first.stored, again.stored);
       if (!still) summary.counts.changingWindows++;
       return still;
     });
@@ -157,7 +158,8 @@ export class Verifier {
     for (const finding of findings) {
       const again = left.get(windowKey(finding));
       // New minutes since the repair are their writer's to roll up.
-      const overtaken = isRepairable(finding) && !same(finding.expected, again?.expected);
+      const overtaken =
+        isRepairable(finding) && !isDeepStrictEqual(finding.expected, again?.expected);
       finding.repaired = !again || (overtaken && finding.failure === undefined);
       if (finding.repaired || !isRepairable(finding)) continue;
       finding.failure ??=
