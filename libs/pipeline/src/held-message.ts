@@ -142,6 +142,10 @@ export class HeldRun implements Run, QueuedRun {
     return this.message.job;
   }
 
+  addFault(fault: Fault): void {
+    this.message.addFault({ ...fault, deviceId: this.deviceId });
+  }
+
   firstRows(count: number): HeldRun {
     const { series, minutes, values, points } = this;
     const rows = {

@@ -280,7 +280,7 @@ export class Pipeline {
   /** A shard calls this when it has written some minutes, or InfluxDB has refused them for good. */
   minutesWritten(shard: Shard, slices: readonly SliceOf<HeldRun>[], fault?: Fault): void {
     for (const slice of slices) {
-      if (fault) slice.run.message.addFault(fault);
+      if (fault) slice.run.addFault(fault);
       else this.admission.overtaking?.stored(slice, shard.bucket);
     }
     // Refused points are rolled up too, because InfluxDB may have stored them all the same.
@@ -289,8 +289,9 @@ export class Pipeline {
   }
 
   /** A shard calls this when all the rollups of some minutes are stored, or one is refused for good. */
-  rolledUp({ run: { message }, from, to }: SliceOf<HeldRun>, fault?: Fault): void {
-    if (fault) message.addFault(fault);
+  rolledUp({ run, from, to }: SliceOf<HeldRun>, fault?: Fault): void {
+    const { message } = run;
+    if (fault) run.addFault(fault);
     message.pointsLeft -= to - from;
     if (message.pointsLeft === 0) message.wake();
   }

@@ -64,8 +64,11 @@ export class Settlement {
     if (this.unsaved.delete(message)) this.unsavedBytes -= message.delivery.data.length;
     if (this.unsaved.size === 0) this.lastFailure = undefined;
     const messageId = message.delivery.id;
-    this.context.observer?.deadLettered(faults[0], messageId);
-    this.log.warn(faults[0].reason, { ...faults[0], messageId }, 'Dead-lettered');
+    // A body that cannot be read names no device, but its attribute may.
+    const deviceId = faults[0].deviceId ?? message.delivery.attributes.deviceId;
+    const fault = { ...faults[0], deviceId };
+    this.context.observer?.deadLettered(fault, messageId);
+    this.log.warn(fault.reason, { ...fault, messageId }, 'Dead-lettered');
     return 'dead-lettered';
   }
 
