@@ -1,15 +1,11 @@
 import { FakeClock } from '#common';
 import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
 import { LocalAllowance } from '#leaky-bucket';
-import { createDecoder, createLayout, type DecoderOptions, isSampled } from '#readings';
+import { createDecoder, createLayout, isSampled } from '#readings';
 import { Pipeline, type PipelineSettings } from './pipeline';
 import { Dice } from '../../../test/simulation/dice';
 import { MemoryBroker, MemoryStore } from '../../../test/simulation';
-
-const layout = createLayout();
-const NOW = new FakeClock().wallMs() / 60_000;
-const OLD = NOW - 100_000;
-const range = (length: number) => Array.from({ length }, (_, index) => index);
+import { layout, NOW, OLD, range } from '../../../test/support/pipeline-rig';
 
 class MemoryJobStore implements JobStore {
   readonly reports = new Map<string, JobReport>();
@@ -43,10 +39,9 @@ class MemoryJobStore implements JobStore {
 
 interface Options extends Partial<PipelineSettings> {
   spillway?: boolean;
-  decoder?: DecoderOptions;
 }
 
-async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
+async function start({ spillway = true, ...overrides }: Options = {}) {
   const clock = new FakeClock();
   const broker = new MemoryBroker(clock);
   const store = new MemoryStore(clock);
@@ -70,15 +65,19 @@ async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
     livePointsPerMinute: 120,
     ...overrides,
   };
-  const decoded = { messages: 0 };
+  const decoded = { messages: 0, mapped: 0 };
+  const mapUnchanged = <T>(given: T) => {
+    decoded.mapped += [given].flat().length;
+    return Promise.resolve(given);
+  };
 
   function startWorker() {
     const jobs = new JobTracker({ attribute: 'sluice-job', stores: jobStores, clock, log });
-    const real = createDecoder(settings.layout, decoder);
+    const real = createDecoder(settings.layout, { samplePercent: settings.samplePercent });
     const pipeline = new Pipeline(
       {
         decoder: {
-          ...real,
+          reshape: settings.samplePercent === undefined ? undefined : mapUnchanged,
           decode: (...args) => (decoded.messages++, real.decode(...args)),
         },
         shards: [{ name: 'a', store, allowance: new LocalAllowance(clock, settings.rate, 0.1) }],
@@ -130,7 +129,7 @@ async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
   return {
     ...worker,
     ...{ clock, broker, board, jobStores, logs, warnings, spills, faults, decoded },
-    ...{ startWorker, send, rows, store },
+    ...{ startWorker, send, rows, store, settings },
     publish(
       job: string,
       deviceId: string,
@@ -152,6 +151,8 @@ async function start({ spillway = true, decoder, ...overrides }: Options = {}) {
     },
   };
 }
+
+const TENTH = { rate: 100, capacityPoints: 5000 };
 
 describe('jobs share the backfill rate', () => {
   test('equally, however many devices each has, and whichever filled the lane', async () => {
@@ -186,17 +187,15 @@ describe('jobs share the backfill rate', () => {
 });
 
 describe('sampling', () => {
-  const decoder = { samplePercent: 50, mapping: '{"deviceId": id, "timestamp": t, "usage": u}' };
   const devices = range(20).map((n) => `m${n}`);
   const kept = devices.filter((id) => isSampled(id, 50));
+  const readingOf = (deviceId: string) => ({ deviceId, timestamp: OLD * 60, usage: 1 });
 
   test('skips a message unmapped if its attribute gives the device', async () => {
-    const run = await start({ decoder, samplePercent: 50 });
-    for (const id of devices) {
-      run.send({ id, t: OLD * 60, u: 1 }, { deviceId: id });
-    }
+    const run = await start({ samplePercent: 50 });
+    for (const id of devices) run.send(readingOf(id), { deviceId: id });
     await run.drain();
-    expect(run.decoded.messages).toBe(kept.length);
+    expect(run.decoded.mapped).toBe(kept.length);
     expect(run.pipeline.stats.outcomes).toMatchObject({
       stored: kept.length,
       discarded: 20 - kept.length,
@@ -204,17 +203,33 @@ describe('sampling', () => {
   });
 
   test('stops trusting the attribute once the mapping gives another device', async () => {
-    const run = await start({ decoder, samplePercent: 50 });
+    const run = await start({ samplePercent: 50 });
     const skipped = devices.find((id) => !kept.includes(id))!;
     for (const [id, deviceId] of [
       [kept[0], kept[1]],
       [kept[2], skipped],
     ]) {
-      run.send({ id, t: OLD * 60, u: 1 }, { deviceId });
+      run.send(readingOf(id), { deviceId });
       await run.drain();
       expect(run.sums(id)).toEqual([1, 1]);
     }
   });
+});
+
+test('a dead letter names the device that InfluxDB refused, or else that of its attribute', async () => {
+  const run = await start();
+  const devices: unknown[] = [];
+  const quiet = () => undefined;
+  run.pipeline.observe({
+    wrote: quiet,
+    stored: quiet,
+    deadLettered: ({ deviceId }) => devices.push(deviceId),
+  });
+  run.send('unreadable', { deviceId: 'garbled' });
+  run.store.refuses = (tier, { key }) => key === `device_id=tier${tier}`;
+  for (const id of ['tier0', 'fine', 'tier1']) run.publish('june', id, 1);
+  await run.drain();
+  expect(devices.sort()).toEqual(['garbled', 'tier0', 'tier1']);
 });
 
 describe('a small job starts within seconds', () => {
@@ -222,23 +237,23 @@ describe('a small job starts within seconds', () => {
     ['while the large one is still on the main subscription', 0, false],
     ['when the lane is full of what the spillway gave back', 100_000, true],
   ])('%s', async (_, afterMs, spillsAgain) => {
-    const run = await start();
-    for (const n of range(400)) run.publish('large', `l${n}`, 1000);
+    const run = await start(TENTH);
+    for (const n of range(400)) run.publish('large', `l${n}`, 100);
     await run.clock.advance(afterMs);
     expect(run.spills.filter(({ source }) => source === 'backfill')).toEqual([]);
-    for (const n of range(8)) run.publish('small', `s${n}`, 1000, { total: 8 });
+    for (const n of range(8)) run.publish('small', `s${n}`, 100, { total: 8 });
     await run.clock.advance(3000);
     expect((await run.job('small')).pointsStored).toBeGreaterThan(0);
-    expect(run.pipeline.stats.lanes.backfill.heldPoints).toBeLessThanOrEqual(40_000);
+    expect(run.pipeline.stats.lanes.backfill.heldPoints).toBeLessThanOrEqual(4000);
     await run.clock.advance(17_000);
-    expect(await run.job('small')).toMatchObject({ state: 'done', pointsStored: 8000 });
+    expect(await run.job('small')).toMatchObject({ state: 'done', pointsStored: 800 });
 
     await run.drain();
     expect(run.spills.filter(({ job }) => job === 'small')).toEqual([]);
     const again = run.spills.filter(({ source }) => source === 'backfill').length;
     expect(again > 0).toBe(spillsAgain);
     expect(again).toBeLessThanOrEqual(8);
-    for (const n of range(400)) expect(run.sums(`l${n}`)).toEqual([1000, 1000]);
+    for (const n of range(400)) expect(run.sums(`l${n}`)).toEqual([100, 100]);
   });
 
   test('behind one message that is larger than the lane, and cannot be spilled', async () => {
@@ -260,19 +275,19 @@ describe('a small job starts within seconds', () => {
   });
 
   test("a large job's messages are spilled unread, and are stored if that fails", async () => {
-    const run = await start();
-    for (const n of range(150)) run.publish('large', `l${n}`, 1000);
+    const run = await start(TENTH);
+    for (const n of range(150)) run.publish('large', `l${n}`, 100);
     run.faults.spill = true;
     await run.clock.advance(1000);
     run.faults.spill = false;
     await run.drain();
-    for (const n of range(150)) expect(run.sums(`l${n}`)).toEqual([1000, 1000]);
+    for (const n of range(150)) expect(run.sums(`l${n}`)).toEqual([100, 100]);
 
-    for (const n of range(40)) run.publish('next', `n${n}`, 1000);
+    for (const n of range(40)) run.publish('next', `n${n}`, 100);
     await run.clock.advance(100);
     run.spills.length = 0;
     const before = run.decoded.messages;
-    for (const n of range(50)) run.publish('next', `o${n}`, 1000);
+    for (const n of range(50)) run.publish('next', `o${n}`, 100);
     await run.clock.advance(100);
     // Each is decoded once, on its return from the spillway, and then waits.
     expect([run.spills.length, run.decoded.messages - before]).toEqual([50, 50]);
@@ -281,10 +296,10 @@ describe('a small job starts within seconds', () => {
 
 describe('a cancelled job', () => {
   test('ends within seconds, unread, and what it stored is rolled up', async () => {
-    const run = await start({ rate: 70 });
-    for (const n of range(1000)) run.publish('wrong', `w${n}`, 2003, { total: 1000 });
-    run.publish('right', 'r', 5000);
-    await run.clock.advance(60_000);
+    const run = await start({ rate: 70, capacityPoints: 5000 });
+    for (const n of range(1000)) run.publish('wrong', `w${n}`, 203, { total: 1000 });
+    run.publish('right', 'r', 700);
+    await run.clock.advance(4000);
     await run.board.cancel('wrong');
     await run.clock.advance(2100);
     const [decoded, { pointsStored }] = [run.decoded.messages, await run.job('wrong')];
@@ -300,9 +315,24 @@ describe('a cancelled job', () => {
     expect(sums.filter(([minutes, rollups]) => minutes !== rollups)).toEqual([]);
     expect(sums.some(([minutes]) => minutes % 5 !== 0)).toBe(true);
     expect(sums.reduce((sum, [minutes]) => sum + minutes, 0)).toBe(job.pointsStored);
-    expect(run.sums('r')).toEqual([5000, 5000]);
+    expect(run.sums('r')).toEqual([700, 700]);
     expect(run.pipeline.stats.lanes.backfill).toMatchObject({ heldPoints: 0, queuedPoints: 0 });
     expect(run.logs.filter(({ message }) => message === 'A job is cancelled')).toHaveLength(1);
+  });
+
+  test.each([true, false])('ends while backfill is paused (spillway: %s)', async (spillway) => {
+    const run = await start({ rate: 70, capacityPoints: 5000, spillway });
+    for (const n of range(500)) run.publish('wrong', `w${n}`, 203);
+    await run.clock.advance(1250);
+    run.pipeline.tune({ ...run.settings, backfillRate: 0 });
+    await run.clock.advance(120_000);
+    const [stored] = run.sums('w0');
+    expect(stored % 5).not.toBe(0);
+    expect(await run.job('wrong')).toMatchObject({ state: 'running' });
+    await run.board.cancel('wrong');
+    await run.drain(5000);
+    expect(run.sums('w0')).toEqual([stored, stored]);
+    expect(run.pipeline.stats.outcomes.cancelled).toBe(500);
   });
 
   test('has exact rollups if it is cancelled while no worker runs, and stores no more', async () => {
