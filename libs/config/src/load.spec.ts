@@ -184,6 +184,7 @@ describe('rules across settings', () => {
     [{ MEASUREMENT_NAMES: '1m=usage_5m' }, 'two kinds of point'],
     [{ USAGE_FIELDS: 'samples:sum' }, 'two things as samples'],
     [{ USAGE_FIELDS: 'v:mean,v_count:sum' }, 'two things as v_count'],
+    [{ USAGE_FIELDS: 'v:mean+max,v_max:max' }, 'two things as v_max'],
   ])('refuse %j', (env, problem) => {
     expect(problemsOf(env)).toEqual([expect.stringContaining(problem)]);
   });

@@ -1,4 +1,4 @@
-import { createLayout, type RollupFunction } from '#readings';
+import { createLayout, type RollupFunction, toRowValue } from '#readings';
 import { ReplacementWatch } from './replacements';
 
 const MINUTE = 29_000_000;
@@ -55,4 +55,15 @@ describe('a second reading of a series', () => {
     report(130);
     expect(noted.length).toBeGreaterThan(20_000);
   });
+});
+
+test('tells a repeated text from another text', () => {
+  const status = { name: 'status', fn: 'last', int: false, type: 'text' } as const;
+  const note = jest.fn();
+  const watch = new ReplacementWatch(createLayout({ fields: [status] }), { note });
+  const series = { deviceId: 'm', key: 'device_id=m' };
+  for (const text of ['ok', 'ok', 'low']) {
+    watch.see({ series, minutes: [MINUTE], values: [toRowValue(status, text)] });
+  }
+  expect(note.mock.calls).toEqual([['other-value', 'm']]);
 });

@@ -31,8 +31,10 @@ export class ReplacementWatch {
       let differs = false;
       let severalReadings = false;
       for (let field = 0; field < fields.length; field++) {
-        const value = values[row * fields.length + field];
-        if (Number.isNaN(value)) continue;
+        const given = values[row * fields.length + field];
+        if (Number.isNaN(given)) continue;
+        // The table holds only numbers, so a text's hash stands for it.
+        const value = typeof given === 'string' ? hash32(given) : given;
         const at = ((place + field) & (ENTRIES - 1)) * ENTRY_WIDTH;
         if (table[at] === fingerprint + field) {
           differs ||= table[at + 1] !== value;

@@ -13,7 +13,7 @@ import {
   type Withheld,
 } from '#dead-letters';
 import { layoutWarnings } from '#influx';
-import { printable } from '#readings';
+import { printable, quote } from '#readings';
 import { settingsFor } from '../command';
 import { printJson, warn } from '../output';
 
@@ -45,8 +45,9 @@ function printCensus(title: string, { total, sources, reasons }: Census): void {
 }
 
 function printWithheld({ series, time, field, value, stored }: Withheld): void {
-  const why = stored === null ? 'a later dead letter has that minute' : `${stored} is stored`;
-  console.log(`Withheld: ${printable(series, 500)} ${time} ${field}=${value}, as ${why}`);
+  const why =
+    stored === null ? 'a later dead letter has that minute' : `${quote(stored)} is stored`;
+  console.log(`Withheld: ${printable(series, 500)} ${time} ${field}=${quote(value)}, as ${why}`);
 }
 
 function printRetry({ topic, letters, values, remaining }: RetryReport, asideIn: string): void {
