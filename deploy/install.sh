@@ -76,7 +76,13 @@ unpack_release() {
   rm -rf "$staging"
   mkdir -p "$staging"
   cp -- "$package" "$staging/sluice.tgz"
-  echo '{ "private": true }' >"$staging/package.json"
+  # Left to choose, npm takes NestJS 12, parts of which ask for Node.js 22.
+  cat >"$staging/package.json" <<'JSON'
+{
+  "private": true,
+  "overrides": { "@nestjs/common": "11", "@nestjs/core": "11", "@nestjs/platform-express": "11" }
+}
+JSON
   if ! (cd "$staging" &&
     npm install --omit=dev --ignore-scripts --no-audit --no-fund --loglevel=error ./sluice.tgz &&
     node_modules/.bin/sluice --help >/dev/null); then

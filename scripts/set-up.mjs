@@ -31,8 +31,8 @@ function needsInstall() {
   const record = 'node_modules/.package-lock.json';
   if (!existsSync(inRoot(record))) return true;
 
-  const { dependencies, devDependencies } = readJson('package.json');
-  const names = Object.keys({ ...dependencies, ...devDependencies });
+  const { dependencies, peerDependencies, devDependencies } = readJson('package.json');
+  const names = Object.keys({ ...dependencies, ...peerDependencies, ...devDependencies });
   if (names.some((name) => !existsSync(inRoot(`node_modules/${name}`)))) return true;
 
   // What was installed after the lockfile last changed is deliberate: `npm install --no-save`.

@@ -5,7 +5,7 @@ export type {
   MappedReading,
   MappingInput,
   MappingResult,
-} from '#mappings';
+} from '../../../libs/mappings/src/map-function';
 export type { SluiceAsyncOptions, SluiceOptions, SluiceSettings, StoredRollup } from './options';
 export { SluiceStatus } from './sluice-status';
 export { SluiceModule } from './sluice.module';

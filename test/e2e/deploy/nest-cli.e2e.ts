@@ -15,7 +15,7 @@ beforeAll(() => {
   }
   // `npm run build` has checked the types, which would be most of the time spent here.
   const tsconfig = JSON.parse(textOf(join(ROOT, 'tsconfig.build.json')));
-  tsconfig.compilerOptions.noCheck = true;
+  Object.assign(tsconfig.compilerOptions, { noCheck: true, declaration: false });
   writeFileSync(join(cwd, 'tsconfig.build.json'), JSON.stringify(tsconfig));
   symlinkSync(realpathSync(join(ROOT, 'node_modules')), join(cwd, 'node_modules'));
 });
