@@ -28,7 +28,16 @@ const LAYERS = {
     'sharding',
   ],
   jobs: ['common', 'readings', 'config', 'pipeline', 'influx'],
-  'dead-letters': ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub', 'audit'],
+  'dead-letters': [
+    'common',
+    'readings',
+    'mappings',
+    'config',
+    'leaky-bucket',
+    'pipeline',
+    'pubsub',
+    'audit',
+  ],
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],
 };

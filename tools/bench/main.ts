@@ -14,6 +14,7 @@ import { disk } from './workloads/disk';
 import { backfill, live } from './workloads/full-speed';
 import { idle } from './workloads/idle';
 import { journal } from './workloads/journal';
+import { mapping } from './workloads/mapping';
 import { features, workers } from './workloads/minute-by-minute';
 import { steady } from './workloads/steady';
 import { telegrafBackfill, telegrafLive, telegrafOutage } from './workloads/telegraf';
@@ -28,6 +29,7 @@ const WORKLOADS: Record<string, Workload> = {
   workers,
   disk,
   journal,
+  mapping,
   steady,
   backlog,
   'emulator-backlog': emulatorBacklog,

@@ -37,10 +37,8 @@ export function readText(path: string): string {
 }
 
 export function decoderOptionsOf(settings: MessageSettings & LayoutSettings): DecoderOptions {
-  const mappingFile = settings.MESSAGE_MAPPING_FILE;
   return {
     format: settings.MESSAGE_FORMAT,
-    mapping: mappingFile === undefined ? undefined : readText(mappingFile),
     tagKeys: settings.TAG_KEYS,
     lineDeviceTag: settings.LINE_PROTOCOL_DEVICE_TAG,
     lineMeasurement: settings.LINE_PROTOCOL_MEASUREMENT,

@@ -11,6 +11,8 @@ const MOST_SERIES_ON_1X = 1_000_000;
 const NO_FACTORS = { worker: 1, influx: 1 };
 /** This must match MemoryMax in deploy/sluice.service. */
 const UNIT_MEMORY_MIB = 768;
+/** What the two threads of a simple mapping add, by the benchmark's workload `mapping`. */
+const MAPPING_THREADS_MIB = 60;
 
 export interface Workload {
   readonly meters: number;
@@ -23,12 +25,16 @@ export interface Workload {
   readonly rate: number;
   readonly capacityPoints: number;
   readonly retentionMinutes: number;
+  /** The time that the mapping takes for each point, if there is one. */
+  readonly mappingMicros?: number;
 }
 
 export interface Estimate {
   readonly livePointsPerSecond: number;
+  /** This includes the mapping's threads. */
   readonly workerCores: number;
   readonly influxCores: number;
+  readonly mappingMicros?: number;
   readonly workerMemoryMib: number;
   readonly diskMibPerDay: number;
   /** In InfluxDB, with one set of tags to a meter. */
@@ -63,7 +69,10 @@ export function estimate(workload: Workload): Estimate {
   const points = Math.ceil(
     (workload.recollectMeters * workload.recollectMinutes) / intervalMinutes,
   );
-  const spare = Math.max(0, rate - live);
+  const { mappingMicros = 0 } = workload;
+  // One thread maps all of a worker's backfill.
+  const mappingRate = 1e6 / mappingMicros;
+  const spare = Math.min(Math.max(0, rate - live), mappingRate);
   const drainMinutes = spare > 0 ? points / spare / 60 : null;
 
   // Most of a live point's cost to the worker is its message; InfluxDB pays for each value.
@@ -72,7 +81,7 @@ export function estimate(workload: Workload): Estimate {
     COSTS.live.workerMicros * factors.live.worker +
     COSTS.tier.workerMicros * tiers +
     COSTS.backfill.workerMicros * (fields - 1);
-  const workerCores = (live * workerMicros) / 1e6;
+  const workerCores = (live * (workerMicros + mappingMicros)) / 1e6;
   const influxCores =
     (live *
       fields *
@@ -88,7 +97,8 @@ export function estimate(workload: Workload): Estimate {
   const journalValuesPerDay = hasJournal ? rowsPerDay(0) * fields : 0;
   const meterMib = (meters * computedTiers * COSTS.bytesPerMeter * (1 + (fields - 1) / 4)) / MIB;
   const heldMib = (Math.min(points, workload.capacityPoints) * COSTS.bytesPerHeldPoint) / MIB;
-  const workerMemoryMib = COSTS.idleMib + meterMib + heldMib;
+  const workerMemoryMib =
+    COSTS.idleMib + meterMib + heldMib + (mappingMicros > 0 ? MAPPING_THREADS_MIB : 0);
 
   // Half of the retention is left for outages, and for a second request before the first is done.
   const neededRate = Math.max(live / LIVE_SHARE, live + points / (retentionMinutes * 30));
@@ -101,6 +111,9 @@ export function estimate(workload: Workload): Estimate {
     drainMinutes !== null &&
       drainMinutes > retentionMinutes / 2 &&
       `The re-collection would take ${drainMinutes > retentionMinutes ? 'longer than' : 'over half of'} the retention. Pub/Sub deletes what it has kept that long.`,
+    points > 0 &&
+      mappingRate < rate - live &&
+      `The mapping holds backfill to ${Math.round(mappingRate)} points a second in each worker, below the leak rate. Make it faster, or use more workers.`,
     workerCores > MOST_CORES_PER_WORKER &&
       `This needs ${Math.ceil(workerCores / MOST_CORES_PER_WORKER)} workers, which divide the memory; see docs/scaling.md.`,
     workerMemoryMib > UNIT_MEMORY_MIB &&
@@ -118,6 +131,7 @@ export function estimate(workload: Workload): Estimate {
     livePointsPerSecond: live,
     workerCores,
     influxCores,
+    mappingMicros: workload.mappingMicros,
     workerMemoryMib,
     diskMibPerDay:
       (valuesPerDay * COSTS.diskBytesPerValue +
@@ -132,7 +146,9 @@ export function estimate(workload: Workload): Estimate {
             retentionMinutes,
             workerCores:
               workerCores +
-              (spare * fields * COSTS.backfill.workerMicros * factors.backfill.worker) / 1e6,
+              (spare *
+                (fields * COSTS.backfill.workerMicros * factors.backfill.worker + mappingMicros)) /
+                1e6,
             influxCores:
               influxCores +
               (spare * fields * COSTS.backfill.influxMicros * factors.backfill.influx) / 1e6,

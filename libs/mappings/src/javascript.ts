@@ -85,7 +85,9 @@ function checkSyntax({ path }: MappingFile): string {
 
 /** Says what was thrown, and the nearest line that is neither Sluice's nor a package's. */
 export function explain(error: unknown, knownPlace = ''): string {
-  if (!types.isNativeError(error)) return `it threw ${printable(inspect(error), 200)}`;
+  // An error from another thread passes only the first test, and one from another context the second.
+  if (!(error instanceof Error || types.isNativeError(error)))
+    return `it threw ${printable(inspect(error), 200)}`;
   const what = printable(`${error.name}: ${error.message}`, 300);
   // The message may quote a sender's text, which must not pass for a place.
   const trace = (error.stack ?? '').replace(error.message, '');

@@ -1,6 +1,5 @@
 import { createRequire } from 'node:module';
 import { basename } from 'node:path';
-import { getHeapStatistics } from 'node:v8';
 import type jsonata from 'jsonata';
 import { InputError } from '#common';
 import { FaultError, LIMITS, MemoryBudget, printable, spendOnJson } from '#readings';
@@ -15,44 +14,21 @@ import {
 /** JSONata calls what is bound to this before each step. Its typings allow only a string. */
 const STEP_HOOK = Symbol.for('jsonata.__evaluate_entry') as unknown as string;
 /** No expression can name a variable that has a space in it. */
-const WATCHDOG = 'the watchdog';
-const STEPS_PER_CHECK = 100;
-/** These take a string apart in a single step, which the watchdog cannot interrupt. */
+const EVALUATION = 'the evaluation';
+/** These take a string apart in a single step, in which their thread cannot be stopped. */
 const SPLITS_TEXT = /\$(eval|split|match|replace)\b/;
 const BYTES_PER_SPLIT_CHARACTER = 1000;
 const RESULT_COPIES = 8;
 const TIME_WITHOUT_OFFSET = /T[\d:.]+$/;
 
-/** Stops an evaluation that builds too much, at no cost of a thread. */
-class Watchdog {
-  private steps = 0;
-  private startHeapBytes: number | undefined;
-  private closed = false;
-
-  constructor(private readonly memory: MemoryBudget) {}
-
-  step(): void {
-    if (this.closed) throw new Error('the evaluation has ended');
-    if (++this.steps % STEPS_PER_CHECK !== 0) return;
-    // An evaluation never waits for I/O, so what the heap gains meanwhile is the mapping's.
-    const heapBytes = getHeapStatistics().total_heap_size;
-    this.startHeapBytes ??= heapBytes;
-    this.memory.check(2 * (heapBytes - this.startHeapBytes), 'what the mapping builds');
-  }
-
-  /** An object's values are evaluated side by side, and the rest run on after one has failed. */
-  close(): void {
-    this.closed = true;
-  }
-}
-
 /** Throws an `InputError` if the file holds no expression. */
 export function compileJsonata(file: MappingFile, fieldNames: readonly string[]): Mapping {
   const expression = compile(file);
   expression.assign('fields', fieldNames);
-  expression.assign(STEP_HOOK, (_node: unknown, _input: unknown, env: jsonata.Environment) =>
-    (env.lookup(WATCHDOG) as Watchdog).step(),
-  );
+  // An object's values are evaluated side by side, and the rest would run on after one has failed.
+  expression.assign(STEP_HOOK, (_node: unknown, _input: unknown, env: jsonata.Environment) => {
+    if ((env.lookup(EVALUATION) as { ended: boolean }).ended) throw new Error('it has ended');
+  });
   const splitsText = SPLITS_TEXT.test(file.source);
 
   return async (input) => {
@@ -65,15 +41,15 @@ export function compileJsonata(file: MappingFile, fieldNames: readonly string[])
       memory.check(splitBytes, 'a string that the mapping may split');
     }
     const root = { data: input.data, attributes, publishTime };
-    const watchdog = new Watchdog(memory);
+    const evaluation = { ended: false };
     try {
-      const result: unknown = await expression.evaluate(root, { [WATCHDOG]: watchdog });
+      const result: unknown = await expression.evaluate(root, { [EVALUATION]: evaluation });
       return result === undefined || result === null ? undefined : serialize(result, memory);
     } catch (error) {
       if (error instanceof FaultError) throw error;
       throw mappingFailed(`${basename(file.path)}, ${explain(error, file)}`, error);
     } finally {
-      watchdog.close();
+      evaluation.ended = true;
     }
   };
 }

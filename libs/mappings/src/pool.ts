@@ -4,7 +4,10 @@ import { mappingFailed, type MappingFile, readMappingFile } from './mapping';
 import { MappingThread } from './thread';
 import { Watch } from './watch';
 
+const LANES = ['live', 'backfill'] as const;
 const RESTART_PAUSE_MS = 2000;
+
+type Threads = Partial<Record<MappingLane, MappingThread>>;
 
 export interface PoolOptions {
   readonly fieldNames: readonly string[];
@@ -18,7 +21,7 @@ export interface PoolOptions {
 /** Runs a mapping file on a thread for each lane, so that backfill never has the live one. */
 export class MappingPool implements Mapper {
   private readonly watch = new Watch();
-  private readonly threads: Partial<Record<MappingLane, MappingThread>> = {};
+  private readonly threads: Threads = {};
   private readonly turns: Record<MappingLane, Promise<unknown>> = {
     live: Promise.resolve(),
     backfill: Promise.resolve(),
@@ -26,24 +29,27 @@ export class MappingPool implements Mapper {
   /** The messages that a thread had in hand at a mishap, with their faults once they are blamed. */
   private readonly suspects = new WeakMap<RawMessage, Fault | undefined>();
   private file: MappingFile | undefined;
+  private closed = false;
 
   constructor(private readonly options: PoolOptions) {}
 
   /**
    * Loads a file in new threads, and then lets them take over. If it is broken, this rejects with an
    * `InputError` and changes nothing. The thread of a lane that is not named starts when needed.
+   * With no file, the old threads end and none starts.
    */
-  async load(path: string, lanes: readonly MappingLane[] = ['live', 'backfill']): Promise<void> {
-    const file = readMappingFile(path);
-    const started: MappingPool['threads'] = {};
+  async load(path: string | undefined, lanes: readonly MappingLane[] = LANES): Promise<void> {
+    const file = path === undefined ? undefined : readMappingFile(path);
+    const started: Threads = {};
     try {
-      for (const lane of lanes) started[lane] = await this.start(file);
+      if (file) for (const lane of lanes) started[lane] = await this.start(file);
     } catch (error) {
-      await Promise.all(Object.values(started).map((thread) => thread.stop()));
+      await stopAll(started);
       throw error;
     }
+    if (this.closed) return stopAll(started);
     this.file = file;
-    for (const lane of ['live', 'backfill'] as const) {
+    for (const lane of LANES) {
       const old = this.threads[lane];
       this.threads[lane] = started[lane];
       void this.turns[lane].then(() => old?.stop());
@@ -58,8 +64,9 @@ export class MappingPool implements Mapper {
 
   /** Stops the threads. Messages that they had in hand get no result, and so no blame. */
   async close(): Promise<void> {
+    this.closed = true;
     this.file = undefined;
-    await Promise.all([this.threads.live?.stop(), this.threads.backfill?.stop()]);
+    await stopAll(this.threads);
   }
 
   private async mapInTurn(messages: readonly RawMessage[], lane: MappingLane): Promise<Mapped[]> {
@@ -101,6 +108,10 @@ export class MappingPool implements Mapper {
   private start(file: MappingFile): Promise<MappingThread> {
     return MappingThread.start(file, this.options.fieldNames, this.watch);
   }
+}
+
+async function stopAll({ live, backfill }: Threads): Promise<void> {
+  await Promise.all([live?.stop(), backfill?.stop()]);
 }
 
 const ignore = (): undefined => undefined;

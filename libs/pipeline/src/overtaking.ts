@@ -97,7 +97,7 @@ export class Overtaking {
 }
 
 /** Calls `visit` for each value that a slice has from minute `first` to minute `last`. */
-function forEachValue(
+export function forEachValue(
   { run, from, to }: Slice,
   first: number,
   last: number,
@@ -112,7 +112,7 @@ function forEachValue(
   }
 }
 
-function cancel({ minutes, values }: Rows, minute: number, field: number): void {
+export function cancel({ minutes, values }: Rows, minute: number, field: number): void {
   const row = lowerBound(minutes, minute);
   if (minutes[row] === minute) values[(row * values.length) / minutes.length + field] = NaN;
 }

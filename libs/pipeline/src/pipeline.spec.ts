@@ -96,14 +96,14 @@ describe('memory is bounded', () => {
 
   test('what a mapping makes counts against the bound', async () => {
     const decoder = createDecoder(layout);
-    const reshape = (message: RawMessage) =>
-      Promise.resolve({ ...message, data: Buffer.from(message.data.toString().padEnd(2 ** 20)) });
+    const reshape = ([message]: readonly RawMessage[]) =>
+      Promise.resolve([{ ...message, data: Buffer.from(message.data.toString().padEnd(2 ** 20)) }]);
     const flowControl = { maxMessages: 100, maxBytes: 1e6, maxLeaseSeconds: 3600 };
     const run = await start({ capacityPoints: 1, flowControl }, () => ({
       decoder: { ...decoder, reshape },
     }));
     for (const n of range(40)) run.publish(`m${n}`, NOW, 1);
-    await run.clock.advance(1);
+    await run.clock.advance(51);
     expect(run.pipeline.stats.heldBytes / 2 ** 20).toBeCloseTo(16, 0);
     await run.drain();
     expect(run.pipeline.stats).toMatchObject({ heldBytes: 0, outcomes: { stored: 40 } });

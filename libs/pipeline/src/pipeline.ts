@@ -11,6 +11,7 @@ import { HeldMessage, HeldRun } from './held-message';
 import { HeldMessages } from './held-messages';
 import { JobMessages } from './job-messages';
 import { LaneClassifier } from './lanes';
+import { MappingStage } from './mapping-stage';
 import type { DeadLetters, Delivery, FlowControl, Jobs, Spillway } from './ports';
 import type { Place } from './queue';
 import { ReplacementWatch } from './replacements';
@@ -22,8 +23,6 @@ import type { IntakeCounts, LaneStats, Observer, PipelineStats } from './stats';
 
 const DRAIN_POLL_MS = 20;
 const LARGE_BODY_POLL_MS = 500;
-/** A mapping never yields to timers and sockets by itself, so they get a turn this often. */
-const LONGEST_MAPPING_STRETCH_MS = 10;
 /** A stream may have been opened for less than all of the flow control, and be full this early. */
 const NEARLY_FULL = 0.5;
 /** With no spillway, backfill that uses this share may have filled the stream. */
@@ -64,6 +63,7 @@ export class Pipeline {
   private readonly evacuation: Evacuation | undefined;
   private readonly jobs: JobMessages;
   private readonly sampler: AttributeSampler;
+  private readonly mapping: MappingStage;
   private readonly cautions: Cautions;
   /** There is none where the journal keeps every second's reading. */
   private readonly replacements: ReplacementWatch | undefined;
@@ -77,7 +77,6 @@ export class Pipeline {
   };
   private received = 0;
   private lastMessageAtMs: number;
-  private mappingMs = 0;
   private warnedOfHoldUp = false;
   private stopping = false;
 
@@ -105,6 +104,18 @@ export class Pipeline {
     this.shardOf = locate && this.shards.size > 1 ? (id) => this.shard(locate(id)) : () => first;
     this.jobs = new JobMessages(ports.jobs, this.held, this.shardOf);
     this.sampler = new AttributeSampler(settings.samplePercent, context.log);
+    this.mapping = new MappingStage(
+      {
+        decoder: () => this.decoder,
+        flow: () => this.held.flow,
+        mayDecode: (message) => this.admission.capacity.mayDecode(message),
+        spillsUnread: (message) => this.spillRules?.spillsUnread(message) ?? false,
+        skip: (message) => this.sampler.skip(message),
+        keepsOrder: !settings.layout.journal,
+      },
+      this.spiller,
+      context,
+    );
     if (!this.spiller) return;
     this.spillRules = new SpillRules(this.shards, this.held, this.admission, this.spiller);
     this.evacuation = new Evacuation(
@@ -136,22 +147,28 @@ export class Pipeline {
     try {
       // 1. Receive. Each subscription's messages take turns, which keeps their order.
       this.held.add(message);
+      const lookup = this.jobs.receive(message);
+      if (this.mapping.isNeeded) {
+        await this.mapping.map(message, lookup);
+        // The mapping stage deals with the messages that passed it, so it counts as received now.
+        message.sequence = this.received++;
+      }
       const arrivals = this.admission.arrivals[message.delivery.source];
       let turn = arrivals.join(message);
-      const lookup = this.jobs.receive(message);
       if (lookup) await lookup;
-      while (!arrivals.isFirst(turn) && !message.cancelled) await message.sleep();
-      if (this.spillRules?.spillsUnread(message)) turn = await this.spillUnread(message, turn);
+      while (!arrivals.isFirst(turn) && !message.withdrawn) await message.sleep();
+      const isUnread = !message.mapped && !message.withdrawn;
+      if (isUnread && this.spillRules?.spillsUnread(message))
+        turn = await this.spillUnread(message, turn);
       if (!message.withdrawn && !this.admission.capacity.mayDecode(message)) {
         await this.spillOrWaitToDecode(message);
       }
       // A shutdown gives back whatever is still held when it ends.
       if (this.stopping && !message.withdrawn) return;
 
-      // 2. Decode, after the mapping if there is one.
-      if (this.decoder.reshape && !message.withdrawn) await this.map(message);
-      // 3. Admit. The readings enter the bucket, at once or when there is room, or they are spilled.
+      // 2. Decode, and 3. admit. The readings enter the bucket, now or when there is room, or are spilled.
       const waiting = message.withdrawn ? undefined : this.admit(message, turn);
+      this.mapping.leave(message);
       if (waiting) await waiting;
       arrivals.leave(turn);
 
@@ -193,21 +210,12 @@ export class Pipeline {
     }
   }
 
-  private async map(message: HeldMessage): Promise<void> {
-    const { clock } = this.context;
-    const startMs = clock.monotonicMs();
-    message.mapped =
-      this.sampler.skip(message.delivery) ?? (await this.decoder.reshape?.(message.delivery));
-    this.mappingMs += clock.monotonicMs() - startMs;
-    if (this.mappingMs < LONGEST_MAPPING_STRETCH_MS) return;
-    await sleep(clock, 0);
-    this.mappingMs = 0;
-  }
-
   /** Times are judged by Pub/Sub's clock, so the result is the same whenever this is called. */
   private decode(message: HeldMessage): Decoded {
     const body = message.mapped ?? message.delivery;
-    return 'data' in body ? this.decoder.decode(body, message.delivery.sentAtMs) : body;
+    const decoded = 'data' in body ? this.decoder.decode(body, message.delivery.sentAtMs) : body;
+    this.mapping.decoded(message, decoded);
+    return decoded;
   }
 
   /** Returns a promise only if the message must wait, since that is rare and promises cost time. */
@@ -329,6 +337,7 @@ export class Pipeline {
     this.stopping = this.admission.closed = true;
     if (this.spiller) this.spiller.stopped = true;
     this.evacuation?.stop();
+    this.mapping.stop();
     for (const shard of shards) shard.stopWriting();
     this.jobs.stop();
     const busy = (): boolean =>

@@ -1,12 +1,14 @@
 import { PUBLISH_TIME_ATTRIBUTE } from './attributes';
-import { createDecoder } from './decoder';
+import { createDecoder, decodeOne } from './decoder';
 import { createLayout, type LayoutOptions, type RollupFunction } from './layout';
-import { type DecoderOptions, FORMAT_ATTRIBUTE } from './message';
+import { type DecoderOptions, FORMAT_ATTRIBUTE, type Mapper } from './message';
 import { formatMinute } from './time/boundary';
 import { Zone } from './time/zone';
 
 const NOW_MS = Date.parse('2026-07-02T00:00:00Z');
 const zone = new Zone('Europe/Berlin');
+
+const unchanged: Mapper = { map: (messages) => Promise.resolve(messages.map(({ data }) => data)) };
 
 type Setup = LayoutOptions &
   DecoderOptions & { attributes?: Record<string, string>; publishTimeMs?: number };
@@ -15,8 +17,7 @@ async function decodeBody(body: string, setup: Setup) {
   const { attributes = {}, publishTimeMs = NOW_MS } = setup;
   const decoder = createDecoder(createLayout(setup), setup);
   const message = { data: Buffer.from(body), attributes, publishTimeMs };
-  const reshaped = (await decoder.reshape?.(message)) ?? message;
-  const decoded = 'runs' in reshaped ? reshaped : decoder.decode(reshaped, NOW_MS);
+  const decoded = await decodeOne(decoder, message, NOW_MS);
   return {
     ...decoded,
     times: decoded.runs.flatMap(({ minutes }) => minutes.map((minute) => formatMinute(minute))),
@@ -129,9 +130,9 @@ describe('TIMESTAMP_MARKS=end', () => {
     ['2026-03-29T03:00:00', '2026-03-29T00:59:00Z'],
     ['2025-10-26T02:00+01:00', '2025-10-26T00:59:00Z'],
     ['2025-10-26T03:00', '2025-10-26T01:59:00Z'],
-    [MIDNIGHT, '2026-06-30T23:59:00Z', { mapping: 'data' }],
+    [MIDNIGHT, '2026-06-30T23:59:00Z', { mapper: unchanged }],
     [MIDNIGHT, MIDNIGHT, { attributes: { [FORMAT_ATTRIBUTE]: 'json' } }],
-    [MIDNIGHT, MIDNIGHT, { attributes: { [FORMAT_ATTRIBUTE]: 'json' }, mapping: 'data' }],
+    [MIDNIGHT, MIDNIGHT, { attributes: { [FORMAT_ATTRIBUTE]: 'json' }, mapper: unchanged }],
   ])('stores %s as %s (case %#)', async (timestamp, stored, setup = {}) => {
     expect((await decode([[timestamp, 1]], { ...end, ...setup })).times).toEqual([stored]);
   });

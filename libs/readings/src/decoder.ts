@@ -1,14 +1,16 @@
 import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from './attributes';
+import { ENCODING_ATTRIBUTE } from './body';
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from './fault';
 import { MESSAGE_FORMATS } from './formats';
 import type { Layout } from './layout';
-import { Mapping } from './mapping';
 import {
   type Decoded,
   type Decoder,
   type DecoderOptions,
   FORMAT_ATTRIBUTE,
+  type Mapped,
+  type MappingLane,
   type RawMessage,
 } from './message';
 import { printable, quote } from './quote';
@@ -21,7 +23,6 @@ const SKIPPED: Decoded = { ...NOTHING, skipped: true };
 
 const isOwnForm = ({ attributes }: RawMessage): boolean => attributes[FORMAT_ATTRIBUTE] === 'json';
 
-/** Throws an `InputError` if the mapping does not compile. */
 export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
   const rules = new Rules(layout, options);
 
@@ -38,22 +39,54 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
     }
   }
 
-  if (options.mapping === undefined) return { decode };
-  const mapping = new Mapping(
-    options.mapping,
-    layout.fields.map(({ name }) => name),
-  );
-
-  async function reshape(message: RawMessage): Promise<RawMessage | Decoded> {
+  /** Gives the outcome of a message that is not to be mapped. */
+  function withoutMapping(message: RawMessage): RawMessage | Decoded | undefined {
     try {
       if (layout.journal) checkPublishTime(message, Infinity);
-      return isOwnForm(message) ? message : ((await mapping.apply(message)) ?? SKIPPED);
+      return isOwnForm(message) ? message : undefined;
     } catch (error) {
       return refused(error);
     }
   }
 
-  return { reshape, decode };
+  async function reshape(
+    messages: readonly RawMessage[],
+    lane: MappingLane,
+  ): Promise<(RawMessage | Decoded)[]> {
+    const known = messages.map(withoutMapping);
+    const toMap = messages.filter((_, index) => !known[index]);
+    const mapped = (toMap.length > 0 ? await options.mapper?.map(toMap, lane) : undefined) ?? [];
+    const results: (RawMessage | Decoded)[] = [];
+    let next = 0;
+    for (const [index, message] of messages.entries()) {
+      if (!known[index] && next === mapped.length) break;
+      results.push(known[index] ?? reshaped(message, mapped[next++]));
+    }
+    return results;
+  }
+
+  return options.mapper ? { reshape, decode } : { decode };
+}
+
+/** Maps and decodes one message, for a command. */
+export async function decodeOne(
+  decoder: Decoder,
+  message: RawMessage,
+  publishedAtMs: number,
+): Promise<Decoded> {
+  const [body] = (await decoder.reshape?.([message], 'live')) ?? [message];
+  return 'runs' in body ? body : decoder.decode(body, publishedAtMs);
+}
+
+function reshaped({ attributes, publishTimeMs }: RawMessage, result: Mapped): RawMessage | Decoded {
+  if (result === undefined) return SKIPPED;
+  if (!Buffer.isBuffer(result)) return { ...NOTHING, faults: [result] };
+  return {
+    data: result,
+    attributes: { ...attributes, [ENCODING_ATTRIBUTE]: 'identity', [FORMAT_ATTRIBUTE]: 'json' },
+    publishTimeMs,
+    mapped: true,
+  };
 }
 
 /** A wrong publish time would give readings the wrong place among their versions, perhaps for good. */

@@ -9,7 +9,7 @@ export { isLargerThan } from './body-size';
 export { bytesOf, isMarkedGzip, parseJsonWithin } from './body';
 export { LIMITS } from './limits';
 export { MemoryBudget, spendOnJson } from './memory';
-export { createDecoder } from './decoder';
+export { createDecoder, decodeOne } from './decoder';
 export { type Fault, FAULT_REASONS, FaultError, type FaultReason } from './fault';
 export { MESSAGE_FORMATS } from './formats';
 export { isObject } from './formats/json';

@@ -18,7 +18,6 @@ export const LIMITS = {
   /** Tags, or fields, on one line of line protocol, stored or not. */
   linePairs: 1000,
   mappingTime: { baseMs: 5000, msPerMiB: 30_000, maxMs: 60_000 },
-  mappingCpu: { baseMs: 1000, msPerMiB: 16_000, maxMs: 20_000 },
   /** Evaluations under way at once: the depth of recursion, plus the keys of an object being built. */
   mappingDepth: 10_000,
   mappingSequence: 2_000_000,

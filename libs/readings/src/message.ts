@@ -48,17 +48,21 @@ export type MappingLane = 'live' | 'backfill';
 export type Mapped = Buffer | Fault | undefined;
 
 export interface Mapper {
-  /** Gives results for the first of the messages: at least one, unless the mapper has been closed. */
+  /** Gives results for the first of the messages: at least one, unless it has lost its mapping. */
   map(messages: readonly RawMessage[], lane: MappingLane): Promise<Mapped[]>;
 }
 
 /** Neither method throws or rejects, whatever the message holds. */
 export interface Decoder {
   /**
-   * Present only with a mapping, and then called before `decode`. Gives the message in Sluice's own
-   * form, or the final result if it is skipped or cannot be mapped.
+   * Present only with a mapping, and then called before `decode`. It deals with as many of the first
+   * messages as the `Mapper` does. It gives each in Sluice's own form, or the final result of one
+   * that is skipped or cannot be mapped.
    */
-  readonly reshape?: (message: RawMessage) => Promise<RawMessage | Decoded>;
+  readonly reshape?: (
+    messages: readonly RawMessage[],
+    lane: MappingLane,
+  ) => Promise<(RawMessage | Decoded)[]>;
   /**
    * `publishedAtMs` is when Pub/Sub took this copy of the message, by Pub/Sub's clock. Readings are
    * too far ahead or too old relative to it, so a worker's wrong clock refuses none.
@@ -68,8 +72,7 @@ export interface Decoder {
 
 export interface DecoderOptions {
   readonly format?: MessageFormatName;
-  /** The text of a JSONata expression. */
-  readonly mapping?: string;
+  readonly mapper?: Mapper;
   /** The only tags that are stored. */
   readonly tagKeys?: readonly string[];
   /** In line protocol, the tag that holds the device id. By default, the stored device tag. */

@@ -1,15 +1,14 @@
 import {
   ALL_SETTINGS,
-  decoderOptionsOf,
-  layoutOf,
   loadSettings,
   type Settings,
   SettingsError,
   type SettingSource,
 } from '#config';
 import { checkDirectory } from '#dead-letters';
+import { openMapping } from '#mappings';
 import { checkPubsub } from '#pubsub';
-import { createDecoder, printable } from '#readings';
+import { printable } from '#readings';
 import { printJson } from '../output';
 import { type Finding, Findings, type Status } from './finding';
 import { checkInflux } from './influx';
@@ -25,8 +24,8 @@ interface Report {
 async function checkMapping(settings: Settings, findings: Findings): Promise<void> {
   const file = settings.MESSAGE_MAPPING_FILE;
   if (file === undefined) return;
-  await findings.require(() => {
-    createDecoder(layoutOf(settings), decoderOptionsOf(settings));
+  await findings.require(async () => {
+    await openMapping(file, settings.USAGE_FIELDS);
     findings.add('ok', `${file} compiles`);
   });
 }

@@ -8,6 +8,13 @@ import * as command from '../command';
 import { decode, type Flags } from './decode';
 
 jest.mock('../command', () => ({ ...jest.requireActual('../command'), settingsFor: jest.fn() }));
+// A thread needs the built program, so here the mapping runs on this one.
+jest.mock('#mappings', () => {
+  const { inProcess, loadMapping, readMappingFile } = jest.requireActual('#mappings');
+  const openMapping = async (path?: string) =>
+    path && inProcess(await loadMapping(readMappingFile(path), []));
+  return { openMapping };
+});
 
 const directory = mkdtempSync(join(tmpdir(), 'sluice-decode-'));
 afterAll(() => rmSync(directory, { recursive: true }));

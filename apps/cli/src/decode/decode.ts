@@ -1,8 +1,9 @@
 import { counted, UsageError } from '#common';
 import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
-import { decodedResolutionOf, decodeFile, pointsOf } from '#import';
+import { decodedResolutionOf, messageOfFile, pointsOf } from '#import';
 import { lineEncoder } from '#influx';
-import { createDecoder, type Decoded, quote } from '#readings';
+import { openMapping } from '#mappings';
+import { createDecoder, type Decoded, decodeOne, quote } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 
@@ -11,7 +12,7 @@ export interface Flags {
   readonly json?: boolean;
 }
 
-function attributeOf(pair: string): [string, string] {
+export function attributeOf(pair: string): [string, string] {
   const at = pair.indexOf('=');
   if (at > 0) return [pair.slice(0, at), pair.slice(at + 1)];
   throw new UsageError(
@@ -42,7 +43,9 @@ export async function decode(file: string, { attribute = [], json }: Flags): Pro
   const given = Object.fromEntries(attribute.map(attributeOf));
   const settings = settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]);
   const layout = layoutOf(settings);
-  const decoded = await decodeFile(file, given, createDecoder(layout, decoderOptionsOf(settings)));
+  const mapper = await openMapping(settings.MESSAGE_MAPPING_FILE, layout.fields);
+  const decoder = createDecoder(layout, { ...decoderOptionsOf(settings), mapper });
+  const decoded = await decodeOne(decoder, messageOfFile(file, given), Date.now());
   const { runs, gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
   if (json) {
     printJson({

@@ -2,7 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import { UsageError } from '#common';
 import { estimate, parseDuration } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
-import { examples, type Register, settingsFor } from '../command';
+import { examples, type Register, repeatable, settingsFor } from '../command';
 import { report } from './report';
 
 interface PlanOptions {
@@ -13,6 +13,8 @@ interface PlanOptions {
   readonly recollectMeters?: number;
   readonly rate?: number;
   readonly retention?: number;
+  readonly sample?: string;
+  readonly attribute?: readonly string[];
   readonly json?: true;
 }
 
@@ -39,11 +41,15 @@ function interval(text: string): number {
   return /^[1-9]\d{0,5}s$/.test(text) ? parseInt(text) / 60 : minutes(text);
 }
 
-function printPlan(options: PlanOptions): void {
+async function printPlan(options: PlanOptions): Promise<void> {
   if (options.recollectMeters !== undefined && options.recollect === undefined) {
     throw new UsageError('--recollect-meters needs --recollect, such as --recollect 90d');
   }
+  if (options.attribute !== undefined && options.sample === undefined) {
+    throw new UsageError('--attribute needs --sample, such as --sample message.json');
+  }
   const settings = settingsFor([
+    'MESSAGE_MAPPING_FILE',
     'USAGE_FIELDS',
     'ROLLUP_INTERVALS',
     'JOURNAL',
@@ -51,7 +57,17 @@ function printPlan(options: PlanOptions): void {
     'BUCKET_CAPACITY_POINTS',
   ]);
   const leakRate = options.rate ?? settings.INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE;
+  let mappingMicros: number | undefined;
+  if (options.sample !== undefined) {
+    const { timeMapping } = await import('./time-mapping.js');
+    mappingMicros = await timeMapping(options.sample, options.attribute ?? []);
+  } else if (settings.MESSAGE_MAPPING_FILE !== undefined) {
+    console.error(
+      'MESSAGE_MAPPING_FILE is not counted. Give --sample FILE to time it on a message.',
+    );
+  }
   const result = estimate({
+    mappingMicros,
     meters: options.meters,
     fields: options.fields ?? settings.USAGE_FIELDS.length,
     intervalMinutes: options.interval ?? 1,
@@ -88,6 +104,8 @@ const plan: Register = (program) => {
       "the subscription's message retention (default: 7d, Pub/Sub's own; sluice setup gives 31d)",
       minutes,
     )
+    .option('--sample <file>', 'time MESSAGE_MAPPING_FILE on this message, and count it')
+    .option('--attribute <key=value>', 'set an attribute on the sample; repeatable', repeatable)
     .option('--json', 'print the estimate as JSON')
     .addHelpText(
       'after',

@@ -29,6 +29,9 @@ export function report(estimate: Estimate, rate: number): string {
     ['Disk', `${size(estimate.diskMibPerDay)} a day`],
     ['Series', grouped(estimate.series)],
   ];
+  if (estimate.mappingMicros !== undefined) {
+    rows.push(['Mapping', `${rough(estimate.mappingMicros)} µs a point here, counted in the CPU`]);
+  }
   if (recollection) {
     const { points, drainMinutes, retentionMinutes } = recollection;
     const drain =

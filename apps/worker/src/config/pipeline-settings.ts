@@ -1,7 +1,6 @@
-import { InputError } from '#common';
-import { decoderOptionsOf, formatDuration, type Settings, SettingsError, shardsOf } from '#config';
+import { formatDuration, type Settings, shardsOf } from '#config';
 import { type FlowControl, flowControlFor, type PipelineSettings } from '#pipeline';
-import { createDecoder, type Decoder, type Layout } from '#readings';
+import type { Layout } from '#readings';
 
 export function flowControlOf(settings: Settings): FlowControl {
   return flowControlFor({
@@ -29,22 +28,6 @@ export function pipelineSettingsOf(settings: Settings, layout: Layout): Pipeline
     readRate: settings.INFLUXDB_READ_RATE,
     settleMs: settings.WRITE_SETTLE_SECONDS * 1000,
     cacheBytes: settings.ROLLUP_CACHE_MB * 1024 * 1024,
-  };
-}
-
-/** The mapping file is read here and never again, so a reload cannot pick up a half-saved one. */
-export function decoderMaker(
-  settings: Settings,
-  layout: Layout,
-): (closedBefore?: number) => Decoder {
-  const options = decoderOptionsOf(settings);
-  return (closedBeforeMinute) => {
-    try {
-      return createDecoder(layout, { ...options, closedBeforeMinute });
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      throw new SettingsError([error.message]);
-    }
   };
 }
 

@@ -1,10 +1,12 @@
 import { Module } from '@nestjs/common';
 import { LiveSettings } from '../config/live-settings';
+import { InfluxNodes } from '../influx/influx-nodes';
 import { InfluxModule } from '../influx/influx.module';
 import { JobsModule } from '../jobs/jobs.module';
 import { PubSubModule } from '../pubsub/pubsub.module';
-import { CLOCK, LOG } from '../tokens';
+import { CLOCK, LOG, OPTIONS } from '../tokens';
 import { Allowances } from './allowances';
+import { Decoders } from './decoders';
 import { IngestService } from './ingest.service';
 
 /** Runs the pipeline between Pub/Sub and InfluxDB. It needs no HTTP server. */
@@ -15,6 +17,11 @@ import { IngestService } from './ingest.service';
       provide: Allowances,
       inject: [LiveSettings, LOG, CLOCK],
       useFactory: Allowances.open.bind(Allowances),
+    },
+    {
+      provide: Decoders,
+      inject: [LiveSettings, InfluxNodes, OPTIONS, LOG, CLOCK],
+      useFactory: Decoders.open.bind(Decoders),
     },
     IngestService,
   ],

@@ -5,11 +5,10 @@ import {
   type OnApplicationBootstrap,
 } from '@nestjs/common';
 import { type Clock, type Log, sleep } from '#common';
-import { closedBeforeOf } from '#config';
 import { type DeadLetters, Pipeline } from '#pipeline';
 import { Ring } from '#sharding';
 import { LiveSettings } from '../config/live-settings';
-import { decoderMaker, discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
+import { discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { JobsService } from '../jobs/jobs.service';
 import { Lifecycle } from '../lifecycle';
@@ -17,6 +16,7 @@ import type { SluiceOptions } from '../options';
 import { Subscriptions } from '../pubsub/subscriptions';
 import { CLOCK, DEAD_LETTERS, LOG, OPTIONS } from '../tokens';
 import { Allowances } from './allowances';
+import { Decoders } from './decoders';
 import { StoredRollups } from './stored-rollups';
 
 /** How long the first shard that is ready waits for the others before messages are taken. */
@@ -37,6 +37,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
     @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
     @Inject(DEAD_LETTERS) deadLetters: DeadLetters,
+    @Inject(Decoders) decoders: Decoders,
     @Inject(Allowances) allowances: Allowances,
     @Inject(JobsService) private readonly jobs: JobsService,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
@@ -45,11 +46,10 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(OPTIONS) { onStored }: SluiceOptions,
   ) {
     this.storedRollups = onStored && new StoredRollups(onStored, nodes.layout, log, clock);
-    const decoderWith = decoderMaker(settings.current, nodes.layout);
     const ring = new Ring([...nodes.stores.keys()]);
     this.pipeline = new Pipeline(
       {
-        decoder: decoderWith(closedBeforeOf(settings.current)),
+        decoder: decoders.current,
         deadLetters,
         jobs,
         spillway: subscriptions.spillway,
@@ -69,8 +69,8 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
         .then(() => this.drain())
         .catch((error: unknown) => lifecycle.fail(error));
     });
+    decoders.onChange = (decoder) => (this.pipeline.decoder = decoder);
     settings.onReload(() => {
-      this.pipeline.decoder = decoderWith(closedBeforeOf(settings.current));
       this.pipeline.tune(pipelineSettingsOf(settings.current, nodes.layout));
     });
   }

@@ -1,5 +1,5 @@
 import type { OutgoingMessage } from '#pubsub';
-import type { Decoded, Decoder, Layout, Run } from '#readings';
+import { type Decoded, decodeOne, type Decoder, type Layout, type Run } from '#readings';
 import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../letter';
 import { ReasonCounts } from '../reason-counts';
 import { compare, LatestPublishTimes, type Withheld } from './compare';
@@ -105,9 +105,7 @@ export class Retrier {
     return settled;
   }
 
-  private async decode(letter: DeadLetter): Promise<Decoded> {
-    const { decoder } = this.options;
-    const reshaped = (await decoder.reshape?.(letter)) ?? letter;
-    return 'runs' in reshaped ? reshaped : decoder.decode(reshaped, Date.now());
+  private decode(letter: DeadLetter): Promise<Decoded> {
+    return decodeOne(this.options.decoder, letter, Date.now());
   }
 }

@@ -9,6 +9,7 @@ import {
   type Settings,
 } from '#config';
 import { Admin, type Client, Publisher } from '#pubsub';
+import { openMapping } from '#mappings';
 import { createDecoder } from '#readings';
 import { oncePerLetter } from '../copies';
 import { setAsideFiles } from '../file-writer';
@@ -77,7 +78,8 @@ export async function retryDeadLetters(
     );
   }
   const layout = layoutOf(settings);
-  const decoder = createDecoder(layout, decoderOptionsOf(settings));
+  const mapper = await openMapping(settings.MESSAGE_MAPPING_FILE, layout.fields);
+  const decoder = createDecoder(layout, { ...decoderOptionsOf(settings), mapper });
   const aside = setAsideFiles(settings.DEAD_LETTER_DIR);
   const publisher =
     topic === undefined || dryRun

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import {
   type Decoded,
-  type Decoder,
   formatMinute,
   type Layout,
   parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
+  type RawMessage,
   type Resolution,
   tagsOf,
 } from '#readings';
@@ -29,20 +29,13 @@ export function readOneMessage(path: string): FileMessage {
   return wholeMessage(only) ?? { data, attributes: {} };
 }
 
-/** Decodes a file as a worker would if it were published now, with the `given` attributes. */
-export async function decodeFile(
-  path: string,
-  given: Attributes,
-  decoder: Decoder,
-): Promise<Decoded> {
-  const nowMs = Date.now();
+/** A file as the message that a worker would get if it were published now, with the `given` attributes. */
+export function messageOfFile(path: string, given: Attributes): RawMessage {
   const found = readOneMessage(path);
   const attributes = { ...found.attributes, ...given };
   const publishTimeMs =
-    parsePublishTime(attributes[PUBLISH_TIME_ATTRIBUTE]) ?? found.publishTimeMs ?? nowMs;
-  const message = { data: found.data, attributes, publishTimeMs };
-  const reshaped = (await decoder.reshape?.(message)) ?? message;
-  return 'runs' in reshaped ? reshaped : decoder.decode(reshaped, nowMs);
+    parsePublishTime(attributes[PUBLISH_TIME_ATTRIBUTE]) ?? found.publishTimeMs ?? Date.now();
+  return { data: found.data, attributes, publishTimeMs };
 }
 
 /** Where a message's rows belong. Seconds are kept in the journal alone. */

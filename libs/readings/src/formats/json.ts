@@ -1,12 +1,8 @@
-import { bytesOf, parseJson } from '../body';
+import { bytesOf, parseJsonWithin } from '../body';
 import type { Collector, Destination } from '../collector';
-import { spendOnJson } from '../memory';
 import type { RawMessage } from '../message';
 import { quote } from '../quote';
 import type { Tags } from '../series-namer';
-
-/** A smaller body is cheap to parse whatever its structure, and nothing here recurses into it. */
-const UNCHECKED_BYTES = 1024 * 1024;
 
 type Item = Record<string, unknown>;
 
@@ -15,12 +11,7 @@ export const isObject = (value: unknown): value is Item =>
 
 /** Reads a body in Sluice's own form. */
 export function readJson(message: RawMessage, collector: Collector): true {
-  const bytes = bytesOf(message);
-  if (bytes.length > UNCHECKED_BYTES) {
-    collector.memory.spendOnText(bytes);
-    spendOnJson(bytes, collector.memory);
-  }
-  const body = parseJson(bytes);
+  const body = parseJsonWithin(bytesOf(message), collector.memory);
   const reader = new ItemReader(collector, message.attributes.deviceId);
   if (!Array.isArray(body)) {
     reader.read(body);

@@ -2,21 +2,31 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { InputError } from '#common';
-import { WORST_BODIES } from '../../../test/e2e/replay/worst-bodies';
-import { createDecoder } from './decoder';
-import { createLayout, type Field } from './layout';
-import { type Decoder, FORMAT_ATTRIBUTE } from './message';
-import { formatMinute } from './time/boundary';
-import { Zone } from './time/zone';
+import {
+  createDecoder,
+  createLayout,
+  decodeOne,
+  type Decoder,
+  type Field,
+  FORMAT_ATTRIBUTE,
+  formatMinute,
+  Zone,
+} from '#readings';
+import { inProcess } from './apply';
+import { compileJsonata } from './jsonata';
 
 const NOW_MS = Date.UTC(2026, 6, 1, 12);
-const decoderOf = (mapping: string) => createDecoder(createLayout(), { mapping });
 
-async function run(decoder: Decoder, body: string | Buffer, attributes = {}) {
-  const message = { data: Buffer.from(body), attributes, publishTimeMs: NOW_MS };
-  const reshaped = await decoder.reshape!(message);
-  return 'data' in reshaped ? decoder.decode(reshaped, NOW_MS) : reshaped;
+function decoderOf(source: string, layout = createLayout()) {
+  const mapping = compileJsonata(
+    { path: '/m.jsonata', source },
+    layout.fields.map(({ name }) => name),
+  );
+  return createDecoder(layout, { mapper: inProcess(mapping) });
 }
+
+const run = (decoder: Decoder, body: string | Buffer, attributes = {}) =>
+  decodeOne(decoder, { data: Buffer.from(body), attributes, publishTimeMs: NOW_MS }, NOW_MS);
 
 describe('a mapping', () => {
   const SIMPLE = '{"deviceId": attributes.id, "timestamp": publishTime, "usage": data.v}';
@@ -65,6 +75,7 @@ describe('a mapping', () => {
       'result',
     ],
     ['a type error', 'data.v + 1', '{"v":"x"}', 'mapping-failed', 'line 1, column 8'],
+    ['a bad time', '1 + $toMillis(data)', '"noon"', 'mapping-failed', 'column 14: The argument'],
     ['endless recursion', '($f := function() { 1 + $f() }; $f())', '{}', 'mapping-failed', ''],
     ['a huge range', '[1..9000000]', '{}', 'mapping-failed', 'sequence length'],
     ['a function as its result', 'function() { 1 }', '{}', 'mapping-failed', 'failed'],
@@ -73,30 +84,22 @@ describe('a mapping', () => {
     expect(faults).toEqual([{ reason, detail: expect.stringContaining(why) }]);
   });
 
-  it('is stopped in an endless loop, and the message beside it is not', async () => {
-    const decoder = decoderOf(`(
-      $count := function($n) { $n = 0 ? 2 : $count($n - 1) };
-      {"deviceId": "m", "timestamp": publishTime, "usage": $count(data)}
-    )`);
-    const [endless, good] = await Promise.all([run(decoder, '-1'), run(decoder, '300')]);
-    expect(endless.faults[0].detail).toContain('CPU time');
-    expect(good.runs).toMatchObject(RUNS);
-  });
-
-  it('is stopped when what it builds would not fit in memory', async () => {
-    const body = WORST_BODIES['a mapping that multiplies'];
-    const { faults } = await run(decoderOf(body.mapping), body.text(5000));
-    expect(faults).toEqual([{ reason: 'over-limit', detail: expect.stringContaining('builds') }]);
+  it.each([
+    ['"2026-07-01T03:00:00"', '2026-07-01T03:00:00Z'],
+    ['"2026-07-01T03:00:00.5"', '2026-07-01T03:00:00.500Z'],
+    ['"2026-07-01T03:00:00+09:00"', '2026-06-30T18:00:00Z'],
+    ['"2026-07-01"', '2026-07-01T00:00:00Z'],
+    ['"1.7.2026 03", "[D].[M].[Y] [H]"', '2026-07-01T03:00:00Z'],
+  ])('reads $toMillis(%s) as %s', async (args, time) => {
+    const mapping = `{"deviceId": "m", "timestamp": publishTime, "usage": $toMillis(${args})}`;
+    expect((await run(decoderOf(mapping), '{}')).runs[0].values).toEqual([Date.parse(time)]);
   });
 
   it('leaves nothing running once a part of it has failed', async () => {
     const decoder = decoderOf('($f := function() { $f() }; {"a": $f(), "b": $error("no")})');
-    expect((await run(decoder, '{}')).faults[0].detail).toContain(': no;');
-    // A loop that ran on would keep checking its budget.
-    const checks = jest.spyOn(process, 'cpuUsage');
+    expect((await run(decoder, '{}')).faults[0].detail).toMatch(/: no$/);
+    // A loop that ran on would never let this timer fire.
     await new Promise((resolve) => setImmediate(resolve));
-    expect(checks).not.toHaveBeenCalled();
-    checks.mockRestore();
   });
 });
 
@@ -122,7 +125,7 @@ describe('the shipped mappings', () => {
         return { name: field, fn, int: false } as Field;
       });
       const layout = createLayout({ fields, zone: new Zone('Europe/Paris') });
-      const decoder = createDecoder(layout, { mapping });
+      const decoder = decoderOf(mapping, layout);
       const { runs, skipped, faults } = await run(decoder, JSON.stringify(data), attributes);
       const points = runs.flatMap(({ series, minutes, values }) =>
         minutes.map((minute, row) => {

@@ -1,0 +1,64 @@
+import { gzipSync } from 'node:zlib';
+import { createDecoder, createLayout, decodeOne, FORMAT_ATTRIBUTE } from '#readings';
+import { inProcess } from './apply';
+import { mappingOf } from './javascript';
+import type { MapFunction } from './map-function';
+
+const NOW_MS = Date.UTC(2026, 6, 1, 12);
+const READING = { deviceId: 'm', timestamp: new Date(NOW_MS) };
+
+const decoderOf = (map: MapFunction) =>
+  createDecoder(createLayout(), { mapper: inProcess(mappingOf(map)) });
+const messageOf = (body: string | Buffer, attributes = {}) => ({
+  data: Buffer.from(body),
+  attributes,
+  publishTimeMs: NOW_MS,
+});
+const run = (map: MapFunction, message = messageOf('{}')) =>
+  decodeOne(decoderOf(map), message, NOW_MS);
+
+it('reads an unzipped binary body, and may resolve to its result', async () => {
+  const message = messageOf(gzipSync(Buffer.of(0xff, 1)), { 'content-encoding': 'gzip', id: 'm' });
+  const map: MapFunction = ({ bytes, attributes, publishTime }) =>
+    Promise.resolve({
+      deviceId: attributes.id,
+      timestamp: publishTime,
+      usage: bytes.readUInt16BE(0),
+    });
+  expect((await run(map, message)).runs).toMatchObject([
+    { series: { deviceId: 'm' }, minutes: [NOW_MS / 60_000], values: [0xff01] },
+  ]);
+});
+
+it.each([null, undefined])('skips the message when it returns %s', async (result) => {
+  expect(await run(() => result)).toMatchObject({ skipped: true, faults: [] });
+});
+
+it.each<[string, () => unknown, string, string]>([
+  ['NaN', () => ({ ...READING, usage: NaN }), 'bad-value', 'NaN'],
+  ['a BigInt', () => ({ ...READING, usage: 1n }), 'mapping-failed', 'BigInt'],
+  ['a function', () => () => 1, 'mapping-failed', 'returned a function'],
+  ['a rejection', () => Promise.reject(new RangeError('no')), 'mapping-failed', 'RangeError: no'],
+])('gives a reason for %s', async (_, map, reason, why) => {
+  const { faults } = await run(map as MapFunction);
+  expect(faults).toEqual([{ reason, detail: expect.stringContaining(why) }]);
+});
+
+it('fails when it reads data from a body that is not JSON', async () => {
+  const { faults } = await run(({ data }) => data, messageOf('Online'));
+  expect(faults).toEqual([
+    { reason: 'mapping-failed', detail: expect.stringContaining('not JSON') },
+  ]);
+});
+
+it('cannot change the message that a dead letter would keep', async () => {
+  const message = messageOf('abc');
+  await run(({ bytes }) => void bytes.fill(0), message);
+  expect(message.data.toString()).toBe('abc');
+});
+
+it("is not given the messages of a batch that are in Sluice's own form", async () => {
+  const own = messageOf('{}', { [FORMAT_ATTRIBUTE]: 'json' });
+  const results = await decoderOf(() => null).reshape!([own, messageOf('1'), own], 'live');
+  expect(results).toEqual([own, expect.objectContaining({ skipped: true }), own]);
+});

@@ -1,0 +1,166 @@
+import { FakeClock, sleep } from '#common';
+import { LocalAllowance } from '#leaky-bucket';
+import { createDecoder, createLayout, type Mapper } from '#readings';
+import { MemoryBroker, MemoryStore } from '../../../test/simulation';
+import { Pipeline } from './pipeline';
+
+const layout = createLayout();
+const NOW = new FakeClock().wallMs() / 60_000;
+const OLD = NOW - 100_000;
+const LARGE = 20_000;
+const range = (length: number) => Array.from({ length }, (_, index) => index);
+
+/** The mapping changes nothing, and takes as long as a message's attribute `ms` says. */
+async function start({ capacityPoints = 500_000, spillway = false, resultBytes = 0 } = {}) {
+  const clock = new FakeClock();
+  const broker = new MemoryBroker(clock);
+  const store = new MemoryStore(clock);
+  const batches: { lane: string; length: number }[] = [];
+  const mapper: Mapper = {
+    async map(messages, lane) {
+      const isQuick = !resultBytes && messages.every(({ attributes }) => attributes.ms === '0');
+      const taken = isQuick ? messages : messages.slice(0, 1);
+      batches.push({ lane, length: taken.length });
+      await sleep(clock, Number(taken[0].attributes.ms));
+      return taken.map(({ data }) => Buffer.from(data.toString().padEnd(resultBytes)));
+    },
+  };
+  const quiet = () => undefined;
+  const pipeline = new Pipeline(
+    {
+      decoder: createDecoder(layout, { mapper }),
+      shards: [{ name: 'a', store, allowance: new LocalAllowance(clock, 1000, 0.1) }],
+      deadLetters: { send: () => Promise.reject(new Error('no dead letter was expected')) },
+      spillway: spillway ? { spill: (m) => Promise.resolve(void broker.spill(m)) } : undefined,
+    },
+    {
+      layout,
+      rate: 1000,
+      batchPoints: 5000,
+      flushIntervalMs: 1000,
+      readRate: 1e6,
+      settleMs: 30_000,
+      cacheBytes: 1e8,
+      capacityPoints,
+      flowControl: { maxMessages: 100, maxBytes: 1e8, maxLeaseSeconds: 3600 },
+      liveWindowMs: 600_000,
+      livePointsPerMinute: 120,
+    },
+    {
+      clock,
+      random: () => 0.5,
+      log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
+      onFatal: (error) => {
+        throw error;
+      },
+    },
+  );
+  void pipeline.shard('a').start();
+  broker.connect({ maxMessages: 100, receive: (lease) => pipeline.receive(lease) });
+  await clock.advance(60_000);
+
+  return {
+    clock,
+    pipeline,
+    batches,
+    publish(
+      deviceId: string,
+      from: number,
+      values: number[],
+      {
+        ms = 0,
+        bytes = 0,
+        source = 'main',
+      }: Partial<{ ms: number; bytes: number; source: 'main' | 'backfill' }> = {},
+    ) {
+      const readings = values.map((usage, n) => ({ timestamp: (from + n) * 60, usage }));
+      const data = Buffer.from(JSON.stringify({ deviceId, readings }).padEnd(bytes));
+      return broker.publish({ data, attributes: { ms: String(ms) }, source });
+    },
+    stored: (tier: number, from: number, to: number) =>
+      store.database.rows(tier, { series: { deviceId: 'm', key: 'device_id=m' }, from, to }).values,
+    async drain() {
+      expect(await clock.advanceUntil(() => broker.unacked === 0, 600_000)).toBe(true);
+    },
+  };
+}
+
+test('messages that come close together are mapped in one batch', async () => {
+  const run = await start();
+  for (const n of range(20)) {
+    run.publish(`m${n}`, NOW, [1]);
+    await run.clock.advance(1);
+  }
+  await run.drain();
+  expect(run.batches).toEqual([{ lane: 'live', length: 20 }]);
+});
+
+describe.each([
+  ['a large body', { ms: 60_000, bytes: LARGE }],
+  ['the backfill subscription', { ms: 60_000, source: 'backfill' }],
+] as const)('slow backfill, known by %s,', (_, slow) => {
+  test.each([
+    ['a recent minute', NOW - (NOW % 5) - 5],
+    ['an old minute', OLD - (OLD % 5)],
+  ])('is passed by a correction of %s, which it does not undo', async (_, window) => {
+    const run = await start();
+    const backfill = run.publish('m', window, [1, 1, 1, 1, 1], slow);
+    const correction = run.publish('m', window + 2, [7]);
+    expect(await run.clock.advanceUntil(() => correction.acked, 5000)).toBe(true);
+    expect(backfill.acked).toBe(false);
+    await run.drain();
+    expect(run.stored(0, window, window + 5)).toEqual([1, 1, 7, 1, 1]);
+    expect(run.stored(1, window, window + 5)).toEqual([11, 5]);
+  });
+
+  test('does not undo the correction after waiting for room either', async () => {
+    const run = await start({ capacityPoints: 1000 });
+    run.publish('other', OLD, Array<number>(70_000).fill(1), { source: 'backfill' });
+    await run.clock.advance(10);
+    run.publish('m', NOW - 20, Array<number>(20).fill(1), slow);
+    run.publish('m', NOW - 1, [7]);
+    await run.clock.advance(61_000);
+    expect(run.pipeline.stats.lanes.backfill.waitingMessages).toBe(1);
+    await run.drain();
+    expect(run.stored(0, NOW - 2, NOW)).toEqual([1, 7]);
+  });
+});
+
+test('a large correction does not pass the slow live message that it corrects', async () => {
+  const run = await start();
+  run.publish('m', NOW, [1], { ms: 3000 });
+  run.publish('m', NOW, [7], { bytes: LARGE });
+  await run.drain();
+  expect(run.stored(0, NOW, NOW + 1)).toEqual([7]);
+});
+
+test('unmapped backfill is spilled before it can fill the flow control', async () => {
+  const run = await start({ spillway: true });
+  for (const n of range(300)) run.publish(`m${n}`, OLD, [1], { ms: 1000, bytes: LARGE });
+  const live = run.publish('live', NOW, [1]);
+  expect(await run.clock.advanceUntil(() => live.acked, 5000)).toBe(true);
+  await run.drain();
+  expect(run.pipeline.stats.shards[0].pointsStored).toBe(301);
+  expect(run.batches).toHaveLength(301);
+});
+
+test('mapping stops while its results cannot be decoded', async () => {
+  const run = await start({ capacityPoints: 1, resultBytes: 2 ** 21 });
+  run.publish('other', OLD, Array<number>(9000).fill(1), { source: 'backfill' });
+  for (const n of range(40)) run.publish(`m${n}`, OLD, [1], { source: 'backfill' });
+  await run.clock.advance(1000);
+  // One is in the bucket, 16 MiB wait for room, and one more waits for its turn.
+  expect(run.batches).toHaveLength(10);
+  await run.drain();
+  expect(run.pipeline.stats.outcomes.stored).toBe(41);
+});
+
+test('a message keeps its place when a reload removes the mapping', async () => {
+  const run = await start();
+  run.publish('m', NOW, [1], { ms: 3000 });
+  await run.clock.advance(100);
+  run.pipeline.decoder = createDecoder(layout);
+  run.publish('m', NOW, [7]);
+  await run.drain();
+  expect(run.stored(0, NOW, NOW + 1)).toEqual([7]);
+});
