@@ -16,6 +16,7 @@ import { idle } from './workloads/idle';
 import { journal } from './workloads/journal';
 import { mapping } from './workloads/mapping';
 import { features, workers } from './workloads/minute-by-minute';
+import { distant, latencyTarget } from './workloads/rate';
 import { steady } from './workloads/steady';
 import { telegrafBackfill, telegrafLive, telegrafOutage } from './workloads/telegraf';
 
@@ -25,6 +26,8 @@ const WORKLOADS: Record<string, Workload> = {
   'backfill-flat': backfill('flat'),
   'backfill-readings': backfill('readings'),
   burst,
+  distant,
+  'latency-target': latencyTarget,
   features,
   workers,
   disk,
@@ -39,7 +42,7 @@ const WORKLOADS: Record<string, Workload> = {
 };
 
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
-const ON_REQUEST = ['features', 'workers', 'emulator-backlog'];
+const ON_REQUEST = ['distant', 'latency-target', 'features', 'workers', 'emulator-backlog'];
 
 const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 
