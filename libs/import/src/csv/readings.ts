@@ -163,7 +163,10 @@ export class ReadingScanner {
     const { device, tags } = cells.table;
     const id = device === undefined ? '' : cells.label(row, device);
     if (device !== undefined && id === '') {
-      throw cells.error(row, `the row has values but no device id in column ${device + 1}`);
+      const where = cells.options.rowMapping
+        ? "from the mapping; check the column's name there, or give --device ID"
+        : `in column ${device + 1}`;
+      throw cells.error(row, `the row has values but no device id ${where}`);
     }
     const pairs = tags.map(({ name, index }): Pair => [name, cells.label(row, index)]);
     return seriesOf(this.pass, row.line, id, pairs);
