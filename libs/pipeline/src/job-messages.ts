@@ -66,7 +66,9 @@ export class JobMessages {
     const isProgress = outcome !== 'spilled' && outcome !== 'returned' && outcome !== 'cancelled';
     if (!this.jobs || jobId === undefined || !isProgress) return undefined;
     this.awaitingReport++;
-    return this.jobs.report().then(() => void this.awaitingReport--);
+    return this.jobs.report().then(() => {
+      this.awaitingReport--;
+    });
   }
 
   /** Call this once no more writes will start. */
