@@ -138,6 +138,67 @@ describe('the package that npm pack makes', () => {
       expect((await healthCheck()).code).toBe(1);
     },
   );
+
+  describe('in the example application', () => {
+    const cwd = tempDir('application');
+    const tsc = (...args: string[]) => succeed('node_modules/.bin/tsc', args, { cwd });
+
+    beforeAll(async () => {
+      cpSync(join(ROOT, 'examples/nest-app'), cwd, { recursive: true });
+      // Starting from what install.sh has unpacked leaves npm only the differences to fetch.
+      if (existsSync(modules)) await succeed('cp', ['-al', modules, cwd]);
+      await succeed('npm', ['install', tarball], { cwd, env: NPM });
+      await succeed('npm', ['run', 'build'], { cwd, env: NPM });
+    }, INSTALL_TIMEOUT_MS);
+
+    it("shares the application's NestJS", () => {
+      const { packages } = JSON.parse(textOf(join(cwd, 'package-lock.json')));
+      const copies = Object.keys(packages).filter((path) => /@nestjs\/(common|core)$/.test(path));
+      expect(copies).toEqual(['node_modules/@nestjs/common', 'node_modules/@nestjs/core']);
+      expect(Object.keys(packages['node_modules/sluice'].peerDependencies)).toEqual(
+        expect.arrayContaining(['@nestjs/common', '@nestjs/core']),
+      );
+    });
+
+    it('stores a binary payload, with under 40 lines of its own', async () => {
+      const rig = await newRig();
+      const app = await rig.spawnWorker({}, { cwd, program: join(cwd, 'dist/main.js') });
+      await rig.feed.publish(Buffer.from('6863b1a000fa', 'hex'), { id: 'meter-1' });
+      await rig.allAcked();
+      expect(await rig.points('usage_15m')).toMatchObject([{ device_id: 'meter-1', usage: 0.25 }]);
+      await app.until(() => app.tail.includes('meter-1 used 0.25 kWh from 2025-07-01T10:00'));
+      app.signal('SIGTERM');
+      await app.exited;
+
+      const own = ['src', 'cases/one-meter'].flatMap((folder) =>
+        readdirSync(join(cwd, folder)).map((name) => textOf(join(cwd, folder, name))),
+      );
+      expect(own.join('').split('\n').length).toBeLessThan(40);
+    });
+
+    it('passes its replay test', async () => {
+      const { env } = await newRig();
+      const run = new GuardedNode(['node_modules/.bin/sluice', 'test', 'cases'], { cwd, env });
+      expect({ ...(await run.exited), tail: run.tail }).toMatchObject({
+        code: 0,
+        tail: expect.stringContaining('PASS cases/one-meter'),
+      });
+    });
+
+    it('has types that catch mistakes, even by the oldest way of resolving modules', async () => {
+      const lines = [
+        "import { SluiceModule } from 'sluice';",
+        "SluiceModule.forRoot({ settings: { TIME_ZONE: 'UTC' }, map: ({ data }) => data });",
+        '// @ts-expect-error',
+        "SluiceModule.forRoot({ settings: { TIMEZONE: 'UTC' } });",
+        '// @ts-expect-error',
+        'SluiceModule.forRoot({ map: ({ bytes }) => ({ usage: bytes.length }) });',
+      ];
+      writeFileSync(join(cwd, 'mistakes.ts'), lines.join('\n'));
+      const options = '--noEmit --strict --skipLibCheck --module commonjs --target es2023';
+      expect(await tsc('mistakes.ts', ...options.split(' '))).toBe('');
+    });
+  });
 });
 
 test(

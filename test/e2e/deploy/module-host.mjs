@@ -22,6 +22,9 @@ const processState = () => ({
 const before = processState();
 const { SluiceModule, SluiceStatus } = await import('../../../dist/apps/worker/src/index.js');
 
+// A mapping can see this only if it runs on the application's own thread.
+const hostsOwnDevice = 'a,b';
+
 class AppModule {}
 Module({
   imports: [
@@ -34,6 +37,7 @@ Module({
       inject: [ConfigService],
       useFactory: (config) => ({
         settings: config.get('sluice'),
+        map: ({ data }) => ({ ...data, deviceId: data.deviceId ?? hostsOwnDevice }),
         onFatal: (error) => say('fatal', { error: error.message }),
         onStored(rollups) {
           say('stored', { rollups });

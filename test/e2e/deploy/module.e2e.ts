@@ -37,19 +37,30 @@ async function expectToEndAfterClose(host: Worker) {
   expect(host.exit).toEqual({ code: 0, signal: null });
 }
 
-test('stores, tells onStored, and leaves the application and its process alone', async () => {
+test('maps, stores, tells onStored, and leaves the application and its process alone', async () => {
   const rig = await newRig();
   const port = await freePort();
   // These are the application's own, and Sluice would refuse them or act on them.
   writeFileSync(join(rig.cwd, '.env'), 'LOG_LEVEL=verbose\nREDIS_URL=mine\nDEVICE_TAG=meter');
-  const settings = { USAGE_FIELDS: 'kwh:sum', REDIS_URL: '', SHUTDOWN_TIMEOUT_SECONDS: 1 };
+  const settings = {
+    USAGE_FIELDS: 'kwh:sum,mode:last:text,on:last:bool',
+    REDIS_URL: '',
+    SHUTDOWN_TIMEOUT_SECONDS: 1,
+  };
   const host = await startHost(rig, settings, {
     USAGE_FIELDS: 'beaten:sum',
     HOST_PORT: port,
     HTTP_PORT: port,
   });
-  for (const deviceId of ['throws', 'hangs', 'a,b']) {
-    await rig.publish({ deviceId, timestamp: TIME, kwh: 2, tags: { site: 'x y' } });
+  for (const deviceId of ['throws', 'hangs', undefined]) {
+    await rig.publish({
+      deviceId,
+      timestamp: TIME,
+      kwh: 2,
+      mode: 'eco',
+      on: false,
+      tags: { site: 'x y' },
+    });
     await rig.allAcked();
   }
 
@@ -63,7 +74,7 @@ test('stores, tells onStored, and leaves the application and its process alone',
         deviceId,
         tags: { site: 'x y' },
         time: TIME,
-        fields: { kwh: 2, samples: 1 },
+        fields: { kwh: 2, mode: 'eco', on: false, samples: 1 },
       },
     ]),
   );
