@@ -35,10 +35,10 @@ export async function launch(
       .then(() => exit(error));
   };
 
-  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
   const app = await NestFactory.create<NestExpressApplication>(
     WorkerModule.forRoot({ loaded, logger: log, onFatal: stop }),
     new ExpressAdapter(),
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
     {
       logger: nestLogger(log),
       abortOnError: false,

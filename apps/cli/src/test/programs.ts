@@ -18,6 +18,7 @@ export const programsUntil = (signal: AbortSignal): Programs => ({
     const onFatal = (error: unknown): void => void (fatal = error as Error);
     const app = await NestFactory.createApplicationContext(
       SluiceModule.forRoot({ settings, onFatal, logger: SILENT }),
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
       { logger: false, abortOnError: false },
     );
     const status = app.get(SluiceStatus);

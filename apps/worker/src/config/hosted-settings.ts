@@ -24,7 +24,7 @@ export function loadHostedSettings({ settings = {} }: SluiceOptions): LoadedSett
       ),
     );
   }
-  const given = Object.entries(settings).flatMap(([name, value]) =>
+  const given = Object.entries<string | number | undefined>(settings).flatMap(([name, value]) =>
     value === undefined ? [] : [[name, String(value)] as const],
   );
   return loadSettings(ALL_SETTINGS, {
