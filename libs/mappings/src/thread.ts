@@ -100,7 +100,7 @@ export class MappingThread {
   }
 
   private async run<Result>(
-    task: Promise<Result>,
+    task: Promise<unknown>,
     limitMs: () => number,
   ): Promise<Result | Mishap> {
     let verdict: Omit<Mishap, 'index'> | undefined;
@@ -109,7 +109,7 @@ export class MappingThread {
       void this.stop();
     });
     try {
-      return await task;
+      return (await task) as Result;
     } catch (error) {
       const index = Atomics.load(this.progress, 0);
       await this.stop();

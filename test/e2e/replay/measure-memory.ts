@@ -33,7 +33,7 @@ for (const [name, body] of Object.entries<WorstBody>(WORST_BODIES)) {
   if (!new RegExp(process.argv[2] ?? '').test(name)) continue;
   const fields = fieldNames(body.fields).map((field) => ({ name: field, fn: 'sum' }));
   const mappingFile = body.mapping && join(tempDir('mapping'), 'mapping.jsonata');
-  if (mappingFile) writeFileSync(mappingFile, body.mapping!);
+  if (mappingFile) writeFileSync(mappingFile, body.mapping);
   for (const count of [body.fits, body.tooLarge]) {
     if (count === undefined) continue;
     const { data, attributes } = worstMessage(body, count);
