@@ -10,6 +10,9 @@ export const number = (value) => (value < 10 ? small : whole).format(value);
 export const brief = (value) => compact.format(value);
 export const timeOfDay = (ms) => time.format(ms);
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+export const when = (atMs, nowMs) =>
+  nowMs - atMs < 86_400_000 ? `at ${timeOfDay(atMs)}` : `${duration(nowMs - atMs)} ago`;
 
 export function duration(ms) {
   if (ms > 0 && ms < 9950) return `${Math.max(0.1, ms / 1000).toFixed(1)} s`;

@@ -1,6 +1,8 @@
 /* global AbortSignal, document, fetch, setTimeout */
 import { flowChart, levelChart } from './charts.js';
-import { duration, element, number, plural, timeOfDay } from './format.js';
+import { conditionRows, stateOf } from './conditions.js';
+import { capitalised, duration, element, number, plural, timeOfDay, when } from './format.js';
+import { jobRows } from './jobs.js';
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 5000;
@@ -16,7 +18,6 @@ const NAMES = {
 const USUAL_OUTCOMES = ['stored', 'dead-lettered'];
 
 const byId = (id) => document.getElementById(id);
-const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const charts = [flowChart(), levelChart()];
 
 /** Unchanged text is left alone, so that a selection survives and a screen reader does not repeat it. */
@@ -50,20 +51,36 @@ function setTile(id, figure, note) {
   setText(byId(`${id}-note`), note);
 }
 
-function stateOf({ stopping, dependencies, drainMs, history, configuredRate }) {
-  const down = dependencies.filter(({ problem }) => problem);
-  if (stopping) return ['warn', 'Stopping'];
-  if (down.some(({ optional }) => !optional)) return ['bad', 'Unready'];
-  if (down.length > 0) return ['warn', 'Degraded'];
-  if (history.limit.at(-1) < configuredRate) return ['warn', 'Slowed down'];
-  return ['good', drainMs > 2000 ? 'Draining' : 'Keeping up'];
+function drainTile({ drain, halted, paused, conditions, backlogs, lanes: { live, backfill } }) {
+  const held = live.heldPoints + live.waitingPoints + backfill.heldPoints + backfill.waitingPoints;
+  const heldNote = held > 0 ? `${plural(held, 'point')} held` : 'Nothing is held';
+  if (halted || conditions.some(({ name }) => name === 'stalled')) return ['On hold', heldNote];
+  if (paused) return ['Paused', heldNote];
+  const ages = Object.values(backlogs).map(({ ageMs }) => ageMs);
+  const notes = {
+    held:
+      ages.length > 0
+        ? `${heldNote}. More wait in Pub/Sub, published ${duration(Math.max(...ages))} ago`
+        : heldNote,
+    jobs: "By the jobs' totals",
+    arrivals: 'By the age of what arrives',
+  };
+  return [(drain.atLeast ? 'at least ' : '') + duration(drain.ms), notes[drain.basis]];
 }
 
-function showTiles({ history, lanes: { live, backfill }, ...report }) {
+function lagTile({ liveLagMs, dependencies, backlogs, lanes: { live } }) {
+  if (backlogs.main?.ageMs > live.oldestPublishAgeMs)
+    return [duration(liveLagMs), 'Behind a backlog in Pub/Sub'];
+  if (live.oldestAgeMs > 0) return [duration(liveLagMs), 'Of the oldest held'];
+  const cutOff = dependencies.some(({ name, problem }) => name === 'subscription' && problem);
+  return cutOff ? ['Unknown', 'Nothing can arrive'] : [duration(0), 'Nothing live is held'];
+}
+
+function showTiles(report) {
+  const { history } = report;
   const [inflow, outflow, limit] = [history.inflow, history.outflow, history.limit].map(
     (column) => column.at(-1) ?? 0,
   );
-  const held = live.heldPoints + live.waitingPoints + backfill.heldPoints + backfill.waitingPoints;
   const quietMs = report.sinceLastMessageMs;
   setTile(
     'inflow',
@@ -74,22 +91,18 @@ function showTiles({ history, lanes: { live, backfill }, ...report }) {
   const limitNote = [
     `${Math.round((outflow / limit) * 100) || 0}% of the limit of ${number(limit)}`,
     limit < report.configuredRate && `lowered from ${number(report.configuredRate)}`,
+    (report.backfillRate ?? limit) < limit &&
+      `backfill ${report.paused ? 'paused' : `up to ${number(report.backfillRate)}`}`,
     report.fleetWorkers > 1 && `shared by ${report.fleetWorkers} workers`,
   ];
   setTile('outflow', number(outflow), limitNote.filter(Boolean).join(', '));
 
-  // The estimate assumes the whole leak rate, of which other workers may take a part.
-  const atLeast = report.drainMs > 0 && report.fleetWorkers > 1 ? '≥ ' : '';
-  const drain = report.drainMs === undefined ? 'On hold' : atLeast + duration(report.drainMs);
-  setTile('drain', drain, held > 0 ? `${plural(held, 'point')} held` : 'Nothing is held');
-  setTile(
-    'lag',
-    duration(live.oldestPublishAgeMs),
-    live.oldestAgeMs > 0 ? 'Of the oldest held' : 'Nothing live is held',
-  );
+  setTile('drain', ...drainTile(report));
+  setTile('lag', ...lagTile(report));
 }
 
-function showLanes({ lanes, capacityPoints }) {
+function showLanes({ lanes, capacityPoints, pointsAwaitingRollups }) {
+  setText(byId('owed'), `for ${plural(pointsAwaitingRollups, 'written point')}`);
   setText(byId('capacity'), `holds up to ${plural(capacityPoints, 'point')}`);
   for (const [name, { heldPoints, waitingPoints, oldestAgeMs }] of Object.entries(lanes)) {
     const part = (selector) => byId(name).querySelector(selector);
@@ -102,14 +115,16 @@ function showLanes({ lanes, capacityPoints }) {
   }
 }
 
-function dependencyRow({ name, problem, optional }) {
+function dependencyRow({ name, problem, optional, hanging, starting }) {
   const [kind, ...shard] = name.split('/');
+  let [tone, word] = ['good', 'Up'];
+  if (starting) [tone, word] = ['', 'Connecting'];
+  else if (problem) [tone, word] = [optional ? 'warn' : 'bad', hanging ? 'Hanging' : 'Down'];
   return element(
     'li',
-    problem ? (optional ? 'warn' : 'bad') : 'good',
+    tone,
     element('b', '', [NAMES[kind] ?? kind, ...shard].join(' ')),
-    element('span', '', problem ? 'Down' : 'Up'),
-    problem ? element('p', 'note', problem) : '',
+    element('span', '', word),
   );
 }
 
@@ -122,42 +137,39 @@ function outcomeRow([outcome, count]) {
   );
 }
 
-function howOften({ count, atMs }, nowMs) {
-  const when =
-    nowMs - atMs < 86_400_000 ? `at ${timeOfDay(atMs)}` : `${duration(nowMs - atMs)} ago`;
-  return count === 1 ? `Once, ${when}` : `${number(count)} times, last ${when}`;
-}
-
-function showCautions({ cautions, nowMs }) {
-  const lines = cautions.map(
-    (caution) => `${caution.problem}. ${howOften(caution, nowMs)}, from ${caution.deviceId}.`,
-  );
-  setNotice('cautions', lines.join('\n\n'));
-}
-
-function deadLetterRow({ reason, detail, count, messageId, atMs }, nowMs) {
+function deadLetterRow({ reason, detail, deviceId, count, messageId, atMs }, nowMs) {
+  const device =
+    deviceId === undefined ? [] : [element('b', '', element('bdi', '', deviceId)), ': '];
+  const times = count === 1 ? 'Once,' : `${number(count)} times, last`;
   const row = element(
     'li',
     'letter',
     element('code', '', reason),
-    element('p', 'detail', detail),
-    element('p', 'note', howOften({ count, atMs }, nowMs)),
+    element('p', 'detail', ...device, detail),
+    element('p', 'note', `${times} ${when(atMs, nowMs)}`),
   );
   row.title = `Message ${messageId}`;
   return row;
 }
 
+function showJobs({ jobs, jobsProblem, paused }) {
+  byId('jobs-card').hidden = jobs.length === 0;
+  const { rows, leftOut } = jobRows(jobs, paused);
+  setRows('jobs', rows);
+  const notes = [
+    leftOut > 0 && `${plural(leftOut, 'more job')}: see sluice jobs.`,
+    jobsProblem && `Other workers' counts may be out of date: ${jobsProblem}`,
+  ];
+  setNotice('jobs-note', notes.filter(Boolean).join(' '));
+}
+
 function show(report) {
-  const { discardNotices, discardedReadings, outcomes, deadLetters } = report;
+  const { outcomes, deadLetters } = report;
   setState(...stateOf(report));
   setText(byId('route'), `${report.subscription.split('/').at(-1)} → ${report.influxBucket}`);
   setText(byId('process'), `Running on ${report.host} for ${duration(report.uptimeMs)}`);
-  const discarded = `${plural(discardedReadings, 'reading')} discarded so far.`;
-  setNotice(
-    'discarding',
-    discardNotices.length > 0 ? [...discardNotices, discarded].join('. ') : '',
-  );
-  showCautions(report);
+  setRows('conditions', conditionRows(report));
+  showJobs(report);
   showTiles(report);
   showLanes(report);
   for (const draw of charts) draw(report);
@@ -179,19 +191,28 @@ async function fetchReport() {
   return response.json();
 }
 
-let heardAtMs;
+let heard;
 
 async function poll() {
   const report = await fetchReport().catch(() => undefined);
   setTimeout(poll, POLL_MS);
+  document.body.classList.toggle('stale', !report);
   if (report) {
-    heardAtMs = Date.now();
+    heard = { atMs: Date.now(), host: report.host };
     setNotice('silence', '');
     show(report);
   } else {
-    const stale = heardAtMs ? ` The figures below are from ${timeOfDay(heardAtMs)}.` : '';
+    const stale = heard ? ` The figures below are from ${timeOfDay(heard.atMs)}.` : '';
     setState('bad', 'Not answering');
-    setNotice('silence', `The worker is not answering.${stale} This page keeps trying.`);
+    setNotice(
+      'silence',
+      `The worker is not answering.${stale} Check that it is running, and any tunnel to it. This page keeps trying.`,
+    );
+    if (heard)
+      setText(
+        byId('process'),
+        `No answer from ${heard.host} for ${duration(Date.now() - heard.atMs)}`,
+      );
   }
 }
 

@@ -74,39 +74,15 @@ tests:
             exp_annotations:
               summary: Redis is away, so the worker keeps to a fixed share of the leak rate.
 
-  - name: only a worker with no excuse is stalled
+  - name: a stall must last, and the worker knows its excuses
     interval: 1m
     input_series:
-      - series: 'sluice_bucket_level_points{instance="stuck",lane="live"}'
-        values: 50x30
-      - series: 'sluice_points_sent_total{instance="stuck",shard="a"}'
-        values: 7x30
-      - series: 'sluice_rollups_written_total{instance="stuck",shard="a"}'
+      - series: 'sluice_condition_active{instance="stuck",condition="stalled",level="critical"}'
         values: 1x30
-      - series: 'sluice_series_read_total{instance="stuck",shard="a"}'
-        values: 1x30
-      - series: 'sluice_dependency_up{instance="stuck",dependency="influxdb"}'
-        values: 1x30
-      - series: 'sluice_bucket_level_points{instance="busy",lane="live"}'
-        values: 50x30
-      - series: 'sluice_points_sent_total{instance="busy",shard="a"}'
-        values: 0+9x30
-      - series: 'sluice_rollups_written_total{instance="busy",shard="a"}'
-        values: 1x30
-      - series: 'sluice_series_read_total{instance="busy",shard="a"}'
-        values: 1x30
-      - series: 'sluice_dependency_up{instance="busy",dependency="influxdb"}'
-        values: 1x30
-      - series: 'sluice_bucket_level_points{instance="waiting",lane="live"}'
-        values: 50x30
-      - series: 'sluice_points_sent_total{instance="waiting",shard="a"}'
-        values: 7x30
-      - series: 'sluice_rollups_written_total{instance="waiting",shard="a"}'
-        values: 1x30
-      - series: 'sluice_series_read_total{instance="waiting",shard="a"}'
-        values: 1x30
-      - series: 'sluice_dependency_up{instance="waiting",dependency="influxdb"}'
+      - series: 'sluice_condition_active{instance="paused",condition="stalled",level="critical"}'
         values: 0x30
+      - series: 'sluice_condition_active{instance="paused",condition="backfill-paused",level="warning"}'
+        values: 1x30
     alert_rule_test:
       - { alertname: SluiceStalled, eval_time: 10m, exp_alerts: [] }
       - alertname: SluiceStalled
@@ -115,6 +91,20 @@ tests:
           - exp_labels: { severity: critical, instance: stuck }
             exp_annotations:
               summary: Points are held and nothing is down, yet nothing is written.
+
+  - name: a burst is quiet, and inflow that keeps outrunning the rate is not
+    interval: 1m
+    input_series:
+      - series: 'sluice_condition_active{condition="falling-behind",level="warning"}'
+        values: 0x9 1x10 0x20 1x40
+    alert_rule_test:
+      - { alertname: SluiceFallingBehind, eval_time: 35m, exp_alerts: [] }
+      - alertname: SluiceFallingBehind
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Inflow has outrun the leak rate for half an hour.
 
   - name: live readings may not wait long, whatever backfill does
     interval: 1m
@@ -145,6 +135,34 @@ tests:
           - exp_labels: { severity: warning, lane: backfill }
             exp_annotations:
               summary: Backfill is 1d 1h 0m 0s behind.
+
+  - name: a pause may last for a working day
+    interval: 1m
+    input_series:
+      - series: 'sluice_condition_active{condition="backfill-paused",level="warning"}'
+        values: 1x800
+    alert_rule_test:
+      - { alertname: SluiceBackfillPaused, eval_time: 700m, exp_alerts: [] }
+      - alertname: SluiceBackfillPaused
+        eval_time: 730m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Backfill has been paused for 12 hours.
+
+  - name: backfill that is about to expire is critical
+    interval: 1m
+    input_series:
+      - series: 'sluice_condition_active{condition="retention-ending",level="critical"}'
+        values: 0x9 1x10
+    alert_rule_test:
+      - { alertname: SluiceMessagesExpiring, eval_time: 9m, exp_alerts: [] }
+      - alertname: SluiceMessagesExpiring
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Held messages have used half of Pub/Sub's retention.
 
   - name: a lasting slowdown names its shard, and a lowered leak rate is none
     interval: 1m
@@ -183,6 +201,20 @@ tests:
               summary: Messages were dead-lettered as bad-value.
       - { alertname: SluiceDeadLetters, eval_time: 40m, exp_alerts: [] }
 
+  - name: a short run of bad messages is not critical, and a lasting one is
+    interval: 1m
+    input_series:
+      - series: 'sluice_condition_active{condition="only-dead-letters",level="critical"}'
+        values: 0 1 1 0 1x10
+    alert_rule_test:
+      - { alertname: SluiceOnlyDeadLetters, eval_time: 6m, exp_alerts: [] }
+      - alertname: SluiceOnlyDeadLetters
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Every message is dead-lettered.
+
   - name: replaced minutes fire with their cause
     interval: 1m
     input_series:
@@ -213,6 +245,20 @@ tests:
             exp_annotations:
               summary: Readings are dated before 2001; the log names a meter whose clock is probably unset.
       - { alertname: SluiceUnsetClock, eval_time: 40m, exp_alerts: [] }
+
+  - name: a register event is told by its kind
+    interval: 1m
+    input_series:
+      - series: 'sluice_register_events_total{kind="fall"}'
+        values: 0x9 1x10
+    alert_rule_test:
+      - { alertname: SluiceRegisterEvents, eval_time: 9m, exp_alerts: [] }
+      - alertname: SluiceRegisterEvents
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: info, kind: fall }
+            exp_annotations:
+              summary: Registers had events of the kind fall; sluice verify lists them.
 
   - name: skipping fires only while nothing is stored
     interval: 1m

@@ -30,18 +30,18 @@ groups:
           summary: Redis is away, so the worker keeps to a fixed share of the leak rate.
 
       - alert: SluiceStalled
-        expr: |
-          sum without (lane) (sluice_bucket_level_points) > 0
-          and sum without (shard) (
-            rate(sluice_points_sent_total[5m])
-            + rate(sluice_rollups_written_total[5m])
-            + rate(sluice_series_read_total[5m])
-          ) == 0
-          unless min without (dependency) (sluice_dependency_up{dependency!="redis"}) == 0
+        expr: max without (condition, level) (sluice_condition_active{condition="stalled"}) == 1
         for: 15m
         labels: { severity: critical }
         annotations:
           summary: Points are held and nothing is down, yet nothing is written.
+
+      - alert: SluiceFallingBehind
+        expr: avg_over_time(max without (condition, level) (sluice_condition_active{condition="falling-behind"})[10m:1m]) > 0.7
+        for: 20m
+        labels: { severity: warning }
+        annotations:
+          summary: Inflow has outrun the leak rate for half an hour.
 
       - alert: SluiceLiveLag
         expr: sluice_lag_seconds{lane="live"} > 300
@@ -56,6 +56,20 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Backfill is {{ $value | humanizeDuration }} behind.
+
+      - alert: SluiceBackfillPaused
+        expr: max without (condition, level) (sluice_condition_active{condition="backfill-paused"}) == 1
+        for: 12h
+        labels: { severity: warning }
+        annotations:
+          summary: Backfill has been paused for 12 hours.
+
+      - alert: SluiceMessagesExpiring
+        expr: max without (condition, level) (sluice_condition_active{condition="retention-ending"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Held messages have used half of Pub/Sub's retention.
 
       - alert: SluiceSlowedDown
         # The rate in force is a sawtooth that can touch the ceiling, so its mean is judged.
@@ -73,6 +87,13 @@ groups:
         annotations:
           summary: Messages were dead-lettered as {{ $labels.reason }}.
 
+      - alert: SluiceOnlyDeadLetters
+        expr: max without (condition, level) (sluice_condition_active{condition="only-dead-letters"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Every message is dead-lettered.
+
       - alert: SluiceReadingsReplaced
         expr: increase(sluice_replaced_readings_total[30m]) > 0
         labels: { severity: warning }
@@ -84,6 +105,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Readings are dated before 2001; the log names a meter whose clock is probably unset.
+
+      - alert: SluiceRegisterEvents
+        expr: increase(sluice_register_events_total[30m]) > 0
+        labels: { severity: info }
+        annotations:
+          summary: Registers had events of the kind {{ $labels.kind }}; sluice verify lists them.
 
       - alert: SluiceSkippingEverything
         expr: >-

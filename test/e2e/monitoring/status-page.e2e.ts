@@ -1,128 +1,285 @@
-import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
-import { onPath, until, type Worker } from '../../support';
-import { useRigs } from '../../support/suite';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Browser, BrowserContextOptions } from 'playwright-core';
+import {
+  type Env,
+  faults,
+  type Influxd,
+  Rig,
+  startInfluxd,
+  until,
+  type Worker,
+  writeOf,
+} from '../../support';
+import { history, liveReading, range, spillway, TEN, thisMinute } from '../../support/meters';
+import { CHROMIUM, launchBrowser, PHONE, StatusPage } from './browser';
+import { startRelay } from './relay';
 
-const executablePath = onPath('chromium') ?? onPath('chromium-browser') ?? onPath('google-chrome');
-if (!executablePath) process.stderr.write('SKIPPED: the status page. Chromium is not on PATH.\n');
+if (!CHROMIUM) process.stderr.write('SKIPPED: the status page. Chromium is not on PATH.\n');
 
-const OFF_THE_NETWORK = [
-  '--disable-gpu',
-  '--disable-quic',
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
-];
+const RATE = 'INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE';
+const MARKUP = `<b id=sent>${'x'.repeat(80)}</b>`;
 
-const newRig = useRigs();
+const isActive = (worker: Worker, condition: string) =>
+  worker.metric('sluice_condition_active', { condition });
 
-(executablePath ? describe : describe.skip)('the status page', () => {
+(CHROMIUM ? describe : describe.skip)('the status page', () => {
   let browser: Browser;
+  let influx: Influxd;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath, args: OFF_THE_NETWORK });
+    [browser, influx] = await Promise.all([launchBrowser(), startInfluxd()]);
   });
-  afterEach(() => Promise.all(browser.contexts().map((context) => context.close())));
-  afterAll(() => browser.close());
+  afterAll(() => Promise.all([browser.close(), influx.stop()]));
 
-  async function open(worker: Worker, options?: BrowserContextOptions) {
-    const page = await (await browser.newContext(options)).newPage();
-    const [errors, origins] = [[] as string[], new Set<string>()];
-    page.on('pageerror', (error) => errors.push(error.message));
-    page.on('console', (line) => line.type() === 'error' && errors.push(line.text()));
-    page.on('request', (request) => origins.add(new URL(request.url()).origin));
-    const response = await page.goto(worker.url);
-    const shows = async (selector: string, pattern: RegExp) => {
-      let text = '';
-      const matches = async () => pattern.test((text = await page.innerText(selector)));
-      await until(matches, {
-        what: () => `${selector} to be like ${String(pattern)}, not "${text}"`,
+  type Open = (worker: Worker, options?: BrowserContextOptions) => Promise<StatusPage>;
+
+  /** The cases mostly wait for the worker's patience to run out, so they run side by side. */
+  const withRig = (env: Env, body: (rig: Rig, open: Open) => Promise<void>) => async () => {
+    const rig = await Rig.start({ influx, env });
+    const pages: StatusPage[] = [];
+    try {
+      await body(rig, async (worker, options) => {
+        pages.unshift(await StatusPage.open(browser, worker, options));
+        return pages[0];
       });
-    };
-    return { page, errors, origins, shows, headers: response!.headers() };
-  }
-
-  /** How many pixels of a chart have a line's colour in the present colour scheme. */
-  const inkOf = (page: Page, chart: string, line: string) =>
-    page.evaluate<number>(`(() => {
-      const canvas = document.querySelector('#${chart}-chart canvas');
-      const hex = getComputedStyle(document.body).getPropertyValue('--${line}');
-      const wanted = hex.match(/\\w\\w/g).map((pair) => parseInt(pair, 16));
-      const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
-      let count = 0;
-      for (let i = 0; i < data.length; i += 4)
-        if (data[i + 3] > 128 && wanted.every((v, c) => Math.abs(data[i + c] - v) < 4)) count++;
-      return count;
-    })()`);
-
-  test('opens on a burst already drawn, in both schemes, and asks nobody but the worker', async () => {
-    const rig = await newRig({
-      env: { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 10, BUCKET_CAPACITY_POINTS: 5000 },
-    });
-    const worker = await rig.startWorker();
-    const readings = Array.from({ length: 3000 }, (_, i) => ({
-      timestamp: 1.7e9 + i * 60,
-      usage: 1,
-    }));
-    await rig.publish({ deviceId: 'first', readings }, { deviceId: 'second', readings });
-    await worker.until(async () => {
-      const { history } = JSON.parse((await worker.get('/status.json')).body);
-      return history.outflow.filter((flow: number) => flow > 0).length > 2;
-    });
-
-    const { page, errors, origins, shows, headers } = await open(worker);
-    await shows('#state', /Draining/);
-    expect(await page.innerText('#backfill .level')).toBe('3,000 points');
-    expect(await page.innerText('#drain')).toMatch(/^[7-9] min \d+ s$/);
-    expect(await page.innerText('#backfill .note')).toMatch(/3,000 more wait for room/);
-    expect(await page.innerText('#outflow-note')).toMatch(/of the limit of 10$/);
-    expect(await page.isHidden('#discarding')).toBe(true);
-    const backgrounds = new Set();
-    for (const colorScheme of ['light', 'dark'] as const) {
-      await page.emulateMedia({ colorScheme });
-      backgrounds.add(await page.evaluate('getComputedStyle(document.body).backgroundColor'));
-      for (const line of ['inflow', 'outflow', 'limit'])
-        await until(() => inkOf(page, 'flow', line));
-      await until(() => inkOf(page, 'level', 'backfill'));
+    } finally {
+      await Promise.all([...pages.map(({ page }) => page.close()), rig.stop()]);
     }
-    expect(backgrounds.size).toBe(2);
-    expect(headers['content-security-policy']).toMatch(/^default-src 'none'; script-src 'self';/);
-    expect([...origins]).toEqual([worker.url]);
-    expect(errors).toEqual([]);
-    expect((await worker.get('/assets/package.json')).status).toBe(404);
-  });
+  };
 
-  test('on a phone, shows dead letters as text, what is discarded, what is down, and silence', async () => {
-    const rig = await newRig({ env: { MAX_READING_AGE: '2d' } });
-    const worker = await rig.startWorker();
-    const { page, errors, shows } = await open(worker, { viewport: { width: 320, height: 640 } });
-    await shows('#dead-letters', /None since the start/);
-    const markup = `<b id=sent>${'x'.repeat(80)}</b>`;
-    await rig.publish(
-      { deviceId: 'meter', timestamp: Date.now(), usage: markup },
-      { deviceId: 'meter', timestamp: 1.7e9, usage: 1 },
-    );
-    await shows('#dead-letters', /bad-value[^]*<b id=sent>xxx/);
-    expect(await page.locator('#sent').count()).toBe(0);
-    await shows('#discarding', /MAX_READING_AGE.* 1 reading discarded/);
-    expect(await page.isHidden('#cautions')).toBe(true);
-    const timestamp = Date.now();
-    await rig.publish(...[1, 2].map((usage) => ({ deviceId: markup, timestamp, usage })));
-    await shows('#cautions', /Set JOURNAL=1m.*Once, at .* from <b id=sent>x/);
-    expect(errors).toEqual([]);
+  test.concurrent(
+    'shows InfluxDB hanging, the rollups owed meanwhile, and a slowdown that clears when idle',
+    withRig({ INFLUXDB_TIMEOUT_SECONDS: 120 }, async (rig, open) => {
+      const worker = await rig.startWorker();
+      const status = await open(worker);
+      const hang = rig.proxy.on(writeOf('usage_5m'), faults.hold());
+      await rig.publish(history('meter', 20));
+      await status.shows('#state', /InfluxDB hangs/);
+      await status.shows('#influxdb-hanging', /unanswered for \d+ s[^]*What to do: .*load/);
+      await status.shows('#dependencies', /InfluxDB\s+Hanging/);
+      await status.shows('#owed', /for 20 written points/);
+      expect(await worker.metric('sluice_rollups_owed_points')).toBe(20);
+      expect(await worker.metric('sluice_dependency_up', { dependency: 'influxdb' })).toBe(0);
+      expect(await worker.metric('sluice_retries_total')).toBe(0);
+      hang.release();
+      await status.shows('#owed', /for 0 written points/);
 
-    await rig.proxy.goDown();
-    await rig.publish({ deviceId: 'meter', timestamp: Date.now(), usage: 1 });
-    await shows('#dependencies', /InfluxDB\s+Down\s+\S[^]*Subscription\s+Up/);
-    await shows('#drain', /On hold/);
-    expect(await page.innerText('#state')).toBe('Unready');
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(320);
+      rig.proxy.on(writeOf('usage_1m'), faults.reply(429), { times: 1 });
+      await rig.publish(liveReading('meter'));
+      await status.shows('#state', /Slowed down/);
+      await status.shows('#outflow-note', /lowered from 5,000/);
+      await status.shows('#state', /Idle/);
+      expect(await worker.metric('sluice_effective_rate_points_per_second')).toBe(5000);
+      expect(await status.page.getAttribute('#state', 'class')).toBe('');
+    }),
+  );
 
-    await worker.kill();
-    await shows('#state', /Not answering/);
-    expect(await page.innerText('#silence')).toMatch(/figures below are from \d\d:\d\d:\d\d/);
-    await rig.proxy.comeBack();
-    await rig.startWorker({ HTTP_PORT: new URL(worker.url).port });
-    await shows('#state', /Keeping up/);
-    expect(await page.isHidden('#silence')).toBe(true);
-  });
+  test.concurrent(
+    'shows Pub/Sub hanging, and inflow that outruns the rate',
+    withRig({ [RATE]: 20, PUBSUB_MAX_MESSAGES: 100_000 }, async (rig, open) => {
+      const relay = await startRelay(rig.pubsub.host);
+      let publishing: NodeJS.Timeout | undefined;
+      try {
+        const worker = await rig.startWorker({ PUBSUB_EMULATOR_HOST: relay.host });
+        relay.freeze();
+        const status = await open(worker);
+        await status.shows('#state', /Pub\/Sub hangs/);
+        await status.shows('#pubsub-hanging', /What to do: Check the network/);
+        await status.shows('#lag', /Unknown/);
+        expect(await worker.metric('sluice_dependency_up', { dependency: 'subscription' })).toBe(0);
+
+        relay.thaw();
+        let meters = 0;
+        publishing = setInterval(
+          () => rig.standIn.publish(rig.feed.topic, liveReading(`m${meters++}`)),
+          15,
+        );
+        await status.shows('#state', /Falling behind/);
+        await status.shows(
+          '#falling-behind',
+          /outruns the rate[^]*raise INFLUXDB_PUBSUB_MESSAGE_LEAK/,
+        );
+        await worker.until(() => isActive(worker, 'falling-behind'));
+        expect(await isActive(worker, 'pubsub-hanging')).toBe(0);
+      } finally {
+        clearInterval(publishing);
+        relay.stop();
+      }
+    }),
+  );
+
+  test.concurrent(
+    'on a phone, shows bad messages as text, what may spoil a total, an outage, and silence',
+    withRig(
+      { MAX_READING_AGE: '36500d', USAGE_FIELDS: 'usage:sum,energy:register' },
+      async (rig, open) => {
+        const worker = await rig.startWorker();
+        const status = await open(worker, PHONE);
+        await status.shows('#dead-letters', /None since the start/);
+        await status.shows('#discarding', /MAX_READING_AGE.* 0 readings discarded/);
+        await rig.publish(...range(5).map(() => ({ ...liveReading('meter-7'), usage: MARKUP })));
+        await status.shows('#dead-letters', /bad-value[^]*meter-7: .*<b id=sent>xxx/);
+        await status.shows('#state', /Only dead letters/);
+        await status.shows('#only-dead-letters', /last 5 messages[^]*sluice decode/);
+        expect(await status.isOnFirstScreen('#only-dead-letters .cause')).toBe(true);
+        expect(await isActive(worker, 'only-dead-letters')).toBe(1);
+
+        const timestamp = Date.now();
+        const readings = [900, 901, 500, 501].map((energy, i) => ({
+          timestamp: TEN + i * 60,
+          energy,
+        }));
+        await rig.publish(
+          ...[1, 2].map((usage) => ({ deviceId: MARKUP, timestamp, usage })),
+          { deviceId: 'reset', timestamp: '2000-01-01T00:05:00Z', usage: 1 },
+          { deviceId: 'swapped', readings },
+        );
+        await status.shows('#other-value', /once, from <b id=sent>x[^]*What to do: Set JOURNAL=1m/);
+        await status.shows('#unset-clock', /from reset[^]*What to do: Set the clock/);
+        await status.shows('#register-events', /sluice verify/);
+        await status.shows('#state', /^Dead letters$/);
+        expect(await worker.metric('sluice_register_events_total', { kind: 'fall' })).toBe(1);
+        expect(await status.page.locator('#sent').count()).toBe(0);
+        expect(status.errors).toEqual([]);
+
+        await rig.proxy.goDown();
+        await rig.publish(liveReading('meter'));
+        await status.shows('#state', /InfluxDB fails/);
+        await status.shows(
+          '#influxdb-failing',
+          /cannot be reached[^]*What to do: Check that InfluxDB is running/,
+        );
+        await status.shows('#dependencies', /InfluxDB\s+Down\s+Subscription\s+Up/);
+        await status.shows('#drain', /On hold/);
+        expect(await status.isOnFirstScreen('#influxdb-failing')).toBe(true);
+        expect(await status.lowContrast()).toEqual([]);
+
+        await worker.kill();
+        await status.shows('#state', /Not answering/);
+        await status.shows('#silence', /figures below are from \d\d:\d\d:\d\d/);
+        await status.shows('footer', /No answer from \S+ for \d/);
+        expect(await status.lowContrast()).toEqual([]);
+        await rig.proxy.comeBack();
+        await rig.startWorker({ HTTP_PORT: new URL(worker.url).port });
+        await status.shows('#state', /Keeping up/);
+        await status.shows('footer', /Running on/);
+        expect(await status.page.isHidden('#silence')).toBe(true);
+        expect(await status.lowContrast()).toEqual([]);
+      },
+    ),
+  );
+
+  test.concurrent(
+    'opens on a burst already drawn, and then shows live readings stuck behind a backlog',
+    withRig(
+      { [RATE]: 10, BUCKET_CAPACITY_POINTS: 5000, PUBSUB_MAX_MESSAGES: 3 },
+      async (rig, open) => {
+        const worker = await rig.startWorker();
+        await rig.publish(history('first', 3000), history('second', 3000));
+        await worker.until(async () => {
+          const report = JSON.parse((await worker.get('/status.json')).body);
+          return report.history.outflow.filter((flow: number) => flow > 0).length > 2;
+        });
+
+        const status = await open(worker);
+        const { page } = status;
+        await status.shows('#state', /Draining/);
+        expect(await page.innerText('#backfill .level')).toBe('3,000 points');
+        expect(await page.innerText('#drain')).toMatch(/^[7-9] min \d+ s$/);
+        expect(await page.innerText('#backfill .note')).toMatch(/3,000 more wait for room/);
+        expect(await page.innerText('#outflow-note')).toMatch(/of the limit of 10$/);
+        expect(await page.innerText('#lag')).toBe('0 s');
+        expect(await page.isHidden('#conditions')).toBe(true);
+
+        await rig.publish(history('third', 3000), history('fourth', 3000), liveReading('stuck'));
+        const backgrounds = new Set();
+        for (const colorScheme of ['light', 'dark'] as const) {
+          await page.emulateMedia({ colorScheme });
+          backgrounds.add(await page.evaluate('getComputedStyle(document.body).backgroundColor'));
+          for (const line of ['inflow', 'outflow', 'limit'])
+            await until(() => status.inkOf('flow', line));
+          await until(() => status.inkOf('level', 'backfill'));
+        }
+        expect(backgrounds.size).toBe(2);
+
+        await status.shows('#drain', /^at least 1[2-4] min/);
+        await status.shows('#drain-note', /More wait in Pub\/Sub/);
+        await status.shows('#state', /Live data waits/);
+        await status.shows('#live-blocked', /What to do: Set PUBSUB_SPILLWAY_TOPIC/);
+        await status.shows('#lag-note', /Behind a backlog/);
+        expect(parseFloat(await page.innerText('#lag'))).toBeGreaterThan(0);
+        expect(await worker.metric('sluice_lag_seconds', { lane: 'live' })).toBeGreaterThan(5);
+        expect(await worker.metric('sluice_points_in_total', { lane: 'live' })).toBe(0);
+
+        expect(status.headers['content-security-policy']).toMatch(
+          /^default-src 'none'; script-src 'self';/,
+        );
+        expect([...status.origins]).toEqual([worker.url]);
+        expect(status.errors).toEqual([]);
+        expect((await worker.get('/assets/package.json')).status).toBe(404);
+      },
+    ),
+  );
+
+  test.concurrent(
+    'lists jobs as text, takes the time to drain from their totals, and shows a pause',
+    withRig({ [RATE]: 100 }, async (rig, open) => {
+      const spill = await spillway(rig);
+      const worker = await rig.startWorker(spill.env);
+      const job = (id: string, total: number) => ({
+        'sluice-job': id,
+        'sluice-job-total': `${total}`,
+      });
+      await rig.feed.publishAll([history('a', 10), 'not JSON'], job(MARKUP, 2));
+      // Only a small part of this job is published, so only its total can tell how long it will take.
+      await rig.feed.publishAll(
+        range(500).map((i) => history(`m${i}`, 20)),
+        job('july', 90_000),
+      );
+      const status = await open(worker);
+      await status.shows('#jobs', /<b id=sent>x+<\/b>\s+Done\s+1 of 2 messages, 10 points\s+1\s/);
+      await status.shows(
+        '#jobs',
+        /july\s+Running\s+\d+ of 90,000 messages, [\d,]+ points\s+0\s+\d+ h/,
+      );
+      await status.shows('#drain', /^\d+ h \d+ min$/);
+      await status.shows('#drain-note', /By the jobs' totals/);
+      expect(await worker.metric('sluice_drain_seconds')).toBeGreaterThan(3600);
+      expect(await status.page.locator('#sent').count()).toBe(0);
+      expect(await status.lowContrast()).toEqual([]);
+
+      writeFileSync(join(rig.cwd, '.env'), 'BACKFILL_LEAK_RATE=0\n');
+      worker.signal('SIGHUP');
+      await status.shows('#state', /Backfill paused/);
+      await status.shows('#backfill-paused', /What to do: .*retention/);
+      await status.shows('#drain', /Paused/);
+      await status.shows('#jobs', /july\s+Paused/);
+      expect(await isActive(worker, 'backfill-paused')).toBe(1);
+      await status.page.setViewportSize(PHONE.viewport);
+      await until(() => status.isOnFirstScreen('#backfill-paused'));
+
+      const publishTimeMs = Date.now() - 30 * 86_400_000;
+      rig.standIn.publish(spill.feed.topic, history('old', 5), { publishTimeMs });
+      await status.shows('#state', /Messages will expire/);
+      await status.shows('#retention-ending', /waited 30 days[^]*What to do: Resume/);
+      expect(status.errors).toEqual([]);
+    }),
+  );
+
+  test.concurrent(
+    'shows that nothing moves, though nothing is down',
+    withRig({}, async (rig, open) => {
+      const worker = await rig.startWorker();
+      // This is what `sluice delete` writes to hold the workers' writes. It is dated so as not to lapse.
+      const later = thisMinute() + 600;
+      await rig.influx.write(rig.database, `usage_pauses,writer=test paused=true ${later}`);
+      await rig.publish(liveReading('meter'));
+      const status = await open(worker);
+      await status.shows('#state', /Nothing moves/);
+      await status.shows('#stalled', /nothing has been written[^]*What to do: .*restart/);
+      await status.shows('#drain', /On hold/);
+      expect(await isActive(worker, 'stalled')).toBe(1);
+      expect(rig.proxy.count('usage_1m')).toBe(0);
+    }),
+  );
 });

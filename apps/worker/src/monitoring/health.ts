@@ -7,10 +7,16 @@ import { Allowances } from '../ingest/allowances';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../lifecycle';
 import { LiveSettings } from '../config/live-settings';
+import { PubSubWatch } from './pubsub-watch';
 import { StallWatch } from './stall-watch';
 import { CLOCK } from '../tokens';
 import { IngestService } from '../ingest/ingest.service';
 import { Subscriptions } from '../pubsub/subscriptions';
+
+/** A request that has had no reply for this long counts as an outage, well before it times out. */
+const HANGING_AFTER_MS = 3000;
+/** This is longer than any flush interval or request can be. */
+const RESTART_AFTER_MS = 15 * 60_000;
 
 export interface Dependency {
   readonly name: string;
@@ -18,6 +24,10 @@ export interface Dependency {
   readonly problem: string | undefined;
   /** The worker does its job without it. */
   readonly optional?: true;
+  /** It neither answers nor refuses. */
+  readonly hanging?: boolean;
+  /** It is not up yet, but nothing has failed. */
+  readonly starting?: true;
 }
 
 /** The worker at one moment, from which the metrics and the status page are made. */
@@ -27,10 +37,22 @@ export interface WorkerState extends PipelineStats {
   readonly fleet: AllowanceState | undefined;
 }
 
+type Trouble = Omit<Dependency, 'name'>;
+
+const PUBSUB_HANG: Trouble = {
+  problem: 'Pub/Sub sends nothing, and does not answer a probe',
+  hanging: true,
+};
+
+/** Both adapters give this as their problem until the first attempt has ended. */
+const reported = (problem: string | undefined): Trouble =>
+  problem?.startsWith('Connecting to ') ? { problem, starting: true } : { problem };
+
 /** Tells which dependencies are down, and whether a restart would help. */
 @Injectable()
 export class Health {
   private readonly stallWatch = new StallWatch();
+  private readonly pubsubWatch: PubSubWatch;
 
   constructor(
     @Inject(IngestService) private readonly ingest: IngestService,
@@ -40,7 +62,12 @@ export class Health {
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(CLOCK) private readonly clock: Clock,
-  ) {}
+  ) {
+    this.pubsubWatch = new PubSubWatch(subscriptions.subscribers[0], clock);
+    this.pubsubWatch.watch(lifecycle.stopping).catch((error: unknown) => {
+      if (!lifecycle.stopping.aborted) lifecycle.fail(error);
+    });
+  }
 
   state(): WorkerState {
     const { stats } = this.ingest.pipeline;
@@ -49,11 +76,11 @@ export class Health {
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
-        problem: problems.join('; ') || this.nodes.problemOf(name),
+        ...(this.influxHang(name) ?? reported(problems.join('; ') || this.nodes.problemOf(name))),
       })),
       ...subscribers.map(({ problem }, index) => ({
         name: index === 0 ? 'subscription' : 'backfill-subscription',
-        problem,
+        ...(problem === undefined && this.pubsubWatch.silent ? PUBSUB_HANG : reported(problem)),
       })),
       { name: 'dead-letters', problem: stats.deadLetterProblem },
     ];
@@ -74,13 +101,23 @@ export class Health {
   /** Lists what makes the worker unready. */
   down(): Dependency[] {
     if (this.lifecycle.stopping.aborted) return [{ name: 'worker', problem: 'Stopping' }];
-    return this.state().dependencies.filter(({ problem, optional }) => problem && !optional);
+    return this.state()
+      .dependencies.filter(({ problem, optional }) => problem && !optional)
+      .map(({ name, problem }) => ({ name, problem }));
   }
 
   /** Whether points are held and nothing is down, yet InfluxDB has had no request for too long. */
   stalled(): boolean {
-    const state = this.state();
-    const inOutage = state.dependencies.some(({ problem }) => problem);
-    return this.stallWatch.stalled(state, inOutage, this.clock.monotonicMs());
+    return this.stallWatch.stalledMs(this.state(), this.clock.monotonicMs()) > RESTART_AFTER_MS;
+  }
+
+  private influxHang(shard: string): Trouble | undefined {
+    const client = this.nodes.stores.get(shard)?.client;
+    if (!client || client.longestWaitMs < HANGING_AFTER_MS) return undefined;
+    const seconds = Math.floor(client.longestWaitMs / 1000);
+    return {
+      problem: `InfluxDB at ${client.url} has left a request unanswered for ${seconds} s`,
+      hanging: true,
+    };
   }
 }

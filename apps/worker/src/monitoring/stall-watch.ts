@@ -1,8 +1,7 @@
-import type { PipelineStats } from '#pipeline';
+import { isPaused, limitOf, sumOverShards } from './diagnosis/figures';
+import type { WorkerState } from './health';
 
-/** This is longer than any flush interval or request can be. */
-const STALL_AFTER_MS = 15 * 60_000;
-/** The time for this many points is added, since at a very low rate a grant is slow to come. */
+/** The time for this many points is allowed for, since at a very low rate a grant is slow to come. */
 const GRACE_POINTS = 100;
 
 /** Notices when the pipeline's counts of work have stopped rising. */
@@ -10,12 +9,15 @@ export class StallWatch {
   private work = NaN;
   private movedAtMs = 0;
 
-  stalled({ shards, lanes }: PipelineStats, inOutage: boolean, nowMs: number): boolean {
-    const work = shards.reduce((n, s) => n + s.pointsSent + s.rollupsWritten + s.seriesRead, 0);
-    const holding = lanes.live.heldPoints + lanes.backfill.heldPoints > 0;
+  /** How long held points have stood still with no outage, pause or low rate to explain it. */
+  stalledMs(state: WorkerState, nowMs: number): number {
+    const { shards, lanes, dependencies } = state;
+    const work = sumOverShards(state, (s) => s.pointsSent + s.rollupsWritten + s.seriesRead);
+    const holding = lanes.live.heldPoints + (isPaused(state) ? 0 : lanes.backfill.heldPoints) > 0;
+    const inOutage = dependencies.some(({ problem, optional }) => problem && !optional);
     if (work !== this.work || inOutage || !holding) this.movedAtMs = nowMs;
     this.work = work;
-    const slowest = Math.min(...shards.map(({ effectiveRate }) => effectiveRate));
-    return nowMs - this.movedAtMs > STALL_AFTER_MS + (GRACE_POINTS / slowest) * 1000;
+    const rates = shards.flatMap((s) => [limitOf(s, state), s.backfillRate || Infinity]);
+    return Math.max(0, nowMs - this.movedAtMs - (GRACE_POINTS / Math.min(...rates)) * 1000);
   }
 }

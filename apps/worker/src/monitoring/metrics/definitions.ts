@@ -1,6 +1,7 @@
 import { getHeapStatistics } from 'node:v8';
 import { Counter, Gauge } from 'prom-client';
 import { FAULT_REASONS } from '#readings';
+import { CONDITIONS } from '../diagnosis/conditions';
 import { per, perLane, perShard, perSource, type Reader, single, total } from './readers';
 
 interface Definition {
@@ -74,7 +75,7 @@ export const DEFINITIONS: readonly Definition[] = [
   ),
   counter(
     'failed_acks_total',
-    'Acks that Pub/Sub did not take. Their messages come again.',
+    'Acks whose first call failed. Their messages come again unless a retry succeeds.',
     perSource('failedAcks'),
   ),
   counter(
@@ -106,8 +107,16 @@ export const DEFINITIONS: readonly Definition[] = [
   ),
   gauge(
     'lag_seconds',
-    'How far behind Pub/Sub the worker is: time since the oldest held message was published; 0 with none.',
-    perLane('oldestPublishAgeMs', 1000),
+    'Time since the oldest held message was published; for live, also any waiting behind a backlog.',
+    per('lane', ({ lanes: { live, backfill }, diagnosis }) => [
+      ['live', Math.max(live.oldestPublishAgeMs, diagnosis.backlogs.main?.ageMs ?? 0) / 1000],
+      ['backfill', backfill.oldestPublishAgeMs / 1000],
+    ]),
+  ),
+  gauge(
+    'drain_seconds',
+    'Time to drain, which may be a lower bound.',
+    single(({ diagnosis }) => diagnosis.drain.ms / 1000),
   ),
   gauge(
     'waiting_messages',
@@ -156,6 +165,11 @@ export const DEFINITIONS: readonly Definition[] = [
     'Rollup points written, over all tiers. With a journal, this includes the minutes.',
     perShard('rollupsWritten'),
   ),
+  gauge(
+    'rollups_owed_points',
+    'Written points that await their rollups.',
+    perShard('pointsAwaitingRollups'),
+  ),
   counter(
     'cache_hits_total',
     'Series rolled up from the cache, with no read.',
@@ -182,12 +196,27 @@ export const DEFINITIONS: readonly Definition[] = [
     'Resets seen in counter fields while rolling up.',
     perShard('registerResets'),
   ),
+  counter('register_events_total', 'Register events, as sluice verify lists them.', {
+    labelNames: ['shard', 'kind'],
+    read: ({ shards }) =>
+      shards.flatMap(({ name, registerEvents }) =>
+        Object.entries(registerEvents).map(([kind, count]) => [[name, kind], count] as const),
+      ),
+  }),
   gauge(
     'other_writers',
     'Other writers of the group that were active around the last rollup batch.',
     perShard('otherWriters'),
   ),
 
+  gauge('condition_active', '1 while the status page reports a condition.', {
+    labelNames: ['condition', 'level'],
+    read: ({ diagnosis }) =>
+      CONDITIONS.map(({ name, severity }) => {
+        const active = diagnosis.conditions.some((found) => found.name === name && !found.past);
+        return [[name, severity], Number(active)];
+      }),
+  }),
   gauge(
     'dependency_up',
     '1 while a dependency works, else 0.',

@@ -1,30 +1,22 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Registry } from 'prom-client';
-import type { Clock } from '#common';
-import { IngestService } from '../../ingest/ingest.service';
-import { CLOCK } from '../../tokens';
 import { Health } from '../health';
+import { Monitor } from '../monitor';
 import { DEFINITIONS } from './definitions';
-import { PipelineEvents } from './pipeline-events';
 import type { Snapshot } from './readers';
 
 /** The registry is Sluice's own, so an application that imports the worker keeps the global one. */
 @Injectable()
 export class Metrics {
-  readonly events: PipelineEvents;
   private readonly registry = new Registry();
   private snapshot!: Snapshot;
 
   constructor(
-    @Inject(IngestService) ingest: IngestService,
     @Inject(Health) private readonly health: Health,
-    @Inject(CLOCK) clock: Clock,
+    @Inject(Monitor) private readonly monitor: Monitor,
   ) {
-    const shards = ingest.pipeline.stats.shards.map(({ name }) => name);
-    this.events = new PipelineEvents(shards, clock);
-    ingest.pipeline.observe(this.events);
-    this.registry.registerMetric(this.events.publishToStored);
-    this.registry.registerMetric(this.events.writeDuration);
+    this.registry.registerMetric(monitor.events.publishToStored);
+    this.registry.registerMetric(monitor.events.writeDuration);
 
     const registers = [this.registry];
     // The pipeline keeps its own counts, so counters and gauges cost nothing between scrapes.
@@ -39,7 +31,12 @@ export class Metrics {
   }
 
   scrape(): Promise<string> {
-    this.snapshot = { ...this.health.state(), deadLetters: this.events.deadLetters };
+    const { events, latest } = this.monitor;
+    this.snapshot = {
+      ...this.health.state(),
+      deadLetters: events.deadLetters,
+      diagnosis: latest.diagnosis,
+    };
     return this.registry.metrics();
   }
 }

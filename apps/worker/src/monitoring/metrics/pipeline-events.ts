@@ -44,6 +44,11 @@ export class PipelineEvents implements Observer {
     for (const shard of shards) this.writeDuration.zero({ shard });
   }
 
+  /** The latest of each reason, the newest first. */
+  get latestDeadLetters(): DeadLetterSummary[] {
+    return [...this.deadLetters.values()].sort((a, b) => b.atMs - a.atMs);
+  }
+
   wrote(shard: string, elapsedMs: number): void {
     this.writeDuration.observe({ shard }, elapsedMs / 1000);
   }
@@ -53,8 +58,8 @@ export class PipelineEvents implements Observer {
     this.lanes[lane].observe(sincePublishMs > 0 ? sincePublishMs / 1000 : 0);
   }
 
-  deadLettered({ reason, detail }: Fault, messageId: string): void {
-    const count = (this.deadLetters.get(reason)?.count ?? 0) + 1;
-    this.deadLetters.set(reason, { reason, detail, count, messageId, atMs: this.clock.wallMs() });
+  deadLettered(fault: Fault, messageId: string): void {
+    const count = (this.deadLetters.get(fault.reason)?.count ?? 0) + 1;
+    this.deadLetters.set(fault.reason, { ...fault, count, messageId, atMs: this.clock.wallMs() });
   }
 }

@@ -1,10 +1,12 @@
 import type { Lane } from '#leaky-bucket';
 import type { PipelineStats, ShardStats } from '#pipeline';
 import type { Subscriber } from '#pubsub';
+import type { Diagnosis } from '../diagnosis/diagnoser';
 import type { WorkerState } from '../health';
 import type { PipelineEvents } from './pipeline-events';
 
-export type Snapshot = WorkerState & Pick<PipelineEvents, 'deadLetters'>;
+export type Snapshot = WorkerState &
+  Pick<PipelineEvents, 'deadLetters'> & { readonly diagnosis: Diagnosis };
 
 /** Finds the series of one metric in a snapshot. Each is its labels' values, and its own value. */
 export interface Reader {

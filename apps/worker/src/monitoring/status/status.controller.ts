@@ -8,7 +8,7 @@ import { Status } from './status';
 const FOLDER = join(__dirname, '../../../../../../status-page');
 
 const ASSETS = new Map([
-  ...['page.js', 'charts.js', 'format.js', 'page.css', 'icon.svg'].map(
+  ...['page.js', 'charts.js', 'conditions.js', 'jobs.js', 'format.js', 'page.css', 'icon.svg'].map(
     (name) => [name, join(FOLDER, name)] as const,
   ),
   ['uplot.js', require.resolve('uplot/dist/uPlot.iife.min.js')],

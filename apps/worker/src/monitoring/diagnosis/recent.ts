@@ -1,0 +1,27 @@
+interface Sample {
+  readonly atMs: number;
+  readonly value: number;
+}
+
+/** The latest values of one figure, reaching back at least `keptMs` once there are enough. */
+export class Recent {
+  private readonly samples: Sample[] = [];
+
+  constructor(private readonly keptMs: number) {}
+
+  get oldest(): Sample {
+    return this.samples[0];
+  }
+
+  add(atMs: number, value: number): void {
+    this.samples.push({ atMs, value });
+    while (this.samples.length > 1 && this.samples[1].atMs <= atMs - this.keptMs) {
+      this.samples.shift();
+    }
+  }
+
+  /** The value that was in force at a time, or NaN before the first. */
+  at(atMs: number): number {
+    return this.samples.findLast((sample) => sample.atMs <= atMs)?.value ?? NaN;
+  }
+}

@@ -1,0 +1,70 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Clock } from '#common';
+import { LiveSettings } from '../config/live-settings';
+import { discardNotices } from '../config/pipeline-settings';
+import { IngestService } from '../ingest/ingest.service';
+import { JobsService } from '../jobs/jobs.service';
+import { Lifecycle } from '../lifecycle';
+import { CLOCK } from '../tokens';
+import { Diagnoser, type Diagnosis } from './diagnosis/diagnoser';
+import { sumOverShards, totalLimitOf } from './diagnosis/figures';
+import { Health, type WorkerState } from './health';
+import { PipelineEvents } from './metrics/pipeline-events';
+import { History } from './status/history';
+
+const STEP_MS = 1000;
+
+export interface Sample {
+  readonly state: WorkerState;
+  readonly diagnosis: Diagnosis;
+}
+
+/** Samples the worker once a second, so that the page and the metrics tell the same story. */
+@Injectable()
+export class Monitor {
+  readonly events: PipelineEvents;
+  readonly history = new History();
+  latest: Sample;
+  private readonly diagnoser: Diagnoser;
+  private cancelSample?: () => void;
+
+  constructor(
+    @Inject(IngestService) { pipeline }: IngestService,
+    @Inject(Health) private readonly health: Health,
+    @Inject(JobsService) private readonly jobs: JobsService,
+    @Inject(LiveSettings) private readonly live: LiveSettings,
+    @Inject(Lifecycle) lifecycle: Lifecycle,
+    @Inject(CLOCK) private readonly clock: Clock,
+  ) {
+    this.events = new PipelineEvents([...pipeline.shards.keys()], clock);
+    pipeline.observe(this.events);
+    this.diagnoser = new Diagnoser(clock);
+    this.latest = this.sample();
+    lifecycle.stopping.addEventListener('abort', () => this.cancelSample?.());
+  }
+
+  private sample(): Sample {
+    const state = this.health.state();
+    const settings = this.live.current;
+    this.history.add({
+      atMs: this.clock.monotonicMs(),
+      pointsIn: state.pointsIn.live + state.pointsIn.backfill,
+      pointsOut: sumOverShards(state, (shard) => shard.pointsStored),
+      limit: totalLimitOf(state),
+      live: state.lanes.live.heldPoints,
+      backfill: state.lanes.backfill.heldPoints,
+    });
+    const diagnosis = this.diagnoser.diagnose({
+      state,
+      jobs: this.jobs.known,
+      latestDeadLetter: this.events.latestDeadLetters.at(0),
+      settings: {
+        flushIntervalMs: settings.ROLLUP_FLUSH_INTERVAL_MS,
+        hasLatencyTarget: settings.INFLUXDB_TARGET_LATENCY_MS !== undefined,
+        discardNotices: discardNotices(settings),
+      },
+    });
+    this.cancelSample = this.clock.after(STEP_MS, () => (this.latest = this.sample()));
+    return { state, diagnosis };
+  }
+}
