@@ -1,39 +1,50 @@
 import type { ProxiedRequest } from '../../test/support';
 import type { MeterMessage } from './meters';
 
+/** Who shares the worker: the live meters, and two re-collections. */
+export const SENDERS = ['live', 'small', 'large'] as const;
+export type Sender = (typeof SENDERS)[number];
+
 export interface Second {
-  readonly inflow: number;
-  readonly outflow: number;
+  /** Points a second into InfluxDB. */
+  readonly outflow: Readonly<Record<Sender, number>>;
   readonly waiting: number;
   /** The longest time from publishing a live reading to its rollup, if any arrived. */
   readonly liveDelayMs: number | undefined;
 }
 
 const WINDOW_SECONDS = 300;
+const DAY_SECONDS = 86_400;
+
+const dayOf = (seconds: number): number => Math.floor(seconds / DAY_SECONDS);
+const noPoints = (): Record<Sender, number> => ({ live: 0, small: 0, large: 0 });
 
 /** Counts points where they are published and where they reach InfluxDB, not inside the worker. */
 export class Flow {
   longestLiveDelayMs = 0;
-  private published = 0;
-  private written = 0;
-  private last = { published: 0, written: 0, atMs: performance.now() };
+  /** The points of each sender that are published and not yet written. */
+  readonly waiting = noPoints();
+  private written = noPoints();
+  private sinceMs = performance.now();
   private liveDelayMs: number | undefined;
+  /** Each job is of a day of its own, which tells its points apart on their way to InfluxDB. */
+  private readonly jobsByDay = new Map<number, Sender>();
   /** When the live reading of a device and window was published. */
   private readonly awaited = new Map<string, number>();
 
-  get waiting(): number {
-    return Math.max(0, this.published - this.written);
-  }
-
-  publishing({ deviceId, readings }: MeterMessage): void {
-    this.published += readings.length;
-    if (readings.length > 1) return;
+  publishing(sender: Sender, { deviceId, readings }: MeterMessage): void {
+    this.waiting[sender] += readings.length;
     const seconds = Date.parse(readings[0].timestamp) / 1000;
-    this.awaited.set(`${deviceId} ${seconds - (seconds % WINDOW_SECONDS)}`, performance.now());
+    if (sender !== 'live') this.jobsByDay.set(dayOf(seconds), sender);
+    else this.awaited.set(`${deviceId} ${seconds - (seconds % WINDOW_SECONDS)}`, performance.now());
   }
 
   arriving(request: ProxiedRequest): void {
-    this.written += request.count('usage_1m');
+    for (const [, seconds] of request.body.matchAll(/^usage_1m,.* (\d+)$/gm)) {
+      const sender = this.jobsByDay.get(dayOf(Number(seconds))) ?? 'live';
+      this.written[sender]++;
+      this.waiting[sender] = Math.max(0, this.waiting[sender] - 1);
+    }
     const rollups = request.body.matchAll(/^usage_5m,device_id=([^, ]+).* (\d+)$/gm);
     for (const [, deviceId, start] of rollups) {
       const key = `${deviceId} ${start}`;
@@ -47,10 +58,12 @@ export class Flow {
 
   /** What happened since the last call. Outflow is scaled to a second, as timers run late. */
   takeSecond(): Second {
-    const { published, written, waiting, liveDelayMs, last } = this;
-    this.last = { published, written, atMs: performance.now() };
-    this.liveDelayMs = undefined;
-    const outflow = Math.round(((written - last.written) * 1000) / (this.last.atMs - last.atMs));
-    return { inflow: published - last.published, outflow, waiting, liveDelayMs };
+    const { written: outflow, waiting, liveDelayMs } = this;
+    const nowMs = performance.now();
+    for (const sender of SENDERS) {
+      outflow[sender] = Math.round((outflow[sender] * 1000) / (nowMs - this.sinceMs));
+    }
+    [this.written, this.sinceMs, this.liveDelayMs] = [noPoints(), nowMs, undefined];
+    return { outflow, waiting: waiting.live + waiting.small + waiting.large, liveDelayMs };
   }
 }

@@ -1,25 +1,36 @@
+import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import { Rig, startPubSub, until, type Worker } from '../../test/support';
+import { type Attributes, Rig, startPubSub, until, type Worker } from '../../test/support';
 import { figure, HEADING, row } from './chart';
 import { check } from './check';
-import { Flow } from './flow';
+import { Flow, type Second, type Sender } from './flow';
 import { type MeterMessage, Meters } from './meters';
+import { type JobRun, pictureOf } from './picture';
 
 const LEAK_RATE = 2000;
-const CAPACITY_POINTS = 10_000;
+/** The large job overflows the bucket, so the small one has to pass a spilled backlog. */
+const CAPACITY_POINTS = 30_000;
 const LIVE_METERS = 6000;
-const BURST_METERS = 24;
-const BURST_AT_SECOND = 5;
-/** How long live traffic goes on alone once the burst has drained. */
+/** Each is a re-collection of one past day, published all at once. */
+const JOBS = [
+  { sender: 'large', meters: 24, atSecond: 3 },
+  { sender: 'small', meters: 3, atSecond: 8 },
+] as const;
+/** How long live traffic goes on alone once the jobs are written. */
 const CALM_SECONDS = 2;
 const GIVE_UP_SECONDS = 120;
 const TICKS_PER_SECOND = 10;
 
+interface Run {
+  readonly seconds: Second[];
+  readonly jobs: JobRun[];
+}
+
 class Demo {
   readonly meters = new Meters(LIVE_METERS);
   readonly flow = new Flow();
-  private bursts = 0;
+  private jobsStarted = 0;
 
   constructor(
     private readonly rig: Rig,
@@ -29,47 +40,71 @@ class Demo {
     rig.proxy.onRequest = (request) => this.flow.arriving(request);
   }
 
-  /** Sends live traffic and one burst, until that has drained and `leastSeconds` have passed. */
-  async play(leastSeconds = 0): Promise<void> {
+  /** Sends live traffic and the jobs, until those are written and `leastSeconds` have passed. */
+  async play(leastSeconds = 0): Promise<Run> {
     console.log(`\n${HEADING}`);
     this.flow.takeSecond();
+    const run: Run = { seconds: [], jobs: [] };
     const startMs = performance.now();
-    for (let second = 1, calm = 0; calm <= CALM_SECONDS || second <= leastSeconds; second++) {
-      const sending = second === BURST_AT_SECOND ? this.burst() : [];
+    for (let second = 0, calm = 0; calm <= CALM_SECONDS || second < leastSeconds;) {
+      const due = JOBS.filter(({ atSecond }) => atSecond === second);
+      const sending = due.flatMap((job) => this.startJob(job, run));
       for (let tick = 1; tick <= TICKS_PER_SECOND; tick++) {
-        await sleep(
-          Math.max(0, startMs + (second - 1 + tick / TICKS_PER_SECOND) * 1000 - performance.now()),
-        );
-        sending.push(...this.publish(this.meters.due()));
+        const dueMs = startMs + (second + tick / TICKS_PER_SECOND) * 1000;
+        await sleep(Math.max(0, dueMs - performance.now()));
+        sending.push(...this.publish('live', this.meters.due()));
       }
-      console.log(row(second, this.flow.takeSecond(), LEAK_RATE));
+      run.seconds.push(this.flow.takeSecond());
+      console.log(row(second + 1, run.seconds[second], LEAK_RATE));
+      second++;
+      for (const job of run.jobs) {
+        if (job.writtenAt !== undefined || this.flow.waiting[job.sender] > 0) continue;
+        job.writtenAt = second;
+        console.log(`      The ${job.sender} job is written, after ${second - job.publishedAt} s.`);
+      }
       await Promise.all(sending);
 
-      if (second > BURST_AT_SECOND && this.flow.waiting < LEAK_RATE / 10) calm++;
+      if (run.jobs.filter(({ writtenAt }) => writtenAt).length === JOBS.length) calm++;
       if (this.worker.exit || second > GIVE_UP_SECONDS) {
-        throw new Error(`The worker did not drain the burst. It last said:\n${this.worker.tail}`);
+        throw new Error(`The worker did not finish the jobs. It last said:\n${this.worker.tail}`);
       }
     }
+    return run;
   }
 
-  private burst(): Promise<unknown>[] {
-    // Each burst is of an earlier day than the last.
-    const messages = this.meters.recollect(BURST_METERS, ++this.bursts + 1);
-    console.log(
-      `      A re-collection: ${BURST_METERS} meters each send a whole past day at once.`,
-    );
-    return this.publish(messages);
+  private startJob(
+    { sender, meters, atSecond }: (typeof JOBS)[number],
+    run: Run,
+  ): Promise<unknown>[] {
+    // Each job is of an earlier day than the last.
+    const messages = this.meters.recollect(meters, ++this.jobsStarted + 1);
+    const points = messages.reduce((sum, { readings }) => sum + readings.length, 0);
+    run.jobs.push({ sender, points, publishedAt: atSecond });
+    console.log(`      A ${sender} job: ${meters} meters each send a whole past day at once.`);
+    return this.publish(sender, messages, {
+      'sluice-job': `${sender}-${messages[0].readings[0].timestamp.slice(0, 10)}`,
+      'sluice-job-total': String(messages.length),
+    });
   }
 
-  private publish(messages: MeterMessage[]): Promise<unknown>[] {
+  private publish(
+    sender: Sender,
+    messages: MeterMessage[],
+    attributes?: Attributes,
+  ): Promise<unknown>[] {
     return messages.map((message) => {
-      this.flow.publishing(message);
-      return this.rig.feed.publish(message);
+      this.flow.publishing(sender, message);
+      return this.rig.feed.publish(message, attributes);
     });
   }
 }
 
-async function main({ keep }: { keep?: boolean }): Promise<boolean> {
+async function allJobsDone(worker: Worker): Promise<boolean> {
+  const jobs = JSON.parse((await worker.get('/jobs')).body) as { state: string }[];
+  return jobs.filter(({ state }) => state === 'done').length === JOBS.length;
+}
+
+async function main({ keep, picture }: { keep?: boolean; picture?: string }): Promise<boolean> {
   console.log('Starting InfluxDB, Pub/Sub and the worker, all on this machine.\n');
   const pubsub = await startPubSub({ quiet: true });
   const rig = await Rig.start({ pubsub, influx: { own: true } });
@@ -91,12 +126,12 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
         `  Status page  ${worker.url}/`,
         '',
         `${figure(LIVE_METERS)} meters report once a minute. The leak rate is ${figure(LEAK_RATE)} points a second.`,
-        'Each line is a second, in points. Live delay is from publishing to usage_5m.',
+        'Each line is a second, in points written to InfluxDB. Live delay is from publishing to usage_5m.',
       ].join('\n'),
     );
 
     const demo = new Demo(rig, worker);
-    await demo.play();
+    const { seconds, jobs } = await demo.play();
     const sent = [...demo.meters.sentTotals.values()].reduce(
       (sum, { minutes }) => sum + minutes,
       0,
@@ -106,6 +141,9 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
     // If some never arrive, the check says which.
     await until(rolledUp, { timeoutMs: 20_000, intervalMs: 300 }).catch(() => undefined);
 
+    await until(() => allJobsDone(worker), { timeoutMs: 20_000, intervalMs: 300 });
+    console.log(`\n$ sluice jobs\n${(await rig.sluice(['jobs'])).stdout.trimEnd()}`);
+
     console.log('\nWhat InfluxDB holds, against what the meters sent:');
     const exact = await check(rig, demo.meters.sentTotals);
     const longest = (demo.flow.longestLiveDelayMs / 1000).toFixed(1);
@@ -114,9 +152,10 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
         ? `\nNothing lost and every sum exact. No live reading took over ${longest} s.`
         : `\nFAILED: what is stored is not what was sent. The worker last said:\n${worker.tail}`,
     );
+    if (exact && picture) writeFileSync(picture, pictureOf(seconds, jobs, LEAK_RATE));
     if (!keep || !exact) return exact;
 
-    console.log(`\nGoing on, with a burst each minute, until Ctrl-C. Watch at ${worker.url}/`);
+    console.log(`\nGoing on, with two jobs each minute, until Ctrl-C. Watch at ${worker.url}/`);
     for (;;) await demo.play(60);
   } finally {
     await rig.stop();
@@ -125,8 +164,11 @@ async function main({ keep }: { keep?: boolean }): Promise<boolean> {
 }
 
 const options = new Command('npm run demo --')
-  .description('Runs live meters and a burst through Sluice on local servers, and checks the sums.')
+  .description(
+    'Runs live meters and two jobs through Sluice on local servers, and checks the sums.',
+  )
   .option('--keep', 'keep running after the check, until Ctrl-C')
+  .option('--picture <file>', "draw the run as an SVG, as for the README's docs/images/burst.svg")
   .parse()
   .opts();
 
