@@ -30,7 +30,7 @@ export function conditionRows({ conditions, nowMs }) {
       element('p', 'cause', cause),
       element('p', 'remedy', element('b', '', 'What to do: '), ...withCommands(remedy)),
     );
-    row.id = name;
+    row.dataset.condition = name;
     return row;
   });
 }

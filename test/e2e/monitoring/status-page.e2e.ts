@@ -55,7 +55,10 @@ const isActive = (worker: Worker, condition: string) =>
       const hang = rig.proxy.on(writeOf('usage_5m'), faults.hold());
       await rig.publish(history('meter', 20));
       await status.shows('#state', /InfluxDB hangs/);
-      await status.shows('#influxdb-hanging', /unanswered for \d+ s[^]*What to do: .*load/);
+      await status.shows(
+        '[data-condition=influxdb-hanging]',
+        /unanswered for \d+ s[^]*What to do: .*load/,
+      );
       await status.shows('#dependencies', /InfluxDB\s+Hanging/);
       await status.shows('#owed', /for 20 written points/);
       expect(await worker.metric('sluice_rollups_owed_points')).toBe(20);
@@ -84,7 +87,7 @@ const isActive = (worker: Worker, condition: string) =>
         relay.freeze();
         const status = await open(worker);
         await status.shows('#state', /Pub\/Sub hangs/);
-        await status.shows('#pubsub-hanging', /What to do: Check the network/);
+        await status.shows('[data-condition=pubsub-hanging]', /What to do: Check the network/);
         await status.shows('#lag', /Unknown/);
         expect(await worker.metric('sluice_dependency_up', { dependency: 'subscription' })).toBe(0);
 
@@ -96,7 +99,7 @@ const isActive = (worker: Worker, condition: string) =>
         );
         await status.shows('#state', /Falling behind/);
         await status.shows(
-          '#falling-behind',
+          '[data-condition=falling-behind]',
           /outruns the rate[^]*raise INFLUXDB_PUBSUB_MESSAGE_LEAK/,
         );
         await worker.until(() => isActive(worker, 'falling-behind'));
@@ -116,12 +119,17 @@ const isActive = (worker: Worker, condition: string) =>
         const worker = await rig.startWorker();
         const status = await open(worker, PHONE);
         await status.shows('#dead-letters', /None since the start/);
-        await status.shows('#discarding', /MAX_READING_AGE.* 0 readings discarded/);
+        await status.shows('[data-condition=discarding]', /MAX_READING_AGE.* 0 readings discarded/);
         await rig.publish(...range(5).map(() => ({ ...liveReading('meter-7'), usage: MARKUP })));
         await status.shows('#dead-letters', /bad-value[^]*meter-7: .*<b id=sent>xxx/);
         await status.shows('#state', /Only dead letters/);
-        await status.shows('#only-dead-letters', /last 5 messages[^]*sluice decode/);
-        expect(await status.isOnFirstScreen('#only-dead-letters .cause')).toBe(true);
+        await status.shows(
+          '[data-condition=only-dead-letters]',
+          /last 5 messages[^]*sluice decode/,
+        );
+        expect(await status.isOnFirstScreen('[data-condition=only-dead-letters] .cause')).toBe(
+          true,
+        );
         expect(await isActive(worker, 'only-dead-letters')).toBe(1);
 
         const timestamp = Date.now();
@@ -134,10 +142,17 @@ const isActive = (worker: Worker, condition: string) =>
           { deviceId: 'reset', timestamp: '2000-01-01T00:05:00Z', usage: 1 },
           { deviceId: 'swapped', readings },
         );
-        await status.shows('#other-value', /once, from <b id=sent>x[^]*What to do: Set JOURNAL=1m/);
-        await status.shows('#unset-clock', /from reset[^]*What to do: Set the clock/);
-        await status.shows('#register-events', /sluice verify/);
+        await status.shows(
+          '[data-condition=other-value]',
+          /once, from <b id=sent>x[^]*What to do: Set JOURNAL=1m/,
+        );
+        await status.shows(
+          '[data-condition=unset-clock]',
+          /from reset[^]*What to do: Set the clock/,
+        );
+        await status.shows('[data-condition=register-events]', /sluice verify/);
         await status.shows('#state', /^Dead letters$/);
+        await status.shows('[data-condition=dead-letters]', /short by 5 [^]*dead-letters retry/);
         expect(await worker.metric('sluice_register_events_total', { kind: 'fall' })).toBe(1);
         expect(await status.page.locator('#sent').count()).toBe(0);
         expect(status.errors).toEqual([]);
@@ -146,12 +161,12 @@ const isActive = (worker: Worker, condition: string) =>
         await rig.publish(liveReading('meter'));
         await status.shows('#state', /InfluxDB fails/);
         await status.shows(
-          '#influxdb-failing',
+          '[data-condition=influxdb-failing]',
           /cannot be reached[^]*What to do: Check that InfluxDB is running/,
         );
         await status.shows('#dependencies', /InfluxDB\s+Down\s+Subscription\s+Up/);
         await status.shows('#drain', /On hold/);
-        expect(await status.isOnFirstScreen('#influxdb-failing')).toBe(true);
+        expect(await status.isOnFirstScreen('[data-condition=influxdb-failing]')).toBe(true);
         expect(await status.lowContrast()).toEqual([]);
 
         await worker.kill();
@@ -205,7 +220,10 @@ const isActive = (worker: Worker, condition: string) =>
         await status.shows('#drain', /^at least 1[2-4] min/);
         await status.shows('#drain-note', /More wait in Pub\/Sub/);
         await status.shows('#state', /Live data waits/);
-        await status.shows('#live-blocked', /What to do: Set PUBSUB_SPILLWAY_TOPIC/);
+        await status.shows(
+          '[data-condition=live-blocked]',
+          /What to do: Set PUBSUB_SPILLWAY_TOPIC/,
+        );
         await status.shows('#lag-note', /Behind a backlog/);
         expect(parseFloat(await page.innerText('#lag'))).toBeGreaterThan(0);
         expect(await worker.metric('sluice_lag_seconds', { lane: 'live' })).toBeGreaterThan(5);
@@ -251,17 +269,20 @@ const isActive = (worker: Worker, condition: string) =>
       writeFileSync(join(rig.cwd, '.env'), 'BACKFILL_LEAK_RATE=0\n');
       worker.signal('SIGHUP');
       await status.shows('#state', /Backfill paused/);
-      await status.shows('#backfill-paused', /What to do: .*retention/);
+      await status.shows('[data-condition=backfill-paused]', /What to do: .*retention/);
       await status.shows('#drain', /Paused/);
       await status.shows('#jobs', /july\s+Paused/);
       expect(await isActive(worker, 'backfill-paused')).toBe(1);
       await status.page.setViewportSize(PHONE.viewport);
-      await until(() => status.isOnFirstScreen('#backfill-paused'));
+      await until(() => status.isOnFirstScreen('[data-condition=backfill-paused]'));
 
       const publishTimeMs = Date.now() - 30 * 86_400_000;
       rig.standIn.publish(spill.feed.topic, history('old', 5), { publishTimeMs });
       await status.shows('#state', /Messages will expire/);
-      await status.shows('#retention-ending', /waited 30 days[^]*What to do: Resume/);
+      await status.shows(
+        '[data-condition=retention-ending]',
+        /waited 30 days[^]*What to do: Resume/,
+      );
       expect(status.errors).toEqual([]);
     }),
   );
@@ -276,7 +297,10 @@ const isActive = (worker: Worker, condition: string) =>
       await rig.publish(liveReading('meter'));
       const status = await open(worker);
       await status.shows('#state', /Nothing moves/);
-      await status.shows('#stalled', /nothing has been written[^]*What to do: .*restart/);
+      await status.shows(
+        '[data-condition=stalled]',
+        /nothing has been written[^]*What to do: .*restart/,
+      );
       await status.shows('#drain', /On hold/);
       expect(await isActive(worker, 'stalled')).toBe(1);
       expect(rig.proxy.count('usage_1m')).toBe(0);
