@@ -195,6 +195,11 @@ describe('the time to drain', () => {
     expect(worker.latest.drain.ms).toBe(290_000);
   });
 
+  test('does not follow jitter in the outflow', async () => {
+    await worker.run(11, () => (worker.shard.pointsStored += 85));
+    expect(worker.latest.drain.ms).toBe(58_000);
+  });
+
   test("is at backfill's own rate, where that is capped", async () => {
     worker.shard.backfillRate = 10;
     await worker.run(1);

@@ -1,10 +1,19 @@
 import type { JobSummary } from '#jobs';
 import type { WorkerState } from '../health';
 import type { Backlog } from './backlog-watch';
-import { isPaused, limitOf, sumOverShards, unwrittenIn, unwrittenPoints } from './figures';
+import {
+  isPaused,
+  limitOf,
+  sumOverShards,
+  totalLimitOf,
+  unwrittenIn,
+  unwrittenPoints,
+} from './figures';
 
 /** An age that falls more slowly than this may be standing still. */
 const LEAST_CATCH_UP = 0.05;
+/** An outflow above this share of the limit is taken for jitter, which would make the time wobble. */
+const HELD_BACK_SHARE = 2 / 3;
 
 export interface Drain {
   readonly ms: number;
@@ -23,7 +32,8 @@ function heldMsOf(state: WorkerState, outflow: number | undefined): number {
   const seconds = shards.map((shard) => (shard.queuedPoints + waiting) / limitOf(shard, state));
   const atCap = unwrittenIn(lanes.backfill) / sumOverShards(state, (shard) => shard.backfillRate);
   // The latency target, the read rate or a full core can keep the outflow under every set rate.
-  const atOutflow = outflow ? unwrittenPoints(state) / outflow : 0;
+  const heldBack = outflow && outflow < totalLimitOf(state) * HELD_BACK_SHARE;
+  const atOutflow = heldBack ? unwrittenPoints(state) / outflow : 0;
   return Math.max(...seconds, atCap, atOutflow) * 1000;
 }
 
