@@ -2,14 +2,15 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import {
-  anyWrite,
   faults,
   freePort,
   type Rig,
   runSluice,
   startSluice,
   tempDir,
+  writeOf,
 } from '../../support';
+import { InfluxdV2 } from '../../support/influxd/v2';
 import { useRigs } from '../../support/suite';
 
 const CASES = join(__dirname, '../../cases');
@@ -27,7 +28,11 @@ function writeFiles(folder: string, files: Record<string, string[]>) {
 async function leftOver({ pubsub, influx }: Rig) {
   const project = 'projects/sluice-test';
   const [subscriptions] = await pubsub.subscriberClient.listSubscriptions({ project });
-  const databases = await influx.query('', 'SHOW DATABASES');
+  // On 2.x a database is only a mapping, and it is the InfluxDB bucket that must go.
+  const databases =
+    influx instanceof InfluxdV2
+      ? (await influx.api<{ buckets: { name: string }[] }>('GET', 'buckets?limit=100')).buckets
+      : await influx.query('', 'SHOW DATABASES');
   return [...subscriptions, ...databases].filter(({ name }) =>
     String(name).includes('sluice_test_'),
   );
@@ -117,8 +122,13 @@ it('shows each way in which a case can differ, and mends them with --update', as
 
 it('removes what it made when it is interrupted', async () => {
   const rig = await newRig();
-  const held = rig.proxy.on(anyWrite, faults.hold());
-  const run = startSluice(['test', join(CASES, 'register')], { env: rig.env });
+  const held = rig.proxy.on(writeOf('usage_1m'), faults.hold());
+  writeFiles(rig.cwd, {
+    'case/messages.ndjson': [READING],
+    'case/expected.lp': [],
+    'case/settings.env': ['SHUTDOWN_TIMEOUT_SECONDS=1'],
+  });
+  const run = startSluice(['test', join(rig.cwd, 'case')], { env: rig.env });
   await run.until(() => held.hits.length > 0);
   expect(await leftOver(rig)).toHaveLength(2);
   run.signal('SIGINT');
