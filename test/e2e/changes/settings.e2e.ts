@@ -116,6 +116,58 @@ describe('a change of settings is right or refused', () => {
   });
 
   test.concurrent(
+    'a register and a further function are built, beside text, and a span deleted',
+    async () => {
+      const others = 'state:last:text,on:last:bool';
+      const rig = await newRig({
+        USAGE_FIELDS: `kwh:register,power:mean+max,${others}`,
+        ROLLUP_INTERVALS: '5m,1d',
+      });
+      const before = { USAGE_FIELDS: `kwh:counter,power:mean,power_max:min,${others}` };
+      const meter = (deviceId: string, dial: number[]) => ({
+        deviceId,
+        readings: dial.map((kwh, n) => ({
+          timestamp: TEN + n * 180,
+          kwh,
+          power: n,
+          state: `"${n}"`,
+          on: n < 4,
+        })),
+      });
+      // Both functions book the reset alike, so its window is not rewritten.
+      await store(
+        rig,
+        [meter('dip', [200, 201, 50, 203, 204]), meter('reset', [7, 8, 1, 2])],
+        before,
+      );
+      expect(await refusal(rig)).toContain('power:mean, but the settings give power:mean+max');
+      expect(await run(rig, 'migrate --yes', { USAGE_FIELDS: 'power:last:text' }, 1)).toContain(
+        'stores the field power as float',
+      );
+
+      const register = { USAGE_FIELDS: `kwh:register,power:mean,${others}` };
+      expect(await run(rig, 'migrate --yes', register)).toContain(
+        'total of kwh goes from 205 to 4',
+      );
+      expect(await values(rig, 'usage_hints', 'device_id')).toContain('reset');
+      await run(rig, 'migrate --yes');
+      expect(await rig.points('usage_1d')).toMatchObject([
+        { kwh: 4, power: 2, power_max: 4, state: '"4"', on: false },
+        { kwh: 3, power: 1.5, power_max: 3, state: '"3"', on: true },
+      ]);
+
+      await run(rig, 'delete --device dip --from 2026-07-01T10:08 --to 2026-07-01T10:13 --yes');
+      expect((await rig.points('usage_1d'))[0]).toMatchObject({
+        kwh: 1,
+        power: 1,
+        power_max: 2,
+        state: '"2"',
+        on: true,
+      });
+    },
+  );
+
+  test.concurrent(
     'a migration refuses a busy worker, and stops an idle one of any group',
     async () => {
       const rig = await newRig({ JOURNAL: '1m', SHUTDOWN_TIMEOUT_SECONDS: 1 });

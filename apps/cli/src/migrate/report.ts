@@ -15,9 +15,9 @@ const LEFT: Record<LeftReason, string> = {
   crowded: 'another program stored several points in a minute',
 };
 
-/** Twelve digits leave out the noise of adding floats. */
+/** Ten digits leave out the noise of adding floats, and of a register's large readings. */
 const amount = (value: number): number =>
-  Number.isInteger(value) ? value : Number(value.toPrecision(12));
+  Number.isInteger(value) ? value : Number(value.toPrecision(10));
 
 function placeOf({ series, from, to }: LeftWindows | MovedField, zone: Zone | undefined): string {
   return `${printable(series.key, 500)} from ${formatMinute(from, zone)} to ${formatMinute(to, zone)}`;

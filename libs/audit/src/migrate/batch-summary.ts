@@ -1,5 +1,4 @@
-import type { Layout, Windows } from '#readings';
-import { registerFields } from '#rollup';
+import { isRegister, type Layout, type Windows } from '#readings';
 import { isEqual } from '../functions/precision';
 import type { LeftWindows, MovedField, RebuildSummary } from './summary';
 import { differs, differsIn, type Unit } from './survey';
@@ -8,16 +7,12 @@ import { differs, differsIn, type Unit } from './survey';
 export class BatchSummary {
   private readonly fields = new Map<string, MovedField>();
   private readonly lastLeft = new Map<string, LeftWindows>();
-  private readonly addsUp: boolean[];
 
   constructor(
     private readonly summary: RebuildSummary,
     private readonly layout: Layout,
     private readonly windows: readonly Windows[],
-  ) {
-    const registers = registerFields(layout);
-    this.addsUp = layout.fields.map(({ fn }, field) => fn === 'sum' || registers.includes(field));
-  }
+  ) {}
 
   add(unit: Unit): void {
     const { summary } = this;
@@ -50,11 +45,13 @@ export class BatchSummary {
     const known = points.filter(({ stored }) => stored);
     const tier = known.reduce((most, point) => Math.max(most, point.tier), 0);
     for (const point of known.filter((one) => one.tier === tier)) {
-      for (const [column, { name: field }] of this.layout.fields.entries()) {
+      for (const { name: field, fn, column, type } of this.layout.aggregates) {
+        // Texts and booleans have only one function, and no total to move.
+        if (type) continue;
         const [before, after] = [point.stored?.[column] ?? NaN, point.expected?.[column] ?? NaN];
         if (Number.isNaN(before + after)) continue;
         const key = `${column} ${series.key}`;
-        const isTotal = this.addsUp[column];
+        const isTotal = fn === 'sum' || isRegister({ fn });
         const moved = this.fields.get(key) ?? {
           series,
           field,

@@ -11,7 +11,7 @@ import {
   revised,
   sharesMeasurements,
 } from '#influx';
-import { type Field, hasComputedTiers } from '#readings';
+import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
 import type { ShardReader } from '../scan/shard-reader';
 import type { VerifySettings } from '../verify/job';
 
@@ -48,7 +48,13 @@ export function withFormerFields(
 ): VerifySettings {
   const { formerFields } = revised(layouts, recordedSettingsOf(settings), 'complete');
   const former = formerFields.flatMap((entry) => SCHEMA.USAGE_FIELDS.value.parse(entry) as Field[]);
-  return { ...settings, USAGE_FIELDS: [...settings.USAGE_FIELDS, ...former] };
+  const fields = [...settings.USAGE_FIELDS];
+  for (const field of former) {
+    // Its name may have passed to another column, as `power_max` does to `power:mean+max`.
+    const names = rollupShapeOf([...fields, field]).columns.map(({ name }) => name);
+    if (new Set(names).size === names.length) fields.push(field);
+  }
+  return { ...settings, USAGE_FIELDS: fields };
 }
 
 /** Stored points do not say which group wrote them, so every group must need the same migration. */

@@ -63,7 +63,7 @@ export async function rebuildShard(reader: ShardReader, pass: Pass): Promise<voi
   for await (const deviceIds of reader.deviceBatches(EVERYTHING)) {
     const batch = new BatchSummary(summary, reader.layout, reader.windows);
     for await (const piece of readPieces(reader, deviceIds, range, { tiers })) {
-      const units = await survey.unitsOf(deviceIds, piece);
+      const { units, inspected } = await survey.unitsOf(deviceIds, piece);
       for (const unit of units) batch.add(unit);
       onProgress(summary.devices);
       const open = units.filter(({ left }) => !left);
@@ -73,6 +73,8 @@ export async function rebuildShard(reader: ShardReader, pass: Pass): Promise<voi
         for (const one of offEdge) await reader.paced(1, () => checkDeleteIsContained(...one));
         continue;
       }
+      // A fall needs its hint even where its window keeps its value.
+      await repairer.storeHints(inspected);
       if (offEdge.length + points.length === 0) continue;
       await beforeWrite();
       for (const [table, selection] of offEdge) {

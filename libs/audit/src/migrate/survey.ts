@@ -44,7 +44,10 @@ export const differsIn = ({ stored, expected }: WindowFinding, column: number): 
   !isEqual(
     stored?.[column] ?? NaN,
     expected?.[column] ?? NaN,
-    [stored, expected].every((row) => Number.isInteger(row?.[column])),
+    // Integers and texts must be the same, where floats need only be close.
+    [stored, expected].every(
+      (row) => Number.isInteger(row?.[column]) || typeof row?.[column] === 'string',
+    ),
   );
 
 export const differs = (point: WindowFinding): boolean =>
@@ -62,7 +65,11 @@ export class Survey {
     this.closedBefore = closedBeforeOf(plan.rebuildSettings) ?? -Infinity;
   }
 
-  async unitsOf(deviceIds: readonly string[], piece: Piece): Promise<Unit[]> {
+  /** Also gives the piece as it was inspected, from which its registers' hints can be stored. */
+  async unitsOf(
+    deviceIds: readonly string[],
+    piece: Piece,
+  ): Promise<{ units: Unit[]; inspected: Piece }> {
     const { coarsest } = this.reader;
     const horizons = (await this.reader.horizons()).map((horizon) => horizon ?? -Infinity);
     const bySeries = new Map(
@@ -80,7 +87,8 @@ export class Survey {
           : run,
       ),
     }));
-    const findings = await this.inspector.inspect(deviceIds, { ...piece, series });
+    const inspected = { ...piece, series };
+    const findings = await this.inspector.inspect(deviceIds, inspected);
     for (const finding of findings.filter(isAboutWindow)) {
       const { kind, tier, minute } = finding;
       const unit = unitAt(finding.series.key, minute);
@@ -98,7 +106,7 @@ export class Survey {
       moving.filter(({ left }) => left).map((unit) => [placeOf(unit), unit.left]),
     );
     for (const unit of moving) unit.left ??= kept.get(placeOf(unit));
-    return units;
+    return { units, inspected };
   }
 
   /** Gives a series' units by their starts, with no points yet. */
