@@ -12,9 +12,11 @@ import { recordsOf } from './results';
 import { prefixOf } from './schema';
 
 /** A worker may start writes for this long after it has seen that there is no pause. */
-const TRUSTED_MS = 1000;
+const TRUSTED_MS = 3000;
+/** A busy worker looks again this soon, beside its writes, so that a distant server delays none. */
+const LOOK_AHEAD_MS = 1000;
 /** The writes that a worker had started by then are given this long to end, or are made again. */
-const OPEN_WRITES_MS = 2000;
+const OPEN_WRITES_MS = 1000;
 const POLL_MS = 250;
 /** A pause that is not renewed ends by itself, so a command that is killed stops no worker for long. */
 const LAPSE_SECONDS = 20;
@@ -55,7 +57,8 @@ export async function withWritesPaused(
 
 /** A worker's side of a pause. It asks the server only when there is something to write. */
 export class PauseWatch {
-  private trustedUntilMs = -Infinity;
+  /** When the last look that found no pause was begun. */
+  private askedAtMs = -Infinity;
   private waiting: Promise<void> | undefined;
   private paused = false;
 
@@ -71,7 +74,7 @@ export class PauseWatch {
     } catch (error) {
       return { kind: 'unavailable', detail: (error as Error).message };
     }
-    const askedAtMs = this.trustedUntilMs - TRUSTED_MS;
+    const { askedAtMs } = this;
     const verdict = await write();
     const sinceMs = this.clock.monotonicMs() - askedAtMs;
     if (verdict.kind !== 'stored' || sinceMs < TRUSTED_MS + OPEN_WRITES_MS) return verdict;
@@ -84,8 +87,12 @@ export class PauseWatch {
 
   /** Resolves when a write may start. It rejects with a `StoreError` if a pause's end cannot be told. */
   private async whenWritable(): Promise<void> {
-    if (this.clock.monotonicMs() < this.trustedUntilMs) return;
-    await (this.waiting ??= this.waitOut().finally(() => (this.waiting = undefined)));
+    const ageMs = this.clock.monotonicMs() - this.askedAtMs;
+    if (ageMs < LOOK_AHEAD_MS) return;
+    this.waiting ??= this.waitOut().finally(() => (this.waiting = undefined));
+    // A look that fails while no write waits for it is made again by the next write.
+    if (ageMs < TRUSTED_MS && !this.paused) this.waiting.catch(() => undefined);
+    else await this.waiting;
   }
 
   private async waitOut(): Promise<void> {
@@ -97,7 +104,7 @@ export class PauseWatch {
         throw error;
       });
       if (!this.paused) {
-        this.trustedUntilMs = askedAtMs + TRUSTED_MS;
+        this.askedAtMs = askedAtMs;
         return;
       }
       await sleep(this.clock, POLL_MS);

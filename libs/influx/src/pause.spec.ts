@@ -1,0 +1,73 @@
+import { FakeClock, sleep } from '#common';
+import { createLayout } from '#readings';
+import type { InfluxNode } from './node';
+import { PauseWatch, withWritesPaused } from './pause';
+
+/** A worker and a delete, on a server that answers each query after `latencyMs`. */
+function world(latencyMs: number) {
+  const clock = new FakeClock();
+  let paused: boolean | undefined;
+  const client = {
+    url: 'http://localhost:8086',
+    get: () =>
+      Promise.resolve({ status: 204, headers: { 'x-influxdb-version': '1.8.0' }, body: '' }),
+    write(_target: unknown, line: string) {
+      paused = line.endsWith('true');
+      return Promise.resolve({ status: 204 });
+    },
+    async query() {
+      const values = paused === undefined ? [] : [[paused]];
+      await sleep(clock, latencyMs);
+      return [[{ columns: ['last'], values }]];
+    },
+  };
+  const node = { client, layout: createLayout(), targetOf: () => ({}) } as unknown as InfluxNode;
+  const watch = new PauseWatch(node, clock);
+  const writes: { fromMs: number; toMs: number; kind: string }[] = [];
+  async function keepWriting(count: number, takesMs: number) {
+    while (writes.length < count) {
+      let [fromMs, toMs] = [NaN, NaN];
+      const { kind } = await watch.betweenPauses(async () => {
+        fromMs = clock.monotonicMs();
+        await sleep(clock, takesMs);
+        toMs = clock.monotonicMs();
+        return { kind: 'stored' };
+      });
+      writes.push({ fromMs, toMs, kind });
+    }
+  }
+  const deleted = { fromMs: NaN, toMs: NaN };
+  const remove = () =>
+    withWritesPaused(node, clock, async () => {
+      deleted.fromMs = clock.monotonicMs();
+      await sleep(clock, 2000);
+      deleted.toMs = clock.monotonicMs();
+    });
+  return { clock, writes, keepWriting, deleted, remove };
+}
+
+describe('a pause for a delete', () => {
+  test('delays only the first write to a distant server, while there is none', async () => {
+    const { clock, writes, keepWriting } = world(1000);
+    void keepWriting(20, 1000);
+    await clock.advance(21_000);
+    expect(writes).toHaveLength(20);
+  });
+
+  test.each([
+    [10, 100],
+    [1000, 1000],
+    [10, 7000],
+    [6000, 100],
+  ])('with queries of %i ms, confirms no write of %i ms that met it', async (latency, takes) => {
+    const { clock, writes, keepWriting, deleted, remove } = world(latency);
+    void keepWriting(40, takes);
+    await clock.advance(1500);
+    void remove();
+    await clock.advance(60_000);
+    const stored = writes.filter(({ kind }) => kind === 'stored');
+    const met = stored.filter(({ fromMs, toMs }) => toMs > deleted.fromMs && fromMs < deleted.toMs);
+    expect(met).toEqual([]);
+    expect(stored.at(-1)?.fromMs).toBeGreaterThan(deleted.toMs);
+  });
+});
