@@ -44,10 +44,7 @@ export const differsIn = ({ stored, expected }: WindowFinding, column: number): 
   !isEqual(
     stored?.[column] ?? NaN,
     expected?.[column] ?? NaN,
-    // Integers and texts must be the same, where floats need only be close.
-    [stored, expected].every(
-      (row) => Number.isInteger(row?.[column]) || typeof row?.[column] === 'string',
-    ),
+    [stored, expected].every((row) => Number.isInteger(row?.[column])),
   );
 
 export const differs = (point: WindowFinding): boolean =>
