@@ -6,17 +6,18 @@ import { PauseWatch, withWritesPaused } from './pause';
 /** A worker and a delete, on a server that answers each query after `latencyMs`. */
 function world(latencyMs: number) {
   const clock = new FakeClock();
-  let paused: boolean | undefined;
+  let said = { paused: false, atMs: -Infinity };
   const client = {
     url: 'http://localhost:8086',
     get: () =>
       Promise.resolve({ status: 204, headers: { 'x-influxdb-version': '1.8.0' }, body: '' }),
     write(_target: unknown, line: string) {
-      paused = line.endsWith('true');
+      said = { paused: line.endsWith('true'), atMs: clock.monotonicMs() };
       return Promise.resolve({ status: 204 });
     },
-    async query() {
-      const values = paused === undefined ? [] : [[paused]];
+    async query(_target: unknown, [statement]: string[]) {
+      const spanMs = 1000 * Number(/now\(\) - (\d+)s/.exec(statement)?.[1]);
+      const values = said.atMs > clock.monotonicMs() - spanMs ? [[said.paused]] : [];
       await sleep(clock, latencyMs);
       return [[{ columns: ['last'], values }]];
     },
@@ -64,7 +65,7 @@ describe('a pause for a delete', () => {
     void keepWriting(40, takes);
     await clock.advance(1500);
     void remove();
-    await clock.advance(60_000);
+    await clock.advance(120_000);
     const stored = writes.filter(({ kind }) => kind === 'stored');
     const met = stored.filter(({ fromMs, toMs }) => toMs > deleted.fromMs && fromMs < deleted.toMs);
     expect(met).toEqual([]);
