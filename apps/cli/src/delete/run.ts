@@ -16,7 +16,10 @@ function listed(names: readonly string[]): string {
 }
 
 function printFound(found: readonly Found[], namesShards: boolean): void {
-  if (found.length === 0) return console.log('No point lies wholly within the span.');
+  if (found.length === 0) {
+    console.log('No point lies wholly within the span.');
+    return;
+  }
   const keys = new Set(found.flatMap(({ points }) => [...points.keys()]));
   console.log(`To delete, from these series:\n${listed([...keys].sort())}`);
   for (const { shard, bucket, measurement, foreign, points } of found) {
