@@ -183,6 +183,7 @@ describe('rules across settings', () => {
     [{ MEASUREMENT_NAMES: '1h=hourly' }, 'the resolutions are 1m, 5m'],
     [{ MEASUREMENT_NAMES: '1m=usage_5m' }, 'two kinds of point'],
     [{ USAGE_FIELDS: 'samples:sum' }, 'two things as samples'],
+    [{ MEASUREMENT_NAMES: '5m=usage_jobs' }, 'two kinds of point in usage_jobs'],
     [{ USAGE_FIELDS: 'v:mean,v_count:sum' }, 'two things as v_count'],
     [{ USAGE_FIELDS: 'v:mean+max,v_max:max' }, 'two things as v_max'],
   ])('refuse %j', (env, problem) => {

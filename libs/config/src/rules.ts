@@ -20,14 +20,17 @@ function thrownBy(name: SettingName, attempt: () => unknown): string | undefined
   }
 }
 
+/** Sluice's own records, each of which is a measurement under the prefix. */
+const RECORDS = ['writers', 'placement', 'layout', 'hints', 'pauses', 'jobs'];
+
 function nameClashes(settings: Settings): string[] {
-  const { resolutions, journal, hints, marksMeasurement, deviceTag } = layoutOf(settings);
+  const { resolutions, journal, deviceTag } = layoutOf(settings);
   const names = resolutions.map(({ name }) => name);
   const { columns } = resolutions[resolutions.length - 1];
   const stray = Object.keys(settings.MEASUREMENT_NAMES ?? {}).find((name) => !names.includes(name));
   const measurement = firstRepeated([
-    ...[...resolutions, ...(journal ? [journal] : []), hints].map((r) => r.measurement),
-    marksMeasurement,
+    ...[...resolutions, ...(journal ? [journal] : [])].map((r) => r.measurement),
+    ...RECORDS.map((record) => `${settings.MEASUREMENT_PREFIX}_${record}`),
   ]);
   const column = firstRepeated([...columns.map(({ name }) => name), deviceTag]);
   return [
