@@ -104,11 +104,11 @@ it("follows a register over days, and keeps a rollup's rise where its previous r
   const from = today - 1440;
   await influx.write(env.INFLUXDB_BUCKET, [
     ...minutes('a', from, [100, 101]),
-    ...minutes('a', today, [110]),
+    ...minutes('a', today, [130]),
   ]);
   await influx.write(db, point('5m', 'a', from, 'usage=4,samples=2i'));
   const register = { ...env, USAGE_FIELDS: 'usage:counter' };
-  expect((await totals(between(from, today + 1), register)).rows).toEqual(['a,13,3,1441,']);
+  expect((await totals(between(from, today + 1), register)).rows).toEqual(['a,33,3,1441,']);
 });
 
 it('gives no total under another function than the rollups were made with', async () => {

@@ -31,6 +31,6 @@ it('verifies, repairs and totals InfluxDB buckets that are not the default polic
 
   expect(await runSluice(['export', ...DAY, '--totals'], { env: envWith(env) })).toMatchObject({
     code: 0,
-    stdout: 'device,site,usage,samples,expected_samples\na,x,10,10,1440\nb,,5,5,1440\n',
+    stdout: 'device,site,usage,samples,expected_samples,warnings\na,x,10,10,1440,\nb,,5,5,1440,\n',
   });
 });

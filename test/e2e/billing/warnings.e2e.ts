@@ -1,4 +1,4 @@
-import { between, exported, influx, isoOf, T, useInflux } from './export-rig';
+import { between, db, exported, influx, isoOf, minutes, T, times, useInflux } from './export-rig';
 import { type Env, Rig } from '../../support';
 import { REGISTER_CASES } from '../../support/register-cases';
 
@@ -111,6 +111,63 @@ describe('what real meters do', () => {
       usage: 20000.5,
       warnings: expect.stringContaining('counter books 20000.1 more than register would'),
     });
+  });
+});
+
+describe('what only a look beyond one day or one range shows', () => {
+  /** Hourly readings, the first of them some hours after `T`. */
+  const hourly = (deviceId: string, from: number, values: number[], site = 'north') => ({
+    deviceId,
+    tags: { site },
+    readings: values.map((usage, at) => ({ timestamp: isoOf(T + (from + at) * 60), usage })),
+  });
+  const rising = (first: number, count: number) => times(count).map((_, at) => first + at);
+
+  test("a counter's glitch at a range's edge, and a tag that changed and changed back there", async () => {
+    const { rig, list } = await store(
+      { USAGE_FIELDS: 'usage:counter', ROLLUP_INTERVALS: '1h', TAG_KEYS: 'site' },
+      [
+        hourly('back', -60, rising(940, 10)),
+        hourly('back', -50, rising(950, 50), 'south'),
+        hourly('back', 0, rising(1000, 24)),
+        hourly('clean', -3, rising(997, 30)),
+        hourly('dipped', -3, [997, 998, 960, ...rising(1000, 24)]),
+        hourly('spiked', -1, [...rising(999, 24), 1063, 1024, 1025]),
+      ],
+    );
+    expect((await list({ totals: true })).rows).toMatchObject([
+      { usage: 74, warnings: expect.stringMatching(/^49 counted twice/) },
+      { usage: 24, warnings: '' },
+      { usage: 63, warnings: expect.stringMatching(/^counter books 38 more than register/) },
+      { usage: 64, warnings: expect.stringMatching(/^counter books 41 more than register/) },
+    ]);
+    const { stdout } = await rig.sluice([
+      'verify',
+      '--from',
+      '2024-03-05',
+      '--to',
+      '2024-03-06',
+      '--json',
+    ]);
+    const { findings } = JSON.parse(stdout) as { findings: Found[] };
+    expect(findings.map(({ device, kind }) => `${device}: ${kind}`).sort()).toEqual([
+      'back: double-rise',
+      'dipped: counter-rule',
+      'spiked: counter-rule',
+    ]);
+  });
+
+  test('a surge of a meter that is read once a day, with no hint stored', async () => {
+    const surged = rising(5000, 11).map((value, day) => value + (day > 5 ? 4000 : 0));
+    await influx.write(db, [
+      ...minutes('clean', T - 1440, rising(5000, 11), 1440),
+      ...minutes('surged', T - 1440, surged, 1440),
+    ]);
+    const env = { USAGE_FIELDS: 'usage:register', ROLLUP_INTERVALS: 'none' };
+    expect((await exported({ totals: true, ...between(T, T + 14400) }, env)).rows).toEqual([
+      'clean,10,10,14400,',
+      expect.stringMatching(/^surged,4010,10,14400,4001 booked in one step/),
+    ]);
   });
 });
 

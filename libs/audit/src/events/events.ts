@@ -10,11 +10,11 @@ import { endPoints } from '../scan/ends';
 import type { Query } from '../scan/query';
 import type { Range } from '../scan/range';
 import { endReadings } from '../scan/registers';
-import { type Batch, groupedBy } from '../scan/select';
+import { type Batch, devicesOf, groupedBy } from '../scan/select';
 import { findPrevious, readRuns } from '../scan/series';
 import type { Event, StepEvent, StepKind } from './event';
 import { expiredEventsOf } from './expired';
-import { devicesOf, isSameRise, lastReadings, type Screened } from './screen';
+import { isSameRise, lastReadings, type Screened } from './screen';
 import { tagChangesOf } from './tag-changes';
 import { unsetClocksOf } from './unset-clock';
 
@@ -52,25 +52,37 @@ export async function eventsOf(
   const add = (events: readonly Event[]): void =>
     events.forEach((event) => found.events.push(event));
   const tier = keptTier(horizons, range);
+  const gap = reader.layout.registerGapMinutes;
   const registers = registerFields(reader.layout);
   const kept = { ...batch, range: { ...range, from: Math.max(range.from, horizons[0]) } };
   if (registers.length > 0 && kept.range.from < range.to) {
-    const hinted = await endPoints({ ...kept, tier: HINT_TIER, isLookup: true }, 'first');
-    const keys = new Set([...screened.unsteady, ...hinted.map(({ series }) => series.key)]);
+    // A glitch at the range's edge may have its fall, and so its only hint, on the other side.
+    const near = { from: kept.range.from - gap, to: range.to + gap };
+    const hints = { ...batch, range: near, tier: HINT_TIER, isLookup: true };
+    const hinted = await endPoints(hints, 'first');
+    const keys = new Set([...screened.suspects, ...hinted.map(({ series }) => series.key)]);
     for (const series of [...keys].flatMap((key) => screened.series.get(key) ?? [])) {
       const { events, booked } = await bookSeries(kept, series);
       add(events);
       // A rollup may hold a step from a reading that has expired since.
-      if (range.from - reader.layout.registerGapMinutes >= horizons[0])
-        found.booked.set(series.key, booked);
+      if (range.from - gap >= horizons[0]) found.booked.set(series.key, booked);
     }
     for (const field of registers) add(await eventsAtTheEnd(kept, field, screened));
   }
   if (tier > 0) add(await expiredEventsOf({ ...batch, tier }, horizons[0]));
 
+  // A series that ended just before the range may hold a rise that one in the range spans.
+  const before = { ...batch, range: { from: range.from - gap, to: range.from } };
+  const retagged = new Set<string>();
+  for (const field of registers) {
+    const previous = screened.previous[field] ?? (await endReadings(before, field, 'last'));
+    for (const [key, { series }] of previous) {
+      if (!screened.series.has(key)) retagged.add(series.deviceId);
+    }
+  }
   const byDevice = groupedBy(screened.series.values(), ({ deviceId }) => deviceId);
   const deviceIds = [...byDevice].flatMap(([id, own]) =>
-    own.length > 1 || screened.starting.has(own[0].key) ? id : [],
+    own.length > 1 || screened.starting.has(own[0].key) || retagged.has(id) ? id : [],
   );
   add(await tagChangesOf({ reader, tier, deviceIds, range }, declaredTags));
   return found;
@@ -101,8 +113,10 @@ async function bookSeries(
   };
 }
 
-/** One glitch makes `counter` differ at several readings, and only their sum moves the total.
- * Where that is nothing, as with jitter, the total is right. */
+/**
+ * One glitch makes `counter` differ at several readings, and only their sum moves the total. Where
+ * that is nothing, as with jitter, the total is right.
+ */
 function joinCounterEvents(
   { registerGapMinutes }: Layout,
   events: readonly MeterEvent[],

@@ -1,13 +1,13 @@
 // Most meters are clean, and reading all their minutes to show it would be slow. These screens pick
 // the few series that must be read. They may pick too many, which costs only time.
 import { field as fieldOf } from '#influx';
-import type { Series } from '#readings';
+import { type Layout, readsZero, type Series } from '#readings';
 import { registerFields } from '#rollup';
 import { widened } from '../scan/range';
 import { endReadings, isUnsteady } from '../scan/registers';
 import { type Row, samplesOf } from '../scan/rows';
-import { type Batch, groupedBy, payForValues, select, type Selected } from '../scan/select';
-import { findPrevious, type Piece, readPieces } from '../scan/series';
+import { type Batch, devicesOf, payForValues, select, type Selected } from '../scan/select';
+import { findPrevious, type Piece, readPieces, type StoredSeries } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 
 /** A surge is 100 times the usual pace. The margin is for the mean, which stands in for that pace. */
@@ -19,12 +19,27 @@ const FEW_SAMPLES = 300;
 export class Screened {
   /** Every series that has something in the range. */
   readonly series = new Map<string, Series>();
-  /** Those with a register that may not simply have risen. */
+  /** Those with a register that may not simply have risen. `suspects` gives these and more. */
   readonly unsteady = new Set<string>();
   /** Those with a register that may have had no recent reading before the range. */
   readonly starting = new Set<string>();
   /** By field and key, the last readings in the range, where they have been read already. */
   readonly lasts: (Map<string, Selected> | undefined)[] = [];
+
+  /** The same for the last readings before the range. */
+  readonly previous: (Map<string, Selected> | undefined)[] = [];
+  /** By key and field, the paces of the steps in all the pieces so far. */
+  private readonly paces = new Map<string, { count: number; sum: number; fastest: number }[]>();
+
+  /** The keys of the series that must be read in full. A lone step has no pace to clear it. */
+  get suspects(): string[] {
+    const surging = [...this.paces].filter(([, fields]) =>
+      fields.some(
+        ({ count, sum, fastest }) => fastest * (count - 1) >= SUSPECT_FACTOR * (sum - fastest),
+      ),
+    );
+    return [...this.unsteady, ...surging.map(([key]) => key)];
+  }
 
   /** Takes in a piece that has its previous readings. */
   addPiece({ layout }: ShardReader, piece: Piece): void {
@@ -32,7 +47,33 @@ export class Screened {
       const { key } = stored.series;
       this.series.set(key, stored.series);
       if (stored.unsteady ?? isUnsteady(layout, stored)) this.unsteady.add(key);
-      if (registerFields(layout).some((field) => !stored.before[field])) this.starting.add(key);
+      for (const field of registerFields(layout)) {
+        if (!stored.before[field]) this.starting.add(key);
+        this.addPaces(layout, stored, field);
+      }
+    }
+  }
+
+  /** One piece cannot show the surge of a meter that is read once a day, or that seldom moves. */
+  private addPaces(
+    { fields }: Layout,
+    { series, tiers, before }: StoredSeries,
+    field: number,
+  ): void {
+    const { minutes = [], values = [] } = tiers[0] ?? {};
+    const paces = this.paces.get(series.key) ?? [];
+    this.paces.set(series.key, paces);
+    let last = before[field];
+    for (const [row, minute] of minutes.entries()) {
+      const value = values[row * fields.length + field];
+      if (Number.isNaN(value) || (value === 0 && !readsZero(fields[field]))) continue;
+      const pace = last ? Math.abs(value - last.value) / (minute - last.minute) : 0;
+      last = { minute, value };
+      if (pace === 0) continue;
+      const own = (paces[field] ??= { count: 0, sum: 0, fastest: 0 });
+      own.count++;
+      own.sum += pace;
+      own.fastest = Math.max(own.fastest, pace);
     }
   }
 }
@@ -67,6 +108,7 @@ export async function screenTotals(
     const own = { ...batch, deviceIds: devicesOf(totals) };
     const before = { from: -Infinity, to: range.from };
     const previous = await lastReadings({ ...own, range: before }, field, totals);
+    screened.previous[field] = previous;
     const starting = totals.filter(({ series }) => !previous.has(series.key));
     for (const { series } of starting) screened.starting.add(series.key);
     if (range.to <= horizons[0]) continue;
@@ -96,7 +138,7 @@ export async function screenTotals(
         screened.unsteady.add(series.key);
     }
 
-    // A `register` has had hints for as long as it has existed, but only a rollup stores them.
+    // Whoever rolls up a `register` stores hints of its surges. A `counter` may be older than hints.
     const isHinted = fn === 'register' && reader.tiers.length > 1;
     const many = totals.filter(({ row }) => samplesOf(row) > FEW_SAMPLES);
     const even = isHinted
@@ -139,10 +181,6 @@ async function evenOnes(
   });
 }
 
-export const devicesOf = (some: readonly { series: Series }[]): string[] => [
-  ...groupedBy(some, ({ series }) => series.deviceId).keys(),
-];
-
 /**
  * Each series' last reading in a range that has no start. A look within the gap opens few of
  * InfluxDB's files, so only the devices for which that finds too little are searched further.
@@ -155,7 +193,7 @@ export async function lastReadings(
   const { reader, deviceIds, range } = batch;
   const near = { ...range, from: range.to - reader.layout.registerGapMinutes };
   const found = await endReadings({ ...batch, range: near }, field, 'last');
-  const heard = new Set(devicesOf([...found.values()]));
+  const heard = new Set(devicesOf(found.values()));
   const lacking = new Set(devicesOf(wanted.filter(({ series }) => !found.has(series.key))));
   const far = { from: (await reader.historyAround(near)).from, to: near.from };
   const ids = deviceIds.filter((id) => lacking.has(id) || !heard.has(id));

@@ -25,6 +25,12 @@ export async function tagChangesOf(
   declaredKeys: readonly string[] = [],
 ): Promise<Event[]> {
   const { reader, tier, range } = selection;
+  const registers = registerFields(reader.layout);
+  /** A register's first step in the range may begin anywhere in this span. */
+  const reach = {
+    from: range.from - (registers.length > 0 ? reader.layout.registerGapMinutes : 0),
+    to: range.from,
+  };
   const byDevice = groupedBy(await lifetimesOf(selection), ({ series }) => series.deviceId);
   const deviceIds = [...byDevice].flatMap(([id, own]) => (own.length > 1 ? id : []));
   const several = { ...selection, deviceIds };
@@ -41,7 +47,7 @@ export async function tagChangesOf(
     }));
     const changed: [Witness, Witness][] = [];
     for (const [a, b] of nearestPairs(all)) {
-      if (isSettled(a, b, range) || isSettled(b, a, range)) continue;
+      if (isSettled(a, b, range, reach) || isSettled(b, a, range, reach)) continue;
       const isChannel = areChannels(selection, a, b);
       const shared = sharedMinutes(selection, [a.run, b.run], declaredKeys);
       const declared = differingTags(a.series, b.series).every((key) => declaredKeys.includes(key));
@@ -68,9 +74,13 @@ export async function tagChangesOf(
     ];
     const runs = await readRuns(reader, tier, [deviceId], range);
     const inRange = ({ series }: Witness): Run => runs.get(series.key) ?? runOf(series, []);
-    const inContext = (witness: Witness): Run => {
-      const { series, ...rows } = inRange(witness);
-      const own = rows.minutes.map((minute, row) => ({ series, minute, cells: rowAt(rows, row) }));
+    const earlier = await readRuns(reader, tier, [deviceId], reach);
+    const inContext = ({ series }: Witness): Run => {
+      const own = [earlier, runs]
+        .flatMap((found) => found.get(series.key) ?? [])
+        .flatMap((run) =>
+          run.minutes.map((minute, row) => ({ series, minute, cells: rowAt(run, row) })),
+        );
       return runOf(series, [...around.filter((point) => point.series.key === series.key), ...own]);
     };
     for (const [a, b] of changed) {
@@ -83,7 +93,7 @@ export async function tagChangesOf(
           c !== b &&
           differingTags(a.series, c.series).every((key) => apart.includes(key)),
       );
-      for (const field of registerFields(reader.layout)) {
+      for (const field of registers) {
         const steps = stepsBetween(reader.layout, field, inContext(a), inContext(b), selection);
         const isBridged = ({ previousMinute, minute }: StepEvent): boolean =>
           bridges.some(({ first, last }) => first < minute && last > previousMinute);
@@ -96,9 +106,14 @@ export async function tagChangesOf(
   return events;
 }
 
-/** Whether one series gave way to the other before the range, or will only after it. */
-const isSettled = (old: Lifetime, next: Lifetime, { from, to }: Range): boolean =>
-  Math.max(old.last, next.first) < from || Math.min(old.last, next.first) >= to;
+/**
+ * Whether one series gave way to the other before the range, or will only after it. If the tags
+ * changed back within `reach`, the range's first step spans what the other series has booked.
+ */
+function isSettled(old: Lifetime, next: Lifetime, { from, to }: Range, reach: Range): boolean {
+  const endedBefore = next.first < old.last ? old.last < reach.from : next.first < from;
+  return endedBefore || Math.min(old.last, next.first) >= to;
+}
 
 const isLong = ({ minutes }: Run): boolean => minutes.length >= 2 * POINTS_JUDGED;
 
@@ -218,12 +233,16 @@ function stepsBetween(
   let doubled: StepEvent | undefined;
   for (let at = 1; at < minutes.length; at++) {
     const [previousMinute, minute] = [minutes[at - 1], minutes[at]];
-    if (minute < range.from || previousMinute >= range.to - 1) continue;
     const holders = sides.filter((side) => {
       while (side.minutes[side.next] < minute) side.next++;
       return side.minutes[side.next] - side.minutes[side.next - 1] <= layout.registerGapMinutes;
     });
-    if (holders.length === 1) continue;
+    // A series books a step at its own next reading, which may be in the range when the step is not.
+    const isBookedInRange = holders.some(
+      ({ minutes, next }) => minutes[next] >= range.from && minutes[next] < range.to,
+    );
+    const overlapsRange = minute >= range.from && previousMinute < range.to - 1;
+    if (holders.length === 1 || !(overlapsRange || isBookedInRange)) continue;
     const [left, reached] = [previousMinute, minute].map(
       (time) => sides[sides[0].readings.has(time) ? 0 : 1],
     );

@@ -1,7 +1,7 @@
 import { field } from '#influx';
 import { MS_PER_MINUTE } from '#readings';
 import { endPoints } from '../scan/ends';
-import { select, type Batch } from '../scan/select';
+import { type Batch, devicesOf, select } from '../scan/select';
 import type { UnsetClock } from './event';
 
 /** A clock that loses power starts again in 1970 or 2000, and runs on from there until it is set. */
@@ -23,8 +23,7 @@ export async function unsetClocksOf({ reader, deviceIds }: Batch): Promise<Unset
     { ...selection, isLookup: true },
     (from) => `SELECT ${calls.join(',')} ${from} GROUP BY *`,
   );
-  const found = [...new Set(counts.map(({ series }) => series.deviceId))];
-  const firsts = await endPoints({ ...selection, deviceIds: found }, 'first');
+  const firsts = await endPoints({ ...selection, deviceIds: devicesOf(counts) }, 'first');
   return firsts.map(({ series, minute }) => {
     const cells = counts.find((count) => count.series.key === series.key)?.cells ?? [];
     const readings = Math.max(1, ...cells.map((cell) => cell || 0));

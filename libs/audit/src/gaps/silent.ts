@@ -1,6 +1,6 @@
 import { endPoints } from '../scan/ends';
 import { batchesOf, finestKept, type Query } from '../scan/query';
-import type { Batch, Selected } from '../scan/select';
+import { type Batch, devicesOf, type Selected } from '../scan/select';
 
 /**
  * The last point before the range of each device that has one. Where its minutes have expired,
@@ -30,7 +30,7 @@ export async function* silentDevicesOf(query: Query): AsyncGenerator<Selected[]>
   }
   for await (const [reader, deviceIds] of batchesOf(query, Infinity)) {
     const found = await endPoints({ reader, tier, deviceIds, range }, 'first');
-    const heard = new Set(found.map(({ series }) => series.deviceId));
+    const heard = new Set(devicesOf(found));
     yield await lastSeen({ reader, range, deviceIds: deviceIds.filter((id) => !heard.has(id)) });
   }
 }

@@ -4,7 +4,7 @@ import { type Booking, bookRegisters, contextOf, registerFields, type Steps } fr
 import { type End, endPoints } from './ends';
 import type { Range } from './range';
 import { joined, sliced } from './rows';
-import { payForValues, select, type Selected, type Batch } from './select';
+import { type Batch, devicesOf, payForValues, select, type Selected } from './select';
 import { type Piece, readRuns, type StoredSeries } from './series';
 import type { ShardReader } from './shard-reader';
 
@@ -145,7 +145,7 @@ export class Contexts {
         return own.some(Boolean) ? { series: stored.series, afterZero: own[0] === 0 } : [];
       });
     });
-    const deviceIds = [...new Set(starting.map((one) => one.series.deviceId))];
+    const deviceIds = devicesOf(starting);
     const earlier = await endPoints({ reader, tier: 0, deviceIds, range }, 'last');
     const hadPoints = new Set(earlier.map((point) => point.series.key));
     const waking = starting.filter((one) => one.afterZero || hadPoints.has(one.series.key));

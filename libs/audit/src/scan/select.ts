@@ -62,6 +62,10 @@ export function groupedBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Ma
   return groups;
 }
 
+export const devicesOf = (some: Iterable<{ readonly series: Series }>): string[] => [
+  ...groupedBy(some, ({ series }) => series.deviceId).keys(),
+];
+
 /** Charges the read rate for the values that InfluxDB went through to give an answer. */
 export const payForValues = ({ readAllowance }: ShardReader, values: number): Promise<void> =>
   acquireAll(readAllowance, Math.floor(values / VALUES_PER_READ));

@@ -5,7 +5,7 @@ import { endPoints } from '../scan/ends';
 import type { Query } from '../scan/query';
 import { edgeFrom, overlap, widened } from '../scan/range';
 import { samplesOf } from '../scan/rows';
-import type { Selection } from '../scan/select';
+import { devicesOf, type Selection } from '../scan/select';
 import { type Sum, sumsOf } from './sums';
 
 interface CrossCheck {
@@ -37,7 +37,7 @@ function contradicts({ layout }: Query, theirs: Sum, ours: Sum | undefined): boo
 export async function crossCheck(query: Query, selection: Selection): Promise<CrossCheck> {
   const { reader, tier, deviceIds, range } = selection;
   const own = await sumsOf(selection);
-  const found = [...new Set([...own.values()].map(({ series }) => series.deviceId))];
+  const found = devicesOf(own.values());
   const [disputed, unread, full] = [new Set<string>(), new Set<string>(), new Set(found)];
   const hasRegister = registerFields(query.layout).length > 0;
   for (const { series, row, counted, mostSamples } of own.values()) {

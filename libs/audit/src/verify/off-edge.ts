@@ -1,5 +1,6 @@
 import { identifier, literal, measurementToDelete } from '#influx';
 import { formatMinute } from '#readings';
+import { devicesOf } from '../scan/select';
 import type { Piece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import { isRepairable, type WindowFinding } from './findings';
@@ -21,7 +22,7 @@ export async function holdBesideOffEdge(
   const repairable = findings.filter(isRepairable);
   if (repairable.length === 0) return [];
   const keys = new Set(repairable.map(({ series }) => series.key));
-  const deviceIds = [...new Set(repairable.map(({ series }) => series.deviceId))];
+  const deviceIds = devicesOf(repairable);
   const held = new Set<string>();
   const stamps: Stamp[] = [];
   for (let tier = 1; tier < windows.length; tier++) {

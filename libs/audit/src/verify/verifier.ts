@@ -7,6 +7,7 @@ import { findOtherFunctions } from '../functions/other-function';
 import { widened } from '../scan/range';
 
 import { type Piece, readPiece, readPieces } from '../scan/series';
+import { devicesOf } from '../scan/select';
 import type { ShardReader } from '../scan/shard-reader';
 import {
   type Finding,
@@ -171,7 +172,7 @@ export class Verifier {
 
   private async readAgain(findings: readonly WindowFinding[]): Promise<Map<string, WindowFinding>> {
     if (findings.length === 0) return new Map();
-    const deviceIds = [...new Set(findings.map(({ series }) => series.deviceId))];
+    const deviceIds = devicesOf(findings);
     const from = findings.reduce((least, { minute }) => Math.min(least, minute), Infinity);
     const to = findings.reduce((most, { minute }) => Math.max(most, minute + 1), -Infinity);
     const piece = await readPiece(
