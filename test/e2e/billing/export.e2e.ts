@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { withJobBoard } from '#jobs';
 import { claimShard, Ring } from '#sharding';
 import {
   between,
@@ -47,6 +48,26 @@ it('spans the shards, and counts a moved device once', async () => {
   } finally {
     await other.stop();
   }
+});
+
+it('notes a cancelled job that stored points, and fails --strict while a job is unfinished', async () => {
+  const report = (id: string, points: number) =>
+    `usage_jobs,job=${id},reporter=w messages_stored=0i,points_stored=${points}i,dead_letters=0i,messages_cancelled=0i,messages_total=5i,messages_held=0i,messages_under_way=0,messages_per_second=0,cancelled=false`;
+  const cancel = (id: string) =>
+    withJobBoard(settingsOf({}), console.warn, (board) => board.cancel(id));
+  const strictly = () => totals({ ...between(T, T + 1), strict: true });
+  await influx.write(db, [...minutes('a', T, [1]), report('part', 516), report('none', 0)]);
+  expect(await strictly()).toMatchObject({
+    rows: ['a,1,1,1,'],
+    warnings: expect.stringContaining('The job "part" is unfinished'),
+    error: { message: 'Failed by --strict: a job is unfinished' },
+  });
+  await cancel('part');
+  await cancel('none');
+  expect(await strictly()).toMatchObject({
+    warnings: expect.stringMatching(/^The job "part" was cancelled after 516 points[^\n]*$/),
+    error: undefined,
+  });
 });
 
 it('warns of dead letters on stderr, and exits 1 on a refusal and 2 on wrong usage', async () => {

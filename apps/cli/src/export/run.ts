@@ -22,6 +22,7 @@ import { settingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
 import { rangeOf } from '../range-options';
+import { warnOfJobs } from './jobs';
 import { listGaps, listPoints, listSilent, listVersions } from './listings';
 import { type ExportOptions, groupKeysOf, intervalOf, tierOf } from './options';
 import { Table } from './table';
@@ -55,6 +56,7 @@ export async function exportTo(
     const mismatches = await checkLayout(readers, settings);
     for (const warning of mismatches) out.warn(warning);
     if (mismatches.length > 0) doubts.push(MISMATCH);
+    if (totals && (await warnOfJobs(readers, out.warn))) doubts.push('a job is unfinished');
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
     const query = { readers, layout, range, only, tier, intervalMinutes, tagKeys, horizons };
     // On a terminal the rows themselves show the progress.
