@@ -1,3 +1,4 @@
+import { UsageError } from '#common';
 import { quote } from '#readings';
 import type { FileFormat } from '../files/format';
 import type { Notes } from '../files/notes';
@@ -30,6 +31,17 @@ function noteColumns({ input, table, options }: CellReader, notes: Notes): void 
   });
 }
 
+/** Sluice's export has the times as stored. Shifting them again would store each reading twice. */
+function checkMarksAreGiven({ input, table, options }: CellReader): void {
+  const { usualMarks, timestampMarks } = options;
+  const header = table.header?.cells ?? [];
+  const looksExported = header[0] === 'device' && header.includes('timestamp');
+  if (!looksExported || usualMarks !== 'end' || timestampMarks !== undefined) return;
+  throw new UsageError(
+    `${input.name} has the columns of \`sluice export\`, whose times TIMESTAMP_MARKS=end would shift a second time; give --timestamp-marks start if it is an export, or else end`,
+  );
+}
+
 /** Opening learns how the file is written. Its rows are then read as messages in Sluice's form. */
 export const csv: FileFormat = {
   async open(input, options) {
@@ -44,6 +56,7 @@ export const csv: FileFormat = {
     if (!rowMapping) checkRequired(input.name, fieldNames, options);
     const conventions = await settleConventions(table, options);
     const cells = new CellReader(input, table, conventions, options);
+    checkMarksAreGiven(cells);
     return (notes) => {
       const pass = { input, options, notes };
       noteColumns(cells, notes);

@@ -155,6 +155,13 @@ describe('times that close their intervals', () => {
     expect((await csv(content, { device: 'm', time, timestampMarks: 'start' })).notes).toEqual([]);
   });
 
+  it("must be stated for Sluice's own export, which the setting would shift again", async () => {
+    const content = lines('device,timestamp,usage', 'm,2026-01-01T00:14:00Z,1');
+    await expect(csv(content, { usualMarks: 'end' })).rejects.toThrow('--timestamp-marks start');
+    const { rows } = await csv(content, { usualMarks: 'end', timestampMarks: 'start' });
+    expect(rows).toEqual([['m', '2026-01-01T00:14:00Z', 1]]);
+  });
+
   it('get a note where the setting would move whole days', async () => {
     const { notes } = await csv(table('m;2026-01-13;1'), { usualMarks: 'end' });
     expect(notes).toContainEqual(expect.stringContaining('each row closes the day before'));
