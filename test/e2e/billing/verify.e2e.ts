@@ -124,7 +124,10 @@ it('books a register across days, and lists the rise over a longer gap', async (
   expect((await stored()).map(([rise]) => rise)).toEqual([3, 8, 2]);
   expect(await verify(['--from', '2024-03-07', '--to', '2024-05-01'], env)).toMatchObject({
     code: 0,
-    findings: [{ kind: 'unbooked-rise', rise: 389, previousTime: '2024-03-07T10:01:00Z' }],
+    findings: [
+      { kind: 'unbooked-rise', rise: 389, previousTime: '2024-03-07T10:01:00Z' },
+      { kind: 'carried-in', amount: 7, previousTime: '2024-03-05T10:03:00Z' },
+    ],
   });
 });
 

@@ -136,7 +136,7 @@ describe('what only a look beyond one day or one range shows', () => {
       ],
     );
     expect((await list({ totals: true })).rows).toMatchObject([
-      { usage: 74, warnings: expect.stringMatching(/^49 counted twice/) },
+      { usage: 74, warnings: expect.stringMatching(/; 49 counted twice/) },
       { usage: 24, warnings: '' },
       { usage: 63, warnings: expect.stringMatching(/^counter books 38 more than register/) },
       { usage: 64, warnings: expect.stringMatching(/^counter books 41 more than register/) },
@@ -151,9 +151,23 @@ describe('what only a look beyond one day or one range shows', () => {
     ]);
     const { findings } = JSON.parse(stdout) as { findings: Found[] };
     expect(findings.map(({ device, kind }) => `${device}: ${kind}`).sort()).toEqual([
+      'back: carried-in',
       'back: double-rise',
       'dipped: counter-rule',
       'spiked: counter-rule',
+    ]);
+  });
+
+  test('an outage that ends as the range begins, which leaves no sample missing', async () => {
+    await influx.write(db, [
+      ...minutes('clean', T - 120, rising(999, 13), 120),
+      ...minutes('outage', T - 7200, [940]),
+      ...minutes('outage', T, rising(1000, 12), 120),
+    ]);
+    const env = { USAGE_FIELDS: 'usage:register', ROLLUP_INTERVALS: 'none' };
+    expect((await exported({ totals: true, interval: '2h' }, env)).rows).toEqual([
+      'clean,12,12,12,',
+      'outage,71,12,12,60 booked at 2024-03-05T00:00:00Z includes use from before the range: no reading since 2024-02-29T00:00:00Z',
     ]);
   });
 

@@ -61,6 +61,10 @@ export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: strin
     advice: 'To change the function to register, see `sluice migrate --dry-run`.',
   },
   'only-zeros': { title: 'Registers that stopped giving readings while their meters went on' },
+  'carried-in': {
+    title: 'Steps that bring use from before the range into it',
+    advice: 'Re-collect the outage, or split each amount between the two periods.',
+  },
   'unheld-step': {
     title: "Steps that no series holds, because a device's tags changed",
     advice: 'Add each amount to one of the two totals.',

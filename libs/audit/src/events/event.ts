@@ -11,6 +11,7 @@ export const STEP_KINDS = [
   'surge',
   'counter-rule',
   'only-zeros',
+  'carried-in',
   'unheld-step',
   'double-rise',
   'unchecked',

@@ -12,6 +12,7 @@ import type { Range } from '../scan/range';
 import { endReadings } from '../scan/registers';
 import { type Batch, devicesOf, groupedBy } from '../scan/select';
 import { findPrevious, readRuns } from '../scan/series';
+import { carriedInOf } from './carried-in';
 import type { Event, StepEvent, StepKind } from './event';
 import { expiredEventsOf } from './expired';
 import { isSameRise, lastReadings, type Screened } from './screen';
@@ -76,6 +77,7 @@ export async function eventsOf(
   const retagged = new Set<string>();
   for (const field of registers) {
     const previous = screened.previous[field] ?? (await endReadings(before, field, 'last'));
+    add(await carriedInOf(batch, field, previous.values()));
     for (const [key, { series }] of previous) {
       if (!screened.series.has(key)) retagged.add(series.deviceId);
     }

@@ -55,6 +55,8 @@ function describeStep({ zone }: Layout, event: StepEvent): string {
       return `counter books ${amountOf(Math.abs(event.amount))} ${event.amount < 0 ? 'less' : 'more'} than register would from ${at} (sluice migrate)`;
     case 'only-zeros':
       return `only zeros or no values since ${since}: the use since then is unbooked`;
+    case 'carried-in':
+      return `${lead} booked at ${at} includes use from before the range: no reading since ${since}`;
     case 'unheld-step':
       return `${lead} unbooked: no series holds the step from ${theirs} to ${ours} at ${at}`;
     case 'double-rise':
