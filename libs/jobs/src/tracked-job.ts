@@ -10,10 +10,11 @@ const PACE_WINDOW_MS = 30_000;
 /** A job on this worker, with what is needed to report it. */
 export class TrackedJob extends Job {
   messagesTotal = 0;
-  /** Its messages name a job. The unnamed job has such messages only if there are too many jobs. */
+  /** Some of its messages can be cancelled. The unnamed job has such only if there are too many jobs. */
   cancellable = false;
   /** The end that was logged for it, unless it has run again since. */
   loggedEnd: JobSummary['state'] | undefined;
+  warnedOfRollups = false;
   /** The counts start from zero, so they must not take the place of any that are stored. */
   private readonly reporter = randomBytes(8).toString('hex');
   private received = 0;
@@ -28,9 +29,10 @@ export class TrackedJob extends Job {
     super(id);
   }
 
-  /** Rises whenever a message comes or ends, or points are stored. */
+  /** Rises whenever a message comes or ends, or points are stored, and so shows that a report is due. */
   get version(): number {
-    return 2 * this.received - this.heldMessages + this.counts.pointsStored;
+    const ended = this.received - this.heldMessages;
+    return this.received + ended + this.counts.pointsStored;
   }
 
   /** How long this worker has had nothing to do with it. */

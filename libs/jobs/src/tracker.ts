@@ -80,8 +80,9 @@ export class JobTracker implements Jobs {
     if (job.id === id) this.noteTotal(job, attributes[JOB_TOTAL_ATTRIBUTE]);
     if (this.options.clock.monotonicMs() - this.polledAtMs > TRUSTED_MS) {
       this.lookup = this.poll().then(() => (this.lookup = undefined));
-      void this.report();
     }
+    // Only a report that shows held messages lets `rollupWarnings` tell that a crash cut them off.
+    if (job.heldMessages === 0) void this.report();
     return job;
   }
 
@@ -200,11 +201,16 @@ export class JobTracker implements Jobs {
     for (const job of jobs) {
       const reports = all.filter(({ id }) => id === job.id);
       const { id, state, ...counts } = summaryOf(job.id, reports, nowMs);
+      // A crash shows only after a while, so this can come later than the job's end.
+      const warning = rollupWarnings(reports, nowMs).at(0);
+      if (warning && !job.warnedOfRollups) {
+        job.warnedOfRollups = true;
+        log.warn({ job: id }, warning);
+      }
       if (state === 'running') job.loggedEnd = undefined;
       if (state === 'running' || state === job.loggedEnd || job.heldMessages > 0) continue;
       job.loggedEnd = state;
       log.info({ job: id, state, ...counts, etaSeconds: undefined }, `A job is ${state}`);
-      for (const warning of rollupWarnings(reports, nowMs)) log.warn({ job: id }, warning);
     }
   }
 

@@ -1,11 +1,10 @@
-import { FakeClock } from '#common';
+import { type FakeClock, sleep } from '#common';
 import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
-import { LocalAllowance } from '#leaky-bucket';
-import { createDecoder, createLayout, isSampled } from '#readings';
-import { Pipeline, type PipelineSettings } from './pipeline';
+import { createDecoder, createLayout, isSampled, type RawMessage } from '#readings';
+import type { PipelineSettings } from './pipeline';
+import type { Delivery } from './ports';
 import { Dice } from '../../../test/simulation/dice';
-import { MemoryBroker, MemoryStore } from '../../../test/simulation';
-import { layout, NOW, OLD, range } from '../../../test/support/pipeline-rig';
+import { createRig, layout, NOW, OLD, range } from '../../../test/support/pipeline-rig';
 
 class MemoryJobStore implements JobStore {
   readonly reports = new Map<string, JobReport>();
@@ -39,81 +38,53 @@ class MemoryJobStore implements JobStore {
 
 interface Options extends Partial<PipelineSettings> {
   spillway?: boolean;
+  /** With this there is a mapping, which changes nothing and takes so long for a batch. */
+  mappingMs?: number;
 }
 
-async function start({ spillway = true, ...overrides }: Options = {}) {
-  const clock = new FakeClock();
-  const broker = new MemoryBroker(clock);
-  const store = new MemoryStore(clock);
+async function start({ spillway = true, mappingMs, ...overrides }: Options = {}) {
+  const flowControl = { maxMessages: 200, maxBytes: 1e8, maxLeaseSeconds: 3600 };
+  const rig = createRig({ capacityPoints: 50_000, flowControl, ...overrides });
+  const { clock, broker, log, rows } = rig;
   const jobStores = [new MemoryJobStore(clock), new MemoryJobStore(clock)];
-  const logs: (Record<string, unknown> & { message: string })[] = [];
-  const note = (facts: object, message: string) => void logs.push({ ...facts, message });
-  const log = { debug: note, info: note, warn: note, error: note };
   const spills: { job?: string; source: string }[] = [];
-  const faults = { spill: false };
-  const settings = {
-    layout,
-    rate: 1000,
-    batchPoints: 5000,
-    flushIntervalMs: 1000,
-    readRate: 1e6,
-    settleMs: 30_000,
-    cacheBytes: 1e8,
-    capacityPoints: 50_000,
-    flowControl: { maxMessages: 200, maxBytes: 1e8, maxLeaseSeconds: 3600 },
-    liveWindowMs: 600_000,
-    livePointsPerMinute: 120,
-    ...overrides,
-  };
+  const faults = { spill: false, spillMs: 0 };
   const decoded = { messages: 0, mapped: 0 };
-  const mapUnchanged = <T>(given: T) => {
-    decoded.mapped += [given].flat().length;
-    return Promise.resolve(given);
-  };
+
+  async function reshape(messages: readonly RawMessage[]) {
+    decoded.mapped += messages.length;
+    await sleep(clock, mappingMs!);
+    return [...messages];
+  }
+
+  async function spill(message: Delivery) {
+    if (faults.spillMs) await sleep(clock, faults.spillMs);
+    if (faults.spill) throw new Error('refused');
+    spills.push({ job: message.attributes['sluice-job'], source: message.source });
+    broker.spill(message);
+  }
 
   function startWorker() {
     const jobs = new JobTracker({ attribute: 'sluice-job', stores: jobStores, clock, log });
-    const real = createDecoder(settings.layout, { samplePercent: settings.samplePercent });
-    const pipeline = new Pipeline(
-      {
-        decoder: {
-          reshape: settings.samplePercent === undefined ? undefined : mapUnchanged,
-          decode: (...args) => (decoded.messages++, real.decode(...args)),
-        },
-        shards: [{ name: 'a', store, allowance: new LocalAllowance(clock, settings.rate, 0.1) }],
-        deadLetters: { send: () => Promise.resolve() },
-        jobs,
-        spillway: spillway
-          ? {
-              spill(message) {
-                if (faults.spill) return Promise.reject(new Error('refused'));
-                spills.push({ job: message.attributes['sluice-job'], source: message.source });
-                return Promise.resolve(void broker.spill(message));
-              },
-            }
-          : undefined,
+    const real = createDecoder(overrides.layout ?? layout, {
+      samplePercent: overrides.samplePercent,
+    });
+    const { pipeline, stream, tune } = rig.connect({
+      decoder: {
+        reshape: mappingMs === undefined ? undefined : reshape,
+        decode: (...args) => (decoded.messages++, real.decode(...args)),
       },
-      settings,
-      {
-        clock,
-        random: () => 0.5,
-        log,
-        onFatal: (error) => {
-          throw error;
-        },
-      },
-    );
-    void pipeline.shard('a').start();
-    const { maxMessages } = settings.flowControl;
-    const consumer = { maxMessages, receive: pipeline.receive.bind(pipeline) };
-    const stream = broker.connect(consumer);
+      deadLetters: { send: () => Promise.resolve() },
+      jobs,
+      spillway: spillway ? { spill } : undefined,
+    });
     async function stop() {
       broker.disconnect(stream);
       const stopped = pipeline.stop(5000).then(() => jobs.close(1000));
       await clock.advance(6000);
       await stopped;
     }
-    return { jobs, pipeline, stop };
+    return { jobs, pipeline, tune, stop };
   }
 
   const worker = startWorker();
@@ -122,14 +93,10 @@ async function start({ spillway = true, ...overrides }: Options = {}) {
   const board = new JobBoard(jobStores, (warning) => warnings.push(warning));
   const send = (body: unknown, attributes: Record<string, string>) =>
     broker.publish({ data: Buffer.from(JSON.stringify(body)), attributes });
-  const rows = (tier: number, deviceId: string) => {
-    const series = { deviceId, key: `device_id=${deviceId}` };
-    return store.database.rows(tier, { series, from: 0, to: Infinity });
-  };
   return {
+    ...rig,
     ...worker,
-    ...{ clock, broker, board, jobStores, logs, warnings, spills, faults, decoded },
-    ...{ startWorker, send, rows, store, settings },
+    ...{ board, jobStores, warnings, spills, faults, decoded, startWorker, send },
     publish(
       job: string,
       deviceId: string,
@@ -143,12 +110,9 @@ async function start({ spillway = true, ...overrides }: Options = {}) {
     job: async (id: string) => (await board.list()).find((job) => job.id === id)!,
     /** A device's usage, summed from its minutes and from its rollups. */
     sums: (deviceId: string) => [
-      rows(0, deviceId).values.reduce((sum, value) => sum + value, 0),
-      rows(1, deviceId).values.reduce((sum, value, at) => sum + (at % 2 ? 0 : value), 0),
+      rows(0, deviceId).reduce((sum, value) => sum + value, 0),
+      rows(1, deviceId).reduce((sum, value, at) => sum + (at % 2 ? 0 : value), 0),
     ],
-    async drain(limitMs = 600_000) {
-      expect(await clock.advanceUntil(() => broker.unacked === 0, limitMs)).toBe(true);
-    },
   };
 }
 
@@ -192,7 +156,7 @@ describe('sampling', () => {
   const readingOf = (deviceId: string) => ({ deviceId, timestamp: OLD * 60, usage: 1 });
 
   test('skips a message unmapped if its attribute gives the device', async () => {
-    const run = await start({ samplePercent: 50 });
+    const run = await start({ samplePercent: 50, mappingMs: 0 });
     for (const id of devices) run.send(readingOf(id), { deviceId: id });
     await run.drain();
     expect(run.decoded.mapped).toBe(kept.length);
@@ -203,7 +167,7 @@ describe('sampling', () => {
   });
 
   test('stops trusting the attribute once the mapping gives another device', async () => {
-    const run = await start({ samplePercent: 50 });
+    const run = await start({ samplePercent: 50, mappingMs: 0 });
     const skipped = devices.find((id) => !kept.includes(id))!;
     for (const [id, deviceId] of [
       [kept[0], kept[1]],
@@ -324,7 +288,7 @@ describe('a cancelled job', () => {
     const run = await start({ rate: 70, capacityPoints: 5000, spillway });
     for (const n of range(500)) run.publish('wrong', `w${n}`, 203);
     await run.clock.advance(1250);
-    run.pipeline.tune({ ...run.settings, backfillRate: 0 });
+    run.tune({ backfillRate: 0 });
     await run.clock.advance(120_000);
     const [stored] = run.sums('w0');
     expect(stored % 5).not.toBe(0);
@@ -383,6 +347,69 @@ describe('a cancelled job', () => {
     const minutes = sizes.map((_, n) => (jobOf(n) === 'wrong' ? run.sums(`m${n}`)[0] : 0));
     expect(pointsStored).toBe(minutes.reduce((sum, count) => sum + count));
     expect(run.pipeline.stats.lanes.backfill).toMatchObject({ heldPoints: 0, queuedPoints: 0 });
+  });
+
+  test.each(range(12))(
+    'costs other data nothing amid mapping, failed spills and restarts, with seed %i',
+    async (seed) => {
+      const dice = new Dice(seed + 1);
+      const run = await start({
+        layout: createLayout({ journal: dice.pick(['off', '1m'] as const) }),
+        mappingMs: dice.pick([undefined, 1, 700]),
+        rate: dice.int(50, 200),
+        capacityPoints: dice.pick([300, 1500]),
+        flowControl: { maxMessages: dice.pick([8, 40]), maxBytes: 1e8, maxLeaseSeconds: 3600 },
+      });
+      let { stop } = run;
+      const cancelAt = dice.int(5, 59);
+      const sent = range(60).map((n) => {
+        const job = dice.pick(['wrong', 'wrong', 'large', 'large', '', `small${n}`]);
+        const isLive = job === '' && dice.chance(0.5);
+        return { job, size: isLive ? 1 : dice.int(1, 120), from: isLive ? NOW : OLD };
+      });
+      for (const [n, { job, size, from }] of sent.entries()) {
+        run.publish(job, `m${n}`, size, { from });
+        Object.assign(run.faults, { spill: dice.chance(0.15), spillMs: dice.pick([0, 30, 900]) });
+        if (n === cancelAt) await run.board.cancel('wrong');
+        await run.clock.advance(dice.pick([0, 0, 20, 600]));
+        if (!dice.chance(0.03)) continue;
+        await stop();
+        ({ stop } = run.startWorker());
+      }
+      await run.drain();
+      await run.clock.advance(3000);
+
+      sent.forEach(({ job, size }, n) => {
+        const [minutes, rollups] = run.sums(`m${n}`);
+        expect({ n, rollups }).toEqual({ n, rollups: minutes });
+        if (job !== 'wrong') expect({ n, minutes }).toEqual({ n, minutes: size });
+      });
+    },
+  );
+
+  test('is reported as held as soon as it starts, in case of a crash', async () => {
+    const run = await start({ rate: 70 });
+    run.publish('other', 'o', 5000);
+    // This is between two of the reports that the other job causes.
+    await run.clock.advance(10_500);
+    run.publish('wrong', 'w', 5000);
+    expect(await run.clock.advanceUntil(() => run.sums('w')[0] > 0, 5000)).toBe(true);
+    const reports = await run.jobStores[0].read();
+    expect(reports.find(({ id }) => id === 'wrong')).toMatchObject({ messagesHeld: 1 });
+  });
+
+  test("draws one warning in the log if it is cancelled just after a worker's crash", async () => {
+    const run = await start({ rate: 70 });
+    run.publish('wrong', 'w', 50_000);
+    await run.clock.advance(5000);
+    const [held] = await run.jobStores[0].read();
+    await run.jobStores[0].write([{ ...held, reporter: 'crashed' }]);
+    await run.board.cancel('wrong');
+    await run.clock.advance(60_000);
+    // The lease of the crashed worker's message runs out.
+    run.publish('wrong', 'v', 50_000);
+    await run.clock.advance(60_000);
+    expect(run.logs.filter(({ message }) => message.includes('verify --repair'))).toHaveLength(1);
   });
 
   test('draws a warning if a worker was cut off with its messages', async () => {

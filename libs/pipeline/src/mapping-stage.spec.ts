@@ -1,20 +1,21 @@
-import { FakeClock, sleep } from '#common';
-import { LocalAllowance } from '#leaky-bucket';
-import { createDecoder, createLayout, type Mapper } from '#readings';
-import { MemoryBroker, MemoryStore } from '../../../test/simulation';
-import { Pipeline } from './pipeline';
+import { sleep } from '#common';
+import { createDecoder, type Mapper } from '#readings';
+import {
+  createRig,
+  layout,
+  NOW,
+  OLD,
+  range,
+  withSpillway,
+} from '../../../test/support/pipeline-rig';
 
-const layout = createLayout();
-const NOW = new FakeClock().wallMs() / 60_000;
-const OLD = NOW - 100_000;
 const LARGE = 20_000;
-const range = (length: number) => Array.from({ length }, (_, index) => index);
 
 /** The mapping changes nothing, and takes as long as a message's attribute `ms` says. */
 async function start({ capacityPoints = 500_000, spillway = false, resultBytes = 0 } = {}) {
-  const clock = new FakeClock();
-  const broker = new MemoryBroker(clock);
-  const store = new MemoryStore(clock);
+  const flowControl = { maxMessages: 100, maxBytes: 1e8, maxLeaseSeconds: 3600 };
+  const rig = createRig({ capacityPoints, flowControl });
+  const { clock, broker, connect, rows } = rig;
   const batches: { lane: string; length: number }[] = [];
   const mapper: Mapper = {
     async map(messages, lane) {
@@ -25,38 +26,8 @@ async function start({ capacityPoints = 500_000, spillway = false, resultBytes =
       return taken.map(({ data }) => Buffer.from(data.toString().padEnd(resultBytes)));
     },
   };
-  const quiet = () => undefined;
-  const pipeline = new Pipeline(
-    {
-      decoder: createDecoder(layout, { mapper }),
-      shards: [{ name: 'a', store, allowance: new LocalAllowance(clock, 1000, 0.1) }],
-      deadLetters: { send: () => Promise.reject(new Error('no dead letter was expected')) },
-      spillway: spillway ? { spill: (m) => Promise.resolve(void broker.spill(m)) } : undefined,
-    },
-    {
-      layout,
-      rate: 1000,
-      batchPoints: 5000,
-      flushIntervalMs: 1000,
-      readRate: 1e6,
-      settleMs: 30_000,
-      cacheBytes: 1e8,
-      capacityPoints,
-      flowControl: { maxMessages: 100, maxBytes: 1e8, maxLeaseSeconds: 3600 },
-      liveWindowMs: 600_000,
-      livePointsPerMinute: 120,
-    },
-    {
-      clock,
-      random: () => 0.5,
-      log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
-      onFatal: (error) => {
-        throw error;
-      },
-    },
-  );
-  void pipeline.shard('a').start();
-  broker.connect({ maxMessages: 100, receive: (lease) => pipeline.receive(lease) });
+  const decoder = createDecoder(layout, { mapper });
+  const { pipeline } = connect({ decoder, ...(spillway && withSpillway(broker)) });
   await clock.advance(60_000);
 
   return {
@@ -77,11 +48,8 @@ async function start({ capacityPoints = 500_000, spillway = false, resultBytes =
       const data = Buffer.from(JSON.stringify({ deviceId, readings }).padEnd(bytes));
       return broker.publish({ data, attributes: { ms: String(ms) }, source });
     },
-    stored: (tier: number, from: number, to: number) =>
-      store.database.rows(tier, { series: { deviceId: 'm', key: 'device_id=m' }, from, to }).values,
-    async drain() {
-      expect(await clock.advanceUntil(() => broker.unacked === 0, 600_000)).toBe(true);
-    },
+    stored: (tier: number, from: number, to: number) => rows(tier, 'm', from, to),
+    drain: () => rig.drain(),
   };
 }
 
