@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { type Rig, ROOT } from '../../support';
 import { useRigs } from '../../support/suite';
 
-const newRig = useRigs({ env: { MESSAGE_MAPPING_FILE: 'map.mjs', ROLLUP_FLUSH_INTERVAL_MS: 100 } });
+const newRig = useRigs({ env: { ROLLUP_FLUSH_INTERVAL_MS: 100 } });
+const MAPPED = { MESSAGE_MAPPING_FILE: 'map.mjs' };
 const unit = readFileSync(join(ROOT, 'deploy/sluice.service'), 'utf8');
 const shippedHeapLimit = { nodeArgs: [/--max-old-space-size=\d+/.exec(unit)![0]] };
 
@@ -22,18 +23,29 @@ const mapping = (usage: string) => `
     return { deviceId: id, timestamp: publishTime, usage: ${usage} };
   };`;
 
-async function start() {
+async function prepare() {
   const rig = await newRig();
-  const write = (name: string, text: string) => writeFileSync(join(rig.cwd, name), text);
+  return { rig, write: (name: string, text: string) => writeFileSync(join(rig.cwd, name), text) };
+}
+
+async function start() {
+  const { rig, write } = await prepare();
   mkdirSync(join(rig.cwd, 'node_modules/own-units'), { recursive: true });
   write('node_modules/own-units/index.js', 'exports.toKwh = (wh) => wh / 1000;');
   write('map.mjs', mapping('toKwh(wh)'));
-  return { rig, write, worker: await rig.startWorker({}, shippedHeapLimit) };
+  return { rig, write, worker: await rig.startWorker(MAPPED, shippedHeapLimit) };
 }
 
 async function stored(rig: Rig) {
   const points = await rig.points('usage_1m');
   return Object.fromEntries(points.map(({ device_id, usage }) => [device_id, usage]));
+}
+
+function deadLetters(rig: Rig) {
+  const folder = join(rig.cwd, 'dead-letters');
+  return readdirSync(folder)
+    .map((name) => readFileSync(join(folder, name), 'utf8'))
+    .join('');
 }
 
 test('a mapping that throws, exits, hangs or fills the memory costs only its own message', async () => {
@@ -45,10 +57,7 @@ test('a mapping that throws, exits, hangs or fills the memory costs only its own
 
   expect(await stored(rig)).toEqual(Object.fromEntries(['first', ...acts].map((id) => [id, 2])));
   expect(await worker.metric('sluice_dead_letters_total', { reason: 'mapping-failed' })).toBe(6);
-  const folder = join(rig.cwd, 'dead-letters');
-  const letters = readdirSync(folder)
-    .map((name) => readFileSync(join(folder, name), 'utf8'))
-    .join('');
+  const letters = deadLetters(rig);
   for (const why of ['map.mjs, line 6', 'code: 3', 'map.mjs, line 8', 'did not finish in 5 s']) {
     expect(letters).toContain(why);
   }
@@ -87,10 +96,37 @@ test('live readings pass backfill that is being mapped, and SIGHUP takes only a 
   expect(await worker.stop()).toMatchObject({ code: 0 });
 });
 
+test('threads start only with a mapping, and JSONata that hangs costs only its own message', async () => {
+  const { rig, write } = await prepare();
+  write('threads', '');
+  write('note.cjs', `process.on('worker', () => require('fs').appendFileSync('threads', '+'));`);
+  const threadsStarted = () => readFileSync(join(rig.cwd, 'threads'), 'utf8').length;
+  const worker = await rig.startWorker({}, { nodeArgs: ['-r', './note.cjs'] });
+  await rig.publish({ deviceId: 'unmapped', timestamp: Date.now(), usage: 1 });
+  await rig.allAcked();
+  expect(threadsStarted()).toBe(0);
+
+  write(
+    'map.jsonata',
+    `($loop := function() { $loop() };
+      data.hangs ? $loop() : { "deviceId": data.id, "timestamp": publishTime, "usage": 2 })`,
+  );
+  write('.env', 'MESSAGE_MAPPING_FILE=map.jsonata');
+  worker.signal('SIGHUP');
+  await worker.logged(/Reloaded the mapping/);
+  expect(threadsStarted()).toBe(2);
+
+  await rig.publish({ id: 'before' }, { hangs: true }, { id: 'after' });
+  await rig.allAcked(60_000);
+  expect(await stored(rig)).toEqual({ unmapped: 1, before: 2, after: 2 });
+  expect(await worker.metric('sluice_dead_letters_total', { reason: 'mapping-failed' })).toBe(1);
+  expect(deadLetters(rig)).toContain('did not finish in 5 s');
+});
+
 test('a worker does not start with a broken mapping', async () => {
-  const rig = await newRig();
-  writeFileSync(join(rig.cwd, 'map.mjs'), 'export const map = () => null;');
-  const worker = await rig.spawnWorker();
+  const { rig, write } = await prepare();
+  write('map.mjs', 'export const map = () => null;');
+  const worker = await rig.spawnWorker(MAPPED);
   expect(await worker.exited).toMatchObject({ code: 78 });
   expect(worker.tail).toContain('exports no function');
 });

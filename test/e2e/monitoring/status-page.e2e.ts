@@ -19,6 +19,10 @@ if (!CHROMIUM) process.stderr.write('SKIPPED: the status page. Chromium is not o
 
 const RATE = 'INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE';
 const MARKUP = `<b id=sent>${'x'.repeat(80)}</b>`;
+/** Once this is loaded into a worker, SIGUSR2 sets its monotonic clock forward. */
+const SKIP_TWENTY_MINUTES = `
+  const now = performance.now.bind(performance);
+  process.on('SIGUSR2', () => (performance.now = () => now() + 20 * 60_000));`;
 
 const isActive = (worker: Worker, condition: string) =>
   worker.metric('sluice_condition_active', { condition });
@@ -284,6 +288,29 @@ const isActive = (worker: Worker, condition: string) =>
         /waited 30 days[^]*What to do: Resume/,
       );
       expect(status.errors).toEqual([]);
+    }),
+  );
+
+  test.concurrent(
+    'shows that no message has come, and then that live data is late',
+    withRig({ ROLLUP_FLUSH_INTERVAL_MS: 60_000 }, async (rig, open) => {
+      writeFileSync(join(rig.cwd, 'skip.cjs'), SKIP_TWENTY_MINUTES);
+      const worker = await rig.startWorker({}, { nodeArgs: ['-r', './skip.cjs'] });
+      const status = await open(worker);
+      worker.signal('SIGUSR2');
+      await status.shows('#state', /No messages/);
+      await status.shows(
+        '[data-condition=no-messages]',
+        /for 2\d min[^]*What to do: Check the publishers/,
+      );
+
+      const publishTimeMs = Date.now() - 4 * 60_000;
+      const reading = { ...liveReading('meter'), timestamp: publishTimeMs };
+      rig.standIn.publish(rig.feed.topic, reading, { publishTimeMs });
+      await status.shows('#state', /Live data is late/);
+      await status.shows('[data-condition=live-late]', /are [45] min behind[^]*What to do: \w/);
+      expect(await isActive(worker, 'live-late')).toBe(1);
+      expect(await isActive(worker, 'no-messages')).toBe(0);
     }),
   );
 
