@@ -31,9 +31,11 @@ export class JobMessages {
     const id = (message.jobId = jobs?.idOf(message.delivery));
     if (id !== undefined || message.lane === 'backfill') this.moveToBackfill(message);
     if (!jobs || id === undefined) return undefined;
-    const judge = (): void => void (message.cancelled = jobs.isCancelled(id));
-    if (jobs.lookup) return jobs.lookup.then(judge);
-    judge();
+    const check = (): void => {
+      message.cancelled = jobs.isCancelled(id);
+    };
+    if (jobs.lookup) return jobs.lookup.then(check);
+    check();
     return undefined;
   }
 
@@ -112,6 +114,7 @@ export class JobMessages {
     for (const { bucket } of shards) bucket.discard(({ cutShort }) => cutShort);
   }
 
+  /** Ends a run where it has got to. Its ack then waits for one more row, that of `rollUpLastWindow`. */
   private cutShort(run: HeldRun): void {
     if (run.cutShort || run.taken === run.points) return;
     run.cutShort = true;

@@ -143,31 +143,35 @@ export class Pipeline {
     }
   }
 
+  /** A step that seldom waits gives a promise only when it must, since each `await` costs CPU time. */
   private async process(message: HeldMessage): Promise<void> {
     try {
-      // 1. Receive. Each subscription's messages take turns, which keeps their order.
+      // 1. Receive. From here on, a message that is spilled or cancelled is `withdrawn`, and passes
+      // through to step 6.
       this.held.add(message);
-      const lookup = this.jobs.receive(message);
+      const cancellationLookup = this.jobs.receive(message);
+
+      // 2. Decode. Any mapping comes first, on another thread.
       if (this.mapping.isNeeded) {
-        await this.mapping.map(message, lookup);
-        // The mapping stage deals with the messages that passed it, so it counts as received now.
+        await this.mapping.map(message, cancellationLookup);
+        // Live messages may have passed this one. The mapping stage sees to it that their readings
+        // still win, so the later steps can take this for the time of receipt.
         message.sequence = this.received++;
       }
+      // Each subscription's messages take turns to be decoded, which keeps their order.
       const arrivals = this.admission.arrivals[message.delivery.source];
       let turn = arrivals.join(message);
-      if (lookup) await lookup;
+      if (cancellationLookup) await cancellationLookup;
       while (!arrivals.isFirst(turn) && !message.withdrawn) await message.sleep();
-      const isUnread = !message.mapped && !message.withdrawn;
-      if (isUnread && this.spillRules?.spillsUnread(message))
-        turn = await this.spillUnread(message, turn);
+      if (this.spillRules?.spillsUnread(message)) turn = await this.spillUnread(message, turn);
       if (!message.withdrawn && !this.admission.capacity.mayDecode(message)) {
         await this.spillOrWaitToDecode(message);
       }
       // A shutdown gives back whatever is still held when it ends.
       if (this.stopping && !message.withdrawn) return;
 
-      // 2. Decode, and 3. admit. The readings enter the bucket, now or when there is room, or are spilled.
-      const waiting = message.withdrawn ? undefined : this.admit(message, turn);
+      // 3. Admit. The readings enter the bucket, now or when there is room, or the message is spilled.
+      const waiting = message.withdrawn ? undefined : this.decodeAndAdmit(message, turn);
       this.mapping.leave(message);
       if (waiting) await waiting;
       arrivals.leave(turn);
@@ -182,8 +186,8 @@ export class Pipeline {
       if (message.faults && !message.spilled) {
         outcome = await this.settlement.deadLetter(message, message.faults);
       }
-      const report = this.jobs.count(message, outcome);
-      if (report) await report;
+      const jobReport = this.jobs.count(message, outcome);
+      if (jobReport) await jobReport;
       this.settlement.settle(message, outcome);
     } catch (error) {
       this.context.onFatal(error);
@@ -218,31 +222,35 @@ export class Pipeline {
     return decoded;
   }
 
-  /** Returns a promise only if the message must wait, since that is rare and promises cost time. */
-  private admit(message: HeldMessage, turn: Place): Promise<void> | undefined {
+  /** The readings are not kept while a message waits, since they can far outweigh its body. */
+  private decodeAndAdmit(message: HeldMessage, turn: Place): Promise<void> | undefined {
     const decoded = this.decode(message);
     if (message.mapped) this.sampler.check(message.delivery, decoded);
     message.points = decoded.points;
     message.decodedBytes = decoded.heldBytes;
-    this.route(message, decoded);
+    this.chooseLane(message, decoded);
+    message.job?.see(message.points);
+    this.watchForEvacuation(message, decoded);
     const spiller = this.spillRules?.spillsOnArrival(message) ? this.spiller : undefined;
     if (!spiller) this.counts.pointsIn[message.lane] += message.points;
     if (!spiller && (message.points === 0 || this.admission.isOpenTo(message))) {
-      this.pour(message, decoded);
+      this.addToBuckets(message, decoded);
       return undefined;
     }
     this.admission.stepAside(message, decoded.runs, turn);
     return this.spillOrWaitForRoom(message, spiller);
   }
 
-  private route(message: HeldMessage, { runs }: Decoded): void {
-    if (message.lane === 'live') {
-      const verdict = this.lanes.classify(runs, message.queuedAtMs);
-      if (verdict === 'flood') this.counts.floodMessages++;
-      if (verdict !== 'live' || this.admission.capacity.isOversize(message))
-        this.jobs.moveToBackfill(message);
-    }
-    message.job?.see(message.points);
+  private chooseLane(message: HeldMessage, { runs }: Decoded): void {
+    if (message.lane === 'backfill') return;
+    const verdict = this.lanes.classify(runs, message.queuedAtMs);
+    if (verdict === 'flood') this.counts.floodMessages++;
+    if (verdict !== 'live' || this.admission.capacity.isOversize(message))
+      this.jobs.moveToBackfill(message);
+  }
+
+  /** Notes the shards that a message needs, so that it can be spilled if one of them goes down. */
+  private watchForEvacuation(message: HeldMessage, { runs }: Decoded): void {
     if (!this.evacuation) return;
     this.evacuation.watch();
     if (this.shards.size > 1)
@@ -260,7 +268,7 @@ export class Pipeline {
     const admitted = this.admission.waitForRoom(message, () => {
       const decoded = this.decode(message);
       this.admission.stepBack(message, decoded.runs);
-      this.pour(message, decoded);
+      this.addToBuckets(message, decoded);
     });
     this.hurryIfBackedUp();
     await admitted;
@@ -268,7 +276,7 @@ export class Pipeline {
   }
 
   /** Puts the readings into their shards' buckets, from which they leak at the set rate. */
-  private pour(message: HeldMessage, decoded: Decoded): void {
+  private addToBuckets(message: HeldMessage, decoded: Decoded): void {
     message.startWriting(decoded);
     this.counts.gaps += decoded.gaps;
     this.counts.unsampledReadings += decoded.unsampled;

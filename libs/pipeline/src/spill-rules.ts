@@ -23,7 +23,8 @@ export class SpillRules {
   /** A large job's attribute is enough to go by, which saves mapping and decoding it twice. */
   spillsUnread(message: HeldMessage): boolean {
     const { job } = message;
-    if (!job || !this.spiller.accepts(message) || this.isSmall(job)) return false;
+    if (!job || message.mapped || !this.spiller.accepts(message) || this.isSmall(job)) return false;
+    // Its size is not known yet, so it is judged as if it had that of the job's latest message.
     message.points = job.latestPoints;
     const spills = this.holdsUpLive(message);
     message.points = 0;
@@ -56,6 +57,7 @@ export class SpillRules {
     );
   }
 
+  /** Tells whether a message needs a shard that is down. */
   private isStranded({ shards }: HeldMessage): boolean {
     for (const name of shards ?? []) if (this.shards.get(name)?.down) return true;
     return false;
