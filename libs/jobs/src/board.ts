@@ -33,15 +33,25 @@ export class JobBoard {
     return listJobs(reports, this.nowMs());
   }
 
-  /** Gives the job as it was, or undefined if none was known. That one is cancelled all the same. */
-  async cancel(id: string): Promise<JobSummary | undefined> {
+  /**
+   * Gives the job as it was, or undefined if none was known. Cancelling cannot be undone, so an id
+   * that is unknown or done is taken for a slip, unless `anyState` is set.
+   */
+  async cancel(id: string, { anyState = false } = {}): Promise<JobSummary | undefined> {
     checkJobId(id);
     const reports = await this.read(id);
+    const job = reports.length > 0 ? summaryOf(id, reports, this.nowMs()) : undefined;
+    if (!anyState && (!job || job.state === 'done')) {
+      const problem = job ? `The job ${quote(id)} is done` : `No job ${quote(id)} is known`;
+      throw new UsageError(
+        `${problem}, so nothing was cancelled. Compare the id with \`sluice jobs\`, or add --yes to discard any messages that still come with it`,
+      );
+    }
     const cancellation = { ...this.reportBy('cancel', id), cancelled: true };
     await this.onEveryNode((store) => store.write([cancellation]));
     for (const warning of rollupWarnings([...reports, cancellation], this.nowMs()))
       this.warn(warning);
-    return reports.length > 0 ? summaryOf(id, reports, this.nowMs()) : undefined;
+    return job;
   }
 
   /** A cancelled id would swallow new data, and any other would mix two jobs' counts. */

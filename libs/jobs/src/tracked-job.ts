@@ -47,12 +47,14 @@ export class TrackedJob extends Job {
     return settledOf(this.counts) + this.messagesUnderWay;
   }
 
+  get isAtRest(): boolean {
+    return this.heldMessages === 0 && this.quietMs >= IDLE_AFTER_MS;
+  }
+
   receive(): void {
-    if (this.heldMessages === 0 && this.quietMs >= IDLE_AFTER_MS) {
+    if (this.isAtRest) {
       this.pointsSeen = 0;
       this.cancellable = false;
-      this.progress = [];
-      this.noteProgress();
     }
     if (this.loggedEnd === 'idle') this.loggedEnd = undefined;
     this.received++;
@@ -61,7 +63,14 @@ export class TrackedJob extends Job {
   noteProgress(): void {
     const atMs = this.clock.monotonicMs();
     this.progress = this.progress.filter((point) => atMs - point.atMs <= PACE_WINDOW_MS);
+    // A job that has stood still throughout was paused or in an outage, which is not its pace.
+    if (this.progress.at(0)?.messages === this.messagesDone) this.progress = [];
     this.progress.push({ atMs, messages: this.messagesDone });
+  }
+
+  restartPace(): void {
+    this.progress = [];
+    this.noteProgress();
   }
 
   reportAt(nowMs: number, cancelled: boolean): JobReport {

@@ -73,6 +73,7 @@ export class JobTracker implements Jobs {
 
   receive(id: string, { attributes }: RawMessage): Job {
     const job = this.jobs.get(id) ?? this.track(id);
+    if (job.isAtRest) this.restartPaces();
     job.receive();
     this.keepTicking();
     if (id === UNNAMED_JOB) return job;
@@ -156,6 +157,11 @@ export class JobTracker implements Jobs {
     this.throttledLog.warn('total', { job: job.id }, problem);
   }
 
+  /** When a job starts or ends, every other's share of the rate changes. */
+  private restartPaces(): void {
+    for (const job of this.jobs.values()) job.restartPace();
+  }
+
   private keepTicking(): void {
     if (this.cancelTick || this.closer.signal.aborted) return;
     this.cancelTick = this.options.clock.after(TICK_MS, () => {
@@ -210,6 +216,7 @@ export class JobTracker implements Jobs {
       if (state === 'running') job.loggedEnd = undefined;
       if (state === 'running' || state === job.loggedEnd || job.heldMessages > 0) continue;
       job.loggedEnd = state;
+      this.restartPaces();
       log.info({ job: id, state, ...counts, etaSeconds: undefined }, `A job is ${state}`);
     }
   }

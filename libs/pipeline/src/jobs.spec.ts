@@ -333,7 +333,7 @@ describe('a cancelled job', () => {
       run.publish(jobOf(n), `m${n}`, size, { from: OLD + dice.int(0, 4) }),
     );
     await run.clock.advance(dice.int(0, 6000));
-    await run.board.cancel('wrong');
+    await run.board.cancel('wrong', { anyState: true });
     await run.drain(120_000);
     await run.clock.advance(3000);
 
@@ -370,7 +370,7 @@ describe('a cancelled job', () => {
       for (const [n, { job, size, from }] of sent.entries()) {
         run.publish(job, `m${n}`, size, { from });
         Object.assign(run.faults, { spill: dice.chance(0.15), spillMs: dice.pick([0, 30, 900]) });
-        if (n === cancelAt) await run.board.cancel('wrong');
+        if (n === cancelAt) await run.board.cancel('wrong', { anyState: true });
         await run.clock.advance(dice.pick([0, 0, 20, 600]));
         if (!dice.chance(0.03)) continue;
         await stop();
@@ -422,11 +422,22 @@ describe('a cancelled job', () => {
     expect(run.warnings).toEqual([expect.stringContaining('sluice verify --repair')]);
   });
 
+  test('is not one that is unknown or done, unless that is asked for', async () => {
+    const run = await start();
+    run.publish('june', 'm', 10, { total: 1 });
+    await run.drain();
+    await expect(run.board.cancel('jnue')).rejects.toThrow(/No job "jnue" is known.*--yes/);
+    await expect(run.board.cancel('june')).rejects.toThrow(/"june" is done.*--yes/);
+    expect(await run.board.list()).toMatchObject([{ id: 'june', state: 'done' }]);
+    await run.board.cancel('june', { anyState: true });
+    expect(await run.job('june')).toMatchObject({ state: 'cancelled' });
+  });
+
   test('is never the unnamed one, and its id is not given out again', async () => {
     const { board } = await start();
     await expect(board.cancel('')).rejects.toThrow('unnamed job');
     await board.refuseKnown('wrong');
-    expect(await board.cancel('wrong')).toBeUndefined();
+    expect(await board.cancel('wrong', { anyState: true })).toBeUndefined();
     await expect(board.refuseKnown('wrong')).rejects.toThrow('would be discarded');
   });
 });
@@ -464,6 +475,29 @@ describe("a job's counts", () => {
     const { messagesStored, etaSeconds } = await run.job('june');
     expect(messagesStored).toBe(0);
     expect(Math.abs(etaSeconds! - 25)).toBeLessThan(4);
+  });
+
+  test('give the time left at the new share, soon after another job starts or ends', async () => {
+    const run = await start({ rate: 100 });
+    const secondsLeft = async () => (await run.job('large')).etaSeconds!;
+    run.publish('large', 'l', 30_000, { total: 1 });
+    await run.clock.advance(40_000);
+    run.publish('small', 's', 1000, { total: 1 });
+    await run.clock.advance(10_000);
+    expect((await secondsLeft()) / (25_500 / 50)).toBeCloseTo(1, 1);
+    await run.clock.advance(22_000);
+    expect((await secondsLeft()) / (23_800 / 100)).toBeCloseTo(1, 1);
+  });
+
+  test('leave a pause out of the time left', async () => {
+    const run = await start({ rate: 100 });
+    run.publish('june', 'm', 30_000, { total: 1 });
+    await run.clock.advance(10_000);
+    run.tune({ backfillRate: 0 });
+    await run.clock.advance(60_000);
+    run.tune({});
+    await run.clock.advance(7000);
+    expect((await run.job('june')).etaSeconds! / 283).toBeCloseTo(1, 1);
   });
 
   test('are stored before the ack, so that a crash cannot leave them behind', async () => {
@@ -506,7 +540,7 @@ describe("a job's counts", () => {
     expect(await run.jobs.list()).toHaveLength(100);
     run.publish('late', 'late', 30_000);
     await run.clock.advance(10_000);
-    await run.board.cancel('late');
+    await run.board.cancel('late', { anyState: true });
     await run.drain(5000);
     await run.clock.advance(600_000);
     run.publish('later', 'later', 1, { total: 1 });

@@ -77,6 +77,7 @@ test('two workers on two shards let a small job pass, and drop a cancelled one',
 
   const cancel = await rig.sluice(['jobs', 'cancel', 'wrong'], { env });
   expect(cancel).toMatchObject({ code: 0, stdout: expect.stringContaining('discards') });
+  expect(cancel.stdout).toMatch(/[1-9][\d,]* points[^]*partly written/);
   await rig.allAcked();
   await until(() => rig.standIn.subscription(spillway.subscription).backlog === 0);
   const ends = () => workers.flatMap(({ logs }) => logs).map(({ job, msg }) => [job, msg]);
@@ -89,10 +90,12 @@ test('two workers on two shards let a small job pass, and drop a cancelled one',
     expect((await checkRollups(server, rig.database)).differences).toEqual([]);
     stored += await server.sum(rig.database, 'usage_1m');
   }
-  const [json, table, unnamed, restarted] = await Promise.all([
+  const [json, table, unnamed, mistyped, done, restarted] = await Promise.all([
     rig.sluice(['jobs', '--json'], { env }),
     rig.sluice(['jobs'], { env }),
     rig.sluice(['jobs', 'cancel', ''], { env }),
+    rig.sluice(['jobs', 'cancel', 'wrnog'], { env }),
+    rig.sluice(['jobs', 'cancel', ODD_ID], { env }),
     rig.startWorker(env),
   ]);
   const jobs: JobSummary[] = JSON.parse(json.stdout);
@@ -104,6 +107,13 @@ test('two workers on two shards let a small job pass, and drop a cancelled one',
   expect(table.stdout.trimEnd().split('\n')).toHaveLength(3);
   expect(table.stdout).not.toContain('\u001b');
   expect(unnamed).toMatchObject({ code: 2, stderr: expect.stringContaining('unnamed job') });
+  for (const refused of [mistyped, done]) {
+    expect(refused).toMatchObject({
+      code: 2,
+      stdout: '',
+      stderr: expect.stringContaining('--yes'),
+    });
+  }
 
   // A worker that has just started looks for a cancellation before it reads a job's message.
   await rig.feed.publish('not even JSON', { batch: 'wrong' });

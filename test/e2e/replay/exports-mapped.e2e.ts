@@ -26,7 +26,7 @@ it('stores the worked examples as jobs, and never uses an id twice', async () =>
     replay('range-and-unit.mjs', '--device', 'house'),
     piped('piped', 'no-such-topic'),
     piped('unasked', rig.feed.topic, { INFLUXDB_URL: undefined }),
-    rig.sluice(['jobs', 'cancel', 'mistake']),
+    rig.sluice(['jobs', 'cancel', 'mistake', '--yes']),
   ]);
   expect(first.map(({ code }) => code)).toEqual([0, 0, 0, 1, 1, 0]);
   expect(first[4].stderr).toMatch(/cannot be asked[^]*--attribute sluice-job=ID/);

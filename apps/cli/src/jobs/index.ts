@@ -1,5 +1,6 @@
+import { counted } from '#common';
 import { examples, type Register } from '../command';
-import { printJson, warn } from '../output';
+import { printJson } from '../output';
 import { withBoard } from './board';
 import { nameOf, progressOf, tableOf } from './table';
 
@@ -9,16 +10,15 @@ async function list({ json }: { json?: true }): Promise<void> {
   else console.log(jobs.length > 0 ? tableOf(jobs) : 'No job is known.');
 }
 
-async function cancel(id: string): Promise<void> {
-  const job = await withBoard((board) => board.cancel(id));
-  if (!job) {
-    warn(
-      'No worker has reported a job with this id. If that is unexpected, compare it with `sluice jobs`: the job that you meant still runs',
-    );
-  }
+async function cancel(id: string, { yes }: { yes?: true }): Promise<void> {
+  const job = await withBoard((board) => board.cancel(id, { anyState: yes }));
+  const stored = job
+    ? `, with ${progressOf(job)} messages and ${counted(job.pointsStored, 'point')} stored so far`
+    : '';
   console.log(
-    `Cancelled ${nameOf(id)}${job ? `, with ${progressOf(job)} messages stored so far` : ''}.\n` +
-      'Within 10 s every worker discards the rest of its messages unread, and any that come later with this id. That cannot be undone. What is stored stays.',
+    `Cancelled ${nameOf(id)}${stored}.\n` +
+      'Within 10 s every worker discards the rest of its messages unread, and any that come later with this id. That cannot be undone.\n' +
+      "What is stored stays, and some messages may be partly written. So totals over the job's range can be short, or mix old and new readings, until you send it again under a new id.",
   );
 }
 
@@ -39,6 +39,7 @@ const jobsCommand: Register = (program) => {
       "Makes every worker discard a job's remaining messages unread. That data is lost unless it is sent again under a new id. What is stored stays, with its rollups.",
     )
     .argument('<id>', "the job's id")
+    .option('--yes', 'cancel even an id that is unknown or done')
     .addHelpText('after', examples('sluice jobs cancel june-again'))
     .action(cancel);
 };
