@@ -43,6 +43,15 @@ it("joins a device's series, whether they follow one another or are channels", a
   expect(rows).toEqual(['a,10,10,10,', 'b,50,20,20,']);
 });
 
+it('gives a warning that two series share once', async () => {
+  await influx.write(db, [
+    ...minutes('a,site=x', T, times(4)),
+    ...minutes('a,site=y', T, times(4)),
+  ]);
+  const { rows } = await totals({ groupBy: 'device' }, { ROLLUP_INTERVALS: 'none' });
+  expect(rows[0].match(/counted twice/g)).toHaveLength(1);
+});
+
 it('refuses a key that is no stored tag, and flags that do not go together', async () => {
   await influx.write(db, minutes('a,site=x', T, [1]));
   expect((await totals({ groupBy: 'sight' })).error?.message).toBe(

@@ -44,7 +44,9 @@ export class Groups {
       const largestFirst = own.map((one) => one.expectedSamples).sort((a, b) => b - a);
       for (const due of largestFirst.slice(0, Math.ceil(quotas - 1e-9) || 1))
         group.expectedSamples += due;
-      for (const { series, warnings } of own) for (const text of warnings) this.warn(series, text);
+      // Both series of a change of tags carry the same warning.
+      for (const text of new Set(own.flatMap(({ warnings }) => warnings)))
+        this.warn(own[0].series, text);
     }
   }
 

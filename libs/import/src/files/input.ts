@@ -51,7 +51,7 @@ export async function* textOf({ name, path, encoding = 'utf-8' }: Input): AsyncG
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw cause;
     throw new InputError(
-      `${name} is not ${encoding} text; give its encoding with --encoding, such as windows-1252, utf-16le, euc-kr or shift_jis`,
+      `${name} is not ${encoding} text; give its encoding with --encoding, such as windows-1252, utf-16le, euc-kr or shift_jis, or --input-format raw if it is not text`,
       { cause },
     );
   }
