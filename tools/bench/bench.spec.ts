@@ -18,9 +18,9 @@ describe('figures', () => {
     figures.add('change', -11, '%', { within: 10 });
     figures.add('pace', 123_456, '', { atLeast: 100_000 });
     expect(figures.table().replace(/ +/g, ' ').split('\n').slice(2)).toEqual([
-      '| ratio | 1.35 × | 1.2 to 1.4 | at most 1.35: **missed** |',
-      '| change | -11 % | one run | within 10: **missed** |',
-      '| pace | 123,000 | one run | at least 100,000: met |',
+      '| ratio | 1.35 × (1.2–1.4) [≤1.35 **missed**] |',
+      '| change | -11 % [±10 **missed**] |',
+      '| pace | 123,000 [≥100,000 met] |',
     ]);
   });
 

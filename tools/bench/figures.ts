@@ -31,9 +31,9 @@ const shown = (value: number): string =>
 function verdictOf({ values, target }: Figure): string {
   if (!target) return '';
   const verdict = meets(median(values), target) ? 'met' : '**missed**';
-  if ('atMost' in target) return `at most ${shown(target.atMost)}: ${verdict}`;
-  if ('atLeast' in target) return `at least ${shown(target.atLeast)}: ${verdict}`;
-  return `within ${shown(target.within)}: ${verdict}`;
+  if ('atMost' in target) return `[≤${shown(target.atMost)} ${verdict}]`;
+  if ('atLeast' in target) return `[≥${shown(target.atLeast)} ${verdict}]`;
+  return `[±${shown(target.within)} ${verdict}]`;
 }
 
 /** Gathers the figures of a workload, in the order in which each is first given. */
@@ -50,11 +50,11 @@ export class Figures {
   table(): string {
     const rows = [...this.byLabel.values()].map((figure) => {
       const { label, unit, values } = figure;
-      const spread = `${shown(Math.min(...values))} to ${shown(Math.max(...values))}`;
-      const middle = `${shown(median(values))} ${unit}`.trim();
-      return [label, middle, values.length > 1 ? spread : 'one run', verdictOf(figure)];
+      const range = `(${shown(Math.min(...values))}–${shown(Math.max(...values))})`;
+      const parts = [shown(median(values)), unit, values.length > 1 && range, verdictOf(figure)];
+      return [label, parts.filter(Boolean).join(' ')];
     });
-    const head = ['Figure', 'Median', 'Spread', 'Target'];
+    const head = ['Figure', 'Result'];
     const widths = head.map((title, c) => Math.max(title.length, ...rows.map((r) => r[c].length)));
     return [head, widths.map((width) => '-'.repeat(width)), ...rows]
       .map((row) => `| ${row.map((cell, c) => cell.padEnd(widths[c])).join(' | ')} |`)

@@ -1,5 +1,4 @@
 import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from './attributes';
-import { ENCODING_ATTRIBUTE } from './body';
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from './fault';
 import { MESSAGE_FORMATS } from './formats';
@@ -83,7 +82,12 @@ function reshaped({ attributes, publishTimeMs }: RawMessage, result: Mapped): Ra
   if (!Buffer.isBuffer(result)) return { ...NOTHING, faults: [result] };
   return {
     data: result,
-    attributes: { ...attributes, [ENCODING_ATTRIBUTE]: 'identity', [FORMAT_ATTRIBUTE]: 'json' },
+    // Decoding reads no other attribute, and copying them all is slow.
+    attributes: {
+      deviceId: attributes.deviceId,
+      [FORMAT_ATTRIBUTE]: 'json',
+      [PUBLISH_TIME_ATTRIBUTE]: attributes[PUBLISH_TIME_ATTRIBUTE],
+    },
     publishTimeMs,
     mapped: true,
   };
