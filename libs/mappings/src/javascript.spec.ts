@@ -2,6 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { createDecoder, createLayout, decodeOne, FORMAT_ATTRIBUTE } from '#readings';
 import { inProcess } from './apply';
 import { mappingOf } from './javascript';
+import { loadMapping } from './load';
 import type { MapFunction } from './map-function';
 
 const NOW_MS = Date.UTC(2026, 6, 1, 12);
@@ -41,7 +42,12 @@ it.each<[string, () => unknown, string, string]>([
   ['a rejection', () => Promise.reject(new RangeError('no')), 'mapping-failed', 'RangeError: no'],
 ])('gives a reason for %s', async (_, map, reason, why) => {
   const { faults } = await run(map as MapFunction);
-  expect(faults).toEqual([{ reason, detail: expect.stringContaining(why) }]);
+  const deviceId = reason === 'bad-value' ? 'm' : undefined;
+  expect(faults).toEqual([{ reason, deviceId, detail: expect.stringContaining(why) }]);
+});
+
+it('in TypeScript is refused, with the remedy', async () => {
+  await expect(loadMapping({ path: 'map.ts', source: '' }, [])).rejects.toThrow('compile it');
 });
 
 it('fails when it reads data from a body that is not JSON', async () => {

@@ -81,7 +81,8 @@ describe('a mapping', () => {
     ['a function as its result', 'function() { 1 }', '{}', 'mapping-failed', 'failed'],
   ])('gives a reason for %s', async (_, mapping, body, reason, why) => {
     const { faults } = await run(decoderOf(mapping), body, ID);
-    expect(faults).toEqual([{ reason, detail: expect.stringContaining(why) }]);
+    const deviceId = reason === 'bad-value' ? 'm' : undefined;
+    expect(faults).toEqual([{ reason, deviceId, detail: expect.stringContaining(why) }]);
   });
 
   it.each([

@@ -99,13 +99,15 @@ describeIfInfluxHas('write limits', "InfluxDB's caps on series", () => {
 
   test('at max-series-per-database, a worker goes on, and a new one exits naming the setting', async () => {
     const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 3 } } } });
-    const first = await rig.startWorker();
+    // Backfill would take one of the three series for its job's counts.
+    const first = await rig.startWorker({ LIVE_WINDOW_SECONDS: 3600 });
+    const window = thisMinute() - (thisMinute() % 300) - 300;
     for (const minute of [0, 1]) {
-      await rig.publish(reading('known', minute, 1));
+      await rig.publish(reading('known', minute, 1, window));
       await rig.allAcked();
     }
     await first.stop();
-    await rig.publish(reading('known', 2, 1));
+    await rig.publish(reading('known', 2, 1, window));
     const second = await rig.spawnWorker();
     expect((await second.exited).code).toBe(78);
     expect(second.tail).toContain('Raise max-series-per-database');
