@@ -40,7 +40,7 @@ export function describePlan(
   preview: RebuildSummary,
   zone: Zone | undefined,
 ): string[] {
-  const { moved, left } = preview;
+  const { moved, left, uncompared } = preview;
   const lines = plan.changes.map((change) => `${describeChange(change)}.`);
   if (plan.because) lines.push(BECAUSE[plan.because]);
   if (plan.dropsJournal)
@@ -54,7 +54,12 @@ export function describePlan(
   lines.push(`To do: ${describeWrites(preview)}.`);
   if (preview.deleted > 0)
     lines.push('Windows get new edges, so their totals cover other hours than before.');
-  lines.push(moved.length > 0 ? 'These totals move:' : "No series' total moves.");
+  if (plan.changesMeaning && uncompared > 0) {
+    lines.push(
+      `Totals may move in ${counted(uncompared, 'window')} that cannot be compared, since the new tiers hold no old value there. If the tiers change too, a dry run with the old ROLLUP_INTERVALS lists the totals.`,
+    );
+  } else if (moved.length === 0) lines.push("No series' total moves.");
+  if (moved.length > 0) lines.push('These totals move:');
   return [
     ...lines,
     ...moved.map((one) => movedLine(one, zone)),

@@ -44,11 +44,14 @@ export class BatchSummary {
   private addValues({ stored: { series }, points }: Unit): void {
     const known = points.filter(({ stored }) => stored);
     const tier = known.reduce((most, point) => Math.max(most, point.tier), 0);
-    for (const point of known.filter((one) => one.tier === tier)) {
+    // Minutes that stay the same do not show that their total does.
+    let isCompared = tier > 0;
+    for (const point of points.filter((one) => one.tier === tier)) {
       for (const { name: field, fn, column, type } of this.layout.aggregates) {
         // Texts and booleans have only one function, and no total to move.
         if (type) continue;
         const [before, after] = [point.stored?.[column] ?? NaN, point.expected?.[column] ?? NaN];
+        if (Number.isNaN(before) && !Number.isNaN(after)) isCompared = false;
         if (Number.isNaN(before + after)) continue;
         const key = `${column} ${series.key}`;
         const isTotal = fn === 'sum' || isRegister({ fn });
@@ -72,5 +75,6 @@ export class BatchSummary {
         moved.to = this.windows[tier].end(point.minute);
       }
     }
+    if (!isCompared) this.summary.uncompared++;
   }
 }

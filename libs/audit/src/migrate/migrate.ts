@@ -68,7 +68,8 @@ export function migrate(job: MigrateJob): Promise<RebuildSummary | 'up-to-date' 
 
     return withShards(plan.rebuildSettings, async (readers) => {
       const goThrough = async (beforeWrite?: Pass['beforeWrite']): Promise<RebuildSummary> => {
-        const summary = { devices: 0, added: 0, rewritten: 0, deleted: 0, moved: [], left: [] };
+        const counts = { devices: 0, added: 0, rewritten: 0, deleted: 0, uncompared: 0 };
+        const summary = { ...counts, moved: [], left: [] };
         if (!plan.rebuilds) return summary;
         const onProgress = job.startProgress(await countDevices(readers, EVERYTHING));
         for (const reader of readers) {

@@ -35,5 +35,7 @@ export interface RebuildSummary {
   rewritten: number;
   deleted: number;
   readonly moved: MovedField[];
+  /** The coarsest windows in which some value has no stored rollup to be compared with. */
+  uncompared: number;
   readonly left: LeftWindows[];
 }
