@@ -46,6 +46,7 @@ export async function planReplay(
   onBadRow: (problem: string) => void = ignore,
 ): Promise<ReplayPlan> {
   const needsTimes = options.speed !== undefined || options.shiftToNow === true;
+  const hasJournal = (options.journal ?? 'off') !== 'off';
   const notes = new Notes(options.skipBadRows ? onBadRow : undefined);
   const totals = { messages: 0, rows: 0, bytes: 0 };
   const empty = new Set(sources);
@@ -63,6 +64,14 @@ export async function planReplay(
         source.input,
         message.place,
         `${PUBLISH_TIME_ATTRIBUTE} is not ISO 8601 with an offset, so it dates nothing, and a worker with a journal refuses it`,
+      );
+    }
+    const isUndated = published === undefined && message.publishTimeMs === undefined;
+    if (isUndated && hasJournal) {
+      notes.add(
+        source.input,
+        message.place,
+        `no publish time, so the journal takes these for the newest versions, and they replace any correction; to date them, give --attribute ${PUBLISH_TIME_ATTRIBUTE}=<ISO 8601 time>`,
       );
     }
     empty.delete(source);
