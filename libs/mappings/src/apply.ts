@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from '#common';
 import {
   bytesOf,
   FaultError,
@@ -9,11 +10,12 @@ import {
 } from '#readings';
 import { explain } from './javascript';
 import type { MappingInput } from './map-function';
-import { type Mapping, mappingFailed } from './mapping';
+import { type Mapping, mappingFailed, timeLimitMs } from './mapping';
 
 /** A batch ends early once it has taken this long, or its results this much memory. */
 const BATCH_MS = 25;
 const BATCH_RESULT_BYTES = 1024 * 1024;
+const TICK_MS = 250;
 
 const UNREAD = Symbol('unread');
 
@@ -67,13 +69,35 @@ export async function mapFirst(
   return results;
 }
 
-/** Runs a mapping on this thread, where nothing can stop one that hangs. */
-export function inProcess(mapping: Mapping): Mapper {
+/** It counts ticks, as `Watch` does, so a process that was paused takes no good message for hung. */
+function withTimeLimit(mapping: Mapping, clock: Clock): Mapping {
+  return (input) => {
+    const limitMs = timeLimitMs(input.bytes.length);
+    let ranMs = 0;
+    let cancel: () => void;
+    return new Promise<Buffer | undefined>((resolve, reject) => {
+      const tick = (): void => {
+        ranMs += TICK_MS;
+        if (ranMs < limitMs) cancel = clock.after(TICK_MS, tick);
+        else {
+          const problem = `it did not finish in ${Math.round(limitMs / 1000)} s`;
+          reject(mappingFailed(`${problem}; look for a promise that never settles`));
+        }
+      };
+      cancel = clock.after(TICK_MS, tick);
+      mapping(input).then(resolve, reject);
+    }).finally(() => cancel());
+  };
+}
+
+/** Runs a mapping on this thread, where an endless wait is given up but a loop cannot be stopped. */
+export function inProcess(mapping: Mapping, clock: Clock = systemClock): Mapper {
+  const limited = withTimeLimit(mapping, clock);
   // A dead letter keeps the original message, so the mapping gets a copy that it may change.
   const copyOf = ({ data, attributes, publishTimeMs }: RawMessage): RawMessage => ({
     data: Buffer.from(data),
     attributes: { ...attributes },
     publishTimeMs,
   });
-  return { map: (messages) => mapFirst(mapping, messages.map(copyOf)) };
+  return { map: (messages) => mapFirst(limited, messages.map(copyOf)) };
 }

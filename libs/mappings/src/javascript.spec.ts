@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import { FakeClock, sleep } from '#common';
 import { createDecoder, createLayout, decodeOne, FORMAT_ATTRIBUTE } from '#readings';
 import { inProcess } from './apply';
 import { mappingOf } from './javascript';
@@ -67,4 +68,22 @@ it("is not given the messages of a batch that are in Sluice's own form", async (
   const own = messageOf('{}', { [FORMAT_ATTRIBUTE]: 'json' });
   const results = await decoderOf(() => null).reshape!([own, messageOf('1'), own], 'live');
   expect(results).toEqual([own, expect.objectContaining({ skipped: true }), own]);
+});
+
+it('gives up a promise that never settles, and allows a larger body more time', async () => {
+  const clock = new FakeClock();
+  const map: MapFunction = ({ bytes }) =>
+    bytes.length === 1 ? new Promise(() => undefined) : sleep(clock, 30_000).then(() => READING);
+  const mapper = inProcess(mappingOf(map), clock);
+  const results: unknown[] = [];
+  for (const size of [1, 2 ** 20]) {
+    void mapper.map([messageOf(Buffer.alloc(size))], 'live').then(([one]) => results.push(one));
+  }
+  await clock.advance(4900);
+  expect(results).toEqual([]);
+  await clock.advance(500);
+  const detail = expect.stringContaining('did not finish in 5 s');
+  expect(results).toEqual([{ reason: 'mapping-failed', detail }]);
+  await clock.advance(30_000);
+  expect(results[1]).toEqual(Buffer.from(JSON.stringify(READING)));
 });

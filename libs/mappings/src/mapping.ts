@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { InputError } from '#common';
-import { FaultError, printable } from '#readings';
+import { FaultError, LIMITS, printable } from '#readings';
 import type { MappingInput } from './map-function';
 
 /**
@@ -28,6 +28,12 @@ export function readMappingFile(path: string): MappingFile {
 
 export const mappingFailed = (problem: string, cause?: unknown): FaultError =>
   new FaultError('mapping-failed', `the mapping failed: ${problem}`, { cause });
+
+/** How long a mapping may take over a body of some unzipped size. */
+export function timeLimitMs(bodyBytes: number): number {
+  const { baseMs, msPerMiB, maxMs } = LIMITS.mappingTime;
+  return Math.min(maxMs, baseMs + (msPerMiB * bodyBytes) / 2 ** 20);
+}
 
 export const resultTooLarge = (): FaultError =>
   new FaultError('over-limit', "the mapping's result is too large; send smaller messages");

@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Piscina } from 'piscina';
 import { InputError } from '#common';
-import { LIMITS, type Mapped, type RawMessage } from '#readings';
+import type { Mapped, RawMessage } from '#readings';
 import { packMessages, unpackResults } from './batch';
 import { explain } from './javascript';
-import type { MappingFile } from './mapping';
+import { type MappingFile, timeLimitMs } from './mapping';
 import type { LoadTask, Reply } from './thread-main';
 import type { Watch } from './watch';
 
@@ -79,12 +79,11 @@ export class MappingThread {
   }
 
   async map(messages: readonly RawMessage[]): Promise<Mapped[] | Mishap> {
-    const { baseMs, msPerMiB, maxMs } = LIMITS.mappingTime;
     const task = packMessages(messages);
     this.progress.fill(0);
     const reply = await this.run<Reply>(
       this.piscina.run(task, { transferList: [task.bodies] }),
-      () => Math.min(maxMs, baseMs + (msPerMiB * Atomics.load(this.progress, 1)) / 2 ** 20),
+      () => timeLimitMs(Atomics.load(this.progress, 1)),
     );
     if ('problem' in reply) return reply;
     // The memory is given back before the results are decoded, which may take as much again.

@@ -24,7 +24,7 @@ export class Decoders implements OnApplicationShutdown {
     clock: Clock,
   ) {
     const throttled = new ThrottledLog(log, clock);
-    this.mapper = options.map && inProcess(mappingOf(options.map));
+    this.mapper = options.map && inProcess(mappingOf(options.map), clock);
     this.pool = new MappingPool({
       fieldNames: nodes.layout.fields.map(({ name }) => name),
       onTrouble: (error) =>
