@@ -8,11 +8,18 @@ import {
   range,
   withSpillway,
 } from '../../../test/support/pipeline-rig';
+import { Job } from './job';
+import type { Jobs } from './ports';
 
 const LARGE = 20_000;
 
 /** The mapping changes nothing, and takes as long as a message's attribute `ms` says. */
-async function start({ capacityPoints = 500_000, spillway = false, resultBytes = 0 } = {}) {
+async function start({
+  capacityPoints = 500_000,
+  spillway = false,
+  resultBytes = 0,
+  ports = {},
+} = {}) {
   const flowControl = { maxMessages: 100, maxBytes: 1e8, maxLeaseSeconds: 3600 };
   const rig = createRig({ capacityPoints, flowControl });
   const { clock, broker, connect, rows } = rig;
@@ -27,7 +34,7 @@ async function start({ capacityPoints = 500_000, spillway = false, resultBytes =
     },
   };
   const decoder = createDecoder(layout, { mapper });
-  const { pipeline } = connect({ decoder, ...(spillway && withSpillway(broker)) });
+  const { pipeline } = connect({ decoder, ...(spillway && withSpillway(broker)), ...ports });
   await clock.advance(60_000);
 
   return {
@@ -42,11 +49,12 @@ async function start({ capacityPoints = 500_000, spillway = false, resultBytes =
         ms = 0,
         bytes = 0,
         source = 'main',
-      }: Partial<{ ms: number; bytes: number; source: 'main' | 'backfill' }> = {},
+        job = '',
+      }: Partial<{ ms: number; bytes: number; job: string; source: 'main' | 'backfill' }> = {},
     ) {
       const readings = values.map((usage, n) => ({ timestamp: (from + n) * 60, usage }));
       const data = Buffer.from(JSON.stringify({ deviceId, readings }).padEnd(bytes));
-      return broker.publish({ data, attributes: { ms: String(ms) }, source });
+      return broker.publish({ data, attributes: { ms: String(ms), job }, source });
     },
     stored: (tier: number, from: number, to: number) => rows(tier, 'm', from, to),
     drain: () => rig.drain(),
@@ -131,4 +139,33 @@ test('a message keeps its place when a reload removes the mapping', async () => 
   run.publish('m', NOW, [7]);
   await run.drain();
   expect(run.stored(0, NOW, NOW + 1)).toEqual([7]);
+});
+
+test('a message that could not be spilled stays before a later one of its batch', async () => {
+  const spill = jest.fn(() => Promise.reject(new Error('down')));
+  const run = await start({ ports: { spillway: { spill } } });
+  for (const n of range(25)) run.publish(`m${n}`, OLD, [1], { ms: n ? 0 : 1000, bytes: LARGE });
+  run.publish('m', OLD, [1], { bytes: LARGE });
+  await run.clock.advanceUntil(() => spill.mock.calls.length > 0, 500);
+  run.publish('m', OLD, [7], { bytes: LARGE });
+  await run.drain();
+  expect(spill).toHaveBeenCalledTimes(1);
+  expect(run.batches.map(({ length }) => length)).toEqual([1, 26]);
+  expect(run.stored(0, OLD, OLD + 1)).toEqual([7]);
+});
+
+test('a small job is not spilled with the large one that crowds the mapping', async () => {
+  const known = new Map(['large', 'small'].map((id) => [id, new Job(id)]));
+  const jobs = {
+    idOf: ({ attributes }: { attributes: Record<string, string> }) => attributes.job || undefined,
+    receive: (id: string) => known.get(id),
+    isCancelled: () => false,
+    onCancellation: () => undefined,
+    report: () => Promise.resolve(),
+  } as unknown as Jobs;
+  const run = await start({ spillway: true, ports: { jobs } });
+  for (const n of range(60)) run.publish(`l${n}`, OLD, [1], { ms: 1000, job: 'large' });
+  for (const n of range(5)) run.publish(`s${n}`, OLD, [1], { ms: 1000, job: 'small' });
+  await run.drain();
+  expect(run.pipeline.stats.outcomes).toMatchObject({ stored: 65, spilled: 35 });
 });

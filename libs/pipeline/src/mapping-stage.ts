@@ -30,6 +30,8 @@ export interface MappingRules {
   readonly flow: () => FlowControl;
   readonly mayDecode: (message: HeldMessage) => boolean;
   readonly spillsUnread: (message: HeldMessage) => boolean;
+  /** Tells whether a message is kept out of the spillway although its line is crowded. */
+  readonly staysUnread: (message: HeldMessage) => boolean;
   /** Gives the final result of a message that need not be mapped. */
   readonly skip: (message: RawMessage) => Decoded | undefined;
   /** A journal's versions decide which reading wins, so with one the order does not matter. */
@@ -95,21 +97,27 @@ export class MappingStage {
 
   /** Resolves once `message.mapped` is set or the message is withdrawn. `leave` must follow. */
   async map(message: HeldMessage, lookup: Promise<void> | undefined): Promise<void> {
-    const entry = this.enter(message);
+    let entry = this.enter(message);
     if (lookup) {
       entry.state = 'looking-up';
       await lookup;
       entry.state = 'waiting';
     }
-    const { line } = entry;
-    if (line === this.backfill.main) this.releasesUnmapped(entry, this.isCrowded(line));
-    this.wakeAt(line.unmapped.length >= BATCH.messages ? 0 : entry.dueAtMs);
-    while (entry.state === 'waiting' && !message.cancelled) await message.sleep();
-    if (entry.state !== 'to-spill') return;
-    // Later messages pass meanwhile, so one that could not be spilled counts as received anew.
-    this.leave(message);
-    await this.spiller?.spill(message);
-    if (!message.withdrawn) await this.map(message, undefined);
+    // A recursion would resolve a tick late, behind the later messages of the same batch.
+    for (;;) {
+      const { line } = entry;
+      if (line === this.backfill.main) {
+        this.releasesUnmapped(entry, this.isCrowded(line) && !this.rules.staysUnread(message));
+      }
+      this.wakeAt(line.unmapped.length >= BATCH.messages ? 0 : entry.dueAtMs);
+      while (entry.state === 'waiting' && !message.cancelled) await message.sleep();
+      if (entry.state !== 'to-spill') return;
+      // Later messages pass meanwhile, so one that could not be spilled counts as received anew.
+      this.leave(message);
+      await this.spiller?.spill(message);
+      if (message.withdrawn) return;
+      entry = this.enter(message);
+    }
   }
 
   /** Keeps two versions of a minute in order. Call it each time that a message is decoded. */

@@ -110,6 +110,7 @@ export class Pipeline {
         flow: () => this.held.flow,
         mayDecode: (message) => this.admission.capacity.mayDecode(message),
         spillsUnread: (message) => this.spillRules?.spillsUnread(message) ?? false,
+        staysUnread: (message) => this.spillRules?.staysUnread(message) ?? false,
         skip: (message) => this.sampler.skip(message),
         keepsOrder: !settings.layout.journal,
       },

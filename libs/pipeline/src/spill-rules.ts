@@ -7,6 +7,8 @@ import type { Spiller } from './spiller';
 
 /** Backfill may use this share of the main subscription's flow control. The rest is for live data. */
 const BACKFILL_FLOW_SHARE = 0.5;
+/** Every job looks small until it is mapped, so one that holds more than this share is not trusted. */
+const UNREAD_JOB_FLOW_SHARE = 0.25;
 
 /**
  * Decides which messages go to the spillway. That is one queue, so a small job must stay out of it:
@@ -29,6 +31,16 @@ export class SpillRules {
     const spills = this.holdsUpLive(message);
     message.points = 0;
     return spills;
+  }
+
+  /** A small job's message waits for its mapping, however many of another job's are before it. */
+  staysUnread({ job }: HeldMessage): boolean {
+    return (
+      job !== undefined &&
+      this.isSmall(job) &&
+      this.held.shareUsedByJobs((each) => each === job) <= UNREAD_JOB_FLOW_SHARE &&
+      this.smallJobsMayHoldMore()
+    );
   }
 
   /** Judges a message that has just been decoded. One of a small job is made to claim room. */
@@ -68,6 +80,10 @@ export class SpillRules {
   }
 
   /** Live data comes first, so small jobs together get no more of the flow control than backfill does. */
+  private smallJobsMayHoldMore(): boolean {
+    return this.held.shareUsedByJobs((each) => this.isSmall(each)) < BACKFILL_FLOW_SHARE;
+  }
+
   private mayClaimRoom({ job, decodedBytes }: HeldMessage): boolean {
     const { points, smallJob } = this.admission.capacity;
     return (
@@ -75,7 +91,7 @@ export class SpillRules {
       this.isSmall(job) &&
       decodedBytes <= smallJob.bytes &&
       points.backfill > job.pointsInBucket &&
-      this.held.shareUsedByJobs((each) => this.isSmall(each)) < BACKFILL_FLOW_SHARE
+      this.smallJobsMayHoldMore()
     );
   }
 
