@@ -1,5 +1,6 @@
 import { FakeClock, sleep } from '#common';
 import { createLayout } from '#readings';
+import { type Failure, StoreError } from '#storage';
 import type { InfluxNode } from './node';
 import { PauseWatch, withWritesPaused } from './pause';
 
@@ -7,6 +8,7 @@ import { PauseWatch, withWritesPaused } from './pause';
 function world(latencyMs: number) {
   const clock = new FakeClock();
   let said = { paused: false, atMs: -Infinity };
+  const queries: { failure?: Failure['kind'] } = {};
   const client = {
     url: 'http://localhost:8086',
     get: () =>
@@ -16,6 +18,7 @@ function world(latencyMs: number) {
       return Promise.resolve({ status: 204 });
     },
     async query(_target: unknown, [statement]: string[]) {
+      if (queries.failure) throw new StoreError({ kind: queries.failure, detail: 'failed' });
       const spanMs = 1000 * Number(/now\(\) - (\d+)s/.exec(statement)?.[1]);
       const values = said.atMs > clock.monotonicMs() - spanMs ? [[said.paused]] : [];
       await sleep(clock, latencyMs);
@@ -44,7 +47,7 @@ function world(latencyMs: number) {
       await sleep(clock, 2000);
       deleted.toMs = clock.monotonicMs();
     });
-  return { clock, writes, keepWriting, deleted, remove };
+  return { clock, writes, keepWriting, deleted, remove, queries };
 }
 
 describe('a pause for a delete', () => {
@@ -70,5 +73,45 @@ describe('a pause for a delete', () => {
     const met = stored.filter(({ fromMs, toMs }) => toMs > deleted.fromMs && fromMs < deleted.toMs);
     expect(met).toEqual([]);
     expect(stored.at(-1)?.fromMs).toBeGreaterThan(deleted.toMs);
+  });
+});
+
+describe('a look that fails', () => {
+  async function writeOnce({ clock, writes, keepWriting }: ReturnType<typeof world>, takesMs = 10) {
+    void keepWriting(writes.length + 1, takesMs);
+    await clock.advance(10_000);
+    return writes[writes.length - 1];
+  }
+
+  test.each([
+    ['unavailable', 'unavailable'],
+    ['overloaded', 'overloaded'],
+    ['timed-out', 'overloaded'],
+  ] as const)('as %s holds writes back, once one has been answered', async (failure, kind) => {
+    const run = world(10);
+    await writeOnce(run);
+    run.queries.failure = failure;
+    expect(await writeOnce(run)).toEqual({ kind, fromMs: NaN, toMs: NaN });
+    run.queries.failure = undefined;
+    expect((await writeOnce(run)).kind).toBe('stored');
+  });
+
+  test('after a slow write has it repeated', async () => {
+    const run = world(10);
+    run.clock.after(1000, () => (run.queries.failure = 'unavailable'));
+    expect((await writeOnce(run, 7000)).kind).toBe('unavailable');
+  });
+
+  test('stops no write if the account may no longer read', async () => {
+    const run = world(10);
+    await writeOnce(run);
+    run.queries.failure = 'misconfigured';
+    expect((await writeOnce(run, 7000)).kind).toBe('stored');
+  });
+
+  test('stops no write if none has ever been answered', async () => {
+    const run = world(10);
+    run.queries.failure = 'unavailable';
+    for (const ms of [10, 7000]) expect((await writeOnce(run, ms)).kind).toBe('stored');
   });
 });

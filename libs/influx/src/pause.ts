@@ -55,12 +55,22 @@ export async function withWritesPaused(
   }
 }
 
+/** A look that timed out slows the rate, but unlike a write it leaves nothing that may still land. */
+function verdictOf(error: unknown): WriteVerdict {
+  if (!(error instanceof StoreError)) {
+    return { kind: 'unavailable', detail: (error as Error).message };
+  }
+  const { failure } = error;
+  return failure.kind === 'timed-out' ? { ...failure, kind: 'overloaded' } : failure;
+}
+
 /** A worker's side of a pause. It asks the server only when there is something to write. */
 export class PauseWatch {
   /** When the last look that found no pause was begun. */
   private askedAtMs = -Infinity;
   private waiting: Promise<void> | undefined;
   private paused = false;
+  private hasBeenAnswered = false;
 
   constructor(
     private readonly node: InfluxNode,
@@ -72,7 +82,7 @@ export class PauseWatch {
     try {
       await this.whenWritable();
     } catch (error) {
-      return { kind: 'unavailable', detail: (error as Error).message };
+      return verdictOf(error);
     }
     const { askedAtMs } = this;
     const verdict = await write();
@@ -80,12 +90,14 @@ export class PauseWatch {
     if (verdict.kind !== 'stored' || sinceMs < TRUSTED_MS + OPEN_WRITES_MS) return verdict;
     // The server counts back from when the query arrives, so the span allows for its way there.
     const seconds = Math.ceil(sinceMs / 1000) + LAPSE_SECONDS;
-    const pauses = await this.pausesWithin(seconds).catch(() => []);
-    if (pauses.length === 0) return verdict;
+    const pauses = await this.pausesWithin(seconds).catch((error: unknown) =>
+      this.cannotLook(error) ? [] : undefined,
+    );
+    if (pauses?.length === 0) return verdict;
     return { kind: 'unavailable', detail: 'A slow write may have met a delete, so it is repeated' };
   }
 
-  /** Resolves when a write may start. It rejects with a `StoreError` if a pause's end cannot be told. */
+  /** Resolves when a write may start. It rejects with a `StoreError` if that cannot be told for now. */
   private async whenWritable(): Promise<void> {
     const ageMs = this.clock.monotonicMs() - this.askedAtMs;
     if (ageMs < LOOK_AHEAD_MS) return;
@@ -99,8 +111,7 @@ export class PauseWatch {
     for (;;) {
       const askedAtMs = this.clock.monotonicMs();
       this.paused = await this.isPaused().catch((error: unknown) => {
-        // A worker without rollups needs neither the right to read nor a server that answers queries.
-        if (error instanceof StoreError && !this.paused) return false;
+        if (this.cannotLook(error) && !this.paused) return false;
         throw error;
       });
       if (!this.paused) {
@@ -109,6 +120,15 @@ export class PauseWatch {
       }
       await sleep(this.clock, POLL_MS);
     }
+  }
+
+  /**
+   * A worker without rollups needs neither the right to read nor a server that answers queries. But
+   * where looks have been answered, a passing failure may hide a pause.
+   */
+  private cannotLook(error: unknown): boolean {
+    if (!(error instanceof StoreError)) return false;
+    return error.failure.kind === 'misconfigured' || !this.hasBeenAnswered;
   }
 
   private async isPaused(): Promise<boolean> {
@@ -123,6 +143,7 @@ export class PauseWatch {
     const [result] = await client.query(target, [
       `SELECT last("paused") FROM ${measurementIn(target, measurementOf(this.node))} WHERE time > now() - ${seconds}s GROUP BY "writer"`,
     ]);
+    this.hasBeenAnswered = true;
     return recordsOf(result).map(({ last }) => last === true);
   }
 }
