@@ -9,7 +9,14 @@ export abstract class SluiceStatus {
   /** The messages settled since the start, by outcome. All but the `returned` ones were acked. */
   abstract readonly messages: Readonly<
     Record<
-      'stored' | 'empty' | 'skipped' | 'discarded' | 'spilled' | 'dead-lettered' | 'returned',
+      | 'stored'
+      | 'empty'
+      | 'skipped'
+      | 'discarded'
+      | 'spilled'
+      | 'cancelled'
+      | 'dead-lettered'
+      | 'returned',
       number
     >
   >;

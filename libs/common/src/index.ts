@@ -4,4 +4,4 @@ export { InputError, SluiceError, UsageError } from './errors';
 export { FakeClock } from './fake-clock';
 export { hash32, mixHash } from './hash';
 export { type Log, ThrottledLog } from './log';
-export { counted, grouped } from './text';
+export { counted, grouped, inWords } from './text';

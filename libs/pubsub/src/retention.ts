@@ -1,4 +1,4 @@
-import { type Clock, type Log, sleep } from '#common';
+import { type Clock, inWords, type Log, sleep } from '#common';
 import type { Client } from './client';
 
 const MINUTE_MS = 60_000;
@@ -32,13 +32,6 @@ export async function readRetentionMs(
   } catch {
     return undefined;
   }
-}
-
-function inWords(ms: number): string {
-  if (ms >= 2 * DAY_MS) return `${Number((ms / DAY_MS).toFixed(1))} days`;
-  return ms >= 2 * HOUR_MS
-    ? `${Math.round(ms / HOUR_MS)} hours`
-    : `${Math.round(ms / MINUTE_MS)} minutes`;
 }
 
 /** Pub/Sub deletes a message at the end of its retention, acked or not. This warns well before. */

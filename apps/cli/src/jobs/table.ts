@@ -1,4 +1,4 @@
-import { grouped } from '#common';
+import { grouped, inWords } from '#common';
 import type { JobSummary } from '#jobs';
 import { printable } from '#readings';
 
@@ -6,11 +6,6 @@ const HEADINGS = ['STATE', 'MESSAGES', 'POINTS', 'DEAD LETTERS', 'CANCELLED', 'T
 
 /** A publisher chooses the id, so no character of it may steer the terminal. */
 export const nameOf = (id: string): string => (id === '' ? '(unnamed)' : printable(id, Infinity));
-
-function timeLeft(seconds: number): string {
-  if (seconds < 120) return `${seconds} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
-}
 
 export function progressOf({ messagesStored, messagesTotal }: JobSummary): string {
   return grouped(messagesStored) + (messagesTotal === null ? '' : ` of ${grouped(messagesTotal)}`);
@@ -24,7 +19,7 @@ export function tableOf(jobs: readonly JobSummary[]): string {
       job.state,
       progressOf(job),
       ...[job.pointsStored, job.deadLetters, job.messagesCancelled].map(grouped),
-      job.etaSeconds ? timeLeft(job.etaSeconds) : '-',
+      job.etaSeconds ? inWords(job.etaSeconds * 1000) : '-',
       nameOf(job.id),
     ]),
   ];

@@ -1,4 +1,4 @@
-import { counted, grouped } from '#common';
+import { counted, grouped, inWords } from '#common';
 import type { PipelineStats } from '#pipeline';
 import type { Dependency } from '../health';
 import type { Signs } from './diagnoser';
@@ -38,12 +38,6 @@ const BACKLOG_OLD_MS = 10_000;
 const RESUMES = 'Messages wait in Pub/Sub, and the worker resumes by itself.';
 
 const sentence = (text: string): string => (text.endsWith('.') ? text : `${text}.`);
-
-function span(ms: number): string {
-  const seconds = Math.round(ms / 1000);
-  if (seconds < 120) return `${seconds} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
-}
 
 /** Finds the dependencies of some kinds that hang, or else those that fail in another way. */
 function down(
@@ -100,7 +94,7 @@ function whyBehind({ state, backlogs, drain, growthPerSecond }: Signs): string |
     (backlog) => backlog && backlog.ageMs > BACKLOG_OLD_MS && (backlog.slope ?? 0) > 0,
   );
   if (!ageing || !drain.atLeast) return undefined;
-  return `Inflow has outrun the rate: what arrives was published ${span(ageing.ageMs)} ago, and that age is rising.`;
+  return `Inflow has outrun the rate: what arrives was published ${inWords(ageing.ageMs)} ago, and that age is rising.`;
 }
 
 const PUBSUB = ['subscription', 'backfill-subscription'];
@@ -192,7 +186,7 @@ export const CONDITIONS: readonly Condition[] = [
       skipped >= ONLY_SKIPPED.messages &&
       ms >= (state.outcomes.stored > 0 ? ONLY_SKIPPED.afterMs : ONLY_DEAD_LETTERS.afterMs) &&
       skipped > state.heldMessages && {
-        cause: `${counted(skipped, 'message')} were skipped and acked in ${span(ms)}, and none was stored.`,
+        cause: `${counted(skipped, 'message')} were skipped and acked in ${inWords(ms)}, and none was stored.`,
         remedy:
           'Skipped messages are gone. If that is not meant, stop the worker, and check MESSAGE_MAPPING_FILE or LINE_PROTOCOL_MEASUREMENT with `sluice decode`.',
       },
@@ -203,7 +197,7 @@ export const CONDITIONS: readonly Condition[] = [
     title: 'Nothing moves',
     find: ({ stalledMs, settings }) =>
       stalledMs > STALLED_AFTER_MS + settings.flushIntervalMs && {
-        cause: `Points are held and nothing is down, yet nothing has been written for over ${span(stalledMs)}.`,
+        cause: `Points are held and nothing is down, yet nothing has been written for over ${inWords(stalledMs)}.`,
         remedy:
           'Writes are held while `sluice delete` runs. Otherwise save /metrics and the log for a bug report, and restart the worker, which loses nothing.',
       },
@@ -224,7 +218,7 @@ export const CONDITIONS: readonly Condition[] = [
     find: (signs) =>
       !signs.halted &&
       isLiveBlocked(signs) && {
-        cause: `Backfill fills the subscription, so live readings wait behind it in Pub/Sub, for up to ${span(signs.liveLagMs)} so far.`,
+        cause: `Backfill fills the subscription, so live readings wait behind it in Pub/Sub, for up to ${inWords(signs.liveLagMs)} so far.`,
         remedy:
           'Set PUBSUB_SPILLWAY_TOPIC and PUBSUB_BACKFILL_SUBSCRIPTION, run `sluice setup`, and restart, so that they can pass.',
       },
@@ -246,7 +240,7 @@ export const CONDITIONS: readonly Condition[] = [
       signs.liveLagMs > LIVE_LATE_MS + signs.settings.flushIntervalMs &&
       !signs.halted &&
       !isLiveBlocked(signs) && {
-        cause: `Live readings are ${span(signs.liveLagMs)} behind.`,
+        cause: `Live readings are ${inWords(signs.liveLagMs)} behind.`,
         remedy: remedyForLag(signs),
       },
   },
@@ -298,7 +292,7 @@ export const CONDITIONS: readonly Condition[] = [
       state.sinceLastMessageMs > NO_MESSAGES_MS &&
       state.heldMessages === 0 &&
       !halted && {
-        cause: `No message has come for ${span(state.sinceLastMessageMs)}.`,
+        cause: `No message has come for ${inWords(state.sinceLastMessageMs)}.`,
         remedy:
           "Check the publishers, the subscription's topic and filter, and whether another environment pulls from it.",
       },
