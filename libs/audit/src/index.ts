@@ -10,7 +10,14 @@ export { type Range, widened } from './scan/range';
 export { type Row, rowAt, samplesOf } from './scan/rows';
 export { storedTagKeys } from './scan/select';
 export { ShardReader } from './scan/shard-reader';
-export { checkFields, checkLayout, countDevices, recordLayout, withShards } from './scan/shards';
+export {
+  checkFields,
+  checkLayout,
+  countDevices,
+  hasPartialLayout,
+  recordLayout,
+  withShards,
+} from './scan/shards';
 export { Groups } from './totals/groups';
 export { type DeviceTotals, totalsOf } from './totals/totals';
 export {

@@ -24,7 +24,13 @@ export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './schema';
 export { setUpTarget } from './setup';
 export { type Target, targetOf } from './target';
 export { type JournalVersions, newestVersions, readJournal } from './journal';
-export { claimLayout, layoutProblems, layoutWarnings, recordRepair } from './layout/agreement';
+export {
+  claimLayout,
+  isPartlyBuilt,
+  layoutProblems,
+  layoutWarnings,
+  recordRepair,
+} from './layout/agreement';
 export {
   describeChange,
   isMigrating,

@@ -61,6 +61,33 @@ it('shows the gap of one channel while the other goes on', async () => {
   expect((await gaps(between(T, T + 60))).rows).toEqual([`${gap('a', 20, 60)},2`]);
 });
 
+it('takes a re-collection under a new tag for the same meter, and channels for two', async () => {
+  const rising = times(96).map((_, at) => at + 1);
+  const part = (series: string, from: number, to: number, factor = 1) =>
+    minutes(
+      series,
+      T + from * 15,
+      rising.slice(from, to).map((value) => value * factor),
+      15,
+    );
+  await influx.write(db, [
+    ...part('channels,site=a', 0, 80),
+    ...part('channels,site=b', 8, 96, 2),
+    ...part('copied,site=a', 0, 60),
+    ...part('copied,site=b', 10, 92),
+    ...part('corrected,site=a', 0, 50),
+    ...part('corrected,site=b', 44, 96, 2),
+    ...part('inside,site=a', 0, 92),
+    ...part('inside,site=b', 20, 40),
+  ]);
+  expect((await gaps({ interval: 'auto' })).rows).toEqual([
+    `${gap('channels', 1200, 1440, 16)},a`,
+    `${gap('channels', 0, 120, 8)},b`,
+    `${gap('copied', 1380, 1440, 4)},b`,
+    `${gap('inside', 1380, 1440, 4)},a`,
+  ]);
+});
+
 it('judges each meter of a mixed fleet by its own interval', async () => {
   const lacking = (id: string, step: number) =>
     minutes(id, T, times(1440 / step), step).filter((_, at) => at !== 5);

@@ -8,6 +8,7 @@ import {
   minutes,
   point,
   shortRetention,
+  stopped,
   T,
   TIERS,
   times,
@@ -30,10 +31,10 @@ it('is not short where a tier was switched on late, or lacks a whole series', as
   ]);
   const { rows, warnings, error } = await totals({}, TIERS);
   expect(rows).toEqual([
-    `late,,120,120,1440,${DISAGREE}`,
-    `minutes-gone,,120,120,1440,${DISAGREE}`,
+    `late,,120,120,1440,"${DISAGREE}; ${stopped(119)}"`,
+    `minutes-gone,,120,120,1440,"${DISAGREE}; ${stopped(119)}"`,
     `two,a,1440,1440,1440,${DISAGREE}`,
-    `two,b,7,1,1440,${DISAGREE}`,
+    `two,b,7,1,1440,"${DISAGREE}; ${stopped(0)}"`,
   ]);
   expect(warnings).toContain('The tiers disagree for 3 devices');
   expect(error).toBeUndefined();
@@ -48,7 +49,7 @@ it("passes over another program's rollups, and refuses those with no minutes", a
   ]);
   for (const length of [1440, 1439]) {
     const { rows, error } = await totals(between(T, T + length));
-    expect(rows).toEqual([`a,5,5,${length},${DISAGREE}`]);
+    expect(rows).toEqual([`a,5,5,${length},"${DISAGREE}; ${stopped(4)}"`]);
     expect(error?.message).toMatch(
       /no row, for 1 device \("b"\).*00:05:00Z in usage_5m has no counts/,
     );

@@ -15,11 +15,14 @@ export const DAY = between(T, T + 1440);
 export const TIERS = { ROLLUP_INTERVALS: '5m,1h,1d' };
 export const DISAGREE = 'the rollups and the minutes disagree (sluice verify)';
 export const MISFIT = 'the settings do not fit what is stored (sluice migrate)';
+export const NO_READING = 'no reading in the range';
 const directory = tempDir('export');
 
 export let influx: Influxd;
 export let db: string;
 
+/** The warning of a series whose last reading is this many minutes after `T`. */
+export const stopped = (offset: number) => `${NO_READING} after ${isoOf(T + offset)}`;
 export const times = (length: number, value = 1) => new Array<number>(length).fill(value);
 export const point = (tier: string, series: string, minute: number, fields: string) =>
   `usage_${tier},device_id=${series} ${fields} ${minute * 60}`;

@@ -7,7 +7,9 @@ import {
   influx,
   minuteOf,
   minutes,
+  NO_READING,
   point,
+  stopped,
   T,
   TIERS,
   times,
@@ -17,6 +19,8 @@ import {
 import { readOf, startFaultProxy } from '../../support';
 
 useInflux();
+
+const TOO_MANY = 'more samples than --interval allows: some may be stored twice';
 
 it('adds up only the coarsest tier that fits when a series is full', async () => {
   await influx.write(db, [
@@ -103,8 +107,9 @@ it.each([
   const env = { ...TIERS, TIME_ZONE: 'Europe/Paris' };
   const all = 30 * 1440 + oddLength;
   for (const [interval, due] of Object.entries({ '1m': all, '15m': all / 15, '1d': 31 })) {
+    const warnings = due < all ? `"${MISFIT}; ${TOO_MANY}"` : MISFIT;
     expect((await totals({ from, to, interval }, env)).rows).toEqual([
-      `a,${all},${all},${due},${MISFIT}`,
+      `a,${all},${all},${due},${warnings}`,
     ]);
   }
 });
@@ -112,11 +117,61 @@ it.each([
 it('gives a row to a named device with no data, and counts the others', async () => {
   await influx.write(db, minutes('retired', T - 1, [1]));
   const named = await totals({ device: ['typo'] });
-  expect(named.rows).toEqual(['typo,,0,1440,']);
+  expect(named.rows).toEqual([`typo,,0,1440,${NO_READING}`]);
+  expect((await totals({ device: ['typo'], strict: true })).error?.message).toContain('1 row with');
   expect(named.warnings).toContain('"typo"');
   const all = await totals();
   expect(all.lines).toEqual(['device,usage,samples,expected_samples,warnings']);
   expect(all.warnings).toContain('1 device ("retired"), left out');
+});
+
+it('warns of a meter or channel that stopped, but not of a late, slow or moved one', async () => {
+  await influx.write(db, [
+    ...minutes('channels,site=a', T, times(96), 15),
+    ...minutes('channels,site=b', T, times(40, 2), 15),
+    ...minutes('late,site=c', T, times(1400)),
+    ...minutes('moved,site=c', T, times(50), 15),
+    ...minutes('moved,site=d', T + 750, times(46), 15),
+    ...minutes('slow,site=c', T, times(4), 360),
+    ...minutes('stopped,site=e', T, times(40), 15),
+  ]);
+  const env = { ROLLUP_INTERVALS: 'none', TAG_KEYS: 'site' };
+  const { rows, error } = await totals({ interval: 'auto', strict: true }, env);
+  expect(rows).toEqual([
+    expect.stringMatching(/^channels,a,96,96,96,(?!.*no reading)/),
+    expect.stringMatching(`^channels,b,80,40,96,.*${stopped(585)}`),
+    'late,c,1400,1400,1440,',
+    'moved,c,50,50,96,',
+    'moved,d,46,46,96,',
+    'slow,c,4,4,4,',
+    `stopped,e,40,40,96,${stopped(585)}`,
+  ]);
+  expect(error?.message).toContain('Failed by --strict');
+  const device = ['slow', 'stopped', 'typo'];
+  expect((await totals({ groupBy: 'site', device }, env)).rows).toEqual([
+    `,,0,1440,typo: ${NO_READING}`,
+    'c,4,4,1440,',
+    `e,40,40,1440,stopped: ${stopped(585)}`,
+  ]);
+});
+
+it('takes no meter for stopped because the range has not ended', async () => {
+  const now = Math.floor(Date.now() / 60_000);
+  await influx.write(db, minutes('a', now - 10, times(10)));
+  const { rows } = await totals(between(now - 10, now + 1430), { ROLLUP_INTERVALS: 'none' });
+  expect(rows).toEqual(['a,10,10,1440,']);
+});
+
+it('warns of more samples than the given interval allows', async () => {
+  await influx.write(db, [
+    ...minutes('once', T + 7, times(4), 15),
+    ...[0, 7].flatMap((shift) => minutes('twice', T + shift, times(4), 15)),
+  ]);
+  const options = { ...between(T + 5, T + 60), interval: '15m' };
+  expect((await totals(options, { ROLLUP_INTERVALS: 'none' })).rows).toEqual([
+    'once,4,4,3,',
+    `twice,7,7,3,${TOO_MANY}`,
+  ]);
 });
 
 it('prints 0 for readings that cancel, in whichever order the tiers added them', async () => {

@@ -8,6 +8,7 @@ import {
   influx,
   isoOf,
   point,
+  stopped,
   T,
   totals,
   useInflux,
@@ -57,7 +58,9 @@ it('verifies, repairs and exports texts, booleans and further functions', async 
   }
   const summed = { ...env, USAGE_FIELDS: 'power:max+mean+min,status:last:text,relay:last:bool' };
   expect((await totals(between(T, T + 7), summed)).rows[0]).toBe(`a,x,9,${inCsv},false,4,1,3,7,`);
-  expect((await totals({ groupBy: 'site' }, env)).rows).toEqual(['x,20,,,3,8,1,,4,2880,']);
+  expect((await totals({ groupBy: 'site' }, env)).rows).toEqual([
+    `x,20,,,3,8,1,,4,2880,"a: ${stopped(5)}; b: ${stopped(0)}"`,
+  ]);
   expect((await exported({ device: ['a'] }, env)).rows.slice(1)).toEqual([
     `a,x,${isoOf(T + 1)},2,"=""1.0""",true,11`,
     `a,x,${isoOf(T + 5)},9,${inCsv},false,13`,

@@ -1,7 +1,11 @@
+import { InfluxStore, claimLayout } from '#influx';
+import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
+import { runSluice, tempDir } from '../../support';
 import { minuteOf } from '../influxdb/influx-rig';
 import {
   DAY,
   db,
+  envWith,
   influx,
   minutes,
   ones,
@@ -37,6 +41,27 @@ it('names the function that the rollups were made with, and repairs nothing with
 
   expect(await verify([...args, '--yes'])).toMatchObject({ code: 0, summary: { advice: [] } });
   expect((await stored()).map(([sum]) => sum)).toEqual([515, 540, 565]);
+});
+
+it('fails --strict under changed settings, and has export warn once only a range is repaired', async () => {
+  const { settings } = loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS], {
+    env: { ...influx.env, INFLUXDB_BUCKET: db },
+    directory: tempDir('verify'),
+  });
+  const store = new InfluxStore(influx.url, settings);
+  await claimLayout(store, settings).finally(() => store.close());
+  // A lone reading is its own sum and its own maximum, so only the record shows the change.
+  await influx.write(db, [...minutes('a', T, [1]), rollup('a', T, 'usage=1,samples=1i')]);
+  const env = { USAGE_FIELDS: 'usage:max' };
+  expect(await run([...DAY, '--strict'], env)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Failed by --strict: the settings do not fit'),
+  });
+  expect(await run([...DAY, '--strict', '--repair', '--yes'], env)).toMatchObject({ code: 0 });
+  expect(await runSluice(['export', ...DAY, '--totals'], { env: envWith(env) })).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('some may keep an earlier meaning'),
+  });
 });
 
 it("writes no rollup beside another zone's, in the range or before it, until they are deleted", async () => {

@@ -45,6 +45,7 @@ describe('what real meters do', () => {
         [nameOf(option)]: value,
       })),
     }));
+  const STOPPED = 'no reading in the range after [^;]*$';
   const SAYS: Record<string, string[]> = {
     jitter: ['1 reading passed over', 'off by -0.1'],
     'a reset': ['1 booked as a reset'],
@@ -71,11 +72,12 @@ describe('what real meters do', () => {
       for (const { name, total, options: option } of REGISTER_CASES) {
         const row = rows.find(({ device }) => device === name);
         expect([name, row[fieldOf(option)]]).toEqual([name, expect.closeTo(total, 6)]);
-        const says = RegExp(name in SAYS ? SAYS[name].join('.*') : '^$');
+        // Each meter has only a few readings, and so stops long before the day ends.
+        const says = RegExp(`${name in SAYS ? `${SAYS[name].join('.*')}.*; ` : '^'}${STOPPED}`);
         expect([name, row.warnings]).toEqual([name, expect.stringMatching(says)]);
         expect(row.warnings).not.toContain('disagree');
       }
-      expect(warnings).toContain(`${Object.keys(SAYS).length} rows with warnings`);
+      expect(warnings).toContain(`${REGISTER_CASES.length} rows with warnings`);
       expect(error).toBeUndefined();
     }
 
@@ -104,7 +106,7 @@ describe('what real meters do', () => {
       if (Math.abs(usage - total) > 1e-6) {
         expect([name, warnings]).toEqual([name, expect.stringContaining('register')]);
       } else if (events.length === 0 && option === '') {
-        expect([name, warnings]).toEqual([name, '']);
+        expect([name, warnings]).toEqual([name, expect.stringMatching(`^${STOPPED}`)]);
       }
     }
     expect(rows.find(({ device }) => device === 'a dip')).toMatchObject({
@@ -260,7 +262,11 @@ describe("month's end", () => {
     ['spiked', HOURS, /^1 reading passed over/],
     ['away', HOURS - 216, /^216 unbooked: no reading for 9 days \(REGISTER_MAX_GAP\)/],
     ['away-at-the-end', 600, /^301 unbooked: no reading for 13 days \(REGISTER_MAX_GAP\)/],
-    ['unset', 700, /^1 reading stored from 2000-01-01T00:05:00Z: likely an unset clock$/],
+    [
+      'unset',
+      700,
+      /^1 reading stored from 2000-01-01T00:05:00Z: likely an unset clock; no reading in the range after 2024-03-30T03:00:00Z$/,
+    ],
   ])('the meter "%s" is billed %d with a warning, and fails --strict', async (id, usage, says) => {
     const { rows, error } = await totals({ device: [id], strict: true });
     expect(rows).toMatchObject([{ usage, warnings: expect.stringMatching(says) }]);

@@ -4,6 +4,7 @@ import {
   checkLayout,
   commonHorizons,
   countDevices,
+  hasPartialLayout,
   storedTagKeys,
   withShards,
 } from '#audit';
@@ -29,6 +30,8 @@ import { Table } from './table';
 import { listTotals } from './totals';
 
 const MISMATCH = 'the settings do not fit what is stored (sluice migrate)';
+const PARTIAL =
+  'Not every rollup has been built under these settings, so some may keep an earlier meaning. `sluice verify` checks this range, and `sluice migrate` rebuilds them all';
 
 /**
  * Rejects if the range is refused or, after the rows that could be given, if any were left out.
@@ -56,6 +59,9 @@ export async function exportTo(
     const mismatches = await checkLayout(readers, settings);
     for (const warning of mismatches) out.warn(warning);
     if (mismatches.length > 0) doubts.push(MISMATCH);
+    // The record does not say which windows were left, and a closed period keeps it so for good.
+    // Hence this is no doubt for `--strict`, which could then never pass again.
+    if (mayReadRollups && (await hasPartialLayout(readers, settings))) out.warn(PARTIAL);
     if (totals && (await warnOfJobs(readers, out.warn))) doubts.push('a job is unfinished');
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
     const query = { readers, layout, range, only, tier, intervalMinutes, tagKeys, horizons };

@@ -11,7 +11,10 @@ const verify: Register = (program) => {
     )
     .option('--repair', 'write the missing rollups and correct the wrong ones')
     .option('--yes', 'with --repair, also rewrite rollups that another function explains')
-    .option('--strict', 'exit 1 also for events, such as a register that fell')
+    .option(
+      '--strict',
+      'exit 1 also for events, such as a register that fell, and for changed settings',
+    )
     .option('--all', 'list every finding, not only the first 100 of each kind')
     .option('--json', 'report as JSON, with every finding')
     .addHelpText(

@@ -40,7 +40,8 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
 
   await withShards(settings, async (readers) => {
     (await checkFields(readers)).forEach(warn);
-    (await checkLayout(readers, settings)).forEach(warn);
+    let mismatches = await checkLayout(readers, settings);
+    mismatches.forEach(warn);
     if (repair) await Promise.all(readers.map(checkRepairIsSafe));
     const range = widened(asked, readers[0].coarsest);
     const progress = new Progress(await countDevices(readers, { range, only }));
@@ -74,11 +75,17 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
     }
     if (repair && trustFunctions && !only) {
       for (const sentence of await recordLayout(readers, settings)) console.error(sentence);
+      if (mismatches.length > 0) mismatches = await checkLayout(readers, settings);
     }
     if (summary.counts.points === 0) {
       const where = `${layout.resolutions[0].measurement} in ${settings.INFLUXDB_BUCKET}`;
       warn(`${where} holds nothing in this range${only ? ' for these devices' : ''}.`);
     }
+    if (options.strict && mismatches.length > 0)
+      throw new SluiceError(
+        'bad-input',
+        'Failed by --strict: the settings do not fit what is stored',
+      );
     if (summary.remaining > 0 || (options.strict && summary.counts.events > 0))
       process.exitCode = 1;
   });

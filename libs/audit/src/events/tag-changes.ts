@@ -117,7 +117,7 @@ function isSettled(old: Lifetime, next: Lifetime, { from, to }: Range, reach: Ra
 
 const isLong = ({ minutes }: Run): boolean => minutes.length >= 2 * POINTS_JUDGED;
 
-function runOf(series: Series, points: readonly Selected[]): Run {
+export function runOf(series: Series, points: readonly Selected[]): Run {
   const unique = [...new Map(points.map((point) => [point.minute, point])).values()];
   unique.sort((a, b) => a.minute - b.minute);
   return {
@@ -170,7 +170,7 @@ function readingsOf({ minutes, values }: Run, field: number): Map<number, number
 }
 
 /** Whether most of the readings that two series have at the same minutes are equal. */
-function holdTheSame(fields: readonly Field[], a: Run, b: Run): boolean {
+export function holdTheSame(fields: readonly Field[], a: Run, b: Run): boolean {
   // Channels may well share a voltage or a status, so only usage counts where there is any.
   const usage = [...fields.keys()].filter(
     (at) => !['mean', 'min', 'max', 'last'].includes(fields[at].fn),

@@ -100,7 +100,11 @@ class GapFinder {
       return;
     }
     const { deviceId, lifetimes } = this.channel;
-    const current = lifetimes.findLast(({ first }) => first <= from) ?? lifetimes.at(0);
+    const begun = lifetimes.filter(({ first }) => first <= from);
+    const current =
+      begun.findLast((one) => one.last >= from) ??
+      begun.sort((a, b) => a.last - b.last).at(-1) ??
+      lifetimes.at(0);
     this.gaps.push({ series: current?.series ?? { deviceId, key: '' }, from, to, missing });
   }
 }

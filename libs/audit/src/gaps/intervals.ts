@@ -6,7 +6,7 @@ import { samplesOf } from '../scan/rows';
 import { groupedBy, type Selected, type Selection } from '../scan/select';
 
 /** An outage or two among this many points do not move their median. */
-const POINTS_JUDGED = 60;
+export const POINTS_JUDGED = 60;
 const DIVISORS_OF_A_DAY = Array.from({ length: MINUTES_PER_DAY }, (_, index) => index + 1).filter(
   (minutes) => MINUTES_PER_DAY % minutes === 0,
 );
@@ -20,15 +20,20 @@ export function readingsDue({ zone }: Layout, interval: number, { from, to }: Ra
   return due;
 }
 
-/** The median time between readings, as the nearest length that divides a day. */
-function usualInterval(points: readonly Selected[], tier: number): number | undefined {
+/** The median time between one series' readings. */
+export function medianSpacing(points: readonly Selected[], tier: number): number | undefined {
   const sorted = points.toSorted((a, b) => a.minute - b.minute);
   const steps = sorted.slice(1).map(({ minute }, index) => {
     const before = sorted[index];
     return (minute - before.minute) / ((tier > 0 && samplesOf(before.cells)) || 1);
   });
-  if (steps.length === 0) return undefined;
-  const median = steps.sort((a, b) => a - b)[Math.floor((steps.length - 1) / 2)];
+  return steps.sort((a, b) => a - b).at(Math.floor((steps.length - 1) / 2));
+}
+
+/** That median as the nearest length that divides a day. */
+function usualInterval(points: readonly Selected[], tier: number): number | undefined {
+  const median = medianSpacing(points, tier);
+  if (median === undefined) return undefined;
   return DIVISORS_OF_A_DAY.reduce((best, next) =>
     Math.abs(next - median) < Math.abs(best - median) ? next : best,
   );

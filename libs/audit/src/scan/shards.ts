@@ -1,6 +1,13 @@
 import { SluiceError } from '#common';
 import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
-import { EVERY_GROUP, InfluxStore, layoutWarnings, recordRepair, unstoredFields } from '#influx';
+import {
+  EVERY_GROUP,
+  InfluxStore,
+  isPartlyBuilt,
+  layoutWarnings,
+  recordRepair,
+  unstoredFields,
+} from '#influx';
 import { checkShard, Ring } from '#sharding';
 import { type Scope, ShardReader } from './shard-reader';
 
@@ -55,6 +62,17 @@ export async function checkLayout(
     reader.paced(0, () => layoutWarnings(reader.store, settings)),
   );
   return [...new Set((await Promise.all(byShard)).flat())];
+}
+
+/** Whether the record of any shard says that only some of its rollups follow these settings. */
+export async function hasPartialLayout(
+  readers: readonly ShardReader[],
+  settings: InfluxSettings & LayoutSettings,
+): Promise<boolean> {
+  const byShard = readers.map((reader) =>
+    reader.paced(0, () => isPartlyBuilt(reader.store, settings)),
+  );
+  return (await Promise.all(byShard)).includes(true);
 }
 
 /** Records that the rollups now follow these settings, and gives what there is to say about that. */

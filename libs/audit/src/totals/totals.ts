@@ -1,16 +1,17 @@
 import { SluiceError } from '#common';
-import { formatMinute, type Layout, MS_PER_MINUTE, type Series } from '#readings';
+import { formatMinute, type Layout, MS_PER_MINUTE, type Series, Windows } from '#readings';
 import { type Event, seriesOf } from '../events/event';
 import { eventsOf, keptTier } from '../events/events';
 import { isSameRise, screenTotals } from '../events/screen';
 import { warningsOf } from '../events/sentences';
 import { intervalsOf, readingsDue } from '../gaps/intervals';
 import { lastSeen } from '../gaps/silent';
+import { stoppedSeriesOf } from '../gaps/stopped';
 import { describeOtherFunctions, findOtherFunctions } from '../functions/other-function';
 import { batchesOf, type Query } from '../scan/query';
 import { edgeFrom, widened, windowsOf } from '../scan/range';
 import { type Row, samplesOf } from '../scan/rows';
-import { groupedBy, type Selected } from '../scan/select';
+import { devicesOf, groupedBy, type Selected } from '../scan/select';
 import { readPiece } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
 import { crossCheck } from './cross-check';
@@ -18,6 +19,8 @@ import { recount, type SeriesTotal } from './recount';
 
 const SPOT_CHECK_MINUTES = 60;
 const TIERS_DISAGREE = 'the rollups and the minutes disagree (sluice verify)';
+const TOO_MANY_SAMPLES = 'more samples than --interval allows: some may be stored twice';
+const NO_READING = 'no reading in the range';
 
 export interface Total {
   readonly series: Series;
@@ -49,6 +52,12 @@ export async function* totalsOf(
   const tier = tierFor(query);
   if (range.to * MS_PER_MINUTE > Date.now()) query.warn('The range has not ended yet');
   const dueByInterval = new Map<number, number>();
+  const dueEvery = (interval: number): number => {
+    const due = dueByInterval.get(interval) ?? readingsDue(layout, interval, range);
+    dueByInterval.set(interval, due);
+    return due;
+  };
+  const mostSamples = mostSamplesOf(query);
   let foundAny = false;
   for await (const [reader, deviceIds] of batchesOf(query)) {
     const { agreed, disputed, unread } = await crossCheck(query, {
@@ -66,14 +75,16 @@ export async function* totalsOf(
     const scope = { reader, deviceIds, range };
     const screened = await screenTotals(scope, query.horizons, all);
     const { events, booked } = await eventsOf(scope, query, screened);
-    const intervalOf = await intervalsOf(query, {
-      ...scope,
-      tier: keptTier(query.horizons, range),
-    });
+    const kept = { ...scope, tier: keptTier(query.horizons, range) };
+    const intervalOf = await intervalsOf(query, kept);
+    // Only a series that lacks samples can have stopped, so a clean fleet costs no further query.
+    const short = all.filter(
+      ({ series, row }) => row && samplesOf(row) < dueEvery(intervalOf(series.key)),
+    );
+    const stopped = await stoppedSeriesOf({ ...kept, deviceIds: devicesOf(short) }, intervalOf);
     const totalOf = ({ series, row = [], patchy = [] }: SeriesTotal): Total => {
-      const interval = intervalOf(series.key);
-      const expectedSamples = dueByInterval.get(interval) ?? readingsDue(layout, interval, range);
-      dueByInterval.set(interval, expectedSamples);
+      const expectedSamples = dueEvery(intervalOf(series.key));
+      const lastMinute = stopped.get(series.key);
       const isStale = booked
         .get(series.key)
         ?.some((rise, field) => !isSameRise(row[field] || 0, rise));
@@ -81,6 +92,11 @@ export async function* totalsOf(
         ...warningsOf(layout, eventsFor(series, events, samplesOf(row) < expectedSamples)),
         ...patchy.map((name) => `${name} is missing from windows that hold other fields`),
         ...(disputed.has(series.deviceId) || isStale ? [TIERS_DISAGREE] : []),
+        ...(samplesOf(row) > mostSamples ? [TOO_MANY_SAMPLES] : []),
+        ...(series.key === '' ? [NO_READING] : []),
+        ...(lastMinute === undefined
+          ? []
+          : [`${NO_READING} after ${formatMinute(lastMinute, layout.zone)}`]),
       ];
       return { series, row, expectedSamples, warnings };
     };
@@ -104,6 +120,13 @@ export async function* totalsOf(
       };
     });
   }
+}
+
+/** One sample for each given interval that the range touches, as a reading may come at any minute of it. */
+function mostSamplesOf({ layout, range, intervalMinutes }: Query): number {
+  if (intervalMinutes === 'auto') return Infinity;
+  const touched = widened(range, new Windows(intervalMinutes, layout.zone));
+  return readingsDue(layout, intervalMinutes, touched);
 }
 
 /**

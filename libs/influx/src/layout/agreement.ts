@@ -129,13 +129,30 @@ export async function claimLayout(store: InfluxStore, settings: Settings): Promi
   return { problems: layoutProblems(store, winner?.layout ?? next, next, ['nothing']), notices };
 }
 
+/** An account that may not read the record works without it. */
+const isUnreadable = (error: unknown): boolean =>
+  error instanceof StoreError && error.failure.kind === 'misconfigured';
+
 /** Says why a worker would refuse these settings. It writes nothing. */
 export async function layoutWarnings(store: InfluxStore, settings: Settings): Promise<string[]> {
   try {
     return (await propose(new LayoutRecords(store), settings)).problems;
   } catch (error) {
-    // An account that may not read the record works without it.
-    if (error instanceof StoreError && error.failure.kind === 'misconfigured') return [];
+    if (isUnreadable(error)) return [];
+    throw error;
+  }
+}
+
+/** Whether a repair, a migration or a new tier has left some rollups unbuilt under these settings. */
+export async function isPartlyBuilt(store: InfluxStore, settings: Settings): Promise<boolean> {
+  const wanted = recordedSettingsOf(settings);
+  try {
+    const records = await new LayoutRecords(store).readAll();
+    return records.some(
+      ({ layout }) => layout.state === 'partial' && sharesMeasurements(layout, wanted),
+    );
+  } catch (error) {
+    if (isUnreadable(error)) return false;
     throw error;
   }
 }
