@@ -7,8 +7,12 @@ import type { UnsetClock } from './event';
 /** A clock that loses power starts again in 1970 or 2000, and runs on from there until it is set. */
 const UNSET = { from: 0, to: Date.UTC(2001, 0, 1) / MS_PER_MINUTE };
 
-/** Finds readings at times that no meter's clock should tell. They belong to some other range. */
+/**
+ * Finds readings at times that no meter's clock should tell. They belong to some other range, so
+ * InfluxDB 3 is not searched for them.
+ */
 export async function unsetClocksOf({ reader, deviceIds }: Batch): Promise<UnsetClock[]> {
+  if (await reader.listsOnlyTheRange()) return [];
   // Such minutes are soon past any retention, and leave only their rollups.
   const tier = Math.max(
     0,

@@ -147,10 +147,8 @@ export async function layoutWarnings(store: InfluxStore, settings: Settings): Pr
 export async function isPartlyBuilt(store: InfluxStore, settings: Settings): Promise<boolean> {
   const wanted = recordedSettingsOf(settings);
   try {
-    const records = await new LayoutRecords(store).readAll();
-    return records.some(
-      ({ layout }) => layout.state === 'partial' && sharesMeasurements(layout, wanted),
-    );
+    const { record } = await recordFor(new LayoutRecords(store), settings.WRITER_GROUP, wanted);
+    return record?.layout.state === 'partial';
   } catch (error) {
     if (isUnreadable(error)) return false;
     throw error;
