@@ -14,6 +14,17 @@ const shared = {
       },
     ],
   },
+  // Jest's sandbox makes each use of a global slow, unless it is passed to the modules like this.
+  sandboxInjectedGlobals: [
+    'Array',
+    'Infinity',
+    'Map',
+    'Math',
+    'Number',
+    'Object',
+    'Promise',
+    'Set',
+  ],
   moduleNameMapper: { [`^#(${libraries.join('|')})$`]: '<rootDir>/libs/$1/src/index.ts' },
   modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/.servers', '<rootDir>/.cache'],
   setupFiles: ['<rootDir>/test/support/loopback-only.ts'],

@@ -4,7 +4,7 @@ import { HttpError, InfluxDB, type Transport } from '@influxdata/influxdb-client
 import type { Clock, Log } from '#common';
 import type { InfluxSettings } from '#config';
 import { type Failure, StoreError } from '#storage';
-import { failureOfNetwork, failureOfReply, type Reply } from './errors';
+import { failureOfNetwork, failureOfReply, type Reply, retryAfterMsOf } from './errors';
 import { type QueryOptions, runQuery } from './query';
 import type { ResultSeries } from './results';
 import { ServerClock } from './server-clock';
@@ -36,6 +36,7 @@ export class InfluxClient {
   /** How to fail each open request, and when it was sent. The oldest comes first. */
   private readonly inFlight = new Map<(failure: Failure) => void, number>();
   private closed = false;
+  private retryAfterUntilMs = -Infinity;
 
   constructor(
     readonly url: string,
@@ -101,6 +102,12 @@ export class InfluxClient {
   get longestWaitMs(): number {
     for (const sentAtMs of this.inFlight.values()) return this.clock.monotonicMs() - sentAtMs;
     return 0;
+  }
+
+  /** Throws while a `Retry-After` lasts. It is for requests that no `Connection` holds back. */
+  checkWelcome(): void {
+    if (this.clock.monotonicMs() >= this.retryAfterUntilMs) return;
+    throw this.error({ kind: 'overloaded', detail: 'has asked for a pause in requests' });
   }
 
   /** Aborts what is in flight, and fails every later request. */
@@ -173,6 +180,8 @@ export class InfluxClient {
           responseStarted: (received: IncomingHttpHeaders, code = 0) => {
             headers = received;
             status = code;
+            const waitMs = retryAfterMsOf({ headers }, this.clock.wallMs());
+            if (waitMs) this.retryAfterUntilMs = this.clock.monotonicMs() + waitMs;
             // An error page may be a proxy's, with the proxy's time.
             if (code < 300)
               this.serverClock.observe(headers.date, this.clock.monotonicMs() - sentAtMs);

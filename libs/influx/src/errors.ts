@@ -84,7 +84,10 @@ export const acceptsEmptyWrite = ({ status, body }: Reply): boolean =>
   status === 204 ||
   (status === 400 && /requires points|was empty|empty (write|payload)/i.test(body));
 
-function retryAfterMsOf({ headers }: Reply, nowMs: number): number | undefined {
+export function retryAfterMsOf(
+  { headers }: Pick<Reply, 'headers'>,
+  nowMs: number,
+): number | undefined {
   const text = headers['retry-after']?.trim() ?? '';
   // A date is on the server's clock.
   const sentMs = Date.parse(headers.date ?? '') || nowMs;

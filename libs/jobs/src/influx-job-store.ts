@@ -42,6 +42,7 @@ export class InfluxJobStore implements JobStore {
 
   async read(minutes?: number): Promise<JobReport[]> {
     const { store, target, measurement } = this;
+    store.client.checkWelcome();
     minutes ??= (await store.identify()).flavour === '3' ? KNOWN_MINUTES_ON_3 : KNOWN_MINUTES;
     const [result] = await store.client.query(target, [
       `SELECT * FROM ${measurementIn(target, measurement)} WHERE time > now() - ${minutes}m GROUP BY "job","reporter" ORDER BY time DESC LIMIT 1`,
@@ -66,6 +67,7 @@ export class InfluxJobStore implements JobStore {
 
   async write(reports: readonly JobReport[]): Promise<void> {
     const { store, target, measurement } = this;
+    store.client.checkWelcome();
     const lines = reports.map((report) => {
       const fields = [
         `messages_stored=${report.messagesStored}i`,

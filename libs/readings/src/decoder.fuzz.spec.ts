@@ -107,23 +107,26 @@ it('gives sound runs for damaged line protocol', () => {
   fc.assert(property, RUNS);
 });
 
-it('stores exactly the values that have no rival in their minute, in any order', () => {
+it('stores exactly the sums that have no rival in their minute, in any order', () => {
+  const sums = createDecoder(createLayout({ fields: [{ name: 'a', fn: 'sum', int: false }] }));
   const readings = fc.array(
     fc.record({ deviceId: fc.constantFrom('m', 'n'), timestamp: seconds, a: fc.nat(1) }),
     { maxLength: 20, size: 'max' },
   );
   const property = fc.property(readings, (body) => {
-    const sent = new Map<string, Set<number>>();
+    const sent = new Map<string, Map<string, number>>();
     for (const { deviceId, timestamp, a } of body) {
       const place = `${deviceId} ${Math.floor(timestamp / 60)}`;
-      sent.set(place, (sent.get(place) ?? new Set<number>()).add(a));
+      // Equal amounts at two instants are rivals too, unless they are zero.
+      const reading = a === 0 ? 'zero' : `${a} at ${timestamp}`;
+      sent.set(place, (sent.get(place) ?? new Map<string, number>()).set(reading, a));
     }
     const sole = [...sent].filter(([, values]) => values.size === 1);
-    const { runs, faults } = json.decode(messageOf(JSON.stringify(body)), NOW_MS);
+    const { runs, faults } = sums.decode(messageOf(JSON.stringify(body)), NOW_MS);
     const stored = runs.flatMap(({ series, minutes, values }) =>
-      minutes.map((minute, row) => `${series.deviceId} ${minute} ${values[row * 2]}`),
+      minutes.map((minute, row) => `${series.deviceId} ${minute} ${values[row]}`),
     );
-    expect(stored.sort()).toEqual(sole.map(([place, [value]]) => `${place} ${value}`).sort());
+    expect(stored.sort()).toEqual(sole.map(([place, [[, value]]]) => `${place} ${value}`).sort());
     expect(faults.length > 0).toBe(sole.length < sent.size);
   });
   fc.assert(property, RUNS);

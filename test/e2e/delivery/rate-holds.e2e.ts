@@ -78,6 +78,7 @@ describe('the rate holds', () => {
     await rig.startWorker();
     await rig.publish(history('m', 5));
     await rig.allAcked();
+    await until(() => rig.proxy.requests.some(({ body }) => body.includes('messages_stored=1i')));
     const since = rig.proxy.on(anyRequest, ({ forward }) => forward());
     await until(() => since.hits.length > 0);
     expect(since.hits.map(({ path }) => path)).toEqual(['/ping']);
