@@ -98,8 +98,8 @@ describeIfInfluxHas('write limits', "InfluxDB's caps on series", () => {
   });
 
   test('at max-series-per-database, a worker goes on, and a new one exits naming the setting', async () => {
-    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 3 } } } });
-    // Backfill would take one of the three series for its job's counts.
+    // The four series are the layout record, the mark, and a live meter's minutes and rollups.
+    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 4 } } } });
     const first = await rig.startWorker({ LIVE_WINDOW_SECONDS: 3600 });
     const window = thisMinute() - (thisMinute() % 300) - 300;
     for (const minute of [0, 1]) {
