@@ -98,7 +98,7 @@ export class PauseWatch {
   }
 
   /** Resolves when a write may start. It rejects with a `StoreError` if that cannot be told for now. */
-  private async whenWritable(): Promise<void> {
+  async whenWritable(): Promise<void> {
     const ageMs = this.clock.monotonicMs() - this.askedAtMs;
     if (ageMs < LOOK_AHEAD_MS) return;
     this.waiting ??= this.waitOut().finally(() => (this.waiting = undefined));

@@ -135,3 +135,15 @@ test('a slowdown ends while there is nothing to write', async () => {
   await run.clock.advance(17_000);
   expect(run.pipeline.stats.shards[0].effectiveRate).toBe(1000);
 });
+
+test('no allowance is saved up while the store holds writes back', async () => {
+  const run = await start();
+  const held = new Promise<void>((resolve) => run.clock.after(5000, resolve));
+  const write = run.store.write.bind(run.store);
+  Object.assign(run.store, {
+    whenWritable: () => held,
+    write: (...request: Parameters<typeof write>) => held.then(() => write(...request)),
+  });
+  publishBacklog(run, 50);
+  expect(await during(run, 6)).toBeLessThanOrEqual(1101);
+});

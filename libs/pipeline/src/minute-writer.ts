@@ -101,6 +101,7 @@ export class MinuteWriter {
       // All other waiting comes before the grant, which must be used the moment it is given.
       await connection.whenOpen(batchWriter.purpose);
       await store.horizon(0);
+      await store.whenWritable?.();
       if (this.isStopped()) return;
       if (this.sendablePoints === 0) continue;
       const granted = await allowance.acquire(

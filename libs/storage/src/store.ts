@@ -85,6 +85,8 @@ export interface Store {
   ): Promise<(RegisterReading | undefined)[]>;
   /** The oldest minute that retention still keeps, or -Infinity if unknown. Never rejects. */
   horizon(tier: number): Promise<number>;
+  /** Waits out whatever would hold a write back, such as a pause for a delete. Never rejects. */
+  whenWritable?(): Promise<void>;
   /** The time by the server's clock, which may not be this host's. */
   nowMs(): number;
   /** Stores this writer's counter, stamped with the server's time. */

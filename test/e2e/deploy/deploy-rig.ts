@@ -1,10 +1,17 @@
 import { execFile, type ExecFileOptions } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../../support';
 
 export const deployed = (name: string) => join(ROOT, 'deploy', name);
 export const textOf = (path: string) => readFileSync(path, 'utf8');
+
+/** `npm run build` has checked the types, which would be most of a build's time in a copy. */
+export function skipTypeChecks(copy: string, options: object = {}): void {
+  const tsconfig = JSON.parse(textOf(join(ROOT, 'tsconfig.build.json')));
+  Object.assign(tsconfig.compilerOptions, { noCheck: true, ...options });
+  writeFileSync(join(copy, 'tsconfig.build.json'), JSON.stringify(tsconfig));
+}
 
 /** Runs a program to its end. `output` has both of its streams. */
 export function run(program: string, args: string[], { env, ...options }: ExecFileOptions = {}) {

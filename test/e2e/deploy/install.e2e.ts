@@ -9,7 +9,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { deployed, succeed, testWith, textOf } from './deploy-rig';
+import { deployed, skipTypeChecks, succeed, testWith, textOf } from './deploy-rig';
 import { GuardedNode, type Rig, ROOT, tempDir, type Worker } from '../../support';
 import { useRigs } from '../../support/suite';
 
@@ -34,6 +34,7 @@ async function copyOfSources(): Promise<string> {
   for (const file of listed.split('\0')) {
     if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(copy, file));
   }
+  skipTypeChecks(copy);
   return copy;
 }
 

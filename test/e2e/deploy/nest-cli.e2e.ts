@@ -1,6 +1,6 @@
-import { cpSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, realpathSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { textOf } from './deploy-rig';
+import { skipTypeChecks, textOf } from './deploy-rig';
 import { GuardedNode, ROOT, tempDir } from '../../support';
 import { useRigs } from '../../support/suite';
 
@@ -13,10 +13,7 @@ beforeAll(() => {
   for (const name of ['apps', 'libs', 'package.json', 'nest-cli.json', 'tsconfig.json']) {
     cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
   }
-  // `npm run build` has checked the types, which would be most of the time spent here.
-  const tsconfig = JSON.parse(textOf(join(ROOT, 'tsconfig.build.json')));
-  Object.assign(tsconfig.compilerOptions, { noCheck: true, declaration: false });
-  writeFileSync(join(cwd, 'tsconfig.build.json'), JSON.stringify(tsconfig));
+  skipTypeChecks(cwd, { declaration: false });
   symlinkSync(realpathSync(join(ROOT, 'node_modules')), join(cwd, 'node_modules'));
 });
 

@@ -204,7 +204,7 @@ const isActive = (worker: Worker, condition: string) =>
         const { page } = status;
         await status.shows('#state', /Draining/);
         expect(await page.innerText('#backfill .level')).toBe('3,000 points');
-        expect(await page.innerText('#drain')).toMatch(/^[7-9] min \d+ s$/);
+        await status.shows('#drain', /^[7-9] min \d+ s$/);
         expect(await page.innerText('#backfill .note')).toMatch(/3,000 more wait for room/);
         expect(await page.innerText('#outflow-note')).toMatch(/of the limit of 10$/);
         expect(await page.innerText('#lag')).toBe('0 s');
@@ -308,7 +308,7 @@ const isActive = (worker: Worker, condition: string) =>
       const reading = { ...liveReading('meter'), timestamp: publishTimeMs };
       rig.standIn.publish(rig.feed.topic, reading, { publishTimeMs });
       await status.shows('#state', /Live data is late/);
-      await status.shows('[data-condition=live-late]', /are [45] min behind[^]*What to do: \w/);
+      await status.shows('[data-condition=live-late]', /are [45] minutes behind[^]*What to do: \w/);
       expect(await isActive(worker, 'live-late')).toBe(1);
       expect(await isActive(worker, 'no-messages')).toBe(0);
     }),

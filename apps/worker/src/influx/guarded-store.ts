@@ -53,6 +53,11 @@ export class GuardedStore extends InfluxStore {
     for (const notice of notices) this.context.log.warn({ url: this.client.url }, notice);
   }
 
+  /** If the look fails, the write makes it again and reports that. */
+  whenWritable(): Promise<void> {
+    return this.pauses.whenWritable().catch(() => undefined);
+  }
+
   override write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
     return this.pauses.betweenPauses(() => super.write(tier, slices));
   }
