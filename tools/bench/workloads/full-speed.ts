@@ -29,35 +29,40 @@ async function inTurn(
   }
 }
 
-export const live: Workload = (context) =>
-  inTurn(context, { timesFloor: 0.8 }, async (trial) => {
-    const { meters, warmUpMinutes, minutes } = LIVE;
-    const block = liveBlock(meters, minutes);
+export async function liveCost(trial: Trial): Promise<Cost> {
+  const { meters, warmUpMinutes, minutes } = LIVE;
+  const block = liveBlock(meters, minutes);
+  await trial.start();
+  trial.publishLive(block, 0, warmUpMinutes);
+  await trial.drained(meters * warmUpMinutes);
+  // The stand-in sends nothing until this process yields, so publishing is not in the time.
+  trial.publishLive(block, warmUpMinutes, minutes);
+  const points = meters * (minutes - warmUpMinutes);
+  const cost = await trial.cost(points, () => trial.drained(pointsOf(block)));
+  await trial.check(block);
+  return cost;
+}
+
+/** The bodies are made once, for all the trials. */
+export function backfillCost(form: Form): (trial: Trial) => Promise<Cost> {
+  const { warmUpMeters, meters } = BACKFILL;
+  const block = pastBlock(meters);
+  const bodies = Array.from({ length: meters }, (_, meter) => dayBody(block, meter, form));
+  return async (trial) => {
     await trial.start();
-    trial.publishLive(block, 0, warmUpMinutes);
-    await trial.drained(meters * warmUpMinutes);
-    // The stand-in sends nothing until this process yields, so publishing is not in the time.
-    trial.publishLive(block, warmUpMinutes, minutes);
-    const points = meters * (minutes - warmUpMinutes);
+    for (const body of bodies.slice(0, warmUpMeters)) trial.publish(body);
+    await trial.drained(warmUpMeters * DAY);
+    for (const body of bodies.slice(warmUpMeters)) trial.publish(body);
+    const points = (meters - warmUpMeters) * DAY;
     const cost = await trial.cost(points, () => trial.drained(pointsOf(block)));
     await trial.check(block);
     return cost;
-  });
+  };
+}
+
+export const live: Workload = (context) => inTurn(context, { timesFloor: 0.8 }, liveCost);
 
 export function backfill(form: Form): Workload {
-  return (context) => {
-    const { warmUpMeters, meters } = BACKFILL;
-    const block = pastBlock(meters);
-    const bodies = Array.from({ length: meters }, (_, meter) => dayBody(block, meter, form));
-    return inTurn(context, { timesFloor: 2.5, pointsPerSecond: 100_000 }, async (trial) => {
-      await trial.start();
-      for (const body of bodies.slice(0, warmUpMeters)) trial.publish(body);
-      await trial.drained(warmUpMeters * DAY);
-      for (const body of bodies.slice(warmUpMeters)) trial.publish(body);
-      const points = (meters - warmUpMeters) * DAY;
-      const cost = await trial.cost(points, () => trial.drained(pointsOf(block)));
-      await trial.check(block);
-      return cost;
-    });
-  };
+  return (context) =>
+    inTurn(context, { timesFloor: 2.5, pointsPerSecond: 100_000 }, backfillCost(form));
 }
