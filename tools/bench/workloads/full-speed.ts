@@ -17,13 +17,13 @@ async function inTurn(
     const floor = await costOf('floor');
     const sluice = await costOf('Sluice');
     const unthrottled = await costOf('unthrottled');
-    figures.add('Worker CPU per point, floor', floor.workerMicros, 'µs');
-    figures.add('Worker CPU per point, unthrottled', unthrottled.workerMicros, 'µs');
-    figures.add('Worker CPU per point, Sluice', sluice.workerMicros, 'µs');
+    figures.add('Worker CPU, floor', floor.workerMicros, 'µs');
+    figures.add('Worker CPU, unthrottled', unthrottled.workerMicros, 'µs');
+    figures.add('Worker CPU, Sluice', sluice.workerMicros, 'µs');
     const ratio = sluice.workerMicros / floor.workerMicros;
     figures.add('Sluice against the floor', ratio, '×', { atMost: targets.timesFloor });
-    figures.add('InfluxDB CPU per point, unthrottled', unthrottled.influxMicros, 'µs');
-    figures.add('InfluxDB CPU per point, Sluice', sluice.influxMicros, 'µs');
+    figures.add('InfluxDB CPU, unthrottled', unthrottled.influxMicros, 'µs');
+    figures.add('InfluxDB CPU, Sluice', sluice.influxMicros, 'µs');
     const target = targets.pointsPerSecond ? { atLeast: targets.pointsPerSecond } : undefined;
     figures.add('Points a second end to end, Sluice', sluice.pointsPerSecond, '', target);
   }

@@ -102,8 +102,8 @@ function addLoads(
     ['worker', 'workerMicros', 1.5],
   ] as const;
   for (const [name, key, atMost] of parts) {
-    figures.add(`${label}: ${name} CPU per point, no journal`, off[key], 'µs');
-    figures.add(`${label}: ${name} CPU per point, journal`, on[key], 'µs');
+    figures.add(`${label}: ${name} CPU, no journal`, off[key], 'µs');
+    figures.add(`${label}: ${name} CPU, journal`, on[key], 'µs');
     figures.add(`${label}: ${name} CPU, journal against none`, on[key] / off[key], '×', { atMost });
   }
   figures.add(`${label}: peak RSS, no journal`, off.peakRssMib, 'MiB');

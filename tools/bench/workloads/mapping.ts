@@ -30,8 +30,8 @@ export const mapping: Workload = async ({ runs, figures }) => {
         }));
       const own = await costWith();
       const mapped = await costWith(file);
-      figures.add(`${label}: worker CPU per point, own form`, own.workerMicros, 'µs');
-      figures.add(`${label}: worker CPU per point, mapped`, mapped.workerMicros, 'µs');
+      figures.add(`${label}: worker CPU, own form`, own.workerMicros, 'µs');
+      figures.add(`${label}: worker CPU, mapped`, mapped.workerMicros, 'µs');
       const ratio = mapped.workerMicros / own.workerMicros;
       figures.add(`${label}: mapped against own form`, ratio, '×', { atMost });
       figures.add(`${label}: further peak RSS`, mapped.peakMib - own.peakMib, 'MiB');

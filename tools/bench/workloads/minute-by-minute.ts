@@ -25,10 +25,10 @@ async function measure(
     const readBefore = await trial.seriesRead();
     trial.publishLive(block, minute, minute + 1, partitions);
     const cost = await trial.cost(METERS, () => trial.drained(METERS * (minute + 1)));
-    figures.add(`${label}: worker CPU per point`, cost.workerMicros, 'µs');
-    figures.add(`${label}: InfluxDB CPU per point`, cost.influxMicros, 'µs');
+    figures.add(`${label}: worker CPU`, cost.workerMicros, 'µs');
+    figures.add(`${label}: InfluxDB CPU`, cost.influxMicros, 'µs');
     const read = (await trial.seriesRead()) - readBefore;
-    figures.add(`${label}: series read per point`, read / METERS, '');
+    if (read > 0) figures.add(`${label}: series read per point`, read / METERS, '');
   }
   await trial.check(block);
 }

@@ -90,10 +90,10 @@ export const steady: Workload = async ({ longRuns, figures }) => {
       await trial.check(block);
       return cost;
     });
-    figures.add('Worker CPU per point, unthrottled', unthrottled.workerMicros, 'µs');
-    figures.add('Worker CPU per point, Sluice', sluice.workerMicros, 'µs');
-    figures.add('InfluxDB CPU per point, unthrottled', unthrottled.influxMicros, 'µs');
-    figures.add('InfluxDB CPU per point, Sluice', sluice.influxMicros, 'µs');
+    figures.add('Worker CPU, unthrottled', unthrottled.workerMicros, 'µs');
+    figures.add('Worker CPU, Sluice', sluice.workerMicros, 'µs');
+    figures.add('InfluxDB CPU, unthrottled', unthrottled.influxMicros, 'µs');
+    figures.add('InfluxDB CPU, Sluice', sluice.influxMicros, 'µs');
     const ratio = sluice.influxMicros / unthrottled.influxMicros;
     figures.add('InfluxDB CPU, Sluice against unthrottled', ratio, '×', { atMost: 3 });
   }

@@ -78,9 +78,9 @@ async function measure(
   const add = (name: string, value: number, unit: string, target?: Target): void =>
     context.figures.add(`${label}${subject}: ${name}`, value, unit, target);
   if (cost) {
-    add('CPU per point', cost.workerMicros, 'µs');
+    add('CPU', cost.workerMicros, 'µs');
     add('peak RSS', peakRssMib, 'MiB');
-    add("InfluxDB's CPU per point", cost.influxMicros, 'µs');
+    add("InfluxDB's CPU", cost.influxMicros, 'µs');
   }
   const [lost, wrong] = [minutes.lost + minutes.wrong, sums.lost + sums.wrong];
   if (subject === 'Sluice' && lost + wrong > 0) {
