@@ -33,8 +33,8 @@ const shared = {
 
 module.exports = {
   testTimeout: 120_000,
-  // End-to-end suites mostly wait, so two cores carry three of them.
-  maxWorkers: 3,
+  // End-to-end suites mostly wait, so two cores carry four of them.
+  maxWorkers: 4,
   reporters: process.env.CI ? ['default', `${module.path}/scripts/skip-reporter.cjs`] : undefined,
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/**/*.spec.ts'] },
