@@ -42,7 +42,7 @@ export class HeldMessage {
   faults: Fault[] | undefined = undefined;
   /** The shards that it has points for. They are noted only where a shard's outage can spill it. */
   shards: ReadonlySet<string> | undefined = undefined;
-  private resume: (() => void) | undefined = undefined;
+  private resume: ((message: HeldMessage) => void) | undefined = undefined;
 
   constructor(
     readonly delivery: Delivery,
@@ -78,13 +78,19 @@ export class HeldMessage {
   }
 
   /** Resolves at the next `wake`. The caller then checks again what it is waiting for. */
-  sleep(): Promise<void> {
-    return new Promise((resolve) => (this.resume = resolve));
+  sleep(): Promise<unknown> {
+    return new Promise((resolve) => this.onWake(resolve));
+  }
+
+  /** Has the next `wake`, and only that one, call `resume`. */
+  onWake(resume: (message: HeldMessage) => void): void {
+    this.resume = resume;
   }
 
   wake(): void {
-    this.resume?.();
+    const { resume } = this;
     this.resume = undefined;
+    resume?.(this);
   }
 
   /** Lets a redelivered copy take over the lease, so that nothing is queued twice. */

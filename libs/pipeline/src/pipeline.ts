@@ -4,6 +4,7 @@ import type { Decoded, Decoder, Fault } from '#readings';
 import type { SliceOf } from '#storage';
 import { Admission } from './admission';
 import { AttributeSampler } from './attribute-sampler';
+import { BeingWritten } from './being-written';
 import { Cautions } from './cautions';
 import type { Context } from './context';
 import { Evacuation } from './evacuation';
@@ -48,7 +49,7 @@ export interface PipelinePorts {
   readonly jobs?: Jobs;
 }
 
-/** A message's way from receipt to ack. `process` is the whole of it, and its steps follow in order. */
+/** A message's way from receipt to ack. `takeIn` and `finish` are the whole of it, in six steps. */
 export class Pipeline {
   decoder: Decoder;
   /** Each must be started. Until then its points wait in its bucket. */
@@ -57,6 +58,7 @@ export class Pipeline {
   private readonly held: HeldMessages;
   private readonly lanes: LaneClassifier;
   private readonly admission: Admission;
+  private readonly beingWritten = new BeingWritten();
   private readonly settlement: Settlement;
   private readonly spiller: Spiller | undefined;
   private readonly spillRules: SpillRules | undefined;
@@ -117,6 +119,7 @@ export class Pipeline {
       this.spiller,
       context,
     );
+    this.finish().catch((error: unknown) => context.onFatal(error));
     if (!this.spiller) return;
     this.spillRules = new SpillRules(this.shards, this.held, this.admission, this.spiller);
     this.evacuation = new Evacuation(
@@ -140,12 +143,12 @@ export class Pipeline {
       this.settlement.outcomes.returned++;
       delivery.nack();
     } else {
-      void this.process(new HeldMessage(delivery, this.received++, this.lastMessageAtMs));
+      void this.takeIn(new HeldMessage(delivery, this.received++, this.lastMessageAtMs));
     }
   }
 
   /** A step that seldom waits gives a promise only when it must, since each `await` costs CPU time. */
-  private async process(message: HeldMessage): Promise<void> {
+  private async takeIn(message: HeldMessage): Promise<void> {
     try {
       // 1. Receive. From here on, a message that is spilled or cancelled is `withdrawn`, and passes
       // through to step 6.
@@ -176,12 +179,26 @@ export class Pipeline {
       this.mapping.leave(message);
       if (waiting) await waiting;
       arrivals.leave(turn);
+      this.beingWritten.add(message);
+    } catch (error) {
+      this.context.onFatal(error);
+    }
+  }
 
+  private async finish(): Promise<void> {
+    for (;;) {
       // 4. Write, and 5. roll up. The shards do both in batches that hold many messages' readings.
-      while (message.pointsLeft > 0 && !message.spilled) await message.sleep();
-      if (message.step === 'writing') this.admission.release(message);
+      const done = await this.beingWritten.takeDone();
 
-      // 6. Settle. The ack comes last of all.
+      // 6. Settle. A slow dead letter must not hold up the other messages, so none is awaited.
+      for (const message of done) void this.settle(message);
+    }
+  }
+
+  /** The ack comes last of all. */
+  private async settle(message: HeldMessage): Promise<void> {
+    try {
+      if (message.step === 'writing') this.admission.release(message);
       message.step = 'settling';
       let outcome = message.result;
       if (message.faults && !message.spilled) {
