@@ -114,6 +114,14 @@ describe('a latency target', () => {
     expect(sent).toBeLessThanOrEqual(50_501);
   });
 
+  test.each([2, 8, 25])('that is met in %d ms costs none of the leak rate', async (replyMs) => {
+    const run = await start({ rate: 10_000, targetLatencyMs: 40 });
+    run.store.fateOf = () => ({ replyMs });
+    publishBacklog(run, 50, 3);
+    await run.clock.advance(5000);
+    expect(await during(run, 10)).toBeGreaterThan(98_000);
+  });
+
   test('that is never met does not slow live data', async () => {
     const run = await start({ rate: 5000, targetLatencyMs: 10 });
     run.store.fateOf = () => ({ replyMs: 100 });
