@@ -22,7 +22,7 @@ const UNREAD = Symbol('unread');
 /** It is a class because an object literal with a getter is many times slower to make. */
 class Input implements MappingInput<unknown> {
   readonly attributes: MappingInput['attributes'];
-  readonly publishTime: string;
+  readonly #publishTimeMs: number;
   #data: unknown = UNREAD;
 
   constructor(
@@ -30,7 +30,11 @@ class Input implements MappingInput<unknown> {
     { attributes, publishTimeMs }: RawMessage,
   ) {
     this.attributes = attributes;
-    this.publishTime = new Date(publishTimeMs).toISOString();
+    this.#publishTimeMs = publishTimeMs;
+  }
+
+  get publishTime(): string {
+    return new Date(this.#publishTimeMs).toISOString();
   }
 
   get data(): unknown {
