@@ -18,15 +18,13 @@ export class LatencyWindow {
   /** `inFlight` counts the points of all open writes, this one's included. */
   answered(points: number, inFlight: number, elapsedMs: number, nowMs: number): void {
     const load = elapsedMs / this.targetMs;
-    // A window that was not filled proves nothing, so it changes only to near what has been tried.
-    const nearTried = 2 * inFlight;
     if (load <= 1) {
       const grown = this.points + GROWTH * (1 - load) * points;
-      this.points = Math.max(this.points, Math.min(grown, nearTried));
+      // A window that was not filled proves nothing, so it grows only to near what has been tried.
+      this.points = Math.max(this.points, Math.min(grown, 2 * inFlight));
     } else if (nowMs - elapsedMs >= this.shrunkAtMs) {
       // Writes that were open together show one overload, and one slow reply may be chance.
-      const shrunk = Math.min(this.points, nearTried) * Math.max(0.5, 1 / load);
-      this.points = Math.max(SMALLEST, shrunk);
+      this.points = Math.max(SMALLEST, this.points * Math.max(0.5, 1 / load));
       this.shrunkAtMs = nowMs;
     }
   }
