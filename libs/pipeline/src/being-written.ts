@@ -2,7 +2,7 @@ import type { HeldMessage } from './held-message';
 
 /**
  * The messages whose readings the shards are writing and rolling up. They share one wait, because
- * tens of thousands of suspended calls would take a sixth more CPU, in garbage collection.
+ * tens of thousands of suspended calls would keep the garbage collector busy.
  */
 export class BeingWritten {
   private done: HeldMessage[] = [];
@@ -19,7 +19,7 @@ export class BeingWritten {
     this.resume = undefined;
   };
 
-  /** Waits until some messages have nothing left to store, and hands each over once. */
+  /** Waits until some messages are wholly stored or spilled, and hands each over once. */
   async takeDone(): Promise<HeldMessage[]> {
     if (this.done.length === 0) await new Promise<void>((resolve) => (this.resume = resolve));
     return this.done.splice(0);

@@ -87,6 +87,7 @@ export class HeldMessage {
     this.resume = resume;
   }
 
+  /** The message may be looked at before this returns, so change it first. */
   wake(): void {
     const { resume } = this;
     this.resume = undefined;

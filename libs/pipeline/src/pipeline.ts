@@ -49,7 +49,7 @@ export interface PipelinePorts {
   readonly jobs?: Jobs;
 }
 
-/** A message's way from receipt to ack. `takeIn` and `finish` are the whole of it, in six steps. */
+/** A message's way from receipt to ack. `takeIn`, `finish` and `settle` are the whole of it. */
 export class Pipeline {
   decoder: Decoder;
   /** Each must be started. Until then its points wait in its bucket. */
