@@ -22,7 +22,7 @@ const UNREAD = Symbol('unread');
 /** It is a class because an object literal with a getter is many times slower to make. */
 class Input implements MappingInput<unknown> {
   readonly attributes: MappingInput['attributes'];
-  readonly #publishTimeMs: number;
+  readonly publishTime: string;
   #data: unknown = UNREAD;
 
   constructor(
@@ -30,11 +30,7 @@ class Input implements MappingInput<unknown> {
     { attributes, publishTimeMs }: RawMessage,
   ) {
     this.attributes = attributes;
-    this.#publishTimeMs = publishTimeMs;
-  }
-
-  get publishTime(): string {
-    return new Date(this.#publishTimeMs).toISOString();
+    this.publishTime = new Date(publishTimeMs).toISOString();
   }
 
   get data(): unknown {
