@@ -33,7 +33,9 @@ export function pastBlock(meters: number, days = 1): Block {
 export function valueOf(block: Block, meter: number, minute: number): number {
   const mixed = Math.imul(minute ^ Math.imul(meter + 1, 0x9e3779b1), 0x85ebca6b);
   const thousandths = 1 + ((Math.imul(mixed ^ (mixed >>> 15), 0xc2b2ae35) >>> 8) % 1999);
-  return (thousandths + (block.register ? 2000 * (minute - block.firstMinute) : 0)) / 1000;
+  // A register has run for a week, since a first step far above its level is checked as a surge.
+  const level = block.register ? 2000 * (minute - block.firstMinute + 7 * DAY) : 0;
+  return (thousandths + level) / 1000;
 }
 
 const timestamps = new Map<number, string>();

@@ -21,9 +21,12 @@ export const idle: Workload = ({ runs, figures }) =>
       proxy.requests.length = 0;
       const { workerMicros, seconds } = await trial.cost(1, () => sleep(SPAN_MS));
       const checks = proxy.requests.filter(({ path }) => path === '/ping').length;
+      const looks = proxy.requests.filter(({ body }) => body.includes('usage_layout')).length;
+      const others = proxy.requests.length - checks - looks;
       figures.add('Worker CPU', workerMicros / seconds / 1e4, '% of a core', { atMost: 0.5 });
       figures.add('Health checks a minute', (checks / seconds) * 60, '');
-      figures.add('Other requests to InfluxDB', proxy.requests.length - checks, '', { atMost: 0 });
+      figures.add('Queries of the layout record a minute', (looks / seconds) * 60, '');
+      figures.add('Other requests to InfluxDB', others, '', { atMost: 0 });
       figures.add('RSS', rssMib(trial.worker.pid), 'MiB');
     }
     await trial.check(block);

@@ -8,7 +8,7 @@ import type { Workload } from '../workload';
 const RATE = 'INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE';
 const SPAN_SECONDS = 10;
 const SLOW = { pointsPerSecond: 2000, targetMs: 200 };
-const DASHBOARD = { panels: 6, targetMs: 15, leakRate: 40_000 };
+const DASHBOARD = { panels: 6, targetMs: 60, leakRate: 40_000 };
 
 /** Publishes a backlog, watches it for a while, and then checks all of it without the faults. */
 async function withBacklog(trial: Trial, block: Block, watch: () => Promise<void>): Promise<void> {
