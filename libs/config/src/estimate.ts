@@ -12,7 +12,7 @@ const NO_FACTORS = { worker: 1, influx: 1 };
 /** This must match MemoryMax in deploy/sluice.service. */
 const UNIT_MEMORY_MIB = 768;
 /** What the two threads of a simple mapping add, by the benchmark's workload `mapping`. */
-const MAPPING_THREADS_MIB = 37;
+const MAPPING_THREADS_MIB = 50;
 
 export interface Workload {
   readonly meters: number;
