@@ -86,9 +86,8 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   figures.add('Faults', heaps.length, '');
   figures.add('Live points', pointsOf(live), '');
   figures.add(`Backfill points, ${DAY.toLocaleString('en')} to a message`, pointsOf(past), '');
-  figures.add('Heap after collection, third quarter', earlier, 'MiB');
   figures.add('Heap after collection, last quarter', last, 'MiB');
-  figures.add('Growth', growth, '%', { atMost: FLAT_WITHIN_PERCENT });
+  figures.add('Growth over the third quarter', growth, '%', { atMost: FLAT_WITHIN_PERCENT });
   figures.add('Peak RSS', peakRssMib(worker.pid), 'MiB');
   figures.add('Minutes and rollups lost', lost, '', { atMost: 0 });
   figures.add('Minutes and rollups wrong', wrong, '', { atMost: 0 });

@@ -29,7 +29,6 @@ export const backlog: Workload = async ({ longRuns, figures }) => {
       figures.add('Peak RSS, 1 million', first.mib, 'MiB', { atMost: 250 });
       figures.add('Peak RSS, 10 million', large.mib, 'MiB', { atMost: 250 });
       figures.add('Difference in RSS', (large.mib / first.mib - 1) * 100, '%', { within: 10 });
-      figures.add('Worker CPU, the first million after a start', first.micros, 'µs');
       figures.add('Worker CPU, 1 million', small.micros, 'µs');
       figures.add('Worker CPU, 10 million', large.micros, 'µs');
       const percentMore = (large.micros / small.micros - 1) * 100;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chartOf, type Flow } from '../chart';
 import { type Figures, percentile } from '../figures';
-import { cpuMicros, peakRssMib } from '../proc';
+import { cpuMicros } from '../proc';
 import { DAY, dayBody, pastBlock, pointsOf } from '../traffic';
 import { type Subject, Trial } from '../trial';
 import type { Workload } from '../workload';
@@ -77,7 +77,6 @@ async function measure(trial: Trial, figures: Figures): Promise<Flow> {
   const peakCpu = Math.max(...perSecond(looks, 'cpuSeconds')) * 100;
   figures.add(`${subject}: the query's p99`, percentile(latencies, 99), 'ms');
   figures.add(`${subject}: InfluxDB's CPU in its busiest second`, peakCpu, '% of a core');
-  figures.add(`${subject}: InfluxDB's peak RSS`, peakRssMib(rig.influx.pid), 'MiB');
   figures.add(`${subject}: all is stored in`, seconds, 's');
   await trial.check(block);
   return {

@@ -102,11 +102,9 @@ function addLoads(
     ['worker', 'workerMicros', 1.5],
   ] as const;
   for (const [name, key, atMost] of parts) {
-    figures.add(`${label}: ${name} CPU, no journal`, off[key], 'µs');
     figures.add(`${label}: ${name} CPU, journal`, on[key], 'µs');
     figures.add(`${label}: ${name} CPU, journal against none`, on[key] / off[key], '×', { atMost });
   }
-  figures.add(`${label}: peak RSS, no journal`, off.peakRssMib, 'MiB');
   figures.add(`${label}: peak RSS, journal`, on.peakRssMib, 'MiB', { atMost: targets.mib });
 }
 

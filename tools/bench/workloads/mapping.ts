@@ -30,7 +30,6 @@ export const mapping: Workload = async ({ runs, figures }) => {
         }));
       const own = await costWith();
       const mapped = await costWith(file);
-      figures.add(`${label}: worker CPU, own form`, own.workerMicros, 'µs');
       figures.add(`${label}: worker CPU, mapped`, mapped.workerMicros, 'µs');
       const ratio = mapped.workerMicros / own.workerMicros;
       figures.add(`${label}: mapped against own form`, ratio, '×', { atMost });

@@ -39,7 +39,6 @@ export const features: Workload = async (context) => {
   const variants: Record<string, Env> = {
     'No rollups': { ROLLUP_INTERVALS: 'none' },
     '5m': {},
-    '5m,1h': { ROLLUP_INTERVALS: '5m,1h' },
     '5m,1h,1d': { ROLLUP_INTERVALS: '5m,1h,1d' },
     '5m, a counter': { USAGE_FIELDS: 'usage:counter' },
     '5m, a register': { USAGE_FIELDS: 'usage:register' },
@@ -56,9 +55,7 @@ export const features: Workload = async (context) => {
 export const workers: Workload = async (context) => {
   const fleets = [
     { label: '1 worker', count: 1, shared: true },
-    { label: '2, partitioned', count: 2, shared: false },
     { label: '3, partitioned', count: 3, shared: false },
-    { label: '2, shared', count: 2, shared: true },
     { label: '3, shared', count: 3, shared: true },
   ];
   for (const { label, count, shared } of fleets) {

@@ -87,7 +87,7 @@ async function measure(
     throw new Error(`Sluice has ${lost} points and ${wrong} sums that are wrong or missing`);
   }
   add('points lost', (100 * lost) / points, '%');
-  add('5-minute sums wrong or missing', (100 * wrong * WINDOW_MINUTES) / points, '%');
+  add('wrong sums', (100 * wrong * WINDOW_MINUTES) / points, '%');
   return cost;
 }
 
