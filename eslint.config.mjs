@@ -17,7 +17,7 @@ const LAYERS = {
   influx: ['common', 'readings', 'config', 'leaky-bucket', 'storage'],
   pubsub: ['common', 'readings', 'config', 'pipeline'],
   sharding: ['common', 'readings', 'config', 'leaky-bucket', 'storage', 'influx'],
-  audit: [
+  usage: [
     'common',
     'readings',
     'config',
@@ -26,6 +26,17 @@ const LAYERS = {
     'rollup',
     'influx',
     'sharding',
+  ],
+  maintenance: [
+    'common',
+    'readings',
+    'config',
+    'leaky-bucket',
+    'storage',
+    'rollup',
+    'influx',
+    'sharding',
+    'usage',
   ],
   jobs: ['common', 'readings', 'config', 'pipeline', 'influx'],
   'dead-letters': [
@@ -36,7 +47,7 @@ const LAYERS = {
     'leaky-bucket',
     'pipeline',
     'pubsub',
-    'audit',
+    'usage',
   ],
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],

@@ -17,7 +17,9 @@ export function auditRollups(world: World): void {
         const [want, got] = [expected.get(start), stored?.get(start)];
         if (sameValues(want, got)) continue;
         const within = (place: { tier: number; key: string; minute: number }): boolean =>
-          place.key === key && place.tier <= tier && startOf(place.minute) === start;
+          place.key === key &&
+          (typeof place.tier !== 'number' || place.tier <= tier) &&
+          startOf(place.minute) === start;
         if (world.refusedRollup && within(world.refusedRollup)) continue;
         if (world.assumes('next-reading') && orphanedSteps(world).some(within)) {
           world.count('orphaned step');

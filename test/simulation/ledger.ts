@@ -1,4 +1,4 @@
-import { baseTierOf, HINT_TIER, tiersOf } from '#readings';
+import { baseTierOf, tiersOf, type Tier } from '#readings';
 import { windowStart } from './calendar';
 import type { Point } from './memory-database';
 import type { Request } from './memory-store';
@@ -23,7 +23,7 @@ export class Ledger {
   private readonly landings: Record<number, Map<string, Map<number, Landing[]>>> = {};
   /** By tier and series key: until when a write may still take effect. */
   private readonly busyUntilMs: Record<number, Map<string, number>> = {};
-  private readonly baseTier: number;
+  private readonly baseTier: Tier;
   /** By shard: the most by which any interval that ends at `atMs` exceeds rate × its length. */
   private readonly excess: { points: number; atMs: number }[] = [];
 
@@ -32,7 +32,7 @@ export class Ledger {
     private readonly complain: Complain,
   ) {
     this.baseTier = baseTierOf(scenario.settings.layout);
-    for (const tier of [HINT_TIER, ...tiersOf(scenario.settings.layout)]) {
+    for (const tier of ['hints', ...tiersOf(scenario.settings.layout)]) {
       this.landings[tier] = new Map();
       this.busyUntilMs[tier] = new Map();
     }
@@ -60,7 +60,7 @@ export class Ledger {
     }
   }
 
-  landed(tier: number, { key, minute, values }: Point): void {
+  landed(tier: Tier, { key, minute, values }: Point): void {
     let series = this.landings[tier].get(key);
     if (!series) this.landings[tier].set(key, (series = new Map<number, Landing[]>()));
     const landing = { order: ++this.order, values };
@@ -78,7 +78,7 @@ export class Ledger {
           order > since &&
           (values[field] === value || this.cameLater(point, field, values[field], since)),
       );
-      let tier = this.baseTier;
+      let tier = this.baseTier === 'journal' ? -1 : 0;
       while (landing && ++tier < tiers) {
         const below: number = landing.order;
         const start = windowStart(
@@ -92,7 +92,7 @@ export class Ledger {
     });
   }
 
-  private landingsOf(tier: number, key: string, minute: number): Landing[] {
+  private landingsOf(tier: Tier, key: string, minute: number): Landing[] {
     return this.landings[tier].get(key)?.get(minute) ?? [];
   }
 

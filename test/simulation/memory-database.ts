@@ -1,4 +1,4 @@
-import { HINT_TIER, type Rows } from '#readings';
+import { type Rows, type Tier } from '#readings';
 import type { RecentMarks, RegisterReading, Span } from '#storage';
 import { MemoryJournal } from './memory-journal';
 
@@ -13,7 +13,7 @@ export interface Point {
 /** What InfluxDB holds, shared by all workers. A point that is written again merges by field. */
 export class MemoryDatabase {
   journal = new MemoryJournal();
-  private tiers: Map<string, Map<number, number[]>>[] = [];
+  private tiers = new Map<Tier, Map<string, Map<number, number[]>>>();
   private readonly marks: { writer: string; count: number; atMs: number }[] = [];
 
   /** A node with marks of its own. Shards share no series, so their points can share a table. */
@@ -25,15 +25,16 @@ export class MemoryDatabase {
   }
 
   /** By series key, then by minute. */
-  tier(tier: number): Map<string, Map<number, number[]>> {
-    return (this.tiers[tier] ??= new Map());
+  tier(tier: Tier): Map<string, Map<number, number[]>> {
+    if (!this.tiers.has(tier)) this.tiers.set(tier, new Map());
+    return this.tiers.get(tier)!;
   }
 
-  get(tier: number, key: string, minute: number): number[] | undefined {
+  get(tier: Tier, key: string, minute: number): number[] | undefined {
     return this.tier(tier).get(key)?.get(minute);
   }
 
-  put(tier: number, { key, minute, values }: Point): void {
+  put(tier: Tier, { key, minute, values }: Point): void {
     let rows = this.tier(tier).get(key);
     if (!rows) this.tier(tier).set(key, (rows = new Map<number, number[]>()));
     const old = rows.get(minute);
@@ -43,7 +44,7 @@ export class MemoryDatabase {
     );
   }
 
-  rows(tier: number, { series, from, to }: Span): Rows {
+  rows(tier: Tier, { series, from, to }: Span): Rows {
     const rows = this.tier(tier).get(series.key);
     const answer: Rows = { minutes: [], values: [] };
     for (const minute of rows?.keys() ?? []) {
@@ -89,8 +90,7 @@ export class MemoryDatabase {
 
   /** As dropping the database and making it again. */
   clear(): void {
-    this.tiers.length = 0;
-    this.tier(HINT_TIER).clear();
+    this.tiers.clear();
     this.journal.series.clear();
     this.marks.length = 0;
   }

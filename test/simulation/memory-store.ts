@@ -1,5 +1,5 @@
 import type { Clock } from '#common';
-import { type Field, JOURNAL_TIER, type Rows, versionOf } from '#readings';
+import { type Field, type Rows, versionOf, type Tier } from '#readings';
 import {
   type Failure,
   type RecentMarks,
@@ -14,7 +14,7 @@ import { MemoryDatabase, type Point } from './memory-database';
 
 export interface Request {
   readonly kind: 'write' | 'read' | 'register' | 'mark' | 'look';
-  readonly tier: number;
+  readonly tier: Tier;
   readonly sentAtMs: number;
   /** Empty but for a write. */
   readonly points: readonly Point[];
@@ -40,7 +40,7 @@ const REFUSAL = { reason: 'point-refused', detail: 'the server refused a point' 
 export class MemoryStore implements Store {
   readonly requests: Request[] = [];
   fateOf: (request: Request) => Fate | undefined = () => undefined;
-  refuses: (tier: number, point: Point) => boolean = () => false;
+  refuses: (tier: Tier, point: Point) => boolean = () => false;
   /** A larger write is answered with 413. */
   mostPoints = Infinity;
   /** The length of the journal's slots, if there is one. */
@@ -49,7 +49,7 @@ export class MemoryStore implements Store {
   fields: readonly (Field | undefined)[] = [];
   /** By tier. */
   horizons: number[] = [];
-  onStored: ((tier: number, point: Point) => void) | undefined;
+  onStored: ((tier: Tier, point: Point) => void) | undefined;
   onReply: ((request: Request, reply: unknown) => void) | undefined;
 
   /** Replies come by `processClock`, so that a stalled or killed worker does not hear them. */
@@ -60,7 +60,7 @@ export class MemoryStore implements Store {
     private readonly processClock = clock,
   ) {}
 
-  write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
+  write(tier: Tier, slices: readonly Slice[]): Promise<WriteVerdict> {
     const points = pointsOf(slices);
     if (points.length === 0) return Promise.resolve(STORED);
     const effect = ({ takes }: Fate): WriteVerdict => {
@@ -70,7 +70,7 @@ export class MemoryStore implements Store {
         const refused = this.refuses(tier, point);
         if (refused) refusals++;
         if (takes ? !takes(point, refused) : refused) continue;
-        if (tier !== JOURNAL_TIER) this.database.put(tier, point);
+        if (tier !== 'journal') this.database.put(tier, point);
         else
           this.database.journal.put(
             point,
@@ -84,10 +84,10 @@ export class MemoryStore implements Store {
     return this.send('write', tier, points, [], effect);
   }
 
-  read(tier: number, spans: readonly Span[]): Promise<Rows[]> {
+  read(tier: Tier, spans: readonly Span[]): Promise<Rows[]> {
     return this.send('read', tier, [], spans, () =>
       spans.map((span) =>
-        tier === JOURNAL_TIER ? this.database.journal.rows(span) : this.database.rows(tier, span),
+        tier === 'journal' ? this.database.journal.rows(span) : this.database.rows(tier, span),
       ),
     );
   }
@@ -104,8 +104,8 @@ export class MemoryStore implements Store {
     );
   }
 
-  horizon(tier: number): Promise<number> {
-    return Promise.resolve(this.horizons[tier] ?? -Infinity);
+  horizon(tier: Tier): Promise<number> {
+    return Promise.resolve(this.horizons[Number(tier)] ?? -Infinity);
   }
 
   nowMs(): number {
@@ -126,7 +126,7 @@ export class MemoryStore implements Store {
 
   private send<T>(
     kind: Request['kind'],
-    tier: number,
+    tier: Tier,
     points: readonly Point[],
     spans: readonly Span[],
     effect: (fate: Fate) => T,

@@ -32,6 +32,6 @@ export function fateOf(dice: Dice, scenario: Scenario, { kind, tier }: Request):
     const failure = dice.pick(FAILURES);
     return { failure, replyMs, effectMs: some() ? effectMs : Infinity, takes: some };
   }
-  const late = isWrite && tier <= 0 && dice.chance(faults.lateReply);
+  const late = isWrite && (tier === 0 || tier === 'journal') && dice.chance(faults.lateReply);
   return { effectMs, replyMs: replyMs + (late ? dice.fraction() * 6000 : 0) };
 }

@@ -1,6 +1,6 @@
 import { LocalAllowance } from '#leaky-bucket';
 import { type Delivery, Pipeline } from '#pipeline';
-import { baseTierOf, createDecoder } from '#readings';
+import { baseTierOf, createDecoder, type Tier } from '#readings';
 import { windowStart } from './calendar';
 import { isPoisoned, Ledger } from './ledger';
 import type { Ending, Lease, Message, Stream } from './memory-broker';
@@ -41,7 +41,7 @@ export class Worker {
   /** By shard: the rollups of the latest batch, which begins at a first-tier write after a mark. */
   private readonly batches: { stored: Stored[]; marked: boolean }[] = [];
   private requests = 0;
-  private readonly baseTier: number;
+  private readonly baseTier: Tier;
 
   constructor(
     readonly name: string,
@@ -187,7 +187,7 @@ export class Worker {
     this.ledger.sent(request, shard, replyMs + settleMs);
     if (effectMs < Infinity)
       this.lastEffectAtMs = Math.max(this.lastEffectAtMs, sentAtMs + effectMs);
-    if (tier === this.baseTier + 1 && this.batches[shard].marked)
+    if (tier === (this.baseTier === 'journal' ? 0 : 1) && this.batches[shard].marked)
       this.batches[shard] = { stored: [], marked: false };
     for (const [message, holding] of tier === this.baseTier && !scenario.flood ? this.held : []) {
       holding.begun ||= world
@@ -199,7 +199,7 @@ export class Worker {
     return partial ? { ...fate, takes: () => dice.chance(0.6) } : fate;
   }
 
-  private refuses(tier: number, point: Point): boolean {
+  private refuses(tier: Tier, point: Point): boolean {
     if (tier === this.baseTier) return isPoisoned(point);
     const { refusedRollup: refused, scenario } = this.world;
     if (tier !== refused?.tier || point.key !== refused.key) return false;
@@ -207,13 +207,13 @@ export class Worker {
     return point.minute === windowStart(scenario.place, minutes, refused.minute);
   }
 
-  private landed(tier: number, point: Point, shard: number): void {
+  private landed(tier: Tier, point: Point, shard: number): void {
     const stored = { worker: this.name, tier, point, orphaned: false };
     if (this.clock.dead) this.orphan(stored);
     this.world.trace?.(`${this.name}'s point lands in tier ${tier}: ${show([point])}`);
     this.world.history.push(stored);
     this.ledger.landed(tier, point);
-    if (tier > this.baseTier) this.batches[shard].stored.push(stored);
+    if (tier !== this.baseTier && tier !== 'hints') this.batches[shard].stored.push(stored);
   }
 
   /** Upsets come while a request is out, or just after, since that is when they can do harm. */
@@ -261,7 +261,7 @@ export class Worker {
   /** A window that holds one of its messages' minutes is no orphan: the message comes again. */
   private orphan(stored: Stored): void {
     const { place, settings } = this.world.scenario;
-    if (stored.tier < 0) return;
+    if (typeof stored.tier !== 'number') return;
     const { minutes } = settings.layout.resolutions[stored.tier];
     const inside = ({ key, minute }: Point): boolean =>
       key === stored.point.key &&

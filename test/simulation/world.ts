@@ -32,7 +32,7 @@ export interface Violation {
 
 export interface Stored {
   readonly worker: string;
-  readonly tier: number;
+  readonly tier: Tier;
   readonly point: Point;
   /** It was in the batch that its worker died in, and in no window of that worker's messages. */
   orphaned: boolean;

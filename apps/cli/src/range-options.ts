@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Range } from '#audit';
+import type { Range } from '#usage';
 import { UsageError } from '#common';
 import { parseBoundary, type Zone } from '#readings';
 import { repeatable } from './command';

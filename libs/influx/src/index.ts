@@ -1,29 +1,29 @@
-export { targetsOf } from './access';
+export { targetsOf } from './admin/access';
 export {
   checkContinuousQueries,
   checkMappings,
   checkRetention,
   checkServer,
   checkWriteWindows,
-} from './check';
-export { InfluxClient } from './client';
-export { type Comparison, unstoredFields, type UnstoredFields } from './comparison';
-export { deleteDevices, deleteWhere, measurementToDelete } from './deletes';
-export { compareDeviceIds, countDevices, listDevices } from './devices';
-export { messageOf } from './errors';
-export type { Identity } from './identity';
+} from './admin/check';
+export { InfluxClient } from './http/client';
+export { type Comparison, unstoredFields, type UnstoredFields } from './admin/comparison';
+export { deleteDevices, deleteWhere, measurementToDelete } from './admin/deletes';
+export { compareDeviceIds, countDevices, listDevices } from './read/devices';
+export { messageOf } from './http/errors';
+export type { Identity } from './http/identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
-export { field, fromDevices, identifier, literal, measurementIn } from './influxql';
-export { escapeMeasurement, lineEncoder } from './lines';
+export { field, fromDevices, identifier, literal, measurementIn } from './read/influxql';
+export { escapeMeasurement, lineEncoder } from './write/lines';
 export type { InfluxNode } from './node';
-export { listPolicies, readPolicy } from './policy';
-export { readDevices, storedExtent, type StoredRun } from './reads';
-export { type Cell, parseResults, recordsOf, type ResultSeries } from './results';
+export { listPolicies, readPolicy } from './admin/policy';
+export { readDevices, storedExtent, type StoredRun } from './read/reads';
+export { type Cell, parseResults, recordsOf, type ResultSeries } from './http/results';
 export { RevisedRecord, type Revision } from './revised-record';
-export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './schema';
-export { setUpTarget } from './setup';
-export { type Target, targetOf } from './target';
-export { type JournalVersions, newestVersions, readJournal } from './journal';
+export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './read/schema';
+export { setUpTarget } from './admin/setup';
+export { type Target, targetOf } from './http/target';
+export { type JournalVersions, newestVersions, readJournal } from './read/journal';
 export {
   claimLayout,
   isPartlyBuilt,
@@ -49,4 +49,4 @@ export {
   LayoutRecords,
 } from './layout/record';
 export { canDelete, PauseWatch, withWritesPaused } from './pause';
-export { canSelectByTag, type PointSelection, Table } from './tables';
+export { canSelectByTag, type PointSelection, Table } from './admin/tables';

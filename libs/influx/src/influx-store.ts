@@ -3,14 +3,13 @@ import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import {
   hasComputedTiers,
-  HINT_TIER,
-  JOURNAL_TIER,
   type Layout,
   MS_PER_MINUTE,
   resolutionOf,
   type Rows,
   seriesKey,
   tiersOf,
+  type Tier,
 } from '#readings';
 import {
   hasValues,
@@ -22,21 +21,21 @@ import {
   StoreError,
   type WriteVerdict,
 } from '#storage';
-import { probeRead, targetsOf } from './access';
-import { InfluxClient } from './client';
-import { compareWithStored, type Comparison, typeOf } from './comparison';
-import { acceptsEmptyWrite, messageOf, type WriteFault, writeFaultOf } from './errors';
-import { Horizon } from './horizon';
-import { identify, type Identity } from './identity';
-import { literal, measurementIn } from './influxql';
-import { readJournalSpans } from './journal';
-import { escapeMeasurement, lineEncoder } from './lines';
+import { probeRead, targetsOf } from './admin/access';
+import { InfluxClient } from './http/client';
+import { compareWithStored, type Comparison, typeOf } from './admin/comparison';
+import { acceptsEmptyWrite, messageOf, type WriteFault, writeFaultOf } from './http/errors';
+import { Horizon } from './admin/horizon';
+import { identify, type Identity } from './http/identity';
+import { literal, measurementIn } from './read/influxql';
+import { readJournalSpans } from './read/journal';
+import { escapeMeasurement, lineEncoder } from './write/lines';
 import type { InfluxNode } from './node';
-import { readPolicy, shardStart } from './policy';
-import { readRegisters, readSpans } from './reads';
-import type { ResultSeries } from './results';
-import { fieldTypes } from './schema';
-import { type Target, targetOf } from './target';
+import { readPolicy, shardStart } from './admin/policy';
+import { readRegisters, readSpans } from './read/reads';
+import type { ResultSeries } from './http/results';
+import { fieldTypes } from './read/schema';
+import { type Target, targetOf } from './http/target';
 
 /** The writer group of a repair. It sees the marks of every group, and every group sees its own. */
 export const EVERY_GROUP = '*';
@@ -56,7 +55,7 @@ export class InfluxStore implements Store, InfluxNode {
   private readonly group: string;
   private readonly writer = randomBytes(8).toString('hex');
   private readonly tiers: Record<
-    number,
+    string,
     {
       readonly target: Target;
       readonly horizon: Horizon;
@@ -85,10 +84,10 @@ export class InfluxStore implements Store, InfluxNode {
     const rollups = rollupBucket
       ? bucketAt(targetOf(rollupBucket, 'INFLUXDB_ROLLUP_BUCKET'))
       : minutes;
-    for (const tier of [...tiersOf(this.layout), HINT_TIER]) {
+    for (const tier of [...tiersOf(this.layout), 'hints' as const]) {
       const encode = lineEncoder(resolutionOf(this.layout, tier));
       // Hints are kept as long as the rollups that they cast doubt on.
-      this.tiers[tier] = { ...(tier > 0 || tier === HINT_TIER ? rollups : minutes), encode };
+      this.tiers[tier] = { ...(tier === 0 || tier === 'journal' ? minutes : rollups), encode };
     }
   }
 
@@ -105,16 +104,16 @@ export class InfluxStore implements Store, InfluxNode {
     return this.client.nowMs();
   }
 
-  targetOf(tier: number): Target {
+  targetOf(tier: Tier): Target {
     return this.tiers[tier].target;
   }
 
-  async write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict> {
+  async write(tier: Tier, slices: readonly Slice[]): Promise<WriteVerdict> {
     const { target, encode } = this.tiers[tier];
     const { bytes, count } = encode(slices);
     if (count === 0) return { kind: 'stored' };
     try {
-      const reply = await this.client.write(target, bytes, tier === JOURNAL_TIER ? 'ns' : 's');
+      const reply = await this.client.write(target, bytes, tier === 'journal' ? 'ns' : 's');
       if (reply.status === 204) return { kind: 'stored' };
       if (reply.status === 413) return { kind: 'too-large' };
       const oneSeries = slices.every(({ run }) => run.series.key === slices[0].run.series.key);
@@ -127,8 +126,8 @@ export class InfluxStore implements Store, InfluxNode {
     }
   }
 
-  read(tier: number, spans: readonly Span[]): Promise<Rows[]> {
-    return tier === JOURNAL_TIER ? readJournalSpans(this, spans) : readSpans(this, tier, spans);
+  read(tier: Tier, spans: readonly Span[]): Promise<Rows[]> {
+    return tier === 'journal' ? readJournalSpans(this, spans) : readSpans(this, tier, spans);
   }
 
   readRegister(
@@ -139,7 +138,7 @@ export class InfluxStore implements Store, InfluxNode {
     return readRegisters(this, field, end, spans);
   }
 
-  horizon(tier: number): Promise<number> {
+  horizon(tier: Tier): Promise<number> {
     return this.tiers[tier].horizon.minute();
   }
 
@@ -213,7 +212,7 @@ export class InfluxStore implements Store, InfluxNode {
   }
 
   private async verdictOf(
-    tier: number,
+    tier: Tier,
     slices: readonly Slice[],
     { fault: { reason, detail }, all, expired, conflict }: WriteFault,
   ): Promise<WriteVerdict> {
@@ -240,7 +239,7 @@ export class InfluxStore implements Store, InfluxNode {
   }
 
   /** Whether a type conflict in this column will also refuse the points still to come. */
-  private async isBlocked(tier: number, index: number, oldestMinute: number): Promise<boolean> {
+  private async isBlocked(tier: Tier, index: number, oldestMinute: number): Promise<boolean> {
     const column = resolutionOf(this.layout, tier).columns[index];
     const types = (await fieldTypes(this, tier)).get(column.name);
     if (!types?.includes(typeOf(column))) return true;

@@ -4,12 +4,12 @@
 import { randomBytes } from 'node:crypto';
 import { type Clock, sleep } from '#common';
 import { StoreError, type WriteVerdict } from '#storage';
-import { flavourOf } from './identity';
-import { measurementIn } from './influxql';
-import { escapeMeasurement } from './lines';
+import { flavourOf } from './http/identity';
+import { measurementIn } from './read/influxql';
+import { escapeMeasurement } from './write/lines';
 import type { InfluxNode } from './node';
-import { recordsOf } from './results';
-import { prefixOf } from './schema';
+import { recordsOf } from './http/results';
+import { prefixOf } from './read/schema';
 
 /** A worker may start writes for this long after it has seen that there is no pause. */
 const TRUSTED_MS = 3000;

@@ -1,8 +1,8 @@
-import { MS_PER_MINUTE, seriesKey } from '#readings';
+import { MS_PER_MINUTE, seriesKey, type Tier } from '#readings';
 import type { InfluxStore } from './influx-store';
-import { identifier, literal, measurementIn } from './influxql';
-import { escapeMeasurement } from './lines';
-import { recordsOf } from './results';
+import { identifier, literal, measurementIn } from './read/influxql';
+import { escapeMeasurement } from './write/lines';
+import { recordsOf } from './http/results';
 
 const DAY_MINUTES = 1440;
 
@@ -20,7 +20,7 @@ export interface Revision {
 
 export interface RecordAddress {
   /** The record is kept in this tier's InfluxDB bucket. */
-  readonly tier: number;
+  readonly tier: Tier;
   readonly measurement: string;
   /** These tell apart the records that share a measurement. */
   readonly tags?: Readonly<Record<string, string>>;

@@ -4,16 +4,16 @@ export {
   isReservedKey,
   parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
-} from './attributes';
-export { isLargerThan } from './body-size';
-export { bytesOf, isMarkedGzip, parseJsonWithin } from './body';
-export { LIMITS } from './limits';
-export { MemoryBudget, spendOnJson } from './memory';
-export { createDecoder, decodeOne } from './decoder';
-export { type Fault, FAULT_REASONS, FaultError, type FaultReason } from './fault';
-export { MESSAGE_FORMATS } from './formats';
-export { isObject } from './formats/json';
-export { LineScanner } from './formats/line-scanner';
+} from './model/attributes';
+export { isLargerThan } from './decode/body-size';
+export { bytesOf, isMarkedGzip, parseJsonWithin } from './decode/body';
+export { LIMITS } from './model/limits';
+export { MemoryBudget, spendOnJson } from './decode/memory';
+export { createDecoder, decodeOne } from './decode/decoder';
+export { type Fault, FAULT_REASONS, FaultError, type FaultReason } from './model/fault';
+export { MESSAGE_FORMATS } from './decode/formats';
+export { isObject } from './decode/formats/json';
+export { LineScanner } from './decode/formats/line-scanner';
 export {
   type Aggregate,
   type Column,
@@ -24,18 +24,18 @@ export {
   type Layout,
   type LayoutOptions,
   type Resolution,
+  type Tier,
   ROLLUP_FUNCTIONS,
   type RollupFunction,
   baseTierOf,
   formatField,
   hasComputedTiers,
-  HINT_TIER,
   isRegister,
   readsZero,
   resolutionOf,
   rollupShapeOf,
   tiersOf,
-} from './layout';
+} from './model/layout';
 export {
   type Decoded,
   type Decoder,
@@ -45,15 +45,15 @@ export {
   type Mapper,
   type MappingLane,
   type RawMessage,
-} from './message';
+} from './decode/message';
 export { formatMinute, parseBoundary } from './time/boundary';
-export { printable, quote } from './quote';
-export { NOTHING } from './collector';
-export { isSampled } from './sample';
-export { secondValueVerdict } from './run-builder';
-export { UNSTORABLE } from './series-namer';
+export { printable, quote } from './model/quote';
+export { NOTHING } from './decode/collector';
+export { isSampled } from './decode/sample';
+export { secondValueVerdict } from './decode/run-builder';
+export { UNSTORABLE } from './decode/series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
-export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './series';
+export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './model/series';
 export {
   closingInstantsOf,
   markedInstantsOf,
@@ -73,6 +73,7 @@ export {
   toRowValue,
   type Value,
   valueAdvice,
-} from './value';
-export { foldMinute } from './fold';
-export { JOURNAL_TIER, publishTimeOf, versionOf } from './journal';
+} from './model/value';
+export { foldMinute } from './model/fold';
+export { publishTimeOf, versionOf } from './model/journal';
+export { EVENT_KINDS, type EventKind, type MeterEvent } from './model/event';

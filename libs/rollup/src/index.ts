@@ -1,12 +1,12 @@
-export { type Booking, bookRegisters, contextOf, type Hint } from './booking';
+export { type Booking, bookRegisters, contextOf, type Hint } from './compute/booking';
 export {
   METER_EVENT_KINDS,
   type MeterEvent,
   type MeterEventCounts,
   type MeterEventKind,
-} from './meter-event';
-export { Cache } from './cache';
-export { rollUp } from './functions';
+} from './compute/meter-event';
+export { Cache } from './cache/cache';
+export { rollUp } from './compute/functions';
 export {
   type PreviousReadings,
   readingsBefore,
@@ -14,8 +14,8 @@ export {
   registerFields,
   type Steps,
   type WindowRows,
-} from './registers';
-export { RollupBatcher } from './rollup-batcher';
-export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './rollup-writer';
-export { Touched } from './touched';
-export { minutesOfJournal } from './journal-rows';
+} from './compute/registers';
+export { RollupBatcher } from './write/rollup-batcher';
+export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './write/rollup-writer';
+export { Touched } from './compute/touched';
+export { minutesOfJournal } from './cache/journal-rows';

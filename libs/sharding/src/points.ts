@@ -56,7 +56,7 @@ export function viewOf(
   return {
     client: store.client,
     layout: { ...store.layout, resolutions },
-    targetOf: (index) => ({ ...store.targetOf(tables[index].tier), ...change }),
+    targetOf: (index) => ({ ...store.targetOf(tables[Number(index)].tier), ...change }),
   };
 }
 

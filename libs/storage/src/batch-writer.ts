@@ -2,12 +2,12 @@ import { sleep } from '#common';
 import {
   type Fault,
   formatMinute,
-  JOURNAL_TIER,
   type Layout,
   lowerBound,
   resolutionOf,
   type Run,
   Windows,
+  type Tier,
 } from '#readings';
 import type { Connection } from './connection';
 import { CommonColumns } from './common-columns';
@@ -33,7 +33,7 @@ export interface WriteObserver {
   /** How often the cache was dropped. It must not learn from a write sent before a drop. */
   readonly drops: number;
   recordWrite(
-    tier: number,
+    tier: Tier,
     slices: readonly Slice[],
     confirmed: boolean,
     dropsWhenSent: number,
@@ -81,7 +81,7 @@ export class BatchWriter {
   private tooLarge = { points: Infinity, atMs: -Infinity };
 
   constructor(
-    private readonly tier: number,
+    private readonly tier: Tier,
     private readonly options: BatchWriterOptions,
   ) {
     const { layout } = options;
@@ -89,7 +89,7 @@ export class BatchWriter {
     const above = layout.resolutions.at(1);
     this.purpose = measurement;
     this.width = columns.length;
-    const holdsReadings = tier === 0 || tier === JOURNAL_TIER;
+    const holdsReadings = tier === 0 || tier === 'journal';
     this.windowsAbove =
       holdsReadings && above ? new Windows(above.minutes, layout.zone) : undefined;
     this.commonColumns = new CommonColumns(this.width);

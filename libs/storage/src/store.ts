@@ -1,5 +1,5 @@
 import { SluiceError } from '#common';
-import type { Fault, Rows, Run, Series } from '#readings';
+import type { Fault, Rows, Run, Series, Tier } from '#readings';
 
 /** Rows `from` up to `to` of a run. */
 export interface Slice {
@@ -71,12 +71,12 @@ export interface RecentMarks {
  */
 export interface Store {
   /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
-  write(tier: number, slices: readonly Slice[]): Promise<WriteVerdict>;
+  write(tier: Tier, slices: readonly Slice[]): Promise<WriteVerdict>;
   /**
    * All the rows of each span. It rejects rather than give only some. A row of the journal is a
    * slot: the newest value of each field, and then each one's version, or -1 if it has none.
    */
-  read(tier: number, spans: readonly Span[]): Promise<Rows[]>;
+  read(tier: Tier, spans: readonly Span[]): Promise<Rows[]>;
   /** In each span of minutes, a register's first or last reading: see `readsZero`. */
   readRegister(
     field: number,
@@ -84,7 +84,7 @@ export interface Store {
     spans: readonly Span[],
   ): Promise<(RegisterReading | undefined)[]>;
   /** The oldest minute that retention still keeps, or -Infinity if unknown. Never rejects. */
-  horizon(tier: number): Promise<number>;
+  horizon(tier: Tier): Promise<number>;
   /** Waits out whatever would hold a write back, such as a pause for a delete. Never rejects. */
   whenWritable?(): Promise<void>;
   /** The time by the server's clock, which may not be this host's. */

@@ -1,5 +1,4 @@
 import { InfluxStore } from '#influx';
-import { JOURNAL_TIER } from '#readings';
 import { runSluice } from '../../support';
 import {
   DAY,
@@ -27,7 +26,7 @@ async function journal(env: Env, versions: Version[]) {
     const publishedAtMs = (T * 60 + published) * 1000;
     return { run: { series, minutes: [T + at / 60], values, publishedAtMs }, from: 0, to: 1 };
   });
-  expect(await store.write(JOURNAL_TIER, slices)).toEqual({ kind: 'stored' });
+  expect(await store.write('journal', slices)).toEqual({ kind: 'stored' });
   store.close();
 }
 

@@ -1,4 +1,4 @@
-import { deletePoints, type Found, VERIFY_SETTINGS } from '#audit';
+import { deletePoints, type Found, VERIFY_SETTINGS } from '#maintenance';
 import { counted } from '#common';
 import { shardsOf } from '#config';
 import { printable } from '#readings';

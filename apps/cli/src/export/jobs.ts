@@ -1,4 +1,4 @@
-import type { ShardReader } from '#audit';
+import type { ShardReader } from '#usage';
 import { counted } from '#common';
 import { InfluxJobStore, JobBoard } from '#jobs';
 import { quote } from '#readings';

@@ -7,14 +7,13 @@ import {
   rowAt,
   silentDevicesOf,
   versionsOf,
-} from '#audit';
+} from '#usage';
 import { counted, SluiceError } from '#common';
 import type { StoredRun } from '#influx';
 import {
   type Column,
   formatMinute,
   fromRowValue,
-  JOURNAL_TIER,
   MS_PER_MINUTE,
   printable,
   resolutionOf,
@@ -86,7 +85,7 @@ export async function listVersions(listing: Listing): Promise<void> {
       ]),
     );
   }
-  const nothing = `${resolutionOf(layout, JOURNAL_TIER).measurement} holds nothing in this range`;
+  const nothing = `${resolutionOf(layout, 'journal').measurement} holds nothing in this range`;
   if (only && absent.count > 0) warn(`${nothing} for ${absent.text}`);
   else if (!table.begun) warn(nothing);
   await table.end();

@@ -1,6 +1,6 @@
 import { UsageError } from '#common';
 import { parseDuration } from '#config';
-import { JOURNAL_TIER, type Layout, MINUTES_PER_DAY, printable } from '#readings';
+import { type Layout, MINUTES_PER_DAY, printable } from '#readings';
 import type { RangeOptions } from '../range-options';
 
 export interface ExportOptions extends RangeOptions {
@@ -17,7 +17,7 @@ export interface ExportOptions extends RangeOptions {
 export function tierOf(
   { resolution, totals, gaps, silent }: ExportOptions,
   { resolutions, journal }: Layout,
-): number | undefined {
+): number | 'journal' | undefined {
   if (resolution === undefined) return undefined;
   if (resolution === 'journal') {
     if (!journal) {
@@ -25,7 +25,7 @@ export function tierOf(
         '--resolution journal needs JOURNAL, which is off; set it as the workers have it',
       );
     }
-    if (!totals && !gaps && !silent) return JOURNAL_TIER;
+    if (!totals && !gaps && !silent) return 'journal';
     throw new UsageError(
       '--resolution journal lists versions, which are not added up; leave it out',
     );

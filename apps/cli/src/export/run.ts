@@ -7,7 +7,7 @@ import {
   hasPartialLayout,
   storedTagKeys,
   withShards,
-} from '#audit';
+} from '#usage';
 import { SluiceError, UsageError } from '#common';
 import {
   INFLUX_SETTINGS,
@@ -18,7 +18,6 @@ import {
   loadSettings,
   type Settings,
 } from '#config';
-import { JOURNAL_TIER } from '#readings';
 import { settingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
@@ -50,11 +49,11 @@ export async function exportTo(
   const layout = layoutOf(settings);
   const range = rangeOf(options, layout.zone);
   const [tier, intervalMinutes] = [tierOf(options, layout), intervalOf(options)];
-  const listStored = tier === JOURNAL_TIER ? listVersions : listPoints;
+  const listStored = tier === 'journal' ? listVersions : listPoints;
   const list = totals ? listTotals : gaps ? listGaps : silent ? listSilent : listStored;
 
   await withShards(settings, async (readers) => {
-    const mayReadRollups = tier === undefined ? totals || gaps : tier > 0;
+    const mayReadRollups = tier === undefined ? totals || gaps : tier !== 'journal' && tier > 0;
     for (const warning of await checkFields(readers, mayReadRollups)) out.warn(warning);
     const mismatches = await checkLayout(readers, settings);
     for (const warning of mismatches) out.warn(warning);
@@ -64,7 +63,16 @@ export async function exportTo(
     if (mayReadRollups && (await hasPartialLayout(readers, settings))) out.warn(PARTIAL);
     if (totals && (await warnOfJobs(readers, out.warn))) doubts.push('a job is unfinished');
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
-    const query = { readers, layout, range, only, tier, intervalMinutes, tagKeys, horizons };
+    const query = {
+      readers,
+      layout,
+      range,
+      only,
+      tier: tier === 'journal' ? undefined : tier,
+      intervalMinutes,
+      tagKeys,
+      horizons,
+    };
     // On a terminal the rows themselves show the progress.
     const progress = out.rows.isTTY ? undefined : new Progress(await countDevices(readers, query));
     await list({

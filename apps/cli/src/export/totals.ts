@@ -1,4 +1,4 @@
-import { type DeviceTotals, Groups, rounded, type Row, samplesOf, totalsOf } from '#audit';
+import { type DeviceTotals, Groups, rounded, type Row, samplesOf, totalsOf } from '#usage';
 import { counted, SluiceError } from '#common';
 import { formatMinute, fromRowValue } from '#readings';
 import { SeriesColumns } from './columns';

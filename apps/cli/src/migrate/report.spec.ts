@@ -1,4 +1,4 @@
-import type { MigrationPlan } from '#audit';
+import type { MigrationPlan } from '#maintenance';
 import { describePlan } from './report';
 
 test.each([

@@ -1,4 +1,10 @@
-import type { LeftReason, LeftWindows, MigrationPlan, MovedField, RebuildSummary } from '#audit';
+import type {
+  LeftReason,
+  LeftWindows,
+  MigrationPlan,
+  MovedField,
+  RebuildSummary,
+} from '#maintenance';
 import { counted, grouped } from '#common';
 import { describeChange } from '#influx';
 import { formatMinute, printable, type Zone } from '#readings';

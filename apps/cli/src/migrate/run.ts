@@ -1,4 +1,4 @@
-import { migrate, VERIFY_SETTINGS } from '#audit';
+import { migrate, VERIFY_SETTINGS } from '#maintenance';
 import { counted } from '#common';
 import { settingsFor } from '../command';
 import { warn, write } from '../output';

@@ -1,10 +1,5 @@
-import {
-  describeOtherFunctions,
-  type Finding,
-  FINDING_KINDS,
-  type Range,
-  type VerifySummary,
-} from '#audit';
+import { type Finding, FINDING_KINDS, type VerifySummary } from '#maintenance';
+import { describeOtherFunctions, type Range } from '#usage';
 import { counted, grouped } from '#common';
 import { formatMinute, type Layout, printable } from '#readings';
 import type { RangeOptions } from '../range-options';

@@ -1,16 +1,11 @@
 import {
-  checkFields,
-  checkLayout,
-  recordLayout,
   checkRepairIsSafe,
-  countDevices,
   Verifier,
   VERIFY_SETTINGS,
   type VerifyJob,
   VerifySummary,
-  widened,
-  withShards,
-} from '#audit';
+} from '#maintenance';
+import { checkFields, checkLayout, recordLayout, countDevices, widened, withShards } from '#usage';
 import { counted, SluiceError } from '#common';
 import { layoutOf } from '#config';
 import { settingsFor } from '../command';

@@ -1,13 +1,5 @@
-import {
-  describeEvent,
-  figure,
-  type Finding,
-  type FindingKind,
-  isAboutWindow,
-  isEqual,
-  type Row,
-  type WindowFinding,
-} from '#audit';
+import { type Finding, type FindingKind, isAboutWindow, type WindowFinding } from '#maintenance';
+import { describeEvent, figure, isEqual, type Row } from '#usage';
 import { formatMinute, fromRowValue, type Layout, printable, tagsOf, type Value } from '#readings';
 
 /** What the summary calls each kind, and what to do about it. */

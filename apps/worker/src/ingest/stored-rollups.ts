@@ -37,7 +37,8 @@ export class StoredRollups {
   watch(store: Store): Store {
     const write: Store['write'] = async (tier, slices) => {
       const verdict = await store.write(tier, slices);
-      if (tier > 0 && verdict.kind === 'stored') this.tell(rollupsOf(this.layout, tier, slices));
+      if (typeof tier === 'number' && tier > 0 && verdict.kind === 'stored')
+        this.tell(rollupsOf(this.layout, tier, slices));
       return verdict;
     };
     return new Proxy(store, {

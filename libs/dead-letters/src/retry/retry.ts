@@ -1,4 +1,4 @@
-import type { ShardReader } from '#audit';
+import type { ShardReader } from '#usage';
 import { SluiceError, UsageError } from '#common';
 import {
   decoderOptionsOf,
@@ -87,7 +87,7 @@ export async function retryDeadLetters(
       : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
 
   // The worker uses this library too, and should not have to load the auditing code.
-  const { withShards } = await import('#audit');
+  const { withShards } = await import('#usage');
   return withShards(settings, async (readers) => {
     for (const reader of readers) await onConnected(reader);
     const retrier = new Retrier({

@@ -1,5 +1,5 @@
-import type { ShardReader } from '#audit';
-import { JOURNAL_TIER, type Rows, type Run } from '#readings';
+import type { ShardReader } from '#usage';
+import { type Rows, type Run, type Tier } from '#readings';
 
 /** A piece of a run is read as one span and sent as one message, so it is short and has no long gap. */
 const PIECE_ROWS = 1440;
@@ -65,11 +65,11 @@ export async function readStored(
         from: Math.floor(run.minutes[0]),
         to: endOf(run),
       }));
-      const read = (tier: number): Promise<Rows[]> =>
+      const read = (tier: Tier): Promise<Rows[]> =>
         reader.paced(spans.length, () => reader.store.read(tier, spans));
       // The journal is written first and read last, so a minute that was built from it is never seen without it.
       const minutes = await read(0);
-      const slots = journal && (await read(JOURNAL_TIER));
+      const slots = journal && (await read('journal'));
       request.forEach((piece, index) =>
         found.set(piece, { minutes: minutes[index], journal: slots?.[index] ?? NO_ROWS }),
       );

@@ -1,8 +1,8 @@
 // What the stored points say of the settings, for a database that has no layout record.
 import { formatMinute, Windows } from '#readings';
-import { field, measurementOf } from '../influxql';
+import { field, measurementOf } from '../read/influxql';
 import type { InfluxNode } from '../node';
-import { hasPoints } from '../schema';
+import { hasPoints } from '../read/schema';
 
 const SAMPLED_SERIES = 5;
 /** Days are the likeliest to move, and two zones may agree for half of the year. */

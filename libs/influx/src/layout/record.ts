@@ -1,9 +1,10 @@
+import type { Tier } from '#readings';
 import { z } from 'zod';
-import { jsonIn } from '../errors';
+import { jsonIn } from '../http/errors';
 import type { InfluxStore } from '../influx-store';
-import { measurementIn } from '../influxql';
+import { measurementIn } from '../read/influxql';
 import { RevisedRecord, type Revision } from '../revised-record';
-import { prefixOf } from '../schema';
+import { prefixOf } from '../read/schema';
 import type { RecordedLayout } from './changes';
 
 /** A worker may roll up for this long after it has read the record, so a migration waits as long. */
@@ -34,7 +35,7 @@ const LAYOUT: z.ZodType<RecordedLayout> = z.object({
 export class LayoutRecords {
   readonly measurement: string;
   /** The records lie beside the rollups, which are kept at least as long as the minutes. */
-  private readonly tier: number;
+  private readonly tier: Tier;
 
   constructor(readonly store: InfluxStore) {
     this.measurement = `${prefixOf(store)}_layout`;

@@ -1,5 +1,5 @@
-import type { Fault } from '../fault';
-import { quote } from '../quote';
+import type { Fault } from '../model/fault';
+import { quote } from '../model/quote';
 import { markedInstantsOf, type TimestampMarks } from './marks';
 import {
   dayMs,

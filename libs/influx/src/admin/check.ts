@@ -1,0 +1,204 @@
+// The InfluxDB part of `sluice check`.
+import { hasComputedTiers } from '#readings';
+import { isMissing, targetsOf } from './access';
+import { unstoredFields } from './comparison';
+import { countDevices } from '../read/devices';
+import { EVERY_GROUP, type InfluxStore } from '../influx-store';
+import { identifier, literal, measurementIn } from '../read/influxql';
+import type { InfluxNode } from '../node';
+import { listPolicies, readPolicy } from './policy';
+import { recordsOf } from '../http/results';
+
+/** Takes what is found about one server. */
+interface CheckReport {
+  add(status: 'ok' | 'warning' | 'unknown' | 'failed', ...details: readonly string[]): void;
+  /** Runs `check`, and reports that `question` stays open if it throws. */
+  ask(question: string, check: () => Promise<void>): Promise<void>;
+}
+
+/** The default of `max-values-per-tag` on 1.x. */
+const DEVICE_CAP = 100_000;
+const NEAR_CAP = 0.8;
+/** Marks are looked at this far back, to find workers that run side by side. */
+const RECENT_MINUTES = 10;
+
+/** Rejects when the server cannot be used at all. `checkPlacement` gives a problem, if any. */
+export async function checkServer(
+  store: InfluxStore,
+  report: CheckReport,
+  checkPlacement: () => Promise<string | undefined>,
+): Promise<void> {
+  const rollups = store.layout.resolutions.length > 1;
+  const computes = hasComputedTiers(store.layout);
+  const { version, flavour, rollupsUnsafe } = await store.identify();
+  report.add('ok', `Connected to ${store.client.url}, version ${version}`);
+  if (computes && rollupsUnsafe) report.add('failed', rollupsUnsafe);
+  if (store.clockProblem) report.add('warning', store.clockProblem);
+
+  // A missing mapping comes first, since it makes an InfluxDB bucket that exists look missing.
+  const unmapped = flavour === '2.x' || flavour === 'cloud' ? await checkMappings(store) : [];
+  report.add('failed', ...unmapped);
+  if (unmapped.length > 0) return;
+  await store.checkAccess();
+  const names = targetsOf(store).map(({ name }) => name);
+  report.add('ok', `May ${computes ? 'write and read' : 'write'} ${names.join(' and ')}`);
+
+  const warnOf = (problems: readonly string[], fine: string): void => {
+    if (problems.length === 0) report.add('ok', fine);
+    else report.add('warning', ...problems);
+  };
+  await report.ask('whether the settings fit', () => checkFit(store, report));
+  await report.ask('where devices are placed', async () => {
+    const problem = await checkPlacement();
+    report.add(problem ? 'failed' : 'ok', problem ?? 'The shard list fits what it holds');
+  });
+  if (rollups && !store.layout.journal) {
+    await report.ask('whether there is a second writer', async () => {
+      report.add('warning', ...(await checkWriters(store)));
+    });
+  }
+  if (names.length > 1) {
+    await report.ask('how long rollups are kept', async () => {
+      warnOf(await checkRetention(store), 'Rollups last as long as minutes');
+    });
+  }
+  if (flavour !== '1.x' && flavour !== 'unknown') return;
+  await report.ask('which times may be written', async () => {
+    report.add('warning', ...(await checkWriteWindows(store)));
+  });
+  if (rollups) {
+    await report.ask('whether a continuous query writes rollups', async () => {
+      warnOf(await checkContinuousQueries(store), 'No continuous query writes rollups');
+    });
+  }
+  await report.ask('the number of devices', async () => {
+    const devices = await countDevices(store);
+    const problem = `${devices} devices are stored, and by default InfluxDB 1.x refuses new ones past ${DEVICE_CAP}. Set max-values-per-tag = 0 in its configuration, or add a shard`;
+    warnOf(devices < DEVICE_CAP * NEAR_CAP ? [] : [problem], `Devices stored: ${devices}`);
+  });
+}
+
+async function checkFit(store: InfluxStore, report: CheckReport): Promise<void> {
+  const { problems, skipped } = await store.compareWithStored();
+  if (skipped !== undefined) {
+    report.add('unknown', `Cannot tell whether the settings fit: ${skipped}`);
+    return;
+  }
+  report.add('failed', ...problems);
+  const unstored = await unstoredFields(store);
+  report.add('warning', ...unstored.map(({ detail }) => detail));
+  if (problems.length + unstored.length > 0) return;
+  report.add(
+    'ok',
+    'The device tag and the names and types of the fields fit what is stored. `sluice verify` compares the functions and TIME_ZONE',
+  );
+}
+
+/** Workers of one group whose marks overlap in time. Those of a restarted worker do not. */
+async function checkWriters(node: InfluxNode): Promise<string[]> {
+  const target = node.targetOf(0);
+  const recent = `FROM ${measurementIn(target, node.layout.marksMeasurement)} WHERE time > now() - ${RECENT_MINUTES}m AND "group"!=${literal(EVERY_GROUP)} GROUP BY "group","writer"`;
+  const ends = await node.client.query(target, [
+    `SELECT first("count") ${recent}`,
+    `SELECT last("count") ${recent}`,
+  ]);
+  const writers = new Map<string, { group: string; from: number; to: number }>();
+  for (const { tags = {}, values = [] } of ends.flat()) {
+    const time = Number(values[0][0]);
+    const from = writers.get(tags.writer)?.from ?? time;
+    writers.set(tags.writer, { group: tags.group, from, to: time });
+  }
+  const all = [...writers.values()];
+  const overlap = all.some((a) =>
+    all.some((b) => a !== b && a.group === b.group && a.from < b.to && b.from < a.to),
+  );
+  if (!overlap) return [];
+  return [
+    `Several workers wrote side by side in the last ${RECENT_MINUTES} minutes, so an older reading can replace its correction. Stop them all, and set JOURNAL=1m`,
+  ];
+}
+
+const NAME = String.raw`"(?:[^"\\]|\\.)*"|[^\s."]*`;
+const INTO = RegExp(
+  String.raw` INTO (?:(${NAME})\.(?=(?:${NAME})\.))?(?:(${NAME})\.)?(${NAME}) FROM (.*)`,
+);
+
+const unquote = (name = ''): string => name.replace(/^"|"$/g, '').replace(/\\(.)/g, '$1');
+
+/** The continuous queries that write into a rollup measurement. Only 1.x has any. */
+export async function checkContinuousQueries(node: InfluxNode): Promise<string[]> {
+  const rollups = node.layout.resolutions.slice(1).map(({ measurement }) => measurement);
+  const target = node.targetOf(1);
+  const [databases] = await node.client.query(target, ['SHOW CONTINUOUS QUERIES']);
+  const policies = await listPolicies(node.client, target);
+  const defaultRp = String(policies.find((row) => row.default)?.name);
+  return databases.flatMap((database) =>
+    recordsOf([database]).flatMap(({ name, query }) => {
+      const [, db, rp, into, source = ''] = INTO.exec(String(query)) ?? [];
+      if ((unquote(db) || database.name) !== target.db) return [];
+      if ((unquote(rp) || defaultRp) !== (target.rp ?? defaultRp)) return [];
+      // :MEASUREMENT stands for the name of each measurement that is read.
+      const hit = rollups.find((rollup) =>
+        into === ':MEASUREMENT' ? source.includes(rollup) : unquote(into) === rollup,
+      );
+      if (hit === undefined) return [];
+      return `The continuous query ${String(name)} writes into ${hit}, and will overwrite exact rollups. Remove it with: DROP CONTINUOUS QUERY ${identifier(String(name))} ON ${identifier(database.name ?? '')}`;
+    }),
+  );
+}
+
+function duration(minutes: number): string {
+  if (minutes === Infinity) return 'ever';
+  if (minutes % 60 !== 0) return `${minutes}m`;
+  return minutes % 1440 === 0 ? `${minutes / 1440}d` : `${minutes / 60}h`;
+}
+
+/** Whether rollups expire before their minutes do. */
+export async function checkRetention(node: InfluxNode): Promise<string[]> {
+  const targets = targetsOf(node);
+  if (targets.length === 1) return [];
+  const [minutes, rollups] = await Promise.all(
+    targets.map(async (target) => {
+      const policy = await readPolicy(node.client, target);
+      if (policy) return policy.keepMinutes;
+      const detail = `does not tell the retention of ${target.name}`;
+      throw node.client.error({ kind: 'misconfigured', detail });
+    }),
+  );
+  if (rollups >= minutes) return [];
+  return [
+    `${targets[1].name} keeps rollups for ${duration(rollups)}, but ${targets[0].name} keeps minutes for ${duration(minutes)}, so a late reading can be stored and its rollup refused. Lengthen the retention of ${targets[1].name}, or change INFLUXDB_ROLLUP_BUCKET`,
+  ];
+}
+
+/** The FUTURE LIMIT and PAST LIMIT of 1.12, each of which dead-letters readings. */
+export async function checkWriteWindows(node: InfluxNode): Promise<string[]> {
+  const problems: string[] = [];
+  for (const target of targetsOf(node)) {
+    const { pastLimitMinutes: past, futureLimitMinutes: future } =
+      (await readPolicy(node.client, target)) ?? {};
+    if (past) {
+      problems.push(
+        `${target.name} has a PAST LIMIT of ${duration(past)}, so it refuses older readings, and the rollup of any window that began before then. Widen the limit unless that is meant`,
+      );
+    }
+    if (future) {
+      problems.push(
+        `${target.name} has a FUTURE LIMIT of ${duration(future)}, so it refuses the readings of a device whose clock is further ahead. Widen the limit unless that is meant`,
+      );
+    }
+  }
+  return problems;
+}
+
+/** The InfluxDB buckets that `/write` and `/query` cannot find on 2.x. */
+export async function checkMappings(node: InfluxNode): Promise<string[]> {
+  const problems: string[] = [];
+  for (const target of targetsOf(node)) {
+    if (!(await isMissing(node.client, target))) continue;
+    problems.push(
+      `${target.setting} (${target.name}) is no bucket or DBRP mapping that the token may use. Create it with \`sluice setup\`, or map a bucket with: influx v1 dbrp create --db ${target.db} --rp ${target.rp ?? 'autogen --default'} --bucket-id BUCKET_ID`,
+    );
+  }
+  return problems;
+}

@@ -1,0 +1,187 @@
+import {
+  type Column,
+  type Field,
+  formatField,
+  hasComputedTiers,
+  type Journal,
+  rollupShapeOf,
+} from '#readings';
+import { StoreError } from '#storage';
+import type { InfluxNode } from '../node';
+import { type FieldTypes, fieldTypes, hasPoints, tagKeys } from '../read/schema';
+
+export interface Comparison {
+  /** Why writing would split every series or be refused, each with the settings that would fit. */
+  readonly problems: string[];
+  /** Why nothing could be compared. Without rollups, the credentials need no right to read. */
+  readonly skipped?: string;
+}
+
+/** InfluxDB's names for the types that a field can have. */
+const TYPES = {
+  float: { int: false, type: undefined },
+  integer: { int: true, type: undefined },
+  string: { int: false, type: 'text' },
+  boolean: { int: false, type: 'bool' },
+} as const;
+
+export function typeOf({ int, type }: Column): string {
+  if (type) return type === 'text' ? 'string' : 'boolean';
+  return int ? 'integer' : 'float';
+}
+
+/** The field in each type that its functions allow. */
+const retyped = (given: Field): Field[] =>
+  Object.values(TYPES)
+    .filter(({ type }) => !type || (given.fn === 'last' && !given.further))
+    .map((type) => ({ ...given, ...type }));
+
+const fits = (column: Column, types: FieldTypes): boolean =>
+  types.get(column.name)?.includes(typeOf(column)) ?? true;
+
+function elsewhere({ layout }: InfluxNode, tier: number): string {
+  const pairs = layout.resolutions.map(
+    ({ name, measurement }, index) => `${name}=${measurement}${index === tier ? '_new' : ''}`,
+  );
+  return `MEASUREMENT_NAMES=${pairs.join(',')}`;
+}
+
+async function tagProblem(node: InfluxNode, tier: number): Promise<string | undefined> {
+  const { deviceTag, resolutions } = node.layout;
+  const keys = await tagKeys(node, tier);
+  if (keys.includes(deviceTag)) return undefined;
+  // Field keys outlive deleted points.
+  if (keys.length === 0 && !(await hasPoints(node, tier))) return undefined;
+  const likely = keys.filter((key) => /device|meter|sensor|serial|id$/i.test(key));
+  const choices = (likely.length > 0 ? likely : keys).map((key) => `DEVICE_TAG=${key}`);
+  const has = keys.length > 0 ? `its tags are ${keys.join(', ')}` : 'it has no tags';
+  const adopt = keys.length > 0 ? `Set ${choices.join(' or ')}; or, to` : 'To';
+  return `${resolutions[tier].measurement} holds data without the tag ${deviceTag} (${has}), so writing would split every series. ${adopt} keep the new data apart, set ${elsewhere(node, tier)}`;
+}
+
+/** The field with whichever type every tier accepts, if there is one. */
+function fitting(given: Field, stored: readonly FieldTypes[]): Field | undefined {
+  return [given, ...retyped(given)].find((field) => {
+    const { aggregates } = rollupShapeOf([field]);
+    return stored.every((types, tier) =>
+      (tier === 0 ? [field] : aggregates).every((column) => fits(column, types)),
+    );
+  });
+}
+
+function typeProblems(node: InfluxNode, tier: number, stored: readonly FieldTypes[]): string[] {
+  const { fields, aggregates, resolutions } = node.layout;
+  const { measurement, columns } = resolutions[tier];
+  const fitted = fields.map((given) => fitting(given, stored));
+  const usageFields = fields.map((given, index) => fitted[index] ?? given).map(formatField);
+  const remedy = (index: number): string => {
+    const field = aggregates.find(({ column }) => column === index)?.field;
+    if (field !== undefined && fitted[field]) return `USAGE_FIELDS=${usageFields.join(',')}`;
+    const samples = tier > 0 && index === columns.length - 1;
+    return samples ? `SAMPLES_FIELD=${columns[index].name}_new` : elsewhere(node, tier);
+  };
+  return columns.flatMap((column, index) => {
+    if (fits(column, stored[tier])) return [];
+    const types = stored[tier].get(column.name)?.join(' and ') ?? '';
+    return `${measurement} stores the field ${column.name} as ${types}, and would refuse it as ${typeOf(column)}. Set ${remedy(index)}`;
+  });
+}
+
+async function journalProblems(node: InfluxNode, journal: Journal): Promise<string[]> {
+  const { measurement, columns } = journal;
+  const { deviceTag } = node.layout;
+  const types = await fieldTypes(node, 'journal');
+  const remedy =
+    'Correct USAGE_FIELDS and DEVICE_TAG or, if another program wrote it, choose another MEASUREMENT_PREFIX';
+  const untagged =
+    types.size > 0 &&
+    !(await tagKeys(node, 'journal')).includes(deviceTag) &&
+    (await hasPoints(node, 'journal'));
+  if (untagged)
+    return [
+      `${measurement} holds data without the tag ${deviceTag}, so it is no journal of these settings. ${remedy}`,
+    ];
+  return columns
+    .filter((column) => !fits(column, types))
+    .map(
+      (column) =>
+        `${measurement} stores the field ${column.name} as ${types.get(column.name)?.join(' and ') ?? ''}, and would refuse it as ${typeOf(column)}. ${remedy}`,
+    );
+}
+
+/** A measurement that holds data, and not every field of the settings. */
+export interface UnstoredFields {
+  readonly tier: number;
+  /** It has none of them. */
+  readonly none: boolean;
+  /** A finer tier has them, so a repair can add them here. */
+  readonly repairable: boolean;
+  readonly detail: string;
+}
+
+/** Keeps the fields that are stored, and puts the other stored ones in place of the rest. */
+function fieldsFitting({ layout }: InfluxNode, tier: number, types: FieldTypes): string[] {
+  const { fields, resolutions } = layout;
+  const isDerived = (name: string): boolean =>
+    resolutions[tier].columns.slice(fields.length).some((column) => column.name === name) ||
+    (name.endsWith('_count') && types.has(name.replace(/_count$/, '')));
+  const lacking = fields.find(({ name }) => !types.has(name));
+  return [...types].flatMap(([name, stored]) => {
+    const known = fields.find((given) => given.name === name);
+    if (known?.type) return formatField(known);
+    const numeric = stored.includes('float') || stored.includes('integer');
+    if (!numeric || (tier > 0 && isDerived(name))) return [];
+    const int = !stored.includes('float');
+    return formatField(known ? { ...known, int } : { name, fn: (lacking ?? fields[0]).fn, int });
+  });
+}
+
+/** A worker may be adding these fields, but a command that reads them would find no data. */
+export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]> {
+  const { fields, resolutions } = node.layout;
+  const found: UnstoredFields[] = [];
+  /** The fields of the finest tier that holds data. */
+  let finest: FieldTypes | undefined;
+  for (const [tier, { measurement }] of resolutions.entries()) {
+    const types = await fieldTypes(node, tier);
+    const lacking = fields
+      .map(({ name }) => name)
+      .filter((name) => !types.has(name) && (finest?.has(name) ?? true));
+    // Field keys outlive deleted points.
+    const isEmpty =
+      types.size === 0 || (lacking.length > 0 && (await tagKeys(node, tier)).length === 0);
+    if (isEmpty) continue;
+    const repairable = finest !== undefined;
+    finest ??= types;
+    if (lacking.length === 0) continue;
+    const fitted = fieldsFitting(node, tier, types);
+    const remedy = repairable
+      ? 'If USAGE_FIELDS is right, `sluice verify --repair` adds what is missing'
+      : fitted.length > 0
+        ? `Unless a field is new, set USAGE_FIELDS=${fitted.join(',')}, with the function that each is rolled up by`
+        : 'None of them is a number, so check MEASUREMENT_NAMES';
+    const detail = `${measurement} holds data, but no field ${lacking.join(' or ')} (its fields are ${[...types.keys()].join(', ')}). ${remedy}`;
+    const none = fields.every(({ name }) => !types.has(name));
+    found.push({ tier, none, repairable, detail: detail.replace(/\p{Cc}/gu, ' ') });
+  }
+  return found;
+}
+
+export async function compareWithStored(node: InfluxNode): Promise<Comparison> {
+  const tiers = [...node.layout.resolutions.keys()];
+  try {
+    const stored = await Promise.all(tiers.map((tier) => fieldTypes(node, tier)));
+    const problems: string[] = [];
+    for (const tier of tiers.filter((index) => stored[index].size > 0)) {
+      const untagged = await tagProblem(node, tier);
+      if (untagged) problems.push(untagged);
+      problems.push(...typeProblems(node, tier, stored));
+    }
+    if (node.layout.journal) problems.push(...(await journalProblems(node, node.layout.journal)));
+    return { problems: problems.map((problem) => problem.replace(/\p{Cc}/gu, ' ')) };
+  } catch (error) {
+    const denied = error instanceof StoreError && error.failure.kind === 'misconfigured';
+    if (denied && !hasComputedTiers(node.layout)) return { problems: [], skipped: error.message };
+    throw error;
+  }
+}

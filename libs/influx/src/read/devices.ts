@@ -1,0 +1,101 @@
+import type { Tier } from '#readings';
+import { flavourOf } from '../http/identity';
+import { identifier, measurementOf } from './influxql';
+import type { InfluxNode } from '../node';
+import { isNonDefaultMapping } from '../admin/policy';
+import { listSeries } from './schema';
+
+/** The server lists every value to serve any page, so pages are few and large. */
+const PAGE_SIZE = 10_000;
+
+interface ListOptions {
+  /** Epoch minutes that matter. Devices that have points only outside them may be left out. */
+  readonly range?: { readonly from: number; readonly to: number };
+  readonly pageSize?: number;
+  /** Runs each request, and may retry it. */
+  readonly attempt?: <T>(request: () => Promise<T>) => Promise<T>;
+}
+
+/** The server's order: by UTF-8 bytes, which is not JavaScript's. */
+export function compareDeviceIds(a: string, b: string): number {
+  return a === b ? 0 : Buffer.compare(Buffer.from(a), Buffer.from(b));
+}
+
+/**
+ * InfluxQL pages only by offset, and offsets shift as devices come and go. So each page must begin
+ * at or before the last id seen, or it is asked for again from further back.
+ */
+async function* devicesOfTier(
+  node: InfluxNode,
+  tier: Tier,
+  { range, pageSize = PAGE_SIZE, attempt = (request) => request() }: ListOptions = {},
+): AsyncGenerator<string, undefined> {
+  const { client, layout } = node;
+  if (await attempt(() => isNonDefaultMapping(client, node.targetOf(tier)))) {
+    // Series do not come in the order of their devices, so this list cannot be paged.
+    const ids = new Set<string>();
+    for (const tags of await attempt(() => listSeries(node, tier))) {
+      if (layout.deviceTag in tags) ids.add(tags[layout.deviceTag]);
+    }
+    yield* [...ids].sort(compareDeviceIds);
+    return;
+  }
+  // InfluxDB 3 looks back only a day unless it is given a range.
+  const { from = 0, to = Infinity } = range ?? {};
+  const times = `time>=${Math.max(from, 0) * 60}s${to === Infinity ? '' : ` AND time<${to * 60}s`}`;
+  const where = (await attempt(() => flavourOf(client))) === '3' ? ` WHERE ${times}` : '';
+  const show = `SHOW TAG VALUES FROM ${measurementOf(node, tier)} WITH KEY = ${identifier(layout.deviceTag)}${where}`;
+  let last = '';
+  for (let offset = 0; ;) {
+    const statement = `${show} LIMIT ${pageSize + 1} OFFSET ${offset}`;
+    const [result] = await attempt(() => client.query(node.targetOf(tier), [statement]));
+    // InfluxDB 3 lists null for the points that lack the tag.
+    const ids = result.flatMap(({ values = [] }) => values.map(([, id]) => String(id ?? '')));
+    if (offset > 0 && (ids.length === 0 || compareDeviceIds(ids[0], last) > 0)) {
+      offset -= pageSize;
+      continue;
+    }
+    for (const id of ids) if (compareDeviceIds(id, last) > 0) yield (last = id);
+    if (ids.length <= pageSize) return;
+    offset += pageSize;
+  }
+}
+
+/** The ids of several sorted lists, in order, each once. */
+async function* mergeDeviceIds(
+  lists: readonly AsyncIterator<string, unknown>[],
+): AsyncGenerator<string, undefined> {
+  const next = async (list: AsyncIterator<string, unknown>): Promise<string | undefined> => {
+    const step = await list.next();
+    return step.done ? undefined : step.value;
+  };
+  const heads = await Promise.all(lists.map(next));
+  for (;;) {
+    const least = heads
+      .filter((id) => id !== undefined)
+      .sort(compareDeviceIds)
+      .at(0);
+    if (least === undefined) return;
+    yield least;
+    for (const [index, list] of lists.entries()) {
+      if (heads[index] === least) heads[index] = await next(list);
+    }
+  }
+}
+
+/** Each device that any of the tiers holds, in `compareDeviceIds` order. */
+export function listDevices(
+  node: InfluxNode,
+  tiers: readonly Tier[],
+  options?: ListOptions,
+): AsyncGenerator<string, undefined> {
+  return mergeDeviceIds(tiers.map((tier) => devicesOfTier(node, tier, options)));
+}
+
+/** The values of the device tag at one tier, which is what `max-values-per-tag` caps. */
+export async function countDevices(node: InfluxNode, tier = 0): Promise<number> {
+  let count = 0;
+  const ids = devicesOfTier(node, tier);
+  while (!(await ids.next()).done) count++;
+  return count;
+}

@@ -1,0 +1,82 @@
+import { resolutionOf, type Tier } from '#readings';
+import type { InfluxNode } from '../node';
+import type { Target } from '../http/target';
+
+/** The server's cost per series rises with the length of the OR chain: fivefold at 1,000. */
+export const DEVICES_PER_STATEMENT = 50;
+
+/** The last epoch minute that InfluxDB's 64-bit nanoseconds can hold. */
+const FARTHEST_MINUTE = 153_722_867;
+
+const escape = (text: string, special: RegExp): string =>
+  text.replace(special, '\\$&').replaceAll('\n', '\\n');
+
+export const identifier = (name: string): string => `"${escape(name, /["\\]/g)}"`;
+
+export const literal = (text: string): string => `'${escape(text, /['\\]/g)}'`;
+
+/** The statement names the policy itself, so it does not depend on the request's `rp` parameter. */
+export function measurementIn({ rp }: Target, name: string): string {
+  return rp ? `${identifier(rp)}.${identifier(name)}` : identifier(name);
+}
+
+export const measurementOf = (node: InfluxNode, tier: Tier): string =>
+  measurementIn(node.targetOf(tier), resolutionOf(node.layout, tier).measurement);
+
+/** A tag and a field may share a name, so each says which it is. */
+export const field = (name: string): string => `${identifier(name)}::field`;
+
+const tag = (name: string): string => `${identifier(name)}::tag`;
+
+function instant(minute: number): string {
+  return `${Math.max(-FARTHEST_MINUTE, Math.min(FARTHEST_MINUTE, minute)) * 60}s`;
+}
+
+function tagIs(name: string, value: string): string {
+  // Another program can store a carriage return, which no string literal can hold.
+  if (!/[\r\0]/.test(value)) return `${tag(name)}=${literal(value)}`;
+  const coded = value.replace(/\W/gu, (char) => `\\x{${(char.codePointAt(0) ?? 0).toString(16)}}`);
+  return `${tag(name)}=~/^${coded}$/`;
+}
+
+/** InfluxQL gives `time` and names such as `_name` its own meaning, even where they are tags. */
+const UNFILTERABLE_TAG = /^_|^time$|\p{Cc}/iu;
+
+const tagIsAnyOf = (name: string, values: Iterable<string>): string =>
+  `(${[...values].map((value) => tagIs(name, value)).join(' OR ')})`;
+
+/**
+ * `FROM ... WHERE ...` for some series, which must all have the same tag keys. Each tag is tested
+ * by itself, so other combinations of the same values match too. Testing series by series would
+ * be exact, but costs InfluxDB 2.x three times as much.
+ */
+export function fromSeries(
+  node: InfluxNode,
+  tier: Tier,
+  tagSets: readonly Readonly<Record<string, string>>[],
+  from: number,
+  to: number,
+): string {
+  const conditions = Object.keys(tagSets[0])
+    .filter((name) => name === node.layout.deviceTag || !UNFILTERABLE_TAG.test(name))
+    .map((name) => tagIsAnyOf(name, new Set(tagSets.map((tags) => tags[name]))));
+  return `FROM ${measurementOf(node, tier)} WHERE ${conditions.join(' AND ')} AND time>=${instant(from)} AND time<${instant(to)}`;
+}
+
+/** `FROM ... WHERE ...` for every series of some devices, from one epoch minute up to another. */
+export function fromDevices(
+  node: InfluxNode,
+  tier: Tier,
+  deviceIds: readonly string[],
+  from: number,
+  to: number,
+): string {
+  const tagSets = deviceIds.map((id) => ({ [node.layout.deviceTag]: id }));
+  return fromSeries(node, tier, tagSets, from, to);
+}
+
+export function inGroupsOf<T>(size: number, items: readonly T[]): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}

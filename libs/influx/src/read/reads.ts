@@ -1,0 +1,191 @@
+import {
+  type Column,
+  readsZero,
+  resolutionOf,
+  type Rows,
+  type Run,
+  seriesKey,
+  tagsOf,
+  toRowValue,
+  type Tier,
+} from '#readings';
+import type { RegisterReading, Span } from '#storage';
+import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
+import type { InfluxNode } from '../node';
+import type { ResultSeries } from '../http/results';
+
+export interface StoredRun extends Run {
+  /** Minutes that hold more than one point, which only another program can have written. */
+  readonly crowded: number[];
+}
+
+/** The series of one statement, by key. Each row has a time, and then a value for each column. */
+function runsOf(
+  result: readonly ResultSeries[],
+  deviceTag: string,
+  columns: readonly Column[],
+): Map<string, StoredRun> {
+  const width = columns.length;
+  const runs = new Map<string, StoredRun>();
+  for (const { tags = {}, values: rows = [] } of result) {
+    const key = seriesKey(tags);
+    let run = runs.get(key);
+    if (!run) {
+      run = { series: { deviceId: tags[deviceTag], key }, minutes: [], values: [], crowded: [] };
+      runs.set(key, run);
+    }
+    const { minutes, values, crowded } = run;
+    for (const row of rows) {
+      const minute = Math.floor((row[0] as number) / 60);
+      if (minute !== minutes.at(-1)) {
+        minutes.push(minute);
+        for (let column = 1; column <= width; column++) {
+          values.push(toRowValue(columns[column - 1], row[column]));
+        }
+        continue;
+      }
+      // The earliest point stands for its minute, since that is the one a correction rewrites.
+      if (minute !== crowded.at(-1)) crowded.push(minute);
+      for (let column = 1, at = values.length - width; column <= width; column++, at++) {
+        if (Number.isNaN(values[at])) values[at] = toRowValue(columns[column - 1], row[column]);
+      }
+    }
+  }
+  return runs;
+}
+
+export const columnsOf = ({ layout }: InfluxNode, tier: Tier): string =>
+  resolutionOf(layout, tier)
+    .columns.map(({ name }) => field(name))
+    .join(',');
+
+/** Makes one request, in which spans with the same bounds and tag keys share statements. */
+export async function selectSpans<R>(
+  node: InfluxNode,
+  tier: Tier,
+  spans: readonly Span[],
+  parse: (result: readonly ResultSeries[]) => Map<string, R>,
+  columns: string,
+  condition = '',
+): Promise<(R | undefined)[]> {
+  const statements: { tagSets: Record<string, string>[]; from: number; to: number }[] = [];
+  const latestOfKind = new Map<string, number>();
+  const statementOfSpan = spans.map(({ series, from, to }) => {
+    const tags = tagsOf(series.key);
+    const kind = JSON.stringify([String(from), String(to), Object.keys(tags)]);
+    let index = latestOfKind.get(kind);
+    if (index === undefined || statements[index].tagSets.length === DEVICES_PER_STATEMENT) {
+      index = statements.push({ tagSets: [], from, to }) - 1;
+      latestOfKind.set(kind, index);
+    }
+    statements[index].tagSets.push(tags);
+    return index;
+  });
+  const results = await node.client.query(
+    node.targetOf(tier),
+    statements.map(
+      ({ tagSets, from, to }) =>
+        `SELECT ${columns} ${fromSeries(node, tier, tagSets, from, to)}${condition} GROUP BY *`,
+    ),
+    { exactTimes: tier === 'journal' },
+  );
+  const runs = results.map(parse);
+  return spans.map(({ series }, index) => runs[statementOfSpan[index]].get(series.key));
+}
+
+export async function readSpans(
+  node: InfluxNode,
+  tier: Tier,
+  spans: readonly Span[],
+): Promise<Rows[]> {
+  const columns = columnsOf(node, tier);
+  const found = await selectSpans(
+    node,
+    tier,
+    spans,
+    (result) => runsOf(result, node.layout.deviceTag, resolutionOf(node.layout, tier).columns),
+    columns,
+  );
+  // The cache changes and keeps these arrays, so each span gets copies with no spare room.
+  return found.map((rows) => ({
+    minutes: rows?.minutes.slice() ?? [],
+    values: rows?.values.slice() ?? [],
+  }));
+}
+
+export async function readRegisters(
+  node: InfluxNode,
+  column: number,
+  end: 'first' | 'last',
+  spans: readonly Span[],
+): Promise<(RegisterReading | undefined)[]> {
+  const name = field(node.layout.fields[column].name);
+  const found = await selectSpans(
+    node,
+    0,
+    spans,
+    (result) => runsOf(result, node.layout.deviceTag, [node.layout.fields[column]]),
+    `${end}(${name})`,
+    readsZero(node.layout.fields[column]) ? '' : ` AND ${name}!=0`,
+  );
+  return found.map((rows) =>
+    rows && Number.isFinite(rows.values[0])
+      ? { minute: rows.minutes[0], value: rows.values[0] }
+      : undefined,
+  );
+}
+
+export async function selectDevices(
+  node: InfluxNode,
+  tier: Tier,
+  deviceIds: readonly string[],
+  from: number,
+  to: number,
+): Promise<ResultSeries[]> {
+  const statements = inGroupsOf(DEVICES_PER_STATEMENT, [...new Set(deviceIds)]).map(
+    (ids) => `SELECT ${columnsOf(node, tier)} ${fromDevices(node, tier, ids, from, to)} GROUP BY *`,
+  );
+  const exactTimes = tier === 'journal';
+  return (await node.client.query(node.targetOf(tier), statements, { exactTimes })).flat();
+}
+
+/** Every series of some devices, from one epoch minute up to another, in order of series key. */
+export async function readDevices(
+  node: InfluxNode,
+  tier: Tier,
+  deviceIds: readonly string[],
+  from: number,
+  to: number,
+): Promise<StoredRun[]> {
+  const { layout } = node;
+  const result = await selectDevices(node, tier, deviceIds, from, to);
+  const runs = runsOf(result, layout.deviceTag, resolutionOf(layout, tier).columns);
+  return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
+}
+
+/**
+ * The minutes from some devices' first point up to the one after their last, within a range.
+ * Undefined if they have none.
+ */
+export async function storedExtent(
+  node: InfluxNode,
+  tier: Tier,
+  deviceIds: readonly string[],
+  from = -Infinity,
+  to = Infinity,
+): Promise<{ from: number; to: number } | undefined> {
+  const statements = inGroupsOf(DEVICES_PER_STATEMENT, deviceIds).flatMap((ids) => {
+    const source = fromDevices(node, tier, ids, from, to);
+    // InfluxDB gives a point's time only when `first` or `last` is alone in its statement.
+    return resolutionOf(node.layout, tier).columns.flatMap(({ name }) => [
+      `SELECT first(${field(name)}) ${source}`,
+      `SELECT last(${field(name)}) ${source}`,
+    ]);
+  });
+  const results = await node.client.query(node.targetOf(tier), statements);
+  const minutes = results
+    .flat()
+    .flatMap(({ values = [] }) => values.map(([seconds]) => Math.floor((seconds as number) / 60)))
+    .sort((a, b) => a - b);
+  return minutes.length > 0 ? { from: minutes[0], to: minutes[minutes.length - 1] + 1 } : undefined;
+}

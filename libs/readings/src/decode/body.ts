@@ -1,0 +1,87 @@
+import { constants, gunzipSync } from 'node:zlib';
+import { FaultError } from '../model/fault';
+import { LIMITS } from '../model/limits';
+import { type MemoryBudget, spendOnJson } from './memory';
+import type { RawMessage } from './message';
+import { printable } from '../model/quote';
+
+export const ENCODING_ATTRIBUTE = 'content-encoding';
+
+/** A smaller body is cheap to parse whatever its structure. */
+const UNCHECKED_BYTES = 1024 * 1024;
+
+/** Decoding drops a byte order mark. */
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Gives the body, decompressed. Like the rest of this file, it throws a `FaultError`. */
+export function bytesOf(message: Pick<RawMessage, 'data' | 'attributes'>): Buffer {
+  return isMarkedGzip(message) ? gunzip(message.data) : withinLimit(message.data);
+}
+
+export function isMarkedGzip({ attributes }: Pick<RawMessage, 'attributes'>): boolean {
+  return attributes[ENCODING_ATTRIBUTE]?.toLowerCase() === 'gzip';
+}
+
+export const startsLikeGzip = (data: Buffer): boolean => data[0] === 0x1f && data[1] === 0x8b;
+
+export function withinLimit(data: Buffer): Buffer {
+  if (data.length > LIMITS.bodyBytes) throw tooLarge();
+  return data;
+}
+
+export function gunzip(data: Buffer): Buffer {
+  try {
+    // Gzip ends with its unzipped size. One chunk of that size saves joining many into a copy.
+    const statedBytes = data.length < 4 ? 0 : data.readUInt32LE(data.length - 4);
+    const chunkSize = Math.min(statedBytes, LIMITS.bodyBytes) + constants.Z_DEFAULT_CHUNK;
+    return gunzipSync(data, { chunkSize, maxOutputLength: LIMITS.bodyBytes });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge();
+    throw new FaultError(
+      'unreadable',
+      `the body does not unzip (${message}); send whole gzip, or plain text without the attribute ${ENCODING_ATTRIBUTE}`,
+      { cause: error },
+    );
+  }
+}
+
+function tooLarge(): FaultError {
+  return new FaultError(
+    'over-limit',
+    `the body is over ${LIMITS.bodyBytes / 2 ** 20} MiB uncompressed; send it in parts`,
+  );
+}
+
+export function textOf(bytes: Buffer): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new FaultError(
+      'unreadable',
+      `the body is not UTF-8 text; send UTF-8, or if it is compressed, gzip with the attribute ${ENCODING_ATTRIBUTE}=gzip`,
+    );
+  }
+}
+
+/** Parses a body only if the memory that this takes is within the budget. */
+export function parseJsonWithin(bytes: Buffer, memory: MemoryBudget): unknown {
+  if (bytes.length > UNCHECKED_BYTES) {
+    memory.spendOnText(bytes);
+    spendOnJson(bytes, memory);
+  }
+  return parseJson(bytes);
+}
+
+export function parseJson(bytes: Buffer): unknown {
+  const text = textOf(bytes);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const cause = printable((error as Error).message, 120);
+    throw new FaultError(
+      'unreadable',
+      `the body is not JSON (${cause}); send one JSON object or array, or check MESSAGE_FORMAT`,
+    );
+  }
+}

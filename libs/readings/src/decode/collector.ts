@@ -1,0 +1,250 @@
+import { type Fault, FaultError } from '../model/fault';
+import type { Field, Layout } from '../model/layout';
+import { LIMITS } from '../model/limits';
+import { MemoryBudget, rowBytes, seriesBytes } from './memory';
+import type { Decoded, DecoderOptions } from './message';
+import { formatMinute } from '../time/boundary';
+import { quote, quoteKeys } from '../model/quote';
+import { type FaultSink, RunBuilder } from './run-builder';
+import { isSampled } from './sample';
+import type { Series } from '../model/series';
+import { SeriesNamer, type Tags } from './series-namer';
+import { shiftMsOf, type TimestampMarks } from '../time/marks';
+import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp } from '../time/timestamp';
+import { MS_PER_MINUTE } from '../time/zone';
+import { hasText, parseValue, textBytes, valueAdvice } from '../model/value';
+
+/** Past this many faults, only the first of each further reason is kept. */
+const LISTED_FAULTS = 5;
+/** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
+const ROW_COPIES = 5;
+const BUILDER_BYTES = 300;
+
+export const NOTHING: Decoded = Object.freeze({
+  runs: [],
+  points: 0,
+  heldBytes: 0,
+  gaps: 0,
+  unsampled: 0,
+  tooOld: 0,
+  unsetClock: 0,
+  skipped: false,
+  faults: [],
+});
+
+/** Where a series' readings go: its run, or nowhere. */
+export type Destination = RunBuilder | 'unsampled' | 'refused';
+
+/** What a decoder keeps from one message to the next. */
+export class Rules {
+  readonly namer: SeriesNamer;
+  readonly hasText: boolean;
+  /** Scratch space for one reading. It starts as NaN so that it, and its copies, hold doubles. */
+  readonly row: number[] = [];
+
+  constructor(
+    readonly layout: Layout,
+    readonly options: DecoderOptions,
+  ) {
+    this.namer = new SeriesNamer(layout, options.tagKeys);
+    this.hasText = hasText(layout.fields);
+    this.row.push(...layout.fields.map(() => NaN));
+  }
+}
+
+/** Takes one message's readings, from any format, and applies the rules that all formats share. */
+export class Collector implements FaultSink {
+  /** The reading or line at hand, from 1, for a fault's detail. With 0, none is named. */
+  position = 0;
+  readonly memory = new MemoryBudget();
+  private readonly faults: Fault[] = [];
+  private first: RunBuilder | undefined;
+  /** Every series by key, once there are two. */
+  private builders: Map<string, RunBuilder> | undefined;
+  private readings = 0;
+  private gaps = 0;
+  private unsampled = 0;
+  private tooOld = 0;
+  private unsetClock = 0;
+  private unsetClockDevice: string | undefined;
+
+  constructor(
+    readonly rules: Rules,
+    private readonly publishedAtMs: number,
+    private readonly positionName: string,
+    private readonly marks: TimestampMarks | undefined,
+  ) {}
+
+  /** Announces readings before they are added, so that too many are refused without the work. */
+  expect(readings: number): void {
+    this.readings += readings;
+    if (this.readings > LIMITS.readings) throw tooMany(LIMITS.readings, 'readings');
+  }
+
+  fault({ reason, detail }: Fault, deviceId?: string): void {
+    if (this.faults.length >= LISTED_FAULTS && this.faults.some((f) => f.reason === reason)) return;
+    const place = this.position === 0 ? '' : `${this.positionName} ${this.position}: `;
+    this.faults.push({ reason, detail: place + detail, deviceId });
+  }
+
+  destinationOf(deviceId: unknown, tags: Tags | undefined): Destination {
+    const series = this.rules.namer.name(deviceId, tags);
+    if ('reason' in series) {
+      this.fault(series, this.deviceOf(deviceId));
+      return 'refused';
+    }
+    const percent = this.rules.options.samplePercent;
+    if (percent !== undefined && !isSampled(series.deviceId, percent)) return 'unsampled';
+    return this.builderOf(series);
+  }
+
+  /** The id as it would be stored, for naming in a fault. Undefined if it cannot be stored. */
+  deviceOf(deviceId: unknown): string | undefined {
+    const series = this.rules.namer.name(deviceId, undefined);
+    return 'reason' in series ? undefined : series.deviceId;
+  }
+
+  add(destination: Destination, timestamp: unknown, reading: Record<string, unknown>): void {
+    if (destination === 'unsampled') this.unsampled++;
+    if (typeof destination === 'string') return;
+    const { layout, options, row } = this.rules;
+    const { deviceId } = destination.series;
+    const stampedMs = parseTimestamp(timestamp, layout.zone, this.marks);
+    if (typeof stampedMs !== 'number') {
+      this.fault(stampedMs, deviceId);
+      return;
+    }
+    const ms = stampedMs - shiftMsOf(this.marks, layout.journal?.slotSeconds);
+    if (isLikelyUnset(ms)) {
+      this.unsetClock++;
+      this.unsetClockDevice ??= deviceId;
+    }
+    if (!isPlausible(ms, this.publishedAtMs)) {
+      this.fault(implausible(timestamp, ms), deviceId);
+    } else if (ms < this.publishedAtMs - (options.maxAgeMinutes ?? Infinity) * MS_PER_MINUTE) {
+      this.tooOld++;
+    } else if (this.fillRow(reading, deviceId)) {
+      const closedBefore = options.closedBeforeMinute ?? 0;
+      if (ms < closedBefore * MS_PER_MINUTE) {
+        this.fault(closed(ms, closedBefore, layout), deviceId);
+        return;
+      }
+      this.memory.spend(ROW_COPIES * rowBytes(row.length), 'its readings times USAGE_FIELDS');
+      if (this.rules.hasText) this.memory.spend(textBytes(row), 'its text fields');
+      destination.add(ms, row);
+    }
+  }
+
+  finish(): Decoded {
+    this.position = 0;
+    const { fields } = this.rules.layout;
+    const built = this.builders
+      ? Array.from(this.builders.values(), (builder) => builder.build(fields, this))
+      : [this.first?.build(fields, this)];
+    // The list is held with its message, and `filter` would leave room for seventeen runs.
+    const runs = built.every((run) => run !== undefined) ? built : built.filter((run) => !!run);
+    let points = 0;
+    let heldBytes = 0;
+    for (const { series, minutes, values } of runs) {
+      points += minutes.length;
+      heldBytes += seriesBytes(series) + minutes.length * rowBytes(fields.length);
+      if (this.rules.hasText) heldBytes += textBytes(values);
+    }
+    const { gaps, unsampled, tooOld, unsetClock, unsetClockDevice, faults } = this;
+    return {
+      runs,
+      points,
+      heldBytes,
+      gaps,
+      unsampled,
+      tooOld,
+      unsetClock,
+      unsetClockDevice,
+      skipped: false,
+      faults,
+    };
+  }
+
+  private builderOf(series: Series): RunBuilder {
+    const bySecond = this.rules.layout.journal?.slotSeconds === 1;
+    if (!this.first) return (this.first = new RunBuilder(series, bySecond));
+    this.builders ??= new Map([[this.first.series.key, this.first]]);
+    let builder = this.builders.get(series.key);
+    if (!builder) {
+      if (this.builders.size >= LIMITS.series) throw tooMany(LIMITS.series, 'series');
+      this.memory.spend(BUILDER_BYTES + seriesBytes(series), 'its series and their tags');
+      builder = new RunBuilder(series, bySecond);
+      this.builders.set(series.key, builder);
+    }
+    return builder;
+  }
+
+  /** False if the reading has no value to store. */
+  private fillRow(reading: Record<string, unknown>, deviceId: string): boolean {
+    const { layout, row } = this.rules;
+    const { fields } = layout;
+    let present = false;
+    let filled = false;
+    let lacking: Field | undefined;
+    for (let column = 0; column < fields.length; column++) {
+      const field = fields[column];
+      const given = reading[field.name];
+      row[column] = NaN;
+      // A function is inherited, as for a field named `valueOf`.
+      if (given === undefined || typeof given === 'function') {
+        if (field.required) lacking ??= field;
+        continue;
+      }
+      present = true;
+      if (given === null || given === '') {
+        this.gaps++;
+        continue;
+      }
+      row[column] = parseValue(field, given);
+      if (Number.isNaN(row[column])) this.fault(badValue(field, given), deviceId);
+      else filled = true;
+    }
+    if (!present) this.fault(noFields(fields, reading), deviceId);
+    else if (lacking) this.fault(lacksRequired(lacking, reading), deviceId);
+    return filled;
+  }
+}
+
+function tooMany(limit: number, what: string): FaultError {
+  return new FaultError('over-limit', `the message has over ${limit} ${what}; send it in parts`);
+}
+
+function implausible(timestamp: unknown, ms: number): Fault {
+  const why = ms < EARLIEST_MS ? 'before 2000' : "over an hour ahead of the message's publish time";
+  return {
+    reason: 'bad-timestamp',
+    detail: `timestamp ${quote(timestamp)} is ${why}; check the device's clock and time zone`,
+  };
+}
+
+function closed(ms: number, closedBefore: number, { zone }: Layout): Fault {
+  const minute = formatMinute(Math.floor(ms / MS_PER_MINUTE), zone);
+  return {
+    reason: 'closed-period',
+    detail: `${minute} is before CLOSED_BEFORE (${formatMinute(closedBefore, zone)}); to store it, move that setting back and retry`,
+  };
+}
+
+function badValue(field: Field, given: unknown): Fault {
+  const detail = `${field.name} is ${quote(given)}; ${valueAdvice(field, given)}`;
+  return { reason: 'bad-value', detail };
+}
+
+function lacksRequired({ name }: Field, reading: object): Fault {
+  return {
+    reason: 'no-fields',
+    detail: `${name} is required by USAGE_FIELDS, but is not among the reading's keys (${quoteKeys(Object.keys(reading))}); correct the setting or the sender, which may send null for a gap`,
+  };
+}
+
+function noFields(fields: readonly Field[], reading: object): Fault {
+  return {
+    reason: 'no-fields',
+    detail: `none of USAGE_FIELDS (${quoteKeys(fields.map(({ name }) => name))}) is among the reading's keys (${quoteKeys(Object.keys(reading))}); correct the setting or the sender`,
+  };
+}

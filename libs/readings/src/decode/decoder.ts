@@ -1,0 +1,118 @@
+import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from '../model/attributes';
+import { Collector, NOTHING, Rules } from './collector';
+import { FaultError } from '../model/fault';
+import { MESSAGE_FORMATS } from './formats';
+import type { Layout } from '../model/layout';
+import {
+  type Decoded,
+  type Decoder,
+  type DecoderOptions,
+  FORMAT_ATTRIBUTE,
+  type Mapped,
+  type MappingLane,
+  type RawMessage,
+} from './message';
+import { printable, quote } from '../model/quote';
+import { EARLIEST_MS } from '../time/timestamp';
+
+/** A publisher's clock may be this far ahead of Pub/Sub's. */
+const MOST_AHEAD_MS = 300_000;
+
+const SKIPPED: Decoded = { ...NOTHING, skipped: true };
+
+const isOwnForm = ({ attributes }: RawMessage): boolean => attributes[FORMAT_ATTRIBUTE] === 'json';
+
+export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
+  const rules = new Rules(layout, options);
+
+  function decode(message: RawMessage, publishedAtMs: number): Decoded {
+    try {
+      if (layout.journal) checkPublishTime(message, publishedAtMs);
+      const format = MESSAGE_FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
+      // A replay or a retry has already shifted its times, and marks its messages to say so.
+      const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;
+      const collector = new Collector(rules, publishedAtMs, format.position, marks);
+      return format.read(message, collector) ? collector.finish() : SKIPPED;
+    } catch (error) {
+      return refused(error);
+    }
+  }
+
+  /** Gives the outcome of a message that is not to be mapped. */
+  function withoutMapping(message: RawMessage): RawMessage | Decoded | undefined {
+    try {
+      if (layout.journal) checkPublishTime(message, Infinity);
+      return isOwnForm(message) ? message : undefined;
+    } catch (error) {
+      return refused(error);
+    }
+  }
+
+  async function reshape(
+    messages: readonly RawMessage[],
+    lane: MappingLane,
+  ): Promise<(RawMessage | Decoded)[]> {
+    const known = messages.map(withoutMapping);
+    const toMap = messages.filter((_, index) => !known[index]);
+    const mapped = (toMap.length > 0 ? await options.mapper?.map(toMap, lane) : undefined) ?? [];
+    const results: (RawMessage | Decoded)[] = [];
+    let next = 0;
+    for (const [index, message] of messages.entries()) {
+      if (!known[index] && next === mapped.length) break;
+      results.push(known[index] ?? reshaped(message, mapped[next++]));
+    }
+    return results;
+  }
+
+  return options.mapper ? { reshape, decode } : { decode };
+}
+
+/** Maps and decodes one message, for a command. */
+export async function decodeOne(
+  decoder: Decoder,
+  message: RawMessage,
+  publishedAtMs: number,
+): Promise<Decoded> {
+  const [body] = (await decoder.reshape?.([message], 'live')) ?? [message];
+  return 'runs' in body ? body : decoder.decode(body, publishedAtMs);
+}
+
+function reshaped({ attributes, publishTimeMs }: RawMessage, result: Mapped): RawMessage | Decoded {
+  if (result === undefined) return SKIPPED;
+  if (!Buffer.isBuffer(result)) return { ...NOTHING, faults: [result] };
+  return {
+    data: result,
+    // Decoding reads no other attribute, and copying them all is slow.
+    attributes: {
+      deviceId: attributes.deviceId,
+      [FORMAT_ATTRIBUTE]: 'json',
+      [PUBLISH_TIME_ATTRIBUTE]: attributes[PUBLISH_TIME_ATTRIBUTE],
+    },
+    publishTimeMs,
+    mapped: true,
+  };
+}
+
+/** A wrong publish time would give readings the wrong place among their versions, perhaps for good. */
+function checkPublishTime({ attributes, publishTimeMs }: RawMessage, sentAtMs: number): void {
+  const given = attributes[PUBLISH_TIME_ATTRIBUTE];
+  const timeMs = given === undefined ? publishTimeMs : parsePublishTime(given);
+  if (timeMs !== undefined && timeMs >= EARLIEST_MS && timeMs <= sentAtMs + MOST_AHEAD_MS) return;
+  let problem = quote(given ?? new Date(publishTimeMs).toJSON());
+  if (timeMs !== undefined) {
+    problem += timeMs < EARLIEST_MS ? ', which is before 2000' : ', which is in the future';
+  }
+  throw new FaultError(
+    'bad-timestamp',
+    `the attribute ${PUBLISH_TIME_ATTRIBUTE} is ${problem}; send a past time in ISO 8601 with an offset, or leave it out`,
+  );
+}
+
+/** Even an unforeseen error makes a dead letter. If it were thrown, every redelivery would repeat it. */
+function refused(error: unknown): Decoded {
+  const { reason, message: detail } =
+    error instanceof FaultError
+      ? error
+      : new FaultError('unreadable', `decoding failed (${printable(String(error), 200)})`);
+  return { ...NOTHING, faults: [{ reason, detail }] };
+}

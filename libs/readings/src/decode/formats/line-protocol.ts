@@ -1,0 +1,80 @@
+import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from '../body';
+import type { Collector, Destination } from '../collector';
+import { LIMITS } from '../../model/limits';
+import { LineScanner } from './line-scanner';
+import type { MemoryBudget } from '../memory';
+import type { RawMessage } from '../message';
+import { quote } from '../../model/quote';
+
+const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
+
+/**
+ * Telegraf's `content_encoding` and `base64_data` set no attribute. Neither can be taken for plain
+ * lines, as gzip is not UTF-8 and base64 has no space. It applies base64 first, then gzip.
+ */
+function linesOf(message: RawMessage, memory: MemoryBudget): string {
+  const { data } = message;
+  const zipped = isMarkedGzip(message) || startsLikeGzip(data);
+  const read = (bytes: Buffer): string => {
+    memory.spendOnText(bytes);
+    return textOf(bytes);
+  };
+  const text = read(zipped ? gunzip(data) : withinLimit(data));
+  return text.length % 4 === 0 && BASE64.test(text) ? read(Buffer.from(text, 'base64')) : text;
+}
+
+/** Reads a body of line protocol. False if it has lines, and all are of other measurements. */
+export function readLineProtocol(message: RawMessage, collector: Collector): boolean {
+  const scanner = new LineScanner(linesOf(message, collector.memory));
+  let head: string | undefined;
+  let destination: Destination | 'other-measurement' | 'malformed' = 'malformed';
+  let taken = false;
+  while (scanner.advance()) {
+    collector.expect(1);
+    collector.position = scanner.lineNumber;
+    const line = scanner.line();
+    if (line && line.head !== head) {
+      head = line.head;
+      destination = destinationOf(head, message, collector);
+    }
+    if (!line || destination === 'malformed') {
+      collector.fault({
+        reason: 'unreadable',
+        detail: `${quote(scanner.consumed())} is not line protocol; send measurement,tag=value field=value timestamp, with no key twice, or check MESSAGE_FORMAT`,
+      });
+    } else if (destination === 'other-measurement') {
+      continue;
+    } else {
+      collector.add(destination, line.timestamp, line.fields);
+    }
+    taken = true;
+  }
+  return taken || head === undefined;
+}
+
+function destinationOf(
+  escapedHead: string,
+  { attributes }: RawMessage,
+  collector: Collector,
+): Destination | 'other-measurement' | 'malformed' {
+  const { layout, options } = collector.rules;
+  const head = new LineScanner(escapedHead).head();
+  if (!head) return 'malformed';
+  if (head.measurement !== (options.lineMeasurement ?? head.measurement)) {
+    return 'other-measurement';
+  }
+  const deviceTag = options.lineDeviceTag ?? layout.deviceTag;
+  const { tags } = head;
+  const deviceId = Object.hasOwn(tags, deviceTag) ? tags[deviceTag] : attributes.deviceId;
+  if (deviceId === undefined) {
+    collector.fault({
+      reason: 'bad-device',
+      detail: `there is no tag ${quote(deviceTag)} in ${quote(escapedHead)}; name the tag that holds the device id in LINE_PROTOCOL_DEVICE_TAG`,
+    });
+    return 'refused';
+  }
+  Reflect.deleteProperty(tags, deviceTag);
+  // A slice would keep the whole body in memory for as long as the id is held, so it is copied.
+  const fits = deviceId.length <= LIMITS.tagValueLength;
+  return collector.destinationOf(fits ? Buffer.from(deviceId).toString() : deviceId, tags);
+}

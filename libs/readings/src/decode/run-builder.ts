@@ -1,0 +1,163 @@
+import type { Fault } from '../model/fault';
+import { foldMinute } from '../model/fold';
+import type { Field, RollupFunction } from '../model/layout';
+import { formatMinute } from '../time/boundary';
+import { quote } from '../model/quote';
+import type { Run, Series } from '../model/series';
+import { MS_PER_MINUTE } from '../time/zone';
+import { fromRowValue } from '../model/value';
+
+/** A reading's slot, in epoch minutes. `| 0` keeps a minute a small integer, which takes less room. */
+function slotOf(ms: number, bySecond: boolean): number {
+  return bySecond ? Math.floor(ms / 1000) / 60 : Math.floor(ms / MS_PER_MINUTE) | 0;
+}
+
+/**
+ * Whether a field's second value in one minute only repeats the first, `apartMs` away. Equal amounts
+ * at two instants are two readings of a sum, and keeping one would halve it.
+ */
+function isRepeat(fn: RollupFunction, first: number, second: number, apartMs: number): boolean {
+  return first === second && (apartMs === 0 || first === 0 || fn !== 'sum');
+}
+
+/**
+ * What to do with a field's further value in one slot, `apartMs` after the one before. Two values at
+ * one instant contradict each other. A sum is not folded, because the rest of its slot may come in
+ * another message, which would then replace it.
+ */
+export function secondValueVerdict(
+  fn: RollupFunction,
+  first: number,
+  second: number,
+  apartMs: number,
+): 'repeat' | 'fold' | 'clash' {
+  if (apartMs !== 0 && fn !== 'sum') return 'fold';
+  return isRepeat(fn, first, second, apartMs) ? 'repeat' : 'clash';
+}
+
+export interface FaultSink {
+  fault(fault: Fault, deviceId: string): void;
+}
+
+/** One series' readings in a message, in the order they came. */
+export class RunBuilder {
+  private timesMs: number[] | undefined;
+  private values: number[] | undefined;
+  private lastMinute = 0;
+  private ascending = true;
+
+  /** With `bySecond`, each second gets a row of its own, and not each minute. */
+  constructor(
+    readonly series: Series,
+    readonly bySecond: boolean,
+  ) {}
+
+  /** Copies `row`. */
+  add(ms: number, row: readonly number[]): void {
+    const minute = slotOf(ms, this.bySecond);
+    if (this.timesMs && this.values) {
+      this.timesMs.push(ms);
+      for (let i = 0; i < row.length; i++) this.values.push(row[i]);
+      if (minute <= this.lastMinute) this.ascending = false;
+    } else {
+      // Most runs have one row, and a first `push` would make room for seventeen.
+      this.timesMs = [ms];
+      this.values = row.slice();
+    }
+    this.lastMinute = minute;
+  }
+
+  /** Undefined if no value is left to store. */
+  build(fields: readonly Field[], faults: FaultSink): Run | undefined {
+    const { series, timesMs, values } = this;
+    if (!timesMs || !values) return undefined;
+    if (timesMs.length === 1) return { series, minutes: [this.lastMinute], values, timesMs };
+
+    let minutes: number[] = [];
+    let merged = values;
+    if (this.ascending) {
+      for (let i = 0; i < timesMs.length; i++) minutes.push(slotOf(timesMs[i], this.bySecond));
+    } else {
+      ({ minutes, values: merged } = mergeSlots(this, timesMs, values, fields, faults));
+    }
+    // A run may be held for long, and a copy sheds the room that `push` left spare.
+    return minutes.length === 0
+      ? undefined
+      : {
+          series,
+          minutes: minutes.slice(),
+          values: merged.slice(),
+          timesMs: this.ascending ? timesMs : undefined,
+        };
+  }
+}
+
+/** Sorts the readings, and makes one row of those that share a slot. */
+function mergeSlots(
+  { series, bySecond }: RunBuilder,
+  timesMs: readonly number[],
+  values: readonly number[],
+  fields: readonly Field[],
+  faults: FaultSink,
+): Run {
+  const order = timesMs.map((_, index) => index).sort((a, b) => timesMs[a] - timesMs[b]);
+  const width = fields.length;
+
+  /** Folds a field's values among `order[from..to)`. It gives NaN if there are none, or if they clash. */
+  const foldedValue = (column: number, from: number, to: number): number => {
+    const field = fields[column];
+    const shown = (value: number): string => quote(fromRowValue(field, value));
+    const distinct: number[] = [];
+    let lastMs = 0;
+    for (let i = from; i < to; i++) {
+      const value = values[order[i] * width + column];
+      const ms = timesMs[order[i]];
+      if (Number.isNaN(value)) continue;
+      const last = distinct.at(-1);
+      const verdict =
+        last === undefined ? 'fold' : secondValueVerdict(field.fn, last, value, ms - lastMs);
+      if (verdict === 'clash') {
+        const remedy =
+          ms === lastMs || bySecond
+            ? 'send one of them, or tell them apart with a stored tag'
+            : 'set JOURNAL=1s to add up the readings of a minute, or tell them apart with a stored tag';
+        const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(slotOf(ms, false))}`;
+        faults.fault(
+          {
+            reason: 'duplicate-minute',
+            detail: `device ${quote(series.deviceId)} has two readings of ${field.name} in ${slot}, ${shown(last ?? NaN)} and ${shown(value)}, so neither is stored; ${remedy}`,
+          },
+          series.deviceId,
+        );
+        return NaN;
+      }
+      if (verdict === 'fold') distinct.push(value);
+      lastMs = ms;
+    }
+    const folded = foldMinute(field, distinct, 0, distinct.length, 1);
+    if (folded !== Infinity) return folded;
+    faults.fault(
+      {
+        reason: 'bad-value',
+        detail: `the readings of ${field.name} in one minute are too large to average; use a larger unit`,
+      },
+      series.deviceId,
+    );
+    return NaN;
+  };
+
+  const run: Run = { series, minutes: [], values: [] };
+  for (let from = 0, to = 0; from < order.length; from = to) {
+    const minute = slotOf(timesMs[order[from]], bySecond);
+    while (to < order.length && slotOf(timesMs[order[to]], bySecond) === minute) to++;
+    let empty = true;
+    for (let column = 0; column < width; column++) {
+      const value = foldedValue(column, from, to);
+      run.values.push(value);
+      empty &&= Number.isNaN(value);
+    }
+    if (empty) run.values.length -= width;
+    else run.minutes.push(minute);
+  }
+  return run;
+}

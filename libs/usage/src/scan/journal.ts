@@ -1,0 +1,26 @@
+import { type JournalVersions, readJournal } from '#influx';
+import { MINUTES_PER_DAY } from '#readings';
+import type { Range } from './range';
+import type { ShardReader } from './shard-reader';
+
+/** A request covers at most this many slots, which make a reply of a few megabytes. */
+const SLOTS_PER_REQUEST = 50 * MINUTES_PER_DAY;
+
+/** Reads every version of some devices' readings, in order of time and a request at a time. */
+export async function* readVersions(
+  reader: ShardReader,
+  deviceIds: readonly string[],
+  range: Range,
+): AsyncGenerator<JournalVersions[]> {
+  const slotMinutes = reader.layout.journal?.minutes ?? 1;
+  const length = Math.ceil((SLOTS_PER_REQUEST * slotMinutes) / deviceIds.length);
+  for (let { from } = range; from < range.to;) {
+    const to = Math.min(range.to, from + length);
+    const runs = await reader.pacedByRows(deviceIds, () =>
+      readJournal(reader.store, deviceIds, from, to),
+    );
+    yield runs;
+    const isOver = runs.length > 0 || to === range.to;
+    from = isOver ? to : await reader.firstStored(['journal'], deviceIds, { ...range, from: to });
+  }
+}
