@@ -9,7 +9,7 @@ export {
 export { InfluxClient } from './http/client';
 export { type Comparison, unstoredFields, type UnstoredFields } from './admin/comparison';
 export { deleteDevices, deleteWhere, measurementToDelete } from './admin/deletes';
-export { compareDeviceIds, countDevices, listDevices } from './read/devices';
+export { countDevices, listDevices } from './read/devices';
 export { messageOf } from './http/errors';
 export type { Identity } from './http/identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
@@ -17,13 +17,13 @@ export { field, fromDevices, identifier, literal, measurementIn } from './read/i
 export { escapeMeasurement, lineEncoder } from './write/lines';
 export type { InfluxNode } from './node';
 export { listPolicies, readPolicy } from './admin/policy';
-export { readDevices, storedExtent, type StoredRun } from './read/reads';
+export { readDevices, storedExtent } from './read/reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './http/results';
 export { RevisedRecord, type Revision } from './revised-record';
 export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './read/schema';
 export { setUpTarget } from './admin/setup';
 export { type Target, targetOf } from './http/target';
-export { type JournalVersions, newestVersions, readJournal } from './read/journal';
+export { newestVersions, readJournal } from './read/journal';
 export {
   claimLayout,
   isPartlyBuilt,
@@ -50,3 +50,4 @@ export {
 } from './layout/record';
 export { canDelete, PauseWatch, withWritesPaused } from './pause';
 export { canSelectByTag, type PointSelection, Table } from './admin/tables';
+export { InfluxQueries } from './read/queries';

@@ -2,3 +2,4 @@ export { type Batch, BatchWriter, type BatchWriterOptions, expiredFault } from '
 export { Connection } from './connection';
 export { hasValues, pointsIn, type SliceOf, splitBy } from './slices';
 export * from './store';
+export * from './query-store';

@@ -9,7 +9,7 @@ import {
   versionsOf,
 } from '#usage';
 import { counted, SluiceError } from '#common';
-import type { StoredRun } from '#influx';
+import { type StoredRun } from '#storage';
 import {
   type Column,
   formatMinute,

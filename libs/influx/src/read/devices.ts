@@ -1,4 +1,5 @@
 import type { Tier } from '#readings';
+import { compareDeviceIds, type DeviceListing } from '#storage';
 import { flavourOf } from '../http/identity';
 import { identifier, measurementOf } from './influxql';
 import type { InfluxNode } from '../node';
@@ -8,17 +9,8 @@ import { listSeries } from './schema';
 /** The server lists every value to serve any page, so pages are few and large. */
 const PAGE_SIZE = 10_000;
 
-interface ListOptions {
-  /** Epoch minutes that matter. Devices that have points only outside them may be left out. */
-  readonly range?: { readonly from: number; readonly to: number };
+interface ListOptions extends DeviceListing {
   readonly pageSize?: number;
-  /** Runs each request, and may retry it. */
-  readonly attempt?: <T>(request: () => Promise<T>) => Promise<T>;
-}
-
-/** The server's order: by UTF-8 bytes, which is not JavaScript's. */
-export function compareDeviceIds(a: string, b: string): number {
-  return a === b ? 0 : Buffer.compare(Buffer.from(a), Buffer.from(b));
 }
 
 /**

@@ -1,14 +1,8 @@
-import { type Layout, type Rows, type Run, type Series, seriesKey, toRowValue } from '#readings';
-import type { Span } from '#storage';
+import { type Layout, type Rows, type Series, seriesKey, toRowValue } from '#readings';
+import type { JournalVersions, Span } from '#storage';
 import type { InfluxNode } from '../node';
 import { columnsOf, selectDevices, selectSpans } from './reads';
 import type { ResultSeries } from '../http/results';
-
-/** Every stored version of a series' readings. Its `minutes` are slots, and repeat for each version. */
-export interface JournalVersions extends Run {
-  /** Each row's nanoseconds into its slot. */
-  readonly versions: number[];
-}
 
 /** The series of one statement, by key. Times come as text, since nanoseconds overflow a number. */
 function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string, JournalVersions> {

@@ -3,21 +3,15 @@ import {
   readsZero,
   resolutionOf,
   type Rows,
-  type Run,
   seriesKey,
   tagsOf,
   toRowValue,
   type Tier,
 } from '#readings';
-import type { RegisterReading, Span } from '#storage';
+import type { RegisterReading, Span, StoredRun } from '#storage';
 import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
 import type { InfluxNode } from '../node';
 import type { ResultSeries } from '../http/results';
-
-export interface StoredRun extends Run {
-  /** Minutes that hold more than one point, which only another program can have written. */
-  readonly crowded: number[];
-}
 
 /** The series of one statement, by key. Each row has a time, and then a value for each column. */
 function runsOf(

@@ -1,7 +1,7 @@
 // Decides, for each series and coarsest window of a piece, what a migration can rebuild.
 import { SluiceError } from '#common';
 import { closedBeforeOf } from '#config';
-import type { StoredRun } from '#influx';
+import { type StoredRun } from '#storage';
 import { formatMinute, lowerBound, type Rows } from '#readings';
 import {
   isEqual,

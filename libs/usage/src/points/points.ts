@@ -1,4 +1,4 @@
-import type { StoredRun } from '#influx';
+import { type StoredRun } from '#storage';
 import { formatMinute } from '#readings';
 import { batchesOf, type Query } from '../scan/query';
 import { readPieces, ROWS_PER_REQUEST } from '../scan/series';

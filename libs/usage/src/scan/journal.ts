@@ -1,4 +1,5 @@
-import { type JournalVersions, readJournal } from '#influx';
+import { readJournal } from '#influx';
+import { type JournalVersions } from '#storage';
 import { MINUTES_PER_DAY } from '#readings';
 import type { Range } from './range';
 import type { ShardReader } from './shard-reader';

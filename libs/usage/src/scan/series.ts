@@ -1,7 +1,7 @@
-import { newestVersions, type StoredRun } from '#influx';
+import { newestVersions } from '#influx';
+import { type StoredRun, type RegisterReading } from '#storage';
 import { MINUTES_PER_DAY, type Rows, type Run, type Series, tagsOf, type Tier } from '#readings';
 import { minutesOfJournal, registerFields } from '#rollup';
-import type { RegisterReading } from '#storage';
 import { readVersions } from './journal';
 import type { Range } from './range';
 import { joined } from './rows';

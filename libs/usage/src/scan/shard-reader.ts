@@ -1,18 +1,10 @@
 import { systemClock } from '#common';
 import type { InfluxSettings } from '#config';
-import {
-  compareDeviceIds,
-  type InfluxStore,
-  listDevices,
-  readDevices,
-  readPolicy,
-  storedExtent,
-  type StoredRun,
-} from '#influx';
+import { type InfluxStore, listDevices, readDevices, readPolicy, storedExtent } from '#influx';
+import { compareDeviceIds, type StoredRun, Connection, StoreError } from '#storage';
 import { acquireAll, type Allowance, LocalAllowance } from '#leaky-bucket';
 import { type Layout, MS_PER_MINUTE, type Rows, tiersOf, type Windows, type Tier } from '#readings';
 import type { Ring } from '#sharding';
-import { Connection, StoreError } from '#storage';
 import { type Range, widened, windowsOf } from './range';
 
 /** With a day of minutes each, this many devices make a reply of about two megabytes. */

@@ -1,0 +1,176 @@
+import { type Clock, systemClock } from '#common';
+import { type Layout, type Series, tagsOf, type Tier } from '#readings';
+import {
+  type Answer,
+  type Call,
+  compareDeviceIds,
+  type End,
+  type JournalVersions,
+  type Periods,
+  type QueryStore,
+  type Range,
+  type Selection,
+  type StoredRun,
+} from '#storage';
+import { MemoryDatabase } from '../simulation/memory-database';
+import { MemoryStore } from '../simulation/memory-store';
+
+const added = (values: number[]) => values.reduce((sum, value) => sum + value);
+const FUNCTIONS: Record<Call['fn'], (values: number[]) => number> = {
+  count: (values) => values.length,
+  sum: added,
+  mean: (values) => added(values) / values.length,
+  min: (values) => values.reduce((a, b) => Math.min(a, b)),
+  max: (values) => values.reduce((a, b) => Math.max(a, b)),
+  last: (values) => values[values.length - 1],
+};
+
+/**
+ * An InfluxDB node in memory. It answers queries from the database that its `store` writes to.
+ * test/e2e/influxdb/ports.e2e.ts holds it to the same contract as InfluxDB.
+ */
+export class MemoryNode implements QueryStore {
+  readonly store: MemoryStore;
+  /** The retention of the journal and the minutes, and that of the rest. It removes no point. */
+  keep: { minutes?: number; rollups?: number } = { minutes: Infinity, rollups: Infinity };
+
+  constructor(
+    readonly layout: Layout,
+    private readonly clock: Clock = systemClock,
+    readonly database = new MemoryDatabase(),
+  ) {
+    this.store = new MemoryStore(clock, database);
+    this.store.fields = layout.fields;
+    this.store.slotSeconds = layout.journal?.slotSeconds ?? 60;
+  }
+
+  nowMs() {
+    return this.clock.wallMs();
+  }
+
+  searchesHistory() {
+    return Promise.resolve(true);
+  }
+
+  keepMinutes(tier: Tier) {
+    return Promise.resolve(this.keep[tier === 0 || tier === 'journal' ? 'minutes' : 'rollups']);
+  }
+
+  async *devices(tiers: readonly Tier[]): AsyncGenerator<string, undefined> {
+    const ids = tiers.flatMap((tier) => this.seriesAt(tier).map(({ deviceId }) => deviceId));
+    yield* await Promise.resolve([...new Set(ids)].sort(compareDeviceIds));
+  }
+
+  tagKeys(tier: Tier) {
+    const keys = this.seriesAt(tier).flatMap(({ key }) => Object.keys(tagsOf(key)));
+    return Promise.resolve([...new Set(keys)].sort());
+  }
+
+  points(selection: Selection<Exclude<Tier, 'journal'>>): Promise<StoredRun[]> {
+    return Promise.resolve(
+      this.select(selection).map((rows) => ({
+        series: rows[0].series,
+        minutes: rows.map(({ minute }) => minute),
+        values: rows.flatMap(({ cells }) => cells),
+        crowded: [],
+      })),
+    );
+  }
+
+  versions(deviceIds: readonly string[], range: Range): Promise<JournalVersions[]> {
+    const runs = this.seriesAt('journal', deviceIds).map((series) => {
+      const run: JournalVersions = { series, minutes: [], values: [], versions: [] };
+      for (const [slot, versions] of ascending(this.database.journal.series.get(series.key)!)) {
+        if (slot < range.from || slot >= range.to) continue;
+        for (const [version, values] of ascending(versions)) {
+          run.minutes.push(slot);
+          run.versions.push(version);
+          run.values.push(...values);
+        }
+      }
+      return run;
+    });
+    return Promise.resolve(runs.filter(({ minutes }) => minutes.length > 0));
+  }
+
+  async ends({ tier, deviceIds, range }: Selection<Tier>, end: End, count: number) {
+    const width = this.layout.fields.length;
+    const bySeries =
+      tier !== 'journal'
+        ? this.select({ tier, deviceIds, range })
+        : (await this.versions(deviceIds, range)).map(({ series, minutes, values }) =>
+            minutes.map((minute, row) => ({
+              series,
+              minute: Math.floor(minute),
+              cells: values.slice(row * width, (row + 1) * width),
+            })),
+          );
+    return bySeries.flatMap((rows) =>
+      end === 'first' ? rows.slice(0, count) : rows.slice(-count),
+    );
+  }
+
+  registerEnds(deviceIds: readonly string[], range: Range, field: number, end: End) {
+    const zeroCounts = this.layout.fields[field].mode !== undefined;
+    return Promise.resolve(
+      this.seriesAt(0, deviceIds).flatMap((series) => {
+        const found = this.database.register(field, end, { series, ...range }, zeroCounts);
+        return found ? { series, minute: found.minute, cells: [found.value] } : [];
+      }),
+    );
+  }
+
+  aggregate(selection: Selection, calls: readonly Call[], periods?: Periods) {
+    const startOf = (minute: number) =>
+      periods
+        ? periods.origin + Math.floor((minute - periods.origin) / periods.minutes) * periods.minutes
+        : selection.range.from;
+    const answers = this.select(selection).flatMap((rows) => {
+      const groups = new Map<number, Answer[]>();
+      for (const row of rows) {
+        const start = startOf(row.minute);
+        if (!groups.get(start)?.push(row)) groups.set(start, [row]);
+      }
+      return [...groups].flatMap(([minute, group]) => {
+        const inputs = calls.map(({ column }) => known(group.map(({ cells }) => cells[column])));
+        const cells = calls.map(({ fn }, at) =>
+          inputs[at].length > 0 || fn === 'count' ? FUNCTIONS[fn](inputs[at]) : NaN,
+        );
+        return inputs.some(({ length }) => length > 0) ? { ...rows[0], minute, cells } : [];
+      });
+    });
+    return Promise.resolve(answers);
+  }
+
+  sumOfProducts(selection: Selection, [a, b]: readonly [number, number]) {
+    const answers = this.select(selection).flatMap((rows) => {
+      const products = known(rows.map(({ cells }) => cells[a] * cells[b]));
+      if (products.length === 0) return [];
+      return { ...rows[0], minute: selection.range.from, cells: [added(products)] };
+    });
+    return Promise.resolve(answers);
+  }
+
+  private seriesAt(tier: Tier, deviceIds?: readonly string[]): Series[] {
+    const stored = tier === 'journal' ? this.database.journal.series : this.database.tier(tier);
+    const wanted = deviceIds && new Set(deviceIds);
+    return [...stored.keys()]
+      .sort()
+      .map((key) => ({ key, deviceId: tagsOf(key)[this.layout.deviceTag] }))
+      .filter(({ deviceId }) => wanted?.has(deviceId) ?? true);
+  }
+
+  /** The rows of each series that has any. */
+  private select({ tier, deviceIds, range }: Selection<Exclude<Tier, 'journal'>>): Answer[][] {
+    return this.seriesAt(tier, deviceIds)
+      .map((series) =>
+        ascending(this.database.tier(tier).get(series.key)!)
+          .filter(([minute]) => minute >= range.from && minute < range.to)
+          .map(([minute, cells]) => ({ series, minute, cells: [...cells] })),
+      )
+      .filter((rows) => rows.length > 0);
+  }
+}
+
+const ascending = <T>(map: Map<number, T>) => [...map].sort(([a], [b]) => a - b);
+const known = (values: number[]) => values.filter((value) => !Number.isNaN(value));
