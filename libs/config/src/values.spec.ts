@@ -20,7 +20,16 @@ describe('USAGE_FIELDS', () => {
     expect(formatField(field)).toBe(written);
   });
 
+  it("reads a sum's max, which is no part of what is recorded", () => {
+    const [field] = fields.parse('e:sum:int:max=0.5e2');
+    expect(field).toEqual({ name: 'e', fn: 'sum', int: true, limit: 50 });
+    expect(formatField(field)).toBe('e:sum:int');
+  });
+
   it.each([
+    ['e:sum:max=30/h', 'with no unit, as in max=50'],
+    ['e:sum:max=0', 'above 0'],
+    ['e:mean:max=50', 'only a sum or a register'],
     ['e:register:max=30', 'per m, h or d'],
     ['e:register:max=30/s', 'per m, h or d'],
     ['e:register:max=0/h', 'a rise above 0'],

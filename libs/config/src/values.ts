@@ -179,8 +179,20 @@ function parseFieldOption(option: string, { name, fn, further }: Field): Partial
   const [, key, argument = ''] =
     /^(resets$|net$|max\b|wraps\b)(?:=(.*))?/.exec(option) ??
     wrong(
-      'which is no option: write int, text, bool or required, or for a register max=30/h, wraps=100000, resets or net',
+      'which is no option: write int, text, bool or required, for a sum max=50, or for a register max=30/h, wraps=100000, resets or net',
     );
+  if (key === 'max' && fn === 'sum') {
+    return {
+      limit:
+        parsePositive(argument) ??
+        wrong(`but a sum's max is the largest reading, above 0 and with no unit, as in max=50`),
+    };
+  }
+  if (key === 'max' && fn !== 'register') {
+    wrong(
+      `which only a sum or a register takes: write ${name}:register:max=30/h or ${name}:sum:max=50`,
+    );
+  }
   if (fn !== 'register') wrong(`which only a register takes: write ${name}:register:${option}`);
   if (key === 'resets' || key === 'net') return { mode: key };
   if (key === 'wraps') {

@@ -12,10 +12,11 @@ import { SeriesNamer, type Tags } from './series-namer';
 import { shiftMsOf, type TimestampMarks } from '../time/marks';
 import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp } from '../time/timestamp';
 import { MS_PER_MINUTE } from '../time/zone';
-import { hasText, parseValue, textBytes, valueAdvice } from '../model/value';
+import { hasText, isNumeric, parseValue, textBytes, valueAdvice } from '../model/value';
 
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
+const MOST_UNLISTED_KEYS = 10;
 /** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
 const ROW_COPIES = 5;
 const BUILDER_BYTES = 300;
@@ -39,6 +40,8 @@ export type Destination = RunBuilder | 'unsampled' | 'refused';
 export class Rules {
   readonly namer: SeriesNamer;
   readonly hasText: boolean;
+  /** The keys of a reading that have a use. */
+  readonly knownKeys: ReadonlySet<string>;
   /** Scratch space for one reading. It starts as NaN so that it, and its copies, hold doubles. */
   readonly row: number[] = [];
 
@@ -48,6 +51,7 @@ export class Rules {
   ) {
     this.namer = new SeriesNamer(layout, options.tagKeys);
     this.hasText = hasText(layout.fields);
+    this.knownKeys = new Set(['deviceId', 'timestamp', ...layout.fields.map(({ name }) => name)]);
     this.row.push(...layout.fields.map(() => NaN));
   }
 }
@@ -67,6 +71,7 @@ export class Collector implements FaultSink {
   private tooOld = 0;
   private unsetClock = 0;
   private unsetClockDevice: string | undefined;
+  private unlistedKeys: string[] | undefined;
 
   constructor(
     readonly rules: Rules,
@@ -160,6 +165,7 @@ export class Collector implements FaultSink {
       tooOld,
       unsetClock,
       unsetClockDevice,
+      unlistedKeys: this.unlistedKeys,
       skipped: false,
       faults,
     };
@@ -200,13 +206,31 @@ export class Collector implements FaultSink {
         this.gaps++;
         continue;
       }
-      row[column] = parseValue(field, given);
-      if (Number.isNaN(row[column])) this.fault(badValue(field, given), deviceId);
-      else filled = true;
+      const value = parseValue(field, given);
+      if (Number.isNaN(value)) {
+        this.fault(badValue(field, given), deviceId);
+      } else if (field.limit !== undefined && Math.abs(value) > field.limit) {
+        this.fault(beyondLimit(field, given), deviceId);
+      } else {
+        row[column] = value;
+        filled = true;
+      }
     }
     if (!present) this.fault(noFields(fields, reading), deviceId);
     else if (lacking) this.fault(lacksRequired(lacking, reading), deviceId);
+    if (present) this.noteUnlistedKeys(reading);
     return filled;
+  }
+
+  private noteUnlistedKeys(reading: Record<string, unknown>): void {
+    const { knownKeys } = this.rules;
+    for (const key in reading) {
+      if (knownKeys.has(key) || this.unlistedKeys?.includes(key) || !isNumeric(reading[key]))
+        continue;
+      this.unlistedKeys ??= [];
+      if (this.unlistedKeys.length === MOST_UNLISTED_KEYS) return;
+      this.unlistedKeys.push(key);
+    }
   }
 }
 
@@ -233,6 +257,13 @@ function closed(ms: number, closedBefore: number, { zone }: Layout): Fault {
 function badValue(field: Field, given: unknown): Fault {
   const detail = `${field.name} is ${quote(given)}; ${valueAdvice(field, given)}`;
   return { reason: 'bad-value', detail };
+}
+
+function beyondLimit({ name, limit }: Field, given: unknown): Fault {
+  return {
+    reason: 'bad-value',
+    detail: `${name} is ${quote(given)}, which is beyond max=${String(limit)} in USAGE_FIELDS; if the reading is true, raise that and retry`,
+  };
 }
 
 function lacksRequired({ name }: Field, reading: object): Fault {

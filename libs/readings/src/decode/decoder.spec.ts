@@ -35,6 +35,40 @@ function decode(body: unknown, setup: Setup = {}) {
 const reading = (more = {}) => ({ deviceId: 'm', timestamp: T, usage: 1, ...more });
 const group = (readings: unknown[], more = {}) => ({ deviceId: 'm', readings, ...more });
 
+describe("a sum's max", () => {
+  const fields: Field[] = [{ name: 'usage', fn: 'sum', int: false, limit: 50 }];
+
+  it('refuses a reading beyond it, up or down, and keeps the others', () => {
+    const readings = [50, 65_535, -50, '-9999', 0.4].map((usage, i) => ({
+      timestamp: T + 60 * i,
+      usage,
+    }));
+    const { rows, reasons, details } = decode(group(readings), { fields });
+    expect(rows).toEqual([['device_id=m', [M, M + 2, M + 4], [50, -50, 0.4]]]);
+    expect(reasons).toEqual(['bad-value', 'bad-value']);
+    expect(details).toContain('reading 2: usage is 65535, which is beyond max=50');
+  });
+});
+
+describe('numeric keys that USAGE_FIELDS lacks', () => {
+  it('are named once each, from any reading, and are no fault', () => {
+    const later = { timestamp: T + 60, kwh: 2, volts: '229.8', unit: 'kWh', on: true, none: null };
+    const decoded = decode([reading({ deviceId: 7, kwh: 1 }), reading(later)]);
+    expect(decoded).toMatchObject({ unlistedKeys: ['kwh', 'volts'], points: 2, faults: [] });
+    expect(decode(reading()).unlistedKeys).toBeUndefined();
+  });
+
+  it('are named in line protocol', () => {
+    const line = `power,device_id=m,floor=3 usage=1,amps=4i,state="on" ${T}`;
+    expect(decode(line, { format: 'line-protocol' }).unlistedKeys).toEqual(['amps']);
+  });
+
+  it('are ten at most', () => {
+    const many = Object.fromEntries(Array.from({ length: 500 }, (_, n) => [`k${n}`, n]));
+    expect(decode(reading(many)).unlistedKeys).toHaveLength(10);
+  });
+});
+
 describe('the shape of a body', () => {
   it('gives the same run for flat readings and for a group', () => {
     const tags = { site: 'seoul', area: 7 };

@@ -35,6 +35,8 @@ export interface Decoded {
   readonly unsetClock: number;
   /** The device of the first of them. */
   readonly unsetClockDevice?: string;
+  /** The first few keys that hold a number in some reading, and that `USAGE_FIELDS` lacks. */
+  readonly unlistedKeys?: readonly string[];
   /** The mapping yielded nothing, or every line was of another measurement. */
   readonly skipped: boolean;
   /** The first few faults. Any at all makes the message a dead letter. */

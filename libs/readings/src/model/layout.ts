@@ -26,6 +26,8 @@ export interface Field extends Column {
   readonly further?: readonly RollupFunction[];
   /** A reading that lacks this field's key is a fault. */
   readonly required?: boolean;
+  /** A `sum`'s `max=`: a reading that is further than this from zero is a fault. */
+  readonly limit?: number;
   /** A `register`'s highest plausible rise, per minute, hour or day. */
   readonly max?: { readonly rise: number; readonly per: 'm' | 'h' | 'd' };
   /** The value at which a `register`'s dial returns to zero. */
@@ -41,7 +43,10 @@ export const isRegister = ({ fn }: Pick<Field, 'fn'>): boolean =>
 /** Meters report 0 by mistake, so it is no reading unless the register really passes through it. */
 export const readsZero = ({ mode }: Field): boolean => mode !== undefined;
 
-/** A field as an entry of `USAGE_FIELDS`, with its options in a fixed order. */
+/**
+ * A field as an entry of `USAGE_FIELDS`, with its options in a fixed order. A sum's limit is left
+ * out, since it changes nothing about what is stored and so is never recorded.
+ */
 export function formatField(field: Field): string {
   const { name, fn, further = [], int, type, max, wraps, mode, required } = field;
   const options = [

@@ -72,5 +72,9 @@ export function textBytes(values: readonly Value[]): number {
   return bytes;
 }
 
+/** Senders may spell a number as a decimal string, and line protocol has nothing else. */
+export const isNumeric = (given: unknown): boolean =>
+  typeof given === 'number' || !Number.isNaN(decimalOf(given));
+
 const decimalOf = (value: unknown): number =>
   typeof value === 'string' && DECIMAL.test(value) ? Number(value) : NaN;
