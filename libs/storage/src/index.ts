@@ -3,3 +3,5 @@ export { Connection } from './connection';
 export { hasValues, pointsIn, type SliceOf, splitBy } from './slices';
 export * from './store';
 export * from './query-store';
+export * from './admin-store';
+export { type Copied, Copier, type CopyOptions, type Location } from './copier';

@@ -103,3 +103,24 @@ export async function createBucket(
   if (!dryRun) await post('dbrps', mapping);
   return [...done, `DBRP mapping of ${db}/${rp}`];
 }
+
+/** Sets how long a bucket keeps points, where 0 is for ever, and how long its shard groups are. */
+export async function setBucketRetention(
+  client: InfluxClient,
+  target: Target,
+  everySeconds: number,
+  shardGroupDurationSeconds: number,
+): Promise<void> {
+  const bucket = await mappedBucket(client, target);
+  const retentionRules = [{ type: 'expire', everySeconds, shardGroupDurationSeconds }];
+  const body = JSON.stringify({ retentionRules });
+  const reply =
+    bucket &&
+    (await client.post(`/api/v2/buckets/${bucket.id}`, body, 'application/json', {
+      method: 'PATCH',
+    }));
+  if (reply?.status === 200) return;
+  const why = reply ? messageOf(reply) : 'the credentials do not show that bucket';
+  const detail = `cannot set the retention of ${target.name}: ${why}. Run this with an all-access token in INFLUXDB_TOKEN`;
+  throw client.error({ kind: 'misconfigured', detail });
+}

@@ -1,5 +1,6 @@
-import { resolutionOf, type Tier } from '#readings';
-import { fromDevices, identifier, measurementOf } from '../read/influxql';
+import { formatMinute, resolutionOf, type Tier } from '#readings';
+import type { Range } from '#storage';
+import { fromDevices, identifier, literal, measurementOf } from '../read/influxql';
 import type { InfluxNode } from '../node';
 import { isNonDefaultMapping } from './policy';
 import { postQuery } from '../http/query';
@@ -17,7 +18,8 @@ export async function deleteWhere(node: InfluxNode, tier: Tier, condition: strin
   const { client } = node;
   const target = node.targetOf(tier);
   const statement = `DELETE FROM ${await measurementToDelete(node, tier)} WHERE ${condition}`;
-  const body = await postQuery(client, target, statement, { chunked: 'true' });
+  // A DELETE that is abandoned stops part-way on 2.x, and goes on unseen on 1.12.
+  const body = await postQuery(client, target, statement, { chunked: 'true' }, { patient: true });
   // 2.x answers a DELETE with no result at all, so only a look at what is left proves it.
   const results = body.trim() === '' ? [] : parseResults(body, 1, target);
   if (!Array.isArray(results)) throw client.error(results);
@@ -35,4 +37,16 @@ export function deleteDevices(
 ): Promise<void> {
   const source = fromDevices(node, tier, deviceIds, -Infinity, Infinity);
   return deleteWhere(node, tier, source.slice(`FROM ${measurementOf(node, tier)} WHERE `.length));
+}
+
+/** InfluxQL that deletes a range from the node's tier 0, for an operator to read and run. */
+export async function deleteStatement(
+  node: InfluxNode,
+  { from, to, keepsFirstInstant }: Range & { readonly keepsFirstInstant: boolean },
+  deviceIds: readonly string[] | undefined,
+): Promise<string> {
+  const tag = identifier(node.layout.deviceTag);
+  const devices = deviceIds?.map((id) => `${tag} = ${literal(id)}`).join(' OR ');
+  const time = `time ${keepsFirstInstant ? '>' : '>='} '${formatMinute(from)}' AND time < '${formatMinute(to)}'`;
+  return `DELETE FROM ${await measurementToDelete(node, 0)} WHERE ${devices ? `(${devices}) AND ` : ''}${time}`;
 }

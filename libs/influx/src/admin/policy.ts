@@ -1,4 +1,4 @@
-import { mappedBucket } from './buckets';
+import { mappedBucket, setBucketRetention } from './buckets';
 import type { InfluxClient } from '../http/client';
 import { flavourOf, identify } from '../http/identity';
 import { identifier } from '../read/influxql';
@@ -78,4 +78,22 @@ export async function readPolicy(
 /** The first minute of the shard group that holds `minute`. */
 export function shardStart(policy: Policy | undefined, minute: number): number {
   return minute - ((minute - YEAR_ONE_MINUTE) % (policy?.shardMinutes ?? WEEK_MINUTES));
+}
+
+/** Sets how long the target keeps points, in whole minutes or Infinity. */
+export async function setRetention(
+  client: InfluxClient,
+  target: Target,
+  keepMinutes: number,
+): Promise<void> {
+  const kept = keepMinutes === Infinity ? 0 : keepMinutes;
+  // Points expire a shard group at a time, which InfluxDB does not allow to outlast the retention.
+  const shardMinutes = keepMinutes < 2 * 1440 ? 60 : keepMinutes < 180 * 1440 ? 1440 : WEEK_MINUTES;
+  if ((await flavourOf(client)) === '2.x') {
+    return setBucketRetention(client, target, kept * 60, shardMinutes * 60);
+  }
+  const policy = target.rp ?? (await listPolicies(client, target)).find((row) => row.default)?.name;
+  await client.query(target, [
+    `ALTER RETENTION POLICY ${identifier(String(policy))} ON ${identifier(target.db)} DURATION ${kept}m SHARD DURATION ${shardMinutes}m`,
+  ]);
 }

@@ -24,6 +24,12 @@ interface Body {
   readonly gzip?: boolean;
 }
 
+export interface RequestOptions {
+  readonly method?: string;
+  /** The reply is waited for however long it takes, and not for `INFLUXDB_TIMEOUT_SECONDS`. */
+  readonly patient?: boolean;
+}
+
 /** Each call is one request, with no retry and no buffer. It rejects only with `StoreError`. */
 export class InfluxClient {
   readonly serverClock: ServerClock;
@@ -84,13 +90,13 @@ export class InfluxClient {
   }
 
   /** Resolves with any reply, whatever its status. */
-  post(path: string, text: string, type: string): Promise<Reply> {
-    return this.send(path, { text, type });
+  post(path: string, text: string, type: string, options?: RequestOptions): Promise<Reply> {
+    return this.send(path, { text, type }, options);
   }
 
   /** Resolves with any reply, whatever its status. */
   delete(path: string): Promise<Reply> {
-    return this.send(path, undefined, 'DELETE');
+    return this.send(path, undefined, { method: 'DELETE' });
   }
 
   /** The time by the server's clock. */
@@ -140,7 +146,11 @@ export class InfluxClient {
     return `${line.slice(0, LONGEST_DETAIL / 2)} ... ${line.slice(-LONGEST_DETAIL / 2)}`;
   }
 
-  private send(path: string, body?: Body, method = body ? 'POST' : 'GET'): Promise<Reply> {
+  private send(
+    path: string,
+    body?: Body,
+    { method = body ? 'POST' : 'GET', patient }: RequestOptions = {},
+  ): Promise<Reply> {
     if (this.closed) return Promise.reject(this.error(CLOSED));
     return new Promise((resolve, reject) => {
       const aborter = new AbortController();
@@ -157,6 +167,7 @@ export class InfluxClient {
         const detail = `did not answer within INFLUXDB_TIMEOUT_SECONDS (${this.timeoutSeconds})`;
         fail({ kind: 'timed-out', detail });
       });
+      if (patient) cancelTimer();
       const sentAtMs = this.clock.monotonicMs();
       this.inFlight.set(fail, sentAtMs);
 

@@ -1,4 +1,4 @@
-import type { InfluxClient } from './client';
+import type { InfluxClient, RequestOptions } from './client';
 import { flavourOf } from './identity';
 import { parseResults, type ResultSeries } from './results';
 import type { Target } from './target';
@@ -9,12 +9,13 @@ export async function postQuery(
   target: Target,
   q: string,
   params: Record<string, string>,
+  options?: RequestOptions,
 ): Promise<string> {
   const { db, rp } = target;
   const search = new URLSearchParams({ db, ...(rp && { rp }), ...params });
   const form = new URLSearchParams({ q }).toString();
   const type = 'application/x-www-form-urlencoded';
-  const reply = await client.post(`/query?${search.toString()}`, form, type);
+  const reply = await client.post(`/query?${search.toString()}`, form, type, options);
   if (reply.status !== 200) throw client.errorOf(reply, target);
   return reply.body;
 }

@@ -1,4 +1,5 @@
 import { resolutionOf, type Tier } from '#readings';
+import type { PointSelection } from '#storage';
 import type { InfluxNode } from '../node';
 import type { Target } from '../http/target';
 
@@ -57,10 +58,31 @@ export function fromSeries(
   from: number,
   to: number,
 ): string {
+  return `FROM ${measurementOf(node, tier)} WHERE ${conditionOf(node, tagSets, from, to)}`;
+}
+
+function conditionOf(
+  node: InfluxNode,
+  tagSets: readonly Readonly<Record<string, string>>[],
+  from: number,
+  to: number,
+): string {
   const conditions = Object.keys(tagSets[0])
     .filter((name) => name === node.layout.deviceTag || !UNFILTERABLE_TAG.test(name))
     .map((name) => tagIsAnyOf(name, new Set(tagSets.map((tags) => tags[name]))));
-  return `FROM ${measurementOf(node, tier)} WHERE ${conditions.join(' AND ')} AND time>=${instant(from)} AND time<${instant(to)}`;
+  return `${conditions.join(' AND ')} AND time>=${instant(from)} AND time<${instant(to)}`;
+}
+
+/** What follows `WHERE` in each of the statements that a selection takes. */
+export function conditionsOf(
+  node: InfluxNode,
+  { deviceIds, tags, from, to }: PointSelection,
+): string[] {
+  if (from >= to) return [];
+  const tagSets = [...new Set(deviceIds)].map((id) => ({ ...tags, [node.layout.deviceTag]: id }));
+  return inGroupsOf(DEVICES_PER_STATEMENT, tagSets).map((some) =>
+    conditionOf(node, some, from, to),
+  );
 }
 
 /** `FROM ... WHERE ...` for every series of some devices, from one epoch minute up to another. */

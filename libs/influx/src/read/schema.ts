@@ -1,5 +1,6 @@
 // What a server holds: its measurements, and their tags and fields.
 import { tagsOf, type Tier } from '#readings';
+import type { FieldTypes } from '#storage';
 import type { InfluxClient } from '../http/client';
 import { identifier, measurementOf } from './influxql';
 import type { InfluxNode } from '../node';
@@ -7,8 +8,7 @@ import { isNonDefaultMapping } from '../admin/policy';
 import { type Cell, recordsOf } from '../http/results';
 import type { Target } from '../http/target';
 
-/** Each shard has its own type for a field, so there can be several. */
-export type FieldTypes = ReadonlyMap<string, readonly string[]>;
+export type { FieldTypes };
 
 async function ask(
   node: InfluxNode,
