@@ -121,34 +121,47 @@ export class MemoryNode implements QueryStore {
   }
 
   aggregate(selection: Selection, calls: readonly Call[], periods?: Periods) {
-    const startOf = (minute: number) =>
-      periods
-        ? periods.origin + Math.floor((minute - periods.origin) / periods.minutes) * periods.minutes
-        : selection.range.from;
-    const answers = this.select(selection).flatMap((rows) => {
-      const groups = new Map<number, Answer[]>();
-      for (const row of rows) {
-        const start = startOf(row.minute);
-        if (!groups.get(start)?.push(row)) groups.set(start, [row]);
-      }
-      return [...groups].flatMap(([minute, group]) => {
-        const inputs = calls.map(({ column }) => known(group.map(({ cells }) => cells[column])));
-        const cells = calls.map(({ fn }, at) =>
-          inputs[at].length > 0 || fn === 'count' ? FUNCTIONS[fn](inputs[at]) : NaN,
-        );
-        return inputs.some(({ length }) => length > 0) ? { ...rows[0], minute, cells } : [];
-      });
+    const answers = this.grouped(selection, periods).flatMap(({ rows, ...group }) => {
+      const inputs = calls.map(({ column }) => known(rows.map((cells) => cells[column])));
+      const cells = calls.map(({ fn }, at) =>
+        inputs[at].length > 0 || fn === 'count' ? FUNCTIONS[fn](inputs[at]) : NaN,
+      );
+      return inputs.some(({ length }) => length > 0) ? { ...group, cells } : [];
     });
     return Promise.resolve(answers);
   }
 
-  sumOfProducts(selection: Selection, [a, b]: readonly [number, number]) {
-    const answers = this.select(selection).flatMap((rows) => {
-      const products = known(rows.map(({ cells }) => cells[a] * cells[b]));
-      if (products.length === 0) return [];
-      return { ...rows[0], minute: selection.range.from, cells: [added(products)] };
+  sumOfProducts(selection: Selection, [a, b]: readonly [number, number], periods?: Periods) {
+    const answers = this.grouped(selection, periods).flatMap(({ rows, ...group }) => {
+      const products = known(rows.map((cells) => cells[a] * cells[b]));
+      return products.length > 0 ? { ...group, cells: [added(products)] } : [];
     });
     return Promise.resolve(answers);
+  }
+
+  async countVersions(deviceIds: readonly string[], { from, to }: Range) {
+    const { fields } = this.layout;
+    const runs = await this.versions(deviceIds, { from: from - 0.5, to: to - 0.5 });
+    return runs.map(({ series, values }) => ({
+      series,
+      minute: from,
+      cells: fields.map((_, at) => known(values.filter((_, i) => i % fields.length === at)).length),
+    }));
+  }
+
+  /** The rows of each series, in each period or in the whole range. */
+  private grouped(selection: Selection, periods?: Periods) {
+    const startOf = (minute: number) =>
+      periods
+        ? periods.origin + Math.floor((minute - periods.origin) / periods.minutes) * periods.minutes
+        : selection.range.from;
+    return this.select(selection).flatMap((points) => {
+      const groups = new Map<number, number[][]>();
+      for (const { minute, cells } of points) {
+        if (!groups.get(startOf(minute))?.push(cells)) groups.set(startOf(minute), [cells]);
+      }
+      return [...groups].map(([minute, rows]) => ({ series: points[0].series, minute, rows }));
+    });
   }
 
   private seriesAt(tier: Tier, deviceIds?: readonly string[]): Series[] {

@@ -86,8 +86,17 @@ export interface QueryStore {
    * goes through every period of the range, so the range must then be finite.
    */
   aggregate(selection: Selection, calls: readonly Call[], periods?: Periods): Promise<Answer[]>;
-  /** For each series, the sum of the products of two columns, as a weighted mean needs. */
-  sumOfProducts(selection: Selection, columns: readonly [number, number]): Promise<Answer[]>;
+  /** Like `aggregate`, for the sum of the products of two columns, which a weighted mean needs. */
+  sumOfProducts(
+    selection: Selection,
+    columns: readonly [number, number],
+    periods?: Periods,
+  ): Promise<Answer[]>;
+  /**
+   * For each series, how many values of each field the journal holds. A reading counts in the minute
+   * that is nearest to it, so the count is the same if a clock wobbles around the range's edge.
+   */
+  countVersions(deviceIds: readonly string[], range: Range): Promise<Answer[]>;
 }
 
 /** The server's order: by UTF-8 bytes, which is not JavaScript's. */

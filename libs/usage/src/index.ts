@@ -31,3 +31,4 @@ export { isCount, pairWindows, type StoredWindow } from './scan/rows';
 export { devicesOf } from './scan/select';
 export { findPrevious, readPiece, readPieces, type Piece, type StoredSeries } from './scan/series';
 export { type Scope } from './scan/shard-reader';
+export { Reader } from './read/reader';

@@ -110,6 +110,11 @@ describe.each(Object.keys(NODES))('the query port of %s', (name) => {
     const selection = { ...minutes, range: { from: START, to: START + 61 } };
     const found = await (await filled()).sumOfProducts(selection, [0, 1]);
     expect(brief(found)).toEqual([['b', 0, 260]]);
+    const periods = { minutes: 31, origin: START };
+    expect(brief(await (await filled()).sumOfProducts(selection, [0, 1], periods))).toEqual([
+      ['b', 0, 20],
+      ['b', 31, 240],
+    ]);
   });
 
   it("gives a reading's versions in the order of their publishing", async () => {
@@ -121,5 +126,7 @@ describe.each(Object.keys(NODES))('the query port of %s', (name) => {
     expect(await queries.versions(['b'], HOUR)).toMatchObject([
       { minutes: at(0, 0), values: [6, NaN, 7, NaN] },
     ]);
+    expect(brief(await queries.countVersions(['b'], HOUR))).toEqual([['b', 0, 2, 0]]);
+    expect(await queries.countVersions(['b'], { from: START - 5, to: START })).toEqual([]);
   });
 });

@@ -31,6 +31,9 @@ import { tagKeys } from './schema';
 
 type CellType = Pick<Column, 'type'>;
 
+const groupsOf = (periods: Periods | undefined): string =>
+  periods ? `time(${periods.minutes}m,${periods.origin % periods.minutes}m),* fill(none)` : '*';
+
 /** The `QueryStore` of one InfluxDB server. A new query is added here. */
 export class InfluxQueries implements QueryStore {
   readonly layout: Layout;
@@ -106,12 +109,9 @@ export class InfluxQueries implements QueryStore {
     const { columns } = this.layout.resolutions[selection.tier];
     const list = calls.map(({ fn, column }) => `${fn}(${field(columns[column].name)})`).join(',');
     const types = calls.map(({ fn, column }) => (fn === 'last' ? columns[column] : {}));
-    const groups = periods
-      ? `time(${periods.minutes}m,${periods.origin % periods.minutes}m),* fill(none)`
-      : '*';
     const answers = await this.select(
       selection,
-      (source) => `SELECT ${list} ${source} GROUP BY ${groups}`,
+      (source) => `SELECT ${list} ${source} GROUP BY ${groupsOf(periods)}`,
       types,
     );
     return answers.map(({ series, minute, cells }) => ({
@@ -122,15 +122,35 @@ export class InfluxQueries implements QueryStore {
     }));
   }
 
-  async sumOfProducts(selection: Selection, pair: readonly [number, number]): Promise<Answer[]> {
+  async sumOfProducts(
+    selection: Selection,
+    pair: readonly [number, number],
+    periods?: Periods,
+  ): Promise<Answer[]> {
     const { columns } = this.layout.resolutions[selection.tier];
     const product = pair.map((column) => field(columns[column].name)).join('*');
+    const { from, to } = selection.range;
+    // InfluxDB refuses to group by time unless the outer query has its own bounds.
+    const bounds = periods ? ` WHERE time>=${from * 60}s AND time<${to * 60}s` : '';
     const answers = await this.select(
       selection,
       (source) =>
-        `SELECT sum("product") FROM (SELECT ${product} AS "product" ${source} GROUP BY *) GROUP BY *`,
+        `SELECT sum("product") FROM (SELECT ${product} AS "product" ${source} GROUP BY *)${bounds} GROUP BY ${groupsOf(periods)}`,
     );
-    return answers.map((answer) => ({ ...answer, minute: selection.range.from }));
+    return periods ? answers : answers.map((answer) => ({ ...answer, minute: from }));
+  }
+
+  async countVersions(deviceIds: readonly string[], { from, to }: Range): Promise<Answer[]> {
+    const counts = this.layout.fields.map(({ name }) => `count(${field(name)})`).join(',');
+    const answers = await this.select(
+      { tier: 'journal', deviceIds, range: { from: from - 0.5, to: to - 0.5 } },
+      (source) => `SELECT ${counts} ${source} GROUP BY *`,
+    );
+    return answers.map(({ series, cells }) => ({
+      series,
+      minute: from,
+      cells: cells.map((cell) => cell || 0),
+    }));
   }
 
   /** Makes one request. Each statement is built around a `FROM ... WHERE ...` for some of the devices. */

@@ -1,0 +1,38 @@
+import { type Layout, Windows } from '#readings';
+import type { Range } from '#storage';
+
+/** The window edges of each tier. */
+export const windowsOf = ({ resolutions, zone }: Layout): Windows[] =>
+  resolutions.map(({ minutes }) => new Windows(minutes, zone));
+
+/** The first edge that is not before `minute`. */
+export const edgeFrom = (windows: Windows, minute: number): number =>
+  Number.isFinite(minute) ? windows.end(minute - 1) : minute;
+
+/** Widens a range to whole windows. */
+export function widened({ from, to }: Range, windows: Windows): Range {
+  return { from: windows.start(from), to: windows.end(to - 1) };
+}
+
+export function overlap(a: Range, b: Range): Range {
+  return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) };
+}
+
+export const overlaps = (a: Range, b: Range): boolean => a.from < b.to && b.from < a.to;
+
+export const contains = ({ from, to }: Range, minute: number): boolean =>
+  minute >= from && minute < to;
+
+/** The edges that lie in a range, its start included. */
+export function edgesIn(windows: Windows, { from, to }: Range): number[] {
+  const edges: number[] = [];
+  for (let at = edgeFrom(windows, from); at < to; at = windows.end(at)) edges.push(at);
+  return edges;
+}
+
+/** Appends a span to a list that is in order of time, and joins it to the last one if they touch. */
+export function appendSpan(spans: Range[], { from, to }: Range): void {
+  const last = spans.at(-1);
+  if (last?.to === from) spans[spans.length - 1] = { from: last.from, to };
+  else spans.push({ from, to });
+}
