@@ -6,6 +6,8 @@ import { MemoryJournal } from './memory-journal';
 export interface Point {
   readonly key: string;
   readonly minute: number;
+  /** Only a point for a journal whose slots are seconds has one. */
+  readonly second?: number;
   readonly values: readonly number[];
   readonly publishedAtMs?: number;
 }

@@ -1,5 +1,5 @@
 import type { Clock } from '#common';
-import { type Field, type Rows, versionOf, type Tier } from '#readings';
+import { type Field, type JournalPoints, nanosecondsOf, type Rows, type Tier } from '#readings';
 import {
   type Failure,
   type RecentMarks,
@@ -44,7 +44,7 @@ export class MemoryStore implements Store {
   /** A larger write is answered with 413. */
   mostPoints = Infinity;
   /** The length of the journal's slots, if there is one. */
-  slotSeconds = 60;
+  slotSeconds: 1 | 60 = 60;
   /** They say for which registers 0 is a reading. */
   fields: readonly (Field | undefined)[] = [];
   /** By tier. */
@@ -71,11 +71,7 @@ export class MemoryStore implements Store {
         if (refused) refusals++;
         if (takes ? !takes(point, refused) : refused) continue;
         if (tier !== 'journal') this.database.put(tier, point);
-        else
-          this.database.journal.put(
-            point,
-            versionOf(point.minute, this.slotSeconds, point.publishedAtMs!),
-          );
+        else this.database.journal.put(point, nanosecondsOf(this, runOf(point), 0));
         this.onStored?.(tier, point);
       }
       if (refusals === 0) return STORED;
@@ -85,11 +81,11 @@ export class MemoryStore implements Store {
   }
 
   read(tier: Tier, spans: readonly Span[]): Promise<Rows[]> {
-    return this.send('read', tier, [], spans, () =>
-      spans.map((span) =>
-        tier === 'journal' ? this.database.journal.rows(span) : this.database.rows(tier, span),
-      ),
-    );
+    return this.send('read', tier, [], spans, () => spans.map((span) => this.database.rows(tier, span)));
+  }
+
+  readJournal(spans: readonly Span[]): Promise<JournalPoints[]> {
+    return this.send('read', 'journal', [], spans, () => spans.map((span) => this.database.journal.points(span)));
   }
 
   readRegister(
@@ -147,6 +143,14 @@ export class MemoryStore implements Store {
   }
 }
 
+const runOf = ({ key, minute, second = 0, publishedAtMs }: Point) => ({
+  series: { key, deviceId: '' },
+  minutes: [minute],
+  seconds: [second],
+  values: [],
+  publishedAtMs,
+});
+
 /** A copy, as a request's body is. A row with no values makes no line. */
 function pointsOf(slices: readonly Slice[]): Point[] {
   const points: Point[] = [];
@@ -158,6 +162,7 @@ function pointsOf(slices: readonly Slice[]): Point[] {
       points.push({
         key: run.series.key,
         minute: run.minutes[row],
+        ...(run.seconds && { second: run.seconds[row] }),
         values,
         ...(run.publishedAtMs && { publishedAtMs: run.publishedAtMs }),
       });

@@ -78,18 +78,7 @@ export class MemoryNode implements QueryStore {
   }
 
   versions(deviceIds: readonly string[], range: Range): Promise<JournalVersions[]> {
-    const runs = this.seriesAt('journal', deviceIds).map((series) => {
-      const run: JournalVersions = { series, minutes: [], values: [], versions: [] };
-      for (const [slot, versions] of ascending(this.database.journal.series.get(series.key)!)) {
-        if (slot < range.from || slot >= range.to) continue;
-        for (const [version, values] of ascending(versions)) {
-          run.minutes.push(slot);
-          run.versions.push(version);
-          run.values.push(...values);
-        }
-      }
-      return run;
-    });
+    const runs = this.seriesAt('journal', deviceIds).map((series) => ({ series, ...this.database.journal.points({ series, ...range }) }));
     return Promise.resolve(runs.filter(({ minutes }) => minutes.length > 0));
   }
 
@@ -101,7 +90,7 @@ export class MemoryNode implements QueryStore {
         : (await this.versions(deviceIds, range)).map(({ series, minutes, values }) =>
             minutes.map((minute, row) => ({
               series,
-              minute: Math.floor(minute),
+              minute,
               cells: values.slice(row * width, (row + 1) * width),
             })),
           );

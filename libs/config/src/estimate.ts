@@ -1,4 +1,5 @@
 import { MINUTES_PER_DAY } from '#readings';
+import type { JournalMode } from '#readings';
 import { COSTS } from './costs';
 
 const MIB = 1024 * 1024;
@@ -19,7 +20,7 @@ export interface Workload {
   readonly fields: number;
   readonly intervalMinutes: number;
   readonly tierMinutes: readonly number[];
-  readonly journal?: 'off' | '1m' | '1s';
+  readonly journal?: JournalMode;
   readonly recollectMinutes: number;
   readonly recollectMeters: number;
   readonly rate: number;

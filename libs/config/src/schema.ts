@@ -1,4 +1,4 @@
-import { MESSAGE_FORMATS, TIMESTAMP_MARKS } from '#readings';
+import { MESSAGE_FORMATS, JOURNAL_MODES, TIMESTAMP_MARKS } from '#readings';
 import * as v from './values';
 
 export interface SettingSpec<T = unknown> {
@@ -205,7 +205,7 @@ const layout = {
     help: 'The rollup tiers, such as `5m,1h,1d`, each dividing the next and a day; or `none`.',
   },
   JOURNAL: {
-    value: v.oneOf('off', '1m', '1s'),
+    value: v.oneOf(...JOURNAL_MODES),
     default: 'off',
     help: '`1m` keeps every version of a minute, and the newest published wins. `1s` also keeps every reading within a minute.',
   },

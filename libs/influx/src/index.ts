@@ -23,7 +23,7 @@ export { RevisedRecord, type Revision } from './revised-record';
 export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './read/schema';
 export { setUpTarget } from './admin/setup';
 export { type Target, targetOf } from './http/target';
-export { newestVersions, readJournal } from './read/journal';
+export { readJournal } from './read/journal';
 export {
   claimLayout,
   isPartlyBuilt,

@@ -3,6 +3,7 @@ import { type Clock, type Log, systemClock } from '#common';
 import { type InfluxSettings, layoutOf, type LayoutSettings } from '#config';
 import {
   hasComputedTiers,
+  type JournalPoints,
   type Layout,
   MS_PER_MINUTE,
   resolutionOf,
@@ -126,8 +127,12 @@ export class InfluxStore implements Store, InfluxNode {
     }
   }
 
-  read(tier: Tier, spans: readonly Span[]): Promise<Rows[]> {
-    return tier === 'journal' ? readJournalSpans(this, spans) : readSpans(this, tier, spans);
+  read(tier: Exclude<Tier, 'journal'>, spans: readonly Span[]): Promise<Rows[]> {
+    return readSpans(this, tier, spans);
+  }
+
+  readJournal(spans: readonly Span[]): Promise<JournalPoints[]> {
+    return readJournalSpans(this, spans);
   }
 
   readRegister(

@@ -21,6 +21,9 @@ export {
   type Field,
   type Interval,
   type Journal,
+  JOURNAL_MODES,
+  type JournalMode,
+  slotSecondsOf,
   type Layout,
   type LayoutOptions,
   type Resolution,
@@ -74,6 +77,7 @@ export {
   type Value,
   valueAdvice,
 } from './model/value';
-export { foldMinute } from './model/fold';
-export { publishTimeOf, versionOf } from './model/journal';
+export * from './journal/events';
+export { minutesOfJournal, resolveMinute } from './journal/minutes';
+export * from './journal/points';
 export { EVENT_KINDS, type EventKind, type MeterEvent } from './model/event';

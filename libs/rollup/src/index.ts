@@ -18,4 +18,3 @@ export {
 export { RollupBatcher } from './write/rollup-batcher';
 export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './write/rollup-writer';
 export { Touched } from './compute/touched';
-export { minutesOfJournal } from './cache/journal-rows';

@@ -1,4 +1,4 @@
-import type { Layout, Run, Series, Tier } from '#readings';
+import type { JournalPoints, Layout, Run, Series, Tier } from '#readings';
 
 /** A span of epoch minutes, in which `from` is included and `to` is not. Either may be infinite. */
 export interface Range {
@@ -20,10 +20,9 @@ export interface StoredRun extends Run {
   readonly crowded: number[];
 }
 
-/** Every stored version of a series' readings. Its `minutes` are slots, and repeat for each version. */
-export interface JournalVersions extends Run {
-  /** Each row's nanoseconds into its slot. */
-  readonly versions: number[];
+/** Every stored version of a series' readings. */
+export interface JournalVersions extends JournalPoints {
+  readonly series: Series;
 }
 
 /** A function of one column. `column` is an index of the tier's columns. */

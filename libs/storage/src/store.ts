@@ -1,5 +1,5 @@
 import { SluiceError } from '#common';
-import type { Fault, Rows, Run, Series, Tier } from '#readings';
+import type { Fault, JournalPoints, Rows, Run, Series, Tier } from '#readings';
 
 /** Rows `from` up to `to` of a run. */
 export interface Slice {
@@ -72,11 +72,10 @@ export interface RecentMarks {
 export interface Store {
   /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
   write(tier: Tier, slices: readonly Slice[]): Promise<WriteVerdict>;
-  /**
-   * All the rows of each span. It rejects rather than give only some. A row of the journal is a
-   * slot: the newest value of each field, and then each one's version, or -1 if it has none.
-   */
-  read(tier: Tier, spans: readonly Span[]): Promise<Rows[]>;
+  /** All the rows of each span. It rejects rather than give only some. */
+  read(tier: Exclude<Tier, 'journal'>, spans: readonly Span[]): Promise<Rows[]>;
+  /** Likewise, every version of every reading in each span. */
+  readJournal(spans: readonly Span[]): Promise<JournalPoints[]>;
   /** In each span of minutes, a register's first or last reading: see `readsZero`. */
   readRegister(
     field: number,

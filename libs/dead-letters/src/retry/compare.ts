@@ -1,20 +1,23 @@
 import {
-  type Field,
-  foldMinute,
   fromRowValue,
+  journalPointsOf,
   type Layout,
   lowerBound,
+  mergeJournalPoints,
+  minutesOfJournal,
+  resolveMinute,
+  rowsOfMinute,
   type Run,
+  secondOf,
   tagsOf,
   type Value,
-  versionOf,
 } from '#readings';
-import type { DeadLetter } from '../letter';
 import type { Stored } from './stored';
 
-/** A slot is in epoch minutes, with an inexact fraction where the journal's slots are seconds. */
-const secondsOf = (slot: number): number => Math.round(slot * 60);
-const timeOf = (slot: number): string => new Date(secondsOf(slot) * 1000).toISOString();
+/** A row's time in epoch seconds. */
+const timeOf = ({ minutes, seconds }: Run, row: number): number =>
+  minutes[row] * 60 + (seconds?.[row] ?? 0);
+const isoOf = (seconds: number): string => new Date(seconds * 1000).toISOString();
 
 /** Knows, for each value in any dead letter, when the latest letter that has it was published. */
 export class LatestPublishTimes {
@@ -22,24 +25,25 @@ export class LatestPublishTimes {
 
   constructor(private readonly width: number) {}
 
-  note({ series, minutes, values }: Run, publishTimeMs: number): void {
+  note(run: Run): void {
+    const { series, values, publishedAtMs = 0 } = run;
     const times = this.bySeries.get(series.key) ?? new Map<number, number>();
     this.bySeries.set(series.key, times);
     values.forEach((value, at) => {
-      const slot = secondsOf(minutes[Math.floor(at / this.width)]) * this.width + (at % this.width);
-      if (Number.isNaN(value) || (times.get(slot) ?? 0) > publishTimeMs) return;
-      times.set(slot, publishTimeMs);
+      const key = timeOf(run, Math.floor(at / this.width)) * this.width + (at % this.width);
+      if (!Number.isNaN(value)) times.set(key, Math.max(publishedAtMs, times.get(key) ?? 0));
     });
   }
 
-  timeOf(key: string, slot: number, field: number): number {
-    return this.bySeries.get(key)?.get(secondsOf(slot) * this.width + field) ?? 0;
+  /** How long after this run's letter the latest one with the same value's place was published. */
+  leadMs(run: Run, row: number, field: number): number {
+    const latestMs = this.bySeries.get(run.series.key)?.get(timeOf(run, row) * this.width + field);
+    return Math.max(0, (latestMs ?? 0) - (run.publishedAtMs ?? 0));
   }
 }
 
 /** A dead letter's value that is not sent, although it is not the stored one. */
-export interface Withheld {
-  readonly messageId: string;
+export interface WithheldValue {
   readonly series: string;
   readonly time: string;
   readonly field: string;
@@ -48,131 +52,179 @@ export interface Withheld {
   readonly stored: Value | null;
 }
 
-interface Comparison {
-  /** What to send, in Sluice's own form. Undefined if there is nothing. */
-  readonly body: object | undefined;
-  readonly sent: number;
-  readonly alreadyStored: number;
-  readonly withheld: Withheld[];
+export interface Withheld extends WithheldValue {
+  readonly messageId: string;
 }
 
-interface CompareOptions {
+interface Comparison {
+  /** What to send, in Sluice's own form: under the letter's first publish time, or `asNew`. */
+  readonly messages: { readonly body: object; readonly asNew: boolean }[];
+  readonly sent: number;
+  readonly alreadyStored: number;
+  readonly withheld: WithheldValue[];
+}
+
+export interface CompareOptions {
   readonly layout: Layout;
   readonly latest: LatestPublishTimes;
-  readonly letter: DeadLetter;
   readonly overwrite: boolean;
   /** Stored values are sent as they are, which changes no minute and makes the worker roll up. */
   readonly rollUpAgain: boolean;
+  /** The letter was refused since its second held another reading, which it must not replace. */
+  readonly sharesSecond?: boolean;
 }
 
-/** What InfluxDB holds in the place of one of a letter's values. */
-interface Counterpart {
-  readonly slot: number;
-  /** NaN if there is none. */
-  readonly value: number;
-  /** The letter says the same. */
+/** What InfluxDB has to say about one field of a letter's readings in one minute. */
+interface Standing {
+  /** It holds what the letter says. */
   readonly agrees: boolean;
-  /** It is -1 with no value, and undefined for a value that is not from the journal. */
-  readonly version: number | undefined;
+  /** It holds another value, and publish times cannot tell which is right. */
+  readonly conflicts: boolean;
+  /** Sent under the letter's first publish time, the readings would be part of the minute. */
+  readonly wouldCount: boolean;
+  /** The value that is stored in place of each reading, or NaN. */
+  readonly stored: number[];
 }
 
-/** This is the slot in the journal, unless the journal has nothing of that field in the whole minute. */
-function counterpartOf(
-  piece: Run,
-  row: number,
-  field: number,
-  { minutes, journal }: Stored,
-  { fields }: Layout,
-): Counterpart {
-  const width = fields.length;
-  const slot = piece.minutes[row];
-  const minute = Math.floor(slot);
-  let inJournal = false;
-  for (let at = lowerBound(journal.minutes, minute); journal.minutes[at] < minute + 1; at++) {
-    const value = journal.values[2 * width * at + field];
-    if (Number.isNaN(value)) continue;
-    inJournal = true;
-    if (secondsOf(journal.minutes[at]) !== secondsOf(slot)) continue;
-    const version = journal.values[2 * width * at + width + field];
-    return { slot, value, agrees: value === piece.values[row * width + field], version };
-  }
-  const at = lowerBound(minutes.minutes, minute);
-  const value =
-    !inJournal && minutes.minutes[at] === minute ? minutes.values[at * width + field] : NaN;
-  if (Number.isNaN(value)) return { slot, value, agrees: false, version: -1 };
-  const [from, to] = [minute, minute + 1].map((edge) => lowerBound(piece.minutes, edge) * width);
-  const agrees = value === foldMinute(fields[field], piece.values, from + field, to, width);
-  return { slot: minute, value, agrees, version: undefined };
-}
-
-interface Verdict {
-  readonly kind: 'sent' | 'alreadyStored' | 'withheld';
-  /** Sending the stored value again could not undo another letter's value. */
-  readonly mayRepeat: boolean;
-}
-
-/** `latestMs` is the publish time of the latest letter that has a value in this place. */
-function verdictOf(
-  there: Counterpart,
-  latestMs: number,
-  { layout: { journal }, letter, overwrite }: CompareOptions,
-): Verdict {
-  const isLatest = latestMs <= letter.publishTimeMs;
-  if (!journal || overwrite || there.version === undefined) {
-    // The later write wins, so a value is sent only where it is known to be the right one.
-    const mayRepeat = isLatest || !overwrite;
-    if (there.agrees) return { kind: 'alreadyStored', mayRepeat };
-    const wins = isLatest && (overwrite || Number.isNaN(there.value));
-    return { kind: wins ? 'sent' : 'withheld', mayRepeat };
-  }
-  // The journal puts each version in its place, except that the later write wins a tie.
-  const versionAt = (ms: number): number => versionOf(there.slot, journal.slotSeconds, ms);
-  const version = versionAt(letter.publishTimeMs);
-  if (there.agrees && there.version >= version) return { kind: 'alreadyStored', mayRepeat: true };
-  if (there.version === version) return { kind: 'withheld', mayRepeat: true };
-  const ties = !isLatest && versionAt(latestMs) === version;
-  return { kind: ties ? 'withheld' : 'sent', mayRepeat: false };
-}
-
-/** Decides, value by value, what a retry sends of one piece of a dead letter. */
-export function compare(piece: Run, stored: Stored, options: CompareOptions): Comparison {
-  const { layout, latest, letter, rollUpAgain } = options;
-  const { series, minutes, values } = piece;
-  const { fields, deviceTag } = layout;
-  const sending = new Map<number, Map<string, Value | null>>();
-  // A required field that is not to be sent goes as a gap, or the worker would refuse the reading.
-  const gaps = fields.filter(({ required }) => required).map(({ name }) => [name, null] as const);
-  const send = (slot: number, field: Field, value: number): void => {
-    const reading = sending.get(slot) ?? new Map<string, Value | null>(gaps);
-    sending.set(slot, reading.set(field.name, fromRowValue(field, value)));
+/** With no journal point to go by, the stored minute is all that there is to compare with. */
+function standingInMinutes(own: number, stored: number, count: number): Standing {
+  const isMissing = Number.isNaN(stored);
+  return {
+    agrees: own === stored,
+    conflicts: !isMissing,
+    wouldCount: isMissing,
+    stored: new Array<number>(count).fill(stored),
   };
-  const withheld: Withheld[] = [];
+}
+
+/** Compares the rows of `piece` that have one field in one minute with what is stored. */
+function standingOf(
+  piece: Run,
+  rows: readonly number[],
+  field: number,
+  { minutes, journal: points }: Stored,
+  { layout: { journal, fields }, sharesSecond }: CompareOptions,
+): Standing & { readonly inJournal?: true } {
+  const width = fields.length;
+  const minute = piece.minutes[rows[0]];
+  const values = rows.map((row) => piece.values[row * width + field]);
+  const at = lowerBound(minutes.minutes, minute);
+  const storedMinute = minutes.minutes[at] === minute ? minutes.values[at * width + field] : NaN;
+  if (!journal) return standingInMinutes(values[0], storedMinute, 1);
+
+  const own = journalPointsOf(journal, piece, ...rowsOfMinute(piece, minute));
+  const [from, to] = rowsOfMinute(points, minute);
+  const { counted } = resolveMinute(journal, points, field, from, to);
+  if (counted.length === 0) {
+    const ownMinute = minutesOfJournal(journal, own).values[field];
+    return standingInMinutes(ownMinute, storedMinute, rows.length);
+  }
+  const times = own.nanoseconds.filter((_, row) => !Number.isNaN(own.values[row * width + field]));
+  const rivals = times.map((time) =>
+    counted.find((row) => secondOf(journal, points.nanoseconds[row]) === secondOf(journal, time)),
+  );
+  const stored = rivals.map((row) => (row === undefined ? NaN : points.values[row * width + field]));
+  const versions = rivals.map((row) => (row === undefined ? -1 : points.nanoseconds[row]));
+  const isTaken = sharesSecond === true && versions.some((version) => version >= 0);
+  const present = {
+    minutes: points.minutes.slice(from, to),
+    nanoseconds: points.nanoseconds.slice(from, to),
+    values: points.values.slice(from * width, to * width),
+  };
+  const both = mergeJournalPoints(present, own, width);
+  const after = resolveMinute(journal, both, field, 0, both.minutes.length).counted;
+  return {
+    agrees: !isTaken && values.every((value, i) => value === stored[i] && versions[i] >= times[i]),
+    // The later write wins a tie, so a retry would undo whatever was published in the same tick.
+    conflicts: isTaken || values.some((value, i) => value !== stored[i] && versions[i] === times[i]),
+    wouldCount: times.every((time) => after.some((row) => both.nanoseconds[row] === time)),
+    stored,
+    inJournal: true,
+  };
+}
+
+/** Gathers values into one message's readings. */
+class Outgoing {
+  private readonly readings = new Map<number, Map<string, Value | null>>();
+
+  constructor(private readonly layout: Layout) {}
+
+  add(time: number, field: number, value: number): void {
+    const { fields } = this.layout;
+    // A required field that is not to be sent goes as a gap, or the worker would refuse the reading.
+    const reading =
+      this.readings.get(time) ??
+      new Map(fields.filter(({ required }) => required).map(({ name }) => [name, null]));
+    this.readings.set(time, reading.set(fields[field].name, fromRowValue(fields[field], value)));
+  }
+
+  bodyOf({ series }: Run): object | undefined {
+    if (this.readings.size === 0) return undefined;
+    const tags = Object.entries(tagsOf(series.key)).filter(([key]) => key !== this.layout.deviceTag);
+    const readings = [...this.readings].map(([time, values]) => ({
+      ...Object.fromEntries(values),
+      timestamp: isoOf(time),
+    }));
+    return { deviceId: series.deviceId, tags: Object.fromEntries(tags), readings };
+  }
+}
+
+/**
+ * Decides what a retry sends of one piece of a dead letter. A field's readings in one minute are sent
+ * together or not at all, since one of them alone could be taken for the whole minute.
+ */
+export function compare(piece: Run, stored: Stored, options: CompareOptions): Comparison {
+  const { layout, latest, overwrite, rollUpAgain } = options;
+  const { fields, journal } = layout;
+  // A journal puts two letters in order, unless they were published within one tick.
+  const tickMs = journal ? 1000 / journal.slotSeconds : Infinity;
+  const [dated, fresh] = [new Outgoing(layout), new Outgoing(layout)];
+  const withheld: WithheldValue[] = [];
   const counts = { sent: 0, alreadyStored: 0 };
-  minutes.forEach((slot, row) => {
+  for (const minute of new Set(piece.minutes)) {
+    const [from, to] = rowsOfMinute(piece, minute);
     fields.forEach((column, field) => {
-      const value = values[row * fields.length + field];
-      if (Number.isNaN(value)) return;
-      const there = counterpartOf(piece, row, field, stored, layout);
-      const missing = Number.isNaN(there.value);
-      const { kind, mayRepeat } = verdictOf(there, latest.timeOf(series.key, slot, field), options);
-      if (kind === 'withheld') {
-        const place = { messageId: letter.messageId, series: series.key, time: timeOf(slot) };
-        withheld.push({
-          ...place,
-          field: column.name,
-          value: fromRowValue(column, value),
-          stored: fromRowValue(column, there.value),
-        });
-      } else counts[kind]++;
-      if (kind === 'sent') send(slot, column, value);
-      else if (rollUpAgain && mayRepeat && !missing) send(there.slot, column, there.value);
+      const valueAt = (row: number): number => piece.values[row * fields.length + field];
+      const all = Array.from({ length: to - from }, (_, index) => from + index);
+      const rows = all.filter((row) => !Number.isNaN(valueAt(row)));
+      if (rows.length === 0) return;
+      const standing = standingOf(piece, rows, field, stored, options);
+      const leadMs = Math.max(...rows.map((row) => latest.leadMs(piece, row, field)));
+      const isLatest = leadMs === 0;
+      const send = (message: Outgoing): void => {
+        for (const row of rows) message.add(timeOf(piece, row), field, valueAt(row));
+        counts.sent += rows.length;
+      };
+      if (standing.agrees) {
+        counts.alreadyStored += rows.length;
+      } else if (overwrite && isLatest && (standing.conflicts || !standing.wouldCount)) {
+        send(fresh);
+        return;
+      } else if (!standing.conflicts && (isLatest || leadMs >= tickMs)) {
+        send(dated);
+        return;
+      } else {
+        rows.forEach((row, index) =>
+          withheld.push({
+            series: piece.series.key,
+            time: isoOf(timeOf(piece, row)),
+            field: column.name,
+            value: fromRowValue(column, valueAt(row)),
+            stored: fromRowValue(column, standing.stored[index]),
+          }),
+        );
+      }
+      // Repeating a stored value must not undo what a later letter overwrites.
+      if (!rollUpAgain || (overwrite && !isLatest)) return;
+      rows.forEach((row, index) => {
+        const time = standing.inJournal ? timeOf(piece, row) : minute * 60;
+        if (!Number.isNaN(standing.stored[index])) dated.add(time, field, standing.stored[index]);
+      });
     });
+  }
+  const messages = [dated, fresh].flatMap((outgoing) => {
+    const body = outgoing.bodyOf(piece);
+    return body ? [{ body, asNew: outgoing === fresh }] : [];
   });
-  const readings = [...sending].map(([slot, sent]) => ({
-    ...Object.fromEntries(sent),
-    timestamp: timeOf(slot),
-  }));
-  const tags = Object.entries(tagsOf(series.key)).filter(([key]) => key !== deviceTag);
-  const body = { deviceId: series.deviceId, tags: Object.fromEntries(tags), readings };
-  return { body: readings.length > 0 ? body : undefined, ...counts, withheld };
+  return { messages, ...counts, withheld };
 }

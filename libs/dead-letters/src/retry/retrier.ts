@@ -43,7 +43,7 @@ export class Retrier {
   async survey(letters: readonly DeadLetter[]): Promise<void> {
     for (const letter of letters) {
       const { runs } = await this.decode(letter);
-      for (const run of runs) this.latest.note(run, letter.publishTimeMs);
+      for (const run of runs) this.latest.note({ ...run, publishedAtMs: letter.publishTimeMs });
     }
   }
 
@@ -65,7 +65,7 @@ export class Retrier {
   }
 
   private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
-    const { layout, overwrite, readStored, publish, setAside, onWithheld } = this.options;
+    const { layout, overwrite, jobAttribute, readStored, publish, setAside, onWithheld } = this.options;
     const stored = await readStored(group.flatMap(({ pieces }) => pieces));
     const messages: OutgoingMessage[] = [];
     const settled: DeadLetter[] = [];
@@ -74,19 +74,22 @@ export class Retrier {
       const { reasons } = letter;
       // A message that a dead-letter policy forwarded may also have been stored and not rolled up.
       const rollUpAgain = reasons.includes('rollup-refused') || reasons.includes(UNKNOWN_REASON);
-      const options = { layout, latest: this.latest, letter, overwrite, rollUpAgain };
+      const sharesSecond = reasons.includes('duplicate-minute') && decoded.faults.length === 0;
+      const options = { layout, latest: this.latest, overwrite, rollUpAgain, sharesSecond };
       let leftOut = decoded.skipped || decoded.unsampled + decoded.tooOld > 0;
       for (const piece of pieces) {
-        const { body, sent, alreadyStored, withheld } = compare(
-          piece,
+        const { messages: parts, sent, alreadyStored, withheld } = compare(
+          { ...piece, publishedAtMs: letter.publishTimeMs },
           stored.get(piece) ?? NOTHING_STORED,
           options,
         );
-        if (body) messages.push(toRetry(letter, body, this.options));
+        for (const { body, asNew } of parts) {
+ messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
+}
         this.values.sent += sent;
         this.values.alreadyStored += alreadyStored;
         this.values.withheld += withheld.length;
-        withheld.forEach(onWithheld);
+        for (const value of withheld) onWithheld({ messageId: letter.messageId, ...value });
         leftOut ||= withheld.length > 0;
       }
       const fault = decoded.faults.at(0);

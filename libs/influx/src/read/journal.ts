@@ -1,4 +1,4 @@
-import { type Layout, type Rows, type Series, seriesKey, toRowValue } from '#readings';
+import { type JournalPoints, type Layout, noJournalPoints, NS_PER_SECOND, type Series, seriesKey, toRowValue } from '#readings';
 import type { JournalVersions, Span } from '#storage';
 import type { InfluxNode } from '../node';
 import { columnsOf, selectDevices, selectSpans } from './reads';
@@ -6,45 +6,24 @@ import type { ResultSeries } from '../http/results';
 
 /** The series of one statement, by key. Times come as text, since nanoseconds overflow a number. */
 function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string, JournalVersions> {
-  const slotSeconds = layout.journal?.slotSeconds ?? 60;
   const runs = new Map<string, JournalVersions>();
   for (const { tags = {}, values: rows = [] } of result) {
     const series: Series = { deviceId: tags[layout.deviceTag], key: seriesKey(tags) };
-    const run = runs.get(series.key) ?? { series, minutes: [], values: [], versions: [] };
+    const run = runs.get(series.key) ?? { series, ...noJournalPoints() };
     runs.set(series.key, run);
     for (const [time, ...cells] of rows) {
       // A time looks like 2026-07-01T00:00:59.000216Z, with no zeros at the end of its fraction.
       const seconds = Date.parse(`${String(time).slice(0, 19)}Z`) / 1000;
       const nanoseconds = Number(String(time).slice(20, -1).padEnd(9, '0'));
-      const intoSlot = seconds % slotSeconds;
-      run.minutes.push((seconds - intoSlot) / 60);
-      run.versions.push(intoSlot * 1e9 + nanoseconds);
+      run.minutes.push(Math.floor(seconds / 60));
+      run.nanoseconds.push((seconds % 60) * NS_PER_SECOND + nanoseconds);
       layout.fields.forEach((field, at) => run.values.push(toRowValue(field, cells[at])));
     }
   }
   return runs;
 }
 
-/** Keeps each slot's newest version of each field, in the form that `Store.read` gives the journal. */
-export function newestVersions({ minutes, values, versions }: JournalVersions): Rows {
-  const count = values.length / minutes.length;
-  const rows: Rows = { minutes: [], values: [] };
-  minutes.forEach((slot, row) => {
-    if (slot !== rows.minutes.at(-1)) {
-      rows.minutes.push(slot);
-      for (let column = 0; column < 2 * count; column++)
-        rows.values.push(column < count ? NaN : -1);
-    }
-    for (let field = 0, at = rows.values.length - 2 * count; field < count; field++, at++) {
-      if (Number.isNaN(values[row * count + field])) continue;
-      rows.values[at] = values[row * count + field];
-      rows.values[at + count] = versions[row];
-    }
-  });
-  return rows;
-}
-
-export async function readJournalSpans(node: InfluxNode, spans: readonly Span[]): Promise<Rows[]> {
+export async function readJournalSpans(node: InfluxNode, spans: readonly Span[]): Promise<JournalPoints[]> {
   const columns = columnsOf(node, 'journal');
   const found = await selectSpans(
     node,
@@ -53,7 +32,7 @@ export async function readJournalSpans(node: InfluxNode, spans: readonly Span[])
     (result) => versionsOf(result, node.layout),
     columns,
   );
-  return found.map((run) => (run ? newestVersions(run) : { minutes: [], values: [] }));
+  return found.map((run) => run ?? noJournalPoints());
 }
 
 /** Every version of some devices' readings, from one epoch minute up to another, by series key. */

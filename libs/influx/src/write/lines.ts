@@ -1,4 +1,4 @@
-import { fromRowValue, type Journal, quoteText, type Resolution, versionOf } from '#readings';
+import { fromRowValue, type Journal, nanosecondsOf, NS_PER_SECOND, quoteText, type Resolution } from '#readings';
 import type { Slice } from '#storage';
 import { TextBuffer } from './text-buffer';
 
@@ -20,7 +20,7 @@ export const escapeMeasurement = (name: string): string => name.replace(/[, ]/g,
 /** Makes the function that encodes one resolution's rows. A row with no value gives no line. */
 export function lineEncoder(resolution: Resolution | Journal): (slices: readonly Slice[]) => Lines {
   const { measurement, columns } = resolution;
-  const slotSeconds = 'slotSeconds' in resolution ? resolution.slotSeconds : undefined;
+  const journal = 'mode' in resolution ? resolution : undefined;
   const start = Buffer.from(`${escapeMeasurement(measurement)},`);
   const keys = columns.map(({ name }) => `${name.replace(/[,=" ]/g, '\\$&')}=`);
   const firstKeys = keys.map((key) => Buffer.from(` ${key}`));
@@ -30,7 +30,7 @@ export function lineEncoder(resolution: Resolution | Journal): (slices: readonly
   return (slices) => {
     let count = 0;
     for (const { run, from, to } of slices) {
-      const { minutes, values, publishedAtMs = 0 } = run;
+      const { minutes, values } = run;
       // The measurement and the tags are encoded for a slice's first line, and copied for the rest.
       const seriesFrom = buffer.length;
       let seriesTo = 0;
@@ -56,7 +56,7 @@ export function lineEncoder(resolution: Resolution | Journal): (slices: readonly
         }
         if (!begun) continue;
         buffer.addBytes(SPACE);
-        if (slotSeconds) addVersionedTime(minutes[row], slotSeconds, publishedAtMs);
+        if (journal) addExactTime(minutes[row], nanosecondsOf(journal, run, row));
         else buffer.addDigits(minutes[row] * 60);
         buffer.addBytes(NEWLINE);
         count++;
@@ -67,9 +67,8 @@ export function lineEncoder(resolution: Resolution | Journal): (slices: readonly
 }
 
 /** A time in nanoseconds overflows a number, so its seconds and its fraction are written apart. */
-function addVersionedTime(slot: number, slotSeconds: number, publishedAtMs: number): void {
-  const version = versionOf(slot, slotSeconds, publishedAtMs);
-  const seconds = Math.floor(version / 1e9);
-  buffer.addDigits(Math.round(slot * 60) + seconds);
-  buffer.addDigits(version - seconds * 1e9, 9);
+function addExactTime(minute: number, nanoseconds: number): void {
+  const seconds = Math.floor(nanoseconds / NS_PER_SECOND);
+  buffer.addDigits(minute * 60 + seconds);
+  buffer.addDigits(nanoseconds - seconds * NS_PER_SECOND, 9);
 }

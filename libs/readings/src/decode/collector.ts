@@ -119,7 +119,7 @@ export class Collector implements FaultSink {
       this.fault(stampedMs, deviceId);
       return;
     }
-    const ms = stampedMs - shiftMsOf(this.marks, layout.journal?.slotSeconds);
+    const ms = stampedMs - shiftMsOf(this.marks, layout.journal?.mode);
     if (isLikelyUnset(ms)) {
       this.unsetClock++;
       this.unsetClockDevice ??= deviceId;

@@ -41,8 +41,8 @@ const [
 export const seriesBytes = ({ key, deviceId }: Series): number =>
   240 + 2 * (key.length + deviceId.length);
 
-/** The memory that one row of a run holds: its minute, and a value or NaN for every field. */
-export const rowBytes = (fields: number): number => 8 + 8 * fields;
+/** The memory that one row of a run holds: its minute and second, and a value or NaN for every field. */
+export const rowBytes = (fields: number): number => 16 + 8 * fields;
 
 const overLimit = (detail: string): FaultError => new FaultError('over-limit', detail);
 

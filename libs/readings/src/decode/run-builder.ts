@@ -7,10 +7,16 @@ import type { Run, Series } from '../model/series';
 import { MS_PER_MINUTE } from '../time/zone';
 import { fromRowValue } from '../model/value';
 
-/** A reading's slot, in epoch minutes. `| 0` keeps a minute a small integer, which takes less room. */
-function slotOf(ms: number, bySecond: boolean): number {
-  return bySecond ? Math.floor(ms / 1000) / 60 : Math.floor(ms / MS_PER_MINUTE) | 0;
-}
+/** Most runs have one row. They share these lists, so that a live reading needs none of its own. */
+const ONE_SECOND = Array.from({ length: 60 }, (_, second): readonly number[] => [second]);
+
+// In both, `| 0` keeps the result a small integer, which takes less room.
+const minuteOf = (ms: number): number => Math.floor(ms / MS_PER_MINUTE) | 0;
+const secondOf = (ms: number): number => (Math.floor(ms / 1000) % 60) | 0;
+
+/** A number that is equal for the times of one slot, and grows with time. */
+const slotOf = (ms: number, bySecond: boolean): number =>
+  Math.floor(ms / (bySecond ? 1000 : MS_PER_MINUTE));
 
 /**
  * Whether a field's second value in one minute only repeats the first, `apartMs` away. Equal amounts
@@ -35,6 +41,9 @@ export function secondValueVerdict(
   return isRepeat(fn, first, second, apartMs) ? 'repeat' : 'clash';
 }
 
+export const ONE_A_SECOND =
+  'the limit is one reading a second, so add them up before sending, or tell them apart with a stored tag';
+
 export interface FaultSink {
   fault(fault: Fault, deviceId: string): void;
 }
@@ -43,7 +52,6 @@ export interface FaultSink {
 export class RunBuilder {
   private timesMs: number[] | undefined;
   private values: number[] | undefined;
-  private lastMinute = 0;
   private ascending = true;
 
   /** With `bySecond`, each second gets a row of its own, and not each minute. */
@@ -54,41 +62,37 @@ export class RunBuilder {
 
   /** Copies `row`. */
   add(ms: number, row: readonly number[]): void {
-    const minute = slotOf(ms, this.bySecond);
     if (this.timesMs && this.values) {
+      const lastMs = this.timesMs[this.timesMs.length - 1];
+      if (slotOf(ms, this.bySecond) <= slotOf(lastMs, this.bySecond)) this.ascending = false;
       this.timesMs.push(ms);
       for (let i = 0; i < row.length; i++) this.values.push(row[i]);
-      if (minute <= this.lastMinute) this.ascending = false;
     } else {
       // Most runs have one row, and a first `push` would make room for seventeen.
       this.timesMs = [ms];
       this.values = row.slice();
     }
-    this.lastMinute = minute;
   }
 
   /** Undefined if no value is left to store. */
   build(fields: readonly Field[], faults: FaultSink): Run | undefined {
-    const { series, timesMs, values } = this;
+    const { series, bySecond, timesMs, values } = this;
     if (!timesMs || !values) return undefined;
-    if (timesMs.length === 1) return { series, minutes: [this.lastMinute], values, timesMs };
-
-    let minutes: number[] = [];
-    let merged = values;
-    if (this.ascending) {
-      for (let i = 0; i < timesMs.length; i++) minutes.push(slotOf(timesMs[i], this.bySecond));
-    } else {
-      ({ minutes, values: merged } = mergeSlots(this, timesMs, values, fields, faults));
+    if (timesMs.length === 1) {
+      const seconds = bySecond ? ONE_SECOND[secondOf(timesMs[0])] : undefined;
+      return { series, minutes: [minuteOf(timesMs[0])], values, seconds };
     }
-    // A run may be held for long, and a copy sheds the room that `push` left spare.
-    return minutes.length === 0
-      ? undefined
-      : {
-          series,
-          minutes: minutes.slice(),
-          values: merged.slice(),
-          timesMs: this.ascending ? timesMs : undefined,
-        };
+    const rows = this.ascending
+      ? { timesMs, values }
+      : mergeSlots(this, timesMs, values, fields, faults);
+    if (rows.timesMs.length === 0) return undefined;
+    return {
+      series,
+      minutes: rows.timesMs.map(minuteOf),
+      // A run may be held for long, and a copy sheds the room that `push` left spare.
+      values: rows.values.slice(),
+      seconds: bySecond ? rows.timesMs.map(secondOf) : undefined,
+    };
   }
 }
 
@@ -99,7 +103,7 @@ function mergeSlots(
   values: readonly number[],
   fields: readonly Field[],
   faults: FaultSink,
-): Run {
+): { timesMs: number[]; values: number[] } {
   const order = timesMs.map((_, index) => index).sort((a, b) => timesMs[a] - timesMs[b]);
   const width = fields.length;
 
@@ -118,10 +122,12 @@ function mergeSlots(
         last === undefined ? 'fold' : secondValueVerdict(field.fn, last, value, ms - lastMs);
       if (verdict === 'clash') {
         const remedy =
-          ms === lastMs || bySecond
+          ms === lastMs
             ? 'send one of them, or tell them apart with a stored tag'
-            : 'set JOURNAL=1s to add up the readings of a minute, or tell them apart with a stored tag';
-        const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(slotOf(ms, false))}`;
+            : bySecond
+              ? ONE_A_SECOND
+              : 'leave JOURNAL unset to add up the readings of a minute, or tell them apart with a stored tag';
+        const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(minuteOf(ms))}`;
         faults.fault(
           {
             reason: 'duplicate-minute',
@@ -134,7 +140,7 @@ function mergeSlots(
       if (verdict === 'fold') distinct.push(value);
       lastMs = ms;
     }
-    const folded = foldMinute(field, distinct, 0, distinct.length, 1);
+    const folded = foldMinute(field, distinct);
     if (folded !== Infinity) return folded;
     faults.fault(
       {
@@ -146,18 +152,18 @@ function mergeSlots(
     return NaN;
   };
 
-  const run: Run = { series, minutes: [], values: [] };
+  const merged = { timesMs: [] as number[], values: [] as number[] };
   for (let from = 0, to = 0; from < order.length; from = to) {
-    const minute = slotOf(timesMs[order[from]], bySecond);
-    while (to < order.length && slotOf(timesMs[order[to]], bySecond) === minute) to++;
+    const slot = slotOf(timesMs[order[from]], bySecond);
+    while (to < order.length && slotOf(timesMs[order[to]], bySecond) === slot) to++;
     let empty = true;
     for (let column = 0; column < width; column++) {
       const value = foldedValue(column, from, to);
-      run.values.push(value);
+      merged.values.push(value);
       empty &&= Number.isNaN(value);
     }
-    if (empty) run.values.length -= width;
-    else run.minutes.push(minute);
+    if (empty) merged.values.length -= width;
+    else merged.timesMs.push(timesMs[order[from]]);
   }
-  return run;
+  return merged;
 }

@@ -2,21 +2,12 @@ import type { Field } from './layout';
 
 /**
  * Makes one value of a field's readings within a minute, by the field's function. The readings are
- * every `stride`th value from `from` up to `to`, in order of time, and NaN is no reading. A sum that
- * is too large to be exact is infinite.
+ * in order of time. With none it is NaN, and a sum that is too large to be exact is infinite.
  */
-export function foldMinute(
-  { fn, int }: Field,
-  values: readonly number[],
-  from: number,
-  to: number,
-  stride: number,
-): number {
+export function foldMinute({ fn, int }: Field, readings: readonly number[]): number {
   let result = NaN;
   let count = 0;
-  for (let at = from; at < to; at += stride) {
-    const value = values[at];
-    if (Number.isNaN(value)) continue;
+  for (const value of readings) {
     if (count++ === 0) result = value;
     else if (fn === 'sum' || fn === 'mean') result += value;
     else if (fn === 'min') result = Math.min(result, value);

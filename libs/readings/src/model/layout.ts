@@ -117,8 +117,18 @@ export interface Resolution extends Interval {
   readonly columns: readonly Column[];
 }
 
-/** Where every version of a reading is kept. A slot is a reading's time, floored to its length. */
+/** The values of `JOURNAL`. docs/journal.md says how each makes a minute. */
+export const JOURNAL_MODES = ['auto', '1m', '1s', 'off'] as const;
+export type JournalMode = (typeof JOURNAL_MODES)[number];
+
+/** How finely a mode tells readings apart. A slot is a reading's time, floored to this length. */
+export const slotSecondsOf = (mode: JournalMode | undefined): 1 | 60 =>
+  mode === 'auto' || mode === '1s' ? 1 : 60;
+
+/** Where every version of a reading is kept. */
 export interface Journal extends Resolution {
+  readonly mode: Exclude<JournalMode, 'off'>;
+  readonly columns: readonly Field[];
   readonly slotSeconds: 1 | 60;
 }
 
@@ -153,7 +163,7 @@ export interface LayoutOptions {
   readonly samplesField?: string;
   readonly fields?: readonly Field[];
   readonly intervals?: readonly Interval[];
-  readonly journal?: 'off' | '1m' | '1s';
+  readonly journal?: JournalMode;
   readonly zone?: Zone;
   readonly registerGapMinutes?: number;
 }
@@ -165,7 +175,7 @@ export function createLayout({
   samplesField = 'samples',
   fields = [{ name: 'usage', fn: 'sum', int: false }],
   intervals = [{ name: '5m', minutes: 5 }],
-  journal: slot = 'off',
+  journal: mode = 'off',
   zone,
   registerGapMinutes = 7 * 1440,
 }: LayoutOptions = {}): Layout {
@@ -177,16 +187,16 @@ export function createLayout({
     columns: tier === 0 ? fields : rollupColumns,
   }));
   const marksMeasurement = `${prefix}_writers`;
-  const slotSeconds: 1 | 60 = slot === '1s' ? 1 : 60;
   const journal =
-    slot === 'off'
+    mode === 'off'
       ? undefined
       : {
           name: 'journal',
-          minutes: slotSeconds / 60,
+          minutes: 1,
           measurement: `${prefix}_journal`,
           columns: fields,
-          slotSeconds,
+          mode,
+          slotSeconds: slotSecondsOf(mode),
         };
   const hints = {
     name: 'hints',

@@ -9,7 +9,6 @@ export interface Series {
  * One series' points at one resolution, in columns. Times are epoch minutes, strictly ascending.
  * Row `i` has its values at `i * width` onward, in the resolution's column order; NaN is "none".
  * `value.ts` says how a text or a boolean lies among them.
- * In a journal whose slots are seconds, the times have fractions.
  */
 export interface Rows {
   readonly minutes: number[];
@@ -20,8 +19,11 @@ export interface Run extends Rows {
   readonly series: Series;
   /** When these readings were first published, which is their version in the journal. */
   readonly publishedAtMs?: number;
-  /** Each row's time before it is floored. Only a decoded run whose readings were in order has them. */
-  readonly timesMs?: readonly number[];
+  /**
+   * Each row's second within its minute. Only readings for a journal whose slots are seconds have
+   * them, and a minute is then repeated for each of its rows.
+   */
+  readonly seconds?: readonly number[];
 }
 
 export const escapeTag = (text: string): string => text.replace(/[,= ]/g, '\\$&');

@@ -32,7 +32,7 @@ export class Cache {
     layout: Layout,
     private readonly maxBytes: number,
   ) {
-    this.journal = layout.journal && new JournalCache(layout.fields, layout.journal.slotSeconds);
+    this.journal = layout.journal && new JournalCache(layout.journal);
     this.fields = layout.fields.length;
     const registers = registerFields(layout);
     this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({

@@ -1,68 +1,96 @@
-import { type Field, type Rows, versionOf } from '#readings';
+import {
+  eventReachOf,
+  hasText,
+  type Journal,
+  type JournalPoints,
+  journalPointsOf,
+  nanosecondsOf,
+  textBytes,
+} from '#readings';
 import type { Slice, Span } from '#storage';
 import { JournalRows } from './journal-rows';
-import { include } from './ranges';
+import { covers, include } from './ranges';
 import { sortedUnique, type Touched } from '../compute/touched';
+
+/** An entry's object, its place in the map, and the headers of its four arrays. */
+const OVERHEAD_BYTES = 320;
 
 /**
  * What is known of the journal. Unlike a minute, a slot is not known just because it was written,
- * since a newer version may be stored. So each range is read once, and confirmed writes go on top.
+ * since other versions may be stored. So each range is read once, and confirmed writes go on top.
  */
 export class JournalCache {
   readonly series = new Map<string, JournalRows>();
+  /** Computing a minute takes the points of this many minutes on either side too. */
+  readonly reach: number;
   bytes = 0;
+  private readonly hasText: boolean;
 
-  constructor(
-    private readonly fields: readonly Field[],
-    readonly slotSeconds: number,
-  ) {}
+  constructor(readonly journal: Journal) {
+    this.reach = eventReachOf(journal);
+    this.hasText = hasText(journal.columns);
+  }
 
   of(key: string): JournalRows {
     let rows = this.series.get(key);
-    if (!rows) this.series.set(key, (rows = new JournalRows(this.fields)));
+    if (!rows) this.series.set(key, (rows = new JournalRows(this.journal.columns.length)));
     rows.recentlyUsed = true;
     return rows;
   }
 
   /** A write that is not trusted may or may not be stored, so its series is then forgotten. */
-  recordWrite(slice: Slice, trusted: boolean): void {
-    const { key } = slice.run.series;
+  recordWrite({ run, from, to }: Slice, trusted: boolean): void {
+    const { key } = run.series;
     if (!trusted) {
       this.evict(key);
       return;
     }
     const rows = this.of(key);
-    rows.merge(this.withVersions(slice), true);
-    this.updateSize(key, rows);
+    const keepFrom = Math.min(run.minutes[from], rows.rolledUpTo) - this.reach;
+    const slid =
+      to - from === 1 && rows.slide(run, from, nanosecondsOf(this.journal, run, from), keepFrom);
+    if (!slid) rows.addWritten(journalPointsOf(this.journal, run, from, to));
+    if (!slid || this.hasText) this.updateSize(key, rows);
   }
 
-  /** Makes one read. It teaches nothing about a series that lost rows while it was open. */
-  async fill(spans: readonly Span[], read: () => Promise<Rows[]>): Promise<void> {
+  /** Makes one read. It teaches nothing about a series that lost points while it was open. */
+  async fill(spans: readonly Span[], read: () => Promise<JournalPoints[]>): Promise<void> {
     const entries = spans.map(({ series }) => this.of(series.key));
     const timesTrimmed = entries.map((rows) => rows.timesTrimmed);
     const answers = await read();
     spans.forEach(({ series: { key }, from, to }, index) => {
       const rows = entries[index];
       if (this.series.get(key) !== rows || rows.timesTrimmed !== timesTrimmed[index]) return;
-      rows.merge(answers[index], false);
+      rows.addRead(answers[index]);
       include(rows.complete, from, to);
+      rows.complete = rows.complete.slice();
       this.updateSize(key, rows);
     });
   }
 
   /**
-   * Forgets the minutes that have been rolled up. A live meter keeps its latest minute, and the
-   * knowledge that nothing follows it, so that it is never read again.
+   * Forgets the minutes that have been rolled up, but for those that the next ones need. A live meter
+   * also keeps its latest minute, and the knowledge that nothing follows, so it is never read again.
    */
   trim(rolledUp: Touched): void {
+    const { reach } = this;
     for (const [key, { starts }] of rolledUp) {
       const rows = this.series.get(key);
       if (!rows) continue;
       const minutes = sortedUnique(starts);
-      const [first, last] = [minutes[0], minutes[minutes.length - 1]];
-      const liveFrom = rows.complete.at(-1) === Infinity ? (rows.complete.at(-2) ?? 0) : Infinity;
-      if (last >= liveFrom) rows.forget(Math.min(first, liveFrom), last);
-      else rows.forget(first, last + 1);
+      const last = minutes[minutes.length - 1];
+      const readFrom = minutes[0] - 2 * reach;
+      const readTo = last + 1 + 2 * reach;
+      const { liveFrom } = rows;
+      if (last >= liveFrom) {
+        rows.rolledUpTo = last + 1;
+        if (rows.complete[0] >= last - reach - 1 && rows.minutes[0] >= last - reach - 1) continue;
+        rows.forget(Math.min(readFrom, liveFrom - 1), last - reach);
+      } else {
+        // Where more was read ahead, the following minutes are on their way.
+        const moreFollow = covers(rows.complete, last, readTo + 1);
+        rows.forget(readFrom, moreFollow ? last + 1 - reach : Math.min(readTo, liveFrom));
+      }
       if (rows.complete.length === 0 && rows.minutes.length === 0) this.evict(key);
       else this.updateSize(key, rows);
     }
@@ -79,21 +107,10 @@ export class JournalCache {
   }
 
   private updateSize(key: string, rows: JournalRows): void {
-    const bytes = rows.bytes + key.length;
+    const numbers = 2 * rows.minutes.length + rows.values.length + rows.complete.length;
+    const text = this.hasText ? textBytes(rows.values) : 0;
+    const bytes = OVERHEAD_BYTES + 8 * numbers + text + key.length;
     this.bytes += bytes - rows.countedBytes;
     rows.countedBytes = bytes;
-  }
-
-  private withVersions({ run, from, to }: Slice): Rows {
-    const count = this.fields.length;
-    const values: number[] = [];
-    for (let row = from; row < to; row++) {
-      const version = versionOf(run.minutes[row], this.slotSeconds, run.publishedAtMs ?? 0);
-      for (let at = row * count; at < (row + 1) * count; at++) values.push(run.values[at]);
-      for (let at = row * count; at < (row + 1) * count; at++) {
-        values.push(Number.isNaN(run.values[at]) ? -1 : version);
-      }
-    }
-    return { minutes: run.minutes.slice(from, to), values };
   }
 }

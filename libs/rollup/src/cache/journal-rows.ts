@@ -1,103 +1,79 @@
-import { type Field, foldMinute, hasText, lowerBound, type Rows, textBytes } from '#readings';
+import { type JournalPoints, lowerBound, mergeJournalPoints, type Run } from '#readings';
 import { exclude, type Ranges } from './ranges';
 
-/** The object, its entry in a map, and the headers of its three arrays. */
-const OVERHEAD_BYTES = 240;
-
-/**
- * The newest version of each field in some of a series' journal slots. A row has the fields'
- * values, and then their versions, with -1 for a field that has none.
- */
-export class JournalRows implements Rows {
+/** The points that are known of one series' journal. */
+export class JournalRows implements JournalPoints {
   minutes: number[] = [];
+  nanoseconds: number[] = [];
   values: number[] = [];
-  /** Where these rows are known to be all that is stored. Only a read can tell that. */
+  /** Where these points are known to be all that is stored. Only a read can tell that. */
   complete: Ranges = [];
-  /** How often rows were forgotten, so that a read can tell whether that happened while it was open. */
+  /** The minute after the last one that was rolled up. */
+  rolledUpTo = 0;
+  /** How often points were forgotten, so that a read can tell if that happened while it was open. */
   timesTrimmed = 0;
+  /** The size that `JournalCache` has in its total for this entry. */
   countedBytes = 0;
   recentlyUsed = true;
 
-  constructor(private readonly fields: readonly Field[]) {}
+  constructor(private readonly width: number) {}
 
-  get bytes(): number {
-    const numbers = this.minutes.length + this.values.length + this.complete.length;
-    return OVERHEAD_BYTES + 8 * numbers + (hasText(this.fields) ? textBytes(this.values) : 0);
+  /** The minute from which all points are known, however late, or Infinity. A live meter has one. */
+  get liveFrom(): number {
+    const { complete } = this;
+    return complete.at(-1) === Infinity ? complete[complete.length - 2] : Infinity;
+  }
+
+  /** Takes in confirmed writes, which replace the values of a point at the same time. */
+  addWritten(points: JournalPoints): void {
+    this.replaceWith(mergeJournalPoints(this, points, this.width));
+  }
+
+  /** Takes in an answer. It may be from before a write that is known here, so that write wins. */
+  addRead(points: JournalPoints): void {
+    if (points.minutes.length === 0) return;
+    this.replaceWith(mergeJournalPoints(points, this, this.width));
   }
 
   /**
-   * Takes in versions, keeping the newer of each two. Of two equal versions InfluxDB keeps the later
-   * write, so a confirmed write wins a tie and a read, which may be from before that write, does not.
+   * Takes in a live meter's next reading in place of its oldest, if that lies before `keepFrom`. This
+   * allocates nothing. It tells whether it could.
    */
-  merge(other: Rows, winsTies: boolean): void {
-    const count = this.fields.length;
-    const width = 2 * count;
-    if (other.minutes.length === 0) return;
-    const first = lowerBound(this.minutes, other.minutes[0]);
-    const later = {
-      minutes: this.minutes.splice(first),
-      values: this.values.splice(first * width),
-    };
-    const { minutes, values } = this;
-    const append = (rows: Rows, row: number): void => {
-      minutes.push(rows.minutes[row]);
-      for (let at = row * width; at < (row + 1) * width; at++) values.push(rows.values[at]);
-    };
-    let kept = 0;
-    for (let row = 0; row < other.minutes.length; row++) {
-      const slot = other.minutes[row];
-      while (kept < later.minutes.length && later.minutes[kept] <= slot) append(later, kept++);
-      if (minutes.length === 0 || minutes[minutes.length - 1] !== slot) {
-        append(other, row);
-        continue;
-      }
-      for (let field = 0, at = values.length - width; field < count; field++, at++) {
-        const version = other.values[row * width + count + field];
-        if (version < values[at + count] || (version === values[at + count] && !winsTies)) continue;
-        values[at] = other.values[row * width + field];
-        values[at + count] = version;
-      }
+  slide(run: Run, row: number, time: number, keepFrom: number): boolean {
+    const { minutes, nanoseconds, values, width, complete } = this;
+    const minute = run.minutes[row];
+    const last = minutes.length - 1;
+    if (last < 0 || minutes[0] >= keepFrom || complete.length !== 2) return false;
+    if ((minute - minutes[last] || time - nanoseconds[last]) <= 0) return false;
+    if (complete[1] !== Infinity) return false;
+    complete[0] = Math.max(complete[0], minutes[0] + 1);
+    this.timesTrimmed++;
+    for (let at = 0; at < last; at++) {
+      minutes[at] = minutes[at + 1];
+      nanoseconds[at] = nanoseconds[at + 1];
     }
-    while (kept < later.minutes.length) append(later, kept++);
+    for (let at = 0; at < last * width; at++) values[at] = values[at + width];
+    minutes[last] = minute;
+    nanoseconds[last] = time;
+    for (let at = 0; at < width; at++) values[last * width + at] = run.values[row * width + at];
+    return true;
   }
 
-  /** The copies that this makes have no spare room, which matters with a row for each live meter. */
   forget(from: number, to: number): void {
-    const width = 2 * this.fields.length;
-    const [low, high] = [lowerBound(this.minutes, from), lowerBound(this.minutes, to)];
-    this.minutes = this.minutes.toSpliced(low, high - low);
-    this.values = this.values.toSpliced(low * width, (high - low) * width);
+    const low = lowerBound(this.minutes, from);
+    const count = Math.max(0, lowerBound(this.minutes, to) - low);
+    this.minutes = this.minutes.toSpliced(low, count);
+    this.nanoseconds = this.nanoseconds.toSpliced(low, count);
+    this.values = this.values.toSpliced(low * this.width, count * this.width);
     this.timesTrimmed++;
     exclude(this.complete, from, to);
     this.complete = this.complete.slice();
   }
-}
 
-/**
- * The minutes that a series' journal gives, among those that are asked for in ascending order. Each
- * field is its function over the minute's slots. A minute with no slot is left out.
- */
-export function minutesOfJournal(
-  fields: readonly Field[],
-  journal: Rows,
-  wanted: readonly number[],
-): Rows {
-  const width = 2 * fields.length;
-  const result: Rows = { minutes: [], values: [] };
-  let to = 0;
-  for (const minute of wanted) {
-    const from = journal.minutes[to] === minute ? to : lowerBound(journal.minutes, minute);
-    for (to = from; to < journal.minutes.length && journal.minutes[to] < minute + 1;) to++;
-    if (from === to) continue;
-    result.minutes.push(minute);
-    for (let field = 0; field < fields.length; field++) {
-      const at = from * width + field;
-      result.values.push(
-        to - from === 1
-          ? journal.values[at]
-          : foldMinute(fields[field], journal.values, at, to * width, width),
-      );
-    }
+  /** These copies have no spare room, which matters with an entry for each live meter. */
+  private replaceWith({ minutes, nanoseconds, values }: JournalPoints): void {
+    this.minutes = minutes.slice();
+    this.nanoseconds = nanoseconds.slice();
+    this.values = values.slice();
   }
-  return result;
 }

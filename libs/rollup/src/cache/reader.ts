@@ -7,6 +7,8 @@ import type { JournalCache } from './journal-cache';
 const SPANS_PER_REQUEST = 200;
 /** Bounds a reply to a few megabytes. */
 const ROWS_PER_REQUEST = 50_000;
+/** A minute of the journal is reckoned to hold a reading every ten seconds. */
+const JOURNAL_POINTS_PER_MINUTE = 6;
 
 export interface RegisterSpan extends Span {
   readonly field: number;
@@ -67,7 +69,7 @@ export class Reader {
   }
 
   /** Reads without the cache, and gives each span with its rows. */
-  async readPast(tier: Tier, missing: Span[]): Promise<[Span, Rows][]> {
+  async readPast(tier: Exclude<Tier, 'journal'>, missing: Span[]): Promise<[Span, Rows][]> {
     const answers: [Span, Rows][] = [];
     for (const spans of this.requestsOf(missing, () => 1)) {
       await this.paced(spans, async () => {
@@ -79,9 +81,8 @@ export class Reader {
   }
 
   async fetchJournal(journal: JournalCache, missing: Span[]): Promise<void> {
-    const slotsPerMinute = 60 / journal.slotSeconds;
-    for (const spans of this.requestsOf(missing, (span) => rowsIn(span) * slotsPerMinute)) {
-      await this.paced(spans, () => journal.fill(spans, () => this.store.read('journal', spans)));
+    for (const spans of this.requestsOf(missing, (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE)) {
+      await this.paced(spans, () => journal.fill(spans, () => this.store.readJournal(spans)));
     }
   }
 

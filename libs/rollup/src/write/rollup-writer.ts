@@ -94,7 +94,7 @@ export class RollupWriter {
       ({ minutes }, tier) => new Windows(minutes, tier === 0 ? undefined : layout.zone),
     );
     this.minuteCalculator =
-      cache.journal && new MinuteCalculator(layout.fields, cache.journal, this.reader, store);
+      cache.journal && new MinuteCalculator(cache.journal, this.reader, store);
     const thorough = options.thorough ?? false;
     this.planner = new RegisterPlanner(layout, windows.at(1) ?? windows[0], cache, store, thorough);
     this.closedBefore = options.frozenBefore ?? -Infinity;

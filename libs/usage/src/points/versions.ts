@@ -1,4 +1,4 @@
-import { formatMinute, MS_PER_MINUTE, publishTimeOf, type Series } from '#readings';
+import { formatMinute, type Series, timesOfPoint } from '#readings';
 import { readVersions } from '../scan/journal';
 import { batchesOf, type Query } from '../scan/query';
 import { type Row, rowAt } from '../scan/rows';
@@ -11,8 +11,8 @@ export interface Version {
   readonly row: Row;
 }
 
-/** This many slots make a reply of a few megabytes. */
-const SLOTS_PER_BATCH = 72_000;
+/** This many minutes of all its devices fit in one request. */
+const MINUTES_PER_BATCH = 14_400;
 
 /** Gives the journal device by device, and each slot's versions from the oldest to the newest. */
 export async function* versionsOf(
@@ -20,22 +20,22 @@ export async function* versionsOf(
   onAbsent: (deviceId: string) => void,
 ): AsyncGenerator<Version[]> {
   const { layout, range, horizons } = query;
-  if (!layout.journal) return;
-  const { measurement, minutes, slotSeconds } = layout.journal;
+  const { journal } = layout;
+  if (!journal) return;
+  const { measurement } = journal;
   if (range.from < horizons[0]) {
     const since = formatMinute(horizons[0], layout.zone);
     query.warn(`${measurement} is kept only from ${since}, so earlier versions may be gone`);
   }
   // Only a batch of one device takes several requests, so a device's rows stay together.
-  for await (const [reader, deviceIds] of batchesOf(query, SLOTS_PER_BATCH * minutes)) {
+  for await (const [reader, deviceIds] of batchesOf(query, MINUTES_PER_BATCH)) {
     const absent = new Set(deviceIds);
     for await (const runs of readVersions(reader, deviceIds, range)) {
       for (const run of deviceIds.flatMap((id) => runs.filter((r) => r.series.deviceId === id))) {
         absent.delete(run.series.deviceId);
-        yield run.minutes.map((slot, index) => ({
+        yield run.minutes.map((_, index) => ({
           series: run.series,
-          slotMs: Math.round(slot * MS_PER_MINUTE),
-          publishedAtMs: publishTimeOf(slot, slotSeconds, run.versions[index]),
+          ...timesOfPoint(journal, run, index),
           row: rowAt(run, index),
         }));
       }

@@ -4,8 +4,8 @@ import { MINUTES_PER_DAY } from '#readings';
 import type { Range } from './range';
 import type { ShardReader } from './shard-reader';
 
-/** A request covers at most this many slots, which make a reply of a few megabytes. */
-const SLOTS_PER_REQUEST = 50 * MINUTES_PER_DAY;
+/** A request covers at most this many minutes, which make a reply of a few megabytes at six readings each. */
+const MINUTES_PER_REQUEST = 10 * MINUTES_PER_DAY;
 
 /** Reads every version of some devices' readings, in order of time and a request at a time. */
 export async function* readVersions(
@@ -13,8 +13,7 @@ export async function* readVersions(
   deviceIds: readonly string[],
   range: Range,
 ): AsyncGenerator<JournalVersions[]> {
-  const slotMinutes = reader.layout.journal?.minutes ?? 1;
-  const length = Math.ceil((SLOTS_PER_REQUEST * slotMinutes) / deviceIds.length);
+  const length = Math.ceil(MINUTES_PER_REQUEST / deviceIds.length);
   for (let { from } = range; from < range.to;) {
     const to = Math.min(range.to, from + length);
     const runs = await reader.pacedByRows(deviceIds, () =>

@@ -1,7 +1,6 @@
-import { newestVersions } from '#influx';
 import { type StoredRun, type RegisterReading } from '#storage';
-import { MINUTES_PER_DAY, type Rows, type Run, type Series, tagsOf, type Tier } from '#readings';
-import { minutesOfJournal, registerFields } from '#rollup';
+import { MINUTES_PER_DAY, minutesOfJournal, type Rows, type Run, type Series, tagsOf, type Tier } from '#readings';
+import { registerFields } from '#rollup';
 import { readVersions } from './journal';
 import type { Range } from './range';
 import { joined } from './rows';
@@ -49,11 +48,11 @@ export async function readPiece(
     found.set(series.key, stored);
     return stored;
   };
-  if (tiers.includes('journal')) {
+  const { journal } = reader.layout;
+  if (journal && tiers.includes('journal')) {
     for await (const runs of readVersions(reader, deviceIds, range)) {
       for (const run of runs) {
-        const wanted = [...new Set(run.minutes.map(Math.floor))];
-        const more = minutesOfJournal(reader.layout.fields, newestVersions(run), wanted);
+        const more = minutesOfJournal(journal, run);
         const stored = entryOf(run.series);
         stored.journalMinutes = joined(stored.journalMinutes, more);
       }
