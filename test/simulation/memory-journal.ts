@@ -18,7 +18,9 @@ export class MemoryJournal {
   }
 
   points({ series, from, to }: Span): JournalPoints {
-    const minutes = [...(this.series.get(series.key) ?? [])].filter(([at]) => at >= from && at < to);
+    const minutes = [...(this.series.get(series.key) ?? [])].filter(
+      ([at]) => at >= from && at < to,
+    );
     const answer = noJournalPoints();
     for (const [minute, points] of minutes.sort(([a], [b]) => a - b)) {
       for (const [nanoseconds, values] of [...points].sort(([a], [b]) => a - b)) {

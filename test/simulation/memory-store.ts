@@ -81,11 +81,15 @@ export class MemoryStore implements Store {
   }
 
   read(tier: Tier, spans: readonly Span[]): Promise<Rows[]> {
-    return this.send('read', tier, [], spans, () => spans.map((span) => this.database.rows(tier, span)));
+    return this.send('read', tier, [], spans, () =>
+      spans.map((span) => this.database.rows(tier, span)),
+    );
   }
 
   readJournal(spans: readonly Span[]): Promise<JournalPoints[]> {
-    return this.send('read', 'journal', [], spans, () => spans.map((span) => this.database.journal.points(span)));
+    return this.send('read', 'journal', [], spans, () =>
+      spans.map((span) => this.database.journal.points(span)),
+    );
   }
 
   readRegister(

@@ -78,7 +78,10 @@ export class MemoryNode implements QueryStore {
   }
 
   versions(deviceIds: readonly string[], range: Range): Promise<JournalVersions[]> {
-    const runs = this.seriesAt('journal', deviceIds).map((series) => ({ series, ...this.database.journal.points({ series, ...range }) }));
+    const runs = this.seriesAt('journal', deviceIds).map((series) => ({
+      series,
+      ...this.database.journal.points({ series, ...range }),
+    }));
     return Promise.resolve(runs.filter(({ minutes }) => minutes.length > 0));
   }
 

@@ -1,4 +1,4 @@
-export { decodedResolutionOf, messageOfFile, pointsOf } from './decode/decode-file';
+export { decodedRowsOf, messageOfFile, pointsOf } from './decode/decode-file';
 export { openInput } from './files/input';
 export { type FileMessage, parseJson } from './files/message';
 export { describeNote } from './files/notes';

@@ -1,4 +1,4 @@
-import type { Field, TimestampMarks, Zone } from '#readings';
+import type { Field, JournalMode, TimestampMarks, Zone } from '#readings';
 
 export const REPEATED_HOUR_CHOICES = ['first', 'second', 'in-order'] as const;
 export type DecimalMark = '.' | ',';
@@ -43,7 +43,7 @@ export interface ImportOptions extends ImportChoices {
   readonly lineDeviceTag?: string;
   /** `TIMESTAMP_MARKS`, which holds where no flag says otherwise. */
   readonly usualMarks?: TimestampMarks;
-  readonly journal?: 'off' | '1m' | '1s';
+  readonly journal?: JournalMode;
   readonly jobAttribute: string;
   readonly rowMapping?: RowMapping;
   readonly nowMs: number;

@@ -122,6 +122,7 @@ export class HeldMessage {
 export class HeldRun implements Run, QueuedRun {
   readonly series: Series;
   readonly minutes: number[];
+  readonly seconds: readonly number[] | undefined;
   readonly values: number[];
   readonly deviceId: string;
   readonly lane: Lane;
@@ -135,10 +136,11 @@ export class HeldRun implements Run, QueuedRun {
 
   constructor(
     readonly message: HeldMessage,
-    { series, minutes, values }: Run,
+    { series, minutes, seconds, values }: Run,
   ) {
     this.series = series;
     this.minutes = minutes;
+    this.seconds = seconds;
     this.values = values;
     this.deviceId = series.deviceId;
     this.lane = message.lane;
@@ -157,6 +159,7 @@ export class HeldRun implements Run, QueuedRun {
     const { series, minutes, values, points } = this;
     const rows = {
       minutes: minutes.slice(0, count),
+      seconds: this.seconds?.slice(0, count),
       values: values.slice(0, (count * values.length) / points),
     };
     return new HeldRun(this.message, { series, ...rows });

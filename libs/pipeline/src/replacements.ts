@@ -20,7 +20,7 @@ export class ReplacementWatch {
     private readonly cautions: Pick<Cautions, 'note'>,
   ) {}
 
-  see({ series, minutes, values, timesMs }: Run): void {
+  see({ series, minutes, values, timesMs }: Run & { timesMs?: readonly number[] }): void {
     const { table } = this;
     const { fields, journal } = this.layout;
     for (let row = 0; row < minutes.length; row++) {

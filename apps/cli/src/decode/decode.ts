@@ -1,6 +1,6 @@
 import { counted, UsageError } from '#common';
 import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
-import { decodedResolutionOf, messageOfFile, pointsOf } from '#import';
+import { decodedRowsOf, messageOfFile, pointsOf } from '#import';
 import { lineEncoder } from '#influx';
 import { openMapping } from '#mappings';
 import { createDecoder, type Decoded, decodeOne, quote } from '#readings';
@@ -46,7 +46,7 @@ export async function decode(file: string, { attribute = [], json }: Flags): Pro
   const mapper = await openMapping(settings.MESSAGE_MAPPING_FILE, layout.fields);
   const decoder = createDecoder(layout, { ...decoderOptionsOf(settings), mapper });
   const decoded = await decodeOne(decoder, messageOfFile(file, given), Date.now());
-  const { runs, gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
+  const { gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
   if (json) {
     printJson({
       gaps,
@@ -58,8 +58,8 @@ export async function decode(file: string, { attribute = [], json }: Flags): Pro
       points: pointsOf(decoded, layout),
     });
   } else {
+    const { resolution, runs } = decodedRowsOf(decoded, layout);
     const slices = runs.map((run) => ({ run, from: 0, to: run.minutes.length }));
-    const resolution = decodedResolutionOf(layout);
     const text = lineEncoder(resolution)(slices).bytes.toString();
     // The journal's nanoseconds hold a version, which a file does not have, so they are left off.
     process.stdout.write(resolution === layout.journal ? text.replace(/0{9}$/gm, '') : text);

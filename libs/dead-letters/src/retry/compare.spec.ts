@@ -21,9 +21,17 @@ const minuteAlone = (value: number): Stored => ({
 });
 
 /** A value in the journal that was published this long after the letter. */
-const journalled = (value: number, laterMs: number, slotSeconds: 1 | 60 = 60, second = 0): Stored => ({
+const journalled = (
+  value: number,
+  laterMs: number,
+  slotSeconds: 1 | 60 = 60,
+  second = 0,
+): Stored => ({
   ...minuteAlone(value),
-  journal: journalPointsOf({ slotSeconds }, { ...runOf({ [second]: value }), publishedAtMs: PUBLISHED_MS + laterMs }),
+  journal: journalPointsOf(
+    { slotSeconds },
+    { ...runOf({ [second]: value }), publishedAtMs: PUBLISHED_MS + laterMs },
+  ),
 });
 
 /** Gives what is sent, as `second=value`, and how many values were withheld. */
@@ -35,7 +43,13 @@ function retry(
 ) {
   const latest = new LatestPublishTimes(1);
   latest.note({ ...piece, publishedAtMs: PUBLISHED_MS + laterLetterMs });
-  const options = { layout: createLayout({ journal }), latest, overwrite, rollUpAgain, sharesSecond };
+  const options = {
+    layout: createLayout({ journal }),
+    latest,
+    overwrite,
+    rollUpAgain,
+    sharesSecond,
+  };
   const { messages, withheld } = compare(piece, stored, options);
   const sent = messages.flatMap(({ body, asNew }) =>
     (body as { readings: { timestamp: string; usage: number }[] }).readings.map(
@@ -71,9 +85,24 @@ describe('a retry under a journal', () => {
   });
 
   test.each([
-    ['keeps its place beside other deltas, even to overwrite', journalled(1, 10_000, 1, 10), { overwrite: true }, ['0=5', 0]],
-    ['goes as new to overwrite what replaced it', journalled(1, 86_400_000, 1, 17), { overwrite: true }, ['new 0=5', 0]],
-    ['is withheld if it was refused for sharing its second', journalled(5, -1000, 1), { sharesSecond: true }, ['', 1]],
+    [
+      'keeps its place beside other deltas, even to overwrite',
+      journalled(1, 10_000, 1, 10),
+      { overwrite: true },
+      ['0=5', 0],
+    ],
+    [
+      'goes as new to overwrite what replaced it',
+      journalled(1, 86_400_000, 1, 17),
+      { overwrite: true },
+      ['new 0=5', 0],
+    ],
+    [
+      'is withheld if it was refused for sharing its second',
+      journalled(5, -1000, 1),
+      { sharesSecond: true },
+      ['', 1],
+    ],
   ])('a lone delta under auto %s', (_name, stored, options, expected) => {
     expect(retry('auto', runOf({ 0: 5 }), stored, options)).toEqual(expected);
   });

@@ -123,7 +123,9 @@ function standingOf(
   const rivals = times.map((time) =>
     counted.find((row) => secondOf(journal, points.nanoseconds[row]) === secondOf(journal, time)),
   );
-  const stored = rivals.map((row) => (row === undefined ? NaN : points.values[row * width + field]));
+  const stored = rivals.map((row) =>
+    row === undefined ? NaN : points.values[row * width + field],
+  );
   const versions = rivals.map((row) => (row === undefined ? -1 : points.nanoseconds[row]));
   const isTaken = sharesSecond === true && versions.some((version) => version >= 0);
   const present = {
@@ -136,7 +138,8 @@ function standingOf(
   return {
     agrees: !isTaken && values.every((value, i) => value === stored[i] && versions[i] >= times[i]),
     // The later write wins a tie, so a retry would undo whatever was published in the same tick.
-    conflicts: isTaken || values.some((value, i) => value !== stored[i] && versions[i] === times[i]),
+    conflicts:
+      isTaken || values.some((value, i) => value !== stored[i] && versions[i] === times[i]),
     wouldCount: times.every((time) => after.some((row) => both.nanoseconds[row] === time)),
     stored,
     inJournal: true,
@@ -160,7 +163,9 @@ class Outgoing {
 
   bodyOf({ series }: Run): object | undefined {
     if (this.readings.size === 0) return undefined;
-    const tags = Object.entries(tagsOf(series.key)).filter(([key]) => key !== this.layout.deviceTag);
+    const tags = Object.entries(tagsOf(series.key)).filter(
+      ([key]) => key !== this.layout.deviceTag,
+    );
     const readings = [...this.readings].map(([time, values]) => ({
       ...Object.fromEntries(values),
       timestamp: isoOf(time),

@@ -65,7 +65,8 @@ export class Retrier {
   }
 
   private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
-    const { layout, overwrite, jobAttribute, readStored, publish, setAside, onWithheld } = this.options;
+    const { layout, overwrite, jobAttribute, readStored, publish, setAside, onWithheld } =
+      this.options;
     const stored = await readStored(group.flatMap(({ pieces }) => pieces));
     const messages: OutgoingMessage[] = [];
     const settled: DeadLetter[] = [];
@@ -78,14 +79,19 @@ export class Retrier {
       const options = { layout, latest: this.latest, overwrite, rollUpAgain, sharesSecond };
       let leftOut = decoded.skipped || decoded.unsampled + decoded.tooOld > 0;
       for (const piece of pieces) {
-        const { messages: parts, sent, alreadyStored, withheld } = compare(
+        const {
+          messages: parts,
+          sent,
+          alreadyStored,
+          withheld,
+        } = compare(
           { ...piece, publishedAtMs: letter.publishTimeMs },
           stored.get(piece) ?? NOTHING_STORED,
           options,
         );
         for (const { body, asNew } of parts) {
- messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
-}
+          messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
+        }
         this.values.sent += sent;
         this.values.alreadyStored += alreadyStored;
         this.values.withheld += withheld.length;

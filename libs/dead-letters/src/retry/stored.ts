@@ -13,7 +13,10 @@ export interface Stored {
   readonly journal: JournalPoints;
 }
 
-export const NOTHING_STORED: Stored = { minutes: { minutes: [], values: [] }, journal: noJournalPoints() };
+export const NOTHING_STORED: Stored = {
+  minutes: { minutes: [], values: [] },
+  journal: noJournalPoints(),
+};
 
 /** The slots of one minute stay in one piece, since they are compared with that minute together. */
 export function piecesOf({ series, minutes, seconds, values }: Run): Run[] {
@@ -66,9 +69,13 @@ export async function readStored(
       }));
       // The journal is written first and read last, so a minute that was built from it is never seen without it.
       const minutes = await reader.paced(spans.length, () => reader.store.read(0, spans));
-      const points = journal && (await reader.paced(spans.length, () => reader.store.readJournal(spans)));
+      const points =
+        journal && (await reader.paced(spans.length, () => reader.store.readJournal(spans)));
       request.forEach((piece, index) =>
-        found.set(piece, { minutes: minutes[index], journal: points?.[index] ?? noJournalPoints() }),
+        found.set(piece, {
+          minutes: minutes[index],
+          journal: points?.[index] ?? noJournalPoints(),
+        }),
       );
     }
   }

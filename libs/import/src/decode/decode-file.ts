@@ -2,11 +2,14 @@ import { readFileSync } from 'node:fs';
 import {
   type Decoded,
   formatMinute,
+  journalPointsOf,
   type Layout,
+  minutesOfJournal,
   parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
   type RawMessage,
   type Resolution,
+  type Run,
   tagsOf,
 } from '#readings';
 import { type Attributes, type FileMessage, parseJson, wholeMessage } from '../files/message';
@@ -38,19 +41,32 @@ export function messageOfFile(path: string, given: Attributes): RawMessage {
   return { data: found.data, attributes, publishTimeMs };
 }
 
-/** Where a message's rows belong. Seconds are kept in the journal alone. */
-export const decodedResolutionOf = ({ journal, resolutions }: Layout): Resolution =>
-  journal?.slotSeconds === 1 ? journal : resolutions[0];
+/**
+ * What a message would store if it were the only one. `JOURNAL=1s` shows each second's reading, and
+ * every other mode the minutes.
+ */
+export function decodedRowsOf(
+  { runs }: Decoded,
+  { journal, resolutions }: Layout,
+): { resolution: Resolution; runs: readonly Run[] } {
+  if (journal?.mode === '1s') return { resolution: journal, runs };
+  const minutesOf = (run: Run): Run =>
+    journal
+      ? { series: run.series, ...minutesOfJournal(journal, journalPointsOf(journal, run)) }
+      : run;
+  return { resolution: resolutions[0], runs: runs.map(minutesOf) };
+}
 
-export function pointsOf({ runs }: Decoded, layout: Layout): Point[] {
-  const { measurement, columns } = decodedResolutionOf(layout);
-  return runs.flatMap(({ series, minutes, values }) => {
+export function pointsOf(decoded: Decoded, layout: Layout): Point[] {
+  const { resolution, runs } = decodedRowsOf(decoded, layout);
+  const { measurement, columns } = resolution;
+  return runs.flatMap(({ series, minutes, seconds, values }) => {
     const tags = tagsOf(series.key);
     return minutes.map((minute, row) => {
       const fields = columns
         .map(({ name }, column) => [name, values[row * columns.length + column]] as const)
         .filter(([, value]) => !Number.isNaN(value));
-      const time = formatMinute(minute, layout.zone);
+      const time = formatMinute(minute, layout.zone, seconds?.[row]);
       return { measurement, tags, time, fields: Object.fromEntries(fields) };
     });
   });

@@ -29,7 +29,8 @@ const LOOKALIKE =
 export const marksOf = ({ timestampMarks, usualMarks }: ImportOptions): TimestampMarks =>
   timestampMarks ?? usualMarks ?? 'start';
 
-export const slotSecondsOf = ({ journal }: ImportOptions): number => (journal === '1s' ? 1 : 60);
+export const slotSecondsOf = ({ journal }: ImportOptions): number =>
+  journal === '1s' || journal === 'auto' ? 1 : 60;
 
 /** A tag with no value is left out, as InfluxDB has no such tag. */
 export function seriesOf(
@@ -60,7 +61,7 @@ export function storedMsOf(
   text: string,
   stampedMs: number,
 ): number {
-  const ms = stampedMs - shiftMsOf(marksOf(options), slotSecondsOf(options));
+  const ms = stampedMs - shiftMsOf(marksOf(options), options.journal);
   if (!isPlausible(ms, options.nowMs)) {
     throw new BadRowError(
       input,

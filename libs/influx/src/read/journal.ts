@@ -1,4 +1,12 @@
-import { type JournalPoints, type Layout, noJournalPoints, NS_PER_SECOND, type Series, seriesKey, toRowValue } from '#readings';
+import {
+  type JournalPoints,
+  type Layout,
+  noJournalPoints,
+  NS_PER_SECOND,
+  type Series,
+  seriesKey,
+  toRowValue,
+} from '#readings';
 import type { JournalVersions, Span } from '#storage';
 import type { InfluxNode } from '../node';
 import { columnsOf, selectDevices, selectSpans } from './reads';
@@ -23,7 +31,10 @@ function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string
   return runs;
 }
 
-export async function readJournalSpans(node: InfluxNode, spans: readonly Span[]): Promise<JournalPoints[]> {
+export async function readJournalSpans(
+  node: InfluxNode,
+  spans: readonly Span[],
+): Promise<JournalPoints[]> {
   const columns = columnsOf(node, 'journal');
   const found = await selectSpans(
     node,

@@ -1,4 +1,11 @@
-import { fromRowValue, type Journal, nanosecondsOf, NS_PER_SECOND, quoteText, type Resolution } from '#readings';
+import {
+  fromRowValue,
+  type Journal,
+  nanosecondsOf,
+  NS_PER_SECOND,
+  quoteText,
+  type Resolution,
+} from '#readings';
 import type { Slice } from '#storage';
 import { TextBuffer } from './text-buffer';
 

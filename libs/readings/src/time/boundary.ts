@@ -32,10 +32,12 @@ export function parseBoundary(text: string, zone: Zone | undefined): number {
   throw new InputError(`${text} ${how} in ${zone.name}; add an offset, such as +01:00`);
 }
 
-/** ISO 8601, with the zone's offset if there is one. A fraction of a minute shows as seconds. */
-export function formatMinute(minute: number, zone?: Zone): string {
-  const offset = zone?.offsetAt(Math.floor(minute)) ?? 0;
-  const wall = new Date(Math.round((minute + offset) * MS_PER_MINUTE)).toISOString().slice(0, 19);
+/** ISO 8601, with the zone's offset if there is one. */
+export function formatMinute(minute: number, zone?: Zone, second = 0): string {
+  const offset = zone?.offsetAt(minute) ?? 0;
+  const wall = new Date(Math.round((minute + offset) * MS_PER_MINUTE) + second * 1000)
+    .toISOString()
+    .slice(0, 19);
   if (offset === 0) return `${wall}Z`;
   const size = new Date(Math.abs(offset) * MS_PER_MINUTE).toISOString().slice(11, 16);
   return `${wall}${offset < 0 ? '-' : '+'}${size}`;

@@ -81,7 +81,10 @@ export class Reader {
   }
 
   async fetchJournal(journal: JournalCache, missing: Span[]): Promise<void> {
-    for (const spans of this.requestsOf(missing, (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE)) {
+    for (const spans of this.requestsOf(
+      missing,
+      (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE,
+    )) {
       await this.paced(spans, () => journal.fill(spans, () => this.store.readJournal(spans)));
     }
   }

@@ -1,5 +1,13 @@
 import { type StoredRun, type RegisterReading } from '#storage';
-import { MINUTES_PER_DAY, minutesOfJournal, type Rows, type Run, type Series, tagsOf, type Tier } from '#readings';
+import {
+  MINUTES_PER_DAY,
+  minutesOfJournal,
+  type Rows,
+  type Run,
+  type Series,
+  tagsOf,
+  type Tier,
+} from '#readings';
 import { registerFields } from '#rollup';
 import { readVersions } from './journal';
 import type { Range } from './range';
