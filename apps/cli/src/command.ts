@@ -1,5 +1,13 @@
 import type { Command } from 'commander';
-import { loadSettings, type SettingName, type Settings } from '#config';
+import {
+  INFLUX_SETTINGS,
+  type InfluxSettings,
+  LAYOUT_SETTINGS,
+  type LayoutSettings,
+  loadSettings,
+  type SettingName,
+  type Settings,
+} from '#config';
 import { warn } from './output';
 
 /** Adds one command to the program. */
@@ -10,6 +18,17 @@ export function settingsFor<Name extends SettingName>(
   names: readonly Name[],
 ): Pick<Settings, Name> {
   const { settings, warnings } = loadSettings(names);
+  for (const warning of warnings) warn(warning);
+  return settings;
+}
+
+/** Likewise for a command that uses stored readings, where the server may decide about the journal. */
+export async function storeSettingsFor<Name extends SettingName>(
+  names: readonly Name[],
+): Promise<Pick<Settings, Name> & InfluxSettings & LayoutSettings> {
+  const loaded = loadSettings([...names, ...INFLUX_SETTINGS, ...LAYOUT_SETTINGS]);
+  const { fitJournalToServers } = await import('#influx');
+  const { settings, warnings } = await fitJournalToServers<Name>(loaded);
   for (const warning of warnings) warn(warning);
   return settings;
 }

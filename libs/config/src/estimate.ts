@@ -1,5 +1,4 @@
-import { MINUTES_PER_DAY } from '#readings';
-import type { JournalMode } from '#readings';
+import { type JournalMode, MINUTES_PER_DAY, slotSecondsOf } from '#readings';
 import { COSTS } from './costs';
 
 const MIB = 1024 * 1024;
@@ -124,8 +123,8 @@ export function estimate(workload: Workload): Estimate {
     series >= MOST_SERIES_ON_1X &&
       'InfluxDB 1.x takes a million series unless max-series-per-database is raised.',
     intervalMinutes < 1 &&
-      workload.journal !== '1s' &&
-      'Readings of one minute would replace each other. Set JOURNAL=1s to keep them all.',
+      slotSecondsOf(workload.journal) === 60 &&
+      'Readings of one minute would replace each other. Set JOURNAL=auto to keep them all.',
   ].filter((warning) => warning !== false);
 
   return {

@@ -206,13 +206,13 @@ const layout = {
   },
   JOURNAL: {
     value: v.oneOf(...JOURNAL_MODES),
-    default: 'off',
-    help: '`1m` keeps every version of a minute, and the newest published wins. `1s` also keeps every reading within a minute.',
+    default: 'auto',
+    help: 'How readings make a minute. `auto` adds up the readings of a minute, and lets the newest published version win, also if it is stamped otherwise. `1s` tells versions apart by their second alone, and `1m` keeps one reading a minute. `off` writes minutes directly, and promises no order.',
   },
   TIMESTAMP_MARKS: {
     value: v.oneOf(...TIMESTAMP_MARKS),
     default: 'start',
-    help: 'Which edge of its interval a timestamp marks. With `end`, a reading is stored one slot earlier, so that midnight closes the old day.',
+    help: 'Which edge of its interval a timestamp marks. With `end`, a reading is stored a minute earlier (a second with `JOURNAL=1s`), so that midnight closes the old day.',
   },
   TIME_ZONE: {
     value: v.zone,
@@ -361,5 +361,8 @@ export const LAYOUT_SETTINGS = namesOf(layout);
 export const MESSAGE_SETTINGS = namesOf(messages);
 
 export type InfluxSettings = Pick<Settings, keyof typeof influx>;
-export type LayoutSettings = Pick<Settings, keyof typeof layout>;
+export type LayoutSettings = Pick<Settings, keyof typeof layout> & {
+  /** Set where `JOURNAL` is off only because the server cannot hold one. It says what that risks. */
+  readonly journalRisk?: string;
+};
 export type MessageSettings = Pick<Settings, keyof typeof messages>;

@@ -51,3 +51,4 @@ export {
 export { canDelete, PauseWatch, withWritesPaused } from './pause';
 export { canSelectByTag, type PointSelection, Table } from './admin/tables';
 export { InfluxQueries } from './read/queries';
+export { fitJournalToServers, journalDependsOnServer } from './journal-default';

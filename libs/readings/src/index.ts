@@ -52,6 +52,7 @@ export {
 export { formatMinute, parseBoundary } from './time/boundary';
 export { printable, quote } from './model/quote';
 export { NOTHING } from './decode/collector';
+export { SecondWatch } from './decode/second-watch';
 export { isSampled } from './decode/sample';
 export { secondValueVerdict } from './decode/run-builder';
 export { UNSTORABLE } from './decode/series-namer';

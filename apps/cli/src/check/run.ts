@@ -4,7 +4,9 @@ import {
   type Settings,
   SettingsError,
   type SettingSource,
+  type SettingName,
 } from '#config';
+import { fitJournalToServers } from '#influx';
 import { checkDirectory } from '#dead-letters';
 import { openMapping } from '#mappings';
 import { checkPubsub } from '#pubsub';
@@ -46,7 +48,7 @@ async function check(): Promise<Report> {
   const findings = new Findings('Settings');
   let loaded;
   try {
-    loaded = loadSettings(ALL_SETTINGS);
+    loaded = await fitJournalToServers<SettingName>(loadSettings(ALL_SETTINGS));
   } catch (error) {
     if (!(error instanceof SettingsError)) throw error;
     findings.add('failed', ...error.problems);
@@ -60,12 +62,6 @@ async function check(): Promise<Report> {
   for (const name of ['DEVICE_SAMPLE_PERCENT', 'MAX_READING_AGE'] as const) {
     if (settings[name] === undefined) continue;
     findings.add('warning', `${name} discards readings; unset it outside development`);
-  }
-  if (settings.PUBSUB_SPILLWAY_TOPIC !== undefined && settings.JOURNAL === 'off') {
-    findings.add(
-      'warning',
-      'The spillway changes the order of messages, so an older reading can replace its correction. Stop every worker, and set JOURNAL=1m',
-    );
   }
   const subjects = [findings];
   const reportOn = (subject: string): Findings => {

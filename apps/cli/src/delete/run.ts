@@ -2,7 +2,7 @@ import { deletePoints, type Found, VERIFY_SETTINGS } from '#maintenance';
 import { counted } from '#common';
 import { shardsOf } from '#config';
 import { printable } from '#readings';
-import { settingsFor } from '../command';
+import { storeSettingsFor } from '../command';
 import { consent } from '../migrate/consent';
 import { warn } from '../output';
 import { lettersNaming } from './letters';
@@ -42,7 +42,7 @@ async function printLetters(deviceIds: readonly string[]): Promise<void> {
 }
 
 export async function runDelete(flags: DeleteFlags): Promise<void> {
-  const settings = settingsFor(VERIFY_SETTINGS);
+  const settings = await storeSettingsFor(VERIFY_SETTINGS);
   const selection = selectionOf(flags, settings.TIME_ZONE);
   const result = await deletePoints({
     settings,

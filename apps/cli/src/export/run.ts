@@ -18,7 +18,7 @@ import {
   loadSettings,
   type Settings,
 } from '#config';
-import { settingsFor } from '../command';
+import { storeSettingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
 import { rangeOf } from '../range-options';
@@ -107,7 +107,7 @@ async function waitingDeadLetters(): Promise<string[]> {
 }
 
 export async function runExport(options: ExportOptions): Promise<void> {
-  const settings = settingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'TAG_KEYS']);
+  const settings = await storeSettingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'TAG_KEYS']);
   const letters = options.totals || options.gaps ? await waitingDeadLetters() : [];
   letters.forEach(warn);
   const doubts = letters.length > 0 ? ['dead letters may hold readings of this range'] : [];

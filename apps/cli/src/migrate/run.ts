@@ -1,13 +1,13 @@
 import { migrate, VERIFY_SETTINGS } from '#maintenance';
 import { counted } from '#common';
-import { settingsFor } from '../command';
+import { storeSettingsFor } from '../command';
 import { warn, write } from '../output';
 import { Progress } from '../progress';
 import { consent, type ConsentFlags } from './consent';
 import { describePlan, describeWrites } from './report';
 
 export async function runMigrate(flags: ConsentFlags): Promise<void> {
-  const settings = settingsFor(VERIFY_SETTINGS);
+  const settings = await storeSettingsFor(VERIFY_SETTINGS);
   let progress: Progress | undefined;
   const result = await migrate({
     settings,

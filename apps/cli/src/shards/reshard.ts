@@ -1,6 +1,6 @@
 import { UsageError } from '#common';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, SCHEMA, type Shard, shardsOf } from '#config';
-import { examples, type Register, repeatable, settingsFor } from '../command';
+import { examples, type Register, repeatable, storeSettingsFor } from '../command';
 import { printJson } from '../output';
 import { ProgressLine } from '../progress';
 import { describeMoves, describeProgress } from './report';
@@ -26,7 +26,7 @@ function parseLike(setting: keyof typeof SCHEMA, option: string, text?: string):
 
 async function run(options: Options): Promise<void> {
   const rate = parseLike(LEAK_RATE, '--rate', options.rate) as number | undefined;
-  const settings = settingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, LEAK_RATE]);
+  const settings = await storeSettingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, LEAK_RATE]);
   const { reshard } = await import('#sharding');
   const progress = new ProgressLine();
   const moves = await reshard(settings, {

@@ -8,7 +8,7 @@ import {
 import { checkFields, checkLayout, recordLayout, countDevices, widened, withShards } from '#usage';
 import { counted, SluiceError } from '#common';
 import { layoutOf } from '#config';
-import { settingsFor } from '../command';
+import { storeSettingsFor } from '../command';
 import { warn, write } from '../output';
 import { Progress } from '../progress';
 import { rangeOf } from '../range-options';
@@ -28,7 +28,7 @@ function stopAtSignal(): AbortSignal {
 }
 
 export async function runVerify(options: VerifyOptions): Promise<void> {
-  const settings = settingsFor(VERIFY_SETTINGS);
+  const settings = await storeSettingsFor(VERIFY_SETTINGS);
   const layout = layoutOf(settings);
   const asked = rangeOf(options, layout.zone);
   const { repair, yes: trustFunctions, device: only } = options;

@@ -1,5 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { type Log, systemClock } from '#common';
+import type { SettingName } from '#config';
+import { fitJournalToServers } from '#influx';
 import { Lifecycle } from '../lifecycle';
 import { logThroughNest } from '../nest-log';
 import type { SluiceAsyncOptions, WorkerOptions } from '../options';
@@ -24,8 +26,11 @@ import { LiveSettings } from './live-settings';
     {
       provide: LiveSettings,
       inject: [OPTIONS, LOG],
-      useFactory: (options: WorkerOptions, log: Log) =>
-        new LiveSettings(options.loaded ?? loadHostedSettings(options), log),
+      useFactory: async (options: WorkerOptions, log: Log) =>
+        new LiveSettings(
+          await fitJournalToServers<SettingName>(options.loaded ?? loadHostedSettings(options)),
+          log,
+        ),
     },
   ],
   exports: [LOG, CLOCK, Lifecycle, LiveSettings],

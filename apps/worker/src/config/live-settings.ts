@@ -14,7 +14,7 @@ type Loaded = LoadedSettings<SettingName>;
 /** The settings in force. In `sluice-worker`, SIGHUP changes those that the schema marks as reloading. */
 export class LiveSettings {
   current: Settings;
-  private readonly sources: Record<SettingName, Loaded['sources'][SettingName]>;
+  readonly sources: Record<SettingName, Loaded['sources'][SettingName]>;
   private readonly listeners: (() => void)[] = [];
 
   constructor(

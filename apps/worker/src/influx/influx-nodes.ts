@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
-import { type Clock, sleep } from '#common';
+import { type Clock, sleep, SluiceError } from '#common';
 import { layoutOf, SettingsError, shardsOf } from '#config';
+import { journalDependsOnServer } from '#influx';
 import { hasComputedTiers, type Layout } from '#readings';
 import { claimShard, placementRenewal } from '#sharding';
 import { Lifecycle } from '../lifecycle';
@@ -54,6 +55,16 @@ export class InfluxNodes implements OnApplicationShutdown {
   async approve(name: string, store: GuardedStore): Promise<void> {
     const { version, rollupsUnsafe } = await store.identify();
     const rollsUp = hasComputedTiers(this.layout);
+    if (
+      rollupsUnsafe &&
+      journalDependsOnServer({ settings: this.live.current, sources: this.live.sources })
+    ) {
+      // This is no `SettingsError`, so a supervisor starts the worker again, and that mends it.
+      throw new SluiceError(
+        'bad-settings',
+        'InfluxDB did not answer at the start, and has turned out to be one that cannot hold a journal. Start the worker again, or set JOURNAL=off',
+      );
+    }
     if (rollsUp && rollupsUnsafe) throw new SettingsError([rollupsUnsafe]);
     await store.checkAccess();
     const { problems, skipped } = await store.compareWithStored();

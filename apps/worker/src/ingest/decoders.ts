@@ -2,7 +2,7 @@ import type { OnApplicationShutdown } from '@nestjs/common';
 import { type Clock, InputError, type Log, ThrottledLog } from '#common';
 import { decoderOptionsOf, SettingsError } from '#config';
 import { inProcess, mappingOf, MappingPool } from '#mappings';
-import { createDecoder, type Decoder, type Mapper } from '#readings';
+import { createDecoder, type Decoder, type Mapper, SecondWatch } from '#readings';
 import type { LiveSettings } from '../config/live-settings';
 import type { InfluxNodes } from '../influx/influx-nodes';
 import type { SluiceOptions } from '../options';
@@ -11,6 +11,7 @@ import type { SluiceOptions } from '../options';
 export class Decoders implements OnApplicationShutdown {
   onChange: ((decoder: Decoder) => void) | undefined;
   private mapper: Mapper | undefined;
+  private readonly secondWatch: SecondWatch | undefined;
   /** It starts no thread until it is given a file. */
   private readonly pool: MappingPool;
   /** Reloads take turns, so that the last one wins. */
@@ -25,6 +26,7 @@ export class Decoders implements OnApplicationShutdown {
   ) {
     const throttled = new ThrottledLog(log, clock);
     this.mapper = options.map && inProcess(mappingOf(options.map), clock);
+    this.secondWatch = nodes.layout.journal?.slotSeconds === 1 ? new SecondWatch() : undefined;
     this.pool = new MappingPool({
       fieldNames: nodes.layout.fields.map(({ name }) => name),
       onTrouble: (error) =>
@@ -48,7 +50,8 @@ export class Decoders implements OnApplicationShutdown {
   }
 
   get current(): Decoder {
-    const options = { ...decoderOptionsOf(this.settings.current), mapper: this.mapper };
+    const { mapper, secondWatch } = this;
+    const options = { ...decoderOptionsOf(this.settings.current), mapper, secondWatch };
     return createDecoder(this.nodes.layout, options);
   }
 

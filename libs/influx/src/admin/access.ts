@@ -1,3 +1,4 @@
+import { StoreError } from '#storage';
 import type { InfluxClient } from '../http/client';
 import { acceptsEmptyWrite } from '../http/errors';
 import { measurementIn } from '../read/influxql';
@@ -13,7 +14,15 @@ export function targetsOf(node: InfluxNode): Target[] {
 /** Makes a query that needs the right to read, and costs next to nothing. */
 export async function probeRead(node: InfluxNode, target: Target): Promise<void> {
   const marks = measurementIn(target, node.layout.marksMeasurement);
-  await node.client.query(target, [`SELECT "count" FROM ${marks} WHERE time > now() LIMIT 1`]);
+  try {
+    await node.client.query(target, [`SELECT "count" FROM ${marks} WHERE time > now() LIMIT 1`]);
+  } catch (cause) {
+    const onlyJournalReads = node.layout.journal && node.layout.resolutions.length === 1;
+    if (!onlyJournalReads || !(cause instanceof StoreError)) throw cause;
+    if (cause.failure.kind !== 'misconfigured') throw cause;
+    const detail = `${cause.message}. The journal needs to read; an account that may only write needs JOURNAL=off`;
+    throw new StoreError({ ...cause.failure, detail }, { cause });
+  }
 }
 
 /** This asks with an empty write, because 2.x hides a bucket from queries that may not read it. */

@@ -3,8 +3,8 @@ import { hasComputedTiers } from '#readings';
 import { isMissing, targetsOf } from './access';
 import { unstoredFields } from './comparison';
 import { countDevices } from '../read/devices';
-import { EVERY_GROUP, type InfluxStore } from '../influx-store';
-import { identifier, literal, measurementIn } from '../read/influxql';
+import type { InfluxStore } from '../influx-store';
+import { identifier } from '../read/influxql';
 import type { InfluxNode } from '../node';
 import { listPolicies, readPolicy } from './policy';
 import { recordsOf } from '../http/results';
@@ -19,8 +19,6 @@ interface CheckReport {
 /** The default of `max-values-per-tag` on 1.x. */
 const DEVICE_CAP = 100_000;
 const NEAR_CAP = 0.8;
-/** Marks are looked at this far back, to find workers that run side by side. */
-const RECENT_MINUTES = 10;
 
 /** Rejects when the server cannot be used at all. `checkPlacement` gives a problem, if any. */
 export async function checkServer(
@@ -52,11 +50,6 @@ export async function checkServer(
     const problem = await checkPlacement();
     report.add(problem ? 'failed' : 'ok', problem ?? 'The shard list fits what it holds');
   });
-  if (rollups && !store.layout.journal) {
-    await report.ask('whether there is a second writer', async () => {
-      report.add('warning', ...(await checkWriters(store)));
-    });
-  }
   if (names.length > 1) {
     await report.ask('how long rollups are kept', async () => {
       warnOf(await checkRetention(store), 'Rollups last as long as minutes');
@@ -92,30 +85,6 @@ async function checkFit(store: InfluxStore, report: CheckReport): Promise<void> 
     'ok',
     'The device tag and the names and types of the fields fit what is stored. `sluice verify` compares the functions and TIME_ZONE',
   );
-}
-
-/** Workers of one group whose marks overlap in time. Those of a restarted worker do not. */
-async function checkWriters(node: InfluxNode): Promise<string[]> {
-  const target = node.targetOf(0);
-  const recent = `FROM ${measurementIn(target, node.layout.marksMeasurement)} WHERE time > now() - ${RECENT_MINUTES}m AND "group"!=${literal(EVERY_GROUP)} GROUP BY "group","writer"`;
-  const ends = await node.client.query(target, [
-    `SELECT first("count") ${recent}`,
-    `SELECT last("count") ${recent}`,
-  ]);
-  const writers = new Map<string, { group: string; from: number; to: number }>();
-  for (const { tags = {}, values = [] } of ends.flat()) {
-    const time = Number(values[0][0]);
-    const from = writers.get(tags.writer)?.from ?? time;
-    writers.set(tags.writer, { group: tags.group, from, to: time });
-  }
-  const all = [...writers.values()];
-  const overlap = all.some((a) =>
-    all.some((b) => a !== b && a.group === b.group && a.from < b.to && b.from < a.to),
-  );
-  if (!overlap) return [];
-  return [
-    `Several workers wrote side by side in the last ${RECENT_MINUTES} minutes, so an older reading can replace its correction. Stop them all, and set JOURNAL=1m`,
-  ];
 }
 
 const NAME = String.raw`"(?:[^"\\]|\\.)*"|[^\s."]*`;

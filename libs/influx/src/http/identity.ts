@@ -10,7 +10,8 @@ export interface Identity {
 }
 
 const CLOUD_HOST = /\.(cloud2\.influxdata\.com|influxdb\.io)\.?$/;
-const WAY_OUT = 'Set ROLLUP_INTERVALS=none to store the minutes alone, or use InfluxDB 1.x or 2.x';
+const WAY_OUT =
+  'Set ROLLUP_INTERVALS=none, with JOURNAL unset or off, to store the minutes alone, or use InfluxDB 1.x or 2.x';
 const UNSAFE: Partial<Record<Identity['flavour'], string>> = {
   3: `InfluxDB 3 does not promise that a rewritten point replaces the old one, and a rollup is rewritten whenever its window changes. ${WAY_OUT}`,
   cloud: `InfluxDB Cloud does not promise that a write can be read at once, or that a rewritten point replaces the old one, and exact rollups need both. ${WAY_OUT}`,

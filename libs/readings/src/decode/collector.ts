@@ -5,8 +5,9 @@ import { MemoryBudget, rowBytes, seriesBytes } from './memory';
 import type { Decoded, DecoderOptions } from './message';
 import { formatMinute } from '../time/boundary';
 import { quote, quoteKeys } from '../model/quote';
-import { type FaultSink, RunBuilder } from './run-builder';
+import { type FaultSink, ONE_A_SECOND, RunBuilder } from './run-builder';
 import { isSampled } from './sample';
+import type { SecondWatch } from './second-watch';
 import type { Series } from '../model/series';
 import { SeriesNamer, type Tags } from './series-namer';
 import { shiftMsOf, type TimestampMarks } from '../time/marks';
@@ -134,6 +135,8 @@ export class Collector implements FaultSink {
         this.fault(closed(ms, closedBefore, layout), deviceId);
         return;
       }
+      if (options.secondWatch && !this.keepsSecond(options.secondWatch, destination.series, ms))
+        return;
       this.memory.spend(ROW_COPIES * rowBytes(row.length), 'its readings times USAGE_FIELDS');
       if (this.rules.hasText) this.memory.spend(textBytes(row), 'its text fields');
       destination.add(ms, row);
@@ -169,6 +172,22 @@ export class Collector implements FaultSink {
       skipped: false,
       faults,
     };
+  }
+
+  /** Takes out each delta that would replace another in its second. False if no value is left. */
+  private keepsSecond(watch: SecondWatch, { key, deviceId }: Series, ms: number): boolean {
+    const { layout, row } = this.rules;
+    let isLeft = false;
+    for (let column = 0; column < row.length; column++) {
+      if (Number.isNaN(row[column])) continue;
+      const field = layout.fields[column];
+      const rivalMs = field.fn === 'sum' ? watch.rivalOf(key, column, ms) : undefined;
+      isLeft ||= rivalMs === undefined;
+      if (rivalMs === undefined) continue;
+      this.fault(sharesSecond(field, ms, rivalMs), deviceId);
+      row[column] = NaN;
+    }
+    return isLeft;
   }
 
   private builderOf(series: Series): RunBuilder {
@@ -251,6 +270,13 @@ function closed(ms: number, closedBefore: number, { zone }: Layout): Fault {
   return {
     reason: 'closed-period',
     detail: `${minute} is before CLOSED_BEFORE (${formatMinute(closedBefore, zone)}); to store it, move that setting back and retry`,
+  };
+}
+
+function sharesSecond({ name }: Field, ms: number, rivalMs: number): Fault {
+  return {
+    reason: 'duplicate-minute',
+    detail: `the reading of ${name} at ${new Date(ms).toISOString()} is not stored, since it would replace that of ${new Date(rivalMs).toISOString()}; ${ONE_A_SECOND}`,
   };
 }
 

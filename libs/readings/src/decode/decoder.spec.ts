@@ -376,7 +376,7 @@ describe('limits', () => {
     const one = held(reading());
     expect(held([])).toBe(0);
     expect(held([reading(), reading({ deviceId: 'n' })])).toBe(2 * one);
-    expect(held([reading(), reading({ timestamp: T + 60 })])).toBe(one + 16);
+    expect(held([reading(), reading({ timestamp: T + 60 })])).toBe(one + 24);
     expect(held(reading({ a: 1 }), { fields: TWO })).toBe(one + 8);
     expect(held(reading({ tags: { k: '한'.repeat(500) } }))).toBeGreaterThan(one + 1000);
   });

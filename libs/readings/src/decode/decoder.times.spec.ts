@@ -20,7 +20,9 @@ async function decodeBody(body: string, setup: Setup) {
   const decoded = await decodeOne(decoder, message, NOW_MS);
   return {
     ...decoded,
-    times: decoded.runs.flatMap(({ minutes }) => minutes.map((minute) => formatMinute(minute))),
+    times: decoded.runs.flatMap(({ minutes, seconds }) =>
+      minutes.map((minute, row) => formatMinute(minute, undefined, seconds?.[row])),
+    ),
     values: decoded.runs.flatMap(({ values }) => values),
     problems: decoded.faults.map(({ reason, detail }) => `${reason}: ${detail}`).join('\n'),
   };
@@ -65,7 +67,7 @@ describe('several readings of a minute in one message', () => {
     const { values, problems } = await decode(shuffled, { journal: '1m' });
     expect([values, problems]).toEqual([
       [],
-      expect.stringMatching(/^duplicate-minute.*JOURNAL=1s/),
+      expect.stringMatching(/^duplicate-minute.*JOURNAL=auto/),
     ]);
   });
 

@@ -28,6 +28,7 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
   function decode(message: RawMessage, publishedAtMs: number): Decoded {
     try {
       if (layout.journal) checkPublishTime(message, publishedAtMs);
+      options.secondWatch?.startMessage(message.publishTimeMs);
       const format = MESSAGE_FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
       // A replay or a retry has already shifted its times, and marks its messages to say so.
       const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;

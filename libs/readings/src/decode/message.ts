@@ -1,5 +1,6 @@
 import type { Fault } from '../model/fault';
 import type { MessageFormatName } from './formats';
+import type { SecondWatch } from './second-watch';
 import type { Run } from '../model/series';
 import type { TimestampMarks } from '../time/marks';
 
@@ -85,4 +86,6 @@ export interface DecoderOptions {
   readonly maxAgeMinutes?: number;
   readonly closedBeforeMinute?: number;
   readonly timestampMarks?: TimestampMarks;
+  /** With it, a delta is refused if an earlier message had another in the same second. */
+  readonly secondWatch?: SecondWatch;
 }

@@ -126,7 +126,7 @@ function mergeSlots(
             ? 'send one of them, or tell them apart with a stored tag'
             : bySecond
               ? ONE_A_SECOND
-              : 'leave JOURNAL unset to add up the readings of a minute, or tell them apart with a stored tag';
+              : 'set JOURNAL=auto to add up the readings of a minute, or tell them apart with a stored tag';
         const slot = `${bySecond ? 'one second of ' : ''}the minute ${formatMinute(minuteOf(ms))}`;
         faults.fault(
           {
