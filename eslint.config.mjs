@@ -12,7 +12,8 @@ const LAYERS = {
   'leaky-bucket': ['common'],
   fleet: ['common', 'leaky-bucket'],
   storage: ['common', 'readings'],
-  rollup: ['common', 'readings', 'leaky-bucket', 'storage'],
+  registers: ['readings'],
+  rollup: ['common', 'readings', 'leaky-bucket', 'storage', 'registers'],
   pipeline: ['common', 'readings', 'leaky-bucket', 'storage', 'rollup'],
   influx: ['common', 'readings', 'config', 'leaky-bucket', 'storage'],
   pubsub: ['common', 'readings', 'config', 'pipeline'],
@@ -23,6 +24,7 @@ const LAYERS = {
     'config',
     'leaky-bucket',
     'storage',
+    'registers',
     'rollup',
     'influx',
     'sharding',
@@ -33,6 +35,7 @@ const LAYERS = {
     'config',
     'leaky-bucket',
     'storage',
+    'registers',
     'rollup',
     'influx',
     'sharding',
@@ -52,7 +55,7 @@ const LAYERS = {
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],
 };
-const OFFLINE = ['common', 'readings', 'leaky-bucket', 'storage', 'rollup', 'pipeline'];
+const OFFLINE = ['common', 'readings', 'leaky-bucket', 'storage', 'registers', 'rollup', 'pipeline'];
 const NETWORK = '^(@google-cloud/|@influxdata/|ioredis|node:(net|https?|http2|dgram)$)';
 
 const layerRules = Object.entries(LAYERS).map(([name, allowed]) => ({

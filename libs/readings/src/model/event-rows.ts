@@ -1,0 +1,104 @@
+// How events lie in the rows of their tier. A row is a minute of a series, with a group of columns
+// for each field. InfluxDB merges points field by field, so a write changes only the columns it has.
+import { EVENT_KINDS, type MeterEvent } from './event';
+import type { Column, Field } from './layout';
+import type { Run, Series } from './series';
+
+/**
+ * The columns of each field, by the ends of their names:
+ * - `kind` is the event's place in `EVENT_KINDS`, counted from 1. It is 0 where there is no event,
+ *   which is how one is taken back. `from` and `to` are in epoch seconds.
+ * - `closed` and `until` hold the amount and the end of a `closed` event, beside any other kind.
+ *   An amount of 0 takes it back.
+ * - `fell` and `rests` are an odd reading's `fellFrom` and `restsAt`, which only workers use.
+ */
+const PARTS = [
+  'kind',
+  'from',
+  'to',
+  'amount',
+  'readings',
+  'closed',
+  'until',
+  'fell',
+  'rests',
+] as const;
+export type EventPart = (typeof PARTS)[number];
+
+const INT_PARTS: readonly EventPart[] = ['kind', 'from', 'to', 'readings', 'until'];
+
+export const eventColumnsOf = (fields: readonly Field[]): Column[] =>
+  fields.flatMap(({ name }) =>
+    PARTS.map((part) => ({ name: `${name}_${part}`, int: INT_PARTS.includes(part) })),
+  );
+
+/** The index of one of a field's columns. */
+export const eventColumn = (field: number, part: EventPart): number =>
+  field * PARTS.length + PARTS.indexOf(part);
+
+/** Some of one field's columns at one minute. */
+export interface EventCells {
+  readonly field: number;
+  readonly minute: number;
+  readonly cells: Readonly<Partial<Record<EventPart, number>>>;
+}
+
+export function cellsOfEvent(event: MeterEvent): EventCells {
+  const { kind, field, minute, readings } = event;
+  const [from, to] = [event.from * 60, event.to * 60];
+  // InfluxDB cannot store an infinite number, which the difference of two huge readings can be.
+  const amount = Math.max(-Number.MAX_VALUE, Math.min(event.amount, Number.MAX_VALUE));
+  if (kind === 'closed') return { field, minute, cells: { closed: amount, until: to } };
+  const code = EVENT_KINDS.indexOf(kind) + 1;
+  return { field, minute, cells: { kind: code, from, to, amount, readings } };
+}
+
+/** The cells that take a stored event back. */
+export const cellsWithoutEvent = ({ kind, field, minute }: MeterEvent): EventCells => ({
+  field,
+  minute,
+  cells: kind === 'closed' ? { closed: 0 } : { kind: 0 },
+});
+
+/** The rows that store some cells. Of two values for one cell, the later one is kept. */
+export function encodeEvents(
+  fields: readonly Field[],
+  series: Series,
+  all: readonly EventCells[],
+): Run {
+  const width = fields.length * PARTS.length;
+  const run: Run = { series, minutes: [], values: [] };
+  for (const { field, minute, cells } of all.toSorted((a, b) => a.minute - b.minute)) {
+    if (minute !== run.minutes.at(-1)) {
+      run.minutes.push(minute);
+      for (let column = 0; column < width; column++) run.values.push(NaN);
+    }
+    const first = run.values.length - width + field * PARTS.length;
+    PARTS.forEach((part, offset) => {
+      run.values[first + offset] = cells[part] ?? run.values[first + offset];
+    });
+  }
+  return run;
+}
+
+/** The events that stand in some stored rows, in order of time. */
+export function decodeEvents(fields: readonly Field[], run: Run): MeterEvent[] {
+  const { series, minutes, values } = run;
+  const events: MeterEvent[] = [];
+  minutes.forEach((minute, row) => {
+    for (let field = 0; field < fields.length; field++) {
+      const cell = (part: EventPart): number =>
+        values[row * fields.length * PARTS.length + eventColumn(field, part)];
+      const kind = cell('kind') > 0 ? EVENT_KINDS.at(cell('kind') - 1) : undefined;
+      if (kind) {
+        const [from, to, amount] = [cell('from') / 60, cell('to') / 60, cell('amount')];
+        events.push({ kind, series, field, minute, from, to, amount, readings: cell('readings') });
+      }
+      if (cell('closed')) {
+        const [from, to, amount] = [minute, cell('until') / 60, cell('closed')];
+        events.push({ kind: 'closed', series, field, minute, from, to, amount, readings: 1 });
+      }
+    }
+  });
+  return events;
+}
