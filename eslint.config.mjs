@@ -55,7 +55,15 @@ const LAYERS = {
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],
 };
-const OFFLINE = ['common', 'readings', 'leaky-bucket', 'storage', 'registers', 'rollup', 'pipeline'];
+const OFFLINE = [
+  'common',
+  'readings',
+  'leaky-bucket',
+  'storage',
+  'registers',
+  'rollup',
+  'pipeline',
+];
 const NETWORK = '^(@google-cloud/|@influxdata/|ioredis|node:(net|https?|http2|dgram)$)';
 
 const layerRules = Object.entries(LAYERS).map(([name, allowed]) => ({

@@ -221,8 +221,8 @@ const layout = {
   },
   REGISTER_MAX_GAP: {
     value: v.duration,
-    default: '7d',
-    help: 'The longest step of a `register` or `counter` that is booked, and the longest excursion that is passed over.',
+    default: '400d',
+    help: 'The longest step of a `register` that is booked. A glitch is passed over if it lasts no longer than this, and at most 7 days.',
   },
   MEASUREMENT_PREFIX: {
     value: v.storedName,

@@ -85,9 +85,9 @@ export class InfluxStore implements Store, InfluxNode {
     const rollups = rollupBucket
       ? bucketAt(targetOf(rollupBucket, 'INFLUXDB_ROLLUP_BUCKET'))
       : minutes;
-    for (const tier of [...tiersOf(this.layout), 'hints' as const]) {
+    for (const tier of [...tiersOf(this.layout), 'hints' as const, 'events' as const]) {
       const encode = lineEncoder(resolutionOf(this.layout, tier));
-      // Hints are kept as long as the rollups that they cast doubt on.
+      // Events are kept as long as the rollups that they cast doubt on.
       this.tiers[tier] = { ...(tier === 0 || tier === 'journal' ? minutes : rollups), encode };
     }
   }

@@ -82,3 +82,4 @@ export * from './journal/events';
 export { minutesOfJournal, resolveMinute } from './journal/minutes';
 export * from './journal/points';
 export { EVENT_KINDS, type EventKind, type MeterEvent } from './model/event';
+export * from './model/event-rows';

@@ -6,6 +6,7 @@ export {
   type MeterEventKind,
 } from './compute/meter-event';
 export { Cache } from './cache/cache';
+export { rollUpMinutes } from './compute/first-tier';
 export { rollUp } from './compute/functions';
 export {
   type PreviousReadings,

@@ -1,7 +1,6 @@
 // How events lie in the rows of their tier. A row is a minute of a series, with a group of columns
 // for each field. InfluxDB merges points field by field, so a write changes only the columns it has.
 import { EVENT_KINDS, type MeterEvent } from './event';
-import type { Column, Field } from './layout';
 import type { Run, Series } from './series';
 
 /**
@@ -25,9 +24,12 @@ const PARTS = [
 ] as const;
 export type EventPart = (typeof PARTS)[number];
 
+/** Only the fields' names and their order matter here. */
+type Fields = readonly { readonly name: string }[];
+
 const INT_PARTS: readonly EventPart[] = ['kind', 'from', 'to', 'readings', 'until'];
 
-export const eventColumnsOf = (fields: readonly Field[]): Column[] =>
+export const eventColumnsOf = (fields: Fields): { name: string; int: boolean }[] =>
   fields.flatMap(({ name }) =>
     PARTS.map((part) => ({ name: `${name}_${part}`, int: INT_PARTS.includes(part) })),
   );
@@ -61,11 +63,7 @@ export const cellsWithoutEvent = ({ kind, field, minute }: MeterEvent): EventCel
 });
 
 /** The rows that store some cells. Of two values for one cell, the later one is kept. */
-export function encodeEvents(
-  fields: readonly Field[],
-  series: Series,
-  all: readonly EventCells[],
-): Run {
+export function encodeEvents(fields: Fields, series: Series, all: readonly EventCells[]): Run {
   const width = fields.length * PARTS.length;
   const run: Run = { series, minutes: [], values: [] };
   for (const { field, minute, cells } of all.toSorted((a, b) => a.minute - b.minute)) {
@@ -82,7 +80,7 @@ export function encodeEvents(
 }
 
 /** The events that stand in some stored rows, in order of time. */
-export function decodeEvents(fields: readonly Field[], run: Run): MeterEvent[] {
+export function decodeEvents(fields: Fields, run: Run): MeterEvent[] {
   const { series, minutes, values } = run;
   const events: MeterEvent[] = [];
   minutes.forEach((minute, row) => {

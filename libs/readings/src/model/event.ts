@@ -5,7 +5,8 @@ import type { Series } from './series';
  *
  * Of a register:
  * - `passed-over`: readings left its course and returned. The amount is how far off they were.
- * - `gap`: a step spans more than `REGISTER_MAX_GAP`. The amount was left unbooked.
+ * - `gap`: a step spans more than `REGISTER_MAX_GAP`. The amount was left unbooked. It is 0,
+ *   for unknown, if the reading before has expired.
  * - `above-max`: a step exceeds the field's `max`. The amount was left unbooked.
  * - `surge`: it jumped by over half its value, far beyond its pace. The amount was left unbooked.
  * - `fall`: it fell and stayed there. The amount is that change, and nothing was booked.
@@ -19,6 +20,8 @@ import type { Series } from './series';
  *
  * Of any field:
  * - `closed`: a window before `CLOSED_BEFORE` was left as it is. The amount is what would change.
+ *
+ * A kind is stored as its place in this list, so a new one goes at the end.
  */
 export const EVENT_KINDS = [
   'passed-over',
@@ -40,7 +43,10 @@ export interface MeterEvent {
   readonly series: Series;
   /** An index of the layout's fields. */
   readonly field: number;
-  /** The minute of the reading. Of several that were passed over, it is the first. */
+  /**
+   * The minute of the reading. Of several that were passed over, it is the first. For `closed`, it
+   * is the window's start.
+   */
   readonly minute: number;
   /** The use that is in doubt lies from this minute up to `to`. */
   readonly from: number;

@@ -1,4 +1,6 @@
+import type { TimestampMarks } from '../time/marks';
 import type { Zone } from '../time/zone';
+import { eventColumnsOf } from './event-rows';
 
 export const ROLLUP_FUNCTIONS = [
   'sum',
@@ -99,7 +101,7 @@ export function rollupShapeOf(fields: readonly Field[]): {
  * What is stored of a series. A number indexes the layout's resolutions: 0 is the minutes, and the
  * rest are rollups. The others are written and read in the same way, but have no windows.
  */
-export type Tier = number | 'journal' | 'hints';
+export type Tier = number | 'journal' | 'events' | 'hints';
 
 export interface Interval {
   /** Such as `5m`. */
@@ -148,11 +150,14 @@ export interface Layout {
    * It stays when the reading is corrected, so it says where to look and not what will be found.
    */
   readonly hints: Resolution;
+  /** Where events are stored, in the form that `event-rows.ts` describes. */
+  readonly events: Resolution;
   readonly marksMeasurement: string;
   /** Undefined when `TIME_ZONE` is unset: edges are UTC, and a time must carry its offset. */
   readonly zone: Zone | undefined;
-  /** How far back a register's previous reading is looked for. */
+  /** A register's step over a longer time than this books nothing. */
   readonly registerGapMinutes: number;
+  readonly timestampMarks: TimestampMarks;
 }
 
 export interface LayoutOptions {
@@ -166,6 +171,7 @@ export interface LayoutOptions {
   readonly journal?: JournalMode;
   readonly zone?: Zone;
   readonly registerGapMinutes?: number;
+  readonly timestampMarks?: TimestampMarks;
 }
 
 export function createLayout({
@@ -177,7 +183,8 @@ export function createLayout({
   intervals = [{ name: '5m', minutes: 5 }],
   journal: mode = 'off',
   zone,
-  registerGapMinutes = 7 * 1440,
+  registerGapMinutes = 400 * 1440,
+  timestampMarks = 'start',
 }: LayoutOptions = {}): Layout {
   const { columns, aggregates } = rollupShapeOf(fields);
   const rollupColumns = [...columns, { name: samplesField, int: true }];
@@ -204,6 +211,12 @@ export function createLayout({
     measurement: `${prefix}_hints`,
     columns: fields.map(({ name }) => ({ name, int: false })),
   };
+  const events = {
+    name: 'events',
+    minutes: 1,
+    measurement: `${prefix}_events`,
+    columns: eventColumnsOf(fields),
+  };
   return {
     deviceTag,
     fields,
@@ -211,9 +224,11 @@ export function createLayout({
     resolutions,
     journal,
     hints,
+    events,
     marksMeasurement,
     zone,
     registerGapMinutes,
+    timestampMarks,
   };
 }
 
@@ -225,7 +240,11 @@ export function tiersOf(layout: Layout): Tier[] {
   return [...(layout.journal ? ['journal' as const] : []), ...layout.resolutions.keys()];
 }
 
-export function resolutionOf({ journal, hints, resolutions }: Layout, tier: Tier): Resolution {
+export function resolutionOf(
+  { journal, hints, events, resolutions }: Layout,
+  tier: Tier,
+): Resolution {
+  if (tier === 'events') return events;
   if (tier === 'hints') return hints;
   return tier === 'journal' ? (journal ?? resolutions[0]) : resolutions[tier];
 }

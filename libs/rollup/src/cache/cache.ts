@@ -93,6 +93,7 @@ export class Cache {
     dropsWhenSent: number,
   ): void {
     if (typeof tier === 'number' && tier >= this.tiers.length) return;
+    if (tier === 'events') return;
     if (tier === 'hints') {
       for (const { run } of slices) this.notes.get(run.series.key)?.forgetHints();
       return;
@@ -139,6 +140,7 @@ export class Cache {
   }
 
   evict(tier: Tier, key: string): void {
+    if (tier === 'events') return;
     if (tier === 'hints') {
       this.noteBytes -= this.notes.get(key)?.countedBytes ?? 0;
       this.notes.delete(key);
