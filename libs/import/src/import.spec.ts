@@ -97,8 +97,8 @@ describe('a CSV file as people save it', () => {
       'a.csv: skipped 2 rows above the table (line 1, line 3)',
       'a.csv: skipped 1 row of text, such as units (line 5)',
       'a.csv: skipped 3 rows with no values (line 7, line 8, line 9)',
-      'a.csv: skipped 1 row with the same minute and values as an earlier one (line 10)',
       'a.csv: skipped 1 row with no time below the table (line 12)',
+      'a.csv: skipped 1 row with the same minute and values as an earlier one (line 10)',
     ]);
   });
 
@@ -331,7 +331,7 @@ describe('times in a CSV file', () => {
     [['1/2/2026 10:00'], /dayjs tokens/, '%d/%m/%Y %H:%M'],
     [['46056.5'], /spreadsheet's number/],
     [['2026020304'], /is 2034-.*--time-format/],
-    [['2026-03-29 02:30'], /does not occur in Europe\/Paris/],
+    [['2026-03-29 02:30', '2026-03-29 03:30'], /line 3: .*line 2 has 1.*clocks skip.*TIME_ZONE/],
     [['2025-10-26 02:30'], /line 2: .*occurs twice.*--repeated-hour/],
   ])('refuses %j', async (times, error, timeFormat = '') => {
     await expect(timesOf(times, timeFormat ? { timeFormat } : {})).rejects.toThrow(error);

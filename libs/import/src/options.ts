@@ -26,13 +26,8 @@ export interface ImportChoices {
   readonly headerLine?: number;
 }
 
-/** The user's code that turns a CSV row into readings. */
-export interface RowMapping {
-  /** Takes a row's cells by header. Rejects with an `InputError` if the mapping fails on that row. */
-  apply(data: Readonly<Record<string, string>>): Promise<unknown>;
-  /** Gives a new path at which a file's results can be kept until the run ends. */
-  scratch(): string;
-}
+/** The user's code, which turns a row's cells into readings, or rejects with an `InputError`. */
+export type RowMapping = (cells: Readonly<Record<string, string>>) => Promise<unknown>;
 
 /** The choices, with the settings that bear on reading a file. */
 export interface ImportOptions extends ImportChoices {

@@ -2,6 +2,8 @@ import { UsageError } from '#common';
 import { csv } from './csv/format';
 import type { FileFormat, Reader } from './files/format';
 import { headOf, type Input } from './files/input';
+import type { Recorded } from './files/message';
+import { spooled } from './files/spool';
 import { lineProtocol } from './influx/line-protocol';
 import { json, ndjson, pubsub } from './json/messages';
 import { MESSAGE_KEYS } from './mapped/result';
@@ -21,6 +23,8 @@ export const INPUT_FORMATS = Object.keys(FORMATS) as InputFormat[];
 /** The formats whose rows are made into messages. The others hold messages already. */
 export const ROW_FORMATS: readonly InputFormat[] = ['csv', 'line-protocol'];
 
+const SPOOLED_TOGETHER = 32;
+
 const OLD_JOB = 'the attributes of an earlier job are left out, since it may have been cancelled';
 
 /** A file whose format is known. It gives the same messages each time that it is read. */
@@ -35,6 +39,24 @@ async function formatOf(input: Input): Promise<InputFormat> {
   return INPUT_FORMATS.find((name) => FORMATS[name].recognises?.(input.name, head)) ?? 'csv';
 }
 
+/** Making messages of rows is costly, so later passes get the messages that the first one made. */
+function readOnce(read: Reader): Reader {
+  let batches: (() => Recorded[])[] | undefined;
+  return async function* (notes) {
+    if (batches) {
+      for (const load of batches) yield* load();
+      return;
+    }
+    batches = [];
+    const batch: Recorded[] = [];
+    for await (const message of read(notes)) {
+      if (batch.push(message) === SPOOLED_TOGETHER) batches.push(spooled(batch.splice(0)));
+      yield message;
+    }
+    batches.push(spooled(batch));
+  };
+}
+
 /** With no `format`, it is told from the file's name and first lines. */
 export async function openSource(
   input: Input,
@@ -44,7 +66,8 @@ export async function openSource(
   const taken = options.field?.find(([name]) => MESSAGE_KEYS.includes(name));
   if (taken) throw new UsageError(`--field cannot be named ${taken[0]}, a message's own key`);
   format ??= await formatOf(input);
-  const read = await FORMATS[format].open(input, options);
+  const reader = await FORMATS[format].open(input, options);
+  const read = ROW_FORMATS.includes(format) ? readOnce(reader) : reader;
   const given = Object.fromEntries(options.attribute ?? []);
   // The messages made from rows name their device in the body.
   const device = !ROW_FORMATS.includes(format) &&

@@ -103,3 +103,24 @@ it.each([
     expect(stderr).toMatch(said);
   },
 );
+
+it('reads NEM12 in market time and kWh, by channel, without the intervals that have no data', async () => {
+  const { stdout } = await runSluice(
+    ['replay', example('nem12.csv'), '--mapping', example('nem12.mjs'), '--dry-run'],
+    { env: { ...env, USAGE_FIELDS: 'usage,exported' } },
+  );
+  const channels = stdout
+    .trim()
+    .split('\n')
+    .map((line) => {
+      const { deviceId, tags, readings } = JSON.parse(line);
+      const total = (field: string) =>
+        readings.reduce((sum: number, reading: Record<string, number>) => sum + reading[field], 0);
+      const totals = [total('usage'), total('exported')];
+      return [deviceId, tags.channel, readings[0].timestamp, readings.length, ...totals];
+    });
+  expect(channels).toEqual([
+    ['4100000007', 'E1', '2025-11-02T14:00:00Z', 72, 27, 0],
+    ['4100000007', 'B1', '2025-11-02T14:00:00Z', 48, 0, 6],
+  ]);
+});

@@ -10,8 +10,8 @@ function positive(text: string): number {
 }
 
 function lineNumber(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a line number from 1.');
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a line number, or 0 for no header.');
 }
 
 function pairs(text: string, earlier: Pair[] = []): Pair[] {
@@ -88,7 +88,7 @@ const replayCommand: Register = (program) => {
     )
     .option(
       '--header-line <n>',
-      "the header's line for --mapping; by default, detected",
+      "the header's line, or 0 for none; by default, detected",
       lineNumber,
     )
     .option('--skip-bad-rows', 'publish the good rows, and list the others')

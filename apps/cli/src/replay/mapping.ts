@@ -5,19 +5,15 @@ import { loadMapping, readMappingFile } from '#mappings';
 export async function rowMappingOf(
   path: string,
   { usageFields, attribute = [], zone, nowMs }: ImportOptions,
-  scratch: () => string,
 ): Promise<RowMapping> {
   const fieldNames = usageFields.map(({ name }) => name);
   const mapping = await loadMapping(readMappingFile(path), fieldNames);
   // A mapping needs the zone to count hours from midnight on a day when the clocks change.
   const attributes = { ...(zone && { timeZone: zone.name }), ...Object.fromEntries(attribute) };
   const publishTime = new Date(nowMs).toISOString();
-  return {
-    scratch,
-    async apply(data) {
-      const bytes = Buffer.from(JSON.stringify(data));
-      const json = await mapping({ data, bytes, attributes, publishTime });
-      return json && (JSON.parse(json.toString()) as unknown);
-    },
+  return async (data) => {
+    const bytes = Buffer.from(JSON.stringify(data));
+    const json = await mapping({ data, bytes, attributes, publishTime });
+    return json && (JSON.parse(json.toString()) as unknown);
   };
 }

@@ -27,7 +27,7 @@ interface Flags extends ImportChoices {
   readonly json?: boolean;
 }
 
-const CSV_FLAGS = /^(time|timeFormat|decimal|repeatedHour|mapping)$/;
+const CSV_FLAGS = /^(time|timeFormat|decimal|repeatedHour|mapping|headerLine)$/;
 const ROW_FLAGS = /^(deviceColumn|field|tag|gap|skipBadRows|timestampMarks|measurement)$/;
 
 async function optionsOf(flags: Flags): Promise<ImportOptions> {
@@ -37,9 +37,6 @@ async function optionsOf(flags: Flags): Promise<ImportOptions> {
   const reserved = flags.attribute?.find(([key]) => isReservedKey(key));
   if (reserved) throw new UsageError(`--attribute ${reserved[0]}: Pub/Sub reserves goog… keys`);
   if (flags.device?.trim() === '') throw new UsageError('--device must not be empty');
-  if (flags.headerLine !== undefined && flags.mapping === undefined) {
-    throw new UsageError('--header-line is for --mapping; otherwise the columns tell the header');
-  }
   const settings = settingsFor([
     'TIME_ZONE',
     'USAGE_FIELDS',
@@ -62,7 +59,7 @@ async function optionsOf(flags: Flags): Promise<ImportOptions> {
   };
   if (flags.mapping === undefined) return options;
   const { rowMappingOf } = await import('./mapping.js');
-  return { ...options, rowMapping: await rowMappingOf(flags.mapping, options, scratchFile) };
+  return { ...options, rowMapping: await rowMappingOf(flags.mapping, options) };
 }
 
 function refuseIdleFlags(sources: readonly Source[], flags: Flags): void {

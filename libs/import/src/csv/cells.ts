@@ -1,9 +1,16 @@
-import { type Field, quote, UNSTORABLE, type Value, valueAdvice } from '#readings';
+import {
+  type Field,
+  quote,
+  UNSTORABLE,
+  type Value,
+  valueAdvice,
+  type WrittenTime,
+} from '#readings';
 import { errorAt, type Input } from '../files/input';
 import type { DecimalMark, ImportOptions } from '../options';
 import { BadRowError } from '../files/notes';
 import { fieldNamed, storable } from '../rows/fields';
-import type { Conventions, Settled } from './conventions';
+import { Conventions, type Settled } from './conventions';
 import { type GapTest, gapTest, isNumber, numberIn } from './numbers';
 import type { Row } from './rows';
 import { type Table, timeText } from './table';
@@ -13,7 +20,8 @@ const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 
 /** Reads the cells of one file. An error names the line, the value and the flag that settles it. */
 export class CellReader {
-  readonly parseTime: TimeParser;
+  private parser: TimeParser;
+  private readonly conventions: Conventions;
   readonly isGap: GapTest;
   /** There is one for each of the table's fields. */
   readonly fields: readonly Field[];
@@ -21,15 +29,26 @@ export class CellReader {
   constructor(
     readonly input: Input,
     readonly table: Table,
-    private readonly conventions: Conventions,
     readonly options: ImportOptions,
+    private readonly startOfSpan?: (text: string) => string,
   ) {
     this.isGap = gapTest(options);
     this.fields = table.fields.map(({ name }) => fieldNamed(name, options));
-    this.parseTime =
-      options.timeFormat === undefined
-        ? plainParser(conventions.dateOrder?.value)
-        : formatParser(options.timeFormat);
+    this.conventions = new Conventions(table, options);
+    const { timeFormat } = options;
+    this.parser = timeFormat === undefined ? plainParser(undefined) : formatParser(timeFormat);
+  }
+
+  /** This must be given each batch of rows before their cells are read. */
+  async prepare(rows: readonly Row[]): Promise<void> {
+    const before = this.conventions.dateOrder;
+    await this.conventions.learn(rows);
+    const { dateOrder } = this.conventions;
+    if (dateOrder !== before) this.parser = plainParser(dateOrder?.value);
+  }
+
+  parseTime(text: string): WrittenTime | undefined {
+    return this.parser(this.startOfSpan?.(text) ?? text);
   }
 
   error({ line }: Row, problem: string): Error {
@@ -37,7 +56,7 @@ export class CellReader {
   }
 
   /** The row may be good, and a flag or a setting would say how to read it, so it is never skipped. */
-  private ambiguity({ line }: Row, problem: string): Error {
+  ambiguity({ line }: Row, problem: string): Error {
     return errorAt(this.input, `line ${line}`, problem);
   }
 
@@ -52,7 +71,7 @@ export class CellReader {
     throw this.error(row, `${this.cell(row, index)} ${problem}`);
   }
 
-  /** One for each field; null is a gap. */
+  /** Gives a value for each field, or null for a gap. */
   values(row: Row): (Value | null)[] {
     return this.table.fields.map(({ index }, at) => {
       const field = this.fields[at];
@@ -100,34 +119,10 @@ export class CellReader {
     // A date that is good in the other order casts doubt on the order, and so on every row.
     const isOpen =
       this.options.timeFormat === undefined &&
-      (['day-first', 'month-first'] as const).some((order) => plainParser(order)(text));
+      (['day-first', 'month-first'] as const).some((order) =>
+        plainParser(order)(this.startOfSpan?.(text) ?? text),
+      );
     return isOpen ? this.ambiguity(row, problem) : this.error(row, problem);
-  }
-
-  /** The one of a row's possible instants that it means. */
-  instant(row: Row, instants: readonly number[]): number {
-    if (instants.length === 1) return instants[0];
-    const { zone, repeatedHour } = this.options;
-    const time = quote(timeText(row.cells, this.table));
-    if (!zone) {
-      throw this.ambiguity(
-        row,
-        `${time} has no offset; set TIME_ZONE to the zone that the file was written in, such as Europe/Paris or UTC`,
-      );
-    }
-    if (instants.length === 0) {
-      throw this.error(
-        row,
-        `${time} does not occur in ${zone.name}, whose clocks skip it; set TIME_ZONE to the zone that the file was written in`,
-      );
-    }
-    if (repeatedHour === undefined) {
-      throw this.ambiguity(
-        row,
-        `${time} occurs twice in ${zone.name}, when the clocks go back; give --repeated-hour in-order if the file has both hours, or else first or second`,
-      );
-    }
-    return instants[Number(repeatedHour === 'second')];
   }
 
   private whyNoTime(text: string): string {

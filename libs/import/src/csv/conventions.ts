@@ -1,6 +1,7 @@
 import type { DecimalMark, ImportOptions } from '../options';
 import { fieldNamed } from '../rows/fields';
-import { gapTest, markProvedBy } from './numbers';
+import { type GapTest, gapTest, isNumber, markProvedBy } from './numbers';
+import type { Row } from './rows';
 import { type Table, timeText } from './table';
 import { type DateOrder, orderProvedBy, YEAR_LAST } from './times';
 
@@ -10,54 +11,77 @@ export interface Settled<T> {
   readonly by: string;
 }
 
-/** How a file writes what could be read in two ways. Undefined where nothing settles it. */
-export interface Conventions {
-  readonly dateOrder: Settled<DateOrder> | undefined;
-  /** One for each field. */
-  readonly marks: readonly (Settled<DecimalMark> | undefined)[];
-}
-
 /** Three decimals that cannot be a group of thousands, in a file that writes all numbers alike. */
 const THREE_DECIMALS = /^-?(?:0|\d{4,})([.,])\d{3}$/;
 
-/** Reads only as far as it must: in most files, a few rows. */
-export async function settleConventions(
-  table: Table,
-  options: ImportOptions,
-): Promise<Conventions> {
-  const { decimal, timeFormat } = options;
-  const isGap = gapTest(options);
-  const marks: (Settled<DecimalMark> | undefined)[] = table.fields.map(
-    () => decimal && { value: decimal, by: '--decimal' },
-  );
-  const isNumeric = table.fields.map(({ name }) => !fieldNamed(name, options).type);
-  const elsewhere = new Map<string, Settled<DecimalMark>>();
-  let dateOrder: Conventions['dateOrder'];
-  let needsOrder = timeFormat === undefined;
-  for await (const row of table.rows()) {
-    const { line, numbers } = row;
-    const time = timeText(row.cells, table);
-    const cells = numbers
-      ? row.cells.map((cell, at) => (numbers[at] === undefined ? cell : ''))
-      : row.cells;
-    if (line < table.top.line || line === table.header?.line || !/\d\d/.test(time)) continue;
-    const by = `line ${line}`;
-    if (needsOrder) {
-      const value = orderProvedBy(time);
-      dateOrder = value && { value, by };
-      needsOrder = !value && (YEAR_LAST.test(time) || !/^\d{4}/.test(time));
-    }
-    table.fields.forEach(({ index }, field) => {
-      const cell = cells[index] ?? '';
-      const value = marks[field] || isGap(cell) ? undefined : markProvedBy(cell);
-      if (value) marks[field] = { value, by };
-    });
-    if (!needsOrder && marks.every((mark, field) => mark ?? !isNumeric[field])) break;
-    for (const cell of cells) {
-      const mark = THREE_DECIMALS.exec(cell)?.[1] as DecimalMark | undefined;
-      if (mark && !isGap(cell) && !elsewhere.has(mark)) elsewhere.set(mark, { value: mark, by });
-    }
+/** How a file writes what could be read in two ways. Each is undefined until a row settles it. */
+export class Conventions {
+  dateOrder: Settled<DateOrder> | undefined;
+  /** There is one for each field. */
+  readonly marks: (Settled<DecimalMark> | undefined)[];
+  /** The date order, and the fields, that the rows so far need and have not settled. */
+  private readonly open = new Set<'dates' | number>();
+  private readonly isNumeric: readonly boolean[];
+  private readonly isGap: GapTest;
+  private hasSeenAll = false;
+
+  constructor(
+    private readonly table: Table,
+    private readonly options: ImportOptions,
+  ) {
+    const { decimal } = options;
+    this.marks = table.fields.map(() => decimal && { value: decimal, by: '--decimal' });
+    this.isNumeric = table.fields.map(({ name }) => !fieldNamed(name, options).type);
+    this.isGap = gapTest(options);
   }
-  const [shared] = elsewhere.size === 1 ? elsewhere.values() : [];
-  return { dateOrder, marks: marks.map((mark) => mark ?? shared) };
+
+  /** Settles what these rows need. It looks further into the file only if they leave it open. */
+  async learn(rows: readonly Row[]): Promise<void> {
+    if (this.hasSeenAll || !this.leavesOpen(rows)) return;
+    const elsewhere = new Map<DecimalMark, Settled<DecimalMark>>();
+    for await (const more of this.table.rows()) {
+      if (!this.leavesOpen(more)) return;
+      for (const { line, cells, numbers } of more.filter((row) => this.isData(row))) {
+        cells.forEach((cell, index) => {
+          const value = THREE_DECIMALS.exec(cell)?.[1] as DecimalMark | undefined;
+          if (!value || elsewhere.has(value) || numbers?.[index] !== undefined) return;
+          if (!this.isGap(cell)) elsewhere.set(value, { value, by: `line ${line}` });
+        });
+      }
+    }
+    this.hasSeenAll = true;
+    const [shared] = elsewhere.size === 1 ? elsewhere.values() : [];
+    this.marks.forEach((mark, field) => (this.marks[field] = mark ?? shared));
+  }
+
+  private isData({ line, cells }: Row): boolean {
+    return line >= this.table.firstLine && /\d\d/.test(timeText(cells, this.table));
+  }
+
+  private leavesOpen(rows: readonly Row[]): boolean {
+    if (this.options.timeFormat === undefined) for (const row of rows) this.seeDate(row);
+    this.isNumeric.forEach((isNumeric, field) => {
+      if (isNumeric) for (const row of rows) this.seeNumber(row, field);
+    });
+    return this.open.size > 0;
+  }
+
+  private seeDate(row: Row): void {
+    if (this.dateOrder || !YEAR_LAST.test(row.cells[this.table.time[0]] ?? '')) return;
+    const value = this.isData(row) ? orderProvedBy(row.cells[this.table.time[0]]) : undefined;
+    this.dateOrder = value && { value, by: `line ${row.line}` };
+    if (value) this.open.delete('dates');
+    else this.open.add('dates');
+  }
+
+  private seeNumber(row: Row, field: number): void {
+    const { index } = this.table.fields[field];
+    const cell = row.cells[index] ?? '';
+    if (this.marks[field] || !/[.,．，]/.test(cell) || row.numbers?.[index] !== undefined) return;
+    if (!this.isData(row) || this.isGap(cell) || !isNumber(cell)) return;
+    const value = markProvedBy(cell);
+    this.marks[field] = value && { value, by: `line ${row.line}` };
+    if (value) this.open.delete(field);
+    else this.open.add(field);
+  }
 }

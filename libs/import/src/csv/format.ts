@@ -7,9 +7,9 @@ import { mappedTable } from '../mapped/table';
 import { checkRequired } from '../rows/fields';
 import { messagesOf } from '../rows/messages';
 import { CellReader } from './cells';
-import { settleConventions } from './conventions';
 import { ReadingScanner } from './readings';
-import { findTable, usedColumnsOf } from './table';
+import { spanReaderFor } from './spans';
+import { findTable, timeText, usedColumnsOf } from './table';
 
 function noteColumns({ input, table, options }: CellReader, notes: Notes): void {
   const used = usedColumnsOf(table);
@@ -48,19 +48,20 @@ export const csv: FileFormat = {
     const { rowMapping } = options;
     const flux = !rowMapping && (await openFluxCsv(input, options));
     if (flux) return flux;
-    const table = await (rowMapping
-      ? mappedTable(input, rowMapping, options)
-      : findTable(input, options));
+    const found = await findTable(input, options);
+    const table = rowMapping ? await mappedTable(input, found, rowMapping, options) : found;
     const fieldNames = table.fields.map(({ name }) => name);
     // A mapping's readings have been checked one by one.
     if (!rowMapping) checkRequired(input.name, fieldNames, options);
-    const conventions = await settleConventions(table, options);
-    const cells = new CellReader(input, table, conventions, options);
+    const startOfSpan = spanReaderFor(table.sample.map(({ cells }) => timeText(cells, table)));
+    // A span gives its own start, whichever edge other times mark.
+    if (startOfSpan) options = { ...options, timestampMarks: 'start' };
+    const cells = new CellReader(input, table, options, startOfSpan);
     checkMarksAreGiven(cells);
     return (notes) => {
       const pass = { input, options, notes };
       noteColumns(cells, notes);
-      return messagesOf(new ReadingScanner(cells, pass), fieldNames, pass);
+      return messagesOf(new ReadingScanner(cells, pass).readings(), fieldNames, pass);
     };
   },
 };

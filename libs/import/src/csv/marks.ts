@@ -1,6 +1,5 @@
 import { MINUTES_PER_DAY, MS_PER_MINUTE, quote, type WrittenTime } from '#readings';
 import { marksOf, type Pass } from '../rows/reading';
-import { type Table, timeText } from './table';
 
 const DAY_MS = MINUTES_PER_DAY * MS_PER_MINUTE;
 const LONGEST_INTERVAL_MINUTES = 60;
@@ -22,7 +21,7 @@ export class MarksWatch {
   private onlyMidnights = true;
 
   constructor(
-    private readonly table: Table,
+    private readonly header: string,
     private readonly pass: Pass,
   ) {}
 
@@ -33,10 +32,9 @@ export class MarksWatch {
   }
 
   finish(): void {
-    const { earliest, latest, table } = this;
+    const { earliest, latest, header } = this;
     const { input, options, notes } = this.pass;
     if (!earliest || !latest || options.timestampMarks !== undefined) return;
-    const header = timeText(table.header?.cells ?? [], table);
     const span = `line ${earliest.line} to line ${latest.line}`;
     if (marksOf(options) === 'end') {
       if (!this.onlyMidnights) return;

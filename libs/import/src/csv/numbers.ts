@@ -16,6 +16,11 @@ function grammar(decimal: string, group: string): RegExp {
 
 const GRAMMARS: Record<DecimalMark, RegExp> = { '.': grammar('.', ','), ',': grammar(',', '.') };
 
+const DIGITS_AND_MARK: Record<DecimalMark, RegExp> = {
+  '.': /^-?\d{1,20}(\.\d+)?$/,
+  ',': /^-?\d{1,20}(,\d+)?$/,
+};
+
 export type GapTest = (cell: string, field?: Field) => boolean;
 
 /**
@@ -41,8 +46,9 @@ function plain(cell: string): string {
     .replace(/^\(([^+-]+)\)$|^([^+-]+)-$/, '-$1$2');
 }
 
-/** Undefined unless the cell is a finite number when written with that mark. */
+/** Gives undefined unless the cell is a finite number when written with that mark. */
 export function numberIn(cell: string, mark: DecimalMark): number | undefined {
+  if (DIGITS_AND_MARK[mark].test(cell)) return Number(mark === '.' ? cell : cell.replace(',', '.'));
   const text = plain(cell);
   if (!GRAMMARS[mark].test(text)) return undefined;
   const value = Number(

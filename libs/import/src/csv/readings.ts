@@ -1,23 +1,17 @@
-import {
-  closingInstantsOf,
-  instantsOf,
-  markedInstantsOf,
-  MS_PER_MINUTE,
-  quote,
-  type WrittenTime,
-} from '#readings';
-import { errorAt } from '../files/input';
 import type { Pair } from '../options';
 import type { Cell } from '../rows/fields';
-import { marksOf, type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
+import { type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
 import type { CellReader } from './cells';
+import { RowClock } from './clock';
 import { MarksWatch } from './marks';
 import { isNumber } from './numbers';
-import { RowOrder } from './repeated-hour';
-import { overflowOf, type Row } from './rows';
-import { timeText, usedColumnsOf } from './table';
+import type { Row } from './rows';
+import { overflowOf, repeatsHeader, timeText } from './table';
 
 const LONGEST_FOOTER = 10;
+
+const MOVED =
+  'values in the hour that the clocks skip are taken for the hour after it; if the file ignores summer time, set TIME_ZONE to a zone that has none';
 
 /** A text or a boolean beside the zeros, such as a status, does not make a reading of them. */
 const isAllZeros = (values: readonly Cell[]): boolean =>
@@ -25,31 +19,37 @@ const isAllZeros = (values: readonly Cell[]): boolean =>
 
 /** One pass over a file's rows. */
 export class ReadingScanner {
-  private readonly orders = new Map<string, RowOrder>();
+  /** Each series' name, by the cells that give it, so that those are checked only once. */
+  private readonly series = new Map<string, string>();
+  private readonly clock: RowClock;
   private readonly marks: MarksWatch;
   /** Rows with numbers and no time: totals if they end the file, and otherwise an error. */
   private readonly footer: Row[] = [];
   private hasData = false;
-  /** The time of the latest row that lay in an hour which the clocks skip. */
-  private skippedWallMs = -Infinity;
 
   constructor(
     private readonly cells: CellReader,
     private readonly pass: Pass,
   ) {
-    this.marks = new MarksWatch(cells.table, pass);
+    const header = timeText(cells.table.header?.cells ?? [], cells.table);
+    this.clock = new RowClock(cells, header);
+    this.marks = new MarksWatch(header, pass);
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Reading> {
+  async *readings(): AsyncGenerator<Reading[]> {
     const { table } = this.cells;
-    for await (const row of table.rows(this.pass.notes)) {
-      if (row.line === table.header?.line) continue;
-      if (row.line < table.top.line) {
-        this.skip(row, 'above the table');
-        continue;
+    for await (const rows of table.rows(this.pass.notes)) {
+      await this.cells.prepare(rows);
+      const readings: Reading[] = [];
+      for (const row of rows) {
+        if (row.line >= table.firstLine) {
+          const reading = this.pass.notes.attempt(() => this.read(row));
+          if (reading) readings.push(reading);
+        } else if (row.line !== table.header?.line) {
+          this.skip(row, 'above the table');
+        }
       }
-      const reading = this.pass.notes.attempt(() => this.read(row));
-      if (reading) yield reading;
+      yield readings;
     }
     if (!this.hasData) this.rejectFooter();
     for (const row of this.footer) this.skip(row, 'with no time below the table');
@@ -65,75 +65,49 @@ export class ReadingScanner {
   }
 
   private read(row: Row): Reading | undefined {
-    const { cells } = this;
+    const { cells, clock } = this;
     const text = timeText(row.cells, cells.table);
-    const time = cells.parseTime(text);
-    if (!time) {
+    const written = cells.parseTime(text);
+    if (!written) {
       this.passOver(row);
       return undefined;
     }
     if (this.footer.length > 0) this.rejectFooter();
     this.hasData = true;
     // A row with no values, or with a bad one, still takes up its place in the repeated hour.
-    const instants = this.instantsOf(row, time);
+    const time = clock.withOffsetOfHeader(row, written);
+    const labels = this.labelsOf(row);
+    const instants = clock.instantsOf(labels, time);
     const overflow = overflowOf(row, cells.table);
     if (overflow) throw cells.error(row, overflow);
 
     const values = cells.values(row);
-    const isFiller = this.isInSkippedHour(time) && isAllZeros(values);
+    const isFiller = isAllZeros(values) && clock.isSkipped(time);
     if (values.every((value) => value === null)) {
       this.skip(row, 'with no values');
     } else if (isFiller) {
       this.skip(row, 'of zeros in the hour that the clocks skip');
     } else {
-      const series = this.seriesOf(row);
-      const stampedMs = cells.instant(row, instants);
+      const series = this.series.get(labels) ?? this.learnSeries(row, labels);
+      const stampedMs = clock.choose(row, time, instants);
       const ms = storedMsOf(this.pass, row.line, text, stampedMs);
       this.marks.see(row.line, time, stampedMs);
-      return { line: row.line, series, ms, values };
+      const isMoved = instants.length === 0;
+      if (isMoved) this.pass.notes.add(this.pass.input, `line ${row.line}`, MOVED);
+      return { line: row.line, series, ms, values, isMoved };
     }
     return undefined;
-  }
-
-  /** What the row's time can mean, after the order of the rows has settled what it can. */
-  private instantsOf(row: Row, time: WrittenTime): readonly number[] {
-    const { table, options } = this.cells;
-    const marks = marksOf(options);
-    const instants = markedInstantsOf(time, options.zone, marks);
-    if (options.repeatedHour !== 'in-order') return instants;
-    const labels = [table.device, ...table.tags.map(({ index }) => index)];
-    const key = labels.map((index) => (index === undefined ? '' : row.cells[index])).join('\n');
-    const order = this.orders.get(key) ?? new RowOrder();
-    this.orders.set(key, order);
-    // The first of the repeated hours may be said to end at 03:00, as the second is.
-    const closing =
-      marks === 'end' && order.follows(time.wallMs) ? closingInstantsOf(time, options.zone) : [];
-    return order.pick(time.wallMs, closing.length > 1 ? closing : instants);
-  }
-
-  /** Where times close their intervals, a file that lists the skipped hour may list it up to 03:00. */
-  private isInSkippedHour(time: WrittenTime): boolean {
-    const { options } = this.cells;
-    if (!options.zone) return false;
-    if (instantsOf(time, options.zone).length === 0) {
-      this.skippedWallMs = time.wallMs;
-      return true;
-    }
-    return (
-      marksOf(options) === 'end' &&
-      Math.abs(time.wallMs - this.skippedWallMs) <= 60 * MS_PER_MINUTE &&
-      closingInstantsOf(time, options.zone).length === 0
-    );
   }
 
   /** A row whose time cannot be read is left out only if no reading goes with it. */
   private passOver(row: Row): void {
     const { cells } = this;
-    this.checkRepeatedHeader(row);
     const texts = cells.table.fields.map(({ index }) => row.cells[index] ?? '');
     const hasDigits = /\d\d/.test(timeText(row.cells, cells.table));
     const takesWords = cells.fields.some(({ type }) => type);
-    if (texts.every((text, at) => cells.isGap(text, cells.fields[at]))) {
+    if (repeatsHeader(cells.input, row, cells.table)) {
+      this.skip(row, 'that repeat the header');
+    } else if (texts.every((text, at) => cells.isGap(text, cells.fields[at]))) {
       this.skip(row, 'with no values');
     } else if (!texts.some(isNumber) && !(hasDigits && (this.hasData || takesWords))) {
       this.skip(row, 'of text, such as units');
@@ -143,22 +117,14 @@ export class ReadingScanner {
     }
   }
 
-  /** Joined files repeat their header, and the rows below it would be misread if it has changed. */
-  private checkRepeatedHeader({ line, cells }: Row): void {
-    const { input, table } = this.cells;
-    const header = table.header?.cells;
-    if (!header || !table.time.every((index) => header[index] && cells.includes(header[index])))
-      return;
-    const moved = usedColumnsOf(table).find((index) => cells[index] !== header[index]);
-    if (moved === undefined) return;
-    throw errorAt(
-      input,
-      `line ${line}`,
-      `another header has ${quote(cells[moved] ?? '')} where line ${table.top.line} has ${quote(header[moved])}; put each table in a file of its own`,
-    );
+  private labelsOf({ cells }: Row): string {
+    const { device, tags } = this.cells.table;
+    let labels = device === undefined ? '' : (cells[device] ?? '');
+    for (const { index } of tags) labels += `\n${cells[index] ?? ''}`;
+    return labels;
   }
 
-  private seriesOf(row: Row): string {
+  private learnSeries(row: Row, labels: string): string {
     const { cells } = this;
     const { device, tags } = cells.table;
     const id = device === undefined ? '' : cells.label(row, device);
@@ -169,6 +135,8 @@ export class ReadingScanner {
       throw cells.error(row, `the row has values but no device id ${where}`);
     }
     const pairs = tags.map(({ name, index }): Pair => [name, cells.label(row, index)]);
-    return seriesOf(this.pass, row.line, id, pairs);
+    const series = seriesOf(this.pass, row.line, id, pairs);
+    this.series.set(labels, series);
+    return series;
   }
 }

@@ -13,7 +13,7 @@ export interface NamedColumn {
 
 export interface Columns {
   readonly time: readonly number[];
-  /** Undefined with `--device`. */
+  /** It is undefined with `--device`. */
   readonly device: number | undefined;
   readonly fields: readonly NamedColumn[];
   readonly tags: readonly NamedColumn[];
@@ -22,13 +22,18 @@ export interface Columns {
 /** Where things are in a CSV file. */
 export interface Table extends Columns {
   readonly delimiter: Delimiter;
-  /** Undefined if the file has none. */
+  /** It is undefined if the file has none. */
   readonly header: Row | undefined;
-  /** The header, or else the first row of data. Rows above it are titles. */
-  readonly top: Row;
+  /** The first line that can hold data. The rows above it are the header and titles. */
+  readonly firstLine: number;
+  /** The first rows of data, which show how the file is written. */
+  readonly sample: readonly Row[];
   /** Goes through the rows from the start. Any that are left out on the way go to `notes`. */
-  rows(notes?: Notes): AsyncIterable<Row>;
+  rows(notes?: Notes): AsyncIterable<Row[]> | Iterable<Row[]>;
 }
+
+/** A mapping finds its own columns. */
+const NO_COLUMNS: Columns = { time: [], device: undefined, fields: [], tags: [] };
 
 const TIME_HEADERS = ['timestamp', 'datetime', 'date+time', 'time', 'date'];
 
@@ -66,12 +71,14 @@ class HeaderSearch {
     readonly row: Row,
     options: ImportOptions,
   ) {
-    this.columns = {
-      time: this.time(options),
-      device: options.device === undefined ? this.device(options) : undefined,
-      fields: options.field ? this.named('--field', options.field) : this.usageFields(options),
-      tags: this.named('--tag', options.tag ?? []),
-    };
+    this.columns = options.rowMapping
+      ? NO_COLUMNS
+      : {
+          time: this.time(options),
+          device: options.device === undefined ? this.device(options) : undefined,
+          fields: options.field ? this.named('--field', options.field) : this.usageFields(options),
+          tags: this.named('--tag', options.tag ?? []),
+        };
   }
 
   private find(given: string): number | undefined {
@@ -151,33 +158,69 @@ class HeaderSearch {
   }
 }
 
-const filled = ({ cells }: Row): number => cells.filter((cell) => cell !== '').length;
-const looksLikeTime = (text: string): boolean => /\d[-/.:]\d+[-/.: ]\d|\d:\d\d|\d{8}/.test(text);
+const widthOf = ({ cells }: Row): number => cells.findLastIndex(Boolean) + 1;
+const hasDigit = (cell: string): boolean => /\d/.test(cell);
+const hasTime = ({ row, columns }: HeaderSearch): boolean =>
+  /\d[-/.:]\d+[-/.: ]\d|\d:\d\d|\d{8}/.test(timeText(row.cells, columns));
 
-/** With columns given by number alone, the header is whatever is above the first row of data. */
-function tableIn(
-  searches: readonly HeaderSearch[],
-  delimiter: Delimiter,
-): Omit<Table, 'rows'> | undefined {
-  const complete = searches.filter(({ missing }) => missing.length === 0);
-  const named = complete.find(({ namesFound }) => namesFound > 0);
-  if (named) return { ...named.columns, delimiter, header: named.row, top: named.row };
-  const first = complete.find(({ row, columns }) => looksLikeTime(timeText(row.cells, columns)));
-  if (!first) return undefined;
-  const above = complete.findLast(({ row }) => row.line < first.row.line)?.row;
-  const top = above && above.cells.length >= first.row.cells.length ? above : first.row;
-  const isData = first.columns.fields.some(({ index }) => isNumber(top.cells[index]));
-  return { ...first.columns, delimiter, header: top === above && !isData ? top : undefined, top };
+/** A header has no number where a value belongs, and has digits in other cells than the next row. */
+function isData({ row: { cells }, columns }: HeaderSearch, next: Row | undefined): boolean {
+  const isAlike = (cell: string, at: number): boolean =>
+    cell === '' || !next?.cells[at] || hasDigit(cell) === hasDigit(next.cells[at]);
+  const hasValue = columns.fields.some(({ index }) => isNumber(cells[index]));
+  return hasValue || (cells.some(hasDigit) && cells.every(isAlike));
 }
 
-function noHeader(input: Input, searches: readonly HeaderSearch[]): Error {
+/** The row at which a table starts. It is either the header or the first row of data. */
+interface Start {
+  readonly search: HeaderSearch;
+  readonly isHeader: boolean;
+}
+
+/**
+ * The header is the row that has the columns which are asked for by name. Where none is, as with
+ * column numbers or a mapping, it is the first row as wide as the table, unless that row is data.
+ */
+function startOf(searches: readonly HeaderSearch[], options: ImportOptions): Start | undefined {
+  const { headerLine, rowMapping } = options;
+  const rows = searches.filter(({ row, missing }) => missing.length === 0 && row.cells.length > 1);
+  const named = searches.find(
+    ({ row, missing, namesFound }) =>
+      missing.length === 0 &&
+      (headerLine === undefined ? namesFound > 0 : row.line === headerLine && row.cells.length > 1),
+  );
+  if (named) return { search: named, isHeader: true };
+  if (
+    headerLine ||
+    !(rowMapping ? rows.length >= Math.min(2, searches.length || 1) : rows.some(hasTime))
+  )
+    return undefined;
+  const widths = rows.slice(rows.length >> 1).map(({ row }) => widthOf(row));
+  const usualWidth = widths.sort((a, b) => a - b)[(widths.length - 1) >> 1];
+  const at = rows.findIndex((search) => widthOf(search.row) >= usualWidth || hasTime(search));
+  // In a file of numbered records, such as NEM12, each kind of row has its own width.
+  const isRecords = searches.every(({ row }) => /^\d+$/.test(row.cells[0]));
+  const isHeader = headerLine !== 0 && !isRecords && !isData(rows[at], rows.at(at + 1)?.row);
+  return { search: rows[isHeader || !rowMapping ? at : 0], isHeader };
+}
+
+function noHeader(
+  input: Input,
+  searches: readonly HeaderSearch[],
+  { headerLine, rowMapping }: ImportOptions,
+): Error {
   const words = ({ row }: HeaderSearch): number => row.cells.filter((c) => /\p{L}/u.test(c)).length;
   const best = searches
     .toSorted(
-      (a, b) => b.namesFound - a.namesFound || words(b) - words(a) || filled(b.row) - filled(a.row),
+      (a, b) =>
+        b.namesFound - a.namesFound || words(b) - words(a) || widthOf(b.row) - widthOf(a.row),
     )
     .at(0);
   if (!best) return new InputError(`${input.name} is empty`);
+  if (best.missing.length === 0 && (headerLine || rowMapping)) {
+    const rows = headerLine ? `--header-line ${headerLine} is not a` : 'there is no';
+    return new UsageError(`${input.name}: ${rows} row of several columns among the first 100`);
+  }
   const headers = best.row.cells.slice(0, 50).map((cell, index) => `${index + 1} ${quote(cell)}`);
   const problems =
     best.missing.length > 0 ? best.missing : ['no row has a time in the --time column'];
@@ -191,19 +234,59 @@ function noHeader(input: Input, searches: readonly HeaderSearch[]): Error {
   );
 }
 
-/** Finds the delimiter and the header: those with which one row has every column asked for. */
+/** Finds the delimiter, the header and the columns. A delimiter that gives a header is preferred. */
 export async function findTable(input: Input, options: ImportOptions): Promise<Table> {
   const head = await headOf(input);
   const tried: HeaderSearch[] = [];
+  let headless: Table | undefined;
   for (const delimiter of DELIMITERS) {
-    const searches = headRows(head, delimiter).map((row) => new HeaderSearch(row, options));
-    const table = tableIn(searches, delimiter);
-    if (table) {
-      const repeated = searches.find(({ row }) => row === table.top)?.repeated;
-      if (repeated) throw errorAt(input, `line ${table.top.line}`, repeated);
-      return { ...table, rows: () => rowsOf(input, delimiter) };
-    }
+    const rows = headRows(head, delimiter);
+    const searches = rows.map((row) => new HeaderSearch(row, options));
     tried.push(...searches);
+    const start = startOf(searches, options);
+    if (!start) continue;
+    const { row, columns, repeated } = start.search;
+    if (repeated) throw errorAt(input, `line ${row.line}`, repeated);
+    const firstLine = row.line + Number(start.isHeader);
+    const table: Table = {
+      ...columns,
+      delimiter,
+      header: start.isHeader ? row : undefined,
+      firstLine,
+      sample: rows.filter(({ line }) => line >= firstLine),
+      rows: () => rowsOf(input, delimiter),
+    };
+    if (table.header) return table;
+    headless ??= table;
   }
-  throw noHeader(input, tried);
+  if (headless) return headless;
+  throw noHeader(input, tried, options);
+}
+
+/** Says why a row has more cells than the table, if it has. They would be read in the wrong columns. */
+export function overflowOf(
+  { cells }: Row,
+  { delimiter, header, sample }: Table,
+): string | undefined {
+  const top = header ?? sample[0];
+  if (cells.length <= top.cells.length) return undefined;
+  if (!cells.slice(header ? widthOf(header) : top.cells.length).some(Boolean)) return undefined;
+  return `the row has ${cells.length} cells, but line ${top.line} has ${top.cells.length}; put quotes round any cell that holds a ${quote(delimiter)}`;
+}
+
+/** Joined files repeat their header. This throws if it has changed, since rows would be misread. */
+export function repeatsHeader(input: Input, { line, cells }: Row, table: Table): boolean {
+  if (!table.header) return false;
+  const names = table.header.cells;
+  const isHere = (name: string): boolean => name !== '' && cells.includes(name);
+  const namesTime = table.time.length > 0 && table.time.every((index) => isHere(names[index]));
+  if (!namesTime && names.filter(isHere).length * 2 <= names.filter(Boolean).length) return false;
+  const used = table.time.length > 0 ? usedColumnsOf(table) : [...names.keys()];
+  const moved = used.find((index) => (cells[index] ?? '') !== names[index]);
+  if (moved === undefined) return true;
+  throw errorAt(
+    input,
+    `line ${line}`,
+    `another header has ${quote(cells[moved] ?? '')} where line ${table.header.line} has ${quote(names[moved])}; put each table in a file of its own`,
+  );
 }

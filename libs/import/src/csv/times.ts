@@ -3,6 +3,7 @@ import customParseFormat from 'dayjs/plugin/customParseFormat';
 import utc from 'dayjs/plugin/utc';
 import { UsageError } from '#common';
 import { parseEpoch, parseTime, type WrittenTime } from '#readings';
+import { memoized } from '../files/memoized';
 
 dayjs.extend(customParseFormat);
 dayjs.extend(utc);
@@ -10,23 +11,26 @@ dayjs.extend(utc);
 export type DateOrder = 'day-first' | 'month-first';
 export type TimeParser = (text: string) => WrittenTime | undefined;
 
-export const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4})(?:(?:T|,?\s+)(.+))?$/i;
-
-const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<offsetHours>1[0-4]|0?\d):?(?<offsetMinutes>\d\d)?)?`;
-const withClock = (date: RegExp): RegExp =>
-  new RegExp(`^${date.source}(?:(?:T|,?\\s+)${CLOCK})?$`, 'i');
+export const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)(.*)/;
 
 /** The spellings that exports use, for `parseTime`. */
 const SPELLINGS = {
-  clock: new RegExp(`^${CLOCK}$`, 'i'),
-  'year-first': withClock(/(?<year>\d{4})[-/.] ?(?<month>\d\d?)[-/.] ?(?<day>\d\d?)\.?/),
+  clock:
+    /^(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?\s*(?:(?<half>[ap])\.?\s?m\.?)?\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<offsetHours>1[0-4]|0?\d):?(?<offsetMinutes>\d\d)?)?$/i,
+  'year-first': /^(?<year>\d{4})[-/.年년] ?(?<month>\d\d?)[-/.月월] ?(?<day>\d\d?)[.日일]?$/,
   // As epochs, these would all be before 2000. Ten digits could be either, and are left to be epochs.
   compact:
     /^(?<year>20\d\d)(?<month>\d\d)(?<day>\d\d)(?:[T _-]?(?<hour>\d\d)(?<minute>\d\d)(?<second>\d\d)?(?:(?<utc>Z)|(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?)?)?$/i,
-  'compact-date': withClock(/(?<year>20\d\d)(?<month>\d\d)(?<day>\d\d)/),
-  'day-first': withClock(/(?<day>\d\d?)[-/.](?<month>\d\d?)[-/.](?<year>\d{4})/),
-  'month-first': withClock(/(?<month>\d\d?)[-/.](?<day>\d\d?)[-/.](?<year>\d{4})/),
+  'day-first': /^(?<day>\d\d?)[-/.](?<month>\d\d?)[-/.](?<year>\d{4})$/,
+  'month-first': /^(?<month>\d\d?)[-/.](?<day>\d\d?)[-/.](?<year>\d{4})$/,
 };
+
+/** The words for AM and PM in English, Korean, Japanese, Chinese, Greek, Turkish, Vietnamese and Arabic. */
+const AM = 'AM|오전|午前|上午|π\\.?μ\\.?|ÖÖ|SA|ص';
+const PM = 'PM|오후|午後|下午|μ\\.?μ\\.?|ÖS|CH|م';
+const HALF_OF_DAY = new RegExp(`\\s*(?:(${AM})|${PM})\\s*`);
+/** A time of day begins at its hour, or at a word for AM or PM that comes before the hour. */
+const CLOCK_START = new RegExp(`(?:(?:${AM}|${PM})\\s*)?\\d\\d?:\\d\\d`);
 
 /** A shorter number is more likely a compact date, or a spreadsheet's count of days. */
 const epochParser: TimeParser = (text) => {
@@ -41,7 +45,6 @@ const MONTH_NAME_FORMATS = [
   'MMM D, YYYY',
   'MMMM D, YYYY',
 ];
-const REMEMBERED_DATES = 10_000;
 
 /** The order that a date proves, as 13/02/2026 does and 01/02/2026 does not. */
 export function orderProvedBy(text: string): DateOrder | undefined {
@@ -50,24 +53,52 @@ export function orderProvedBy(text: string): DateOrder | undefined {
   return Number(match[1]) > 12 ? 'day-first' : 'month-first';
 }
 
-/** For times with no `--time-format`. With no known order, only a date like 03/03 is safe. */
-export function plainParser(order: DateOrder | undefined): TimeParser {
-  const named = MONTH_NAME_FORMATS.map((format) => formatParser(`${format} H:mm`));
-  const parseOther: TimeParser = (text) =>
-    parseTime(text, SPELLINGS.compact) ??
-    parseTime(text, SPELLINGS['compact-date']) ??
-    named.reduce((time, parse) => time ?? parse(text), epochParser(text));
+function parseClock(text: string): WrittenTime | undefined {
+  const word = HALF_OF_DAY.exec(text);
+  const half = word?.[1] ? 'AM' : 'PM';
+  const english = word ? text.replace(word[0], '').replace(/^[\d:.,]+/, `$&${half}`) : text;
+  return parseTime(english, SPELLINGS.clock);
+}
+
+/**
+ * Reads the date and the time of day apart, and each only once, since a file repeats both. A time
+ * that cannot be read in this way is left to `parseWhole`.
+ */
+function inTwoParts(parseDate: TimeParser, parseWhole: TimeParser): TimeParser {
+  const dateOf = memoized((text: string) => parseDate(text.trim()));
+  const clockOf = memoized(parseClock);
   return (text) => {
-    const match = YEAR_LAST.exec(text);
-    if (!match) return parseTime(text, SPELLINGS['year-first']) ?? parseOther(text);
-    const isSafe = order !== undefined || Number(match[1]) === Number(match[3]);
-    return isSafe ? parseTime(text, SPELLINGS[order ?? 'day-first']) : undefined;
+    const clockAt = text.search(CLOCK_START);
+    const date = clockAt > 0 && dateOf(text.slice(0, clockAt));
+    const clock = date && clockOf(text.slice(clockAt));
+    if (!clock) return parseWhole(text);
+    return { wallMs: date.wallMs + clock.wallMs, offsetMs: clock.offsetMs };
   };
+}
+
+/** Reads times with no `--time-format`. With no known order, only a date like 03/03 is safe. */
+export function plainParser(order: DateOrder | undefined): TimeParser {
+  const named = MONTH_NAME_FORMATS.map(wholeParser);
+  const parseDate: TimeParser = (text) => {
+    const match = YEAR_LAST.exec(text);
+    if (match) {
+      const isSafe = order !== undefined || Number(match[1]) === Number(match[3]);
+      return isSafe ? parseTime(text, SPELLINGS[order ?? 'day-first']) : undefined;
+    }
+    return (
+      parseTime(text, SPELLINGS['year-first']) ??
+      parseTime(text, SPELLINGS.compact) ??
+      named.reduce((time, parse) => time ?? parse(text), epochParser(text))
+    );
+  };
+  const beforeClock: TimeParser = (text) =>
+    /\d{9}/.test(text) ? undefined : parseDate(text.replace(/(?<=\d)T$|,$/i, ''));
+  return inTwoParts(beforeClock, parseDate);
 }
 
 const unpadded = (text: string): string => text.replace(/(?<!\d)0+(?=\d)/g, '').toLowerCase();
 
-/** As strict as dayjs's strict mode, except that leading zeros may come and go. */
+/** This is as strict as dayjs's strict mode, except that leading zeros may come and go. */
 function strictMs(text: string, format: string): number | undefined {
   const loose = format.replace(/\[[^\]]*\]|D+|M+/g, (token) => token.replace(/^([DM])\1$/, '$1'));
   const titled = text.replace(/\p{L}{3,}/gu, (w) => w[0].toUpperCase() + w.slice(1).toLowerCase());
@@ -88,10 +119,7 @@ function wholeParser(format: string): TimeParser {
   };
 }
 
-/**
- * For `--time-format`. dayjs takes tens of microseconds a call, so where the format ends in a time
- * of day with colons, which is never ambiguous, dayjs reads only the date, and each date once.
- */
+/** Reads times in `--time-format`. A time of day with colons is never ambiguous, so it needs no tokens. */
 export function formatParser(format: string): TimeParser {
   if (format === 'X' || format === 'x') return epochParser;
   const tokens = format.replace(/\[[^\]]*\]/g, '');
@@ -100,20 +128,7 @@ export function formatParser(format: string): TimeParser {
       `--time-format ${JSON.stringify(format)} needs a year, a month and a day in dayjs tokens, such as 'DD/MM/YYYY HH:mm:ss'`,
     );
   }
-  const parseWhole = wholeParser(format);
-  const dateFormat = /^([^Aa]*?)\s*[Hh]{1,2}:mm[^YMD]*$/.exec(format)?.[1];
-  if (dateFormat === undefined) return parseWhole;
-  const dates = new Map<string, number | undefined>();
-  return (text) => {
-    const clockAt = text.search(/\d\d?:\d\d/);
-    const clock = parseTime(text.slice(clockAt), SPELLINGS.clock);
-    if (!clock) return parseWhole(text);
-    const date = text.slice(0, clockAt).trim();
-    if (!dates.has(date)) {
-      if (dates.size >= REMEMBERED_DATES) dates.clear();
-      dates.set(date, strictMs(date, dateFormat));
-    }
-    const dayMs = dates.get(date);
-    return dayMs === undefined ? undefined : { ...clock, wallMs: dayMs + clock.wallMs };
-  };
+  const dateFormat = /^([^Aa]*?)\s*(?:[Aa]\s*)?[Hh]{1,2}:mm[^YMD]*$/.exec(format)?.[1];
+  const parseWhole = memoized(wholeParser(format));
+  return dateFormat === undefined ? parseWhole : inTwoParts(wholeParser(dateFormat), parseWhole);
 }

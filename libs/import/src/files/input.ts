@@ -40,12 +40,21 @@ export async function openInput(
   return { name: isStdin ? 'standard input' : name, path, encoding };
 }
 
+/** Workbooks begin as a zip archive does (.xlsx and .ods), or as an older Office file does (.xls). */
+const WORKBOOK_STARTS = ['504b0304', 'd0cf11e0'];
+
 /** The file's text in pieces, without a byte order mark. */
 export async function* textOf({ name, path, encoding = 'utf-8' }: Input): AsyncGenerator<string> {
   const decoder = new TextDecoder(encoding, { fatal: true });
+  let start: string | undefined;
   try {
-    for await (const bytes of createReadStream(path)) {
-      yield decoder.decode(bytes as Buffer, { stream: true });
+    for await (const bytes of createReadStream(path) as AsyncIterable<Buffer>) {
+      if (WORKBOOK_STARTS.includes((start ??= bytes.toString('hex', 0, 4)))) {
+        throw new InputError(
+          `${name} is a workbook or a zip archive; save the sheet as CSV, or unpack the archive`,
+        );
+      }
+      yield decoder.decode(bytes, { stream: true });
     }
     yield decoder.decode();
   } catch (cause) {

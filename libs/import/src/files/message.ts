@@ -1,5 +1,6 @@
 import { ATTRIBUTE_LIMITS, isObject, isOversizeAttribute } from '#readings';
 import { MAX_MESSAGE_BYTES } from './input';
+import { memoized } from './memoized';
 
 export type Attributes = Readonly<Record<string, string>>;
 
@@ -17,8 +18,8 @@ export interface Recorded extends FileMessage {
   readonly place: string;
   /** The time of its latest reading, if that is known. */
   latestMs?: number;
-  /** The file's rows in it. */
-  readonly rows?: number;
+  /** A message that is made from rows says how many, of which series, and from what time. */
+  readonly rows?: { readonly count: number; readonly series: string; readonly earliestMs: number };
 }
 
 /** Undefined if the text is not JSON. */
@@ -66,4 +67,12 @@ export function publishProblemOf({ data, attributes }: FileMessage): string | un
   return `an attribute is over Pub/Sub's limits of ${ATTRIBUTE_LIMITS.keyBytes} bytes a key and ${ATTRIBUTE_LIMITS.valueBytes} a value`;
 }
 
-export const isoOf = (ms: number): string => new Date(ms).toISOString().replace('.000', '');
+const DAY_MS = 86_400_000;
+const dateOf = memoized((day: number) => new Date(day * DAY_MS).toISOString().slice(0, -13));
+const clockOf = memoized((ms: number) => new Date(ms).toISOString().slice(11).replace('.000', ''));
+
+/** Writes a time in UTC. `toISOString` alone would cost as much as parsing the row did. */
+export function isoOf(ms: number): string {
+  const day = Math.floor(ms / DAY_MS);
+  return dateOf(day) + clockOf(ms - day * DAY_MS);
+}

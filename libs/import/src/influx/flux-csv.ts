@@ -24,45 +24,46 @@ async function* pointsOf(
   let header: Row | undefined;
   let defaults: readonly string[] = [];
   let nextDefaults: readonly string[] | undefined;
-  for await (const row of rowsOf(input, delimiter)) {
-    const { line, cells } = row;
-    if (ANNOTATION.test(cells[0])) {
-      if (cells[0] === '#default') nextDefaults = cells;
-      nextDefaults ??= [];
-    } else if (isHeader(row)) {
-      header = row;
-      defaults = nextDefaults ?? [];
-      nextDefaults = undefined;
-    } else if (!header) {
-      notes.add(input, `line ${line}`, 'above the table', true);
-    } else if (
-      nextDefaults ||
-      (cells.slice(0, 3).includes('error') && cells.includes('reference'))
-    ) {
-      // A query that fails midway ends its result with a table of the error.
-      throw errorAt(
-        input,
-        `line ${line}`,
-        `a table has the columns ${quote(cells.filter(Boolean).join())} and not ${NEEDED.join(', ')}, so the export may be cut short; export again, or remove that table`,
-      );
-    } else if (
-      cells.length < header.cells.findLastIndex(Boolean) + 1 ||
-      cells.slice(header.cells.length).some(Boolean)
-    ) {
-      const problem = `the row has ${cells.length} cells, but line ${header.line} has ${header.cells.length}; export again, or correct it`;
-      notes.reject(new BadRowError(input, line, problem));
-    } else {
-      const pairs = header.cells.map((name, at): Pair => [name, cells[at] || defaults[at] || '']);
-      const cell = (wanted: string): string => pairs.find(([name]) => name === wanted)?.[1] ?? '';
-      yield {
-        line,
-        measurement: cell('_measurement'),
-        tags: pairs.filter(([name]) => isTag(name)),
-        fields: [[cell('_field'), cell('_value')]],
-        time: cell(timeColumn),
-      };
+  for await (const rows of rowsOf(input, delimiter))
+    for (const row of rows) {
+      const { line, cells } = row;
+      if (ANNOTATION.test(cells[0])) {
+        if (cells[0] === '#default') nextDefaults = cells;
+        nextDefaults ??= [];
+      } else if (isHeader(row)) {
+        header = row;
+        defaults = nextDefaults ?? [];
+        nextDefaults = undefined;
+      } else if (!header) {
+        notes.add(input, `line ${line}`, 'above the table', true);
+      } else if (
+        nextDefaults ||
+        (cells.slice(0, 3).includes('error') && cells.includes('reference'))
+      ) {
+        // A query that fails midway ends its result with a table of the error.
+        throw errorAt(
+          input,
+          `line ${line}`,
+          `a table has the columns ${quote(cells.filter(Boolean).join())} and not ${NEEDED.join(', ')}, so the export may be cut short; export again, or remove that table`,
+        );
+      } else if (
+        cells.length < header.cells.findLastIndex(Boolean) + 1 ||
+        cells.slice(header.cells.length).some(Boolean)
+      ) {
+        const problem = `the row has ${cells.length} cells, but line ${header.line} has ${header.cells.length}; export again, or correct it`;
+        notes.reject(new BadRowError(input, line, problem));
+      } else {
+        const pairs = header.cells.map((name, at): Pair => [name, cells[at] || defaults[at] || '']);
+        const cell = (wanted: string): string => pairs.find(([name]) => name === wanted)?.[1] ?? '';
+        yield {
+          line,
+          measurement: cell('_measurement'),
+          tags: pairs.filter(([name]) => isTag(name)),
+          fields: [[cell('_field'), cell('_value')]],
+          time: cell(timeColumn),
+        };
+      }
     }
-  }
 }
 
 /**

@@ -44,10 +44,10 @@ class PointReader {
     this.settings = fields.map(([name]) => fieldNamed(name, pass.options));
   }
 
-  async *readingsOf(points: AsyncIterable<Point>): AsyncGenerator<Reading> {
+  async *readingsOf(points: AsyncIterable<Point>): AsyncGenerator<Reading[]> {
     for await (const point of points) {
       const reading = this.pass.notes.attempt(() => this.read(point));
-      if (reading) yield reading;
+      if (reading) yield [reading];
     }
     checkRequired(this.pass.input.name, [...this.found], this.pass.options);
   }

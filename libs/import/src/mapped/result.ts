@@ -7,7 +7,7 @@ export interface MappedReading {
   readonly deviceId: string;
   readonly timestamp: string;
   readonly tags: readonly Pair[];
-  readonly fields: Readonly<Partial<Record<string, Value | null>>>;
+  readonly fields: readonly (readonly [name: string, value: Value | null])[];
   /** The keys that are neither a message's own nor in `USAGE_FIELDS`. */
   readonly otherKeys: readonly string[];
 }
@@ -60,7 +60,7 @@ function readingOf(item: Item, group: Item, { usageFields }: ImportOptions): Map
     deviceId: labelOf('deviceId', group.deviceId),
     timestamp: String(valueOf('timestamp', item.timestamp) ?? ''),
     tags: Object.entries(tags).map(([key, value]) => [key, labelOf(`the tag ${key}`, value)]),
-    fields: Object.fromEntries(given.map((name) => [name, valueOf(name, item[name])])),
+    fields: given.map((name) => [name, valueOf(name, item[name])]),
     otherKeys: Object.keys(item).filter(
       (key) => !MESSAGE_KEYS.includes(key) && !names.includes(key),
     ),

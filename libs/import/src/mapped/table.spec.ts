@@ -1,16 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import { InputError } from '#common';
-import { csv, lines, type Options, saved, sums } from '../../../../test/support/import';
+import { csv, lines, type Options, sums } from '../../../../test/support/import';
 
 type Data = Readonly<Record<string, string>>;
 
 const plain = ({ Meter, At, kWh }: Data) => ({ deviceId: Meter, timestamp: At, usage: kWh });
 const mapped = (content: string, map: (data: Data) => unknown = plain, flags?: Partial<Options>) =>
   csv(content, {
-    rowMapping: {
-      apply: (data) => Promise.resolve(data).then(map),
-      scratch: () => saved(randomUUID(), ''),
-    },
+    rowMapping: (data) => Promise.resolve(data).then(map),
     ...flags,
   });
 
@@ -49,7 +45,10 @@ describe('the table that a mapping is given', () => {
 
   it.each([
     [lines(ONE, TWO), /no row looks like a header.*--header-line/],
-    [lines(HEADER, ONE, 'At;Meter;kWh', TWO), /line 3: another header differs/],
+    [
+      lines(HEADER, ONE, 'At;Meter;kWh', TWO),
+      /line 3: another header has "At" where line 1 has "Meter"/,
+    ],
     [lines(HEADER, ONE, TWO, `${TWO};5`), /line 4: the row has 4 cells/],
   ])('is refused where its columns are in doubt', async (content, message) => {
     await expect(mapped(content)).rejects.toThrow(message);

@@ -1,148 +1,123 @@
-import { createWriteStream } from 'node:fs';
-import { pipeline } from 'node:stream/promises';
 import { InputError } from '#common';
 import { quote } from '#readings';
-import { overflowOf, type Row, rowsOf } from '../csv/rows';
-import type { Table } from '../csv/table';
-import { errorAt, type Input, linesOf } from '../files/input';
+import type { Row } from '../csv/rows';
+import { type NamedColumn, overflowOf, repeatsHeader, type Table } from '../csv/table';
+import type { Input } from '../files/input';
 import { BadRowError, Notes } from '../files/notes';
+import { spooled } from '../files/spool';
 import type { ImportOptions, RowMapping } from '../options';
-import { findHeader, type Header } from './header';
 import { type MappedReading, readingsIn } from './result';
 
-/** What became of one row of the file. */
-type Outcome = { readonly line: number } & (
-  | { readonly readings: readonly MappedReading[] }
-  | { readonly skipped: string }
-  | { readonly problem: string }
-);
-
-/** No cell is hidden from a mapping: a header that comes again is numbered, and so is a blank one. */
-function keysOf({ cells }: Row): string[] {
-  const counts = new Map<string, number>();
-  return cells.map((cell, at) => {
-    const key = cell || `(${at + 1})`;
-    const count = (counts.get(key) ?? 0) + 1;
-    counts.set(key, count);
-    return count === 1 ? key : `${key} (${count})`;
-  });
-}
+/** A row of the file gives a row for each of its readings, or else the reason why it has none. */
+type Outcome = Row | { line: number; skipped: string } | { line: number; problem: string };
 
 /** Runs the mapping once on each row, in order, so a mapping may remember earlier rows. */
 class RowMapper {
-  readonly fieldNames = new Set<string>();
-  readonly tagKeys = new Set<string>();
+  /** The header of the mapped table. It gains a column for each new field and tag. */
+  readonly names = ['timestamp', 'deviceId'];
+  readonly fields: NamedColumn[] = [];
+  readonly tags: NamedColumn[] = [];
   readonly otherKeys = new Set<string>();
+  /** No cell is hidden from a mapping, so a header that comes again is numbered. */
   readonly keys: readonly string[];
 
   constructor(
     private readonly input: Input,
-    readonly header: Header,
+    private readonly table: Table,
     private readonly mapping: RowMapping,
     private readonly options: ImportOptions,
   ) {
-    this.keys = keysOf(header.row);
+    const counts = new Map<string, number>();
+    this.keys = (table.header?.cells ?? []).map((cell) => {
+      const count = (counts.get(cell) ?? 0) + 1;
+      counts.set(cell, count);
+      return cell && count > 1 ? `${cell} (${count})` : cell;
+    });
   }
 
-  async *jsonLines(): AsyncGenerator<string> {
-    for await (const row of rowsOf(this.input, this.header.delimiter)) {
-      if (row.line === this.header.row.line) continue;
-      const outcome = await this.outcomeOf(row);
-      if ('problem' in outcome && !this.options.skipBadRows) this.stopAt(row, outcome.problem);
-      yield `${JSON.stringify(outcome)}\n`;
+  async outcomesOf(row: Row): Promise<Outcome[]> {
+    const { line } = row;
+    const { input, table } = this;
+    if (line === table.header?.line) return [];
+    if (line < table.firstLine) return [{ line, skipped: 'above the table' }];
+    if (repeatsHeader(input, row, table)) return [{ line, skipped: 'that repeat the header' }];
+    try {
+      const overflow = table.header && overflowOf(row, table);
+      if (overflow) throw new InputError(overflow);
+      const readings = readingsIn((await this.mapping(this.dataOf(row))) ?? [], this.options);
+      if (readings.length === 0) return [{ line, skipped: 'for which the mapping gives nothing' }];
+      return readings.map((reading) => this.rowOf(row, reading));
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      if (!this.options.skipBadRows) this.stopAt(line, error.message);
+      return [{ line, problem: error.message }];
     }
+  }
+
+  /** A cell with no header goes by its number, as `(1)` does. With no header, rows vary in width. */
+  private dataOf({ cells }: Row): Record<string, string> {
+    const { header } = this.table;
+    const entries = (header?.cells ?? cells).map(
+      (_, at) => [this.keys[at] || `(${at + 1})`, cells[at] ?? ''] as const,
+    );
+    return Object.fromEntries(entries.filter(([, cell], at) => !header || this.keys[at] || cell));
   }
 
   /** The likeliest cause is a column that the mapping names wrongly, so the columns are shown. */
-  private stopAt({ line }: Row, problem: string): void {
-    const keys = this.keys.slice(0, 50).map((key) => quote(key));
-    const columns = `The columns in line ${this.header.row.line} are ${keys.join(', ')}; for another header, give --header-line N.`;
+  private stopAt(line: number, problem: string): void {
+    const { header } = this.table;
+    const keys = this.keys.slice(0, 50).map((key, at) => quote(key || `(${at + 1})`));
+    const columns = header
+      ? `The columns in line ${header.line} are ${keys.join(', ')}; for another header, give --header-line N, or 0 for none.`
+      : 'As no row looks like a header, the columns are "(1)", "(2)" and so on; if there is one, give --header-line N.';
     new Notes().reject(new BadRowError(this.input, line, `${problem}\n${columns}`));
   }
 
-  private async outcomeOf(row: Row): Promise<Outcome> {
-    const { line, cells } = row;
-    const { delimiter, row: header } = this.header;
-    if (line < header.line) return { line, skipped: 'above the table' };
-    if (this.repeatsHeader(row)) return { line, skipped: 'that repeat the header' };
-    const overflow = overflowOf(row, { delimiter, header, top: header });
-    if (overflow) return { line, problem: overflow };
-    const data = Object.fromEntries(
-      this.keys.flatMap((key, at) =>
-        header.cells[at] || cells[at] ? [[key, cells[at] ?? '']] : [],
-      ),
-    );
-    try {
-      const readings = readingsIn((await this.mapping.apply(data)) ?? [], this.options);
-      if (readings.length === 0) return { line, skipped: 'for which the mapping gives nothing' };
-      for (const reading of readings) this.check(reading, row);
-      for (const reading of readings) this.see(reading);
-      return { line, readings };
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      return { line, problem: error.message };
+  private rowOf(source: Row, { timestamp, deviceId, fields, tags, otherKeys }: MappedReading): Row {
+    const cells = [timestamp, deviceId];
+    const numbers: number[] = [];
+    for (const [name, value] of fields) {
+      // A cell that says NaN is a gap, but a sum that comes to NaN is a reading that would be lost.
+      if (String(value) === 'NaN' && !source.cells.includes('NaN')) {
+        throw new InputError(
+          `the mapping gives NaN for ${name}; check the column's name, or return the cell as text, which replay reads`,
+        );
+      }
+      const index = this.indexOf(name, this.fields);
+      cells[index] = String(value ?? '');
+      if (typeof value === 'number') numbers[index] = value;
     }
-  }
-
-  /** Joined files repeat their header, and the rows below it would be misread if it has changed. */
-  private repeatsHeader({ line, cells }: Row): boolean {
-    const header = this.header.row;
-    const names = header.cells.filter(Boolean);
-    if (names.filter((name) => cells.includes(name)).length * 2 <= names.length) return false;
-    if (header.cells.every((name, at) => name === (cells[at] ?? ''))) return true;
-    throw errorAt(
-      this.input,
-      `line ${line}`,
-      `another header differs from that of line ${header.line}; put each table in a file of its own`,
-    );
-  }
-
-  /** A cell that says NaN is a gap, but a sum that comes to NaN is a reading that would be lost. */
-  private check({ fields }: MappedReading, { cells }: Row): void {
-    const name = Object.keys(fields).find((key) => String(fields[key]) === 'NaN');
-    if (name === undefined || cells.includes('NaN')) return;
-    throw new InputError(
-      `the mapping gives NaN for ${name}; check the column's name, or return the cell as text, which replay reads`,
-    );
-  }
-
-  private see({ fields, tags, otherKeys }: MappedReading): void {
-    for (const name of Object.keys(fields)) this.fieldNames.add(name);
-    for (const [key] of tags) this.tagKeys.add(key);
+    for (const [key, value] of tags) cells[this.indexOf(key, this.tags)] = value;
     for (const key of otherKeys) this.otherKeys.add(key);
+    return { line: source.line, cells, numbers };
+  }
+
+  private indexOf(name: string, columns: NamedColumn[]): number {
+    const known = columns.find((column) => column.name === name);
+    if (!known) columns.push({ name, index: this.names.push(name) - 1 });
+    return known?.index ?? this.names.length - 1;
   }
 }
 
 /**
  * What the mapping makes of a file, as a table with a row for each reading. Its times and numbers
- * are then read as any other table's are. The results are kept in a scratch file, so that what is
- * published is what was checked.
+ * are then read as any other table's are, which may take more than one pass.
  */
 export async function mappedTable(
   input: Input,
+  table: Table,
   mapping: RowMapping,
   options: ImportOptions,
 ): Promise<Table> {
-  const mapper = new RowMapper(input, await findHeader(input, options), mapping, options);
-  const results = { name: input.name, path: mapping.scratch() };
-  await pipeline(mapper.jsonLines(), createWriteStream(results.path));
-
-  const { delimiter, row: source } = mapper.header;
-  const fieldNames = [...mapper.fieldNames];
-  const tagKeys = [...mapper.tagKeys];
-  const header = { line: source.line, cells: ['timestamp', 'deviceId', ...fieldNames, ...tagKeys] };
-
-  function rowOf(line: number, { timestamp, deviceId, fields, tags }: MappedReading): Row {
-    const labels = new Map(tags);
-    const values = [timestamp, deviceId, ...fieldNames.map((name) => fields[name] ?? '')];
-    return {
-      line,
-      cells: [...values.map(String), ...tagKeys.map((key) => labels.get(key) ?? '')],
-      numbers: values.map((value) => (typeof value === 'number' ? value : undefined)),
-    };
+  const mapper = new RowMapper(input, table, mapping, options);
+  const batches: (() => Outcome[])[] = [];
+  for await (const rows of table.rows()) {
+    const outcomes: Outcome[][] = [];
+    for (const row of rows) outcomes.push(await mapper.outcomesOf(row));
+    if (rows.length > 0) batches.push(spooled(outcomes.flat()));
   }
 
-  async function* rows(notes?: Notes): AsyncGenerator<Row> {
+  function* rows(notes?: Notes): Generator<Row[]> {
     for (const key of mapper.otherKeys) {
       notes?.add(
         input,
@@ -150,28 +125,28 @@ export async function mappedTable(
         "the mapping's keys are left out unless USAGE_FIELDS names them",
       );
     }
-    for (const key of mapper.keys.filter(
-      (key, at) => source.cells[at] && key !== source.cells[at],
-    )) {
+    for (const key of mapper.keys.filter((key, at) => key !== table.header?.cells[at])) {
       notes?.add(input, quote(key), 'a header that comes again is numbered for the mapping');
     }
-    for await (const { text } of linesOf(results)) {
-      const outcome = JSON.parse(text) as Outcome;
-      const { line } = outcome;
-      if ('readings' in outcome) yield* outcome.readings.map((reading) => rowOf(line, reading));
-      else if ('skipped' in outcome) notes?.add(input, `line ${line}`, outcome.skipped, true);
-      else notes?.reject(new BadRowError(input, line, outcome.problem));
+    for (const load of batches) {
+      const outcomes = load();
+      for (const outcome of outcomes) {
+        const { line } = outcome;
+        if ('skipped' in outcome) notes?.add(input, `line ${line}`, outcome.skipped, true);
+        if ('problem' in outcome) notes?.reject(new BadRowError(input, line, outcome.problem));
+      }
+      yield outcomes.filter((outcome) => 'cells' in outcome);
     }
   }
 
   return {
-    delimiter,
-    header,
-    top: header,
+    ...table,
+    header: { line: table.firstLine - 1, cells: mapper.names },
     time: [0],
     device: options.device === undefined ? 1 : undefined,
-    fields: fieldNames.map((name, at) => ({ name, index: 2 + at })),
-    tags: tagKeys.map((name, at) => ({ name, index: 2 + fieldNames.length + at })),
+    fields: mapper.fields,
+    tags: mapper.tags,
+    sample: batches.slice(0, 2).flatMap((load) => load().filter((outcome) => 'cells' in outcome)),
     rows,
   };
 }

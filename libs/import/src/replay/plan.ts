@@ -6,10 +6,9 @@ import { type Note, Notes } from '../files/notes';
 import type { ImportOptions } from '../options';
 import type { Source } from '../source';
 import { jobAttributesOf } from './job';
+import { Overlaps } from './overlaps';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
-
-const ignore = (): undefined => undefined;
 
 /** What the first pass over the files found, and the means to make the second. */
 export interface ReplayPlan {
@@ -43,12 +42,13 @@ function dated(message: Recorded, shiftMs = 0, latestMs = Infinity): Recorded {
 export async function planReplay(
   sources: readonly Source[],
   options: ImportOptions,
-  onBadRow: (problem: string) => void = ignore,
+  onBadRow: (problem: string) => void,
 ): Promise<ReplayPlan> {
   const needsTimes = options.speed !== undefined || options.shiftToNow === true;
   const hasJournal = (options.journal ?? 'off') !== 'off';
   const notes = new Notes(options.skipBadRows ? onBadRow : undefined);
   const totals = { messages: 0, rows: 0, bytes: 0 };
+  const overlaps = new Overlaps(sources, options);
   const empty = new Set(sources);
   let leadMs = -Infinity;
   const inJob = (message: Recorded): Recorded => ({
@@ -76,7 +76,8 @@ export async function planReplay(
     }
     empty.delete(source);
     totals.messages++;
-    totals.rows += message.rows ?? 0;
+    totals.rows += message.rows?.count ?? 0;
+    overlaps.see(message);
     totals.bytes += message.data.length;
     const ms = message.latestMs ?? message.publishTimeMs;
     if (ms !== undefined) leadMs = Math.max(leadMs, ms - dueMs);
@@ -84,6 +85,7 @@ export async function planReplay(
       notes.add(source.input, message.place, 'no readable timestamp, so neither timed nor shifted');
     }
   }
+  await overlaps.check(notes);
   for (const { input } of empty) notes.add(input, 'the whole file', 'nothing to publish');
   if (needsTimes && totals.messages > 0 && leadMs === -Infinity) {
     throw new InputError(
@@ -98,10 +100,9 @@ export async function planReplay(
         ? (Math.floor(startMs / MS_PER_MINUTE) - Math.floor(leadMs / MS_PER_MINUTE)) * MS_PER_MINUTE
         : 0,
     async *outgoing(shiftMs) {
-      const again = new Notes(options.skipBadRows ? ignore : undefined);
       // By the choice of the shift, this is the end of the minute in which the run starts.
       const startMs = (Math.floor(leadMs / MS_PER_MINUTE) + 1) * MS_PER_MINUTE + shiftMs;
-      for await (const { message, ...rest } of schedule(sources, options, again)) {
+      for await (const { message, ...rest } of schedule(sources, options, new Notes())) {
         const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);
         const latestMs = options.shiftToNow ? startMs + rest.dueMs : Infinity;
         yield { ...rest, message: { ...inJob(dated(message, shiftMs, latestMs)), data } };

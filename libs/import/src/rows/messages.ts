@@ -1,92 +1,73 @@
-import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY } from '#readings';
+import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY, MS_PER_MINUTE } from '#readings';
 import { isoOf, type Recorded } from '../files/message';
 import type { ImportOptions } from '../options';
 import { type Cell, hasValue } from './fields';
-import { partsOf, type Pass, type Reading } from './reading';
-import { REMEMBERED_ROWS, Slots } from './slots';
+import { partsOf, type Pass, type Reading, slotMsOf } from './reading';
+import { SlotJudge } from './slots';
+import { gathered, groupsOf } from './window';
 
 /** With this attribute, a worker takes a message as it is: unmapped, as JSON, and not shifted again. */
 const ATTRIBUTES = { [FORMAT_ATTRIBUTE]: 'json' };
 
 type Item = Record<string, Cell>;
 
-/** The slots of one series that go into one message. */
-interface Batch {
-  readonly slots: Reading[][];
-  rows: number;
-}
-
-const holds = (item: Item, name: string): boolean =>
-  Object.hasOwn(item, name) && hasValue(item[name]);
+const holds = (item: Item | undefined, name: string): boolean =>
+  item !== undefined && Object.hasOwn(item, name) && hasValue(item[name]);
 
 /** Rows of one slot that fill different fields become one reading. Each starts as `blank`. */
-function itemsOf(slot: readonly Reading[], fieldNames: readonly string[], blank: Item): Item[] {
-  const items: Item[] = [];
+function addItems(
+  items: Item[],
+  slot: readonly Reading[],
+  names: readonly string[],
+  blank: Item,
+): void {
+  let item: Item | undefined;
   for (const { ms, values } of slot) {
-    const last = items.at(-1);
-    const isTaken = (name: string, field: number): boolean =>
-      last !== undefined && hasValue(values[field]) && holds(last, name);
-    const item = last && !fieldNames.some(isTaken) ? last : { timestamp: isoOf(ms), ...blank };
-    if (item !== last) items.push(item);
-    fieldNames.forEach((name, field) => {
-      if (values[field] !== undefined && !holds(item, name)) item[name] = values[field];
-    });
+    const last = item;
+    if (!item || names.some((name, field) => hasValue(values[field]) && holds(last, name))) {
+      item = { timestamp: isoOf(ms), ...blank };
+      items.push(item);
+    }
+    for (const [field, name] of names.entries()) {
+      if (values[field] !== undefined && !(item === last && holds(item, name)))
+        item[name] = values[field];
+    }
   }
-  return items;
 }
 
 function messageOf(
-  { slots, rows }: Batch,
-  fieldNames: readonly string[],
+  slots: readonly Reading[][],
+  names: readonly string[],
   options: ImportOptions,
-): Recorded {
-  const [[first]] = slots;
-  const { device, tags } = partsOf(first.series);
+): Recorded & { line: number } {
+  const [[{ series }]] = slots;
+  const { device, tags } = partsOf(series);
   // A worker refuses a reading that lacks a required field's key, but takes null as a gap.
   const required = options.usageFields.filter((field) => field.required);
   const blank = Object.fromEntries(required.map(({ name }) => [name, null]));
+  const readings: Item[] = [];
+  const rows = { count: 0, series, earliestMs: Infinity };
+  let latestMs = -Infinity;
+  let line = Infinity;
+  for (const slot of slots) {
+    addItems(readings, slot, names, blank);
+    rows.count += slot.length;
+    line = Math.min(line, slot[0].line);
+    rows.earliestMs = Math.min(rows.earliestMs, slot[0].ms);
+    latestMs = Math.max(latestMs, slot[slot.length - 1].ms);
+  }
   const body = {
     deviceId: options.device ?? device,
     tags: tags.length > 0 ? Object.fromEntries(tags) : undefined,
-    readings: slots.flatMap((slot) => itemsOf(slot, fieldNames, blank)),
+    readings,
   };
-  return {
-    data: Buffer.from(JSON.stringify(body)),
-    attributes: ATTRIBUTES,
-    place: `line ${first.line}`,
-    latestMs: Math.max(...slots.map((slot) => slot[slot.length - 1].ms)),
-    rows,
-  };
+  const data = Buffer.from(JSON.stringify(body));
+  return { data, attributes: ATTRIBUTES, line, place: `line ${line}`, latestMs, rows };
 }
 
-/** Groups slots by series. None waits for long, so that memory is bounded. */
-async function* batchesOf(slots: AsyncIterable<Reading[]>, size: number): AsyncGenerator<Batch> {
-  const open = new Map<string, Batch>();
-  let rows = 0;
-  for await (const slot of slots) {
-    const [{ series }] = slot;
-    const batch = open.get(series) ?? { slots: [], rows: 0 };
-    batch.slots.push(slot);
-    batch.rows += slot.length;
-    if (batch.rows < size) {
-      open.set(series, batch);
-    } else {
-      open.delete(series);
-      yield batch;
-    }
-    rows += slot.length;
-    if (rows >= REMEMBERED_ROWS) {
-      yield* open.values();
-      open.clear();
-      rows = 0;
-    }
-  }
-  yield* open.values();
-}
-
-/** A file's readings as messages in Sluice's own form, each of one series and of whole slots. */
+/** A file's readings as messages in Sluice's own form, each of one series and of whole minutes. */
 export async function* messagesOf(
-  readings: AsyncIterable<Reading>,
+  readings: AsyncIterable<readonly Reading[]>,
   fieldNames: readonly string[],
   pass: Pass,
 ): AsyncGenerator<Recorded, void> {
@@ -103,7 +84,29 @@ export async function* messagesOf(
     );
   }
   const size = options.rate === undefined && options.speed === undefined ? MINUTES_PER_DAY : 1;
-  for await (const batch of batchesOf(new Slots(pass, fieldNames).of(readings), size)) {
-    yield messageOf(batch, fieldNames, options);
+  const slotMs = slotMsOf(options);
+  const judge = new SlotJudge(pass, fieldNames);
+
+  function messagesOfSeries(spans: Reading[][]): ReturnType<typeof messageOf>[] {
+    const messages = [];
+    let slots: Reading[][] = [];
+    let rows = 0;
+    for (const span of spans.sort((a, b) => a[0].line - b[0].line)) {
+      for (const slot of span.length === 1 ? [span] : groupsOf(span, slotMs)) {
+        const kept = judge.judge(slot);
+        if (kept.length > 0) slots.push(kept);
+        rows += kept.length;
+      }
+      if (rows < size) continue;
+      messages.push(messageOf(slots, fieldNames, options));
+      [slots, rows] = [[], 0];
+    }
+    return rows > 0 ? [...messages, messageOf(slots, fieldNames, options)] : messages;
+  }
+
+  // With JOURNAL=1s each second stands alone, so a paced run can send it when it is due.
+  const spanMs = options.journal === '1s' ? slotMs : MS_PER_MINUTE;
+  for await (const messages of gathered(readings, spanMs, messagesOfSeries)) {
+    yield* messages.sort((a, b) => a.line - b.line);
   }
 }

@@ -1,4 +1,11 @@
-import { isLikelyUnset, isPlausible, quote, shiftMsOf, type TimestampMarks } from '#readings';
+import {
+  isLikelyUnset,
+  isPlausible,
+  MS_PER_MINUTE,
+  quote,
+  shiftMsOf,
+  type TimestampMarks,
+} from '#readings';
 import type { Input } from '../files/input';
 import { isoOf } from '../files/message';
 import { BadRowError, type Notes } from '../files/notes';
@@ -13,7 +20,9 @@ export interface Reading {
   /** The time to store it at. */
   readonly ms: number;
   /** There is one for each field. */
-  readonly values: readonly Cell[];
+  readonly values: Cell[];
+  /** Whether its time lay in the hour that the clocks skip, and was moved into the next. */
+  readonly isMoved?: boolean;
 }
 
 /** One pass over a file of rows. */
@@ -29,8 +38,9 @@ const LOOKALIKE =
 export const marksOf = ({ timestampMarks, usualMarks }: ImportOptions): TimestampMarks =>
   timestampMarks ?? usualMarks ?? 'start';
 
-export const slotSecondsOf = ({ journal }: ImportOptions): number =>
-  journal === '1s' || journal === 'auto' ? 1 : 60;
+/** A slot is the span for which a worker keeps one value: a second, or else a minute. */
+export const slotMsOf = ({ journal }: ImportOptions): number =>
+  journal === '1s' || journal === 'auto' ? 1000 : MS_PER_MINUTE;
 
 /** A tag with no value is left out, as InfluxDB has no such tag. */
 export function seriesOf(

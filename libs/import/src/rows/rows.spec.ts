@@ -1,8 +1,7 @@
 import { Readable } from 'node:stream';
 import { createDecoder, createLayout, formatMinute, type RollupFunction } from '#readings';
 import { csv, lines, NOW, type Options, run, table } from '../../../../test/support/import';
-import { Notes } from '../files/notes';
-import { Slots } from './slots';
+import { gathered, REMEMBERED_ROWS } from './window';
 
 const T = 1_767_225_600;
 const usage = (fn: RollupFunction) => [{ name: 'usage', fn, int: false }];
@@ -16,8 +15,10 @@ async function stored(content: string, fn: RollupFunction, flags: Partial<Option
   for (const message of messages) {
     const { runs, faults } = decoder.decode({ ...message, publishTimeMs: NOW }, NOW);
     expect(faults).toEqual([]);
-    for (const { minutes, values } of runs) {
-      minutes.forEach((minute, row) => (slots[formatMinute(minute)] = values[row]));
+    for (const { minutes, seconds, values } of runs) {
+      minutes.forEach(
+        (minute, row) => (slots[formatMinute(minute, undefined, seconds?.[row])] = values[row]),
+      );
     }
   }
   return { slots, notes, messages: messages.length };
@@ -69,29 +70,34 @@ describe('several rows of a minute', () => {
     await expect(stored(content, 'last')).rejects.toThrow(/line 4: .*line 2 has 1/);
   });
 
-  it.each([0, 3, 9])(
-    'meet within the remembered rows from row %d, or get a note',
-    async (first) => {
-      for (let second = first + 1; second < 40; second++) {
-        const notes = new Notes();
-        const options = {
-          zone: undefined,
-          usageFields: usage('mean'),
-          deviceTag: 'id',
-          nowMs: NOW,
-        };
-        const slots = new Slots({ input: { name: 'a', path: '' }, options, notes }, ['usage'], 10);
-        const rows = Array.from({ length: 40 }, (_, line) => {
-          const ms = line === second ? first * 60_000 + 1 : line * 60_000;
-          return { line, series: 'm', ms, values: [1] };
-        });
-        let met = false;
-        for await (const slot of slots.of(Readable.from(rows))) met ||= slot.length === 2;
-        expect(notes.all.map(({ places }) => places)).toEqual(met ? [] : [[`line ${second}`]]);
-        expect(met || second - first > 10).toBe(true);
-      }
-    },
-  );
+  it.each([0, 3, 9])('meet within the remembered rows from row %d', async (first) => {
+    for (let second = first + 1; second <= first + 10; second++) {
+      const rows = Array.from({ length: 40 }, (_, line) => {
+        const ms = line === second ? first * 60_000 + 1 : line * 60_000;
+        return { line, series: 'm', ms, values: [1] };
+      });
+      const sizes: number[] = [];
+      const sizesOf = (spans: unknown[][]) => spans.map((span) => span.length);
+      for await (const some of gathered(Readable.from([rows]), 60_000, sizesOf, 10))
+        sizes.push(...some);
+      expect(sizes.sort()).toEqual([...Array(38).fill(1), 2]);
+    }
+  });
+
+  it('get a note where they are too far apart to meet', async () => {
+    const rows = Array.from({ length: 2 * REMEMBERED_ROWS }, (_, i) => `m;${T + i * 60};1`);
+    const content = table(rows.join('\n'), `m;${T + 1};2`);
+    const { notes } = await run({ 'a.csv': content }, { usageFields: usage('mean') });
+    expect(notes).toEqual([expect.stringContaining('far apart')]);
+  });
+
+  it('stay in one message with JOURNAL=auto, which keeps each second', async () => {
+    const { texts } = await run({ 'a.csv': mixed }, { journal: 'auto', rate: 5 });
+    const values = texts.map((text) =>
+      JSON.parse(text).readings.map((r: { usage: number }) => r.usage),
+    );
+    expect(values).toEqual([[8, 1, 3], [7]]);
+  });
 });
 
 describe('times that close their intervals', () => {
@@ -175,7 +181,9 @@ describe('rows that hold no reading', () => {
     expect(notes).toEqual([
       'a.csv: skipped 1 row of zeros in the hour that the clocks skip (line 2)',
     ]);
-    await expect(csv(table('m;2025-03-30 02:15;0,1'))).rejects.toThrow('does not occur');
+    expect((await csv(table('m;2025-03-30 02:15;0,1'))).rows).toEqual([
+      ['m', '2025-03-30T01:15:00Z', 0.1],
+    ]);
   });
 
   it('are those with a usual word, or one of --gap, which settles no decimal mark', async () => {
@@ -218,7 +226,7 @@ describe('--skip-bad-rows', () => {
       'm;2026-02-30 10:03;1',
       'm;2026-01-13 10:04;1;5',
       'm;1999-01-13 10:05;1',
-      'm;2026-03-29 02:30;1',
+      'm;2026-03-29 25:30;1',
       'm;2026-01-13 10:06;2',
       'Total;;9',
     );

@@ -1,170 +1,124 @@
-import { grouped } from '#common';
 import {
-  formatMinute,
-  MS_PER_MINUTE,
   type Field,
+  MS_PER_MINUTE,
   quote,
   secondValueVerdict,
   toRowValue,
   type Value,
 } from '#readings';
+import { isoOf } from '../files/message';
 import { BadRowError } from '../files/notes';
 import { fieldNamed, hasValue } from './fields';
-import { type Pass, type Reading, slotSecondsOf } from './reading';
+import { type Pass, type Reading, slotMsOf } from './reading';
 
-/** Two rows of one slot are sure to meet if they are no further apart than this. */
-export const REMEMBERED_ROWS = 100_000;
-
-const FAR_APART = `rows go back to a span that their series covered over ${grouped(REMEMBERED_ROWS)} rows earlier; if they repeat one of its minutes, only one of the two is kept, so sort the file by time`;
-
-interface Slot {
-  rows: Reading[];
-  /** For each field whose values contradict each other, the line at which that was found. */
-  clashes?: Map<number, number>;
-}
+const REPEATED = 'with the same minute and values as an earlier one';
 
 /**
- * Gathers the rows of each series' slot, and judges them by the worker's rule. A message replaces
- * the slots that it has, so the worker can fold a slot's readings only if one message has them all.
+ * Judges the rows that fall in one slot of a series by the worker's rule, so that no message is
+ * published which a worker would refuse.
  */
-export class Slots {
-  /** The latest slots, in two generations so that memory is bounded. */
-  private newer = new Map<string, Slot>();
-  private older = new Map<string, Slot>();
-  /** For each series and field, the first and last slot that has been let go. */
-  private readonly spans = new Map<string, ([from: number, to: number] | undefined)[]>();
+export class SlotJudge {
   private readonly fields: readonly Field[];
-  private readonly slotMs: number;
+  private kept: Reading[] = [];
+  /** For each field whose values contradict each other, the line at which that was found. */
+  private readonly clashes = new Map<number, number>();
 
   constructor(
     private readonly pass: Pass,
-    private readonly fieldNames: readonly string[],
-    private readonly rememberedRows = REMEMBERED_ROWS,
+    fieldNames: readonly string[],
   ) {
     this.fields = fieldNames.map((name) => fieldNamed(name, pass.options));
-    this.slotMs = slotSecondsOf(pass.options) * 1000;
   }
 
-  /** Gives each slot's rows together, in order of time. */
-  async *of(readings: AsyncIterable<Reading>): AsyncGenerator<Reading[]> {
-    let count = 0;
-    for await (const reading of readings) {
-      this.add(reading);
-      if (++count % this.rememberedRows === 0) yield* this.letGo();
-    }
-    yield* this.letGo();
-    yield* this.letGo();
-  }
-
-  private *letGo(): Generator<Reading[]> {
-    const slots = this.older;
-    this.older = this.newer;
-    this.newer = new Map();
-    for (const [key, { rows }] of slots) {
-      slots.delete(key);
-      for (const row of rows) this.widenSpans(row);
-      if (rows.length > 0) yield rows.sort((a, b) => a.ms - b.ms);
-    }
-  }
-
-  private widenSpans({ series, ms, values }: Reading): void {
-    const spans = this.spans.get(series) ?? [];
-    this.spans.set(series, spans);
-    const at = Math.floor(ms / this.slotMs);
-    values.forEach((value, field) => {
-      if (!hasValue(value)) return;
-      const [from, to] = spans[field] ?? [at, at];
-      spans[field] = [Math.min(from, at), Math.max(to, at)];
-    });
+  /** Gives the rows of one slot that are to be published, in order of time. */
+  judge(rows: Reading[]): Reading[] {
+    if (rows.length === 1) return rows;
+    this.kept = [];
+    this.clashes.clear();
+    for (const row of rows.sort((a, b) => a.line - b.line)) this.add(row);
+    return this.kept.sort((a, b) => a.ms - b.ms);
   }
 
   private add(reading: Reading): void {
     const { input, notes } = this.pass;
-    const at = Math.floor(reading.ms / this.slotMs);
-    const key = `${at} ${reading.series}`;
-    const slot = this.newer.get(key) ?? this.older.get(key) ?? { rows: [] };
-    this.older.delete(key);
-    this.newer.set(key, slot);
-
+    // A row that holds a whole day may fill both the skipped hour and the next. Its total is kept.
+    const twin = this.kept.find(
+      (row) => row.line === reading.line && row.isMoved !== reading.isMoved,
+    );
     const values = [...reading.values];
     for (const [field, value] of reading.values.entries()) {
       if (!hasValue(value)) continue;
-      const verdict = this.judge(slot, reading, field, value);
+      if (twin && this.fields[field].fn === 'sum') {
+        twin.values[field] = Number(twin.values[field] ?? 0) + Number(value);
+        values[field] = null;
+        continue;
+      }
+      const verdict = this.verdictOn(reading, field, value);
       if (verdict === 'clash') return;
       if (verdict === 'repeat') values[field] = null;
     }
-    if (!values.some(hasValue)) {
+    if (values.some(hasValue)) this.kept.push({ ...reading, values });
+    else if (twin)
       notes.add(
         input,
         `line ${reading.line}`,
-        'with the same minute and values as an earlier one',
-        true,
+        'the hour after it has values too, so the two are added',
       );
-      return;
-    }
-    const isFarApart = this.spans
-      .get(reading.series)
-      ?.some((span, field) => span && hasValue(values[field]) && span[0] <= at && at <= span[1]);
-    if (isFarApart) notes.add(input, `line ${reading.line}`, FAR_APART);
-    // `concat` leaves no spare room, and most slots have one row.
-    slot.rows = slot.rows.concat({ ...reading, values });
+    else notes.add(input, `line ${reading.line}`, REPEATED, true);
   }
 
-  private judge(
-    slot: Slot,
-    reading: Reading,
-    field: number,
-    value: Value,
-  ): 'repeat' | 'fold' | 'clash' {
-    if (slot.clashes?.has(field)) {
-      this.rejectForClash(slot, field, reading);
+  private verdictOn(reading: Reading, field: number, value: Value): 'repeat' | 'fold' | 'clash' {
+    if (this.clashes.has(field)) {
+      this.rejectForClash(field, reading);
       return 'clash';
     }
-    for (const earlier of slot.rows) {
+    const column = this.fields[field];
+    for (const earlier of this.kept) {
       const first = earlier.values[field];
       if (!hasValue(first)) continue;
-      const column = this.fields[field];
-      const verdict = secondValueVerdict(
-        column.fn,
-        toRowValue(column, first),
-        toRowValue(column, value),
-        reading.ms - earlier.ms,
-      );
-      if (verdict === 'clash') this.clash(slot, field, reading, earlier);
+      const apartMs = reading.ms - earlier.ms;
+      // Equal amounts under 02:00 and 03:00 are two readings, and not one that is repeated.
+      const verdict =
+        column.fn === 'sum' && earlier.isMoved !== reading.isMoved
+          ? 'clash'
+          : secondValueVerdict(
+              column.fn,
+              toRowValue(column, first),
+              toRowValue(column, value),
+              apartMs,
+            );
+      if (verdict === 'clash') this.clash(field, reading, earlier);
       if (verdict !== 'fold') return verdict;
     }
     return 'fold';
   }
 
   /** Nothing says which of the values is right, so the slot keeps no row that has the field. */
-  private clash(slot: Slot, field: number, reading: Reading, earlier: Reading): void {
+  private clash(field: number, reading: Reading, earlier: Reading): void {
     const { input, options, notes } = this.pass;
-    const unit = this.slotMs === MS_PER_MINUTE ? 'minute' : 'second';
-    const time = formatMinute((Math.floor(reading.ms / this.slotMs) * this.slotMs) / MS_PER_MINUTE);
+    const slotMs = slotMsOf(options);
+    const unit = slotMs === MS_PER_MINUTE ? 'minute' : 'second';
     const remedies = [
+      earlier.isMoved !== reading.isMoved &&
+        'the clocks skip one of the two times, so check TIME_ZONE',
       unit === 'minute' &&
         reading.ms !== earlier.ms &&
-        'set JOURNAL=1s here and for the workers to add up the readings of a minute',
+        'set JOURNAL=auto or JOURNAL=1s here and for the workers to add up the readings of a minute',
       'tell them apart with --tag or --device-column',
       options.repeatedHour &&
         options.repeatedHour !== 'in-order' &&
         'give --repeated-hour in-order',
     ];
-    notes.reject(
-      new BadRowError(
-        input,
-        reading.line,
-        `${this.fieldNames[field]} is ${quote(reading.values[field])}, and line ${earlier.line} has ${quote(earlier.values[field])} for the same series and ${unit} (${time}), and only one can be stored; ${remedies.filter(Boolean).join(', ')}, or remove one`,
-      ),
-    );
-    (slot.clashes ??= new Map()).set(field, reading.line);
+    const problem = `${this.fields[field].name} is ${quote(reading.values[field])}, and line ${earlier.line} has ${quote(earlier.values[field])} for the same series and ${unit} (${isoOf(reading.ms - (reading.ms % slotMs))}), and only one can be stored; ${remedies.filter(Boolean).join(', ')}, or remove one`;
+    notes.reject(new BadRowError(input, reading.line, problem));
+    this.clashes.set(field, reading.line);
     const hasField = ({ values }: Reading): boolean => hasValue(values[field]);
-    for (const row of slot.rows.filter(hasField)) this.rejectForClash(slot, field, row);
-    slot.rows = slot.rows.filter((row) => !hasField(row));
+    for (const row of this.kept.filter(hasField)) this.rejectForClash(field, row);
+    this.kept = this.kept.filter((row) => !hasField(row));
   }
 
-  private rejectForClash({ clashes }: Slot, field: number, { line }: Reading): void {
-    const problem = `${this.fieldNames[field]} is among the values that clash at line ${String(clashes?.get(field))}, so none of them is published`;
+  private rejectForClash(field: number, { line }: Reading): void {
+    const problem = `${this.fields[field].name} is among the values that clash at line ${String(this.clashes.get(field))}, so none of them is published`;
     this.pass.notes.reject(new BadRowError(this.pass.input, line, problem));
   }
 }
