@@ -19,3 +19,5 @@ export {
 export { RollupBatcher } from './write/rollup-batcher';
 export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './write/rollup-writer';
 export { Touched } from './compute/touched';
+export { Marks } from './write/marks';
+export * from './reconcile';

@@ -20,6 +20,8 @@ import type { Series } from './series';
  *
  * Of any field:
  * - `closed`: a window before `CLOSED_BEFORE` was left as it is. The amount is what would change.
+ * - `unchecked`: an earlier release noted a register's odd reading here, and a migration could not
+ *   judge it anew. The amount is 0, for unknown.
  *
  * A kind is stored as its place in this list, so a new one goes at the end.
  */
@@ -34,6 +36,7 @@ export const EVENT_KINDS = [
   'replaced',
   'interleaved',
   'closed',
+  'unchecked',
 ] as const;
 export type EventKind = (typeof EVENT_KINDS)[number];
 

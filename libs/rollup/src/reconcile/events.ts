@@ -1,0 +1,88 @@
+import {
+  decodeEvents,
+  type EventCells,
+  eventColumn,
+  eventColumnsOf,
+  isRegister,
+  lowerBound,
+  type MeterEvent,
+} from '#readings';
+import { bookedAt, type OddReading } from '#registers';
+import type { LostMinutes } from './lost-minutes';
+import type { EventFinding, Rules, StoredSeries } from './model';
+import { isEqual } from './rows';
+
+const keyOf = ({ field, minute }: MeterEvent): string => `${field} ${minute}`;
+
+const isSame = (a: MeterEvent, b: MeterEvent): boolean =>
+  a.kind === b.kind &&
+  a.from === b.from &&
+  a.to === b.to &&
+  a.readings === b.readings &&
+  (isEqual(a.amount, b.amount, false) || !Number.isFinite(b.amount));
+
+/** The minute of the window that a reading of some field counts in. */
+const countedAt = ({ layout, meaningFrom }: Rules, field: number, minute: number): number =>
+  isRegister(layout.fields[field]) ? bookedAt(layout, minute, meaningFrom) : minute;
+
+/** Whether a minute is in the range, and its window may be written. */
+function isOpen({ range, horizons, closedBefore, meaningFrom }: Rules, minute: number): boolean {
+  return (
+    minute >= Math.max(range.from, horizons[0], closedBefore, meaningFrom) && minute < range.to
+  );
+}
+
+/** Compares a series' stored events with those that its registers and its journal give. */
+export function eventFindings(
+  rules: Rules,
+  { series, events: rows, journal }: StoredSeries,
+  ofRegisters: readonly MeterEvent[],
+  lost: LostMinutes,
+): EventFinding[] {
+  const { fields } = rules.layout;
+  const isJudged = ({ kind, field, minute }: MeterEvent): boolean =>
+    isOpen(rules, kind === 'closed' ? minute : countedAt(rules, field, minute));
+  /** An event is never changed or taken back by a judgement from fewer readings. */
+  const isKept = ({ kind, field, minute, from, to }: MeterEvent): boolean => {
+    if (kind === 'closed') return false;
+    if (isRegister(fields[field])) return from < rules.horizons[0] || lost.isUnsure({ from, to });
+    return !rules.changesMeaning && !journal?.minutes.minutes.includes(minute);
+  };
+
+  const wanted = [...ofRegisters, ...(journal?.events ?? [])].filter(isJudged);
+  const unmatched = new Map(wanted.map((event) => [keyOf(event), event]));
+  const pairs: [MeterEvent | undefined, MeterEvent | undefined][] = [];
+  for (const stored of rows ? decodeEvents(fields, rows).filter(isJudged) : []) {
+    // A `closed` event lies beside any other, and ends when its window is open again.
+    const expected = stored.kind === 'closed' ? undefined : unmatched.get(keyOf(stored));
+    if (expected) unmatched.delete(keyOf(stored));
+    if (!isKept(stored) && !(expected && isSame(stored, expected))) pairs.push([stored, expected]);
+  }
+  for (const expected of unmatched.values()) pairs.push([undefined, expected]);
+  return pairs.map(([stored, expected]) => {
+    const { field, minute } = (stored ?? expected) as MeterEvent;
+    const kind = stored ? 'wrong-event' : 'missing-event';
+    return { kind, series, tier: 'events', field, minute, stored, expected };
+  });
+}
+
+/** Workers read far around a register's new reading only near a row that notes an odd one. */
+export function missingNotes(
+  rules: Rules,
+  { events }: StoredSeries,
+  odd: readonly OddReading[],
+): EventCells[] {
+  const width = eventColumnsOf(rules.layout.fields).length;
+  return odd.flatMap(({ field, minute, fellFrom: fell, restsAt: rests }) => {
+    const row = lowerBound(events?.minutes ?? [], minute);
+    const cell = (part: 'kind' | 'fell' | 'rests'): number =>
+      events?.minutes[row] === minute ? events.values[row * width + eventColumn(field, part)] : NaN;
+    const hasRow = !Number.isNaN(cell('kind'));
+    const isNoted =
+      hasRow &&
+      [undefined, cell('fell')].includes(fell) &&
+      [undefined, cell('rests')].includes(rests);
+    if (isNoted) return [];
+    return { field, minute, cells: { kind: hasRow ? undefined : 0, fell, rests } };
+  });
+}
