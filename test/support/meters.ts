@@ -45,3 +45,11 @@ export async function spillway(rig: Rig) {
   };
   return { feed, env };
 }
+
+/** Makes the spillway that a worker finds by itself, as `sluice setup` would. */
+export async function defaultSpillway({ pubsub, feed }: Rig) {
+  const name = `${feed.subscription}-spillway`;
+  await pubsub.client.createTopic(name);
+  await pubsub.client.createSubscription(name, name, { expirationPolicy: {} });
+  return name;
+}

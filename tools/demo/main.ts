@@ -109,12 +109,11 @@ async function main({ keep, picture }: { keep?: boolean; picture?: string }): Pr
   const pubsub = await startPubSub({ quiet: true });
   const rig = await Rig.start({ pubsub, influx: { own: true } });
   try {
-    const spillway = await pubsub.createFeed();
+    const setup = await rig.sluice(['setup']);
+    if (setup.code !== 0) throw new Error(`sluice setup failed:\n${setup.stdout}${setup.stderr}`);
     const worker = await rig.startWorker({
       INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: LEAK_RATE,
       BUCKET_CAPACITY_POINTS: CAPACITY_POINTS,
-      PUBSUB_SPILLWAY_TOPIC: spillway.topic,
-      PUBSUB_BACKFILL_SUBSCRIPTION: spillway.subscription,
     });
     const token = rig.influx.env.INFLUXDB_TOKEN;
     console.log(

@@ -25,6 +25,28 @@ export function shardsOf(
   return settings.INFLUXDB_SHARDS ?? (url === undefined ? [] : [{ name: 'default', url }]);
 }
 
+export interface SpillwayNames {
+  /** It is undefined if only a backfill subscription is named. */
+  readonly topic: string | undefined;
+  readonly subscription: string;
+  /** Neither is named by a setting, so they are used only if they exist. */
+  readonly isDefault: boolean;
+}
+
+/** Unless others are named, the topic and its subscription are both `<subscription>-spillway`. */
+export function spillwayOf(
+  settings: Pick<
+    Settings,
+    'PUBSUB_SUBSCRIPTION' | 'PUBSUB_SPILLWAY_TOPIC' | 'PUBSUB_BACKFILL_SUBSCRIPTION'
+  >,
+): SpillwayNames {
+  const { PUBSUB_SPILLWAY_TOPIC: topic, PUBSUB_BACKFILL_SUBSCRIPTION: named } = settings;
+  if (named !== undefined) return { topic, subscription: named, isDefault: false };
+  const subscription = `${settings.PUBSUB_SUBSCRIPTION}-spillway`;
+  const defaultTopic = subscription.replace('/subscriptions/', '/topics/');
+  return { topic: defaultTopic, subscription, isDefault: true };
+}
+
 export function closedBeforeOf({
   CLOSED_BEFORE,
   TIME_ZONE,

@@ -64,13 +64,6 @@ export const RULES: readonly Rule[] = [
       'PUBSUB_SPILLWAY_TOPIC needs PUBSUB_BACKFILL_SUBSCRIPTION, or nothing would drain what is spilled',
   },
   {
-    needs: ['BACKFILL_LEAK_RATE', 'PUBSUB_BACKFILL_SUBSCRIPTION'],
-    problem: (settings) =>
-      settings.BACKFILL_LEAK_RATE === 0 &&
-      settings.PUBSUB_BACKFILL_SUBSCRIPTION === undefined &&
-      'BACKFILL_LEAK_RATE=0 needs PUBSUB_BACKFILL_SUBSCRIPTION, or paused backfill would block live readings for good',
-  },
-  {
     needs: ['PUBSUB_SUBSCRIPTION', 'PUBSUB_BACKFILL_SUBSCRIPTION'],
     problem: (settings) =>
       settings.PUBSUB_SUBSCRIPTION === settings.PUBSUB_BACKFILL_SUBSCRIPTION &&

@@ -14,7 +14,7 @@ import { BATCH_LETTERS, type DeadLetterSource } from './source';
 
 const ROLE = 'roles/pubsub.subscriber';
 const LEASE_SECONDS = 60;
-const REQUEST = { timeout: 20_000 };
+const REQUEST_TIMEOUT_MS = 20_000;
 /** A request may be 512 KiB, and an ack id takes about 200 bytes. */
 const IDS_PER_REQUEST = 2000;
 /** The service holds an empty pull open, so silence for this long means that nothing waits. */
@@ -119,7 +119,7 @@ export class TopicSource implements DeadLetterSource {
         const done = fresh.filter(({ letter }) => settled.has(letter));
         if (done.length === 0) continue;
         const request = { subscription: this.name, ackIds: done.map(({ ackId }) => ackId) };
-        await explained(`ack in ${this.name}`, ROLE, api.acknowledge(request, REQUEST));
+        await explained(`ack in ${this.name}`, ROLE, api.acknowledge(request, { timeout: REQUEST_TIMEOUT_MS }));
         for (const { id } of done) held.delete(id);
       }
     } finally {
@@ -130,14 +130,14 @@ export class TopicSource implements DeadLetterSource {
   }
 
   private connect(): Promise<SubscriberApi> {
-    const api = within(REQUEST.timeout, connect(this.client, PULL_TIMEOUT_MS));
+    const api = within(REQUEST_TIMEOUT_MS, connect(this.client, PULL_TIMEOUT_MS));
     return explained(`read ${this.name}`, ROLE, api);
   }
 
   private async pull(api: SubscriberApi, maxMessages: number): Promise<Pulled[]> {
     // The service may answer an immediate pull with nothing while messages wait.
     const returnImmediately = this.client.isEmulator;
-    const timeout = returnImmediately ? REQUEST.timeout : PULL_TIMEOUT_MS;
+    const timeout = returnImmediately ? REQUEST_TIMEOUT_MS : PULL_TIMEOUT_MS;
     const received = api
       .pull({ subscription: this.name, maxMessages, returnImmediately }, { timeout, retry: null })
       .then(
@@ -154,7 +154,7 @@ export class TopicSource implements DeadLetterSource {
     for (let at = 0; at < ids.length; at += IDS_PER_REQUEST) {
       const ackIds = ids.slice(at, at + IDS_PER_REQUEST);
       const request = { subscription: this.name, ackIds, ackDeadlineSeconds: seconds };
-      await explained(`read ${this.name}`, ROLE, api.modifyAckDeadline(request, REQUEST));
+      await explained(`read ${this.name}`, ROLE, api.modifyAckDeadline(request, { timeout: REQUEST_TIMEOUT_MS }));
     }
   }
 }

@@ -23,6 +23,11 @@ export interface AckSenderOptions {
 
 /** The service refuses a request of over 524,288 bytes. The rest is for the subscription's name. */
 const MAX_ACK_ID_BYTES = 520_000;
+/**
+ * With exactly-once delivery a failure names each ack id in the reply's trailers, and Node ends the
+ * whole connection when those pass 64 KB.
+ */
+const MOST_EXACTLY_ONCE_IDS = 150;
 /** An encoded ack id has a tag and a length before it. */
 const BYTES_AROUND_ID = 3;
 /** How long an ack waits for others to share its call. */
@@ -32,14 +37,15 @@ const LONGEST_LEASE_SECONDS = 600;
 const FINAL: readonly (number | undefined)[] = [Status.invalidArgument, Status.notFound];
 
 /** Ack ids are ASCII, so their length is their size. */
-function inRequests(ackIds: readonly string[]): string[][] {
+function inRequests(ackIds: readonly string[], exactlyOnce: boolean): string[][] {
+  const mostIds = exactlyOnce ? MOST_EXACTLY_ONCE_IDS : Infinity;
   const requests: string[][] = [];
   let from = 0;
   let bytes = 0;
   for (let at = 0; at < ackIds.length; at++) {
     const size = ackIds[at].length + BYTES_AROUND_ID;
     bytes += size;
-    if (bytes <= MAX_ACK_ID_BYTES) continue;
+    if (bytes <= MAX_ACK_ID_BYTES && at - from < mostIds) continue;
     requests.push(ackIds.slice(from, at));
     [from, bytes] = [at, size];
   }
@@ -58,6 +64,8 @@ function verdictsOf(error: unknown): Partial<Record<string, string>> | undefined
 
 /** Sends one subscription's acks, nacks and extensions, in requests that the service accepts. */
 export class AckSender {
+  /** Whether the subscription delivers exactly once, which its streams tell. */
+  exactlyOnce = false;
   private queued = emptyBatch();
   private cancelBatch: (() => void) | undefined;
   private readonly inFlight = new Set<Promise<void>>();
@@ -80,7 +88,7 @@ export class AckSender {
     this.cancelBatch?.();
     this.cancelBatch = undefined;
     for (const change of QUEUED_CHANGES) {
-      for (const ackIds of inRequests(queued[change])) {
+      for (const ackIds of inRequests(queued[change], this.exactlyOnce)) {
         const sending = this.sendUntil(queued.leasesEndAtMs, change, ackIds);
         this.inFlight.add(sending);
         void sending.then(() => this.inFlight.delete(sending));
@@ -98,7 +106,7 @@ export class AckSender {
       this.options.onFailure('extend', failure.messages, failure.error);
       throw failure.error;
     };
-    await Promise.all(inRequests(ackIds).map(extend));
+    await Promise.all(inRequests(ackIds, this.exactlyOnce).map(extend));
   }
 
   /** Ends the retries. */

@@ -32,7 +32,30 @@ export interface Channel {
     method: string,
     encode: (request: object) => Buffer,
     decode: (bytes: Buffer) => object,
+    options: object,
   ): StreamCall;
+}
+
+/** The part of a gRPC call that an interceptor sees and Sluice uses. */
+interface InterceptedCall {
+  start(metadata: { set(key: string, value: string): void }, listener: unknown): void;
+}
+
+/**
+ * Call options that add the header by which the service routes a stream. An interceptor does it,
+ * because Google's client does not export the class that holds headers.
+ */
+export function routedTo(subscription: string): object {
+  const intercept = (options: unknown, next: (options: unknown) => InterceptedCall): object => {
+    const call = next(options);
+    const start = call.start.bind(call);
+    call.start = (metadata, listener): void => {
+      metadata.set('x-goog-request-params', `subscription=${encodeURIComponent(subscription)}`);
+      start(metadata, listener);
+    };
+    return call;
+  };
+  return { interceptors: [intercept] };
 }
 
 export const CLIENT_SETTINGS = [

@@ -10,6 +10,7 @@ export {
 } from './client';
 export { Added, fitValue, unwrap, wrap } from './envelope';
 export { explained, Status, statusOf, within } from './errors';
+export { isProbe, type ProbeRecord } from './probe';
 export { type OutgoingMessage, Publisher } from './publisher';
 export { TopicSpillway } from './spillway';
 export { Subscriber } from './subscriber';

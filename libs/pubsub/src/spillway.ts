@@ -4,6 +4,7 @@ import type { Delivery, Spillway } from '#pipeline';
 import { type Client, connect } from './client';
 import { Added, wrap } from './envelope';
 import { explain, Status, statusOf } from './errors';
+import { type ProbeRecord, SpillwayProbe } from './probe';
 import { Publisher } from './publisher';
 import type { Subscriber } from './subscriber';
 
@@ -12,6 +13,7 @@ export interface SpillwayOptions {
   readonly topic: string;
   /** Receives from the subscription that must keep the copies. */
   readonly backfill: Subscriber;
+  readonly record: ProbeRecord;
   readonly clock: Clock;
 }
 
@@ -34,10 +36,13 @@ function isSameTopic(one: string, other: string): boolean {
 
 /**
  * A topic with no subscription accepts a message and discards it. So a copy counts as kept only if
- * the backfill subscription is known to be there both before it is published and afterwards.
+ * the backfill subscription is known to be attached before it is published, and to be there
+ * afterwards. Its settings show that, or else a probe does.
  */
 export class TopicSpillway implements Spillway {
   private readonly publisher: Publisher;
+  private readonly probe: SpillwayProbe;
+  private probeIsLost = false;
   /** What the backfill subscription's settings showed to be wrong, when they were last read. */
   private settingsProblem: string | undefined;
   private hasAnswer = false;
@@ -46,29 +51,59 @@ export class TopicSpillway implements Spillway {
   private nextConfirmation: Promise<void> | undefined;
 
   constructor(private readonly options: SpillwayOptions) {
-    this.publisher = new Publisher(options.client, options.topic);
-    this.settingsProblem = `${options.backfill.name} has not been looked up yet`;
+    const { client, topic, backfill, record, clock } = options;
+    this.publisher = new Publisher(client, topic);
+    this.probe = new SpillwayProbe(this.publisher, backfill, record, clock);
+  }
+
+  /** The default spillway has been looked for, and is not there. */
+  get absent(): boolean {
+    return this.options.backfill.presence === 'absent';
+  }
+
+  /** It is not known to work yet, but nothing has failed. */
+  get starting(): boolean {
+    const { backfill } = this.options;
+    return this.settingsProblem === undefined && (!this.hasAnswer || backfill.starting);
   }
 
   get problem(): string | undefined {
-    const cause = this.settingsProblem ?? this.options.backfill.problem;
+    const { backfill } = this.options;
+    const cause =
+      this.settingsProblem ??
+      backfill.problem ??
+      (this.hasAnswer ? this.probeProblem : `${backfill.name} has not been looked up yet`);
     return (
       cause &&
       `Nothing is spilled to ${this.publisher.name} until a subscription is known to keep it. ${cause}`
     );
   }
 
+  private get probeProblem(): string | undefined {
+    if (this.mayReadSettings || !this.probeIsLost) return undefined;
+    return `A probe message has not come out of ${this.options.backfill.name}, so it may be attached to another topic; grant the account roles/pubsub.viewer on it, and run \`sluice check\``;
+  }
+
+  /** Call this with each delivery of the backfill subscription. */
+  see(delivery: Delivery): void {
+    this.probe.see(delivery);
+    this.probeIsLost &&= !this.probe.isProven();
+  }
+
   /** Keeps `problem` up to date until the signal aborts. Nothing is spilled before this is called. */
   async watch(signal: AbortSignal): Promise<void> {
     for (let look = 0; !signal.aborted; look++) {
-      const isDue = this.settingsProblem !== undefined || look % LOOKS_WHILE_WELL === 0;
-      if (isDue) await this.readSettings();
+      const isRound = look % LOOKS_WHILE_WELL === 0;
+      const isDue = isRound || !this.hasAnswer || this.settingsProblem !== undefined;
+      if (isDue && !this.absent) await this.readSettings();
+      if (isRound && this.probeProblem !== undefined) this.prove().catch(() => undefined);
       await sleep(this.options.clock, LOOK_MS, signal).catch(() => undefined);
     }
   }
 
   async spill({ data, attributes, publishTimeMs }: Delivery): Promise<void> {
     const { backfill } = this.options;
+    if (!this.mayReadSettings && this.problem === undefined) await this.prove();
     const { problem } = this;
     if (problem !== undefined) throw new SluiceError('pubsub-failed', problem);
     const { timesMissing } = backfill;
@@ -85,6 +120,10 @@ export class TopicSpillway implements Spillway {
       const message = `${backfill.name} was missing while a message was spilled, so it is kept`;
       throw new SluiceError('pubsub-failed', message);
     }
+  }
+
+  private async prove(): Promise<void> {
+    this.probeIsLost = !(await this.probe.prove());
   }
 
   /** One confirmation serves every copy that was published before it began. */
@@ -132,8 +171,7 @@ export class TopicSpillway implements Spillway {
     } catch (error) {
       const status = statusOf(error);
       if (status === Status.permissionDenied) {
-        // An account that may only receive has the subscriber's word to go by. But a fault that was
-        // seen before the right was lost still stands.
+        // From now on a probe decides, but a fault that the settings have shown still stands.
         this.mayReadSettings = false;
         if (!this.hasAnswer) this.settingsProblem = undefined;
         this.hasAnswer = true;

@@ -1,6 +1,6 @@
 import { protos } from '@google-cloud/pubsub';
 import type { Clock } from '#common';
-import type { Channel, StreamCall } from './client';
+import { type Channel, routedTo, type StreamCall } from './client';
 import { Amount, type StreamCounts } from './leases';
 
 const { StreamingPullRequest, StreamingPullResponse } = protos.google.pubsub.v1;
@@ -15,10 +15,16 @@ export interface PullResponse {
 
 /** How long the server has to end a stream that was half-closed, before it is cancelled. */
 const END_TIMEOUT_MS = 5000;
+/** The service ends a stream on which the client has sent nothing for about 75 s. */
+const PING_MS = 30_000;
+/** The version of the protocol in which the service answers each ping with an empty response. */
+const PROTOCOL_VERSION = 1;
 
 export interface StreamOptions {
   readonly channel: Channel;
   readonly subscription: string;
+  /** The same for all of a subscriber's streams, so that the service takes each for a successor. */
+  readonly clientId: string;
   readonly ackDeadlineSeconds: number;
   /** The server sends no more while this much of what the stream brought is outstanding. */
   readonly allowance: Amount;
@@ -39,6 +45,7 @@ export class Stream implements StreamCounts {
   /** Whether this side has asked for the end. */
   stopped = false;
   private readonly call: StreamCall;
+  private cancelPing: () => void;
 
   constructor(private readonly options: StreamOptions) {
     this.allowance = options.allowance;
@@ -49,20 +56,30 @@ export class Stream implements StreamCounts {
       '/google.pubsub.v1.Subscriber/StreamingPull',
       (request) => Buffer.from(StreamingPullRequest.encode(request).finish()),
       (bytes) => StreamingPullResponse.decode(bytes),
+      routedTo(options.subscription),
     );
     this.ended = new Promise((resolve) => {
       let failure: unknown;
-      const end = (): void => resolve(failure);
+      const end = (): void => {
+        this.cancelPing();
+        resolve(failure);
+      };
       this.call.on('error', (error) => (failure ??= error));
-      this.call.on('data', () => (this.busyAtMs = options.clock.monotonicMs()));
-      this.call.on('data', options.onResponse).on('end', end).on('close', end);
+      this.call.on('end', end).on('close', end);
+    });
+    this.call.on('data', (response: PullResponse) => {
+      if (response.receivedMessages.length > 0) this.busyAtMs = options.clock.monotonicMs();
+      options.onResponse(response);
     });
     this.call.write({
       subscription: options.subscription,
       streamAckDeadlineSeconds: options.ackDeadlineSeconds,
       maxOutstandingMessages: this.allowance.messages,
       maxOutstandingBytes: this.allowance.bytes,
+      clientId: options.clientId,
+      protocolVersion: PROTOCOL_VERSION,
     });
+    this.cancelPing = this.pingSoon();
   }
 
   /**
@@ -72,7 +89,15 @@ export class Stream implements StreamCounts {
   stop(): void {
     if (this.stopped) return;
     this.stopped = true;
+    this.cancelPing();
     this.call.end();
     void this.ended.then(this.options.clock.after(END_TIMEOUT_MS, () => this.call.cancel()));
+  }
+
+  private pingSoon(): () => void {
+    return this.options.clock.after(PING_MS, () => {
+      this.call.write({});
+      this.cancelPing = this.pingSoon();
+    });
   }
 }

@@ -1,9 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { backoffMs, type Clock, type Log, sleep, SluiceError, ThrottledLog } from '#common';
 import type { Delivery, FlowControl, Source } from '#pipeline';
 import { AckSender, type LeaseChange } from './ack-sender';
 import { type Client, fullName, openChannel } from './client';
 import { StreamDelivery } from './delivery';
-import { explain, explained, Status, statusOf, within } from './errors';
+import { explain, explained, lacksRole, Status, statusOf, within } from './errors';
 import { Amount, type Lease, Leases } from './leases';
 import { readRetentionMs, RetentionWatch } from './retention';
 import { type PullResponse, Stream } from './stream';
@@ -13,6 +14,8 @@ export interface SubscriberOptions {
   /** Short or full. */
   readonly name: string;
   readonly source: Source;
+  /** It need not exist, nor be open to this account. It is then looked for from time to time. */
+  readonly optional?: boolean;
   readonly ackDeadlineSeconds: number;
   /** Asked before each stream opens. */
   readonly flowControl: () => FlowControl;
@@ -37,6 +40,13 @@ const WHILE_FULL_MS = { look: 50, probe: 10_000 };
 const WORTH_A_STREAM = 0.25;
 /** The least that is taken from a server that sends more than it was asked for. */
 const LEAST_CEILING = new Amount(2000, 16 * 1024 * 1024);
+/**
+ * A lease can lapse early, which lets a further message through a full stream. So a server is taken
+ * to ignore flow control only once this many times the limit is held.
+ */
+const OVERRUN = 1.25;
+/** How often an optional subscription that is not there is looked for. */
+const LOOK_AGAIN_MS = 15_000;
 const ROLE = 'roles/pubsub.subscriber';
 
 /** The service ends healthy streams with these from time to time. */
@@ -56,10 +66,15 @@ export class Subscriber {
   timesMissing = 0;
   /** What is down and what to do about it. Undefined while it answers, however idle or full. */
   problem: string | undefined;
+  /** Whether an optional subscription is there. Any other counts as found. */
+  presence: 'unknown' | 'found' | 'absent';
+  /** Its first attempt to connect has not ended. */
+  starting = true;
   messagesReceived = 0;
   /** When Pub/Sub took the newest message that it has delivered, by its own clock. */
   newestSentAtMs = 0;
 
+  private readonly clientId = randomUUID();
   private readonly sender: AckSender;
   private readonly leases: Leases;
   private readonly callLog: ThrottledLog;
@@ -84,6 +99,7 @@ export class Subscriber {
     const { client, name, ackDeadlineSeconds, clock, log } = options;
     this.name = fullName(client, 'subscriptions', name);
     this.problem = `Connecting to ${this.name}`;
+    this.presence = options.optional ? 'unknown' : 'found';
     this.callLog = new ThrottledLog(log, clock);
     this.outageLog = new ThrottledLog(log, clock);
     this.sender = new AckSender({
@@ -115,13 +131,18 @@ export class Subscriber {
     return (stream?.held.shareOf(stream.allowance) ?? this.leases.held.shareOf(this.limit)) >= 1;
   }
 
-  /** Tells whether Pub/Sub answers at all. The request needs no right, and a refusal is an answer. */
+  get holdsMessages(): boolean {
+    return this.leases.held.messages > 0;
+  }
+
+  /**
+   * Tells whether Pub/Sub answers at all, and a refusal is an answer. Unlike a test of permissions,
+   * this request travels on the connection that the stream uses.
+   */
   async answers(timeoutMs: number): Promise<boolean> {
     try {
       const api = await this.options.client.subscriberApi();
-      const request = { resource: this.name, permissions: ['pubsub.subscriptions.consume'] };
-      // The client's types ask for an instance of the message's class, but it takes a plain object.
-      await api.testIamPermissions(request as never, { timeout: timeoutMs, retry: null });
+      await api.getSubscription({ subscription: this.name }, { timeout: timeoutMs, retry: null });
       return true;
     } catch (error) {
       return !ROUTINE_ENDS.includes(statusOf(error));
@@ -190,7 +211,7 @@ export class Subscriber {
         else await this.runStream();
       } catch (error) {
         this.noteOutage(error);
-        await this.pause(backoffMs(this.failures));
+        await this.pause(this.presence === 'absent' ? LOOK_AGAIN_MS : backoffMs(this.failures));
       }
     }
   }
@@ -203,16 +224,18 @@ export class Subscriber {
     const stream: Stream = new Stream({
       channel,
       subscription: this.name,
+      clientId: this.clientId,
       ackDeadlineSeconds,
       allowance: this.limit.minus(this.leases.held),
       clock,
       onResponse: ({ receivedMessages, subscriptionProperties }) => {
         if (!stream.stopped) this.noteAnswer(stream.openedAtMs);
+        this.sender.exactlyOnce = subscriptionProperties?.exactlyOnceDeliveryEnabled ?? false;
         const lease = this.leases.begin(stream);
         this.handOver(receivedMessages, lease);
         if (this.overran) stream.stop();
         // With exactly-once delivery, the service expects a receipt for each message.
-        if (subscriptionProperties?.exactlyOnceDeliveryEnabled) void this.leases.extend([lease]);
+        if (this.sender.exactlyOnce) void this.leases.extend([lease]);
       },
     });
     this.stream = stream;
@@ -289,7 +312,9 @@ export class Subscriber {
         this.callLog.warn('handler', { err }, 'A delivery was not handled');
       }
       // The service stops sending once a limit is reached, so the last message may cross it.
-      this.overran ||= held.messages > limit.messages || held.bytes - delivery.bytes >= limit.bytes;
+      this.overran ||=
+        held.messages - 1 >= OVERRUN * limit.messages ||
+        held.bytes - delivery.bytes >= OVERRUN * limit.bytes;
     }
     this.overran ||= this.refusing;
   }
@@ -337,6 +362,8 @@ export class Subscriber {
     if (this.problem === undefined || this.stopped) return;
     const { log, clock } = this.options;
     this.problem = undefined;
+    this.presence = 'found';
+    this.starting = false;
     this.outageLog = new ThrottledLog(log, clock);
     log.info({ subscription: this.name }, 'Receiving from Pub/Sub');
   }
@@ -345,8 +372,15 @@ export class Subscriber {
     if (statusOf(error) === Status.notFound) this.timesMissing++;
     const isRoutine = ++this.failures === 1 && ROUTINE_ENDS.includes(statusOf(error));
     if (isRoutine || this.stopped) return;
+    this.starting = false;
     this.problem = `Cannot receive from ${this.name}: ${explain(error, ROLE)}`;
-    this.outageLog.warn('outage', { subscription: this.name }, this.problem);
+    if (this.presence === 'found') {
+      this.outageLog.warn('outage', { subscription: this.name }, this.problem);
+    }
+    const isNotThere = statusOf(error) === Status.notFound || lacksRole(error);
+    if (!this.options.optional || !isNotThere || this.presence === 'absent') return;
+    this.presence = 'absent';
+    this.options.log.info({ subscription: this.name }, `Working without a spillway. ${this.problem}`);
   }
 
   /** A call can learn that the subscription is deleted before its stream does. */

@@ -35,9 +35,11 @@ test('a pause by reload lets live data pass, warns of retention, and costs no at
   await expectExactRollups(rig, 21 * 100 + 1);
 });
 
-test('a pause without a backfill subscription is refused, with the remedy', async () => {
-  const rig = await newRig();
-  const { code, stdout, stderr } = await rig.sluice(['check'], { env: { BACKFILL_LEAK_RATE: 0 } });
+test('a pause without a spillway fails the check and readiness, with the remedy', async () => {
+  const rig = await newRig({ env: { BACKFILL_LEAK_RATE: 0 } });
+  const [{ code, stdout }, worker] = await Promise.all([rig.sluice(['check']), rig.spawnWorker()]);
+  const remedy = /BACKFILL_LEAK_RATE=0 needs a spillway.*sluice setup/;
   expect(code).not.toBe(0);
-  expect(stdout + stderr).toContain('BACKFILL_LEAK_RATE=0 needs PUBSUB_BACKFILL_SUBSCRIPTION');
+  expect(stdout).toMatch(remedy);
+  await until(async () => remedy.test(await worker.unready()));
 });

@@ -1,7 +1,7 @@
 import { type Clock, systemClock } from '#common';
 import { DeadLetterSender, FileSource } from '#dead-letters';
 import type { Delivery, FlowControl } from '#pipeline';
-import { type Client, createClient, Publisher, Subscriber, TopicSpillway } from '#pubsub';
+import { Admin, type Client, createClient, isProbe, type ProbeRecord, Publisher, Subscriber, TopicSpillway } from '#pubsub';
 import type { CreateSubscriptionOptions } from '@google-cloud/pubsub';
 import {
   type Feed,
@@ -78,18 +78,33 @@ function subscribe(
   return { subscriber, got, warnings, received, connected, troubled, ackAll };
 }
 
+function memoryRecord(): ProbeRecord {
+  const notes = new Map<string, string>();
+  return {
+    note: async (subscription, probe) => void notes.set(subscription, probe),
+    noted: async (subscription) => notes.get(subscription),
+  };
+}
+
 /** A spillway to the feed's topic, once it is willing to spill, and the subscriber that drains it. */
 async function spillwayTo(
   server: PubSubServer,
   feed: Feed,
   options?: Parameters<typeof subscribe>[2],
+  record = memoryRecord(),
 ) {
   const client = clientOf(server);
-  const backfill = subscribe(server, feed, { client, source: 'backfill', ...options });
+  const onDelivery = (delivery: Delivery) => {
+    spillway.see(delivery);
+    if (isProbe(delivery)) delivery.ack();
+    else backfill.got.push(delivery);
+  };
+  const backfill = subscribe(server, feed, { client, source: 'backfill', onDelivery, ...options });
   const spillway = new TopicSpillway({
     client,
     topic: feed.topic,
     backfill: backfill.subscriber,
+    record,
     clock: quickClock,
   });
   expect(spillway.problem).toContain('Nothing is spilled');
@@ -422,6 +437,75 @@ describe('a subscriber', () => {
     expect(subscriber.failedAcks).toBe(1);
   });
 
+  it('survives a thousand acks that exactly-once delivery refuses', async () => {
+    const { server, feed, publish, remote } = await onStandIn({ enableExactlyOnceDelivery: true });
+    const flowControl = () => ({ ...ROOMY, maxMessages: 5000 });
+    const { received, got, subscriber, ackAll } = subscribe(server, feed, { flowControl });
+    publish(1000);
+    await received(1000);
+    remote.lapseLeases();
+    await received(2000);
+    for (const delivery of got.slice(0, 1000)) delivery.ack();
+    await until(() => subscriber.failedAcks === 1000);
+    ackAll();
+    await until(() => remote.backlog === 0);
+    expect([subscriber.failedAcks, remote.counts.streamsOpened]).toEqual([1000, 1]);
+  });
+
+  it('keeps its stream when a few leases lapse early and let more messages through', async () => {
+    const { server, feed, standIn, publish, remote } = await onStandIn();
+    const flowControl = () => ({ ...ROOMY, maxMessages: 100 });
+    const { received, ackAll } = subscribe(server, feed, { flowControl });
+    publish(300);
+    await received(100);
+    remote.lapseLeases(5);
+    await received(105);
+    await until(() => (ackAll(), remote.backlog === 0));
+    expect([remote.counts.streamsOpened, standIn.calls.pull]).toEqual([1, 0]);
+  });
+
+  it('keeps a quiet stream alive, and opens the next as the same client', async () => {
+    const { server, feed, remote } = await onStandIn({}, { quietStreamMs: 1500 });
+    // Half a minute passes in a third of a second.
+    const clock: Clock = { ...systemClock, after: (ms, run) => systemClock.after(ms / 100, run) };
+    await subscribe(server, feed, { clock }).connected();
+    const [first] = remote.streams;
+    const { heardAtMs } = first;
+    await until(() => first.heardAtMs > heardAtMs + 1500);
+    expect(remote.counts.streamsOpened).toBe(1);
+    expect(first).toMatchObject({ answersPings: true, routing: remote.config.name });
+    remote.endStreams();
+    const next = await until(() => [...remote.streams].at(0));
+    expect([next.clientId, first.clientId.length > 0]).toEqual([first.clientId, true]);
+  });
+
+  it("says that Pub/Sub does not answer when only the stream's connection is dead", async () => {
+    const { server, feed, standIn } = await onStandIn();
+    standIn.deny('getSubscription');
+    const { connected, subscriber } = subscribe(server, feed);
+    await connected();
+    standIn.freezeConnections();
+    expect(await subscriber.answers(300)).toBe(false);
+    standIn.cutStreams();
+    await until(() => subscriber.answers(3000));
+  });
+
+  it.each(['missing', 'forbidden'])(
+    'does without an optional subscription that is %s, and finds it later',
+    async (lack) => {
+      const { server, feed, standIn, publish } = await onStandIn();
+      if (lack === 'missing') standIn.deleteSubscription(feed.subscription);
+      else standIn.deny('streamingPull');
+      const { received, subscriber, warnings } = subscribe(server, feed, { optional: true });
+      await until(() => subscriber.presence === 'absent');
+      if (lack === 'missing') standIn.createSubscription(feed.topic, feed.subscription);
+      else standIn.clearFaults();
+      publish(1);
+      await received(1);
+      expect([subscriber.presence, subscriber.problem, warnings]).toEqual(['found', undefined, []]);
+    },
+  );
+
   it('lets go of a message whose handler throws, and says so', async () => {
     const { server, feed, publish, remote } = await onStandIn();
     const { warnings, subscriber } = subscribe(server, feed, {
@@ -477,6 +561,17 @@ describe('a subscriber', () => {
     expect(warnings).toContainEqual(expect.stringContaining('did not confirm the last acks'));
     await standIn.comeBack();
   });
+});
+
+test('lookups that are made at once are each routed to their own subscription', async () => {
+  const { server, feed } = await onStandIn();
+  const admin = await Admin.connect(clientOf(server));
+  const names = ['none', feed.subscription, 'other'];
+  expect(await Promise.all(names.map((name) => admin.subscription(name)))).toMatchObject([
+    'missing',
+    { ordered: false },
+    'missing',
+  ]);
 });
 
 describe('publishing', () => {
@@ -562,7 +657,8 @@ describe('publishing', () => {
         'confirms no spill after a deletion that no stream tells of (%i held)',
         async (held) => {
           const { spillway, delivery, remote, backfill, standIn, other } = await spilling(1);
-          if (held > 0) await spillway.spill(delivery).then(() => backfill.received(1));
+          const spilled = await spillway.spill(delivery).then(() => backfill.received(1));
+          if (held === 0) spilled.ack();
           // The stream stays open, but the deletion does not reach it.
           remote.streams.clear();
           standIn.deleteSubscription(other.subscription);
@@ -576,13 +672,16 @@ describe('publishing', () => {
 
           standIn.createSubscription(other.topic, other.subscription);
           await until(() => spillway.problem === undefined);
+          // The subscriber may hold one message, and a probe needs that room.
+          spilled.ack();
           await spillway.spill(delivery);
-          expect(standIn.subscription(other.subscription).backlog).toBe(1);
+          await until(() => standIn.subscription(other.subscription).backlog === 1);
         },
       );
 
       it('confirms no spill whose subscription was deleted and made again meanwhile', async () => {
         const { spillway, delivery, backfill, standIn, other } = await spilling(10);
+        await spillway.spill(delivery);
         const publish = jest.spyOn(Publisher.prototype, 'publish');
         publish.mockImplementationOnce(async (message) => {
           const id = await other.publish(message.data);
@@ -596,6 +695,58 @@ describe('publishing', () => {
       });
     },
   );
+
+  describe('an account that may not read settings', () => {
+    async function mayNotLook() {
+      const context = await withDelivery();
+      context.standIn.deny('getSubscription');
+      return { ...context, remote: context.standIn.subscription(context.other.subscription) };
+    }
+
+    it('spills nothing while the subscription is on another topic, and resumes once it is mended', async () => {
+      const { server, standIn, other, delivery } = await mayNotLook();
+      standIn.createTopic('elsewhere');
+      standIn.deleteSubscription(other.subscription);
+      standIn.createSubscription('elsewhere', other.subscription);
+      const published = standIn.createSubscription(other.topic, 'witness');
+      // What was recorded of an earlier subscription of that name proves nothing.
+      const record = memoryRecord();
+      const { name } = standIn.subscription(other.subscription).config;
+      await record.note(name, `${standIn.topic(other.topic).name} earlier`);
+      const { spillway } = await spillwayTo(server, other, {}, record);
+      await expect(spillway.spill(delivery)).rejects.toThrow('may be attached to another topic');
+      expect(spillway.problem).toContain('A probe message has not come out');
+      expect(published.peek().filter(({ data }) => data.equals(BYTES))).toEqual([]);
+
+      standIn.deleteSubscription(other.subscription);
+      standIn.createSubscription(other.topic, other.subscription);
+      await until(() => spillway.problem === undefined);
+      await spillway.spill(delivery);
+    });
+
+    it('spills once another worker has received its probe', async () => {
+      const { server, other, delivery, remote } = await mayNotLook();
+      const record = memoryRecord();
+      const { spillway } = await spillwayTo(server, other, {}, record);
+      remote.muteStreams();
+      const second = await spillwayTo(server, other, {}, record);
+      await spillway.spill(delivery);
+      expect((await second.backfill.received(1)).data).toEqual(BYTES);
+    });
+
+    it('goes by the recorded proof after a restart, while its probe waits behind spills', async () => {
+      const { server, other, delivery, remote } = await mayNotLook();
+      const record = memoryRecord();
+      const options = { flowControl: () => ({ ...ROOMY, maxMessages: 1 }) };
+      const before = await spillwayTo(server, other, options, record);
+      await Promise.all([before.spillway.spill(delivery), before.spillway.spill(delivery)]);
+      await before.backfill.subscriber.close(2000);
+
+      const after = await spillwayTo(server, other, options, record);
+      await after.spillway.spill(delivery);
+      expect(remote.peek().map(({ data }) => data.equals(BYTES))).toEqual([true, true, false, true]);
+    });
+  });
 
   it('spills nothing to a topic that the backfill subscription is not attached to', async () => {
     const { server, standIn, other, delivery } = await withDelivery();

@@ -9,9 +9,16 @@ import {
   runSluice,
   startRedis,
 } from '../../support';
+import { defaultSpillway } from '../../support/meters';
 import { describeIfInfluxHas, useRigs } from '../../support/suite';
 
-const newRig = useRigs({ proxy: false, subscription: { expirationPolicy: {} } });
+const rigWithoutSpillway = useRigs({ proxy: false, subscription: { expirationPolicy: {} } });
+
+async function newRig(options?: Parameters<typeof rigWithoutSpillway>[0]) {
+  const rig = await rigWithoutSpillway(options);
+  await defaultSpillway(rig);
+  return rig;
+}
 
 async function check(rig: Rig, env: Env = {}) {
   const { code, stdout } = await rig.sluice(['check', '--json'], { env });
@@ -72,6 +79,17 @@ describe('sluice check', () => {
     expect(failed).toEqual(
       matching(/^Redis.*is not Redis; check the host and port of REDIS_URL\. Until/),
     );
+  });
+
+  it('warns while there is no spillway that the worker could use, and says what to do', async () => {
+    const rig = await rigWithoutSpillway();
+    const lacking = (remedy: string) => ({
+      code: 0,
+      warnings: matching(new RegExp(`^Spillway: There is none.*${remedy}`)),
+    });
+    expect(await check(rig)).toMatchObject(lacking('Run `sluice setup`'));
+    rig.standIn.deny('streamingPull', { resource: await defaultSpillway(rig) });
+    expect(await check(rig)).toMatchObject(lacking('Grant the account roles/pubsub.subscriber'));
   });
 
   it('lists all bad settings at once', async () => {

@@ -61,11 +61,14 @@ describe('sluice setup', () => {
         INFLUXDB_URL: undefined,
         INFLUXDB_SHARDS: `a=${rig.influx.url},b=${second.url}`,
       };
-      rig.standIn.deny('getTopic');
+      rig.standIn.deny('getTopic', { resource: rig.feed.topic });
       const { code, stdout } = await rig.sluice(['setup', '--topic', rig.feed.topic], { env });
       expect(stdout).toMatch(
         /^skipped +topic.*created +subscription.*exists +influxdb.*created +influxdb/s,
       );
+      expect(stdout).toMatch(/roles.pubsub.publisher +on topic \S+fresh-spillway$/m);
+      expect(stdout).toMatch(/roles.pubsub.subscriber +on subscription \S+fresh-spillway$/m);
+      expect(rig.standIn.subscription('fresh-spillway').config.topic).toMatch(/\/fresh-spillway$/);
       expect(code).toBe(0);
       const { config } = rig.standIn.subscription('fresh');
       expect([config.expirationPolicy, config.deadLetterPolicy ?? null]).toEqual([
@@ -108,6 +111,8 @@ describe('sluice setup', () => {
     expect(steps).toMatchObject([
       { kind: 'topic', outcome: 'failed', detail: expect.stringContaining('roles/pubsub.editor') },
       { kind: 'subscription', outcome: 'failed', detail: expect.stringContaining(rig.feed.topic) },
+      { kind: 'topic', outcome: 'failed', name: expect.stringMatching(/-spillway$/) },
+      { kind: 'subscription', outcome: 'failed', name: expect.stringMatching(/-spillway$/) },
       { kind: 'influxdb', outcome: 'exists' },
     ]);
   });

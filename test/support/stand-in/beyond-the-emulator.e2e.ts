@@ -100,11 +100,33 @@ it('answers a ping on a stream', async () => {
   const responses: unknown[] = [];
   call.on('data', (response) => responses.push(response)).on('error', () => undefined);
   const subscription = `projects/${server.projectId}/subscriptions/${feed.subscription}`;
-  call.write({ subscription, streamAckDeadlineSeconds: 10 });
+  call.write({ subscription, streamAckDeadlineSeconds: 10, protocolVersion: 1 });
   call.write({});
 
   expect(await until(() => responses.at(0))).toMatchObject({ receivedMessages: [] });
   call.cancel();
+});
+
+it('ends a stream on which the client sends nothing', async () => {
+  server.standIn.leaseOptions.quietStreamMs = 100;
+  const feed = await server.createFeed();
+  const call = server.subscriberClient.streamingPull();
+  const errors: unknown[] = [];
+  call.on('error', (error) => errors.push(error)).resume();
+  const subscription = `projects/${server.projectId}/subscriptions/${feed.subscription}`;
+  call.write({ subscription, streamAckDeadlineSeconds: 10 });
+  expect(await until(() => errors.at(0))).toMatchObject({ code: GrpcStatus.UNAVAILABLE });
+});
+
+it('refuses a request whose routing header names another resource', async () => {
+  const shared = { timeout: 5000 };
+  const lookUp = (name: string) =>
+    server.subscriberClient.getSubscription(
+      { subscription: `projects/${server.projectId}/subscriptions/${name}` },
+      shared,
+    );
+  const [first] = await Promise.allSettled([lookUp('one'), lookUp('two')]);
+  expect(first).toMatchObject({ reason: { code: GrpcStatus.INVALID_ARGUMENT } });
 });
 
 it('keeps a message whose ack failed', async () => {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type sendUnaryData, status, type UntypedServiceImplementation } from '@grpc/grpc-js';
+import { type Metadata, type sendUnaryData, status, type UntypedServiceImplementation } from '@grpc/grpc-js';
 import type { Broker } from './broker';
 import { type Fault, PERMISSIONS, type Rpc } from './faults';
 import {
@@ -10,7 +10,7 @@ import {
   completeSubscription,
 } from './limits';
 import { ackFailure, invalid, RpcError } from './protos';
-import { endCall, type Stream, type StreamCall, type StreamRequest } from './stream';
+import { endCall, routingOf, type Stream, type StreamCall, type StreamRequest } from './stream';
 import type { Subscription } from './subscription';
 import type { Draft, SubscriptionConfig, TopicConfig } from './types';
 
@@ -24,6 +24,7 @@ type Acks = OfSubscription & { ackIds: string[] };
 interface UnaryCall {
   readonly request: Partial<Record<string, string | { name: string }>>;
   readonly cancelled: boolean;
+  readonly metadata: Metadata;
 }
 
 const IMMUTABLE = ['name', 'topic', 'filter', 'enableMessageOrdering'];
@@ -145,10 +146,13 @@ export function createHandlers(
           admit('streamingPull', request.subscription);
           subscription = broker.pullable(request.subscription);
           stream = subscription.open(call, request);
+        } else if (request.protocolVersion || request.maxOutstandingMessages) {
+          throw invalid('A field of the first request was sent again.');
         } else if (request.ackIds.length + request.modifyDeadlineAckIds.length === 0) {
           // Version 6 of the client pings with an empty request, and drops a stream that is silent.
-          stream.send([], subscription.config);
+          if (stream.answersPings) stream.send([], subscription.config);
         }
+        stream.heardAtMs = performance.now();
         if (seconds !== 0) stream.deadlineSeconds = seconds;
         for (const id of request.ackIds) subscription.ack(id);
         for (const [index, id] of request.modifyDeadlineAckIds.entries()) {
@@ -168,7 +172,10 @@ export function createHandlers(
       const { name, resource, subscription, topic, project } = call.request;
       const target = name ?? resource ?? subscription ?? topic ?? project ?? '';
       new Promise((resolve) => {
-        admit(rpc as Rpc, typeof target === 'string' ? target : target.name);
+        const named = typeof target === 'string' ? target : target.name;
+        admit(rpc as Rpc, named);
+        const routing = routingOf(call.metadata) ?? named;
+        if (routing !== named) throw invalid(`A request for ${named} was routed to ${routing}.`);
         resolve(handle(call.request as never, call));
       }).then(
         (response) => reply(null, response ?? {}),

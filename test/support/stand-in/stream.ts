@@ -11,9 +11,17 @@ export interface StreamRequest {
   readonly streamAckDeadlineSeconds: number;
   readonly maxOutstandingMessages: number;
   readonly maxOutstandingBytes: number;
+  readonly clientId: string;
+  readonly protocolVersion: number;
 }
 
 export type StreamCall = ServerDuplexStream<StreamRequest, object>;
+
+/** The resource that a call's routing header names, if it has one. */
+export function routingOf(metadata: Metadata): string | undefined {
+  const header = metadata.get('x-goog-request-params').at(0);
+  return header === undefined ? undefined : [...new URLSearchParams(String(header)).values()].at(0);
+}
 
 export function endCall(
   call: StreamCall,
@@ -34,6 +42,13 @@ export class Stream {
   deadlineSeconds: number;
   /** It stays open, but is sent nothing: no message, and no answer to a ping. */
   muted = false;
+  readonly clientId: string;
+  /** The service answers pings only for a client that asks for this by its protocol version. */
+  readonly answersPings: boolean;
+  /** The header by which the service would route it. */
+  readonly routing: string | undefined;
+  /** When the client last sent a request on it. */
+  heardAtMs = performance.now();
 
   constructor(
     private readonly call: StreamCall,
@@ -43,6 +58,9 @@ export class Stream {
     this.maxMessages = first.maxOutstandingMessages > 0 ? first.maxOutstandingMessages : Infinity;
     this.maxBytes = first.maxOutstandingBytes > 0 ? first.maxOutstandingBytes : Infinity;
     this.deadlineSeconds = first.streamAckDeadlineSeconds;
+    this.clientId = first.clientId;
+    this.answersPings = first.protocolVersion >= 1;
+    this.routing = routingOf(call.metadata);
     call.once('cancelled', () => onClose(this)).once('end', () => this.end(status.OK));
   }
 

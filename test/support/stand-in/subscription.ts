@@ -9,6 +9,7 @@ const RESPONSE_MESSAGES = 1000;
 const RESPONSE_BYTES = 1 << 20;
 /** The longest that the hosted service has been seen to give. */
 const ACK_ID_BYTES = 196;
+const QUIET_STREAM_MS = 75_000;
 
 export class Subscription {
   readonly streams = new Set<Stream>();
@@ -86,9 +87,9 @@ export class Subscription {
     this.pumpSoon();
   }
 
-  /** Fault: every lease runs out now. */
-  lapseLeases(): void {
-    this.lapse([...this.leases.all.keys()]);
+  /** Fault: every lease, or this many, run out now. The service allows itself that at any time. */
+  lapseLeases(count = Infinity): void {
+    this.lapse([...this.leases.all.keys()].slice(0, count));
   }
 
   /** Fault: sends each open stream a copy of all it holds, whatever its flow control. */
@@ -159,6 +160,10 @@ export class Subscription {
 
   sweep(): void {
     this.lapse(this.leases.due());
+    const quietSinceMs = performance.now() - (this.options.quietStreamMs ?? QUIET_STREAM_MS);
+    for (const stream of this.streams) {
+      if (stream.heardAtMs < quietSinceMs) stream.end(status.UNAVAILABLE, 'The stream was idle.');
+    }
   }
 
   private lapse(entries: Entry[]): void {

@@ -58,4 +58,6 @@ export interface LeaseOptions {
   maxLeaseMs?: number;
   /** How long a closed stream's leases last. Unset, they run their full time, as when hosted. */
   closedStreamLeaseMs?: number;
+  /** A stream on which the client sends nothing for this long is ended. Unset, 75 s as when hosted. */
+  quietStreamMs?: number;
 }

@@ -44,7 +44,7 @@ const deadLetters: Register = (program) => {
     )
     .option(
       '--topic <name>',
-      'where to send them (default: PUBSUB_SPILLWAY_TOPIC)',
+      'where to send them (default: the spillway)',
       resourceName('topics'),
     )
     .option('--overwrite', 'also send values that differ from the stored ones')

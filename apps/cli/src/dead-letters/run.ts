@@ -16,6 +16,7 @@ import { layoutWarnings } from '#influx';
 import { printable, quote } from '#readings';
 import { settingsFor } from '../command';
 import { printJson, warn } from '../output';
+import { findDefaultSpillway } from './spillway';
 
 export type Flags = Selection & RetryOptions & { readonly json?: boolean };
 
@@ -104,9 +105,14 @@ export async function runRetry(flags: Flags): Promise<void> {
   const sources = new Sources(settings, flags);
   const withheld: Withheld[] = [];
   const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;
-  const report = await retryDeadLetters(sources, settings, flags, onWithheld, async ({ store }) => {
-    for (const problem of await layoutWarnings(store, settings)) warn(problem);
-  }).finally(() => sources.close(warn));
+  const retry = async (): Promise<RetryReport> => {
+    let topic = flags.topic ?? settings.PUBSUB_SPILLWAY_TOPIC;
+    if (!flags.dryRun) topic ??= await findDefaultSpillway(sources.client);
+    return retryDeadLetters(sources, settings, { ...flags, topic }, onWithheld, async ({ store }) => {
+      for (const problem of await layoutWarnings(store, settings)) warn(problem);
+    });
+  };
+  const report = await retry().finally(() => sources.close(warn));
   if (report.letters.remaining > 0) process.exitCode = 1;
   if (flags.json) printJson({ ...report, withheld });
   else printRetry(report, setAsideFiles(settings.DEAD_LETTER_DIR).directory);

@@ -7,7 +7,7 @@ const setup: Register = (program) => {
     .command('setup')
     .summary('create the topics, subscriptions and database that are missing')
     .description(
-      'Creates the topics, subscriptions and InfluxDB 1.x databases that the settings name, where they are missing. It changes nothing that exists.',
+      'Creates the topics, subscriptions and InfluxDB 1.x databases that the settings name, and the spillway, where they are missing. It changes nothing that exists, and prints the roles that the worker needs.',
     )
     .option(
       '--topic <name>',

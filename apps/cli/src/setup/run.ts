@@ -5,6 +5,7 @@ import {
   CLIENT_SETTINGS,
   createClient,
   planSetup,
+  rolesOf,
   SETUP_SETTINGS,
   type SetupOptions,
 } from '#pubsub';
@@ -23,6 +24,7 @@ export async function runSetup(options: SetupOptions & { json?: boolean }): Prom
     ...LAYOUT_SETTINGS,
   ]);
   const client = createClient(settings);
+  const roles = rolesOf(client, settings);
   const steps: Step[] = [];
   try {
     const tasks = await planSetup(await Admin.connect(client), settings, options);
@@ -39,11 +41,13 @@ export async function runSetup(options: SetupOptions & { json?: boolean }): Prom
   const ok = steps.every(({ outcome }) => outcome !== 'failed');
   if (!ok) process.exitCode = 1;
   if (options.json) {
-    printJson({ ok, dryRun, steps });
+    printJson({ ok, dryRun, steps, roles });
     return;
   }
   for (const { outcome, kind, name, detail } of steps) {
     console.log(`${outcome.padEnd(13)}${kind.padEnd(13)}${name}`);
     if (detail) console.log(`${' '.repeat(26)}${printable(detail, 2000)}`);
   }
+  console.log("\nThe worker's Google account needs these roles:");
+  for (const { role, kind, name } of roles) console.log(`  ${role.padEnd(24)} on ${kind} ${name}`);
 }

@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
 import type { AllowanceState } from '#fleet';
 import type { PipelineStats } from '#pipeline';
-import type { Subscriber } from '#pubsub';
+import { PAUSE_NEEDS_SPILLWAY, type Subscriber } from '#pubsub';
 import { Allowances } from '../ingest/allowances';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../lifecycle';
@@ -63,7 +63,7 @@ export class Health {
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(CLOCK) private readonly clock: Clock,
   ) {
-    this.pubsubWatch = new PubSubWatch(subscriptions.subscribers[0], clock);
+    this.pubsubWatch = new PubSubWatch(subscriptions.main, clock);
     this.pubsubWatch.watch(lifecycle.stopping).catch((error: unknown) => {
       if (!lifecycle.stopping.aborted) lifecycle.fail(error);
     });
@@ -71,8 +71,9 @@ export class Health {
 
   state(): WorkerState {
     const { stats } = this.ingest.pipeline;
-    const { subscribers } = this.subscriptions;
-    const { INFLUXDB_SHARDS, PUBSUB_SPILLWAY_TOPIC } = this.live.current;
+    const { backfill, spillway } = this.subscriptions;
+    const subscribers = this.subscriptions.subscribers.filter(({ presence }) => presence === 'found');
+    const { INFLUXDB_SHARDS, BACKFILL_LEAK_RATE } = this.live.current;
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
@@ -84,8 +85,12 @@ export class Health {
       })),
       { name: 'dead-letters', problem: stats.deadLetterProblem },
     ];
-    if (PUBSUB_SPILLWAY_TOPIC)
-      dependencies.push({ name: 'spillway', problem: stats.spillwayProblem });
+    if (spillway && backfill.presence === 'found') {
+      const starting = spillway.starting || undefined;
+      dependencies.push({ name: 'spillway', problem: stats.spillwayProblem, starting });
+    } else if (spillway?.absent && BACKFILL_LEAK_RATE === 0) {
+      dependencies.push({ name: 'spillway', problem: `${PAUSE_NEEDS_SPILLWAY}. Run \`sluice setup\`` });
+    }
     const fleet = this.allowances.fleetState;
     if (fleet) {
       const away = `Redis is away; this worker keeps to ${Math.round(fleet.share * 100)}% of the leak rate`;

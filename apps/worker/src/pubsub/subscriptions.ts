@@ -1,7 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock, Log } from '#common';
+import { spillwayOf } from '#config';
 import type { Delivery, Source } from '#pipeline';
-import { type Client, Subscriber, TopicSpillway } from '#pubsub';
+import { type Client, isProbe, Subscriber, TopicSpillway } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
 import { flowControlOf } from '../config/pipeline-settings';
 import { CLOCK, LOG, PUBSUB_CLIENT } from '../tokens';
@@ -9,8 +10,9 @@ import { CLOCK, LOG, PUBSUB_CLIENT } from '../tokens';
 /** The main subscription, the backfill subscription, and the spillway that leads to the latter. */
 @Injectable()
 export class Subscriptions {
-  /** The main subscription's comes first. */
-  readonly subscribers: readonly Subscriber[];
+  readonly main: Subscriber;
+  readonly backfill: Subscriber;
+  /** It is undefined if only a backfill subscription is named. */
   readonly spillway: TopicSpillway | undefined;
   private readonly stopping = new AbortController();
   private receive: ((delivery: Delivery) => void) | undefined;
@@ -21,24 +23,30 @@ export class Subscriptions {
     @Inject(LOG) log: Log,
     @Inject(CLOCK) clock: Clock,
   ) {
-    const subscriberOf = (name: string, source: Source): Subscriber =>
+    const subscriberOf = (name: string, source: Source, optional = false): Subscriber =>
       new Subscriber({
         client,
         name,
         source,
+        optional,
         ackDeadlineSeconds: settings.current.PUBSUB_ACK_DEADLINE_SECONDS,
         flowControl: () => flowControlOf(settings.current),
-        onDelivery: (delivery) => this.receive?.(delivery),
+        onDelivery: (delivery) => this.deliver(delivery),
         log,
         clock,
       });
-    const { PUBSUB_BACKFILL_SUBSCRIPTION: backfillName, PUBSUB_SPILLWAY_TOPIC: topic } =
-      settings.current;
-    const main = subscriberOf(settings.current.PUBSUB_SUBSCRIPTION, 'main');
-    const backfill = backfillName ? subscriberOf(backfillName, 'backfill') : undefined;
-    this.subscribers = backfill ? [main, backfill] : [main];
-    this.spillway =
-      topic && backfill ? new TopicSpillway({ client, topic, backfill, clock }) : undefined;
+    const { topic, subscription, isDefault } = spillwayOf(settings.current);
+    this.main = subscriberOf(settings.current.PUBSUB_SUBSCRIPTION, 'main');
+    const backfill = (this.backfill = subscriberOf(subscription, 'backfill', isDefault));
+    const record = { note: () => Promise.resolve(), noted: () => Promise.resolve(undefined) };
+    if (topic !== undefined) {
+      this.spillway = new TopicSpillway({ client, topic, backfill, record, clock });
+    }
+  }
+
+  /** The main subscription's comes first. */
+  get subscribers(): readonly Subscriber[] {
+    return [this.main, this.backfill];
   }
 
   start(receive: (delivery: Delivery) => void): void {
@@ -55,5 +63,11 @@ export class Subscriptions {
   /** Sends the last acks and nacks. It never rejects. */
   async close(timeoutMs: number): Promise<void> {
     await Promise.all(this.subscribers.map((subscriber) => subscriber.close(timeoutMs)));
+  }
+
+  private deliver(delivery: Delivery): void {
+    if (delivery.source === 'backfill') this.spillway?.see(delivery);
+    if (isProbe(delivery)) delivery.ack();
+    else this.receive?.(delivery);
   }
 }

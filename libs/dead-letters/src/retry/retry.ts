@@ -74,7 +74,7 @@ export async function retryDeadLetters(
 ): Promise<RetryReport> {
   if (topic === undefined && !dryRun) {
     throw new UsageError(
-      'There is no PUBSUB_SPILLWAY_TOPIC, so name a topic with --topic. Every subscription on it gets the readings, those of other environments too',
+      'There is no spillway, so run `sluice setup` to make it, or name a topic with --topic. Every subscription on that topic gets the readings, those of other environments too',
     );
   }
   const layout = layoutOf(settings);

@@ -33,7 +33,9 @@ const DEFAULT_EXPIRY_DAYS = 31;
 const DEFAULT_ATTEMPTS = 5;
 const TIMEOUT_MS = 10_000;
 const CONNECT_TIMEOUT_MS = 5000;
-const ONCE = { timeout: TIMEOUT_MS, retry: null };
+
+/** The client writes a call's routing header into its options, so each call needs its own. */
+const once = (): { timeout: number; retry: null } => ({ timeout: TIMEOUT_MS, retry: null });
 
 /** The name that `sluice setup` gives the subscription of a dead-letter topic. */
 export function deadLetterSubscriptionOf(topic: string): string {
@@ -68,7 +70,7 @@ export class Admin {
 
   topic(name: string): Promise<TopicFacts | Absent> {
     return this.look(name, async () => {
-      const [found] = await this.client.topic(name).getMetadata(ONCE);
+      const [found] = await this.client.topic(name).getMetadata(once());
       return {
         schema: found.schemaSettings?.schema || undefined,
         binary: found.schemaSettings?.encoding === 'BINARY',
@@ -80,14 +82,14 @@ export class Admin {
   subscription(name: string): Promise<SubscriptionFacts | Absent> {
     return this.look(name, async () => {
       const subscription = this.nameOf('subscriptions', name);
-      const [found] = await this.api.getSubscription({ subscription }, ONCE);
+      const [found] = await this.api.getSubscription({ subscription }, once());
       return this.factsOf(found);
     });
   }
 
   hasSubscriptions(topic: string): Promise<boolean | Absent> {
     return this.look(topic, async () => {
-      const [found] = await this.client.topic(topic).getSubscriptions({ gaxOpts: ONCE });
+      const [found] = await this.client.topic(topic).getSubscriptions({ gaxOpts: once() });
       return found.length > 0;
     });
   }
@@ -100,19 +102,26 @@ export class Admin {
     return (typeof own !== 'string' && own.topic === this.nameOf('topics', topic)) || 'hidden';
   }
 
+  /** Whether a subscription exists, and is attached to a topic as far as the account may look. */
+  async mayBeAttached(subscription: string, topic: string): Promise<boolean> {
+    const found = await this.subscription(subscription);
+    if (typeof found === 'string') return found === 'hidden';
+    return found.topic === this.nameOf('topics', topic);
+  }
+
   /** Whether the account has a permission. The emulator cannot say, which gives `hidden`. */
   may(collection: Collection, name: string, permission: string): Promise<boolean | Absent> {
     return this.look(name, async () => {
       const resource = this.nameOf(collection, name);
       const { iam } =
         collection === 'topics' ? this.client.topic(resource) : this.client.subscription(resource);
-      const [granted] = await iam.testPermissions([permission], ONCE);
+      const [granted] = await iam.testPermissions([permission], once());
       return granted[permission];
     });
   }
 
   createTopic(name: string): Promise<void> {
-    return this.create(name, this.client.createTopic(name, ONCE));
+    return this.create(name, this.client.createTopic(name, once()));
   }
 
   /** It never expires, and has no dead-letter policy, which could remove good messages. */
@@ -125,7 +134,7 @@ export class Admin {
       // A policy with no time to live means never. No policy means 31 days.
       expirationPolicy: {},
     };
-    return this.create(name, this.api.createSubscription(subscription, ONCE));
+    return this.create(name, this.api.createSubscription(subscription, once()));
   }
 
   private factsOf(found: protos.google.pubsub.v1.ISubscription): SubscriptionFacts {

@@ -1,5 +1,5 @@
 import { SluiceError } from '#common';
-import type { Settings } from '#config';
+import { type Settings, spillwayOf } from '#config';
 import { createClient } from '../client';
 import { Admin, deadLetterSubscriptionOf, type SubscriptionFacts } from './admin';
 import { deliveryNotes, lossWarnings, topicWarnings } from './features';
@@ -14,6 +14,9 @@ type ReportOn = (subject: string) => CheckReport;
 
 const NO_VIEWER = 'the account may not read it, which roles/pubsub.viewer would allow';
 const MISSING = 'It does not exist; check the name and PUBSUB_PROJECT_ID, or run `sluice setup`';
+
+export const PAUSE_NEEDS_SPILLWAY =
+  'BACKFILL_LEAK_RATE=0 needs a spillway, or paused backfill blocks live readings for good';
 
 const RIGHTS = {
   subscriptions: {
@@ -38,12 +41,8 @@ export async function checkPubsub(settings: Settings, reportOn: ReportOn): Promi
 }
 
 async function checkResources(admin: Admin, settings: Settings, reportOn: ReportOn): Promise<void> {
-  const {
-    PUBSUB_SUBSCRIPTION: main,
-    PUBSUB_BACKFILL_SUBSCRIPTION: backfill,
-    PUBSUB_SPILLWAY_TOPIC: spillway,
-    PUBSUB_DEAD_LETTER_TOPIC: deadLetters,
-  } = settings;
+  const { PUBSUB_SUBSCRIPTION: main, PUBSUB_DEAD_LETTER_TOPIC: deadLetters } = settings;
+  const { topic: spillway, subscription: backfill, isDefault } = spillwayOf(settings);
   const about = (
     subject: string,
     check: (report: CheckReport) => Promise<void>,
@@ -59,7 +58,19 @@ async function checkResources(admin: Admin, settings: Settings, reportOn: Report
     const ifRefused = '`replay` and `dead-letters retry` may need another topic';
     await checkTopicFeatures(admin, mainFacts.topic, ifRefused, report);
   });
-  if (backfill !== undefined) {
+  let hasBackfill = !isDefault;
+  await about('Spillway', async (report) => {
+    // What hides every subscription has been reported with the main one.
+    const lack = await lackOfSpillway(admin, settings).catch(() => null);
+    hasBackfill ||= lack === undefined;
+    if (!lack) return;
+    if (settings.BACKFILL_LEAK_RATE === 0 && !hasBackfill) {
+      report.add('failed', `${PAUSE_NEEDS_SPILLWAY}. ${lack}`);
+    } else {
+      report.add('warning', `There is none, so live readings wait behind a large backlog. ${lack}`);
+    }
+  });
+  if (hasBackfill) {
     await about(`Subscription ${backfill}`, async (report) => {
       backfillFacts = await checkSubscription(admin, backfill, report);
       if (!mainFacts?.topic || mainFacts.topic !== backfillFacts?.topic || backfillFacts.filter)
@@ -80,14 +91,14 @@ async function checkResources(admin: Admin, settings: Settings, reportOn: Report
     if (admin.nameOf('topics', name) !== mainFacts?.topic) return;
     report.add('failed', `${main} takes from it, so messages would go in a circle; use another`);
   };
-  if (spillway !== undefined) {
+  if (hasBackfill && spillway !== undefined) {
     await about(`Spillway ${spillway}`, async (report) => {
       await checkOwnTopic(
         spillway,
         'backfill may be held and `dead-letters retry` may fail; use a topic with no schema',
         report,
       );
-      checkDrain(admin.nameOf('topics', spillway), backfill ?? '', backfillFacts, report);
+      checkDrain(admin.nameOf('topics', spillway), backfill, backfillFacts, report);
     });
   }
   if (deadLetters !== undefined) {
@@ -100,6 +111,19 @@ async function checkResources(admin: Admin, settings: Settings, reportOn: Report
       await checkKept(admin, deadLetters, report);
     });
   }
+}
+
+/** Says why a worker would have no spillway, and what to do. It is undefined if there is one. */
+async function lackOfSpillway(admin: Admin, settings: Settings): Promise<string | undefined> {
+  const { topic, subscription, isDefault } = spillwayOf(settings);
+  if (topic === undefined) return `Set PUBSUB_SPILLWAY_TOPIC to the topic of ${subscription}`;
+  if (!isDefault) return undefined;
+  const { permission, role } = RIGHTS.subscriptions;
+  const granted = await admin.may('subscriptions', subscription, permission);
+  if (granted === 'missing' || (await admin.subscription(subscription)) === 'missing') {
+    return `Run \`sluice setup\` to make ${subscription}`;
+  }
+  return granted === false ? `Grant the account ${role} on ${subscription}` : undefined;
 }
 
 async function checkRight(
@@ -179,11 +203,15 @@ function checkDrain(
   facts: SubscriptionFacts | undefined,
   report: CheckReport,
 ): void {
-  if (!facts) report.add('unknown', `Cannot tell whether ${backfill} is attached to it`);
-  else if (facts.topic !== spillway) {
+  if (!facts) {
+    report.add(
+      'unknown',
+      `Cannot tell whether ${backfill} is attached to it. A worker sends a probe message to find out before it spills`,
+    );
+  } else if (facts.topic !== spillway) {
     report.add(
       'failed',
-      `${backfill} is attached to ${facts.topic ?? 'no topic'}, so what is spilled would be lost; give PUBSUB_BACKFILL_SUBSCRIPTION a new name and run \`sluice setup\``,
+      `${backfill} is attached to ${facts.topic ?? 'no topic'}, so nothing can be spilled; give PUBSUB_BACKFILL_SUBSCRIPTION a new name and run \`sluice setup\``,
     );
   } else if (facts.filter) {
     report.add('warning', `${backfill} has a filter, so spilled messages that fail it are lost`);

@@ -1,5 +1,6 @@
 import { UsageError } from '#common';
-import type { Settings } from '#config';
+import { type Settings, spillwayOf } from '#config';
+import { type Client, fullName } from '../client';
 import { type Admin, deadLetterSubscriptionOf } from './admin';
 
 export const SETUP_SETTINGS = [
@@ -39,26 +40,47 @@ interface Pair {
 const failed = (detail: string): Result => ({ outcome: 'failed', detail });
 
 function pairsOf(settings: SetupSettings, { topic, backfillTopic }: SetupOptions): Pair[] {
-  const {
-    PUBSUB_BACKFILL_SUBSCRIPTION: backfill,
-    PUBSUB_SPILLWAY_TOPIC: spillway,
-    PUBSUB_DEAD_LETTER_TOPIC: deadLetters,
-  } = settings;
-  if (backfillTopic !== undefined && (spillway !== undefined || backfill === undefined)) {
+  const { topic: spillway, subscription: backfill } = spillwayOf(settings);
+  const deadLetters = settings.PUBSUB_DEAD_LETTER_TOPIC;
+  if (backfillTopic !== undefined && spillway !== undefined) {
     throw new UsageError(
       '--backfill-topic is for a PUBSUB_BACKFILL_SUBSCRIPTION with no PUBSUB_SPILLWAY_TOPIC; leave it out',
     );
   }
   const pairs: Pair[] = [{ subscription: settings.PUBSUB_SUBSCRIPTION, topic, namedBy: '--topic' }];
-  if (backfill !== undefined) {
-    const namedBy = spillway === undefined ? '--backfill-topic' : 'PUBSUB_SPILLWAY_TOPIC';
-    pairs.push({ subscription: backfill, topic: spillway ?? backfillTopic, namedBy });
-  }
+  const namedBy = spillway === undefined ? '--backfill-topic' : 'PUBSUB_SPILLWAY_TOPIC';
+  pairs.push({ subscription: backfill, topic: spillway ?? backfillTopic, namedBy });
   if (deadLetters !== undefined) {
     const subscription = deadLetterSubscriptionOf(deadLetters);
     pairs.push({ subscription, topic: deadLetters, namedBy: 'PUBSUB_DEAD_LETTER_TOPIC' });
   }
   return pairs;
+}
+
+/** A role that the worker's account needs on one topic or subscription. */
+export interface Role {
+  readonly role: string;
+  readonly kind: 'topic' | 'subscription';
+  readonly name: string;
+}
+
+export function rolesOf(client: Client, settings: SetupSettings): Role[] {
+  const { topic: spillway, subscription: backfill } = spillwayOf(settings);
+  const deadLetters = settings.PUBSUB_DEAD_LETTER_TOPIC;
+  const on = (kind: Role['kind'], name: string | undefined, ...roles: string[]): Role[] =>
+    name === undefined
+      ? []
+      : roles.map((role) => ({
+          role: `roles/pubsub.${role}`,
+          kind,
+          name: fullName(client, `${kind}s`, name),
+        }));
+  return [
+    ...on('subscription', settings.PUBSUB_SUBSCRIPTION, 'subscriber'),
+    ...on('topic', spillway, 'publisher'),
+    ...on('subscription', backfill, 'subscriber', 'viewer'),
+    ...on('topic', deadLetters, 'publisher', 'viewer'),
+  ];
 }
 
 /**
