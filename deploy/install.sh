@@ -76,11 +76,17 @@ unpack_release() {
   rm -rf "$staging"
   mkdir -p "$staging"
   cp -- "$package" "$staging/sluice.tgz"
-  # Left to choose, npm takes NestJS 12, parts of which ask for Node.js 22.
+  # Left to choose, npm takes NestJS 12, parts of which ask for Node.js 22. On Node.js 22 it
+  # also takes version 6 of Google's client, while the lockfile has the version that is tested most.
   cat >"$staging/package.json" <<'JSON'
 {
   "private": true,
-  "overrides": { "@nestjs/common": "11", "@nestjs/core": "11", "@nestjs/platform-express": "11" }
+  "overrides": {
+    "@google-cloud/pubsub": "5",
+    "@nestjs/common": "11",
+    "@nestjs/core": "11",
+    "@nestjs/platform-express": "11"
+  }
 }
 JSON
   if ! (cd "$staging" &&

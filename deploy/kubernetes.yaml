@@ -24,9 +24,6 @@ data:
   PUBSUB_PROJECT_ID: my-project
   PUBSUB_SUBSCRIPTION: usage-sluice
   PUBSUB_DEAD_LETTER_TOPIC: usage-dead-letters
-  # To let live data pass a backlog:
-  # PUBSUB_SPILLWAY_TOPIC: usage-spillway
-  # PUBSUB_BACKFILL_SUBSCRIPTION: usage-spillway-sluice
   INFLUXDB_URL: http://influxdb:8086
   INFLUXDB_BUCKET: meters
   # With REDIS_URL, this is the rate of all pods together.

@@ -119,7 +119,11 @@ export class TopicSource implements DeadLetterSource {
         const done = fresh.filter(({ letter }) => settled.has(letter));
         if (done.length === 0) continue;
         const request = { subscription: this.name, ackIds: done.map(({ ackId }) => ackId) };
-        await explained(`ack in ${this.name}`, ROLE, api.acknowledge(request, { timeout: REQUEST_TIMEOUT_MS }));
+        await explained(
+          `ack in ${this.name}`,
+          ROLE,
+          api.acknowledge(request, { timeout: REQUEST_TIMEOUT_MS }),
+        );
         for (const { id } of done) held.delete(id);
       }
     } finally {
@@ -154,7 +158,11 @@ export class TopicSource implements DeadLetterSource {
     for (let at = 0; at < ids.length; at += IDS_PER_REQUEST) {
       const ackIds = ids.slice(at, at + IDS_PER_REQUEST);
       const request = { subscription: this.name, ackIds, ackDeadlineSeconds: seconds };
-      await explained(`read ${this.name}`, ROLE, api.modifyAckDeadline(request, { timeout: REQUEST_TIMEOUT_MS }));
+      await explained(
+        `read ${this.name}`,
+        ROLE,
+        api.modifyAckDeadline(request, { timeout: REQUEST_TIMEOUT_MS }),
+      );
     }
   }
 }

@@ -380,7 +380,10 @@ export class Subscriber {
     const isNotThere = statusOf(error) === Status.notFound || lacksRole(error);
     if (!this.options.optional || !isNotThere || this.presence === 'absent') return;
     this.presence = 'absent';
-    this.options.log.info({ subscription: this.name }, `Working without a spillway. ${this.problem}`);
+    this.options.log.info(
+      { subscription: this.name },
+      `Working without a spillway. ${this.problem}`,
+    );
   }
 
   /** A call can learn that the subscription is deleted before its stream does. */

@@ -1,7 +1,16 @@
 import { type Clock, systemClock } from '#common';
 import { DeadLetterSender, FileSource } from '#dead-letters';
 import type { Delivery, FlowControl } from '#pipeline';
-import { Admin, type Client, createClient, isProbe, type ProbeRecord, Publisher, Subscriber, TopicSpillway } from '#pubsub';
+import {
+  Admin,
+  type Client,
+  createClient,
+  isProbe,
+  type ProbeRecord,
+  Publisher,
+  Subscriber,
+  TopicSpillway,
+} from '#pubsub';
 import type { CreateSubscriptionOptions } from '@google-cloud/pubsub';
 import {
   type Feed,
@@ -13,6 +22,7 @@ import {
   tempDir,
   until,
 } from '../../support';
+import { startRelay } from '../monitoring/relay';
 
 const ROOMY: FlowControl = { maxMessages: 1000, maxBytes: 1e8, maxLeaseSeconds: 600 };
 const FAULT = { reason: 'unreadable', detail: 'not JSON' } as const;
@@ -31,7 +41,7 @@ afterEach(async () => {
   jest.restoreAllMocks();
 });
 
-function clientOf(server: PubSubServer): Client {
+function clientOf(server: Pick<PubSubServer, 'projectId' | 'host'>): Client {
   const client = createClient({
     PUBSUB_PROJECT_ID: server.projectId,
     PUBSUB_EMULATOR_HOST: server.host,
@@ -482,12 +492,15 @@ describe('a subscriber', () => {
   it("says that Pub/Sub does not answer when only the stream's connection is dead", async () => {
     const { server, feed, standIn } = await onStandIn();
     standIn.deny('getSubscription');
-    const { connected, subscriber } = subscribe(server, feed);
+    const relay = await startRelay(server.host);
+    cleanups.push(async () => relay.stop());
+    const client = clientOf({ projectId: server.projectId, host: relay.host });
+    const { connected, subscriber } = subscribe(server, feed, { client });
     await connected();
-    standIn.freezeConnections();
-    expect(await subscriber.answers(300)).toBe(false);
-    standIn.cutStreams();
-    await until(() => subscriber.answers(3000));
+    relay.freeze({ newConnections: false });
+    expect(await subscriber.answers(1000)).toBe(false);
+    relay.thaw();
+    expect(await subscriber.answers(10_000)).toBe(true);
   });
 
   it.each(['missing', 'forbidden'])(
@@ -744,7 +757,12 @@ describe('publishing', () => {
 
       const after = await spillwayTo(server, other, options, record);
       await after.spillway.spill(delivery);
-      expect(remote.peek().map(({ data }) => data.equals(BYTES))).toEqual([true, true, false, true]);
+      expect(remote.peek().map(({ data }) => data.equals(BYTES))).toEqual([
+        true,
+        true,
+        false,
+        true,
+      ]);
     });
   });
 

@@ -11,7 +11,7 @@ import {
 import { join } from 'node:path';
 import { parse as parseEnv } from 'dotenv';
 import { parse as parseYaml } from 'yaml';
-import { ALL_SETTINGS, loadSettings } from '#config';
+import { ALL_SETTINGS, loadSettings, spillwayOf } from '#config';
 import { deployed, run, succeed, testWith, textOf } from './deploy-rig';
 import { findShellcheck, onPath, ROOT, tempDir } from '../../support';
 
@@ -41,12 +41,13 @@ describe('the tuned settings', () => {
     const [production, development] = [load('production').settings, load('development').settings];
     for (const name of [
       'PUBSUB_SUBSCRIPTION',
-      'PUBSUB_BACKFILL_SUBSCRIPTION',
-      'PUBSUB_SPILLWAY_TOPIC',
       'PUBSUB_DEAD_LETTER_TOPIC',
       'INFLUXDB_BUCKET',
     ] as const) {
       expect(development[name]).not.toEqual(production[name]);
+    }
+    for (const part of ['topic', 'subscription'] as const) {
+      expect(spillwayOf(development)[part]).not.toEqual(spillwayOf(production)[part]);
     }
   });
 });

@@ -18,6 +18,8 @@ const NPM = {
   npm_config_prefer_offline: 'true',
   npm_config_audit: 'false',
   npm_config_fund: 'false',
+  // A package that asks for a newer Node.js then fails the install, instead of drawing a warning.
+  npm_config_engine_strict: 'true',
 };
 const INSTALL_TIMEOUT_MS = 480_000;
 
@@ -220,7 +222,9 @@ test(
 
     const project = tempDir('project');
     writeFileSync(join(project, 'package.json'), '{ "private": true }');
-    await succeed('npm', ['install', `git+${pathToFileURL(cwd).href}`], { cwd: project, env: NPM });
+    const nest = ['common', 'core', 'platform-express'].map((name) => `@nestjs/${name}@11`);
+    const source = `git+${pathToFileURL(cwd).href}`;
+    await succeed('npm', ['install', source, ...nest], { cwd: project, env: NPM });
     const rig = await newRig();
     const worker = await rig.startWorker(
       {},

@@ -21,8 +21,8 @@ export async function startRelay(targetHost: string) {
   await once(server.listen(port, LOOPBACK), 'listening');
   return {
     host: `${LOOPBACK}:${port}`,
-    freeze() {
-      frozen = true;
+    freeze({ newConnections = true } = {}) {
+      frozen = newConnections;
       for (const socket of sockets) socket.pause();
     },
     thaw() {

@@ -1,5 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Metadata, type sendUnaryData, status, type UntypedServiceImplementation } from '@grpc/grpc-js';
+import {
+  type Metadata,
+  type sendUnaryData,
+  status,
+  type UntypedServiceImplementation,
+} from '@grpc/grpc-js';
 import type { Broker } from './broker';
 import { type Fault, PERMISSIONS, type Rpc } from './faults';
 import {

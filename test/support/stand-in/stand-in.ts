@@ -151,11 +151,6 @@ export class StandIn {
     for (const socket of this.sockets) socket.destroy();
   }
 
-  /** Fault: the connections that are open pass nothing more to their clients. New ones work. */
-  freezeConnections(): void {
-    for (const socket of this.sockets) socket.cork();
-  }
-
   /** Fault: cuts every connection and refuses new ones. Messages are kept. */
   async goDown(): Promise<void> {
     const closed = new Promise((resolve) => this.listener.close(resolve));

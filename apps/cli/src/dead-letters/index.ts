@@ -42,11 +42,7 @@ const deadLetters: Register = (program) => {
     .description(
       'Decodes dead letters under the current settings and sends the values that InfluxDB lacks. Exits 1 if some still cannot be decoded.',
     )
-    .option(
-      '--topic <name>',
-      'where to send them (default: the spillway)',
-      resourceName('topics'),
-    )
+    .option('--topic <name>', 'where to send them (default: the spillway)', resourceName('topics'))
     .option('--overwrite', 'also send values that differ from the stored ones')
     .option('--dry-run', 'say what would be sent, and change nothing')
     .addHelpText(

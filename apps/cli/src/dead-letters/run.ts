@@ -108,9 +108,15 @@ export async function runRetry(flags: Flags): Promise<void> {
   const retry = async (): Promise<RetryReport> => {
     let topic = flags.topic ?? settings.PUBSUB_SPILLWAY_TOPIC;
     if (!flags.dryRun) topic ??= await findDefaultSpillway(sources.client);
-    return retryDeadLetters(sources, settings, { ...flags, topic }, onWithheld, async ({ store }) => {
-      for (const problem of await layoutWarnings(store, settings)) warn(problem);
-    });
+    return retryDeadLetters(
+      sources,
+      settings,
+      { ...flags, topic },
+      onWithheld,
+      async ({ store }) => {
+        for (const problem of await layoutWarnings(store, settings)) warn(problem);
+      },
+    );
   };
   const report = await retry().finally(() => sources.close(warn));
   if (report.letters.remaining > 0) process.exitCode = 1;

@@ -72,7 +72,9 @@ export class Health {
   state(): WorkerState {
     const { stats } = this.ingest.pipeline;
     const { backfill, spillway } = this.subscriptions;
-    const subscribers = this.subscriptions.subscribers.filter(({ presence }) => presence === 'found');
+    const subscribers = this.subscriptions.subscribers.filter(
+      ({ presence }) => presence === 'found',
+    );
     const { INFLUXDB_SHARDS, BACKFILL_LEAK_RATE } = this.live.current;
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
@@ -89,7 +91,10 @@ export class Health {
       const starting = spillway.starting || undefined;
       dependencies.push({ name: 'spillway', problem: stats.spillwayProblem, starting });
     } else if (spillway?.absent && BACKFILL_LEAK_RATE === 0) {
-      dependencies.push({ name: 'spillway', problem: `${PAUSE_NEEDS_SPILLWAY}. Run \`sluice setup\`` });
+      dependencies.push({
+        name: 'spillway',
+        problem: `${PAUSE_NEEDS_SPILLWAY}. Run \`sluice setup\``,
+      });
     }
     const fleet = this.allowances.fleetState;
     if (fleet) {
