@@ -50,9 +50,9 @@ describe('a plan', () => {
     expect(on.suggestedSettings.INFLUXDB_READ_RATE).toBe(3000);
   });
 
-  test('names JOURNAL=1s for meters that report several times a minute', () => {
+  test('names JOURNAL=auto for meters that report several times a minute', () => {
     const fast = { ...workload, meters: 1000, intervalMinutes: 10 / 60 };
-    expect(estimate(fast).warnings).toEqual([expect.stringContaining('JOURNAL=1s')]);
+    expect(estimate(fast).warnings).toEqual([expect.stringContaining('JOURNAL=auto')]);
     expect(estimate({ ...fast, journal: '1s' })).toMatchObject({
       livePointsPerSecond: 100,
       warnings: [],

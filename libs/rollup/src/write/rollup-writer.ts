@@ -276,9 +276,10 @@ export class RollupWriter {
   /** Refuses windows whose rows have begun to expire, since the stored rollup is more complete. */
   private async tasksOf(stage: Stage, touched: Touched, refused: RefusedWindow[]): Promise<Task[]> {
     const { store, layout } = this.options;
-    const horizon = await store.horizon(stage.tier - 1);
+    const below = stage.tier === 0 ? 'journal' : stage.tier - 1;
+    const horizon = await store.horizon(below);
     if (horizon === -Infinity) return [...touched.values()];
-    const fault = expiredFault(resolutionOf(layout, stage.tier - 1).measurement, horizon);
+    const fault = expiredFault(resolutionOf(layout, below).measurement, horizon);
     return [...touched.values()].flatMap(({ series, starts }) => {
       for (const from of starts) {
         if (from < horizon) refused.push({ series, from, to: stage.windows.end(from), fault });
