@@ -215,22 +215,6 @@ tests:
             exp_annotations:
               summary: Every message is dead-lettered.
 
-  - name: replaced minutes fire with their cause
-    interval: 1m
-    input_series:
-      - series: 'sluice_replaced_readings_total{cause="several-readings"}'
-        values: 0x4 5+5x10
-      - series: 'sluice_replaced_readings_total{cause="other-value"}'
-        values: 0x15
-    alert_rule_test:
-      - { alertname: SluiceReadingsReplaced, eval_time: 4m, exp_alerts: [] }
-      - alertname: SluiceReadingsReplaced
-        eval_time: 8m
-        exp_alerts:
-          - exp_labels: { severity: warning, cause: several-readings }
-            exp_annotations:
-              summary: Live readings were replaced (several-readings); the log says which JOURNAL to set.
-
   - name: an unset clock fires until half an hour after it is set
     interval: 1m
     input_series:

@@ -94,12 +94,6 @@ groups:
         annotations:
           summary: Every message is dead-lettered.
 
-      - alert: SluiceReadingsReplaced
-        expr: increase(sluice_replaced_readings_total[30m]) > 0
-        labels: { severity: warning }
-        annotations:
-          summary: Live readings were replaced ({{ $labels.cause }}); the log says which JOURNAL to set.
-
       - alert: SluiceUnsetClock
         expr: increase(sluice_unset_clock_readings_total[30m]) > 0
         labels: { severity: warning }

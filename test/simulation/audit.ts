@@ -65,7 +65,7 @@ function orphanedSteps({
   });
 }
 
-/** For a lone worker that got each message once: the value received last is the one stored. */
+/** For a lone worker that got each message once, and used one lane: the value received last is the one stored. */
 export function auditLastWins(world: World, { receipts }: Ledger): void {
   const seen = new Set<string>();
   world.count('last wins');

@@ -44,6 +44,7 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
         auditNewestWins(world);
       } else if (
         crew.hired === 1 &&
+        Object.values(crew.workers[0].pipeline.stats.pointsIn).includes(0) &&
         broker.messages.every((m) => m.deliveries === 1 && !m.spilled)
       ) {
         auditLastWins(world, crew.workers[0].ledger);

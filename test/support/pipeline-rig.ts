@@ -5,6 +5,7 @@ import { Pipeline, type PipelinePorts, type PipelineSettings } from '#pipeline';
 import { MemoryBroker, MemoryStore } from '../simulation';
 
 export const layout = createLayout();
+export const journalLayout = createLayout({ journal: '1m' });
 export const NOW = new FakeClock().wallMs() / 60_000;
 export const OLD = NOW - 100_000;
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
@@ -35,7 +36,7 @@ export function createRig(overrides: Partial<PipelineSettings> = {}, shardNames 
   function connect(ports: Partial<PipelinePorts>, maxMessages = settings.flowControl.maxMessages) {
     const pipeline = new Pipeline(
       {
-        decoder: createDecoder(layout),
+        decoder: createDecoder(settings.layout),
         shards: shardNames.map((name, index) => ({
           name,
           store: stores[index],

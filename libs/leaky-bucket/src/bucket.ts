@@ -66,12 +66,6 @@ export class Bucket<P extends QueuedRun> {
     this.lanes.backfill.discard(unwanted);
   }
 
-  /** Visits the runs of the same device that `run` may have passed: those of another lane or job. */
-  forEachRival(run: P, visit: (rival: P) => void): void {
-    if (run.lane === 'backfill') this.lanes.live.forEachOf(run.deviceId, visit);
-    this.lanes.backfill.forEachRival(run, visit);
-  }
-
   private setBusy(slices: readonly TakenSlice<P>[], busy: boolean): void {
     for (const { run } of slices) {
       if (busy) this.busy.add(run.deviceId);

@@ -137,11 +137,6 @@ export class LaneQueue<P extends QueuedRun> {
     this.last ??= queue;
   }
 
-  forEachOf(deviceId: string, visit: (run: P) => void): void {
-    if (this.points === 0) return;
-    for (let run = this.devices.get(deviceId)?.head; run; run = run.next) visit(run);
-  }
-
   private joinBack(queue: DeviceQueue<P>): void {
     queue.inLine = true;
     if (this.last) this.last.behind = queue;

@@ -60,13 +60,6 @@ export class SharedLane<P extends QueuedRun> {
     for (const { queue } of this.shares.values()) queue.setBlocked(deviceId, blocked);
   }
 
-  /** Visits a device's runs, apart from those in the same queue as `run`. */
-  forEachRival(run: P, visit: (rival: P) => void): void {
-    for (const [job, { queue }] of this.shares) {
-      if (run.lane === 'live' || job !== run.job) queue.forEachOf(run.deviceId, visit);
-    }
-  }
-
   private next(): Share<P> | undefined {
     let next: Share<P> | undefined;
     for (const share of this.shares.values()) {

@@ -1,7 +1,7 @@
-export { flowControlFor } from './flow-control';
-export { Job, JOB_TOTAL_ATTRIBUTE, type JobCounts, UNNAMED_JOB } from './job';
+export { flowControlFor } from './intake/flow-control';
+export { Job, JOB_TOTAL_ATTRIBUTE, type JobCounts, UNNAMED_JOB } from './model/job';
 export { Pipeline, type PipelinePorts, type PipelineSettings } from './pipeline';
-export type { DeadLetters, Delivery, FlowControl, Jobs, Source, Spillway } from './ports';
+export type { DeadLetters, Delivery, FlowControl, Jobs, Source, Spillway } from './model/ports';
 export {
   type IntakeCounts,
   type LaneStats,
@@ -10,4 +10,5 @@ export {
   OUTCOMES,
   type PipelineStats,
   type ShardStats,
-} from './stats';
+  type Warning,
+} from './model/stats';

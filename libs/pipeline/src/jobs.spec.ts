@@ -2,9 +2,16 @@ import { type FakeClock, sleep } from '#common';
 import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
 import { createDecoder, createLayout, isSampled, type RawMessage } from '#readings';
 import type { PipelineSettings } from './pipeline';
-import type { Delivery } from './ports';
+import type { Delivery } from './model/ports';
 import { Dice } from '../../../test/simulation/dice';
-import { createRig, layout, NOW, OLD, range } from '../../../test/support/pipeline-rig';
+import {
+  createRig,
+  journalLayout,
+  layout,
+  NOW,
+  OLD,
+  range,
+} from '../../../test/support/pipeline-rig';
 
 class MemoryJobStore implements JobStore {
   readonly reports = new Map<string, JobReport>();
@@ -132,9 +139,10 @@ describe('jobs share the backfill rate', () => {
     expect(one / 20_000).toBeCloseTo(1, 1);
   });
 
-  test('the reading received later wins its minute, though its job gets there first', async () => {
-    const run = await start({ spillway: false, capacityPoints: 5000 });
+  test('the reading published later wins its minute, though its job gets there first', async () => {
+    const run = await start({ spillway: false, capacityPoints: 5000, layout: journalLayout });
     for (const n of range(5)) run.publish('first', 'm', 2000, { from: OLD + n * 2000 });
+    await run.clock.advance(1000);
     // These correct a minute that shares their request, one in the bucket, and one that waits outside.
     for (const at of [0, 3000, 9000]) run.publish('second', 'm', 1, { from: OLD + at, usage: 101 });
     await run.drain();
@@ -198,9 +206,9 @@ test('a dead letter names the device that InfluxDB refused, or else that of its 
 
 describe('a small job starts within seconds', () => {
   test.each([
-    ['while the large one is still on the main subscription', 0, false],
-    ['when the lane is full of what the spillway gave back', 100_000, true],
-  ])('%s', async (_, afterMs, spillsAgain) => {
+    ['while the large one is still on the main subscription', 0],
+    ['when the lane is full of what the spillway gave back', 100_000],
+  ])('%s', async (_, afterMs) => {
     const run = await start(TENTH);
     for (const n of range(400)) run.publish('large', `l${n}`, 100);
     await run.clock.advance(afterMs);
@@ -214,9 +222,7 @@ describe('a small job starts within seconds', () => {
 
     await run.drain();
     expect(run.spills.filter(({ job }) => job === 'small')).toEqual([]);
-    const again = run.spills.filter(({ source }) => source === 'backfill').length;
-    expect(again > 0).toBe(spillsAgain);
-    expect(again).toBeLessThanOrEqual(8);
+    expect(run.spills.filter(({ source }) => source === 'backfill')).toEqual([]);
     for (const n of range(400)) expect(run.sums(`l${n}`)).toEqual([100, 100]);
   });
 

@@ -1,5 +1,25 @@
 import { createDecoder, type RawMessage } from '#readings';
-import { layout, NOW, OLD, range, start, withSpillway } from '../../../test/support/pipeline-rig';
+import {
+  journalLayout,
+  layout,
+  NOW,
+  OLD,
+  range,
+  start,
+  withSpillway,
+} from '../../../test/support/pipeline-rig';
+
+const manySeries = (name: string, count: number, minute = NOW) => ({
+  data: Buffer.from(
+    JSON.stringify(
+      range(count).map((n) => ({
+        deviceId: `${name}${n}`.padEnd(200, 'x'),
+        timestamp: minute * 60,
+        usage: 1,
+      })),
+    ),
+  ),
+});
 
 describe('the faults of the obvious implementation', () => {
   test('silence does not strand the bucket: a burst drains at the full rate', async () => {
@@ -52,22 +72,10 @@ describe('memory is bounded', () => {
     const messages = range(5000).map((n) => run.publish(`m${n}`, OLD, 1));
     await run.clock.advance(10);
     const { heldPoints, waitingMessages } = run.pipeline.stats.lanes.backfill;
-    expect([waitingMessages, heldPoints]).toEqual([4600, 400]);
+    expect([waitingMessages, heldPoints]).toEqual([4680, 320]);
     await run.drain();
     expect(run.pipeline.stats.outcomes.stored).toBe(5000);
     expect(Math.max(...messages.map(({ deliveries }) => deliveries))).toBe(1);
-  });
-
-  const manySeries = (name: string, count: number, minute = NOW) => ({
-    data: Buffer.from(
-      JSON.stringify(
-        range(count).map((n) => ({
-          deviceId: `${name}${n}`.padEnd(200, 'x'),
-          timestamp: minute * 60,
-          usage: 1,
-        })),
-      ),
-    ),
   });
 
   test('the bucket counts the memory of series, not only points', async () => {
@@ -157,9 +165,12 @@ describe('live data goes first', () => {
     let failSpill = (): void => undefined;
     const spill = () =>
       new Promise<void>((_, reject) => (failSpill = () => reject(new Error('no'))));
-    const run = await start({ capacityPoints: 2000 }, () => ({ spillway: { spill } }));
-    run.publish('other', OLD, 1500);
+    const run = await start({ capacityPoints: 2000, layout: journalLayout }, () => ({
+      spillway: { spill },
+    }));
+    run.publish('other', OLD, 3000);
     run.publish('m', NOW - 1000, 1005);
+    await run.clock.advance(1000);
     const correction = run.publish('m', NOW + 2, 1, 6);
     await run.clock.advanceUntil(() => correction.acked, 5000);
     failSpill();
@@ -185,10 +196,38 @@ describe('live data goes first', () => {
     await run.drain();
   });
 
+  test('a spillway that is absent is no problem, and is used once it appears', async () => {
+    const flowControl = { maxMessages: 20, maxBytes: 1e8, maxLeaseSeconds: 3600 };
+    const spillway = { absent: true, problem: 'not found' as string | undefined };
+    const run = await start({ capacityPoints: 2000, flowControl }, (broker) => ({
+      spillway: Object.assign(spillway, withSpillway(broker).spillway),
+    }));
+    for (const n of range(20)) run.publish(`m${n}`, OLD, 1440);
+    await run.clock.advance(600);
+    expect(run.pipeline.stats).toMatchObject({ spillwayProblem: undefined, spilledPoints: 0 });
+    expect(run.logs).toMatchObject([{ message: expect.stringContaining('Run `sluice setup`') }]);
+    Object.assign(spillway, { absent: false, problem: undefined });
+    await run.drain();
+    expect(run.pipeline.stats).toMatchObject({
+      spilledPoints: 19 * 1440,
+      unspilledPoints: 19 * 1440,
+    });
+  });
+
+  test('a large body that waits for memory holds up no live data, even with no spillway', async () => {
+    const run = await start({ capacityPoints: 130_000, rate: 5000 });
+    for (const name of 'abc') run.broker.publish(manySeries(name, 13_000));
+    const live = run.publish('live', NOW, 1);
+    expect(await run.clock.advanceUntil(() => live.acked, 1500)).toBe(true);
+    await run.drain();
+    expect(run.pipeline.stats.shards[0].pointsStored).toBe(39_001);
+  });
+
   test('a correction beats an earlier reading that still waits for room', async () => {
-    const run = await start({ capacityPoints: 2000 });
-    run.publish('other', OLD, 1500);
+    const run = await start({ capacityPoints: 2000, layout: journalLayout });
+    run.publish('other', OLD, 3000);
     run.publish('m', NOW - 1000, 1005);
+    await run.clock.advance(1000);
     const correction = run.publish('m', NOW + 2, 1, 6);
     await run.clock.advanceUntil(() => run.stored(0, 'm', NOW + 2).length > 0, 5000);
     expect(run.pipeline.stats.lanes.backfill.waitingMessages).toBe(1);
@@ -209,9 +248,36 @@ describe('live data goes first', () => {
     await run.drain();
     expect(run.stored(1, 'a2', NOW)).toEqual([1, 1]);
     expect(run.pipeline.stats).toMatchObject({ heldBytes: 0, outcomes: { stored: 23 } });
-    // Only the two runs that had begun are written a second time.
-    expect(run.sentBetween(65_000, Infinity)).toBe(20 * 1440 + 2 + 1441);
+    // Only the write that was open goes on, so little is written a second time.
+    expect(run.sentBetween(65_000, Infinity)).toBeLessThanOrEqual(20 * 1440 + 2 + 101);
   });
+});
+
+test("a device's readings keep their order within a lane, however they wait and are read", async () => {
+  const run = await start({ capacityPoints: 300, layout: journalLayout });
+  // They are published in one tick, so the journal cannot tell which is the later.
+  for (const n of range(20)) run.publish('m', OLD, n % 2 ? 1 : 100, n + 1);
+  await run.drain();
+  expect(run.rows(0, 'm', OLD, OLD + 2)).toEqual([20, 19]);
+});
+
+test('numeric keys that USAGE_FIELDS lacks are logged once each, and only a few are kept', async () => {
+  const run = await start();
+  const send = (more: object) => {
+    const body = { deviceId: 'm', timestamp: NOW * 60, usage: 1, ...more };
+    run.broker.publish({ data: Buffer.from(JSON.stringify(body)) });
+  };
+  for (const more of [{ kwh: 1 }, { kwh: 2 }, { 'a\nb': 3 }, {}]) send(more);
+  await run.drain();
+  expect(run.logs.map(({ message }) => /lacks: (.*)\. Add/.exec(message)?.[1])).toEqual([
+    '"kwh"',
+    String.raw`"kwh", "a\nb"`,
+  ]);
+  expect(run.pipeline.stats.warnings['unlisted-keys']).toMatchObject({ count: 3 });
+  for (const n of range(100)) send({ [`${n}`.padEnd(5000, 'x')]: 1 });
+  await run.drain();
+  expect(run.logs).toHaveLength(12);
+  expect(run.pipeline.stats.warnings['unlisted-keys']!.problem.length).toBeLessThan(1000);
 });
 
 test('a shutdown leaves the leases to run out while a timed-out write may still land', async () => {

@@ -54,12 +54,25 @@ export class RollupBatcher<R extends Run> {
   add(written: readonly SliceOf<R>[]): void {
     for (const { run, from, to } of written) {
       // If a run's next rows belong to the same window, it waits for them, which saves a read.
-      const slice = { run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) };
-      if (slice.from === slice.to) continue;
-      this.slices.push(slice);
-      this.noteUpcoming(slice);
-      this.points += slice.to - slice.from;
+      this.enqueue({ run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) });
     }
+    this.schedule();
+  }
+
+  /** Takes the rows that wait for the rest of their window, in a run that ends early at row `end`. */
+  endRun(run: R, end: number): void {
+    this.enqueue({ run, from: this.windowEdge(run, end), to: end });
+    this.schedule();
+  }
+
+  private enqueue(slice: SliceOf<R>): void {
+    if (slice.from === slice.to) return;
+    this.slices.push(slice);
+    this.noteUpcoming(slice);
+    this.points += slice.to - slice.from;
+  }
+
+  private schedule(): void {
     if (this.points >= this.batchPoints) {
       this.flush();
     } else if (this.points > 0 && !this.due) {

@@ -1,5 +1,5 @@
 import { counted, grouped, inWords } from '#common';
-import type { PipelineStats } from '#pipeline';
+import type { Warning } from '#pipeline';
 import type { Dependency } from '../health';
 import type { Signs } from './diagnoser';
 import { isPaused, sumOverShards, totalLimitOf, unwrittenIn } from './figures';
@@ -61,10 +61,13 @@ function causeAndRemedy(warning: string): Finding {
   return { cause: warning.slice(0, end), remedy: sentence(warning.slice(end).trim()) };
 }
 
-function cautioned(caution: PipelineStats['cautions']['unset-clock']): Finding | undefined {
-  if (!caution) return undefined;
-  const { problem, count, deviceId, atMs } = caution;
+function findingOf(warning: Warning | undefined): Finding | undefined {
+  if (!warning) return undefined;
+  const { problem, count, deviceId, atMs } = warning;
   const { cause, remedy } = causeAndRemedy(problem);
+  if (deviceId === undefined) {
+    return { cause: `${cause} Seen in ${counted(count, 'message')}.`, remedy, atMs };
+  }
   const times = count === 1 ? 'once,' : `${grouped(count)} times, last`;
   return { cause: `${cause} Seen ${times} from ${deviceId}.`, remedy, atMs };
 }
@@ -310,22 +313,10 @@ export const CONDITIONS: readonly Condition[] = [
       },
   },
   {
-    name: 'several-readings',
-    severity: 'warning',
-    title: 'Readings replaced',
-    find: ({ state }) => cautioned(state.cautions['several-readings']),
-  },
-  {
-    name: 'other-value',
-    severity: 'warning',
-    title: 'Minutes replaced',
-    find: ({ state }) => cautioned(state.cautions['other-value']),
-  },
-  {
     name: 'unset-clock',
     severity: 'warning',
     title: 'Unset clock',
-    find: ({ state }) => cautioned(state.cautions['unset-clock']),
+    find: ({ state }) => findingOf(state.warnings['unset-clock']),
   },
   {
     name: 'closed-windows',
@@ -337,6 +328,13 @@ export const CONDITIONS: readonly Condition[] = [
         remedy: 'Run `sluice verify` over the closed period to see the difference.',
         atMs,
       },
+  },
+  {
+    // Leaving a key out may be meant, so this is only a notice.
+    name: 'unlisted-keys',
+    severity: 'notice',
+    title: 'Numbers not stored',
+    find: ({ state }) => findingOf(state.warnings['unlisted-keys']),
   },
   {
     // A large fleet always has a meter that wraps or is swapped, so this is only a notice.

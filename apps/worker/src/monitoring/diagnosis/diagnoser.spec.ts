@@ -40,7 +40,7 @@ class Worker {
     lanes: { live: emptyLane(), backfill: emptyLane() },
     outcomes: { stored: 0, skipped: 0, 'dead-lettered': 0 },
     dependencies: [] as object[],
-    cautions: {} as Record<string, object>,
+    warnings: {} as Record<string, object>,
     heldMessages: 0,
     sinceLastMessageMs: 0,
   };
@@ -271,13 +271,13 @@ describe('messages', () => {
 });
 
 test('what may have spoilt a total stays listed, as a notice after half an hour', async () => {
-  const caution = {
+  const warning = {
     problem: 'A clock is unset. Set it',
     count: 2,
     deviceId: 'm',
     atMs: worker.clock.wallMs(),
   };
-  worker.state.cautions['unset-clock'] = caution;
+  worker.state.warnings['unset-clock'] = warning;
   worker.shard.closedWindows = worker.shard.registerEvents.fall = 1;
   const all = ['unset-clock', 'closed-windows', 'register-events'];
   expect(await worker.run(1)).toEqual(all);

@@ -49,19 +49,9 @@ export const DEFINITIONS: readonly Definition[] = [
     ]),
   ),
   counter(
-    'replaced_readings_total',
-    'Live readings that replaced another in their minute, in a way that only another JOURNAL makes safe. In a large fleet, only a share is seen.',
-    per('cause', ({ cautions }) =>
-      (['other-value', 'several-readings'] as const).map((cause) => [
-        cause,
-        cautions[cause]?.count ?? 0,
-      ]),
-    ),
-  ),
-  counter(
     'unset_clock_readings_total',
     'Readings dated before 2001, as from a meter whose clock restarted.',
-    single(({ cautions }) => cautions['unset-clock']?.count ?? 0),
+    single(({ warnings }) => warnings['unset-clock']?.count ?? 0),
   ),
   counter(
     'flood_messages_total',

@@ -2,7 +2,6 @@ import type { Lane } from '#leaky-bucket';
 import type { Fault } from '#readings';
 import type { RollupWriterStats } from '#rollup';
 import type { Failure } from '#storage';
-import type { Cautions } from './cautions';
 
 /**
  * How a message ends. An `empty` one had no values, a `skipped` one was passed over by the mapping,
@@ -25,13 +24,25 @@ export type Outcome = (typeof OUTCOMES)[number];
 export interface IntakeCounts {
   /** Points taken in to be written, so not those of spilled or returned messages. */
   readonly pointsIn: Record<Lane, number>;
+  /** Those of them that came back from the spillway. */
+  unspilledPoints: number;
   gaps: number;
   unsampledReadings: number;
   tooOldReadings: number;
-  /** Copies of messages that were already held. */
-  redeliveries: number;
   /** Live messages moved to backfill because a device flooded. */
   floodMessages: number;
+}
+
+export type WarningKind = 'unset-clock' | 'unlisted-keys';
+
+/** A sign that usage goes missing although no message has a fault. */
+export interface Warning {
+  /** The cause, and then the remedy as the last sentence. */
+  readonly problem: string;
+  readonly count: number;
+  /** When it last happened, and to which device if that is known. */
+  readonly atMs: number;
+  readonly deviceId: string | undefined;
 }
 
 export interface LaneStats {
@@ -65,7 +76,11 @@ export interface ShardStats extends RollupWriterStats {
 
 export interface PipelineStats extends Readonly<IntakeCounts> {
   readonly outcomes: Readonly<Record<Outcome, number>>;
-  readonly cautions: Readonly<Cautions['seen']>;
+  /** Copies of messages that were already held. */
+  readonly redeliveries: number;
+  /** For a message that was spilled unread, this counts the size of its job's latest. */
+  readonly spilledPoints: number;
+  readonly warnings: Readonly<Partial<Record<WarningKind, Warning>>>;
   readonly capacityPoints: number;
   readonly heldMessages: number;
   readonly heldBytes: number;

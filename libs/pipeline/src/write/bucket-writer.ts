@@ -7,7 +7,7 @@ import {
   type SliceOf,
   type Store,
 } from '#storage';
-import type { HeldRun } from './held-message';
+import type { HeldRun } from '../model/held-message';
 
 /**
  * What may await InfluxDB's reply at one time. It is counted in points, so a server that answers
@@ -19,7 +19,7 @@ const MOST_OPEN_WRITES = 32;
 /** A few points wait this long for more, since small requests cost InfluxDB several times as much. */
 const LINGER_MS = 250;
 
-export interface MinuteWriterOptions extends Required<
+export interface BucketWriterOptions extends Required<
   Pick<Batch<HeldRun>, 'onWritten' | 'onReply'>
 > {
   readonly bucket: Bucket<HeldRun>;
@@ -35,7 +35,7 @@ export interface MinuteWriterOptions extends Required<
 }
 
 /** Lets the bucket leak into InfluxDB as allowance comes in. Time drives it, never a message. */
-export class MinuteWriter {
+export class BucketWriter {
   openWrites = 0;
   private pointsInFlight = 0;
   private stopped = false;
@@ -43,7 +43,7 @@ export class MinuteWriter {
   private progressAtMs = 0;
   private waiter: { readonly isOver: () => boolean; readonly resume: () => void } | undefined;
 
-  constructor(private readonly options: MinuteWriterOptions) {}
+  constructor(private readonly options: BucketWriterOptions) {}
 
   /** How long writes have been open without any point being written. */
   get stalledMs(): number {
@@ -132,10 +132,6 @@ export class MinuteWriter {
   private async write(slices: SliceOf<HeldRun>[]): Promise<void> {
     const { bucket, allowance, backfillLimit, batchWriter, connection, onWritten, onReply } =
       this.options;
-    // If two lanes or jobs have the same minute, the line that comes last in the request wins.
-    if (slices.some(({ run }) => run.job !== slices[0].run.job)) {
-      slices.sort((a, b) => a.run.message.sequence - b.run.message.sequence);
-    }
     if (this.openWrites++ === 0) this.progressAtMs = this.nowMs();
     const points = pointsIn(slices);
     this.pointsInFlight += points;

@@ -2,14 +2,14 @@ import { sleep } from '#common';
 import { createDecoder, type Mapper } from '#readings';
 import {
   createRig,
-  layout,
+  journalLayout as layout,
   NOW,
   OLD,
   range,
   withSpillway,
-} from '../../../test/support/pipeline-rig';
-import { Job } from './job';
-import type { Jobs } from './ports';
+} from '../../../../test/support/pipeline-rig';
+import { Job } from '../model/job';
+import type { Jobs } from '../model/ports';
 
 const LARGE = 20_000;
 
@@ -21,7 +21,7 @@ async function start({
   ports = {},
 } = {}) {
   const flowControl = { maxMessages: 100, maxBytes: 1e8, maxLeaseSeconds: 3600 };
-  const rig = createRig({ capacityPoints, flowControl });
+  const rig = createRig({ capacityPoints, flowControl, layout });
   const { clock, broker, connect, rows } = rig;
   const batches: { lane: string; length: number }[] = [];
   const mapper: Mapper = {
@@ -81,6 +81,7 @@ describe.each([
   ])('is passed by a correction of %s, which it does not undo', async (_, window) => {
     const run = await start();
     const backfill = run.publish('m', window, [1, 1, 1, 1, 1], slow);
+    await run.clock.advance(1000);
     const correction = run.publish('m', window + 2, [7]);
     expect(await run.clock.advanceUntil(() => correction.acked, 5000)).toBe(true);
     expect(backfill.acked).toBe(false);
@@ -94,6 +95,7 @@ describe.each([
     run.publish('other', OLD, Array<number>(70_000).fill(1), { source: 'backfill' });
     await run.clock.advance(10);
     run.publish('m', NOW - 20, Array<number>(20).fill(1), slow);
+    await run.clock.advance(1000);
     run.publish('m', NOW - 1, [7]);
     await run.clock.advance(61_000);
     expect(run.pipeline.stats.lanes.backfill.waitingMessages).toBe(1);
@@ -102,9 +104,10 @@ describe.each([
   });
 });
 
-test('a large correction does not pass the slow live message that it corrects', async () => {
+test('a large correction is not undone by the slow live message that it passes', async () => {
   const run = await start();
   run.publish('m', NOW, [1], { ms: 3000 });
+  await run.clock.advance(1000);
   run.publish('m', NOW, [7], { bytes: LARGE });
   await run.drain();
   expect(run.stored(0, NOW, NOW + 1)).toEqual([7]);
@@ -125,8 +128,8 @@ test('mapping stops while its results cannot be decoded', async () => {
   run.publish('other', OLD, Array<number>(9000).fill(1), { source: 'backfill' });
   for (const n of range(40)) run.publish(`m${n}`, OLD, [1], { source: 'backfill' });
   await run.clock.advance(1000);
-  // One is in the bucket, 16 MiB wait for room, and one more waits for its turn.
-  expect(run.batches).toHaveLength(10);
+  // One is in the bucket, and 16 MiB wait for room.
+  expect(run.batches).toHaveLength(9);
   await run.drain();
   expect(run.pipeline.stats.outcomes.stored).toBe(41);
 });

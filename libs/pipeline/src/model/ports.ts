@@ -29,6 +29,8 @@ export interface DeadLetters {
 }
 
 export interface Spillway {
+  /** There is no spillway for now. One may appear, or vanish, while the worker runs. */
+  readonly absent?: boolean;
   /** Why nothing may be spilled now, such as that no subscription is known to keep the copy. */
   readonly problem?: string | undefined;
   /** Resolves once Pub/Sub has confirmed the copy. */

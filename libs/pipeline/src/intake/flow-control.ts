@@ -1,4 +1,4 @@
-import type { FlowControl } from './ports';
+import type { FlowControl } from '../model/ports';
 
 const MIB = 1024 * 1024;
 /** This is a little under a reading's size in the tersest JSON, so what is pulled fits the bucket. */

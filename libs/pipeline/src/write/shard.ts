@@ -18,10 +18,10 @@ import {
   type SliceOf,
   type Store,
 } from '#storage';
-import type { Context } from './context';
-import type { HeldRun } from './held-message';
-import { MinuteWriter } from './minute-writer';
-import type { ShardStats } from './stats';
+import type { Context } from '../model/context';
+import type { HeldRun } from '../model/held-message';
+import { BucketWriter } from './bucket-writer';
+import type { ShardStats } from '../model/stats';
 
 /** A shard counts as down when its requests have failed or hung for this long. */
 const DOWN_AFTER_MS = 2000;
@@ -54,18 +54,19 @@ export interface ShardSettings extends Tuning {
   readonly cacheBytes: number;
 }
 
-/** The pipeline's steps that a shard leads on to. */
 export interface ShardListener {
-  readonly isBackedUp: boolean;
-  minutesWritten(shard: Shard, slices: readonly SliceOf<HeldRun>[], fault?: Fault): void;
-  rolledUp(slice: SliceOf<HeldRun>, fault?: Fault): void;
+  readonly isBackedUp: () => boolean;
+  /** Is told when some readings are stored, or InfluxDB has refused them for good. */
+  readonly onWritten: (slice: SliceOf<HeldRun>, fault?: Fault) => void;
+  /** Is told when all the rollups of some readings are stored, or one is refused for good. */
+  readonly onRolledUp: (slice: SliceOf<HeldRun>, fault?: Fault) => void;
 }
 
-/** Writes one InfluxDB node's share of the bucket: minutes at the leak rate, and then their rollups. */
+/** Writes one InfluxDB node's share of the bucket: readings at the leak rate, and then their rollups. */
 export class Shard {
   readonly connection: Connection;
   readonly bucket = new Bucket<HeldRun>();
-  private readonly writer: MinuteWriter;
+  private readonly writer: BucketWriter;
   private readonly rollupWriter: RollupWriter;
   private readonly batcher: RollupBatcher<HeldRun> | undefined;
   private readonly slowdown: Slowdown;
@@ -91,7 +92,7 @@ export class Shard {
     private readonly ports: ShardPorts,
     settings: ShardSettings,
     private readonly context: Context,
-    private readonly pipeline: ShardListener,
+    private readonly listener: ShardListener,
   ) {
     const { store, allowance } = ports;
     const { layout, batchPoints, flushIntervalMs, readRate, settleMs, cacheBytes } = settings;
@@ -132,30 +133,27 @@ export class Shard {
         isUrgent: ({ lane }) => lane === 'live',
         onRolledUp: (slice, fault) => {
           this.pointsAwaitingRollups -= slice.to - slice.from;
-          pipeline.rolledUp(slice, fault);
+          listener.onRolledUp(slice, fault);
         },
         onError,
       });
     }
-    this.writer = new MinuteWriter({
+    this.writer = new BucketWriter({
       bucket: this.bucket,
       allowance,
       backfillLimit: this.backfillLimit,
       batchWriter: new BatchWriter(baseTierOf(layout), shared),
       store,
       connection: this.connection,
-      isBackedUp: () => pipeline.isBackedUp,
-      onWritten: (slices, fault) => {
-        if (!fault) this.pointsStored += pointsIn(slices);
-        pipeline.minutesWritten(this, slices, fault);
-      },
+      isBackedUp: listener.isBackedUp,
+      onWritten: (slices, fault) => this.written(slices, fault),
       onReply: (points, { kind }, elapsedMs) => {
         this.pointsSent += points;
         if (kind === 'stored') this.slowdown.succeeded();
         context.observer?.wrote(ports.name, elapsedMs);
       },
       onIdle: () => {
-        if (pipeline.isBackedUp) this.hurry();
+        if (listener.isBackedUp()) this.hurry();
       },
       onError,
     });
@@ -166,13 +164,13 @@ export class Shard {
     return this.ports.name;
   }
 
-  get down(): boolean {
+  get isDown(): boolean {
     const failingMs = this.context.clock.monotonicMs() - this.failingSinceMs;
     return Math.max(failingMs, this.writer.stalledMs) > DOWN_AFTER_MS;
   }
 
   /** Tells whether no write is open and every written minute has its rollups. */
-  get idle(): boolean {
+  get isIdle(): boolean {
     return this.writer.openWrites === 0 && (this.batcher?.idle ?? true);
   }
 
@@ -207,24 +205,19 @@ export class Shard {
 
   /** Puts a run into the bucket, from which it is written in its turn. */
   add(run: HeldRun): void {
-    if (!this.hasJournal || run.lane === 'live' || run.points < FEWEST_POINTS_TO_READ_FIRST) {
+    // Short runs of backfill queue behind those that are being read, which keeps a device's order.
+    const isNext = this.unread.length === 0 && !isWorthReadingFirst(run);
+    if (!this.hasJournal || run.lane === 'live' || isNext) {
       this.writer.add(run);
     } else if (this.unread.push(run) === 1) {
       this.readThenAdd().catch(this.onError);
     }
   }
 
-  /** Adds written minutes to the next batch of rollups. */
-  rollUp(slices: readonly SliceOf<HeldRun>[]): void {
-    if (!this.batcher) {
-      for (const slice of slices) this.pipeline.rolledUp(slice);
-      return;
-    }
-    this.pointsAwaitingRollups += pointsIn(slices);
-    // A write of rollups has to meet the latency target too.
-    const mostPoints = this.backfillLimit.windowPoints * WINDOWS_PER_ROLLUP_BATCH;
-    this.batcher.batchPoints = Math.min(this.tuning.batchPoints, mostPoints);
-    this.batcher.add(slices);
+  /** Ends a run where it has got to. What it has written is still rolled up. */
+  cutShort(run: HeldRun): void {
+    run.cutShort = true;
+    if (run.written === run.taken) this.batcher?.endRun(run, run.written);
   }
 
   /** Stops waiting for fuller batches. When only acks can bring more points, none would fill. */
@@ -251,12 +244,37 @@ export class Shard {
   }
 
   private async readThenAdd(): Promise<void> {
-    while (this.unread.length > 0) {
-      const runs = this.unread.slice(0, RUNS_PER_READ);
-      await this.rollupWriter.readBeforeWrite(runs);
-      this.unread.splice(0, runs.length);
-      for (const run of runs) if (!run.message.spilled) this.writer.add(run);
+    const { unread } = this;
+    while (unread.length > 0) {
+      const toRead: HeldRun[] = [];
+      let count = 0;
+      for (; count < unread.length && toRead.length < RUNS_PER_READ; count++) {
+        if (isWorthReadingFirst(unread[count])) toRead.push(unread[count]);
+      }
+      await this.rollupWriter.readBeforeWrite(toRead);
+      for (const run of unread.splice(0, count)) this.writer.add(run);
     }
+  }
+
+  /** Refused points are rolled up too, because InfluxDB may have stored them all the same. */
+  private written(slices: readonly SliceOf<HeldRun>[], fault?: Fault): void {
+    const { batcher, listener } = this;
+    const points = pointsIn(slices);
+    if (!fault) this.pointsStored += points;
+    for (const slice of slices) {
+      slice.run.written = slice.to;
+      listener.onWritten(slice, fault);
+    }
+    if (!batcher) {
+      for (const slice of slices) listener.onRolledUp(slice);
+      return;
+    }
+    this.pointsAwaitingRollups += points;
+    // A write of rollups has to meet the latency target too.
+    const mostPoints = this.backfillLimit.windowPoints * WINDOWS_PER_ROLLUP_BATCH;
+    batcher.batchPoints = Math.min(this.tuning.batchPoints, mostPoints);
+    batcher.add(slices);
+    for (const { run, to } of slices) if (run.cutShort && to === run.taken) batcher.endRun(run, to);
   }
 
   private failed({ kind, detail }: Failure, purpose: string): void {
@@ -286,3 +304,6 @@ export class Shard {
     this.failingSinceMs = Infinity;
   }
 }
+
+const isWorthReadingFirst = ({ points, cutShort }: HeldRun): boolean =>
+  points >= FEWEST_POINTS_TO_READ_FIRST && !cutShort;

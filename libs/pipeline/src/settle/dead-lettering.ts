@@ -1,32 +1,25 @@
 import { setMaxListeners } from 'node:events';
 import { backoffMs, sleep, ThrottledLog } from '#common';
 import type { Fault } from '#readings';
-import type { Context } from './context';
-import type { HeldMessage } from './held-message';
-import type { HeldMessages } from './held-messages';
-import type { DeadLetters } from './ports';
-import { type Outcome, OUTCOMES } from './stats';
+import type { Context } from '../model/context';
+import type { HeldMessage } from '../model/held-message';
+import type { HeldMessages } from '../model/held-messages';
+import type { DeadLetters } from '../model/ports';
+import type { Outcome } from '../model/stats';
 
 /** Dead letters that cannot be saved are held up to this share of the flow control. */
 const UNSAVED_SHARE = 0.25;
 /**
  * Only this many are held if nothing of them was stored. That leaves the room to those that are
- * partly stored, which would be written again if they came back, perhaps over a correction.
+ * partly stored, which would be written again if they came back.
  */
 const MOST_WHOLLY_BAD = 100;
 /** A postponed message is back within ten minutes, and shows then whether the problem remains. */
 const PROBLEM_LASTS_MS = 11 * 60_000;
 
-const ALL_SKIPPED =
-  'Messages are skipped and acked, and none has been stored yet. If that is not meant, check MESSAGE_MAPPING_FILE or LINE_PROTOCOL_MEASUREMENT with `sluice decode`';
-
-/** The one place where messages are dead-lettered, acked and nacked. */
-export class Settlement {
-  readonly outcomes = Object.fromEntries(OUTCOMES.map((outcome) => [outcome, 0])) as Record<
-    Outcome,
-    number
-  >;
-  deadLettersInFlight = 0;
+/** Saves dead letters, and holds their messages while that fails. */
+export class DeadLettering {
+  inFlight = 0;
   private readonly unsaved = new Set<HeldMessage>();
   private unsavedBytes = 0;
   private lastFailure: { problem: string; atMs: number } | undefined;
@@ -42,7 +35,7 @@ export class Settlement {
     setMaxListeners(0, this.closer.signal);
   }
 
-  get deadLetterProblem(): string | undefined {
+  get problem(): string | undefined {
     const sinceMs = this.context.clock.monotonicMs() - (this.lastFailure?.atMs ?? -Infinity);
     return sinceMs < PROBLEM_LASTS_MS ? this.lastFailure?.problem : undefined;
   }
@@ -51,7 +44,7 @@ export class Settlement {
    * Tries until the dead letter is safe. If too many are being held for that already, it gives the
    * message back to Pub/Sub for later, so that bad messages never crowd out good ones.
    */
-  async deadLetter(message: HeldMessage, faults: readonly Fault[]): Promise<Outcome> {
+  async save(message: HeldMessage, faults: readonly Fault[]): Promise<Outcome> {
     const { clock, random } = this.context;
     for (let failures = 1; !(await this.tryToSave(message, faults)); failures++) {
       if (failures === 1 && !this.holdUnsaved(message)) return 'returned';
@@ -72,36 +65,13 @@ export class Settlement {
     return 'dead-lettered';
   }
 
-  /** Does nothing for a message that a shutdown has given back already. */
-  settle(message: HeldMessage, outcome: Outcome): void {
-    if (!this.held.remove(message)) return;
-    if (outcome === 'stored') {
-      const { observer, clock } = this.context;
-      observer?.stored(message.lane, Math.max(0, clock.wallMs() - message.queuedAtMs));
-    } else if (outcome === 'skipped' && this.outcomes.stored === 0) {
-      this.log.warn('skipped', {}, ALL_SKIPPED);
-    }
-    this.outcomes[outcome]++;
-    if (outcome === 'returned') message.lease.postpone();
-    else message.lease.ack();
-  }
-
-  /**
-   * Nacks all that is still held, so that another worker need not wait for the leases. If a write
-   * may yet land, it must not come after that worker's, so then the leases are left to run out.
-   */
-  close(writesMayLand: boolean): void {
+  /** Ends the waits between tries. */
+  close(): void {
     this.closer.abort();
-    for (const message of this.held.all()) {
-      this.held.remove(message);
-      this.outcomes.returned++;
-      if (writesMayLand) message.lease.abandon();
-      else message.lease.nack();
-    }
   }
 
   private async tryToSave(message: HeldMessage, faults: readonly Fault[]): Promise<boolean> {
-    this.deadLettersInFlight++;
+    this.inFlight++;
     try {
       await this.deadLetters.send(message.delivery, faults, message.points > 0);
       return true;
@@ -115,7 +85,7 @@ export class Settlement {
       );
       return false;
     } finally {
-      this.deadLettersInFlight--;
+      this.inFlight--;
     }
   }
 

@@ -1,4 +1,4 @@
-import { NOW, OLD, range, start, withSpillway } from '../../../test/support/pipeline-rig';
+import { NOW, OLD, range, start, withSpillway } from '../../../../test/support/pipeline-rig';
 
 type Run = Awaited<ReturnType<typeof start>>;
 

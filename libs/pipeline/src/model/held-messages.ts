@@ -1,8 +1,11 @@
 import type { Lane } from '#leaky-bucket';
 import type { HeldMessage } from './held-message';
-import type { Job } from './job';
-import type { Delivery, FlowControl, Source } from './ports';
+import { Job, UNNAMED_JOB } from './job';
+import type { Delivery, FlowControl, Jobs, Source } from './ports';
 import type { LaneStats } from './stats';
+
+/** A stream may have been opened for less than all of the flow control, and be full this early. */
+const NEARLY_FULL = 0.5;
 
 interface Usage {
   messages: number;
@@ -11,6 +14,8 @@ interface Usage {
 
 /** Knows every message that is held, and how much of each subscription's flow control they use. */
 export class HeldMessages {
+  /** The memory of mappings' results that are not yet in the bucket. */
+  readonly mappedBytes: Record<Source, number> = { main: 0, backfill: 0 };
   private readonly byId: Record<Source, Map<string, HeldMessage>> = {
     main: new Map(),
     backfill: new Map(),
@@ -23,15 +28,29 @@ export class HeldMessages {
   };
   /** The main subscription's backfill, by job. */
   private readonly usageByJob = new Map<Job, Usage>();
+  /** This stands for all backfill where no jobs are tracked. */
+  private readonly untracked = new Job(UNNAMED_JOB);
 
-  constructor(public flow: FlowControl) {}
+  constructor(
+    public flow: FlowControl,
+    private readonly jobs: Jobs | undefined,
+  ) {}
 
   get count(): number {
     return this.byId.main.size + this.byId.backfill.size;
   }
 
-  get bodyBytes(): number {
-    return this.usage.main.bytes + this.usage.backfill.bytes;
+  get bytes(): number {
+    const { usage, mappedBytes } = this;
+    return usage.main.bytes + usage.backfill.bytes + mappedBytes.main + mappedBytes.backfill;
+  }
+
+  get mayFillAStream(): boolean {
+    return Math.max(this.shareUsed('main'), this.shareUsed('backfill')) >= NEARLY_FULL;
+  }
+
+  get jobsOnMain(): Job[] {
+    return [...this.usageByJob.keys()];
   }
 
   /** The share of a subscription's flow control that is in use. At 1, Pub/Sub sends no more. */
@@ -39,11 +58,10 @@ export class HeldMessages {
     return this.shareOf(this.usage[by]);
   }
 
-  /** The share of the main subscription's flow control that some jobs use. */
-  shareUsedByJobs(counts: (job: Job) => boolean): number {
-    let share = 0;
-    for (const [job, usage] of this.usageByJob) if (counts(job)) share += this.shareOf(usage);
-    return share;
+  /** The share of the main subscription's flow control that a job uses. */
+  shareUsedByJob(job: Job): number {
+    const usage = this.usageByJob.get(job);
+    return usage ? this.shareOf(usage) : 0;
   }
 
   find({ source, id }: Delivery): HeldMessage | undefined {
@@ -60,7 +78,18 @@ export class HeldMessages {
     account(this.usage[source], message, 1);
   }
 
-  moveToBackfill(message: HeldMessage, job: Job): void {
+  setMapped(message: HeldMessage, mapped: HeldMessage['mapped']): void {
+    if (mapped === message.mapped) return;
+    this.mappedBytes[message.delivery.source] -= mappedBytesOf(message);
+    message.mapped = mapped;
+    this.mappedBytes[message.delivery.source] += mappedBytesOf(message);
+  }
+
+  /** Counts a message in the job that it names, or else in the unnamed one. */
+  moveToBackfill(message: HeldMessage): void {
+    const job =
+      this.jobs?.receive(message.jobId ?? UNNAMED_JOB, message.delivery) ?? this.untracked;
+    job.heldMessages++;
     message.lane = 'backfill';
     message.job = job;
     this.accountBackfill(message, job, 1);
@@ -71,6 +100,7 @@ export class HeldMessages {
     const { source, id } = message.delivery;
     if (!this.byId[source].delete(id)) return false;
     account(this.usage[source], message, -1);
+    this.setMapped(message, undefined);
     if (message.job) this.accountBackfill(message, message.job, -1);
     return true;
   }
@@ -92,7 +122,7 @@ export class HeldMessages {
     return stats;
   }
 
-  private shareOf({ messages, bytes }: Usage): number {
+  shareOf({ messages, bytes }: Usage): number {
     return Math.max(messages / this.flow.maxMessages, bytes / this.flow.maxBytes);
   }
 
@@ -105,6 +135,9 @@ export class HeldMessages {
     else this.usageByJob.delete(job);
   }
 }
+
+const mappedBytesOf = ({ mapped, delivery }: HeldMessage): number =>
+  mapped && mapped !== delivery && 'data' in mapped ? mapped.data.length : 0;
 
 function account(usage: Usage, { delivery }: HeldMessage, sign: 1 | -1): void {
   usage.messages += sign;

@@ -1,0 +1,176 @@
+import type { Lane } from '#leaky-bucket';
+import type { Decoded, Decoder } from '#readings';
+import type { Context } from '../model/context';
+import type { Divert, HeldMessage } from '../model/held-message';
+import type { HeldMessages } from '../model/held-messages';
+import type { IntakeCounts } from '../model/stats';
+import { Capacity } from './capacity';
+import { LaneClassifier } from './lanes';
+import { WaitingLine } from './waiting-line';
+import { Warnings } from './warnings';
+
+export interface AdmissionSettings {
+  readonly capacityPoints: number;
+  readonly liveWindowMs: number;
+  readonly livePointsPerMinute: number;
+}
+
+export interface AdmissionLinks {
+  readonly decoder: () => Decoder;
+  /** Is told when a message is decoded for the first time. */
+  readonly onDecoded: (message: HeldMessage, decoded: Decoded) => void;
+  readonly divert: Divert;
+  readonly onWaiting: () => void;
+  readonly next: (message: HeldMessage, decoded: Decoded) => void;
+}
+
+/**
+ * The second stage. It decodes a message, chooses its lane, and lets it into the bucket when there
+ * is room. A message that must wait is decoded again later, since its readings can far outweigh its
+ * body. It holds up only the later messages of its own lane and job.
+ */
+export class Admission {
+  readonly capacity: Capacity;
+  readonly warnings: Warnings;
+  readonly counts: IntakeCounts = {
+    pointsIn: { live: 0, backfill: 0 },
+    unspilledPoints: 0,
+    gaps: 0,
+    unsampledReadings: 0,
+    tooOldReadings: 0,
+    floodMessages: 0,
+  };
+  private readonly lanes: LaneClassifier;
+  private readonly waiting: Record<Lane, WaitingLine> = {
+    live: new WaitingLine(),
+    backfill: new WaitingLine(),
+  };
+  /** Large bodies that wait for the memory to decode them. */
+  private setAside: HeldMessage[] = [];
+  private isAdmissionDue = false;
+  private stopped = false;
+
+  constructor(
+    private readonly held: HeldMessages,
+    settings: AdmissionSettings,
+    private readonly context: Context,
+    private readonly links: AdmissionLinks,
+  ) {
+    this.capacity = new Capacity(settings.capacityPoints);
+    this.lanes = new LaneClassifier(settings.liveWindowMs, settings.livePointsPerMinute);
+    this.warnings = new Warnings(context);
+  }
+
+  get someoneWaits(): boolean {
+    const { live, backfill } = this.waiting;
+    return !live.isEmpty || !backfill.isEmpty || this.setAside.length > 0;
+  }
+
+  take(message: HeldMessage): void {
+    // A shutdown gives back whatever is still held when it ends.
+    if (this.stopped) return;
+    if (this.capacity.mayDecode(message)) {
+      this.open(message);
+    } else {
+      message.step = 'set-aside';
+      this.setAside.push(message);
+    }
+  }
+
+  /** Tells whether a message could enter the bucket now, passing no one who should go first. */
+  isOpenTo(message: HeldMessage): boolean {
+    return this.waiting[message.lane].wouldBeFirst(message) && this.capacity.fits(message);
+  }
+
+  /** Gives a message's room to those that wait for it. */
+  release(message: HeldMessage): void {
+    this.capacity.release(message);
+    this.admitSoon();
+  }
+
+  withdraw(messages: readonly HeldMessage[]): void {
+    if (!messages.some(({ step }) => step === 'waiting' || step === 'set-aside')) return;
+    this.waiting.live.removeWithdrawn();
+    this.waiting.backfill.removeWithdrawn();
+    this.setAside = this.setAside.filter(({ isWithdrawn }) => !isWithdrawn);
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  private open(message: HeldMessage): void {
+    const decoded = this.decode(message);
+    message.step = 'decoded';
+    message.points = decoded.points;
+    message.decodedBytes = decoded.heldBytes;
+    this.chooseLane(message, decoded);
+    message.job?.see(message.points);
+    this.links.onDecoded(message, decoded);
+    if (message.points > 0 && this.links.divert(message, this.wait)) return;
+    if (message.points > 0 && !this.isOpenTo(message)) {
+      this.wait(message);
+    } else {
+      this.countIn(message);
+      this.admit(message, decoded);
+    }
+  }
+
+  /** Times are judged by Pub/Sub's clock, so the result is the same whenever this is called. */
+  private decode({ mapped, delivery }: HeldMessage): Decoded {
+    const body = mapped ?? delivery;
+    return 'data' in body ? this.links.decoder().decode(body, delivery.sentAtMs) : body;
+  }
+
+  private chooseLane(message: HeldMessage, { runs }: Decoded): void {
+    if (message.lane === 'backfill') return;
+    const verdict = this.lanes.classify(runs, message.queuedAtMs);
+    if (verdict === 'flood') this.counts.floodMessages++;
+    if (verdict !== 'live' || this.capacity.isOversize(message)) this.held.moveToBackfill(message);
+  }
+
+  private countIn({ lane, points, delivery }: HeldMessage): void {
+    this.counts.pointsIn[lane] += points;
+    if (delivery.spilled) this.counts.unspilledPoints += points;
+  }
+
+  private readonly wait = (message: HeldMessage): void => {
+    this.countIn(message);
+    message.step = 'waiting';
+    this.waiting[message.lane].join(message);
+    this.links.onWaiting();
+    this.admitSoon();
+  };
+
+  private admit(message: HeldMessage, decoded: Decoded): void {
+    this.counts.gaps += decoded.gaps;
+    this.counts.unsampledReadings += decoded.unsampled;
+    this.counts.tooOldReadings += decoded.tooOld;
+    this.warnings.check(decoded);
+    this.held.setMapped(message, undefined);
+    this.capacity.take(message);
+    this.links.next(message, decoded);
+  }
+
+  /** A whole batch of messages ends at once, and all of it is acked before more are decoded. */
+  private admitSoon(): void {
+    if (this.isAdmissionDue || !this.someoneWaits) return;
+    this.isAdmissionDue = true;
+    Promise.resolve()
+      .then(() => this.admitWaiting())
+      .catch(this.context.onFatal);
+  }
+
+  private admitWaiting(): void {
+    this.isAdmissionDue = false;
+    if (this.stopped) return;
+    for (const line of [this.waiting.live, this.waiting.backfill]) {
+      for (let first = line.first; first && this.capacity.fits(first); first = line.first) {
+        line.leave(first);
+        if (!first.isWithdrawn) this.admit(first, this.decode(first));
+      }
+    }
+    if (this.capacity.holdsOversize) return;
+    for (const message of this.setAside.splice(0)) if (!message.isWithdrawn) this.take(message);
+  }
+}
