@@ -17,6 +17,7 @@ import { journal } from './workloads/journal';
 import { mapping } from './workloads/mapping';
 import { features, workers } from './workloads/minute-by-minute';
 import { distant, latencyTarget } from './workloads/rate';
+import { replay } from './workloads/replay';
 import { steady } from './workloads/steady';
 import { telegrafBackfill, telegrafLive, telegrafOutage } from './workloads/telegraf';
 
@@ -33,6 +34,7 @@ const WORKLOADS: Record<string, Workload> = {
   disk,
   journal,
   mapping,
+  replay,
   steady,
   backlog,
   'emulator-backlog': emulatorBacklog,

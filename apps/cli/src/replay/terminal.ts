@@ -4,11 +4,12 @@ import { type FileMessage, parseJson } from '#import';
 import { FORMAT_ATTRIBUTE } from '#readings';
 
 /** One line: the body alone where that says it all, otherwise an object with the attributes. */
-export function lineOf({ data, attributes }: FileMessage): string {
+export function lineOf({ data, attributes, rows }: FileMessage & { rows?: unknown }): string {
   const text = isUtf8(data) ? data.toString() : '\0';
-  const isJson = parseJson(text) !== undefined;
+  // A message that was made from rows is known to be JSON on one line.
+  const isJson = rows !== undefined || parseJson(text) !== undefined;
   // In JSON, line breaks and tabs can only be spacing, and other controls only text.
-  const body = isJson ? text.replace(/[\r\n\t][\r\n\t ]*/g, '').trim() : text;
+  const body = isJson && !rows ? text.replace(/[\r\n\t][\r\n\t ]*/g, '').trim() : text;
   const isBare = Object.keys(attributes).every((key) => key === FORMAT_ATTRIBUTE);
   if (isBare && !isJson && !/\p{Cc}/u.test(body)) return body;
   const line = isJson

@@ -22,6 +22,8 @@ const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 export class CellReader {
   private parser: TimeParser;
   private readonly conventions: Conventions;
+  /** A fleet's rows often come a time at a time, so the latest time is kept. */
+  private latest: { text: string; time: WrittenTime | undefined } | undefined;
   readonly isGap: GapTest;
   /** There is one for each of the table's fields. */
   readonly fields: readonly Field[];
@@ -44,11 +46,14 @@ export class CellReader {
     const before = this.conventions.dateOrder;
     await this.conventions.learn(rows);
     const { dateOrder } = this.conventions;
+    this.latest = undefined;
     if (dateOrder !== before) this.parser = plainParser(dateOrder?.value);
   }
 
   parseTime(text: string): WrittenTime | undefined {
-    return this.parser(this.startOfSpan?.(text) ?? text);
+    if (text !== this.latest?.text)
+      this.latest = { text, time: this.parser(this.startOfSpan?.(text) ?? text) };
+    return this.latest.time;
   }
 
   error({ line }: Row, problem: string): Error {

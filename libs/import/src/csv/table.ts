@@ -45,13 +45,10 @@ const folded = (text: string): string =>
     .toLowerCase()
     .replace(/[\s_\p{Cf}]|\u0307/gu, '');
 
-export const timeText = (cells: readonly string[], { time }: Columns): string =>
-  time.length === 1
-    ? (cells[time[0]] ?? '')
-    : time
-        .map((index) => cells[index] ?? '')
-        .join(' ')
-        .trim();
+export function timeText(cells: readonly string[], { time }: Columns): string {
+  const date = cells[time[0]] ?? '';
+  return time.length < 2 ? date : `${date} ${cells[time[1]] ?? ''}`.trim();
+}
 
 export const usedColumnsOf = ({ time, device, fields, tags }: Columns): number[] => [
   ...time,

@@ -67,7 +67,8 @@ export async function planReplay(
       );
     }
     const isUndated = published === undefined && message.publishTimeMs === undefined;
-    if (isUndated && hasJournal) {
+    // Rows never have a publish time, and are meant to be the newest version.
+    if (isUndated && hasJournal && !message.rows) {
       notes.add(
         source.input,
         message.place,

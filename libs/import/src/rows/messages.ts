@@ -28,7 +28,8 @@ function addItems(
       item = { timestamp: isoOf(ms), ...blank };
       items.push(item);
     }
-    for (const [field, name] of names.entries()) {
+    for (let field = 0; field < names.length; field++) {
+      const name = names[field];
       if (values[field] !== undefined && !(item === last && holds(item, name)))
         item[name] = values[field];
     }

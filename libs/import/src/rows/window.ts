@@ -28,12 +28,13 @@ export async function* gathered<T>(
   const held = new Map<string, Reading[]>();
   const releaseUpTo = (lastLine: number): T[] =>
     [...held].flatMap(([series, rows]) => {
+      rows.sort((a, b) => a.ms - b.ms);
+      // Nothing after the span of the last old row can be old, so those rows are not looked at.
+      const lastOldMs = rows.findLast(({ line }) => line <= lastLine)?.ms ?? -Infinity;
+      const end = rows.findLastIndex(({ ms }) => ms < lastOldMs + spanMs) + 1;
+      const recent = rows.splice(end);
       const old: Reading[][] = [];
-      const recent: Reading[] = [];
-      for (const span of groupsOf(
-        rows.sort((a, b) => a.ms - b.ms),
-        spanMs,
-      )) {
+      for (const span of groupsOf(rows, spanMs)) {
         if (span.every(({ line }) => line <= lastLine)) old.push(span);
         else for (const row of span) recent.push(row);
       }

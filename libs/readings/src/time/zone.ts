@@ -34,8 +34,8 @@ export class Zone {
   instantsOf(wallMinute: number): number[] {
     const early = wallMinute - this.offsetAt(wallMinute - MINUTES_PER_DAY);
     const late = wallMinute - this.offsetAt(wallMinute + MINUTES_PER_DAY);
-    const candidates = early === late ? [early] : [early, late];
-    return candidates.filter((minute) => minute + this.offsetAt(minute) === wallMinute);
+    if (early === late) return [early];
+    return [early, late].filter((minute) => minute + this.offsetAt(minute) === wallMinute);
   }
 
   /** No zone changes its offset twice in one day, so one search finds the change. */
