@@ -36,6 +36,7 @@ const REVIEW_MS = 500;
 const ACCEPTED_AFTER_MS = { atFirst: 500, afterFailure: 2000 };
 /** How often a full worker looks for room, and how often it asks whether Pub/Sub is still there. */
 const WHILE_FULL_MS = { look: 50, probe: 10_000 };
+const WHILE_PAUSED_MS = 200;
 /** The share of the limit that is worth a new stream. */
 const WORTH_A_STREAM = 0.25;
 /** The least that is taken from a server that sends more than it was asked for. */
@@ -92,6 +93,7 @@ export class Subscriber {
   /** The latest time at which the subscription is known to have existed. */
   private existedAtMs = -Infinity;
   private started = false;
+  private paused = false;
   private readonly stopping = new AbortController();
   private closing: Promise<void> | undefined;
 
@@ -150,6 +152,7 @@ export class Subscriber {
   }
 
   start(): void {
+    this.paused = false;
     if (this.started) return;
     this.started = true;
     void this.keepReceiving();
@@ -168,6 +171,12 @@ export class Subscriber {
       this.noteIfMissing((error as Error).cause);
       throw error;
     });
+  }
+
+  /** Asks for no more messages until the next `start`. Those that are held keep their leases. */
+  pause(): void {
+    this.paused = true;
+    this.stream?.stop();
   }
 
   /** No delivery follows. Those already made keep their leases and can be acked. */
@@ -206,12 +215,13 @@ export class Subscriber {
         const flow = this.options.flowControl();
         this.limit = new Amount(flow.maxMessages, flow.maxBytes);
         this.refusing = false;
-        if (this.leases.held.shareOf(this.limit) >= 1) await this.waitWhileFull();
+        if (this.paused) await this.wait(WHILE_PAUSED_MS);
+        else if (this.leases.held.shareOf(this.limit) >= 1) await this.waitWhileFull();
         else if (this.overran) await (this.pulling = this.pullWhatFits());
         else await this.runStream();
       } catch (error) {
         this.noteOutage(error);
-        await this.pause(this.presence === 'absent' ? LOOK_AGAIN_MS : backoffMs(this.failures));
+        await this.wait(this.presence === 'absent' ? LOOK_AGAIN_MS : backoffMs(this.failures));
       }
     }
   }
@@ -220,7 +230,7 @@ export class Subscriber {
   private async runStream(): Promise<void> {
     const { client, ackDeadlineSeconds, clock } = this.options;
     const channel = await openChannel(client, CONNECT_TIMEOUT_MS);
-    if (this.stopped) return;
+    if (this.stopped || this.paused) return;
     const stream: Stream = new Stream({
       channel,
       subscription: this.name,
@@ -348,11 +358,11 @@ export class Subscriber {
       await this.leases.probe();
       this.noteAnswer(nowMs);
     }
-    await this.pause(WHILE_FULL_MS.look);
+    await this.wait(WHILE_FULL_MS.look);
   }
 
   /** Ends early when the subscriber stops. */
-  private pause(delayMs: number): Promise<void> {
+  private wait(delayMs: number): Promise<void> {
     return sleep(this.options.clock, delayMs, this.stopping.signal).catch(() => undefined);
   }
 

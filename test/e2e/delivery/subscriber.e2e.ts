@@ -519,6 +519,21 @@ describe('a subscriber', () => {
     },
   );
 
+  it('takes nothing while it is paused, acks what it holds, and can start again', async () => {
+    const { server, feed, publish, remote } = await onStandIn();
+    const { received, subscriber, ackAll } = subscribe(server, feed);
+    publish(1);
+    await received(1);
+    subscriber.pause();
+    await until(() => remote.streams.size === 0);
+    publish(1);
+    ackAll();
+    await until(() => remote.counts.acked === 1);
+    expect([remote.counts.delivered, subscriber.problem]).toEqual([1, undefined]);
+    subscriber.start();
+    await received(2);
+  });
+
   it('lets go of a message whose handler throws, and says so', async () => {
     const { server, feed, publish, remote } = await onStandIn();
     const { warnings, subscriber } = subscribe(server, feed, {

@@ -50,9 +50,14 @@ export class Subscriptions {
   }
 
   start(receive: (delivery: Delivery) => void): void {
+    if (!this.receive) void this.spillway?.watch(this.stopping.signal);
     this.receive = receive;
     for (const subscriber of this.subscribers) subscriber.start();
-    void this.spillway?.watch(this.stopping.signal);
+  }
+
+  /** Takes no more messages until the next `start`. What is held can still be acked or spilled. */
+  pause(): void {
+    for (const subscriber of this.subscribers) subscriber.pause();
   }
 
   stopReceiving(): void {
