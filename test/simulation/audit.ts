@@ -43,7 +43,7 @@ function orphanedSteps({
   const { fields, resolutions } = scenario.settings.layout;
   if (!fields.some(({ fn }) => fn === 'counter' || fn === 'register')) return [];
   return history.flatMap(({ worker, tier, point: { key, minute }, orphaned }, index) => {
-    if (!orphaned || tier === 0) return [];
+    if (!orphaned || typeof tier !== 'number' || tier === 0) return [];
     const startOf = (at: number): number =>
       windowStart(scenario.place, resolutions[tier].minutes, at);
     const rewritten = history

@@ -1,4 +1,4 @@
-import { baseTierOf, tiersOf, type Tier } from '#readings';
+import { baseTierOf, type Tier } from '#readings';
 import { windowStart } from './calendar';
 import type { Point } from './memory-database';
 import type { Request } from './memory-store';
@@ -8,6 +8,7 @@ import { type Letter, POISON } from './traffic';
 /** A point that took effect. `order` counts receipts and landings together. */
 interface Landing {
   readonly order: number;
+  readonly second: number | undefined;
   readonly values: readonly number[];
 }
 
@@ -20,9 +21,9 @@ export class Ledger {
   readonly receipts: { readonly order: number; readonly letter: Letter }[] = [];
   private order = 0;
   /** By tier, series key and minute. */
-  private readonly landings: Record<number, Map<string, Map<number, Landing[]>>> = {};
+  private readonly landings = new Map<string, Landing[]>();
   /** By tier and series key: until when a write may still take effect. */
-  private readonly busyUntilMs: Record<number, Map<string, number>> = {};
+  private readonly busyUntilMs = new Map<string, number>();
   private readonly baseTier: Tier;
   /** By shard: the most by which any interval that ends at `atMs` exceeds rate × its length. */
   private readonly excess: { points: number; atMs: number }[] = [];
@@ -32,10 +33,6 @@ export class Ledger {
     private readonly complain: Complain,
   ) {
     this.baseTier = baseTierOf(scenario.settings.layout);
-    for (const tier of ['hints', ...tiersOf(scenario.settings.layout)]) {
-      this.landings[tier] = new Map();
-      this.busyUntilMs[tier] = new Map();
-    }
   }
 
   received(letter: Letter): number {
@@ -43,12 +40,12 @@ export class Ledger {
     return this.order;
   }
 
-  sent({ tier, points, sentAtMs }: Request, shard: number, openMs: number): void {
-    const busy = this.busyUntilMs[tier];
-    const clash = points.find(({ key }) => (busy.get(key) ?? 0) > sentAtMs + 1e-3);
+  sent({ tier, points, sentAtMs }: Request, shard: number, openMs: number, wasHeld: boolean): void {
+    const busy = this.busyUntilMs;
+    const clash = points.find(({ key }) => (busy.get(`${tier} ${key}`) ?? 0) > sentAtMs + 1e-3);
     if (clash) this.complain('one-write', `two writes of ${clash.key} are open at tier ${tier}`);
-    for (const { key } of points) busy.set(key, sentAtMs + openMs);
-    if (tier !== this.baseTier) return;
+    for (const { key } of points) busy.set(`${tier} ${key}`, sentAtMs + openMs);
+    if (tier !== this.baseTier || wasHeld) return;
 
     const { rate } = this.scenario.settings;
     const excess = (this.excess[shard] ??= { points: 0, atMs: 0 });
@@ -60,11 +57,9 @@ export class Ledger {
     }
   }
 
-  landed(tier: Tier, { key, minute, values }: Point): void {
-    let series = this.landings[tier].get(key);
-    if (!series) this.landings[tier].set(key, (series = new Map<number, Landing[]>()));
-    const landing = { order: ++this.order, values };
-    if (!series.get(minute)?.push(landing)) series.set(minute, [landing]);
+  landed(tier: Tier, { key, minute, second, values }: Point): void {
+    const landing = { order: ++this.order, second, values };
+    this.landings.set(`${tier} ${key} ${minute}`, [...this.landingsOf(tier, key, minute), landing]);
   }
 
   /** Each value, or one received later, was stored since `since`, and then each tier in turn. */
@@ -74,18 +69,15 @@ export class Ledger {
     point.values.forEach((value, field) => {
       if (Number.isNaN(value)) return;
       let landing = this.landingsOf(this.baseTier, key, minute).find(
-        ({ order, values }) =>
+        ({ order, second, values }) =>
           order > since &&
+          (second ?? 0) === (point.second ?? 0) &&
           (values[field] === value || this.cameLater(point, field, values[field], since)),
       );
       let tier = this.baseTier === 'journal' ? -1 : 0;
       while (landing && ++tier < tiers) {
         const below: number = landing.order;
-        const start = windowStart(
-          place,
-          settings.layout.resolutions[tier].minutes,
-          Math.floor(minute),
-        );
+        const start = windowStart(place, settings.layout.resolutions[tier].minutes, minute);
         landing = this.landingsOf(tier, key, start).find(({ order }) => order > below);
       }
       if (!landing) this.complain('ack', `${key} at ${minute} is acked but not in tier ${tier}`);
@@ -93,7 +85,7 @@ export class Ledger {
   }
 
   private landingsOf(tier: Tier, key: string, minute: number): Landing[] {
-    return this.landings[tier].get(key)?.get(minute) ?? [];
+    return this.landings.get(`${tier} ${key} ${minute}`) ?? [];
   }
 
   private cameLater({ key, minute }: Point, field: number, value: number, since: number): boolean {

@@ -1,80 +1,65 @@
-// What the manual says a minute is with the journal, worked out from the published messages alone.
-import type { Field } from '#readings';
+// Checks that a minute depends only on what was published, and not on how it was delivered.
 import { isPoisoned } from './ledger';
-import { FOLD, sameValues } from './oracle';
+import type { Point } from './memory-database';
+import { expectedMinute, type Version } from './minute-oracle';
+import { sameValues } from './oracle';
 import type { World } from './world';
 
-interface Version {
-  readonly publishTimeMs: number;
-  readonly value: number;
-  /** InfluxDB refused its point, and so may or may not have stored it. */
-  readonly refused: boolean;
+interface Published {
+  readonly point: Point;
+  /** Where the manual says that the journal keeps it. */
+  readonly nanoseconds: number;
+  /** InfluxDB refused it or its job was cancelled, so it may or may not be stored. */
+  readonly optional: boolean;
 }
 
-/** Each minute is its field's function over the newest published version of each of its slots. */
+/**
+ * The journal holds what was published and nothing else, and each minute is what the rule makes of
+ * it. Only versions that tie within a tick leave a choice, which the journal shows.
+ */
 export function auditNewestWins(world: World): void {
   const { fields, journal } = world.scenario.settings.layout;
-  const tickMs = 1000 / journal!.slotSeconds;
-  const published = world.broker.messages.flatMap((message) =>
-    world
-      .letterOf(message)
-      .points.map((point) => ({ point, publishTimeMs: message.publishTimeMs })),
-  );
-  for (const inMinute of groupsOf(
-    published,
-    ({ point }) => `${point.key} ${Math.floor(point.minute)}`,
-  )) {
-    const { key, minute } = inMinute[0].point;
-    const slots = groupsOf(
-      inMinute.toSorted((a, b) => a.point.minute - b.point.minute),
-      ({ point }) => point.minute,
-    );
+  const { mode, slotSeconds } = journal!;
+  for (const [place, published] of publishedByMinute(world, slotSeconds)) {
+    const { key, minute } = published[0].point;
+    const stored = world.database.journal.series.get(key)?.get(minute);
+    const times = new Set([...published.map((p) => p.nanoseconds), ...(stored?.keys() ?? [])]);
     fields.forEach((field, index) => {
-      const choices = slots.map((slot) =>
-        possibleValues(
-          slot.map(({ point, publishTimeMs }) => ({
-            publishTimeMs,
-            value: point.values[index],
-            refused: isPoisoned(point),
-          })),
-          tickMs,
-        ),
-      );
-      const stored = world.database.get(0, key, Math.floor(minute))?.[index] ?? NaN;
-      const allowed = combinationsOf(choices).map((values) => minuteOf(field, values));
-      if (allowed.some((value) => sameValues([value + 0], [stored + 0]))) return;
-      world.complain(
-        'newest-wins',
-        `${field.name} of ${key} at ${minute} is ${stored}, not ${allowed.join(' or ')}`,
-      );
+      const versions: Version[] = [];
+      for (const time of times) {
+        const value = stored?.get(time)?.[index] ?? NaN;
+        const tied = published.filter(
+          ({ point, nanoseconds }) => nanoseconds === time && !Number.isNaN(point.values[index]),
+        );
+        const isRight = Number.isNaN(value)
+          ? tied.every(({ optional }) => optional)
+          : tied.some(({ point }) => point.values[index] === value);
+        if (!isRight)
+          world.complain('journal', `${field.name} of ${place} +${time} ns is ${value}`);
+        if (Number.isNaN(value)) continue;
+        const second = tied.at(0)?.point.second ?? 0;
+        versions.push({ second, delay: (time - second * 1e9) / slotSeconds - 3600, value });
+      }
+      const got = world.database.get(0, key, minute)?.[index] ?? NaN;
+      const want = expectedMinute(mode, field, versions);
+      if (sameValues([want + 0], [got + 0])) return;
+      world.complain('newest-wins', `${field.name} of ${place} is ${got}, not ${want}`);
     });
   }
-  world.count(`journal of ${journal!.slotSeconds} s`);
+  world.count(`journal ${mode}`);
 }
 
-/** There is one value, unless versions tie within a tick or a newer one was refused. */
-function possibleValues(all: readonly Version[], tickMs: number): number[] {
-  const versions = all.filter(({ value }) => !Number.isNaN(value));
-  const newestMs = Math.max(...versions.flatMap((v) => (v.refused ? [] : v.publishTimeMs)));
-  const values = versions.filter((v) => v.publishTimeMs > newestMs - tickMs).map((v) => v.value);
-  return [...new Set(newestMs === -Infinity ? [NaN, ...values] : values)];
-}
-
-function minuteOf({ fn, int }: Field, slotValues: number[]): number {
-  const values = slotValues.filter((value) => !Number.isNaN(value));
-  if (values.length === 0) return NaN;
-  const value = FOLD[fn === 'counter' || fn === 'register' ? 'last' : fn](values);
-  return int ? Math.round(value) : value;
-}
-
-const combinationsOf = (choices: number[][]): number[][] =>
-  choices.reduce<number[][]>(
-    (heads, next) => heads.flatMap((head) => next.map((value) => [...head, value])),
-    [[]],
-  );
-
-function groupsOf<T>(items: readonly T[], keyOf: (item: T) => unknown): T[][] {
-  const groups = new Map<unknown, T[]>();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return [...groups.values()];
+function publishedByMinute(world: World, slotSeconds: number): Map<string, Published[]> {
+  const byMinute = new Map<string, Published[]>();
+  for (const message of world.broker.messages) {
+    for (const point of world.letterOf(message).points) {
+      const { key, minute, second = 0 } = point;
+      const sinceMs = message.publishTimeMs - (minute * 60 + second - 3600) * 1000;
+      const nanoseconds = second * 1e9 + Math.floor((sinceMs * slotSeconds) / 1000);
+      const optional = isPoisoned(point) || world.jobs.isCancelled(message);
+      const place = `${key} at ${minute}`;
+      byMinute.set(place, [...(byMinute.get(place) ?? []), { point, nanoseconds, optional }]);
+    }
+  }
+  return byMinute;
 }

@@ -40,6 +40,10 @@ export interface Scenario {
   readonly spillway: boolean;
   /** More messages at once than a worker may hold. */
   readonly flood: boolean;
+  /** Some messages belong to jobs, and those may be cancelled. */
+  readonly jobs: boolean;
+  /** Writes are paused now and then, as for a delete. */
+  readonly pauses: boolean;
   readonly faults: Faults;
 }
 
@@ -110,7 +114,7 @@ function anyScenario(dice: Dice): Scenario {
       return { name: `f${index}`, fn, int: dice.chance(0.2), ...options };
     }),
     intervals: dice.pick(TIERS).map((minutes) => ({ name: `${minutes}m`, minutes })),
-    journal: dice.pick(['off', 'off', 'off', '1m', '1s'] as const),
+    journal: dice.pick(['off', 'auto', 'auto', 'auto', '1m', '1s'] as const),
     zone: ZONES.get(place.zone),
     registerGapMinutes: dice.pick([3, 8, 70, 10_080, 10_080]),
   });
@@ -144,6 +148,8 @@ function anyScenario(dice: Dice): Scenario {
     backfillSubscription,
     spillway: backfillSubscription && redelivers > 0 && dice.chance(0.6),
     flood,
+    jobs: !flood && dice.chance(0.25),
+    pauses: dice.chance(0.2),
     faults: {
       slow: dice.sometimes(0.7, 0.3),
       lateReply: dice.sometimes(0.4, 0.7),

@@ -14,7 +14,7 @@ describe('the simulation', () => {
       expect.arrayContaining([
         ...['kill', 'stop', 'stall', 'joined copy', 'spilled', 'dead-lettered', 'waiting'],
         ...['write refused', 'write timed-out', 'write too-large', 'write unavailable'],
-        ...['last wins', 'journal of 60 s', 'journal of 1 s'],
+        ...['last wins', 'journal auto', 'journal 1m', 'journal 1s', 'cancelled', 'pause'],
       ]),
     );
   });

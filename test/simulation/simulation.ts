@@ -1,4 +1,5 @@
 import { auditLastWins, auditRollups } from './audit';
+import { JOB_IDS } from './jobs';
 import type { Message } from './memory-broker';
 import { auditNewestWins } from './newest-wins';
 import { Worker } from './worker';
@@ -33,6 +34,17 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
           );
         }
       }
+      if (scenario.jobs && dice.chance(0.5)) {
+        clock.after(dice.fraction() * (spreadMs + 2000), () =>
+          world.jobs.cancel(dice.pick(JOB_IDS)),
+        );
+      }
+      if (scenario.pauses) {
+        clock.after(dice.fraction() * (spreadMs + 2000), () => {
+          world.count('pause');
+          world.pauses.begin(dice.pick([500, 5000, 60_000]));
+        });
+      }
       const still = (): boolean => crew.still || failed();
       if (!(await clock.advanceUntil(still, PATIENCE_MS)) || broker.unacked > 0) {
         world.complain('finish', `${broker.unacked} messages are never acked`);
@@ -44,6 +56,7 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
         auditNewestWins(world);
       } else if (
         crew.hired === 1 &&
+        !scenario.jobs &&
         Object.values(crew.workers[0].pipeline.stats.pointsIn).includes(0) &&
         broker.messages.every((m) => m.deliveries === 1 && !m.spilled)
       ) {
@@ -99,10 +112,11 @@ class Crew {
       const { deliveries } = message;
       clock.after(Math.max(0, openMs), () => {
         const early = openMs > 0 && message.deliveries > deliveries;
-        const condition = shared ? 'shared-message' : early ? 'last-write' : undefined;
+        const inJob = world.letterOf(message).attributes ? 'cancelled-job' : undefined;
+        const condition = shared ? 'shared-message' : early ? 'last-write' : inJob;
         if (!condition || !world.assumes(condition)) return;
         world.count(condition);
-        world.publish(world.letterOf(message));
+        world.publish({ ...world.letterOf(message), attributes: undefined });
       });
     }
   }

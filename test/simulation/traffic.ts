@@ -1,5 +1,6 @@
 import type { Source } from '#pipeline';
 import type { Dice } from './dice';
+import { JOB_ATTRIBUTE, JOB_IDS } from './jobs';
 import type { Point } from './memory-database';
 import type { Scenario } from './scenario';
 
@@ -9,6 +10,7 @@ export const POISON = 6666;
 /** A message, and what it means. */
 export interface Letter {
   readonly data: Buffer;
+  readonly attributes?: Readonly<Record<string, string>>;
   readonly source: Source;
   readonly points: readonly Point[];
   /** Some of it cannot be decoded. */
@@ -76,9 +78,8 @@ export class Traffic {
       const readings = this.minutes
         .slice(from, from + dice.int(1, this.longestRun))
         .map((minute) => {
-          const reading: Record<string, number | null> = {
-            timestamp: minute * 60 + (bySecond ? dice.pick([0, 0, 10, 59]) : 0),
-          };
+          const second = bySecond ? dice.pick([0, 0, 10, 30, 59]) : undefined;
+          const reading: Record<string, number | null> = { timestamp: minute * 60 + (second ?? 0) };
           const values = this.scenario.settings.layout.fields.map(({ name, fn, int }, field) => {
             const value = dice.chance(this.missing)
               ? NaN
@@ -87,8 +88,7 @@ export class Traffic {
             else if (field === 0 || dice.chance(0.5)) reading[name] = null;
             return value;
           });
-          if (!values.every(Number.isNaN))
-            points.push({ key, minute: reading.timestamp! / 60, values });
+          if (!values.every(Number.isNaN)) points.push({ key, minute, second, values });
           return reading;
         });
       body.push({ deviceId, tags, readings: dice.chance(0.2) ? readings.reverse() : readings });
@@ -96,8 +96,11 @@ export class Traffic {
     const malformed = dice.chance(this.malformed);
     if (malformed) body.push({ deviceId: 'a', timestamp: 'soon', f0: 1 });
     const source = this.scenario.backfillSubscription && dice.chance(0.3) ? 'backfill' : 'main';
-    const publishTimeMs = journal && Math.floor(nowMs - dice.sometimes(0.6, 100_000));
+    const publishTimeMs =
+      journal && Math.floor(nowMs - dice.sometimes(0.6, dice.pick([100_000, 100_000, 900_000])));
+    const job = this.scenario.jobs && dice.chance(0.5) ? dice.pick(JOB_IDS) : undefined;
     const letter = {
+      attributes: job ? { [JOB_ATTRIBUTE]: job } : undefined,
       data: Buffer.from(JSON.stringify(body)),
       source,
       points,

@@ -69,6 +69,7 @@ export class Worker {
         shards,
         locate: (deviceId) => String(shardOf(deviceId)),
         deadLetters: { send: (delivery) => this.republish(delivery, 'dead-lettered') },
+        jobs: scenario.jobs ? world.jobs.portFor(clock, () => dice.fraction() * 5000) : undefined,
         spillway: scenario.spillway
           ? { spill: (delivery) => this.republish(delivery, 'spilled') }
           : undefined,
@@ -90,6 +91,7 @@ export class Worker {
     store.refuses = (tier, point) => this.refuses(tier, point);
     store.fateOf = (request) => this.sent(request, shard);
     store.onStored = (tier, point) => this.landed(tier, point, shard);
+    world.pauses.guard(store, this.clock);
     store.onReply = ({ kind, tier }, reply) => {
       if (kind === 'write') world.count(`write ${(reply as { kind: string }).kind}`);
       world.trace?.(`${name} hears of ${kind} ${tier}: ${text(reply)}`);
@@ -141,6 +143,10 @@ export class Worker {
       this.evacuated.push(message);
     }
     if (ending !== 'ack' || holding.safe === 'spilled') return;
+    if (world.jobs.isCancelled(message)) {
+      world.count('cancelled');
+      return;
+    }
 
     const { points, malformed } = world.letterOf(message);
     const blamed = ({ key }: Point): boolean => key === world.refusedRollup?.key;
@@ -184,7 +190,7 @@ export class Worker {
     if (kind !== 'write') return fate;
 
     const settleMs = fate.failure?.kind === 'timed-out' ? scenario.settings.settleMs : 0;
-    this.ledger.sent(request, shard, replyMs + settleMs);
+    this.ledger.sent(request, shard, replyMs + settleMs, world.pauses.releasing);
     if (effectMs < Infinity)
       this.lastEffectAtMs = Math.max(this.lastEffectAtMs, sentAtMs + effectMs);
     if (tier === (this.baseTier === 'journal' ? 0 : 1) && this.batches[shard].marked)
@@ -213,7 +219,7 @@ export class Worker {
     this.world.trace?.(`${this.name}'s point lands in tier ${tier}: ${show([point])}`);
     this.world.history.push(stored);
     this.ledger.landed(tier, point);
-    if (tier !== this.baseTier && tier !== 'hints') this.batches[shard].stored.push(stored);
+    if (tier !== this.baseTier && typeof tier === 'number') this.batches[shard].stored.push(stored);
   }
 
   /** Upsets come while a request is out, or just after, since that is when they can do harm. */
@@ -264,8 +270,7 @@ export class Worker {
     if (typeof stored.tier !== 'number') return;
     const { minutes } = settings.layout.resolutions[stored.tier];
     const inside = ({ key, minute }: Point): boolean =>
-      key === stored.point.key &&
-      windowStart(place, minutes, Math.floor(minute)) === stored.point.minute;
+      key === stored.point.key && windowStart(place, minutes, minute) === stored.point.minute;
     stored.orphaned = ![...this.held.keys()].some((m) =>
       this.world.letterOf(m).points.some(inside),
     );

@@ -1,8 +1,11 @@
 import { FakeClock } from '#common';
+import type { Tier } from '#readings';
 import { Dice } from './dice';
+import { JobDesk } from './jobs';
 import type { Complain } from './ledger';
 import { MemoryBroker, type Message } from './memory-broker';
 import { MemoryDatabase, type Point } from './memory-database';
+import { Pauses } from './pauses';
 import { type Scenario, scenarioOf } from './scenario';
 import { type Letter, Traffic } from './traffic';
 import { legMs } from './request-faults';
@@ -14,8 +17,14 @@ import { legMs } from './request-faults';
  * - `last-write`: its unanswered writes land before its messages are delivered again, or never.
  * - `next-reading`: it does not die rewriting the window of a register's next reading, if another
  *   worker makes a different reading the next.
+ * - `cancelled-job`: it does not die on a message whose job is then cancelled.
  */
-export const CONDITIONS = ['shared-message', 'last-write', 'next-reading'] as const;
+export const CONDITIONS = [
+  'shared-message',
+  'last-write',
+  'next-reading',
+  'cancelled-job',
+] as const;
 export type Condition = (typeof CONDITIONS)[number];
 
 export interface RunOptions {
@@ -49,6 +58,8 @@ export class World {
   readonly clock: FakeClock;
   readonly traffic: Traffic;
   readonly broker: MemoryBroker;
+  readonly jobs = new JobDesk();
+  readonly pauses: Pauses;
   readonly database = new MemoryDatabase();
   readonly nodes = [this.database, this.database.anotherShard()];
   /** Every point that took effect, in order. */
@@ -75,6 +86,7 @@ export class World {
     this.trace =
       trace && ((line) => trace(`${clock.monotonicMs().toFixed(1).padStart(11)} ${line}`));
     this.traffic = new Traffic(dice, scenario);
+    this.pauses = new Pauses(clock);
     this.broker = new MemoryBroker(clock);
     this.broker.delayMs = () => (scenario.reorders ? legMs(dice, scenario) : 1);
     this.broker.lapseMs = () =>
@@ -105,7 +117,7 @@ export class World {
   }
 
   publish(letter: Letter): void {
-    this.letters.set(letter.data, letter);
+    if (!this.letters.has(letter.data)) this.letters.set(letter.data, letter);
     this.largestMessagePoints = Math.max(this.largestMessagePoints, letter.points.length);
     const { id } = this.broker.publish(letter);
     this.trace?.(`publish #${id} on ${letter.source}: ${show(letter.points)}`);
@@ -117,5 +129,7 @@ export class World {
 }
 
 export function show(points: readonly Point[]): string {
-  return points.map(({ key, minute, values }) => `${key}@${minute}=${values.join('/')}`).join(' ');
+  return points
+    .map(({ key, minute, second = 0, values }) => `${key}@${minute}:${second}=${values.join('/')}`)
+    .join(' ');
 }

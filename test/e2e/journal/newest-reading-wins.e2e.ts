@@ -85,7 +85,7 @@ describe('with a journal, the newest published reading wins', () => {
 
   test('also when it is switched on over stored minutes, which stay until a reading comes', async () => {
     const rig = await newRig({ env: { USAGE_FIELDS: 'usage:sum,volts:max' } });
-    const before = await rig.startWorker({ JOURNAL: undefined });
+    const before = await rig.startWorker({ JOURNAL: 'off' });
     await store(rig, history('m', 5), { ...reading('m', 1, 1), volts: 230 });
     await before.stop();
 

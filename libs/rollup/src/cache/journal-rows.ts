@@ -26,13 +26,12 @@ export class JournalRows implements JournalPoints {
 
   /** Takes in confirmed writes, which replace the values of a point at the same time. */
   addWritten(points: JournalPoints): void {
-    this.replaceWith(mergeJournalPoints(this, points, this.width));
+    this.mergeIn(points, (known) => mergeJournalPoints(known, points, this.width));
   }
 
   /** Takes in an answer. It may be from before a write that is known here, so that write wins. */
   addRead(points: JournalPoints): void {
-    if (points.minutes.length === 0) return;
-    this.replaceWith(mergeJournalPoints(points, this, this.width));
+    this.mergeIn(points, (known) => mergeJournalPoints(points, known, this.width));
   }
 
   /**
@@ -70,10 +69,28 @@ export class JournalRows implements JournalPoints {
     this.complete = this.complete.slice();
   }
 
-  /** These copies have no spare room, which matters with an entry for each live meter. */
-  private replaceWith({ minutes, nanoseconds, values }: JournalPoints): void {
-    this.minutes = minutes.slice();
-    this.nanoseconds = nanoseconds.slice();
-    this.values = values.slice();
+  /** Only the minutes that `points` span are merged, since a series may hold far more. */
+  private mergeIn(points: JournalPoints, merge: (known: JournalPoints) => JournalPoints): void {
+    if (points.minutes.length === 0) return;
+    const { minutes, nanoseconds, values, width } = this;
+    const from = lowerBound(minutes, points.minutes[0]);
+    const to = lowerBound(minutes, points.minutes[points.minutes.length - 1] + 1);
+    const merged =
+      from === to
+        ? points
+        : merge({
+            minutes: minutes.slice(from, to),
+            nanoseconds: nanoseconds.slice(from, to),
+            values: values.slice(from * width, to * width),
+          });
+    this.minutes = spliced(minutes, from, to, merged.minutes);
+    this.nanoseconds = spliced(nanoseconds, from, to, merged.nanoseconds);
+    this.values = spliced(values, from * width, to * width, merged.values);
   }
 }
+
+/** The copy has no spare room, which matters with an entry for each live meter. */
+const spliced = (array: number[], from: number, to: number, items: number[]): number[] =>
+  to === array.length && from === to
+    ? array.concat(items)
+    : array.slice(0, from).concat(items, array.slice(to));

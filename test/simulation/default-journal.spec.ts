@@ -1,0 +1,248 @@
+// The real pipeline under JOURNAL=auto, on a fake clock, fed with what meters send.
+import { LocalAllowance } from '#leaky-bucket';
+import { createDecoder, createLayout, eventsOfJournal, type Fault, SecondWatch } from '#readings';
+import { createRig, NOW, range } from '../support/pipeline-rig';
+import { Dice } from './dice';
+import { MemoryStore } from './memory-store';
+import { ProcessClock } from './process-clock';
+
+const layout = createLayout({ journal: 'auto' });
+const series = { deviceId: 'a', key: 'device_id=a' };
+const DAY = 86_400;
+/** The readings' times count from here, in seconds. */
+const START = (NOW - 3 * 1440) * 60;
+
+interface Reading {
+  at: number;
+  usage: number;
+}
+interface Sent {
+  readings: Reading[];
+  publishedAt: number;
+}
+
+const live = (readings: Reading[]): Sent[] =>
+  readings.map((reading) => ({ readings: [reading], publishedAt: reading.at + 1 }));
+const together = (readings: Reading[], publishedAt: number): Sent => ({ readings, publishedAt });
+const every = (step: number, count: number, offset = 0, usage = 1) =>
+  range(count).map((n) => ({ at: n * step + offset, usage }));
+const sum = (values: number[]) => values.reduce((a, b) => a + b, 0);
+
+function start(workers = 1, overrides: Parameters<typeof createRig>[0] = {}) {
+  const rig = createRig({ layout, rate: 5000, ...overrides });
+  const faults: Fault[] = [];
+  const stores: MemoryStore[] = [];
+  const startWorker = () => {
+    const process = new ProcessClock(rig.clock);
+    const store = new MemoryStore(rig.clock, rig.store.database, `w${stores.length}`, process);
+    store.slotSeconds = 1;
+    stores.push(store);
+    const allowance = new LocalAllowance(process, overrides.rate ?? 5000, 0.1);
+    const { stream } = rig.connect({
+      shards: [{ name: 'a', store, allowance }],
+      decoder: createDecoder(layout, { secondWatch: new SecondWatch() }),
+      deadLetters: { send: (_, found) => Promise.resolve(void faults.push(...found)) },
+    });
+    return {
+      requests: store.requests,
+      kill() {
+        process.dead = true;
+        rig.broker.disconnect(stream);
+      },
+    };
+  };
+  const send = (...messages: Sent[]) => {
+    for (const { readings, publishedAt } of messages) {
+      const stamped = readings.map(({ at, usage }) => ({
+        timestamp: new Date((START + at) * 1000).toISOString(),
+        usage,
+      }));
+      rig.broker.publish({
+        data: Buffer.from(JSON.stringify({ deviceId: 'a', readings: stamped })),
+        publishTimeMs: (START + publishedAt) * 1000,
+      });
+    }
+  };
+  const points = () => rig.store.database.journal.points({ series, from: 0, to: Infinity });
+  return {
+    ...rig,
+    faults,
+    send,
+    startWorker,
+    workers: range(workers).map(startWorker),
+    /** The total of the five-minute rollups, whose rows also hold their samples. */
+    total: () => sum(rig.rows(1, 'a').filter((_, at) => at % 2 === 0)),
+    events: () => eventsOfJournal(layout.journal!, series, points(), 0, Infinity),
+  };
+}
+
+async function billed(...messages: Sent[]) {
+  const rig = start();
+  rig.send(...messages);
+  await rig.drain();
+  expect([rig.events(), rig.faults]).toEqual([[], []]);
+  return rig.total();
+}
+
+describe('with the default journal', () => {
+  it('bills deltas that are ten seconds apart, live or late', async () => {
+    const messages = live(every(10, 360));
+    expect(await billed(...messages)).toBe(360);
+    const late = messages.map((message, n) => ({ ...message, publishedAt: DAY + n / 50 }));
+    expect(await billed(...late)).toBe(360);
+  });
+
+  it('bills every delta of a clock that wobbles by a second', async () => {
+    const dice = new Dice(1);
+    const readings = every(60, 1438, 60).map(({ at }) => ({ at: at + dice.int(-1, 1), usage: 1 }));
+    expect(await billed(...live(readings))).toBe(1438);
+  });
+
+  it.each([0, 17])('bills a day once that is collected again at second %i', async (second) => {
+    const again = together(every(60, 1440, second), 2 * DAY);
+    expect(await billed(...live(every(60, 1440, 2)), again)).toBe(1440);
+  });
+
+  it.each(['on two workers', 'across a kill'])(
+    'bills the correction of a day whose original still drains, %s',
+    async (how) => {
+      const rig = start(how === 'on two workers' ? 2 : 1, { rate: 100 });
+      let turn = 0;
+      rig.broker.choose = (count) => turn++ % count;
+      rig.send(together(every(60, 1440, 0, 10), DAY));
+      await rig.clock.advance(5000);
+      expect(rig.total()).toBeGreaterThan(0);
+      expect(rig.total()).toBeLessThan(14_400);
+      if (how === 'across a kill') {
+        rig.workers[0].kill();
+        rig.startWorker();
+      }
+      rig.send(together(every(60, 1440), DAY + 5));
+      await rig.drain();
+      expect(rig.total()).toBe(1440);
+    },
+  );
+
+  it('refuses further deltas of one second by name, and takes a correction of the first', async () => {
+    const rig = start();
+    const deltas = [5, 7, 5].map((usage, n) => ({ at: 3.125 + n / 4, usage }));
+    rig.send(...live(deltas), ...live(deltas.slice(0, 1)));
+    await rig.drain();
+    expect(rig.total()).toBe(5);
+    expect(rig.faults.map(({ detail }) => detail)).toEqual(
+      Array(2).fill(expect.stringContaining('the limit is one reading a second')),
+    );
+
+    rig.send(together([{ at: 3.125, usage: 17 }], 9));
+    await rig.drain();
+    expect(rig.total()).toBe(17);
+    rig.send(together([{ at: 3, usage: 18 }], DAY));
+    await rig.drain();
+    expect([rig.total(), rig.faults.length]).toEqual([18, 2]);
+  });
+
+  it('reads a live meter once, however many readings it sends', async () => {
+    const rig = start();
+    const reads = () => rig.workers[0].requests.filter(({ kind }) => kind === 'read').length;
+    let afterFirst = 0;
+    for (const n of range(120)) {
+      // Its pace changes from one reading in ten seconds to one in a quarter of an hour.
+      await rig.clock.advance([10, 60, 900][Math.floor(n / 40)] * 1000);
+      rig.send(...live([{ at: Math.floor(rig.clock.wallMs() / 1000) - START - 1, usage: 1 }]));
+      await rig.drain();
+      afterFirst ||= reads();
+    }
+    expect([rig.total(), reads()]).toEqual([120, afterFirst]);
+  });
+
+  it('writes minutes at the pace of the journal, and not in lumps', async () => {
+    const rate = 500;
+    const rig = start(1, { rate });
+    for (const device of range(20)) rig.publish(`a${device}`, NOW - 5000, 1440);
+    await rig.drain();
+    const perSecond = (tier: number | string) =>
+      range(50).map((second) =>
+        sum(
+          rig.workers[0].requests
+            .filter((request) => request.kind === 'write' && request.tier === tier)
+            .filter(({ sentAtMs }) => Math.floor(sentAtMs / 1000) === second + 3)
+            .map(({ points }) => points.length),
+        ),
+      );
+    for (const counts of [perSecond('journal'), perSecond(0)]) {
+      expect(Math.min(...counts)).toBeGreaterThan(0.7 * rate);
+      expect(Math.max(...counts)).toBeLessThan(1.3 * rate);
+    }
+  });
+});
+
+/** One meter's messages over a while, and what it truly used. */
+function meterOf(dice: Dice) {
+  const step = dice.pick([1, 5, 10, 15, 20, 30, 60, 60, 120, 300, 900, 3600]);
+  const count = Math.max(dice.int(20, 40), step < 60 ? 300 / step : 0);
+  const offset = dice.int(0, Math.min(step, 60) - 1);
+  const again = dice.pick(['no', 'no', 'alike', 'restamped']);
+  // A reading that wobbles into another minute than its re-collection is a reading of its own.
+  const wobbles = step >= 5 && (again !== 'restamped' || (offset > 0 && offset % step < 59));
+  const jitter = () => (wobbles && dice.chance(0.5) ? dice.int(-1, step < 60 ? 0 : 1) : 0);
+  const readings = range(count).map((n) => ({
+    at: 60 + n * step + offset + jitter(),
+    usage: dice.int(1, 9),
+  }));
+
+  const outageFrom = dice.chance(0.5) ? dice.int(0, count - 1) : count;
+  const heldBack = readings.slice(outageFrom, outageFrom + dice.int(1, count / 2));
+  const messages = live(readings.filter((reading) => !heldBack.includes(reading)));
+  const backAt = (heldBack.at(-1)?.at ?? 0) + dice.pick([5, 100, 5000]);
+  if (dice.chance(0.5)) messages.push(together(heldBack, backAt));
+  else messages.push(...heldBack.map((reading) => together([reading], backAt)));
+
+  let truth = readings;
+  // A lone correction that is stamped on the minute would be taken for that minute's total.
+  const wrong = readings.find(({ at }) => at % 60 !== 0 && dice.chance(0.03));
+  if (wrong) {
+    const right = { ...wrong, usage: 50 };
+    truth = readings.map((reading) => (reading === wrong ? right : reading));
+    messages.push(together([right], 2 * DAY));
+  }
+  if (again !== 'no') {
+    const totals = new Map<number, number>();
+    for (const { at, usage } of truth) {
+      const stamp = again === 'alike' ? at : at - (at % 60);
+      totals.set(stamp, (totals.get(stamp) ?? 0) + usage + 1);
+    }
+    truth = [...totals].map(([at, usage]) => ({ at, usage }));
+    if (dice.chance(0.5)) messages.push(together(truth, 2.5 * DAY));
+    else messages.push(...truth.map((reading) => together([reading], 2.5 * DAY)));
+  }
+  const isPlain = heldBack.length === 0 && !wrong;
+  return { messages, used: sum(truth.map(({ usage }) => usage)), isPlain };
+}
+
+it('bills meters of every cadence alike in any order and on any number of workers, rightly or with an event', async () => {
+  const seeds = Number(process.env.METER_SEEDS ?? 150);
+  let right = 0;
+  for (let seed = 1; seed <= seeds; seed++) {
+    const dice = new Dice(seed);
+    const { messages, used, isPlain } = meterOf(dice);
+    const [ordered, shuffled] = [start(), start(dice.int(1, 3), { flushIntervalMs: 20 })];
+    shuffled.broker.choose = (count) => dice.int(0, count - 1);
+    shuffled.broker.delayMs = () => dice.fraction() * 2000;
+    ordered.send(...messages);
+    shuffled.send(...messages, ...messages.filter(() => dice.chance(0.1)));
+    await ordered.drain();
+    await shuffled.drain();
+
+    const events = ordered.events();
+    expect({ seed, minutes: shuffled.rows(0, 'a') }).toEqual({
+      seed,
+      minutes: ordered.rows(0, 'a'),
+    });
+    expect({ seed, total: shuffled.total() }).toEqual({ seed, total: ordered.total() });
+    if (isPlain) expect({ seed, events }).toEqual({ seed, events: [] });
+    if (events.length === 0)
+      expect({ seed, total: ordered.total() }).toEqual({ seed, total: used });
+    if (ordered.total() === used) right++;
+  }
+  expect(right / seeds).toBeGreaterThan(0.9);
+});
