@@ -32,3 +32,11 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
     signal?.addEventListener('abort', abort, { once: true });
   });
 }
+
+/** Waits for some work, but no longer than `limitMs`. The work itself goes on. */
+export function waitAtMost(clock: Clock, limitMs: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(limitMs, resolve);
+    void work.then(() => resolve(), reject).finally(cancel);
+  });
+}

@@ -1,5 +1,5 @@
 export { backoffMs } from './backoff';
-export { type Clock, sleep, systemClock } from './clock';
+export { type Clock, sleep, systemClock, waitAtMost } from './clock';
 export { InputError, SluiceError, UsageError } from './errors';
 export { FakeClock } from './fake-clock';
 export { hash32, mixHash } from './hash';

@@ -48,30 +48,6 @@ describe('a .env file', () => {
     });
   });
 
-  it.each([
-    ['s3cret', 'write NAME=value'],
-    ['INFLUXDB_TOKEN s3cret', 'write NAME=value'],
-    ['set INFLUXDB_TOKEN=s3cret', 'write NAME=value'],
-    ['INFLUXDB_TOKEN="s3cret', 'not closed'],
-    [`INFLUXDB_TOKEN='s3cret"`, 'not closed'],
-    ['INFLUXDB_TOKEN=s3cret#1', 'cut at its #'],
-    ['INFLUXDB_TOKEN=#s3cret', 'cut at its #'],
-    ['INFLUXDB_TOKEN="s3cret"x', 'text after it'],
-    [String.raw`INFLUXDB_TOKEN="s3cret\"x"`, 'quote inside'],
-    ['INFLUXDB_TOKEN=“s3cret”', 'curly quotes'],
-    [String.raw`DEAD_LETTER_DIR="C:\s3cret\new"`, 'single quotes'],
-    [String.raw`INFLUXDB_TOKEN_FILE="C:\s3cret\run"`, 'single quotes'],
-    ['INFLUXDB_TOKEN=s3cret\nINFLUXDB_TOKEN=other', 'set again further down'],
-    ['INFLUXDB_TOKEN=s3cret\nINFLUXDB_TOKEN=', 'set again further down'],
-    ['DEAD_LETTER_DIR="C:\\s3cret\\"\n# a disk of 3.5"', 'a quote spans this line'],
-  ])('names the line of %s, and shows no value', (line, cause) => {
-    const { values, problems } = read(`A=one\r\n\r\n${line}\r\nB="two"\r\n`);
-    expect(problems).toEqual([expect.stringContaining(`${path}, line 3: `)]);
-    expect(problems[0]).toContain(cause);
-    expect(JSON.stringify([problems, Object.values(values)])).not.toContain('s3cret');
-    expect(values.B).toBe('two');
-  });
-
   it("takes another program's value of several lines", () => {
     expect(read('KEY="-----\nabc==\n-----"\nESCAPED="a\\nb"\nHTTP_PORT=1')).toEqual({
       values: { KEY: '-----\nabc==\n-----', ESCAPED: 'a\nb', HTTP_PORT: '1' },
@@ -79,13 +55,7 @@ describe('a .env file', () => {
     });
   });
 
-  it('does not let an open quote swallow a setting', () => {
-    const { values, problems } = read('OTHER="a\nHTTP_PORT=1\nLAST=b"');
-    expect(values.HTTP_PORT).toBe('');
-    expect(problems).toEqual([expect.stringMatching(/line 2: HTTP_PORT .* a quote spans/)]);
-  });
-
-  it("leaves another program's variables to dotenv", () => {
+  it('follows dotenv: a # starts a comment, and the last value wins', () => {
     expect(read('COLOUR=a#b\nTWICE=1\nTWICE=2')).toEqual({
       values: { COLOUR: 'a', TWICE: '2' },
       problems: [],

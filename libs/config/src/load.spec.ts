@@ -18,7 +18,7 @@ let directory: string;
 beforeEach(() => (directory = mkdtempSync(join(tmpdir(), 'sluice-settings-'))));
 afterEach(() => rmSync(directory, { recursive: true }));
 
-function file(name: string, content: string) {
+function file(name: string, content: string | Buffer) {
   writeFileSync(join(directory, name), content);
   return join(directory, name);
 }
@@ -118,7 +118,7 @@ describe('secrets', () => {
 
 describe('faults', () => {
   it('are listed all at once, by name', () => {
-    file('.env', 'stray words');
+    file('.env', Buffer.from('\ufeffA=1', 'utf16le'));
     const env = {
       PUBSUB_PROJECT_ID: '',
       HTTP_PORT: 'x',
@@ -126,7 +126,7 @@ describe('faults', () => {
       TIME_ZONE: 'Mars',
     };
     expect(problemsOf(env)).toEqual([
-      expect.stringContaining('.env, line 1'),
+      expect.stringContaining('.env is not UTF-8'),
       expect.stringMatching(/^PUBSUB_PROJECT_ID is required/),
       expect.stringMatching(/^TIME_ZONE .*"Mars" from environment/),
       expect.stringMatching(/^HTTP_PORT .*"x" from environment/),

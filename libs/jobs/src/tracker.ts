@@ -1,4 +1,4 @@
-import { type Clock, type Log, ThrottledLog } from '#common';
+import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
 import { type Job, JOB_TOTAL_ATTRIBUTE, type Jobs, UNNAMED_JOB } from '#pipeline';
 import { quote, type RawMessage } from '#readings';
 import { NodeReports } from './node-reports';
@@ -101,7 +101,10 @@ export class JobTracker implements Jobs {
     if (writes.length === 0) return Promise.resolve();
     // Thousands of messages may wait for the same writes, so they share one timer.
     if (!this.reporting || writes.some((write, index) => write !== this.reporting?.writes[index])) {
-      this.reporting = { writes, done: this.atMost(LONGEST_WAIT_MS.report, Promise.race(writes)) };
+      this.reporting = {
+        writes,
+        done: waitAtMost(this.options.clock, LONGEST_WAIT_MS.report, Promise.race(writes)),
+      };
     }
     return this.reporting.done;
   }
@@ -121,7 +124,7 @@ export class JobTracker implements Jobs {
     this.closer.abort();
     this.cancelTick?.();
     const writes = Promise.all(this.nodes.map((node) => node.write()));
-    await this.atMost(Math.min(timeoutMs, LONGEST_WAIT_MS.close), writes);
+    await waitAtMost(this.options.clock, Math.min(timeoutMs, LONGEST_WAIT_MS.close), writes);
   }
 
   private track(id: string): TrackedJob {
@@ -190,7 +193,11 @@ export class JobTracker implements Jobs {
   }
 
   private readAll(timeoutMs: number): Promise<void> {
-    return this.atMost(timeoutMs, Promise.all(this.nodes.map((node) => node.read())));
+    return waitAtMost(
+      this.options.clock,
+      timeoutMs,
+      Promise.all(this.nodes.map((node) => node.read())),
+    );
   }
 
   /** The ids follow what is stored, so one that has expired there swallows nothing here. */
@@ -233,15 +240,5 @@ export class JobTracker implements Jobs {
 
   private nowMs(): number {
     return this.options.stores[0].nowMs();
-  }
-
-  private atMost(timeoutMs: number, work: Promise<unknown>): Promise<void> {
-    return new Promise((resolve) => {
-      const cancel = this.options.clock.after(timeoutMs, resolve);
-      void work.then(() => {
-        cancel();
-        resolve();
-      });
-    });
   }
 }

@@ -4,8 +4,7 @@ import {
   FaultError,
   type Mapped,
   type Mapper,
-  MemoryBudget,
-  parseJsonWithin,
+  parseJson,
   type RawMessage,
 } from '#readings';
 import { explain } from './javascript';
@@ -34,7 +33,7 @@ class Input implements MappingInput<unknown> {
   }
 
   get data(): unknown {
-    if (this.#data === UNREAD) this.#data = parseJsonWithin(this.bytes, new MemoryBudget());
+    if (this.#data === UNREAD) this.#data = parseJson(this.bytes);
     return this.#data;
   }
 }

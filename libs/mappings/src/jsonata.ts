@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { basename } from 'node:path';
 import type jsonata from 'jsonata';
 import { InputError } from '#common';
-import { FaultError, LIMITS, MemoryBudget, printable, spendOnJson } from '#readings';
+import { checkJsonLimits, FaultError, LIMITS, printable } from '#readings';
 import {
   keepBadNumber,
   type Mapping,
@@ -17,8 +17,9 @@ const STEP_HOOK = Symbol.for('jsonata.__evaluate_entry') as unknown as string;
 const EVALUATION = 'the evaluation';
 /** These take a string apart in a single step, in which their thread cannot be stopped. */
 const SPLITS_TEXT = /\$(eval|split|match|replace)\b/;
-const BYTES_PER_SPLIT_CHARACTER = 1000;
-const RESULT_COPIES = 8;
+const LONGEST_SPLIT_STRING = 350_000;
+/** A result is written out, and then parsed while its message may still be in memory. */
+const LARGEST_RESULT_BYTES = 40 * 1024 * 1024;
 const TIME_WITHOUT_OFFSET = /T[\d:.]+$/;
 
 /** Throws an `InputError` if the file holds no expression. */
@@ -33,18 +34,17 @@ export function compileJsonata(file: MappingFile, fieldNames: readonly string[])
 
   return async (input) => {
     const { bytes, attributes, publishTime } = input;
-    const memory = new MemoryBudget();
-    memory.spendOnText(bytes);
-    const longestString = spendOnJson(bytes, memory);
-    if (splitsText) {
-      const splitBytes = longestString * BYTES_PER_SPLIT_CHARACTER;
-      memory.check(splitBytes, 'a string that the mapping may split');
+    if (checkJsonLimits(bytes) > LONGEST_SPLIT_STRING && splitsText) {
+      throw new FaultError(
+        'over-limit',
+        `the JSON has a string of over ${LONGEST_SPLIT_STRING} bytes, which the mapping may split; send it in parts`,
+      );
     }
     const root = { data: input.data, attributes, publishTime };
     const evaluation = { ended: false };
     try {
       const result: unknown = await expression.evaluate(root, { [EVALUATION]: evaluation });
-      return result === undefined || result === null ? undefined : serialize(result, memory);
+      return result === undefined || result === null ? undefined : serialize(result);
     } catch (error) {
       if (error instanceof FaultError) throw error;
       throw mappingFailed(`${basename(file.path)}, ${explain(error, file)}`, error);
@@ -89,14 +89,12 @@ function explain(error: unknown, { source }: MappingFile): string {
   return `line ${lines.length}, column ${Math.max(1, lines[lines.length - 1].length)}: ${cause}`;
 }
 
-function serialize(result: unknown, memory: MemoryBudget): Buffer {
+function serialize(result: unknown): Buffer {
   // A result may hold one value many times over, so its size is checked as it grows.
   let size = 0;
   const text = JSON.stringify(result, (key, value: unknown) => {
     size += key.length + (typeof value === 'string' ? JSON.stringify(value).length + 4 : 6);
-    if (size > LIMITS.bodyBytes) throw resultTooLarge();
-    // The result is written out, and then parsed while the message may still be in memory.
-    memory.check(size * RESULT_COPIES, "the mapping's result");
+    if (size > LARGEST_RESULT_BYTES) throw resultTooLarge();
     return keepBadNumber(value);
   });
   return Buffer.from(text);

@@ -26,7 +26,7 @@ export class MappingPool implements Mapper {
     live: Promise.resolve(),
     backfill: Promise.resolve(),
   };
-  /** The messages that a thread had in hand at a mishap, with their faults once they are blamed. */
+  /** The messages that a thread had in hand when it failed, with their faults once they are blamed. */
   private readonly suspects = new WeakMap<RawMessage, Fault | undefined>();
   private file: MappingFile | undefined;
   private closed = false;

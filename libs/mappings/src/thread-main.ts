@@ -1,6 +1,6 @@
-// The program of a mapping thread. `MappingThread` calls `load` once, and then `map` for each batch.
+// The program of a mapping thread. It is sent a `LoadTask` once, and then one batch at a time.
 import { getHeapStatistics } from 'node:v8';
-import { move, transferableSymbol, valueSymbol } from 'piscina';
+import { parentPort } from 'node:worker_threads';
 import { mapFirst } from './apply';
 import { type PackedMessages, type PackedResults, packResults, unpackMessages } from './batch';
 import { loadMapping } from './load';
@@ -25,22 +25,26 @@ function heldBytes(): number {
   return total_heap_size + external_memory;
 }
 
-/** Gives the problem if the mapping is broken, since an error loses its class between threads. */
-export async function load({ file, fieldNames, progress }: LoadTask): Promise<string | undefined> {
+/** Replies with the problem if the mapping is broken, since an error loses its class between threads. */
+async function load({ file, fieldNames, progress }: LoadTask): Promise<void> {
   try {
     loaded = { mapping: await loadMapping(file, fieldNames), progress, heldBytes: heldBytes() };
-    return undefined;
+    parentPort?.postMessage(undefined);
   } catch (error) {
-    return (error as Error).message;
+    parentPort?.postMessage((error as Error).message);
   }
 }
 
-export async function map(messages: PackedMessages): Promise<unknown> {
+async function map(messages: PackedMessages): Promise<void> {
   const { mapping, progress } = loaded;
   const results = await mapFirst(mapping, unpackMessages(messages), (index, bodyBytes) => {
     progress[0] = index;
     progress[1] = bodyBytes;
   });
   const reply: Reply = { ...packResults(results), grownBytes: heldBytes() - loaded.heldBytes };
-  return move({ [transferableSymbol]: [reply.bodies], [valueSymbol]: reply });
+  parentPort?.postMessage(reply, [reply.bodies]);
 }
+
+parentPort?.on('message', (task: LoadTask | PackedMessages) => {
+  void ('file' in task ? load(task) : map(task));
+});

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
-import type { Piscina } from 'piscina';
-import { InputError } from '#common';
+import { Worker } from 'node:worker_threads';
+import { InputError, systemClock, waitAtMost } from '#common';
 import type { Mapped, RawMessage } from '#readings';
 import { packMessages, unpackResults } from './batch';
 import { explain } from './javascript';
@@ -21,24 +20,31 @@ const MOST_GROWTH_BYTES = 64 * 1024 * 1024;
 const HEAP = { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 12 };
 
 /** A thread ended, or had to be stopped, while it had the message at `index` in hand. */
-export interface Mishap {
+export interface ThreadFailure {
   readonly index: number;
   readonly problem: string;
   readonly hung: boolean;
 }
 
-/** One thread with a mapping loaded. It takes one batch at a time, and is not used after a mishap. */
+/** One thread with a mapping loaded. It takes one batch at a time, and is not used after a failure. */
 export class MappingThread {
+  private readonly worker = new Worker(join(__dirname, 'thread-main.js'), { resourceLimits: HEAP });
   private readonly progress = new Int32Array(new SharedArrayBuffer(8));
-  private stopped: Promise<unknown> | undefined;
+  private pending:
+    { resolve: (reply: unknown) => void; reject: (error: unknown) => void } | undefined;
+  private stopped: Promise<void> | undefined;
 
-  private constructor(
-    private readonly piscina: Piscina,
-    private readonly watch: Watch,
-  ) {
-    // A mapping's timer may end the thread between batches. Piscina's replacement has no mapping.
-    piscina.on('error', () => void this.stop());
-    piscina.on('workerDestroy', () => queueMicrotask(() => void this.stop()));
+  private constructor(private readonly watch: Watch) {
+    // A mapping's timer may end the thread between batches too.
+    const ended = (error: unknown): void => {
+      this.pending?.reject(error);
+      void this.stop();
+    };
+    this.worker.on('message', (reply) => this.pending?.resolve(reply));
+    this.worker.on('error', ended);
+    this.worker.on('exit', (code) => ended(new Error(`it exited with code: ${code}`)));
+    // An idle thread keeps no process running. During a task, the watch's timer does.
+    this.worker.unref();
   }
 
   /** Rejects with an `InputError` if the mapping is broken. */
@@ -47,24 +53,10 @@ export class MappingThread {
     fieldNames: readonly string[],
     watch: Watch,
   ): Promise<MappingThread> {
-    // Loaded here, so that it costs nothing to those who have no mapping.
-    const { Piscina } = await import('piscina');
-    const piscina = new Piscina({
-      filename: join(__dirname, 'thread-main.js'),
-      name: 'map',
-      minThreads: 1,
-      maxThreads: 1,
-      // Otherwise a waiting thread is frozen, and so are its mapping's timers and its console.
-      atomics: 'disabled',
-      recordTiming: false,
-      resourceLimits: HEAP,
-    });
-    const thread = new MappingThread(piscina, watch);
+    const thread = new MappingThread(watch);
     const task: LoadTask = { file, fieldNames, progress: thread.progress };
-    const reply = await thread.run<string | undefined>(
-      piscina.run(task, { name: 'load' }),
-      () => LONGEST_LOAD_MS,
-    );
+    thread.worker.postMessage(task);
+    const reply = await thread.reply<string | undefined>(() => LONGEST_LOAD_MS);
     if (reply === undefined) return thread;
     await thread.stop();
     throw new InputError(
@@ -78,43 +70,38 @@ export class MappingThread {
     return this.stopped === undefined;
   }
 
-  async map(messages: readonly RawMessage[]): Promise<Mapped[] | Mishap> {
+  async map(messages: readonly RawMessage[]): Promise<Mapped[] | ThreadFailure> {
     const task = packMessages(messages);
     this.progress.fill(0);
-    const reply = await this.run<Reply>(
-      this.piscina.run(task, { transferList: [task.bodies] }),
-      () => timeLimitMs(Atomics.load(this.progress, 1)),
-    );
+    this.worker.postMessage(task, [task.bodies]);
+    const reply = await this.reply<Reply>(() => timeLimitMs(Atomics.load(this.progress, 1)));
     if ('problem' in reply) return reply;
     // The memory is given back before the results are decoded, which may take as much again.
     if (reply.grownBytes > MOST_GROWTH_BYTES) await this.stop();
     return unpackResults(reply);
   }
 
-  async stop(): Promise<void> {
-    await (this.stopped ??= Promise.race([
-      this.piscina.destroy().catch(() => undefined),
-      delay(LONGEST_STOP_MS, undefined, { ref: false }),
-    ]));
+  stop(): Promise<void> {
+    this.pending?.reject(new Error('it was stopped'));
+    return (this.stopped ??= waitAtMost(systemClock, LONGEST_STOP_MS, this.worker.terminate()));
   }
 
-  private async run<Result>(
-    task: Promise<unknown>,
-    limitMs: () => number,
-  ): Promise<Result | Mishap> {
-    let verdict: Omit<Mishap, 'index'> | undefined;
+  private async reply<Result>(limitMs: () => number): Promise<Result | ThreadFailure> {
+    let verdict: Omit<ThreadFailure, 'index'> | undefined;
     const unwatch = this.watch.add(limitMs, (problem, hung) => {
       verdict = { problem, hung };
       void this.stop();
     });
     try {
-      return (await task) as Result;
+      const reply = new Promise<unknown>((resolve, reject) => (this.pending = { resolve, reject }));
+      return (await reply) as Result;
     } catch (error) {
       const index = Atomics.load(this.progress, 0);
       await this.stop();
       const ended = `its thread ended (${explain(error)}); to refuse a message, throw from the mapping itself`;
       return { index, ...(verdict ?? { problem: ended, hung: false }) };
     } finally {
+      this.pending = undefined;
       unwatch();
     }
   }

@@ -43,14 +43,14 @@ export class Watch {
       task.leastBytes = Math.min(task.leastBytes, bytes);
     }
     const grewBy = (share: number): Task | undefined =>
-      tasks.findLast(({ leastBytes }) => bytes - leastBytes > LIMITS.decodingBytes * share);
+      tasks.findLast(({ leastBytes }) => bytes - leastBytes > LIMITS.mappingBytes * share);
     // Memory is known only for the whole process. The latest task to see most of the growth is suspected.
     const greedy = grewBy(1) && grewBy(0.5);
     const task = greedy ?? tasks.find(({ ranMs, limitMs }) => ranMs > limitMs());
     if (!task) return;
     task.stopped = true;
     const problem = greedy
-      ? `it took over ${LIMITS.decodingBytes / 2 ** 20} MiB of memory`
+      ? `it took over ${LIMITS.mappingBytes / 2 ** 20} MiB of memory`
       : `it did not finish in ${Math.round(task.limitMs() / 1000)} s`;
     task.stop(`${problem}; look for an endless loop or wait, or send smaller messages`, !greedy);
   }

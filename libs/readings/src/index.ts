@@ -6,9 +6,9 @@ export {
   PUBLISH_TIME_ATTRIBUTE,
 } from './model/attributes';
 export { isLargerThan } from './decode/body-size';
-export { bytesOf, isMarkedGzip, parseJsonWithin } from './decode/body';
+export { bytesOf, isMarkedGzip, parseJson } from './decode/body';
 export { LIMITS } from './model/limits';
-export { MemoryBudget, spendOnJson } from './decode/memory';
+export { checkJsonLimits } from './decode/json-limits';
 export { createDecoder, decodeOne } from './decode/decoder';
 export { type Fault, FAULT_REASONS, FaultError, type FaultReason } from './model/fault';
 export { MESSAGE_FORMATS } from './decode/formats';

@@ -45,28 +45,33 @@ export const WORST_BODIES = {
     text: (n) => list(n, (i) => `e,device_id=m,site=서울 usage=0.42 ${T - 60 * i}`, '\n'),
   },
   'many keys': {
-    fits: 900_000,
+    fits: 599_000,
     tooLarge: 2_900_000,
     text: (n) => reading(list(n, (i) => `"${word(i)}":1`)),
   },
   'objects that share no keys': {
-    fits: 930_000,
+    fits: 599_000,
     tooLarge: 3_600_000,
     text: (n) =>
       reading(`"x":[${list(n / 20, (i) => `{${list(20, (k) => `"${word(20 * i + k)}":1`)}}`)}]`),
   },
   'numbers as keys': {
-    fits: 750_000,
+    fits: 599_000,
     tooLarge: 1_290_000,
     text: (n) => reading(`"x":[${copies(n, '{"34":1}')}]`),
   },
   'many strings': {
-    fits: 2_700_000,
+    fits: 4_290_000,
     tooLarge: 5_900_000,
     text: (n) => reading(`"x":[${list(n, (i) => `"${word(i)}"`)}]`),
   },
+  'many strings and keys': {
+    fits: 3_690_000,
+    text: (n) =>
+      reading(`"x":[${list(n, (i) => `"${word(i)}"`)}],${list(599_000, (i) => `"_${word(i)}":1`)}`),
+  },
   'many numbers': {
-    fits: 5_700_000,
+    fits: 4_290_000,
     tooLarge: 5_990_000,
     text: (n) => reading(`"x":[null,${copies(n, '0.5')}]`),
   },
@@ -81,12 +86,12 @@ export const WORST_BODIES = {
       `[${list(n, (i) => reading(`"tags":{"site":"${word(i).padEnd(100, '-')}"}`, word(i)))}]`,
   },
   'long tags': {
-    fits: 9000,
+    fits: 3900,
     tooLarge: 16_000,
     text: (n) => `[${list(n, (i) => reading(`"tags":{${longTags}}`, word(i)))}]`,
   },
-  'wide readings': { fits: 8800, tooLarge: 29_000, fields: 200, text: (n) => group(n, 200) },
-  'one field of many': { fits: 44_000, tooLarge: 600_000, fields: 200, text: group },
+  'wide readings': { fits: 16_000, tooLarge: 29_000, fields: 200, text: (n) => group(n, 200) },
+  'one field of many': { fits: 16_000, tooLarge: 600_000, fields: 200, text: group },
   'many series of lines': {
     fits: 200_000,
     format: 'line-protocol',

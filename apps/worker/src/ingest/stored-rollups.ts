@@ -1,4 +1,4 @@
-import { type Clock, type Log, sleep, ThrottledLog } from '#common';
+import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
 import { fromRowValue, type Layout, MS_PER_MINUTE, tagsOf } from '#readings';
 import type { Slice, Store } from '#storage';
 import type { SluiceOptions, StoredRollup } from '../options';
@@ -48,9 +48,7 @@ export class StoredRollups {
 
   /** Waits for the calls that are under way, but no longer than this. */
   async finish(timeoutMs: number): Promise<void> {
-    const waiting = new AbortController();
-    await Promise.race([Promise.all(this.calls), sleep(this.clock, timeoutMs, waiting.signal)]);
-    waiting.abort();
+    await waitAtMost(this.clock, timeoutMs, Promise.all(this.calls));
     if (this.calls.size > 0) {
       this.log.warn({ calls: this.calls.size }, 'Out of time to wait for onStored');
     }

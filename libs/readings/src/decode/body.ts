@@ -1,7 +1,7 @@
 import { constants, gunzipSync } from 'node:zlib';
 import { FaultError } from '../model/fault';
 import { LIMITS } from '../model/limits';
-import { type MemoryBudget, spendOnJson } from './memory';
+import { checkJsonLimits } from './json-limits';
 import type { RawMessage } from './message';
 import { printable } from '../model/quote';
 
@@ -64,16 +64,8 @@ export function textOf(bytes: Buffer): string {
   }
 }
 
-/** Parses a body only if the memory that this takes is within the budget. */
-export function parseJsonWithin(bytes: Buffer, memory: MemoryBudget): unknown {
-  if (bytes.length > UNCHECKED_BYTES) {
-    memory.spendOnText(bytes);
-    spendOnJson(bytes, memory);
-  }
-  return parseJson(bytes);
-}
-
 export function parseJson(bytes: Buffer): unknown {
+  if (bytes.length > UNCHECKED_BYTES) checkJsonLimits(bytes);
   const text = textOf(bytes);
   try {
     return JSON.parse(text);

@@ -1,7 +1,6 @@
 import { type Fault, FaultError } from '../model/fault';
 import type { Field, Layout } from '../model/layout';
 import { LIMITS } from '../model/limits';
-import { MemoryBudget, rowBytes, seriesBytes } from './memory';
 import type { Decoded, DecoderOptions } from './message';
 import { formatMinute } from '../time/boundary';
 import { quote, quoteKeys } from '../model/quote';
@@ -18,9 +17,6 @@ import { hasText, isNumeric, parseValue, textBytes, valueAdvice } from '../model
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
 const MOST_UNLISTED_KEYS = 10;
-/** While a run is built, its rows are also in arrays that grow, and that are sorted and copied. */
-const ROW_COPIES = 5;
-const BUILDER_BYTES = 300;
 
 export const NOTHING: Decoded = Object.freeze({
   runs: [],
@@ -61,12 +57,13 @@ export class Rules {
 export class Collector implements FaultSink {
   /** The reading or line at hand, from 1, for a fault's detail. With 0, none is named. */
   position = 0;
-  readonly memory = new MemoryBudget();
   private readonly faults: Fault[] = [];
   private first: RunBuilder | undefined;
   /** Every series by key, once there are two. */
   private builders: Map<string, RunBuilder> | undefined;
   private readings = 0;
+  private cells = 0;
+  private seriesCharacters = 0;
   private gaps = 0;
   private unsampled = 0;
   private tooOld = 0;
@@ -137,8 +134,10 @@ export class Collector implements FaultSink {
       }
       if (options.secondWatch && !this.keepsSecond(options.secondWatch, destination.series, ms))
         return;
-      this.memory.spend(ROW_COPIES * rowBytes(row.length), 'its readings times USAGE_FIELDS');
-      if (this.rules.hasText) this.memory.spend(textBytes(row), 'its text fields');
+      this.cells += row.length;
+      if (this.cells > LIMITS.cells) {
+        throw tooMany(LIMITS.cells, 'values, counting its readings times USAGE_FIELDS');
+      }
       destination.add(ms, row);
     }
   }
@@ -197,7 +196,10 @@ export class Collector implements FaultSink {
     let builder = this.builders.get(series.key);
     if (!builder) {
       if (this.builders.size >= LIMITS.series) throw tooMany(LIMITS.series, 'series');
-      this.memory.spend(BUILDER_BYTES + seriesBytes(series), 'its series and their tags');
+      this.seriesCharacters += series.key.length;
+      if (this.seriesCharacters > LIMITS.seriesCharacters) {
+        throw tooMany(LIMITS.seriesCharacters, "characters in its series' ids and tags");
+      }
       builder = new RunBuilder(series, bySecond);
       this.builders.set(series.key, builder);
     }
@@ -252,6 +254,12 @@ export class Collector implements FaultSink {
     }
   }
 }
+
+/** The memory that a run holds apart from its rows. A character may take two bytes. */
+const seriesBytes = ({ key, deviceId }: Series): number => 240 + 2 * (key.length + deviceId.length);
+
+/** The memory that one row of a run holds: its minute and second, and a value or NaN for every field. */
+const rowBytes = (fields: number): number => 16 + 8 * fields;
 
 function tooMany(limit: number, what: string): FaultError {
   return new FaultError('over-limit', `the message has over ${limit} ${what}; send it in parts`);

@@ -351,9 +351,9 @@ describe('limits', () => {
   });
 
   it.each([
-    ['many keys', 1_000_000, 'the keys of its JSON objects'],
-    ['numbers as keys', 900_000, 'the keys of its JSON objects'],
-    ['many numbers', 5_990_000, 'JSON values'],
+    ['many keys', 1_000_000, '600000 different keys'],
+    ['numbers as keys', 900_000, '600000 different keys'],
+    ['many numbers', 5_990_000, '4300000 values'],
   ] as const)('refuses %s that would not fit in memory, without parsing', (name, count, what) => {
     const text = WORST_BODIES[name].text(count);
     const parse = jest.spyOn(JSON, 'parse');
@@ -361,7 +361,7 @@ describe('limits', () => {
     const parses = parse.mock.calls.length;
     parse.mockRestore();
     expect([points, reasons, parses]).toEqual([0, ['over-limit'], 0]);
-    expect(details).toMatch(new RegExp(`over 352 MiB of memory, for .*${what}`));
+    expect(details).toContain(`the JSON has over ${what}`);
   });
 
   it('refuses a small body whose rows would not fit, as each has room for every field', () => {

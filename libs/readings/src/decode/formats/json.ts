@@ -1,4 +1,4 @@
-import { bytesOf, parseJsonWithin } from '../body';
+import { bytesOf, parseJson } from '../body';
 import type { Collector, Destination } from '../collector';
 import type { RawMessage } from '../message';
 import { quote } from '../../model/quote';
@@ -11,7 +11,7 @@ export const isObject = (value: unknown): value is Item =>
 
 /** Reads a body in Sluice's own form. */
 export function readJson(message: RawMessage, collector: Collector): true {
-  const body = parseJsonWithin(bytesOf(message), collector.memory);
+  const body = parseJson(bytesOf(message));
   const reader = new ItemReader(collector, message.attributes.deviceId);
   if (!Array.isArray(body)) {
     reader.read(body);

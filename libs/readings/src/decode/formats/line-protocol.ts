@@ -2,7 +2,6 @@ import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from '../bo
 import type { Collector, Destination } from '../collector';
 import { LIMITS } from '../../model/limits';
 import { LineScanner } from './line-scanner';
-import type { MemoryBudget } from '../memory';
 import type { RawMessage } from '../message';
 import { quote } from '../../model/quote';
 
@@ -12,20 +11,16 @@ const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
  * Telegraf's `content_encoding` and `base64_data` set no attribute. Neither can be taken for plain
  * lines, as gzip is not UTF-8 and base64 has no space. It applies base64 first, then gzip.
  */
-function linesOf(message: RawMessage, memory: MemoryBudget): string {
+function linesOf(message: RawMessage): string {
   const { data } = message;
   const zipped = isMarkedGzip(message) || startsLikeGzip(data);
-  const read = (bytes: Buffer): string => {
-    memory.spendOnText(bytes);
-    return textOf(bytes);
-  };
-  const text = read(zipped ? gunzip(data) : withinLimit(data));
-  return text.length % 4 === 0 && BASE64.test(text) ? read(Buffer.from(text, 'base64')) : text;
+  const text = textOf(zipped ? gunzip(data) : withinLimit(data));
+  return text.length % 4 === 0 && BASE64.test(text) ? textOf(Buffer.from(text, 'base64')) : text;
 }
 
 /** Reads a body of line protocol. False if it has lines, and all are of other measurements. */
 export function readLineProtocol(message: RawMessage, collector: Collector): boolean {
-  const scanner = new LineScanner(linesOf(message, collector.memory));
+  const scanner = new LineScanner(linesOf(message));
   let head: string | undefined;
   let destination: Destination | 'other-measurement' | 'malformed' = 'malformed';
   let taken = false;
