@@ -2,6 +2,7 @@
 //   sluice replay nem12.csv --mapping nem12.mjs --dry-run
 // The device is the NMI, and the tag `channel` is its suffix, such as E1. Energy from the grid is
 // `usage`, and energy sent to it is `exported`, both in kWh. Other channels are left out.
+// To store both, set USAGE_FIELDS=usage:sum,exported:sum.
 // The file has no header, so `data` holds each row's cells in order.
 
 const FIELDS = { E: 'usage', B: 'exported' };

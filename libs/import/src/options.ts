@@ -34,9 +34,9 @@ export interface ImportOptions extends ImportChoices {
   readonly zone: Zone | undefined;
   readonly usageFields: readonly (Pick<Field, 'name' | 'fn'> & Partial<Field>)[];
   readonly deviceTag: string;
-  /** `LINE_PROTOCOL_DEVICE_TAG` */
+  /** This is `LINE_PROTOCOL_DEVICE_TAG`. */
   readonly lineDeviceTag?: string;
-  /** `TIMESTAMP_MARKS`, which holds where no flag says otherwise. */
+  /** This is `TIMESTAMP_MARKS`, which holds where no flag says otherwise. */
   readonly usualMarks?: TimestampMarks;
   readonly journal?: JournalMode;
   readonly jobAttribute: string;

@@ -107,7 +107,7 @@ it.each([
 it('reads NEM12 in market time and kWh, by channel, without the intervals that have no data', async () => {
   const { stdout } = await runSluice(
     ['replay', example('nem12.csv'), '--mapping', example('nem12.mjs'), '--dry-run'],
-    { env: { ...env, USAGE_FIELDS: 'usage,exported' } },
+    { env: { ...env, USAGE_FIELDS: 'usage:sum,exported:sum' } },
   );
   const channels = stdout
     .trim()

@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { type FileMessage, parseJson } from '#import';
 import { FORMAT_ATTRIBUTE } from '#readings';
 
-/** One line: the body alone where that says it all, otherwise an object with the attributes. */
+/** Writes a message on one line: its body alone, or an object if it has attributes too. */
 export function lineOf({ data, attributes, rows }: FileMessage & { rows?: unknown }): string {
   const text = isUtf8(data) ? data.toString() : '\0';
   // A message that was made from rows is known to be JSON on one line.
@@ -20,7 +20,7 @@ export function lineOf({ data, attributes, rows }: FileMessage & { rows?: unknow
   return line.replace(/\p{Cc}/gu, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
 }
 
-/** True only if the user types yes. The end of input and Ctrl-C mean no. */
+/** Gives true only if the user types yes. The end of input and Ctrl-C mean no. */
 export async function confirm(
   question: string,
   input: NodeJS.ReadableStream = process.stdin,

@@ -22,7 +22,7 @@ const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 export class CellReader {
   private parser: TimeParser;
   private readonly conventions: Conventions;
-  /** A fleet's rows often come a time at a time, so the latest time is kept. */
+  /** In a fleet's file many rows in turn have the same time, so the latest one is kept. */
   private latest: { text: string; time: WrittenTime | undefined } | undefined;
   readonly isGap: GapTest;
   /** There is one for each of the table's fields. */
@@ -65,7 +65,7 @@ export class CellReader {
     return errorAt(this.input, `line ${line}`, problem);
   }
 
-  /** A device id or a tag's value. */
+  /** Reads a device id or a tag's value. */
   label(row: Row, index: number): string {
     const text = row.cells[index] ?? '';
     const isRounded = ROUNDED_BY_SPREADSHEET.test(text);

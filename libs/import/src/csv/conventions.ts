@@ -11,7 +11,7 @@ export interface Settled<T> {
   readonly by: string;
 }
 
-/** Three decimals that cannot be a group of thousands, in a file that writes all numbers alike. */
+/** A number such as 0,418 in any column shows how the file writes three decimals in the others. */
 const THREE_DECIMALS = /^-?(?:0|\d{4,})([.,])\d{3}$/;
 
 /** How a file writes what could be read in two ways. Each is undefined until a row settles it. */

@@ -3,7 +3,7 @@ import type { DecimalMark, ImportChoices } from '../options';
 
 const GAP = /^(|\?|[-–—]+|nan|null|none|#?n\/?a|unavailable|unknown)$/i;
 
-/** `1.000` is not among these, since it may be a thousand. */
+/** This matches a whole number with zeros after its mark, but not `1.000`, which may be a thousand. */
 const WHOLE_WITH_ZEROS = /^(?:(-?\d+)[.,](?!000$)|(-?(?:0|\d{4,}))[.,])0+$/;
 
 function grammar(decimal: string, group: string): RegExp {
@@ -36,7 +36,7 @@ export function gapTest({ gap = [] }: ImportChoices): GapTest {
     (given.size > 0 && given.has(keyOf(cell)));
 }
 
-/** Plain digits, spaces and signs, from full-width ones and from the ways to write a negative. */
+/** Turns full-width characters into plain ones, and `(2)` or `2-` into `-2`. */
 function plain(cell: string): string {
   if (/^-?[\d.,]*$/.test(cell)) return cell;
   // NFKC would make a digit of the 2 in "10²".
@@ -57,7 +57,7 @@ export function numberIn(cell: string, mark: DecimalMark): number | undefined {
   return Number.isFinite(value) ? value : undefined;
 }
 
-/** The decimal mark that a cell proves, as `0,160` and `1,234.5` do, and `1,234` does not. */
+/** Gives the decimal mark that a cell proves, as `0,160` and `1,234.5` do, and `1,234` does not. */
 export function markProvedBy(cell: string): DecimalMark | undefined {
   const withPoint = numberIn(cell, '.') !== undefined;
   const withComma = numberIn(cell, ',') !== undefined;

@@ -17,13 +17,13 @@ const MOVED =
 const isAllZeros = (values: readonly Cell[]): boolean =>
   values.includes(0) && values.every((value) => typeof value !== 'number' || value === 0);
 
-/** One pass over a file's rows. */
+/** Turns a file's rows into readings, and tells the rows that hold none from bad ones. */
 export class ReadingScanner {
   /** Each series' name, by the cells that give it, so that those are checked only once. */
   private readonly series = new Map<string, string>();
   private readonly clock: RowClock;
   private readonly marks: MarksWatch;
-  /** Rows with numbers and no time: totals if they end the file, and otherwise an error. */
+  /** Rows with numbers and no time are totals if they end the file, and otherwise an error. */
   private readonly footer: Row[] = [];
   private hasData = false;
 

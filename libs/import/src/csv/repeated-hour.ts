@@ -1,6 +1,6 @@
 import { MS_PER_MINUTE } from '#readings';
 
-/** Longer than any span that clocks repeat, and far shorter than the year until the next. */
+/** This is longer than any span that clocks repeat, and far shorter than the year until the next. */
 const SAME_CHANGE_MS = 180 * MS_PER_MINUTE;
 
 interface Change {
@@ -19,7 +19,7 @@ export class RowOrder {
   private previousMs: number | undefined;
   private change: Change | undefined;
 
-  /** Whether the series' previous row is within an hour of this time. */
+  /** Says whether the series' previous row is within an hour of this time. */
   follows(wallMs: number): boolean {
     return Math.abs(wallMs - (this.previousMs ?? Infinity)) <= 60 * MS_PER_MINUTE;
   }

@@ -1,10 +1,10 @@
-/** Two times with a word, a dash, a tilde or ISO 8601's slash between them. */
+/** This matches two times with a word, a dash, a tilde or ISO 8601's slash between them. */
 const SPAN = /^(.+?)(?:\s+(?:to|until|bis|tot|à|-)\s+|\s*[~～〜–—]\s*|\/(?=\d{4}-\d\d-))(.+)$/i;
 
-/** Two clock times with a bare hyphen between them, which could also be a time and its offset. */
+/** Two clock times with a bare hyphen between them could also be a time and its offset. */
 const HYPHENATED = /^(.*?(\d\d?):(\d\d)(?::\d\d)?)-((\d\d?):(\d\d)(?::\d\d)?)$/;
 
-/** What follows a time's minutes, or the whole of a date, with digits, AM and PM made alike. */
+/** Gives what follows a time's minutes, or the whole of a date, with all digits and AM and PM alike. */
 const shapeOf = (time: string): string =>
   time.replace(/^.*?\d:\d\d/, ':').replace(/\d+|[ap](?=\.?m)/gi, '0');
 

@@ -32,7 +32,7 @@ const HALF_OF_DAY = new RegExp(`\\s*(?:(${AM})|${PM})\\s*`);
 /** A time of day begins at its hour, or at a word for AM or PM that comes before the hour. */
 const CLOCK_START = new RegExp(`(?:(?:${AM}|${PM})\\s*)?\\d\\d?:\\d\\d`);
 
-/** A shorter number is more likely a compact date, or a spreadsheet's count of days. */
+/** A number of under nine digits is more likely a compact date, or a spreadsheet's count of days. */
 const epochParser: TimeParser = (text) => {
   const wallMs = /^[1-9]\d{8}/.test(text) ? parseEpoch(text.replace(',', '.')) : undefined;
   return wallMs === undefined ? undefined : { wallMs, offsetMs: 0 };
@@ -46,7 +46,7 @@ const MONTH_NAME_FORMATS = [
   'MMMM D, YYYY',
 ];
 
-/** The order that a date proves, as 13/02/2026 does and 01/02/2026 does not. */
+/** Gives the order that a date proves, as 13/02/2026 does and 01/02/2026 does not. */
 export function orderProvedBy(text: string): DateOrder | undefined {
   const match = YEAR_LAST.exec(text);
   if (!match || Number(match[1]) > 12 === Number(match[3]) > 12) return undefined;

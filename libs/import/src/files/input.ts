@@ -5,7 +5,7 @@ import { InputError } from '#common';
 
 /** A file that can be read more than once. */
 export interface Input {
-  /** As the user gave it. */
+  /** The name is as the user gave it. */
   readonly name: string;
   readonly path: string;
   readonly encoding?: string;
@@ -43,7 +43,7 @@ export async function openInput(
 /** Workbooks begin as a zip archive does (.xlsx and .ods), or as an older Office file does (.xls). */
 const WORKBOOK_STARTS = ['504b0304', 'd0cf11e0'];
 
-/** The file's text in pieces, without a byte order mark. */
+/** Gives the file's text in pieces, without a byte order mark. */
 export async function* textOf({ name, path, encoding = 'utf-8' }: Input): AsyncGenerator<string> {
   const decoder = new TextDecoder(encoding, { fatal: true });
   let start: string | undefined;
@@ -66,7 +66,7 @@ export async function* textOf({ name, path, encoding = 'utf-8' }: Input): AsyncG
   }
 }
 
-/** Enough of the file's start to tell its form. */
+/** Gives enough of the file's start to tell its format. */
 export async function headOf(input: Input): Promise<string> {
   let head = '';
   for await (const text of textOf(input)) {

@@ -8,7 +8,7 @@ export type Attributes = Readonly<Record<string, string>>;
 export interface FileMessage {
   readonly data: Buffer;
   readonly attributes: Attributes;
-  /** Known only for a whole Pub/Sub message. */
+  /** Only a whole Pub/Sub message has a publish time. */
   readonly publishTimeMs?: number;
 }
 
@@ -22,7 +22,7 @@ export interface Recorded extends FileMessage {
   readonly rows?: { readonly count: number; readonly series: string; readonly earliestMs: number };
 }
 
-/** Undefined if the text is not JSON. */
+/** Gives undefined if the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -33,7 +33,7 @@ export function parseJson(text: string): unknown {
 
 /**
  * Unwraps a whole Pub/Sub message: bare, as gcloud pulls it, or as a push subscription posts it.
- * Undefined for anything else. Unless `expected`, `data` alone is not enough to tell, since
+ * It gives undefined for anything else. Unless `expected`, `data` alone is not enough to tell, since
  * devices use that key too.
  */
 export function wholeMessage(value: unknown, expected = false): FileMessage | undefined {
@@ -55,7 +55,7 @@ export function wholeMessage(value: unknown, expected = false): FileMessage | un
   };
 }
 
-/** Why Pub/Sub would refuse the message, if it would. */
+/** Says why Pub/Sub would refuse the message, if it would. */
 export function publishProblemOf({ data, attributes }: FileMessage): string | undefined {
   const entries = Object.entries(attributes);
   if (data.length > MAX_MESSAGE_BYTES) return "the message is over Pub/Sub's limit of 10 MB";

@@ -4,14 +4,14 @@ import type { Input } from './input';
 export interface Note {
   readonly file: string;
   readonly what: string;
-  /** Whether what it counts was left out. */
+  /** It is true if the note counts rows that were left out. */
   readonly skipped: boolean;
   count: number;
-  /** The first few, such as `line 7`. */
+  /** Only the first few places are kept, each in a form such as `line 7`. */
   readonly places: string[];
 }
 
-/** What is wrong with one row alone. What the whole file leaves open is a plain `InputError`. */
+/** `--skip-bad-rows` skips a row with this error. A doubt about the whole file is an `InputError`. */
 export class BadRowError extends InputError {
   constructor(
     readonly input: Input,
@@ -53,7 +53,7 @@ export class Notes {
     this.onBadRow(error.message);
   }
 
-  /** Reads one row. Undefined if it is bad, and is left out. */
+  /** Reads one row, and gives undefined if the row is bad and is left out. */
   attempt<T>(read: () => T): T | undefined {
     try {
       return read();

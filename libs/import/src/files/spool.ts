@@ -19,7 +19,12 @@ export function spooled<T>(value: T): () => T {
   const { file, size: position } = (spool ??= { file: openNameless(), size: 0 });
   const bytes = serialize(value);
   const { length } = bytes;
-  writeFileSync(file, bytes);
+  try {
+    writeFileSync(file, bytes);
+  } catch (cause) {
+    const why = (cause as Error).message;
+    throw new Error(`Cannot write to ${tmpdir()} (${why}); make room, or set TMPDIR`, { cause });
+  }
   spool.size += length;
   return () => {
     const found = Buffer.allocUnsafe(length);

@@ -11,7 +11,7 @@ const ANNOTATION = /^#(group|datatype|default)\b/;
 
 const isHeader = ({ cells }: Row): boolean => NEEDED.every((name) => cells.includes(name));
 
-/** InfluxDB keeps names that start with an underscore for itself, and adds the other two. */
+/** InfluxDB keeps names that start with an underscore for itself, and adds `result` and `table`. */
 const isTag = (name: string): boolean => !/^(|_.*|result|table)$/.test(name);
 
 /** A result is a series of tables, and each may have annotations and a header of its own. */
@@ -67,7 +67,7 @@ async function* pointsOf(
 }
 
 /**
- * Reads the CSV of a Flux query, which has a row for each field. Undefined for any other file, and
+ * Reads the CSV of a Flux query, which has a row for each field. It gives undefined for any other file, and
  * for one that `--field` reads as a plain table by naming the column of values itself.
  */
 export async function openFluxCsv(

@@ -6,7 +6,7 @@ import { type Point, pointsReader } from './points';
 
 const STATEMENT = /^CREATE (DATABASE|RETENTION POLICY) /i;
 const CONTEXT = /^# CONTEXT-(DATABASE|RETENTION-POLICY):\s*(.*)/;
-/** A field's text has begun, and the line ends before it does. */
+/** This matches a line that ends inside a field's quoted text. */
 const OPEN_TEXT = /^(?:[^ \\]|\\.)+ (?:[^"]*"(?:[^"\\]|\\[^])*")*[^"]*="(?:[^"\\]|\\[^])*$/;
 /** InfluxDB's limit on a text field. */
 const LONGEST_TEXT = 65_536;

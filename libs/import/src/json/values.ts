@@ -33,7 +33,7 @@ class Splitter {
   readonly texts: string[] = [];
   text = '';
   private depth = 0;
-  /** 1 inside an array of messages, otherwise 0. */
+  /** Messages lie at depth 1 inside an array of them, and otherwise at depth 0. */
   private messageDepth = 0;
   private atFirstElement = false;
   private needsComma = false;
@@ -83,7 +83,7 @@ async function syntaxError(input: Input): Promise<Error> {
   );
 }
 
-/** The text of each value in a JSON file, or of each element where the value is an array. */
+/** Gives the text of each value in a JSON file, or of each element where the value is an array. */
 export async function* jsonValuesOf(input: Input): AsyncGenerator<string> {
   const splitter = new Splitter();
   const parser = new Parser({ jsonStreaming: true, streamValues: false });

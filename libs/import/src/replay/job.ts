@@ -3,7 +3,7 @@ import type { Attributes } from '../files/message';
 import type { ImportOptions } from '../options';
 
 /**
- * A recorded message's attributes without those of the job that it was in. That job may have been
+ * Gives a recorded message's attributes without those of the job that it was in. That job may have been
  * cancelled since, and a worker would then discard the message unread.
  */
 export function withoutJob(attributes: Attributes, { jobAttribute }: ImportOptions): Attributes {
@@ -13,7 +13,7 @@ export function withoutJob(attributes: Attributes, { jobAttribute }: ImportOptio
   return Object.fromEntries(Object.entries(attributes).filter(isKept));
 }
 
-/** The attributes that put a message in this run's job, if it has one. */
+/** Gives the attributes that put a message in this run's job, if it has one. */
 export function jobAttributesOf({ job, jobAttribute }: ImportOptions, total: number): Attributes {
   return job === undefined ? {} : { [jobAttribute]: job, [JOB_TOTAL_ATTRIBUTE]: String(total) };
 }

@@ -10,15 +10,15 @@ import { Overlaps } from './overlaps';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
 
-/** What the first pass over the files found, and the means to make the second. */
+/** A plan holds what the check of the files found, and can give their messages to publish. */
 export interface ReplayPlan {
   readonly messages: number;
   readonly rows: number;
   readonly bytes: number;
   readonly notes: readonly Note[];
-  /** The shift that brings times nearest to the present, with none ahead of it when it is sent. */
+  /** Gives the shift that brings times nearest to the present, while none is sent early. */
   shiftMsAt(startMs: number): number;
-  /** The messages as they are to be published. */
+  /** Gives the messages as they are to be published. */
   outgoing(shiftMs: number): AsyncIterable<Scheduled>;
 }
 

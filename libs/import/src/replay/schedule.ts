@@ -20,7 +20,7 @@ const CATCH_UP_MS = 50;
 /** A Node timer longer than about 25 days fires at once. */
 const LONGEST_SLEEP_MS = 3_600_000;
 
-/** All the files' messages: one file after another or, at a speed, merged by their times. */
+/** Gives all the files' messages, one file after another or, at a speed, merged by their times. */
 export async function* schedule(
   sources: readonly Source[],
   options: ImportOptions,

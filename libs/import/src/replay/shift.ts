@@ -12,7 +12,7 @@ interface Stamp {
   readonly ms: number;
 }
 
-/** A key, another string, a number or a bracket. */
+/** This matches a key, another string, a number or a bracket. */
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[{}[\]]/g;
 
 /** Latin-1 maps bytes to characters one to one, so whatever is not a time comes back unchanged. */
@@ -57,7 +57,7 @@ export function latestTimeIn(message: FileMessage, calendar: Calendar): number |
   return stamps.length > 0 ? stamps.reduce((max, { ms }) => Math.max(max, ms), 0) : undefined;
 }
 
-/** The body with its readings moved in time, and every other byte as it was. */
+/** Gives the body with its readings moved in time, and every other byte as it was. */
 export function shiftedBody(message: FileMessage, shiftMs: number, calendar: Calendar): Buffer {
   const body = bodyOf(message);
   let shifted = '';

@@ -12,7 +12,7 @@ export function fieldNamed(name: string, { usageFields }: ImportOptions): Field 
   return { name, fn: 'sum', int: false, ...usageFields.find((field) => field.name === name) };
 }
 
-/** The value as a worker would store it. Null if the worker would refuse it. */
+/** Gives the value as a worker would store it, or null if the worker would refuse it. */
 export function storable(field: Field, given: Value): Value | null {
   return fromRowValue(field, parseValue(field, given));
 }

@@ -66,7 +66,7 @@ function messageOf(
   return { data, attributes: ATTRIBUTES, line, place: `line ${line}`, latestMs, rows };
 }
 
-/** A file's readings as messages in Sluice's own form, each of one series and of whole minutes. */
+/** Turns a file's readings into messages in Sluice's own form, each of one series and of whole minutes. */
 export async function* messagesOf(
   readings: AsyncIterable<readonly Reading[]>,
   fieldNames: readonly string[],

@@ -25,7 +25,7 @@ export interface Reading {
   readonly isMoved?: boolean;
 }
 
-/** One pass over a file of rows. */
+/** Each step that reads a file of rows needs the file, the options, and a place for its notes. */
 export interface Pass {
   readonly input: Input;
   readonly options: ImportOptions;
@@ -64,7 +64,7 @@ export function partsOf(series: string): { device: string; tags: Pair[] } {
   return { device, tags };
 }
 
-/** The time at which a row is stored, if its timestamp is `text` and means `stampedMs`. */
+/** Gives the time at which a row is stored, if its timestamp is `text` and means `stampedMs`. */
 export function storedMsOf(
   { input, options, notes }: Pass,
   line: number,
