@@ -160,18 +160,16 @@ describe('with the default journal', () => {
     const rig = start(1, { rate });
     for (const device of range(20)) rig.publish(`a${device}`, NOW - 5000, 1440);
     await rig.drain();
-    const perSecond = (tier: number | string) =>
-      range(50).map((second) =>
-        sum(
-          rig.workers[0].requests
-            .filter((request) => request.kind === 'write' && request.tier === tier)
-            .filter(({ sentAtMs }) => Math.floor(sentAtMs / 1000) === second + 3)
-            .map(({ points }) => points.length),
-        ),
-      );
-    for (const counts of [perSecond('journal'), perSecond(0)]) {
-      expect(Math.min(...counts)).toBeGreaterThan(0.7 * rate);
-      expect(Math.max(...counts)).toBeLessThan(1.3 * rate);
+    for (const tier of ['journal', 0]) {
+      const writes = rig.workers[0].requests.filter((r) => r.kind === 'write' && r.tier === tier);
+      const sizesIn = (fromMs: number) =>
+        writes
+          .filter(({ sentAtMs }) => sentAtMs >= fromMs && sentAtMs < fromMs + 1000)
+          .map(({ points }) => points.length);
+      const seconds = range(1000).map((n) => sizesIn(2000 + n * 50));
+      expect(Math.min(...seconds.map(sum))).toBeGreaterThan(0.7 * rate);
+      expect(Math.max(...seconds.map(sum))).toBeLessThan(1.3 * rate);
+      expect(Math.max(...seconds.flat())).toBeLessThan(rate / 3);
     }
   });
 });

@@ -23,11 +23,11 @@ async function withBacklog(trial: Trial, block: Block, watch: () => Promise<void
   await trial.check(block);
 }
 
-/** The 1-minute points sent a second, over the coming span. */
+/** The readings written a second, over the coming span. */
 async function sendingRate({ rig }: Trial): Promise<number> {
-  const [before, startMs] = [rig.proxy.count('usage_1m'), performance.now()];
+  const [before, startMs] = [rig.proxy.count('usage_journal'), performance.now()];
   await sleep(SPAN_SECONDS * 1000);
-  return (rig.proxy.count('usage_1m') - before) / ((performance.now() - startMs) / 1000);
+  return (rig.proxy.count('usage_journal') - before) / ((performance.now() - startMs) / 1000);
 }
 
 /** Times every write, after any wait that `delayMs` gives for its number of lines. */

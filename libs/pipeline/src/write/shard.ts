@@ -27,6 +27,11 @@ import type { ShardStats } from '../model/stats';
 const DOWN_AFTER_MS = 2000;
 const IDLE_LOOK_MS = 1000;
 const READ_BURST_SECONDS = 0.2;
+/**
+ * With a journal, a batch of rollups writes the minutes too. It starts at this much of the leak rate,
+ * so that they reach InfluxDB as evenly as the journal does.
+ */
+const MINUTE_BATCH_SECONDS = 0.2;
 /** A shorter run costs about as little to read back from the journal after it is written. */
 const FEWEST_POINTS_TO_READ_FIRST = 30;
 const RUNS_PER_READ = 50;
@@ -272,7 +277,8 @@ export class Shard {
     this.pointsAwaitingRollups += points;
     // A write of rollups has to meet the latency target too.
     const mostPoints = this.backfillLimit.windowPoints * WINDOWS_PER_ROLLUP_BATCH;
-    batcher.batchPoints = Math.min(this.tuning.batchPoints, mostPoints);
+    const evenPoints = this.hasJournal ? this.tuning.rate * MINUTE_BATCH_SECONDS : Infinity;
+    batcher.batchPoints = Math.min(this.tuning.batchPoints, mostPoints, evenPoints);
     batcher.add(slices);
     for (const { run, to } of slices) if (run.cutShort && to === run.taken) batcher.endRun(run, to);
   }

@@ -178,7 +178,7 @@ export const DEFINITIONS: readonly Definition[] = [
   gauge('cache_bytes', 'Estimated size of the cache.', perShard('cacheBytes')),
   counter(
     'overwritten_points_total',
-    'Minutes overwritten with a different value, where the cache knew the old one. With JOURNAL=1s, each further reading of a minute may do that.',
+    'Minutes overwritten with a different value, where the cache knew the old one. Each further reading of a minute may do that.',
     perShard('overwrittenMinutes'),
   ),
   counter(
