@@ -17,7 +17,7 @@ const LAYERS = {
   pipeline: ['common', 'readings', 'leaky-bucket', 'storage', 'rollup'],
   influx: ['common', 'readings', 'config', 'leaky-bucket', 'storage'],
   pubsub: ['common', 'readings', 'config', 'pipeline'],
-  sharding: ['common', 'readings', 'config', 'leaky-bucket', 'storage', 'influx'],
+  control: ['common', 'readings', 'config', 'storage', 'influx'],
   usage: [
     'common',
     'readings',
@@ -27,7 +27,7 @@ const LAYERS = {
     'registers',
     'rollup',
     'influx',
-    'sharding',
+    'control',
   ],
   maintenance: [
     'common',
@@ -38,10 +38,10 @@ const LAYERS = {
     'registers',
     'rollup',
     'influx',
-    'sharding',
+    'control',
     'usage',
   ],
-  jobs: ['common', 'readings', 'config', 'pipeline', 'influx'],
+  jobs: ['common', 'readings', 'config', 'pipeline', 'influx', 'control'],
   'dead-letters': [
     'common',
     'readings',

@@ -52,7 +52,10 @@ export class ProxiedRequest {
 export type Match = (request: ProxiedRequest) => boolean;
 
 export const anyRequest: Match = () => true;
-export const anyWrite: Match = ({ path }) => path.endsWith('/write');
+export const isHeartbeat: Match = ({ body }) => /^\S+_layout\S* heartbeat=/.test(body);
+/** Heartbeats come at any moment, so they are left out, lest one take a fault that is meant for data. */
+export const anyWrite: Match = (request) =>
+  request.path.endsWith('/write') && !isHeartbeat(request);
 export const anyQuery: Match = ({ path }) => path.endsWith('/query');
 
 export function writeOf(measurement: string): Match {

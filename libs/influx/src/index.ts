@@ -8,7 +8,7 @@ export {
 } from './admin/check';
 export { InfluxClient } from './http/client';
 export { type Comparison, unstoredFields, type UnstoredFields } from './admin/comparison';
-export { deleteDevices, deleteWhere, measurementToDelete } from './admin/deletes';
+export { measurementToDelete } from './admin/deletes';
 export { countDevices, listDevices } from './read/devices';
 export { messageOf } from './http/errors';
 export type { Identity } from './http/identity';
@@ -19,36 +19,12 @@ export type { InfluxNode } from './node';
 export { listPolicies, readPolicy } from './admin/policy';
 export { readDevices, storedExtent } from './read/reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './http/results';
-export { RevisedRecord, type Revision } from './revised-record';
 export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './read/schema';
 export { setUpTarget } from './admin/setup';
 export { type Target, targetOf } from './http/target';
 export { readJournal } from './read/journal';
-export {
-  claimLayout,
-  isPartlyBuilt,
-  layoutProblems,
-  layoutWarnings,
-  recordRepair,
-} from './layout/agreement';
-export {
-  describeChange,
-  isMigrating,
-  type LayoutChange,
-  layoutChanges,
-  type RecordedLayout,
-  type RecordedSettings,
-  recordedSettingsOf,
-  revised,
-  sharesMeasurements,
-} from './layout/changes';
-export {
-  carryLayoutRecords,
-  LAYOUT_TRUSTED_MS,
-  type LayoutRecord,
-  LayoutRecords,
-} from './layout/record';
-export { canDelete, PauseWatch, withWritesPaused } from './pause';
+export { InfluxAdmin } from './admin/admin';
+export { InfluxRecords } from './records';
 export { canSelectByTag, type PointSelection, Table } from './admin/tables';
 export { InfluxQueries } from './read/queries';
 export { fitJournalToServers, journalDependsOnServer } from './journal-default';

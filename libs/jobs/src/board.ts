@@ -1,6 +1,6 @@
 import { InputError, UsageError } from '#common';
-import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
-import { InfluxStore } from '#influx';
+import type { InfluxSettings, LayoutSettings } from '#config';
+import { withNodes } from '#control';
 import { UNNAMED_JOB } from '#pipeline';
 import { ATTRIBUTE_LIMITS, quote } from '#readings';
 import { InfluxJobStore } from './influx-job-store';
@@ -97,16 +97,13 @@ export class JobBoard {
 }
 
 /** Opens the board on the nodes that the settings name, for the time of `use`. */
-export async function withJobBoard<T>(
+export function withJobBoard<T>(
   settings: InfluxSettings & LayoutSettings,
   warn: (warning: string) => void,
   use: (board: JobBoard) => Promise<T>,
 ): Promise<T> {
-  const nodes = shardsOf(settings).map(({ url }) => new InfluxStore(url, settings));
-  try {
-    const stores = nodes.map((node) => new InfluxJobStore(node));
-    return await use(new JobBoard(stores, warn));
-  } finally {
-    for (const { client } of nodes) client.close();
-  }
+  return withNodes(settings, (nodes) => {
+    const stores = nodes.map(({ store }) => new InfluxJobStore(store));
+    return use(new JobBoard(stores, warn));
+  });
 }

@@ -11,3 +11,4 @@ export { VerifySummary } from './verify/summary';
 export { Verifier } from './verify/verifier';
 export * from './delete';
 export * from './migrate';
+export { type Move, reshard } from './reshard/reshard';

@@ -4,4 +4,5 @@ export { hasValues, pointsIn, type SliceOf, splitBy } from './slices';
 export * from './store';
 export * from './query-store';
 export * from './admin-store';
+export * from './records';
 export { type Copied, Copier, type CopyOptions, type Location } from './copier';

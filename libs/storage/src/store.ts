@@ -70,6 +70,13 @@ export interface RecentMarks {
  * No method retries or paces, and those that reject do so with a `StoreError`.
  */
 export interface Store {
+  /**
+   * The epoch minute from which stored windows have the present meaning, where a migration had to
+   * leave older ones as they were. It is known by the time of the first write.
+   */
+  readonly meaningFrom?: number;
+  /** Likewise, the minute before which registers' steps were booked in other minutes than now. */
+  readonly bookingFrom?: number;
   /** Sends the rows in order, in one request, leaving out NaN values. Never rejects. */
   write(tier: Tier, slices: readonly Slice[]): Promise<WriteVerdict>;
   /** All the rows of each span. It rejects rather than give only some. */
@@ -84,7 +91,7 @@ export interface Store {
   ): Promise<(RegisterReading | undefined)[]>;
   /** The oldest minute that retention still keeps, or -Infinity if unknown. Never rejects. */
   horizon(tier: Tier): Promise<number>;
-  /** Waits out whatever would hold a write back, such as a pause for a delete. Never rejects. */
+  /** Waits out whatever would hold a write back, such as a hold for a delete. Never rejects. */
   whenWritable?(): Promise<void>;
   /** The time by the server's clock, which may not be this host's. */
   nowMs(): number;

@@ -15,7 +15,6 @@ export {
   checkLayout,
   countDevices,
   hasPartialLayout,
-  recordLayout,
   withShards,
 } from './scan/shards';
 export { Groups } from './totals/groups';

@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withJobBoard } from '#jobs';
-import { claimShard, Ring } from '#sharding';
+import { Ring } from '#control';
+import { claimAsShard } from '../../support/control';
 import {
   between,
   DAY,
@@ -27,7 +28,7 @@ it('spans the shards, and counts a moved device once', async () => {
   try {
     await other.createDatabase({ name: db });
     const env = { INFLUXDB_URL: '', INFLUXDB_SHARDS: `a=${influx.url},b=${other.url}` };
-    for (const name of ['a', 'b']) await claimShard(name, settingsOf(env));
+    for (const name of ['a', 'b']) await claimAsShard(name, settingsOf(env));
     const ring = new Ring(['a', 'b']);
     const ids = times(120).map((_, i) => `m${i}`);
     const of = (shard: string) => ids.filter((id) => ring.locate(id) === shard);

@@ -1,6 +1,6 @@
-import { InfluxStore, claimLayout } from '#influx';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
 import { runSluice, tempDir } from '../../support';
+import { recordSettings } from '../../support/control';
 import { minuteOf } from '../influxdb/influx-rig';
 import {
   DAY,
@@ -43,13 +43,12 @@ it('names the function that the rollups were made with, and repairs nothing with
   expect((await stored()).map(([sum]) => sum)).toEqual([515, 540, 565]);
 });
 
-it('fails --strict under changed settings, and has export warn once only a range is repaired', async () => {
+it('fails --strict under changed settings, which a repair does not record', async () => {
   const { settings } = loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS], {
     env: { ...influx.env, INFLUXDB_BUCKET: db },
     directory: tempDir('verify'),
   });
-  const store = new InfluxStore(influx.url, settings);
-  await claimLayout(store, settings).finally(() => store.close());
+  await recordSettings(settings);
   // A lone reading is its own sum and its own maximum, so only the record shows the change.
   await influx.write(db, [...minutes('a', T, [1]), rollup('a', T, 'usage=1,samples=1i')]);
   const env = { USAGE_FIELDS: 'usage:max' };
@@ -57,10 +56,10 @@ it('fails --strict under changed settings, and has export warn once only a range
     code: 1,
     stderr: expect.stringContaining('Failed by --strict: the settings do not fit'),
   });
-  expect(await run([...DAY, '--strict', '--repair', '--yes'], env)).toMatchObject({ code: 0 });
+  expect(await run([...DAY, '--strict', '--repair', '--yes'], env)).toMatchObject({ code: 1 });
   expect(await runSluice(['export', ...DAY, '--totals'], { env: envWith(env) })).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining('some may keep an earlier meaning'),
+    stderr: expect.stringContaining('usage:sum, but the settings give usage:max'),
   });
 });
 

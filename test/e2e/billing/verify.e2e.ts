@@ -1,4 +1,5 @@
-import { claimShard, Ring } from '#sharding';
+import { Ring } from '#control';
+import { claimAsShard } from '../../support/control';
 import { minuteOf, settingsOf } from '../influxdb/influx-rig';
 import { checkRollups, startInfluxd } from '../../support';
 import {
@@ -137,7 +138,7 @@ it('spans the shards, takes --device, and passes over copies on the wrong shard'
     await other.createDatabase({ name: db });
     const env = { INFLUXDB_URL: '', INFLUXDB_SHARDS: `one=${proxy.url},two=${other.url}` };
     const settings = settingsOf({ ...influx.env, ...env, INFLUXDB_BUCKET: db });
-    for (const shard of ['one', 'two']) await claimShard(shard, settings);
+    for (const shard of ['one', 'two']) await claimAsShard(shard, settings);
     const ring = new Ring(['one', 'two']);
     const ids = [...Array(120).keys()].map((i) => `m${i}`);
     const moved = ids.filter((id) => ring.locate(id) === 'two');

@@ -28,7 +28,7 @@ describe('sluice delete', () => {
     await Promise.race([deleting, until(() => held.hits.length > 0, { timeoutMs: 100_000 })]);
     const written = rig.proxy.count('usage_journal');
     const asked = () =>
-      rig.proxy.requests.filter(({ statement }) => statement.includes('usage_pauses')).length;
+      rig.proxy.requests.filter(({ statement }) => statement.includes('"hold","revision"')).length;
     const before = asked();
     await rig.publish({ ...reading('m', 20, 1), tags: { site: 'b' } });
     await until(() => asked() > before + 2);
@@ -122,7 +122,7 @@ describe('sluice delete', () => {
       cut.release();
 
       const late = rig.proxy.on(
-        ({ body }) => body.includes('paused=false'),
+        ({ body }) => / hold=.*:false/.test(body),
         ({ forward }) => rig.influx.write(rig.database, rollup).then(forward),
         { times: 1 },
       );

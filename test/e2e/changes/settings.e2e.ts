@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { faults, readOf, type Rig, startSluice, until, writeOf } from '../../support';
+import { isHeartbeat } from '../../support/proxied-request';
 import { history, range, reading, TEN } from '../../support/meters';
 import { killHolder } from '../journal/journal-rig';
 import { refusal, run, store, useConcurrentRigs, values } from './changes-rig';
@@ -168,31 +169,22 @@ describe('a change of settings is right or refused', () => {
   );
 
   test.concurrent(
-    'a migration refuses a busy worker, and stops an idle one of any group',
+    'a migration refuses an idle worker of any group, and stops one that it could not hear',
     async () => {
       const rig = await newRig({ JOURNAL: '1m', SHUTDOWN_TIMEOUT_SECONDS: 1 });
       const worker = await rig.startWorker({ WRITER_GROUP: 'east' });
       const off = { JOURNAL: 'off' };
-      let sent = 0;
-      let refused: string | undefined;
-      const refusing = run(rig, 'migrate --yes', off, 1).finally(() => (refused ??= 'ended'));
-      refusing.catch(() => undefined);
-      await until(
-        async () => {
-          await rig.publish(reading('m', sent++, 1));
-          return refused;
-        },
-        { intervalMs: 200, timeoutMs: 100_000 },
-      );
-      expect(await refusing).toContain('Stop every worker');
+      await rig.publish(reading('m', 0, 1));
       await rig.allAcked();
+      expect(await run(rig, 'migrate --yes', off, 1)).toContain('Stop every worker');
 
+      rig.proxy.on(isHeartbeat, faults.cut());
       expect(await run(rig, 'migrate --yes', off)).toContain('The journal will be dropped');
-      expect(await rig.points('usage_journal')).toEqual([]);
-      await rig.publish(reading('m', sent, 1));
+      await rig.publish(reading('m', 1, 1));
       expect((await worker.exited).code).toBe(78);
-      expect(worker.tail).toContain('JOURNAL off, but the settings give 1m');
-      expect(await rig.influx.sum(rig.database, 'usage_5m')).toBe(sent);
+      expect(worker.tail).toMatch(/JOURNAL off, but the settings give 1m|middle of a migration/);
+      expect(await rig.points('usage_journal')).toEqual([]);
+      expect(await rig.influx.sum(rig.database, 'usage_5m')).toBe(1);
       expect(rig.subscription.backlog).toBe(1);
     },
   );

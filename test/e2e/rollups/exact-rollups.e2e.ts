@@ -169,8 +169,11 @@ describe('rollups are exact', () => {
       await worker.stop();
     }
     expect(await rig.points('usage_5m')).toMatchObject([{ device_id: 'reset', usage: 2 }]);
-    const records = await rig.query('SELECT * FROM /^usage_placement/');
-    expect(records).toMatchObject([{ state: 'settled', shard }]);
+    const records = await rig.query('SELECT last(control) FROM usage_layout');
+    expect(JSON.parse(String(records[0].last)).placement).toMatchObject({
+      state: 'settled',
+      shard,
+    });
   });
 
   test('an integer sum past what is exact is refused, not rounded', async () => {

@@ -1,4 +1,6 @@
-import { DAY, DEVICES, devicesOn, useClusters } from './shard-rig';
+import { newHeartbeat, sendHeartbeat } from '#control';
+import { withNode } from '../../support/control';
+import { DAY, DEVICES, devicesOn, settingsOf, useClusters } from './shard-rig';
 import { faults, influxHas, startSluice, until, writeOf } from '../../support';
 
 const newCluster = useClusters();
@@ -36,14 +38,14 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.devices('a')).toEqual(ALL);
   });
 
-  it('refuses while marks are rising, in any group, and changes nothing', async () => {
+  it('refuses while a worker of any group is alive, however idle, and changes nothing', async () => {
     const cluster = await newCluster();
     await cluster.fill('ab');
-    let count = 0;
-    const raise = () => cluster.write('b', `usage_writers,group=east,writer=1 count=${++count}i`);
-    await raise();
+    const east = settingsOf({ ...cluster.alone('b'), WRITER_GROUP: 'east' });
+    const heartbeat = newHeartbeat('active');
+    const beat = () => withNode(east, ({ control }) => sendHeartbeat(control, heartbeat));
     const reshard = startSluice(['reshard'], { env: cluster.sharded('abc') });
-    await until(() => raise().then(() => reshard.exit), { intervalMs: 200 });
+    await until(() => beat().then(() => reshard.exit), { intervalMs: 200 });
     expect(reshard.exit!.code).toBe(1);
     expect(reshard.tail).toContain('Stop every worker');
     expect(await cluster.problems('ab')).toEqual([undefined, undefined]);

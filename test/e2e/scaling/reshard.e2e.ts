@@ -1,4 +1,5 @@
-import { claimLayout, InfluxStore, layoutWarnings } from '#influx';
+import { describeStored, migrated, reviseLayouts } from '#control';
+import { recordSettings, withNode } from '../../support/control';
 import {
   type Cluster,
   DAY,
@@ -101,26 +102,54 @@ describe('sluice reshard', () => {
     expect(before).toContain('00:00:00.000000001Z');
     expect(before).toContain('00:00:00.000216301Z');
     expect(await dump(cluster, 'b', everything)).toBe(before);
-    expect(await cluster.query('a', 'SHOW SERIES')).toMatchObject([{ key: 'usage_placement' }]);
+    expect(await cluster.query('a', 'SHOW SERIES')).toMatchObject([
+      { key: 'usage_layout,group=default' },
+    ]);
   });
 
   it('tells the new node what settings its devices were stored with', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     const settings = settingsOf({ ...cluster.alone('a'), JOURNAL: '1m' });
-    const [a, b] = (['a', 'b'] as const).map(
-      (name) => new InfluxStore(cluster.proxies[name].url, settings),
+    expect((await recordSettings(settings)).problems).toEqual([]);
+    expect(await cluster.reshard(cluster.sharded('ab'))).toMatchObject(DONE);
+    const other = settingsOf({ ...cluster.alone('b'), JOURNAL: 'off' });
+    expect((await withNode(other, ({ control }) => describeStored(control))).problems).toEqual([
+      expect.stringMatching(/stored with JOURNAL 1m.*sluice migrate/),
+    ]);
+  });
+
+  it('retires a node with its journal, its events and the measurements that it had before', async () => {
+    const cluster = await newCluster();
+    await cluster.fill('ab');
+    const [device] = devicesOn('b', 'ab');
+    const [before, now] = ['1m=first', '1m=second'].map((MEASUREMENT_NAMES) => ({
+      MEASUREMENT_NAMES,
+    }));
+    const recorded = settingsOf({ ...cluster.alone('b'), ...before });
+    await withNode(recorded, ({ control }) => reviseLayouts(control, (layout) => layout));
+    await withNode(settingsOf({ ...cluster.alone('b'), ...now }), async ({ control }) => {
+      const wanted = await control.wanted();
+      await reviseLayouts(control, (layout) => migrated(layout, wanted, 'complete'));
+    });
+    const names = ['first', 'second', 'usage_journal', 'usage_events'];
+    await cluster.write(
+      'b',
+      names.map((name) => `${name},device_id=${device} usage=1 ${DAY}`),
     );
-    try {
-      expect((await claimLayout(a, settings)).problems).toEqual([]);
-      expect(await cluster.reshard(cluster.sharded('ab'))).toMatchObject(DONE);
-      expect(await layoutWarnings(b, { ...settings, JOURNAL: 'off' })).toEqual([
-        expect.stringMatching(/stored with JOURNAL 1m.*sluice migrate/),
+    // The first delete fails, and is made again.
+    const isDelete = ({ statement }: { statement: string }) => statement.startsWith('DELETE');
+    cluster.proxies.b.on(isDelete, faults.cut(), { times: 1 });
+
+    const env = { ...cluster.alone('a'), ...now };
+    expect(await cluster.reshard(env, '--retire', cluster.pair('b'), '--delete')).toMatchObject(
+      DONE,
+    );
+    for (const name of names)
+      expect([await cluster.devices('a', name), await cluster.devices('b', name)]).toEqual([
+        [device],
+        [],
       ]);
-    } finally {
-      a.close();
-      b.close();
-    }
   });
 
   it('writes no faster than --rate', async () => {

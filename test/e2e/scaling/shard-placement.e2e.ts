@@ -1,18 +1,7 @@
-import { type Clock, systemClock } from '#common';
-import { InfluxStore } from '#influx';
-import { placementRenewal } from '#sharding';
+import { readRecord, withNode } from '../../support/control';
 import { StoreError } from '#storage';
 import { Cluster, DAY, devicesOn, settingsOf, useClusters } from './shard-rig';
-import {
-  anyQuery,
-  anyWrite,
-  type Env,
-  faults,
-  runSluice,
-  startInfluxd,
-  until,
-  writeOf,
-} from '../../support';
+import { anyQuery, anyWrite, faults, runSluice, startInfluxd, until } from '../../support';
 import { describeIfInfluxHas } from '../../support/suite';
 
 const newCluster = useClusters();
@@ -98,95 +87,39 @@ describe('what the nodes record of the shard list', () => {
     await cluster.fill('a');
     expect((await cluster.reshard(env)).code).toBe(0);
     expect(await cluster.claim(secret, env)).toBeUndefined();
-    const records = await cluster.query('a', 'SELECT * FROM usage_placement');
-    expect(records.at(-1)).toMatchObject({ state: 'settled', shard: secret });
+    expect((await readRecord(settingsOf(env), secret)).placement).toMatchObject({
+      state: 'settled',
+      shard: secret,
+    });
   });
 });
 
-describe('the life of a placement record', () => {
-  const nowSeconds = () => Date.now() / 1000;
-  const settled = (revision: number, shards: string, time: number) =>
-    `usage_placement revision=${revision}i,state="settled",shard="a",shards="${shards}" ${Math.floor(time)}`;
-  const copies = (cluster: Cluster) => cluster.query('a', 'SELECT * FROM usage_placement');
-
-  const stores: InfluxStore[] = [];
-  afterEach(() => stores.splice(0).forEach((store) => store.close()));
-  function renewal(url: string, env: Env, clock: Clock = systemClock) {
-    const settings = settingsOf(env);
-    stores.push(new InfluxStore(url, settings));
-    return placementRenewal(stores.at(-1)!, settings, clock);
-  }
-
+describe('the life of a placement', () => {
   it('keeps the record when retention drops everything else', async () => {
     const { servers, proxies } = await newCluster();
     const a = await startInfluxd({ config: { retention: { 'check-interval': '200ms' } } });
     try {
       const cluster = new Cluster({ ...servers, a }, proxies);
       await cluster.everywhere((server) => server.createDatabase({ name: cluster.database }));
+      const alone = { ...cluster.alone('a'), INFLUXDB_URL: a.url };
+      const placement = { state: 'settled', shard: 'a', shards: ['a', 'b'] };
+      const bucket = `${cluster.database}/autogen`;
+      const record = { format: 3, bucket, stamp: 'x', layouts: [], placement, notes: {} };
       await cluster.write('a', [
-        settled(0, 'a,b', DAY),
+        `usage_layout,group=default revision=1i,control=${JSON.stringify(JSON.stringify(record))} ${DAY}`,
         `usage_1m,device_id=meter-1 usage=1 ${DAY}`,
       ]);
-      await renewal(a.url, cluster.sharded('ab'))();
+      await withNode(settingsOf(alone), async ({ control }) => control.renew(await control.read()));
       await a.setRetention(cluster.database, { retention: '1h', shardDuration: '1h' });
       await until(async () => (await cluster.devices('a')).length === 0);
 
-      const records = await copies(cluster);
-      expect(records).toMatchObject([{ revision: 0, shard: 'a', shards: 'a,b' }]);
-      expect(records[0].time).toBeLessThanOrEqual(nowSeconds());
-      const alone = { ...cluster.alone('a'), INFLUXDB_URL: a.url };
+      const copies = await cluster.query('a', 'SELECT * FROM usage_layout');
+      expect(copies).toMatchObject([{ revision: 1 }]);
+      expect(copies[0].time).toBeLessThanOrEqual(Date.now() / 1000);
       expect(await cluster.check('default', alone)).toEqual(NAMES_RESHARD);
     } finally {
       await a.stop();
     }
-  });
-
-  it('copies it after a quarter of the retention, and asks only every five minutes', async () => {
-    const cluster = await newCluster();
-    const { url, requests } = cluster.proxies.a;
-    await cluster.write('a', settled(0, 'a,b', nowSeconds() - 20 * 60));
-    await renewal(url, cluster.sharded('ab'))();
-    expect(await copies(cluster)).toHaveLength(1);
-
-    await cluster.servers.a.setRetention(cluster.database, {
-      retention: '1h',
-      shardDuration: '1h',
-    });
-    let monotonicMs = 0;
-    const renew = renewal(url, cluster.sharded('ab'), {
-      ...systemClock,
-      monotonicMs: () => monotonicMs,
-    });
-    await renew();
-    expect(await copies(cluster)).toHaveLength(2);
-
-    requests.length = 0;
-    monotonicMs = 299_000;
-    await renew();
-    await renewal(url, cluster.alone('a'))();
-    expect(requests).toEqual([]);
-    monotonicMs = 300_000;
-    await renew();
-    expect(requests.filter(anyQuery)).not.toEqual([]);
-    expect(await copies(cluster)).toHaveLength(2);
-  });
-
-  it('is not turned back by a renewal that lands after a reshard', async () => {
-    const cluster = await newCluster();
-    await cluster.write('a', settled(0, 'a', DAY));
-    const late = cluster.proxies.a.on(writeOf('usage_placement'), faults.hold(), { times: 1 });
-    const renewing = renewal(cluster.proxies.a.url, {
-      ...cluster.sharded('a'),
-      INFLUXDB_TIMEOUT_SECONDS: 120,
-    })();
-    await until(() => late.hits.length > 0);
-    expect((await cluster.reshard(cluster.sharded('ab'))).code).toBe(0);
-    late.release();
-    await renewing;
-
-    expect((await copies(cluster)).at(-1)).toMatchObject({ revision: 0, shards: 'a' });
-    expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
-    expect(await cluster.check('a', cluster.sharded('a'))).toEqual(NAMES_RESHARD);
   });
 
   it('opens what 0.1.0 wrote, until a reshard supersedes it', async () => {
@@ -203,7 +136,6 @@ describe('the life of a placement record', () => {
       'usage_placement state="settled",shard="b",shards="a,b",stamp="" 7258118402',
     ]);
     await cluster.fill('ab');
-    await renewal(cluster.proxies.a.url, cluster.sharded('ab'))();
     expect(cluster.proxies.a.requests.filter(anyWrite)).toEqual([]);
     expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
     expect(await cluster.check('a', cluster.sharded('abc'))).toEqual(NAMES_RESHARD);
@@ -211,8 +143,7 @@ describe('the life of a placement record', () => {
     expect((await cluster.reshard(cluster.sharded('abc'))).code).toBe(0);
     expect(await cluster.problems('abc')).toEqual([undefined, undefined, undefined]);
     expect(await cluster.devices('c')).toEqual(devicesOn('c', 'abc'));
-    const times = (await copies(cluster)).map(({ time }) => time);
-    expect(Math.max(...times)).toBeLessThanOrEqual(nowSeconds());
+    expect(await cluster.query('a', 'SELECT * FROM usage_placement')).toEqual([]);
   });
 });
 

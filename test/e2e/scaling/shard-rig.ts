@@ -1,5 +1,5 @@
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
-import { checkShard, claimShard, Ring } from '#sharding';
+import { checkShard, Ring } from '#control';
 import {
   type Env,
   type FaultProxy,
@@ -11,6 +11,7 @@ import {
   startInfluxd,
   tempDir,
 } from '../../support';
+import { claimAsShard, withNode } from '../../support/control';
 
 export type Name = 'a' | 'b' | 'c';
 const NAMES: readonly Name[] = ['a', 'b', 'c'];
@@ -61,11 +62,12 @@ export class Cluster {
   }
 
   claim(shard: string, env: Env) {
-    return claimShard(shard, settingsOf(env));
+    return claimAsShard(shard, settingsOf(env));
   }
 
   check(shard: string, env: Env) {
-    return checkShard(shard, settingsOf(env));
+    const settings = settingsOf(env);
+    return withNode(settings, (node) => checkShard(node, settings), shard);
   }
 
   /** What a worker would be told about each shard of a list. */

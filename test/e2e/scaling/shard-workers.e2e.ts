@@ -1,5 +1,14 @@
+import { readRecord } from '../../support/control';
 import { readdirSync } from 'node:fs';
-import { DAY, DEVICES, devicesOn, readings, thisMinute, useClusters } from './shard-rig';
+import {
+  DAY,
+  DEVICES,
+  devicesOn,
+  readings,
+  thisMinute,
+  useClusters,
+  settingsOf,
+} from './shard-rig';
 import { checkRollups, type Env, until } from '../../support';
 import { useRigs } from '../../support/suite';
 
@@ -52,16 +61,15 @@ describe('workers on shards', () => {
     expect(await rig.sluice(verify, { env })).toMatchObject({ code: 0 });
   });
 
-  it('renew a placement record that has grown old', async () => {
+  it('take over the placement that an earlier release recorded', async () => {
     const { cluster, rig } = await start();
     const fields = 'revision=3i,state="settled",shard="a",shards="a,b"';
     await cluster.write('a', `usage_placement ${fields} ${DAY}`);
     const worker = await rig.startWorker();
-    const recent = 'SELECT * FROM usage_placement WHERE time > now() - 1h';
-    const copy = await worker.until(async () => (await cluster.query('a', recent)).at(0), {
-      intervalMs: 200,
-    });
-    expect(copy).toMatchObject({ revision: 3, state: 'settled', shard: 'a', shards: 'a,b' });
+    const read = () => readRecord(settingsOf(cluster.sharded('ab')), 'a');
+    await worker.until(async () => !(await read()).inherited);
+    await cluster.query('a', 'DELETE FROM usage_placement');
+    expect((await read()).placement).toEqual({ state: 'settled', shard: 'a', shards: ['a', 'b'] });
   });
 
   it('give each shard the whole leak rate, and no more', async () => {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isHeartbeat } from '../../../test/support/proxied-request';
 import { rssMib } from '../proc';
 import { liveBlock, pointsOf } from '../traffic';
 import { Trial } from '../trial';
@@ -22,10 +23,12 @@ export const idle: Workload = ({ runs, figures }) =>
       const { workerMicros, seconds } = await trial.cost(1, () => sleep(SPAN_MS));
       const checks = proxy.requests.filter(({ path }) => path === '/ping').length;
       const looks = proxy.requests.filter(({ body }) => body.includes('usage_layout')).length;
+      const beats = proxy.requests.filter(isHeartbeat).length;
       const others = proxy.requests.length - checks - looks;
       figures.add('Worker CPU', workerMicros / seconds / 1e4, '% of a core', { atMost: 0.5 });
       figures.add('Health checks a minute', (checks / seconds) * 60, '');
-      figures.add('Queries of the layout record a minute', (looks / seconds) * 60, '');
+      figures.add('Heartbeats a minute', (beats / seconds) * 60, '');
+      figures.add('Queries of the layout record a minute', ((looks - beats) / seconds) * 60, '');
       figures.add('Other requests to InfluxDB', others, '', { atMost: 0 });
       figures.add('RSS', rssMib(trial.worker.pid), 'MiB');
     }

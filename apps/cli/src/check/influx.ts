@@ -1,20 +1,20 @@
-import { type Settings, shardsOf } from '#config';
-import { checkServer, InfluxStore, layoutWarnings } from '#influx';
-import { checkShard } from '#sharding';
+import type { Settings } from '#config';
+import { checkShard, describeStored, type Node, withNodes } from '#control';
+import { checkServer } from '#influx';
 import { type Finding, Findings } from './finding';
 
-export async function checkInflux(settings: Settings): Promise<Finding[]> {
-  const shards = shardsOf(settings).map(async ({ name, url }) => {
-    const findings = new Findings(settings.INFLUXDB_SHARDS ? `InfluxDB ${name}` : 'InfluxDB');
-    const store = new InfluxStore(url, settings);
-    await findings.require(() => checkServer(store, findings, () => checkShard(name, settings)));
-    if (findings.all.every(({ status }) => status !== 'failed')) {
-      await findings.ask('what settings the data was stored with', async () => {
-        findings.add('failed', ...(await layoutWarnings(store, settings)));
-      });
-    }
-    store.close();
-    return findings.all;
+async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
+  const findings = new Findings(settings.INFLUXDB_SHARDS ? `InfluxDB ${node.name}` : 'InfluxDB');
+  await findings.require(() => checkServer(node.store, findings, () => checkShard(node, settings)));
+  if (findings.all.some(({ status }) => status === 'failed')) return findings.all;
+  await findings.ask('what settings the data was stored with', async () => {
+    findings.add('failed', ...(await describeStored(node.control)).problems);
   });
-  return (await Promise.all(shards)).flat();
+  return findings.all;
+}
+
+export function checkInflux(settings: Settings): Promise<Finding[]> {
+  return withNodes(settings, async (nodes) =>
+    (await Promise.all(nodes.map((node) => checkNode(node, settings)))).flat(),
+  );
 }

@@ -12,7 +12,7 @@ import {
   takeCensus,
   type Withheld,
 } from '#dead-letters';
-import { layoutWarnings } from '#influx';
+import { describeStored } from '#control';
 import { printable, quote } from '#readings';
 import { settingsFor } from '../command';
 import { printJson, warn } from '../output';
@@ -113,8 +113,8 @@ export async function runRetry(flags: Flags): Promise<void> {
       settings,
       { ...flags, topic },
       onWithheld,
-      async ({ store }) => {
-        for (const problem of await layoutWarnings(store, settings)) warn(problem);
+      async ({ control }) => {
+        for (const problem of (await describeStored(control)).problems) warn(problem);
       },
     );
   };

@@ -55,12 +55,12 @@ export async function exportTo(
   await withShards(settings, async (readers) => {
     const mayReadRollups = tier === undefined ? totals || gaps : tier !== 'journal' && tier > 0;
     for (const warning of await checkFields(readers, mayReadRollups)) out.warn(warning);
-    const mismatches = await checkLayout(readers, settings);
+    const mismatches = await checkLayout(readers);
     for (const warning of mismatches) out.warn(warning);
     if (mismatches.length > 0) doubts.push(MISMATCH);
     // The record does not say which windows were left, and a closed period keeps it so for good.
     // Hence this is no doubt for `--strict`, which could then never pass again.
-    if (mayReadRollups && (await hasPartialLayout(readers, settings))) out.warn(PARTIAL);
+    if (mayReadRollups && (await hasPartialLayout(readers))) out.warn(PARTIAL);
     if (totals && (await warnOfJobs(readers, out.warn))) doubts.push('a job is unfinished');
     const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
     const query = {

@@ -6,7 +6,7 @@ import type {
   RebuildSummary,
 } from '#maintenance';
 import { counted, grouped } from '#common';
-import { describeChange } from '#influx';
+import { describeChange } from '#control';
 import { formatMinute, printable, type Zone } from '#readings';
 
 const BECAUSE: Record<NonNullable<MigrationPlan['because']>, string> = {

@@ -14,7 +14,7 @@ export const locateCommand: Register = (program) => {
     .addHelpText('after', examples('sluice locate meter-1'))
     .action(async (device: string, { json }: { json?: true }) => {
       const shards = shardsOf(settingsFor(['INFLUXDB_URL', 'INFLUXDB_SHARDS']));
-      const { Ring } = await import('#sharding');
+      const { Ring } = await import('#control');
       const shard = new Ring(shards.map(({ name }) => name)).locate(device);
       const [{ url }] = shards.filter(({ name }) => name === shard);
       if (json) printJson({ device, shard, url });

@@ -1,5 +1,5 @@
 import { counted, grouped } from '#common';
-import type { Move } from '#sharding';
+import type { Move } from '#maintenance';
 
 function total(moves: readonly Move[], column: Exclude<keyof Move, 'from' | 'to'>): number {
   return moves.reduce((sum, move) => sum + move[column], 0);

@@ -27,7 +27,7 @@ function parseLike(setting: keyof typeof SCHEMA, option: string, text?: string):
 async function run(options: Options): Promise<void> {
   const rate = parseLike(LEAK_RATE, '--rate', options.rate) as number | undefined;
   const settings = await storeSettingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, LEAK_RATE]);
-  const { reshard } = await import('#sharding');
+  const { reshard } = await import('#maintenance');
   const progress = new ProgressLine();
   const moves = await reshard(settings, {
     ...options,

@@ -5,7 +5,7 @@ import {
   type VerifyJob,
   VerifySummary,
 } from '#maintenance';
-import { checkFields, checkLayout, recordLayout, countDevices, widened, withShards } from '#usage';
+import { checkFields, checkLayout, countDevices, widened, withShards } from '#usage';
 import { counted, SluiceError } from '#common';
 import { layoutOf } from '#config';
 import { storeSettingsFor } from '../command';
@@ -35,7 +35,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
 
   await withShards(settings, async (readers) => {
     (await checkFields(readers)).forEach(warn);
-    let mismatches = await checkLayout(readers, settings);
+    const mismatches = await checkLayout(readers);
     mismatches.forEach(warn);
     if (repair) await Promise.all(readers.map(checkRepairIsSafe));
     const range = widened(asked, readers[0].coarsest);
@@ -67,10 +67,6 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
     } finally {
       // This follows a failure too, so that the JSON is whole and what was repaired is told.
       await print(report.closing(complete));
-    }
-    if (repair && trustFunctions && !only) {
-      for (const sentence of await recordLayout(readers, settings)) console.error(sentence);
-      if (mismatches.length > 0) mismatches = await checkLayout(readers, settings);
     }
     if (summary.counts.points === 0) {
       const where = `${layout.resolutions[0].measurement} in ${settings.INFLUXDB_BUCKET}`;

@@ -2,26 +2,39 @@ import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
 import { type Clock, sleep, SluiceError } from '#common';
-import { layoutOf, SettingsError, shardsOf } from '#config';
-import { journalDependsOnServer } from '#influx';
+import { layoutOf, SettingsError } from '#config';
+import {
+  claimShard,
+  GuardedStore,
+  type Heartbeat,
+  keepSending,
+  newHeartbeat,
+  type Node,
+  openNodes,
+  readHeartbeats,
+  sendHeartbeat,
+} from '#control';
+import { type InfluxStore, journalDependsOnServer } from '#influx';
 import { hasComputedTiers, type Layout } from '#readings';
-import { claimShard, placementRenewal } from '#sharding';
+import { StoreError } from '#storage';
 import { Lifecycle } from '../lifecycle';
 import { LiveSettings } from '../config/live-settings';
 import { CLOCK, LOG } from '../tokens';
-import { GuardedStore } from './guarded-store';
 
 const PING_INTERVAL_MS = 5000;
 /** A node that is down is pinged more often, so that its return is noticed soon. */
 const DOWN_PING_INTERVAL_MS = 1000;
-/** An idle worker looks at the layout record this often. */
-const LAYOUT_INTERVAL_MS = 30_000;
 
 /** The InfluxDB nodes: whether each fits the settings, and whether it answers. */
 @Injectable()
 export class InfluxNodes implements OnApplicationShutdown {
   readonly layout: Layout;
-  readonly stores: ReadonlyMap<string, GuardedStore>;
+  readonly all: readonly Node[];
+  readonly stores: ReadonlyMap<string, InfluxStore>;
+  /** The stores that readings are written through. */
+  readonly guarded: ReadonlyMap<string, GuardedStore>;
+  /** What this worker says of itself to commands and to other workers. */
+  heartbeat: Heartbeat = newHeartbeat('active');
   private readonly problems = new Map<string, string>();
 
   constructor(
@@ -32,12 +45,10 @@ export class InfluxNodes implements OnApplicationShutdown {
   ) {
     const settings = live.current;
     this.layout = layoutOf(settings);
-    this.stores = new Map(
-      shardsOf(settings).map(({ name, url }) => [
-        name,
-        new GuardedStore(url, settings, { clock, log, onFatal: (error) => lifecycle.fail(error) }),
-      ]),
-    );
+    this.all = openNodes(settings, { group: settings.WRITER_GROUP, clock, log });
+    this.stores = new Map(this.all.map(({ name, store }) => [name, store]));
+    const context = { settings, log, onFatal: (error: Error): void => lifecycle.fail(error) };
+    this.guarded = new Map(this.all.map((node) => [node.name, new GuardedStore(node, context)]));
     for (const name of this.stores.keys()) this.problems.set(name, 'Connecting to InfluxDB');
     // Each node waits on this signal, and Node warns of a leak at more than ten listeners.
     setMaxListeners(0, lifecycle.stopping);
@@ -50,9 +61,10 @@ export class InfluxNodes implements OnApplicationShutdown {
 
   /**
    * Throws a `SettingsError` if writing to a node would do harm, and a `StoreError` if that cannot
-   * be told yet. From then on the node is pinged.
+   * be told yet. From then on the node is pinged, and gets heartbeats.
    */
-  async approve(name: string, store: GuardedStore): Promise<void> {
+  async approve(node: Node): Promise<void> {
+    const { name, store } = node;
     const { version, rollupsUnsafe } = await store.identify();
     const rollsUp = hasComputedTiers(this.layout);
     if (
@@ -69,25 +81,54 @@ export class InfluxNodes implements OnApplicationShutdown {
     await store.checkAccess();
     const { problems, skipped } = await store.compareWithStored();
     if (problems.length > 0) throw new SettingsError(problems);
-    const misplaced = await claimShard(name, this.live.current, this.lifecycle.stopping);
+    const misplaced = await claimShard(node, this.all, this.live.current);
     if (misplaced) throw new SettingsError([misplaced]);
+    await this.guarded.get(name)?.claim();
     const markRefused = rollsUp && (await store.reserveMark());
     if (markRefused) throw new SettingsError([markRefused]);
-    await store.claimLayout();
     if (skipped) this.log.warn({ shard: name }, skipped);
     this.log.info({ shard: name, url: store.client.url, version }, 'Connected to InfluxDB');
     this.problems.delete(name);
-    this.keepPinging(name, store).catch((error: unknown) => this.lifecycle.fail(error));
-    this.keepWatchingLayout(name, store).catch((error: unknown) => this.lifecycle.fail(error));
+    this.keepPinging(node).catch((error: unknown) => this.lifecycle.fail(error));
+    void keepSending(this.clock, this.lifecycle.stopping, () => this.beat(node));
+  }
+
+  /** Sends the heartbeat now, to every node that answers. */
+  async announce(): Promise<void> {
+    await Promise.any(
+      this.answering().map(({ control }) => sendHeartbeat(control, this.heartbeat)),
+    );
+  }
+
+  /** The latest heartbeat of each worker of this group that is alive. */
+  readHeartbeats(): Promise<Heartbeat[]> {
+    return readHeartbeats(this.answering()[0].control);
+  }
+
+  /** Leaves a small fact in the control record, for every worker to find. */
+  async note(key: string, value: string): Promise<void> {
+    await this.answering()[0].control.update(({ notes }) =>
+      notes[key] === value ? undefined : { notes: { ...notes, [key]: value } },
+    );
+  }
+
+  async noted(key: string): Promise<string | undefined> {
+    return (await this.answering()[0].control.read()).notes[key];
   }
 
   onApplicationShutdown(): void {
     for (const store of this.stores.values()) store.close();
   }
 
+  /** The approved nodes that answer, in an order that is the same for every worker. There is at least one. */
+  private answering(): Node[] {
+    const nodes = this.all.filter(({ name }) => !this.problems.has(name));
+    if (nodes.length > 0) return nodes.sort((a, b) => (a.name < b.name ? -1 : 1));
+    throw new StoreError({ kind: 'unavailable', detail: [...this.problems.values()][0] });
+  }
+
   /** Ends only by rejecting, when the shutdown begins. */
-  private async keepPinging(name: string, store: GuardedStore): Promise<never> {
-    const renewPlacement = placementRenewal(store, this.live.current, this.clock);
+  private async keepPinging({ name, store }: Node): Promise<never> {
     for (;;) {
       const waitMs = this.problems.has(name) ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
       await sleep(this.clock, waitMs, this.lifecycle.stopping);
@@ -96,26 +137,22 @@ export class InfluxNodes implements OnApplicationShutdown {
         this.problems.delete(name);
       } catch (error) {
         this.problems.set(name, (error as Error).message);
-        continue;
       }
-      await renewPlacement().catch((error: unknown) => {
-        this.lifecycle.stopping.throwIfAborted();
-        const problem = `The placement record could not be renewed: ${(error as Error).message}`;
-        this.log.warn({ shard: name }, problem);
-      });
     }
   }
 
-  /** Ends only by rejecting, when the shutdown begins. */
-  private async keepWatchingLayout(name: string, store: GuardedStore): Promise<never> {
-    for (;;) {
-      await sleep(this.clock, LAYOUT_INTERVAL_MS, this.lifecycle.stopping);
-      if (this.problems.has(name)) continue;
-      await store.watchLayout().catch((error: unknown) => {
-        this.lifecycle.stopping.throwIfAborted();
-        const problem = `The layout record could not be read: ${(error as Error).message}`;
+  /** A heartbeat that fails is not logged, since pings and writes report the node's trouble. */
+  private async beat({ name, store, control }: Node): Promise<void> {
+    if (this.problems.has(name)) return;
+    store.client.checkWelcome();
+    const keptUp = this.guarded
+      .get(name)
+      ?.keepUp()
+      .catch((error: unknown) => {
+        if (this.lifecycle.stopping.aborted) return;
+        const problem = `The control record could not be read or renewed: ${(error as Error).message}`;
         this.log.warn({ shard: name }, problem);
       });
-    }
+    await Promise.all([sendHeartbeat(control, this.heartbeat), keptUp]);
   }
 }

@@ -6,7 +6,7 @@ import {
 } from '@nestjs/common';
 import { type Clock, type Log, sleep } from '#common';
 import { type DeadLetters, Pipeline } from '#pipeline';
-import { Ring } from '#sharding';
+import { Ring } from '#control';
 import { LiveSettings } from '../config/live-settings';
 import { discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
@@ -53,7 +53,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
         deadLetters,
         jobs,
         spillway: subscriptions.spillway,
-        shards: [...nodes.stores].map(([name, store]) => ({
+        shards: [...nodes.guarded].map(([name, store]) => ({
           name,
           store: this.storedRollups?.watch(store) ?? store,
           allowance: allowances.of(name),
@@ -101,9 +101,9 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
 
   /** No message is taken until InfluxDB is known to fit. A shard that is away holds up no other. */
   private async start(): Promise<void> {
-    const starts = [...this.nodes.stores].map(async ([name, store]) => {
-      const shard = this.pipeline.shard(name);
-      await shard.connection.retry('start-up', () => this.nodes.approve(name, store));
+    const starts = this.nodes.all.map(async (node) => {
+      const shard = this.pipeline.shard(node.name);
+      await shard.connection.retry('start-up', () => this.nodes.approve(node));
       await shard.start();
     });
     const all = Promise.all(starts);

@@ -1,6 +1,6 @@
 import { formatMinute, resolutionOf, type Tier } from '#readings';
 import type { Range } from '#storage';
-import { fromDevices, identifier, literal, measurementOf } from '../read/influxql';
+import { identifier, literal, measurementOf } from '../read/influxql';
 import type { InfluxNode } from '../node';
 import { isNonDefaultMapping } from './policy';
 import { postQuery } from '../http/query';
@@ -28,15 +28,6 @@ export async function deleteWhere(node: InfluxNode, tier: Tier, condition: strin
   if (left.length === 0) return;
   const detail = `still holds points in ${target.name} after a DELETE. Stop whatever writes them there, and try again`;
   throw client.error({ kind: 'misconfigured', detail });
-}
-
-export function deleteDevices(
-  node: InfluxNode,
-  tier: Tier,
-  deviceIds: readonly string[],
-): Promise<void> {
-  const source = fromDevices(node, tier, deviceIds, -Infinity, Infinity);
-  return deleteWhere(node, tier, source.slice(`FROM ${measurementOf(node, tier)} WHERE `.length));
 }
 
 /** InfluxQL that deletes a range from the node's tier 0, for an operator to read and run. */

@@ -1,13 +1,7 @@
 import { sleep, SluiceError, systemClock, UsageError } from '#common';
 import { closedBeforeOf } from '#config';
-import {
-  canDelete,
-  canSelectByTag,
-  layoutWarnings,
-  type PointSelection,
-  type RecordedLayout,
-  withWritesPaused,
-} from '#influx';
+import { describeStored, holdWorkers, type RecordedLayout } from '#control';
+import { canSelectByTag, type PointSelection } from '#influx';
 import { formatMinute, tagsOf } from '#readings';
 import { recordsReached, withFormerFields } from '../migrate/plan';
 import { overlap, widened, type ShardReader, withShards } from '#usage';
@@ -47,10 +41,7 @@ export type DeleteResult =
   /** Rollups near the span's edges that differ from their minutes, and that no repair may write. */
   | { readonly differing: readonly WindowFinding[] };
 
-async function checkShard(
-  reader: ShardReader,
-  { settings, selection, warn }: DeleteJob,
-): Promise<void> {
+async function checkShard(reader: ShardReader, { selection, warn }: DeleteJob): Promise<void> {
   const { store, layout } = reader;
   const key = Object.keys(selection.tags ?? {}).find((one) => !canSelectByTag(store, one));
   if (key === layout.deviceTag)
@@ -59,11 +50,11 @@ async function checkShard(
     throw new UsageError(
       `InfluxQL cannot select by a tag named ${JSON.stringify(key)}; leave it out`,
     );
-  if (!(await canDelete(store))) {
+  if (!(await reader.control.records.canDelete())) {
     const problem = `InfluxDB at ${store.client.url} cannot delete points by InfluxQL, as only 1.x and 2.x can. Use the server's own tools, or let retention remove them`;
     throw new SluiceError('bad-settings', problem);
   }
-  for (const mismatch of await reader.paced(0, () => layoutWarnings(store, settings))) {
+  for (const mismatch of (await reader.paced(0, () => describeStored(reader.control))).problems) {
     // The edges of a span are built with the settings, and a whole series needs none of them.
     if (isSpan(selection)) throw new SluiceError('bad-settings', mismatch);
     warn(mismatch);
@@ -85,18 +76,14 @@ async function checkPlace(place: Place, { settings, selection }: DeleteJob): Pro
   }
 }
 
-/** Deletes from one shard while its workers hold their writes, and then has them drop their caches. */
-async function deleteFrom(
-  reader: ShardReader,
-  places: readonly Place[],
-  round: number,
-): Promise<void> {
-  await withWritesPaused(reader.store, systemClock, async () => {
+/** Deletes from one shard while its workers hold their writes. */
+async function deleteFrom(reader: ShardReader, places: readonly Place[]): Promise<void> {
+  await holdWorkers([reader], { purpose: 'delete', workers: 'may-run' }, async (hold) => {
     for (const place of places.filter((one) => one.reader === reader)) {
       if ((await pointsAt(place, place.withEdges)) === 0) continue;
+      hold.check();
       await reader.paced(0, () => place.table.delete(place.withEdges));
     }
-    await reader.paced(0, () => reader.store.raiseMark(round));
   });
 }
 
@@ -134,7 +121,7 @@ async function deleteUntilGone(
     );
 
   for (let round = 1, holding = first; round <= MOST_ROUNDS; round++) {
-    await Promise.all([...holding].map((reader) => deleteFrom(reader, places, round)));
+    await Promise.all([...holding].map((reader) => deleteFrom(reader, places)));
     await repairEdges();
     await sleep(systemClock, 2 * settings.ROLLUP_FLUSH_INTERVAL_MS + OPEN_BATCH_MS);
     const differing = await repairEdges();
@@ -154,7 +141,7 @@ export function deletePoints(job: DeleteJob): Promise<DeleteResult> {
     const layouts: RecordedLayout[] = [];
     for (const reader of readers) {
       await checkShard(reader, job);
-      const records = await recordsReached(reader, job.settings);
+      const records = await recordsReached(reader);
       layouts.push(...records.map(({ layout }) => layout));
       places.push(...(await reader.paced(0, () => placesOf(reader, records, selection))));
     }
@@ -165,7 +152,7 @@ export function deletePoints(job: DeleteJob): Promise<DeleteResult> {
     const holding = await shardsHolding(places, () => around);
     if (holding.size === 0) return 'nothing-stored';
 
-    const settings = withFormerFields(job.settings, layouts);
+    const settings = withFormerFields(job.settings, await readers[0].control.wanted(), layouts);
     const found: Found[] = [];
     for (const place of places.filter(({ reader }) => holding.has(reader))) {
       const { reader, table, inside, foreign } = place;

@@ -1,11 +1,5 @@
-import {
-  type LayoutRecord,
-  listMeasurements,
-  type PointSelection,
-  prefixOf,
-  Table,
-  targetsOf,
-} from '#influx';
+import { listMeasurements, type PointSelection, prefixOf, Table, targetsOf } from '#influx';
+import type { GroupLayout } from '#control';
 import { edgeFrom, type Range, widened, type ShardReader } from '#usage';
 
 /** A measurement of one shard that may hold selected points. */
@@ -28,7 +22,7 @@ export const isSpan = ({ from }: Range): boolean => Number.isFinite(from);
 /** Finds every tier, including a journal or rollups that have left the settings. */
 export async function placesOf(
   reader: ShardReader,
-  records: readonly LayoutRecord[],
+  records: readonly GroupLayout[],
   selection: PointSelection,
 ): Promise<Place[]> {
   const { store, layout } = reader;

@@ -1,14 +1,6 @@
-import { sleep, SluiceError, systemClock } from '#common';
-import {
-  LAYOUT_TRUSTED_MS,
-  LayoutRecords,
-  prefixOf,
-  type RecordedLayout,
-  recordedSettingsOf,
-  revised,
-  Table,
-} from '#influx';
-import { watchForWorkers } from '#sharding';
+import { SluiceError } from '#common';
+import { holdWorkers, migrated, reviseLayouts } from '#control';
+import { prefixOf, Table } from '#influx';
 import { type ShardReader, countDevices, withShards } from '#usage';
 import type { VerifySettings } from '../verify/job';
 import { checkRepairIsSafe } from '../verify/repairer';
@@ -22,28 +14,6 @@ export interface MigrateJob {
   readonly approve: (plan: MigrationPlan, preview: RebuildSummary) => Promise<boolean>;
   /** Is called as each pass begins, and gives the function that is told how far it has come. */
   readonly startProgress: (devices: number) => (devicesDone: number) => void;
-}
-
-/** Revises the record of every group that the migration reaches, or makes the first one. */
-async function record(
-  readers: readonly ShardReader[],
-  settings: VerifySettings,
-  revise: (layout: RecordedLayout) => RecordedLayout,
-): Promise<void> {
-  const first = revised([], recordedSettingsOf(settings), 'complete');
-  for (const reader of readers) {
-    const records = new LayoutRecords(reader.store);
-    const found = await recordsReached(reader, settings);
-    for (const previous of found.length > 0 ? found : [undefined]) {
-      const group = previous?.group ?? settings.WRITER_GROUP;
-      const layout = revise(previous?.layout ?? first);
-      await reader.paced(0, () => records.write(group, layout, previous));
-      const winner = await reader.paced(0, () => records.read(group));
-      if (winner?.layout.state === layout.state) continue;
-      const problem = `A worker or another migration has just written ${records.measurement} of shard ${reader.shard}. Stop it first`;
-      throw new SluiceError('store-failed', problem);
-    }
-  }
 }
 
 async function dropJournal(reader: ShardReader): Promise<void> {
@@ -60,8 +30,8 @@ async function dropJournal(reader: ShardReader): Promise<void> {
 export function migrate(job: MigrateJob): Promise<RebuildSummary | 'up-to-date' | 'declined'> {
   const { settings } = job;
   return withShards(settings, async (recorders) => {
-    const byShard = await Promise.all(recorders.map((one) => recordsReached(one, settings)));
-    const plan = planMigration(byShard, settings);
+    const byShard = await Promise.all(recorders.map((one) => recordsReached(one)));
+    const plan = planMigration(byShard, settings, await recorders[0].control.wanted());
     if (!plan) return 'up-to-date';
     await Promise.all(recorders.map(checkRepairIsSafe));
 
@@ -78,27 +48,32 @@ export function migrate(job: MigrateJob): Promise<RebuildSummary | 'up-to-date' 
       };
       if (!(await job.approve(plan, await goThrough()))) return 'declined';
 
-      const nodes = readers.map(({ shard: name, store }) => ({ name, store }));
-      const checkNoWorker = await watchForWorkers(nodes);
-      const state = plan.changesMeaning ? 'mixed' : 'migrating';
-      await record(recorders, settings, (layout) => ({ ...layout, state }));
-      try {
-        // An idle worker shows no mark. It stops once it has seen the record, before it rolls up.
-        await sleep(systemClock, LAYOUT_TRUSTED_MS);
-        const summary = await goThrough(checkNoWorker);
-        await checkNoWorker();
-        if (plan.dropsJournal) for (const reader of recorders) await dropJournal(reader);
-        // If the closed period is opened again, another migration can build what this one left.
-        const whole = summary.left.every(({ reason }) => reason !== 'closed');
-        const wanted = recordedSettingsOf(settings);
-        await record(recorders, settings, (layout) =>
-          revised([layout], wanted, whole ? 'complete' : 'partial'),
-        );
-        return summary;
-      } catch (cause) {
-        const problem = `${(cause as Error).message}\nThe migration is unfinished, and no worker will start until \`sluice migrate\` has been run again`;
-        throw new SluiceError('store-failed', problem, { cause });
-      }
+      return holdWorkers(
+        recorders,
+        { purpose: 'migrate', workers: 'must-be-stopped' },
+        async (hold) => {
+          const state = plan.changesMeaning ? 'mixed' : 'migrating';
+          for (const { control } of recorders)
+            await reviseLayouts(control, (layout) => ({ ...layout, state }));
+          try {
+            const summary = await goThrough(() => Promise.resolve(hold.check()));
+            hold.check();
+            if (plan.dropsJournal) for (const reader of recorders) await dropJournal(reader);
+            // If the closed period is opened again, another migration can build what this one left.
+            const whole = summary.left.every(({ reason }) => reason !== 'closed');
+            for (const { control } of recorders) {
+              const wanted = await control.wanted();
+              await reviseLayouts(control, (layout) =>
+                migrated(layout, wanted, whole ? 'complete' : 'partial'),
+              );
+            }
+            return summary;
+          } catch (cause) {
+            const problem = `${(cause as Error).message}\nThe migration is unfinished, and no worker will start until \`sluice migrate\` has been run again`;
+            throw new SluiceError('store-failed', problem, { cause });
+          }
+        },
+      );
     });
   });
 }

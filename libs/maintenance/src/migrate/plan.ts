@@ -4,13 +4,13 @@ import {
   describeChange,
   type LayoutChange,
   layoutChanges,
-  type LayoutRecord,
-  LayoutRecords,
+  describeStored,
+  type GroupLayout,
+  keepsJournal,
   type RecordedLayout,
-  recordedSettingsOf,
+  type RecordedSettings,
   revised,
-  sharesMeasurements,
-} from '#influx';
+} from '#control';
 import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
 import type { ShardReader } from '#usage';
 import type { VerifySettings } from '../verify/job';
@@ -30,23 +30,17 @@ export interface MigrationPlan {
 }
 
 /** The records of every group whose points a rebuild with these settings would reach. */
-export async function recordsReached(
-  reader: ShardReader,
-  settings: VerifySettings,
-): Promise<LayoutRecord[]> {
-  const wanted = recordedSettingsOf(settings);
-  const all = await reader.paced(0, () => new LayoutRecords(reader.store).readAll());
-  return all.filter(
-    ({ group, layout }) => group === settings.WRITER_GROUP || sharesMeasurements(layout, wanted),
-  );
+export async function recordsReached(reader: ShardReader): Promise<readonly GroupLayout[]> {
+  return (await reader.paced(0, () => describeStored(reader.control))).layouts;
 }
 
 /** A rollup that is deleted and built again must keep the fields that have left the settings. */
 export function withFormerFields(
   settings: VerifySettings,
+  wanted: RecordedSettings,
   layouts: readonly RecordedLayout[],
 ): VerifySettings {
-  const { formerFields } = revised(layouts, recordedSettingsOf(settings), 'complete');
+  const { formerFields } = revised(layouts, wanted, 'complete');
   const former = formerFields.flatMap((entry) => SCHEMA.USAGE_FIELDS.value.parse(entry) as Field[]);
   const fields = [...settings.USAGE_FIELDS];
   for (const field of former) {
@@ -58,8 +52,11 @@ export function withFormerFields(
 }
 
 /** Stored points do not say which group wrote them, so every group must need the same migration. */
-function checkGroupsAgree(records: readonly LayoutRecord[], settings: VerifySettings): void {
-  const wanted = recordedSettingsOf(settings);
+function checkGroupsAgree(
+  records: readonly GroupLayout[],
+  settings: VerifySettings,
+  wanted: RecordedSettings,
+): void {
   const groups = records.map(({ group, layout }) => ({
     group,
     needs: layoutChanges(layout, wanted)
@@ -81,10 +78,10 @@ function checkGroupsAgree(records: readonly LayoutRecord[], settings: VerifySett
 
 /** `byShard` has each shard's `recordsReached`. Undefined if there is nothing to do. */
 export function planMigration(
-  byShard: readonly (readonly LayoutRecord[])[],
+  byShard: readonly (readonly GroupLayout[])[],
   settings: VerifySettings,
+  wanted: RecordedSettings,
 ): MigrationPlan | undefined {
-  const wanted = recordedSettingsOf(settings);
   const layouts = byShard.flatMap((records) => {
     const own = records.filter(({ group }) => group === settings.WRITER_GROUP);
     return (own.length > 0 ? own : records).map(({ layout }) => layout);
@@ -98,7 +95,7 @@ export function planMigration(
   else if (byShard.some(({ length }) => length === 0) && hasComputedTiers(layoutOf(settings)))
     because = 'no-record';
   if (changes.length === 0 && !because) return undefined;
-  for (const records of byShard) checkGroupsAgree(records, settings);
+  for (const records of byShard) checkGroupsAgree(records, settings, wanted);
 
   const migrates = (name: string): boolean =>
     changes.some(({ setting, needs }) => setting === name && needs === 'migration');
@@ -113,14 +110,14 @@ export function planMigration(
       because !== undefined ||
       changes.some(({ setting, needs }) => needs !== 'nothing' && setting !== 'JOURNAL'),
     changesMeaning,
-    dropsJournal: migrates('JOURNAL'),
+    dropsJournal: migrates('JOURNAL') && !changes.some(keepsJournal),
     abandoned: revised(
       layouts.map((layout) => ({ ...layout, formerMeasurements: [] })),
       wanted,
       'complete',
     ).formerMeasurements,
     rebuildSettings: {
-      ...withFormerFields(settings, everyLayout),
+      ...withFormerFields(settings, wanted, everyLayout),
       JOURNAL: refoldsMinutes ? '1s' : 'off',
     },
   };

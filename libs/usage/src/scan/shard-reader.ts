@@ -1,6 +1,7 @@
 import { systemClock } from '#common';
 import type { InfluxSettings } from '#config';
-import { InfluxQueries, type InfluxStore } from '#influx';
+import type { ControlRecord, Node } from '#control';
+import type { InfluxStore } from '#influx';
 import { LocalAllowance } from '#leaky-bucket';
 import { Reader } from '../read/reader';
 
@@ -10,16 +11,22 @@ const READ_BURST_SECONDS = 0.1;
 
 /** A reader of one InfluxDB node, with that node's store for the commands that also write. */
 export class ShardReader extends Reader {
+  readonly shard: string;
+  readonly store: InfluxStore;
+  readonly control: ControlRecord;
+
   constructor(
-    readonly shard: string,
-    readonly store: InfluxStore,
+    node: Node,
     ring: { locate(deviceId: string): string },
     { INFLUXDB_READ_RATE }: InfluxSettings,
   ) {
     super({
-      queries: new InfluxQueries(store),
+      queries: node.queries,
       allowance: new LocalAllowance(systemClock, INFLUXDB_READ_RATE, READ_BURST_SECONDS),
-      owns: (deviceId) => ring.locate(deviceId) === shard,
+      owns: (deviceId) => ring.locate(deviceId) === node.name,
     });
+    this.shard = node.name;
+    this.store = node.store;
+    this.control = node.control;
   }
 }

@@ -1,41 +1,27 @@
 import { SluiceError } from '#common';
-import { type InfluxSettings, type LayoutSettings, shardsOf } from '#config';
-import {
-  EVERY_GROUP,
-  InfluxStore,
-  isPartlyBuilt,
-  layoutWarnings,
-  recordRepair,
-  unstoredFields,
-} from '#influx';
-import { checkShard, Ring } from '#sharding';
+import type { InfluxSettings, LayoutSettings } from '#config';
+import { checkShard, describeStored, Ring, type StoredMeaning, withNodes } from '#control';
+import { unstoredFields } from '#influx';
 import { type Scope, ShardReader } from './shard-reader';
 
 /** Gives `use` a reader for each shard, once all answer and fit the settings, and then closes them. */
-export async function withShards<T>(
+export function withShards<T>(
   settings: InfluxSettings & LayoutSettings,
   use: (readers: readonly ShardReader[]) => Promise<T>,
 ): Promise<T> {
-  const shards = shardsOf(settings);
-  const ring = new Ring(shards.map(({ name }) => name));
-  const readers = shards.map(({ name, url }) => {
-    const store = new InfluxStore(url, settings, { group: EVERY_GROUP });
-    return new ShardReader(name, store, ring, settings);
-  });
-  try {
-    await Promise.all(readers.map(({ store }) => store.ping()));
+  return withNodes(settings, async (nodes) => {
+    await Promise.all(nodes.map(({ store }) => store.ping()));
     // Under other names or another list of shards, a command would take stored data for missing.
-    for (const { shard, store } of readers) {
-      const problem = await checkShard(shard, settings);
+    for (const node of nodes) {
+      const problem = await checkShard(node, settings);
       if (problem) throw new SluiceError('bad-settings', problem);
-      const { problems } = await store.compareWithStored();
+      const { problems } = await node.store.compareWithStored();
       const lines = ['The settings do not fit what is stored:', ...problems];
       if (problems.length > 0) throw new SluiceError('bad-settings', lines.join('\n  - '));
     }
-    return await use(readers);
-  } finally {
-    for (const { store } of readers) store.close();
-  }
+    const ring = new Ring(nodes.map(({ name }) => name));
+    return use(nodes.map((node) => new ShardReader(node, ring, settings)));
+  });
 }
 
 /**
@@ -53,37 +39,17 @@ export async function checkFields(
   return [...new Set(found.map(({ detail }) => detail))];
 }
 
-/** Says where the settings do not fit the layout record of any shard. */
-export async function checkLayout(
-  readers: readonly ShardReader[],
-  settings: InfluxSettings & LayoutSettings,
-): Promise<string[]> {
-  const byShard = readers.map((reader) =>
-    reader.paced(0, () => layoutWarnings(reader.store, settings)),
-  );
-  return [...new Set((await Promise.all(byShard)).flat())];
+const describeAll = (readers: readonly ShardReader[]): Promise<StoredMeaning[]> =>
+  Promise.all(readers.map((reader) => reader.paced(0, () => describeStored(reader.control))));
+
+/** Says where the settings do not fit the control record of any shard. */
+export async function checkLayout(readers: readonly ShardReader[]): Promise<string[]> {
+  return [...new Set((await describeAll(readers)).flatMap(({ problems }) => problems))];
 }
 
 /** Whether the record of any shard says that only some of its rollups follow these settings. */
-export async function hasPartialLayout(
-  readers: readonly ShardReader[],
-  settings: InfluxSettings & LayoutSettings,
-): Promise<boolean> {
-  const byShard = readers.map((reader) =>
-    reader.paced(0, () => isPartlyBuilt(reader.store, settings)),
-  );
-  return (await Promise.all(byShard)).includes(true);
-}
-
-/** Records that the rollups now follow these settings, and gives what there is to say about that. */
-export async function recordLayout(
-  readers: readonly ShardReader[],
-  settings: InfluxSettings & LayoutSettings,
-): Promise<string[]> {
-  const byShard = readers.map((reader) =>
-    reader.paced(0, () => recordRepair(reader.store, settings)),
-  );
-  return [...new Set((await Promise.all(byShard)).flat())];
+export async function hasPartialLayout(readers: readonly ShardReader[]): Promise<boolean> {
+  return (await describeAll(readers)).some(({ partial }) => partial);
 }
 
 export async function countDevices(readers: readonly ShardReader[], scope: Scope): Promise<number> {

@@ -1,10 +1,20 @@
 import { LAYOUT_SETTINGS, loadSettings } from '#config';
-import { layoutChanges, type RecordedLayout, recordedSettingsOf, revised } from './changes';
+import {
+  layoutChanges,
+  meaningFromOf,
+  migrated,
+  type RecordedLayout,
+  recordedSettingsOf,
+  revised,
+} from './changes';
 
 type Env = Record<string, string>;
 
 const settingsOf = (env: Env) =>
-  recordedSettingsOf(loadSettings(LAYOUT_SETTINGS, { env, directory: __dirname }).settings);
+  recordedSettingsOf(loadSettings(LAYOUT_SETTINGS, { env, directory: __dirname }).settings, {
+    minutes: 'db',
+    rollups: env.ROLLUPS ?? 'db',
+  });
 
 /** The record after the settings have been each of these in turn. */
 const recordOf = (history: Env[], state: RecordedLayout['state'] = 'complete') =>
@@ -24,7 +34,6 @@ describe('a change of settings', () => {
     ['USAGE_FIELDS', 'a:last', 'a:last:text', 'migration'],
     ['USAGE_FIELDS', 'a:last:bool', 'a:last:text', 'migration'],
     ['USAGE_FIELDS', 'a:sum', 'a:mean', 'migration'],
-    ['USAGE_FIELDS', 'a:counter', 'a:register', 'migration'],
     ['USAGE_FIELDS', 'a:register', 'a:register:max=30/h', 'migration'],
     ['USAGE_FIELDS', 'a:register:wraps=1000', 'a:register:wraps=10000', 'migration'],
     ['ROLLUP_INTERVALS', '5m', '5m,1h', 'restart'],
@@ -36,6 +45,10 @@ describe('a change of settings', () => {
     ['TIME_ZONE', 'Asia/Calcutta', 'Asia/Kolkata', undefined],
     ['TIME_ZONE', 'UTC', 'Europe/Paris', 'migration'],
     ['JOURNAL', 'off', '1s', 'restart'],
+    ['JOURNAL', 'off', 'auto', 'restart'],
+    ['JOURNAL', '1s', 'auto', 'migration'],
+    ['USAGE_FIELDS', 'a:sum', 'a:sum:max=50', undefined],
+    ['ROLLUPS', 'db', 'db/long', 'migration'],
     ['JOURNAL', '1m', '1s', 'migration'],
     ['JOURNAL', '1m', 'off', 'migration'],
     ['TIMESTAMP_MARKS', 'start', 'end', 'nothing'],
@@ -45,6 +58,34 @@ describe('a change of settings', () => {
     ['SAMPLES_FIELD', 'samples', 'n', 'migration'],
   ])('%s from %s to %s needs %s', (name, from, to, needs) => {
     expect(needsOf(recordOf([{ [name]: from }]), { [name]: to })).toEqual(needs ? [needs] : []);
+  });
+
+  test('a recorded counter needs a migration to become a register', () => {
+    const recorded = { ...recordOf([{ USAGE_FIELDS: 'a:register' }]), fields: ['a:counter'] };
+    expect(needsOf(recorded, { USAGE_FIELDS: 'a:register' })).toEqual(['migration']);
+  });
+
+  test('with a register, TIMESTAMP_MARKS needs a migration and REGISTER_MAX_GAP does not', () => {
+    const env = { USAGE_FIELDS: 'a:register' };
+    expect(needsOf(recordOf([env]), { ...env, TIMESTAMP_MARKS: 'end' })).toEqual(['migration']);
+    expect(needsOf(recordOf([env]), { ...env, REGISTER_MAX_GAP: '7d' })).toEqual(['nothing']);
+  });
+
+  test('each migration that leaves old windows says until when the former meaning holds', () => {
+    const migrate = (old: RecordedLayout, USAGE_FIELDS: string, seam?: number) =>
+      migrated(old, settingsOf({ USAGE_FIELDS }), 'complete', { meaningFrom: seam });
+    const meanings = ({ formerMeanings }: RecordedLayout) =>
+      formerMeanings.map(({ until, fields }) => [until, ...fields]);
+    const once = migrate(recordOf([{ USAGE_FIELDS: 'a:sum' }]), 'a:max', 100);
+    expect(once.formerMeanings[0].changes).toEqual(['USAGE_FIELDS changes from a:sum to a:max']);
+    const twice = migrate(once, 'a:min', 200);
+    expect(meanings(twice)).toEqual([
+      [100, 'a:sum'],
+      [200, 'a:max'],
+    ]);
+    expect(meaningFromOf(migrate(twice, 'a:min,b:sum'))).toBe(200);
+    expect(meanings(migrate(twice, 'a:min', 50))).toEqual([[50, 'a:sum']]);
+    expect(meaningFromOf(migrate(twice, 'a:min', -Infinity))).toBe(-Infinity);
   });
 
   test('an unset zone is UTC', () => {

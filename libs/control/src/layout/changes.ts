@@ -1,6 +1,7 @@
 // Which changes of the settings leave stored data right. Nothing here talks to a server.
 import { formatDuration, layoutOf, type LayoutSettings } from '#config';
 import { formatField } from '#readings';
+import type { Buckets } from '#storage';
 
 /** The settings that give stored data its meaning. This is a stored format. */
 export interface RecordedSettings {
@@ -14,6 +15,17 @@ export interface RecordedSettings {
   readonly journal: string;
   readonly timestampMarks: string;
   readonly registerGap: string;
+  readonly buckets: Buckets;
+}
+
+/** What the windows before some time mean, where a migration had to leave them as they were. */
+export interface FormerMeaning {
+  /** The epoch minute from which the next meaning holds. */
+  readonly until: number;
+  /** The entries of `USAGE_FIELDS` until then. */
+  readonly fields: readonly string[];
+  /** What the migration changed, in sentences. */
+  readonly changes: readonly string[];
 }
 
 export interface RecordedLayout extends RecordedSettings {
@@ -26,6 +38,14 @@ export interface RecordedLayout extends RecordedSettings {
   /** Fields and measurements that have left the settings. Their points are still stored. */
   readonly formerFields: readonly string[];
   readonly formerMeasurements: readonly string[];
+  /** Registers whose rollups are from format 1 or 2, which booked a step at its reading and not before it. */
+  readonly oldRegisters: readonly string[];
+  /** The oldest comes first. */
+  readonly formerMeanings: readonly FormerMeaning[];
+  /** The epoch minute before which registers' steps were booked in other minutes than now, or -Infinity. */
+  readonly bookingFrom: number;
+  /** The seam that an unfinished migration chose, which it keeps when it is run again. */
+  readonly pendingSeam?: number;
 }
 
 export interface LayoutChange {
@@ -39,7 +59,7 @@ export interface LayoutChange {
   readonly needs: 'nothing' | 'restart' | 'migration';
 }
 
-export function recordedSettingsOf(settings: LayoutSettings): RecordedSettings {
+export function recordedSettingsOf(settings: LayoutSettings, buckets: Buckets): RecordedSettings {
   const { fields, resolutions, deviceTag, zone, registerGapMinutes } = layoutOf(settings);
   return {
     fields: fields.map(formatField),
@@ -50,13 +70,26 @@ export function recordedSettingsOf(settings: LayoutSettings): RecordedSettings {
     journal: settings.JOURNAL,
     timestampMarks: settings.TIMESTAMP_MARKS,
     registerGap: formatDuration(registerGapMinutes),
+    buckets,
   };
 }
 
 export const isMigrating = ({ state }: RecordedLayout): boolean =>
   state === 'migrating' || state === 'mixed';
 
+/** The epoch minute from which stored windows have the recorded meaning. */
+export const meaningFromOf = ({ formerMeanings }: RecordedLayout): number =>
+  formerMeanings.at(-1)?.until ?? -Infinity;
+
 const nameOf = (entry: string): string => entry.split(':')[0];
+
+/** The names of the registers among entries of `USAGE_FIELDS`. Old records may say `counter`. */
+export const registersAmong = (entries: readonly string[]): string[] =>
+  entries.filter((entry) => /^[^:]*:(register|counter)\b/.test(entry)).map(nameOf);
+
+/** These two journals are stored alike, and differ only in how a minute is made from them. */
+export const keepsJournal = ({ from, to }: LayoutChange): boolean =>
+  [from, to].every((journal) => journal === '1s' || journal === 'auto');
 
 const entryLike = (entry: string, among: readonly string[]): string | undefined =>
   among.find((other) => nameOf(other) === nameOf(entry));
@@ -81,7 +114,9 @@ function fieldChanges(old: RecordedLayout, wanted: RecordedSettings): LayoutChan
   const setting = 'USAGE_FIELDS';
   const redefined = wanted.fields.flatMap((to): LayoutChange[] => {
     const from = entryLike(to, [...old.fields, ...old.formerFields]) ?? to;
-    return meaningOf(from) === meaningOf(to) ? [] : [{ setting, from, to, needs: 'migration' }];
+    if (meaningOf(from) !== meaningOf(to)) return [{ setting, from, to, needs: 'migration' }];
+    if (!old.oldRegisters.includes(nameOf(to))) return [];
+    return [{ setting, from: `${from} as an earlier release booked it`, to, needs: 'migration' }];
   });
   const [from, to] = [old, wanted].map(({ fields }) => fields.toSorted().join());
   return redefined.length > 0 || from === to
@@ -116,7 +151,13 @@ export function layoutChanges(old: RecordedLayout, wanted: RecordedSettings): La
       return `${name}=${tiers.find((tier) => tier.name === name)?.measurement ?? measurement}`;
     }),
   );
+  const rollsUp = old.tiers.length > 1 && wanted.tiers.length > 1;
+  // A register's step is booked by the minute of its reading, which this setting moves.
+  const movesSteps =
+    rollsUp && registersAmong(old.fields).some((name) => entryLike(name, wanted.fields));
   return [
+    ...change('INFLUXDB_BUCKET', ({ buckets }) => buckets.minutes),
+    ...(rollsUp ? change('INFLUXDB_ROLLUP_BUCKET', ({ buckets }) => buckets.rollups) : []),
     ...fieldChanges(old, wanted),
     ...change(
       'ROLLUP_INTERVALS',
@@ -130,7 +171,11 @@ export function layoutChanges(old: RecordedLayout, wanted: RecordedSettings): La
       ? []
       : change('TIME_ZONE', ({ zone }) => zone)),
     ...change('JOURNAL', ({ journal }) => journal, old.journal === 'off' ? 'restart' : 'migration'),
-    ...change('TIMESTAMP_MARKS', ({ timestampMarks }) => timestampMarks, 'nothing'),
+    ...change(
+      'TIMESTAMP_MARKS',
+      ({ timestampMarks }) => timestampMarks,
+      movesSteps ? 'migration' : 'nothing',
+    ),
     ...change('REGISTER_MAX_GAP', ({ registerGap }) => registerGap, 'nothing'),
   ];
 }
@@ -159,7 +204,37 @@ export function revised(
     formerMeasurements: [...new Set(measurements)].filter(
       (name) => !measurementsOf(wanted).includes(name),
     ),
+    oldRegisters: [...new Set(earlier.flatMap(({ oldRegisters }) => oldRegisters))],
+    formerMeanings: earlier.at(0)?.formerMeanings ?? [],
+    bookingFrom: earlier.at(0)?.bookingFrom ?? -Infinity,
   };
+}
+
+/**
+ * The record after a migration to `wanted`. `meaningFrom` is the minute before which it had to leave
+ * the windows as they were, or -Infinity if it rebuilt them all. A minute that is not given stays.
+ */
+export function migrated(
+  old: RecordedLayout,
+  wanted: RecordedSettings,
+  state: RecordedLayout['state'],
+  {
+    meaningFrom: seam,
+    bookingFrom = old.bookingFrom,
+  }: { meaningFrom?: number; bookingFrom?: number } = {},
+): RecordedLayout {
+  const next = { ...revised([old], wanted, state), oldRegisters: [], bookingFrom };
+  if (seam === undefined) return next;
+  const formerMeanings = old.formerMeanings.filter(({ until }) => until < seam);
+  // An earlier meaning that reached past the seam now ends there.
+  const ending = old.formerMeanings.find(({ until }) => until >= seam) ?? {
+    fields: old.fields,
+    changes: layoutChanges(old, wanted)
+      .filter(({ needs }) => needs === 'migration')
+      .map(describeChange),
+  };
+  if (seam > -Infinity) formerMeanings.push({ ...ending, until: seam });
+  return { ...next, formerMeanings };
 }
 
 /** Whether two layouts store anything in the same measurement. */

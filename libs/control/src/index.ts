@@ -1,0 +1,32 @@
+export { firstLayout } from './layout/adoption';
+export { claimLayout, describeStored, reviseLayouts, type StoredMeaning } from './layout/agreement';
+export {
+  describeChange,
+  type FormerMeaning,
+  isMigrating,
+  keepsJournal,
+  type LayoutChange,
+  layoutChanges,
+  meaningFromOf,
+  migrated,
+  type RecordedLayout,
+  type RecordedSettings,
+  recordedSettingsOf,
+  revised,
+  sharesMeasurements,
+} from './layout/changes';
+export { type Node, openNodes, withNodes } from './nodes';
+export { checkShard, claimShard, isSettledAs, type NamedRecord } from './placement';
+export { ControlRecord, isMisconfigured } from './record/control-record';
+export { type ControlState, type GroupLayout, NOT_PLACED, type Placement } from './record/state';
+export { Ring } from './ring';
+export { Election } from './workers/election';
+export { GuardedStore } from './workers/guarded-store';
+export { type Hold, holdWorkers, whileRepairing } from './workers/hold';
+export {
+  type Heartbeat,
+  keepSending,
+  newHeartbeat,
+  readHeartbeats,
+  sendHeartbeat,
+} from './workers/signals';

@@ -1,0 +1,167 @@
+import { quoteText, seriesKey } from '#readings';
+import type { Buckets, Entry, EntryFields, RecordStore } from '#storage';
+import { deleteWhere } from './admin/deletes';
+import { listPolicies, readPolicy } from './admin/policy';
+import { writeFaultOf } from './http/errors';
+import { flavourOf } from './http/identity';
+import { recordsOf, type ResultSeries } from './http/results';
+import { type Target, targetOf } from './http/target';
+import type { InfluxNode } from './node';
+import { field, identifier, measurementIn, measurementOf } from './read/influxql';
+import { prefixOf } from './read/schema';
+import { escapeMeasurement } from './write/lines';
+
+const SAMPLED_SERIES = 5;
+/** Days are the likeliest to move, and two zones may agree for half of the year. */
+const SAMPLED_POINTS = 400;
+
+function entriesOf(result: readonly ResultSeries[]): Entry[] {
+  const entries = result.flatMap((series) =>
+    recordsOf([series]).map(({ time, ...cells }) => ({
+      group: series.tags?.group ?? '',
+      atMs: Date.parse(String(time)),
+      fields: Object.fromEntries(
+        Object.entries(cells).filter(([, cell]) => cell !== null),
+      ) as EntryFields,
+    })),
+  );
+  return entries.sort((a, b) => a.atMs - b.atMs);
+}
+
+/** The `RecordStore` of one InfluxDB server. */
+export class InfluxRecords implements RecordStore {
+  readonly url: string;
+  readonly measurement: string;
+  readonly home: string;
+  /** The minutes' InfluxDB bucket, and then the rollups'. */
+  private readonly targets: readonly Target[];
+  private resolved: Promise<{ name: string; others: string[] }[]> | undefined;
+
+  constructor(private readonly node: InfluxNode) {
+    this.url = node.client.url;
+    // Every database that 0.1 rolled up has this measurement's series, however full it is.
+    this.measurement = `${prefixOf(node)}_layout`;
+    this.targets = [0, Math.min(1, node.layout.resolutions.length - 1)].map((tier) =>
+      node.targetOf(tier),
+    );
+    this.home = this.targets[1].name;
+  }
+
+  nowMs(): number {
+    return this.node.client.nowMs();
+  }
+
+  async buckets(): Promise<Buckets> {
+    const [minutes, rollups] = await this.resolve();
+    return { minutes: minutes.name, rollups: rollups.name };
+  }
+
+  async formerDefaults(): Promise<string[]> {
+    const resolved = await this.resolve();
+    const others = new Set(resolved.flatMap((one) => one.others));
+    return [...others].filter((other) => resolved.every(({ name }) => name !== other));
+  }
+
+  async keepMinutes(bucket: string): Promise<number | undefined> {
+    return (await readPolicy(this.node.client, this.targetNamed(bucket)))?.keepMinutes;
+  }
+
+  async canDelete(): Promise<boolean> {
+    return !['3', 'cloud'].includes(await flavourOf(this.node.client));
+  }
+
+  async append(bucket: string, group: string, fields: EntryFields): Promise<boolean> {
+    const { client } = this.node;
+    const target = this.targetNamed(bucket);
+    const measurement = escapeMeasurement(await this.measurementFor(Object.keys(fields)));
+    const values = Object.entries(fields).map(
+      ([name, value = '']) =>
+        `${name}=${typeof value === 'number' ? `${value}i` : quoteText(value)}`,
+    );
+    // With a coarser precision, two entries could get the same time and overwrite each other.
+    const reply = await client.write(
+      target,
+      `${measurement},${seriesKey({ group })} ${values.join()}`,
+      'ns',
+    );
+    if (reply.status === 204) return true;
+    const refusal = writeFaultOf(reply, { lines: 1, oneSeries: true });
+    if (refusal?.fault.reason === 'series-limit') return false;
+    throw client.errorOf(reply, target);
+  }
+
+  async read(bucket: string, names: readonly string[], seconds?: number): Promise<Entry[]> {
+    const target = this.targetNamed(bucket);
+    const source = measurementIn(target, await this.measurementFor(names));
+    const since = seconds === undefined ? 'time >= 0s' : `time > now() - ${Math.ceil(seconds)}s`;
+    const statement = `SELECT ${names.map(identifier).join()} FROM ${source} WHERE ${since} GROUP BY "group"`;
+    return this.select(target, statement);
+  }
+
+  readFormerPlacements(): Promise<Entry[]> {
+    const source = measurementIn(this.targets[0], `${prefixOf(this.node)}_placement`);
+    return this.select(this.targets[0], `SELECT * FROM ${source} WHERE time >= 0s`);
+  }
+
+  async dropFormerPlacements(): Promise<void> {
+    const { client, layout } = this.node;
+    const resolutions = [
+      { ...layout.resolutions[0], measurement: `${prefixOf(this.node)}_placement` },
+    ];
+    const view = { client, layout: { ...layout, resolutions }, targetOf: () => this.targets[0] };
+    await deleteWhere(view, 0, 'time >= 0s');
+  }
+
+  async hasPoints(tier: number, column?: string): Promise<boolean> {
+    const statement = `SELECT ${column ? field(column) : '*'} FROM ${measurementOf(this.node, tier)} LIMIT 1`;
+    return (await this.select(this.node.targetOf(tier), statement)).length > 0;
+  }
+
+  async sampleMinutes(tier: number, column: string): Promise<number[][]> {
+    const [result] = await this.node.client.query(this.node.targetOf(tier), [
+      `SELECT ${field(column)} FROM ${measurementOf(this.node, tier)} GROUP BY * ORDER BY time DESC LIMIT ${SAMPLED_POINTS} SLIMIT ${SAMPLED_SERIES}`,
+    ]);
+    return result.map(({ values = [] }) => values.map(([seconds]) => Number(seconds) / 60));
+  }
+
+  private async select(target: Target, statement: string): Promise<Entry[]> {
+    const [result] = await this.node.client.query(target, [statement], { exactTimes: true });
+    return entriesOf(result);
+  }
+
+  /** An error names the setting that gave the InfluxDB bucket. */
+  private targetNamed(bucket: string): Target {
+    const target = targetOf(bucket);
+    const { setting } = this.targets.find(({ db }) => db === target.db) ?? target;
+    return { ...target, setting };
+  }
+
+  /**
+   * InfluxDB 3 fails a query that opens many files, and makes a file for every ten minutes in which
+   * a measurement is written. It has no limit on series, so frequent entries are kept apart there.
+   */
+  private async measurementFor(names: readonly string[]): Promise<string> {
+    const apart = !names.includes('revision') && (await flavourOf(this.node.client)) === '3';
+    return apart ? `${this.measurement}_signals` : this.measurement;
+  }
+
+  /** Each target's full name, and the other policies that it may once have meant. */
+  private resolve(): Promise<{ name: string; others: string[] }[]> {
+    const resolveOne = async (target: Target): Promise<{ name: string; others: string[] }> => {
+      const byDefault = !target.rp && (await this.canDelete());
+      const policies = byDefault ? await listPolicies(this.node.client, target) : [];
+      const names = policies.map(({ name }) => `${target.db}/${String(name)}`);
+      const name = names.find((_, index) => policies[index].default) ?? target.name;
+      return { name, others: names.filter((other) => other !== name) };
+    };
+    const [minutes, rollups] = this.targets;
+    const resolveBoth = async (): Promise<{ name: string; others: string[] }[]> => {
+      const first = await resolveOne(minutes);
+      return [first, rollups.name === minutes.name ? first : await resolveOne(rollups)];
+    };
+    return (this.resolved ??= resolveBoth().catch((error: unknown) => {
+      this.resolved = undefined;
+      throw error;
+    }));
+  }
+}
