@@ -44,7 +44,7 @@ const SHAPES: readonly Shape[] = [
 function runNode(args: readonly string[]): { cpuMs: number; stderr: string } {
   const { status, stderr } = spawnSync(process.execPath, ['--import', REPORT_CPU, ...args], {
     cwd: ROOT,
-    env: { ...process.env, TIME_ZONE: 'Asia/Tokyo', USAGE_FIELDS: 'usage' },
+    env: { ...process.env, TIME_ZONE: 'Asia/Tokyo', USAGE_FIELDS: 'usage:sum' },
     stdio: ['ignore', 'ignore', 'pipe'],
     encoding: 'utf8',
   });
