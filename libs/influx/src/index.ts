@@ -28,3 +28,4 @@ export { InfluxRecords } from './records';
 export { canSelectByTag, type PointSelection, Table } from './admin/tables';
 export { InfluxQueries } from './read/queries';
 export { fitJournalToServers, journalDependsOnServer } from './journal-default';
+export { dropDatabase, readEveryPoint, type StoredField } from './admin/whole-database';

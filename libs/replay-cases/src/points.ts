@@ -1,5 +1,12 @@
 import { InputError } from '#common';
-import { type Cell, escapeMeasurement, type InfluxClient, messageOf, type Target } from '#influx';
+import {
+  escapeMeasurement,
+  type InfluxClient,
+  messageOf,
+  readEveryPoint,
+  type StoredField,
+  type Target,
+} from '#influx';
 import { quoteText, seriesKey } from '#readings';
 import type { Comparison } from './comparison';
 import { POINTS_FILE } from './folder';
@@ -50,10 +57,10 @@ export async function writePoints(
   throw new InputError(`InfluxDB cannot read ${POINTS_FILE} (${why}); write it in line protocol`);
 }
 
-function valueOf(cell: NonNullable<Cell>, isInteger: boolean): number | string {
-  if (typeof cell === 'string') return showLineBreaks(quoteText(cell));
-  if (typeof cell === 'boolean') return String(cell);
-  return isInteger ? `${cell}i` : cell;
+function valueOf({ value, isInteger }: StoredField): number | string {
+  if (typeof value === 'string') return showLineBreaks(quoteText(value));
+  if (typeof value === 'boolean') return String(value);
+  return isInteger ? `${value}i` : value;
 }
 
 export async function readPoints(
@@ -61,29 +68,15 @@ export async function readPoints(
   target: Target,
   isWanted: (measurement: string) => boolean = () => true,
 ): Promise<Points> {
-  const [keys, stored] = await client.query(target, [
-    'SHOW FIELD KEYS',
-    'SELECT * FROM /./ GROUP BY *',
-  ]);
-  const integers = new Set(
-    keys.flatMap(({ name = '', values = [] }) =>
-      values.filter(([, type]) => type === 'integer').map(([key]) => `${name} ${String(key)}`),
-    ),
-  );
   const points = new Map<string, Point>();
-  for (const { name = '', tags = {}, columns, values = [] } of stored) {
-    if (!isWanted(name)) continue;
-    const series = [escapeMeasurement(name), seriesKey(tags)].filter(Boolean).join(',');
-    for (const [seconds, ...row] of values) {
-      const time = new Date(Number(seconds) * 1000).toISOString().replace(':00.000Z', 'Z');
-      const fields = row.flatMap((cell, index) => {
-        const key = columns[index + 1];
-        return cell === null ? [] : [[key, valueOf(cell, integers.has(`${name} ${key}`))] as const];
-      });
-      const text = fields.map(([key, value]) => `${key.replace(/[,=" ]/g, '\\$&')}=${value}`);
-      const line = `${series} ${text.join(',')} ${time}`;
-      points.set(`${series} ${time}`, { fields: new Map(fields), line });
-    }
+  for (const { measurement, tags, seconds, fields } of await readEveryPoint(client, target)) {
+    if (!isWanted(measurement)) continue;
+    const series = [escapeMeasurement(measurement), seriesKey(tags)].filter(Boolean).join(',');
+    const time = new Date(seconds * 1000).toISOString().replace(':00.000Z', 'Z');
+    const values = fields.map((field) => [field.key, valueOf(field)] as const);
+    const text = values.map(([key, value]) => `${key.replace(/[,=" ]/g, '\\$&')}=${value}`);
+    const line = `${series} ${text.join(',')} ${time}`;
+    points.set(`${series} ${time}`, { fields: new Map(values), line });
   }
   return points;
 }

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SluiceError, systemClock } from '#common';
 import { INFLUX_SETTINGS, loadSettings, type Settings, shardsOf } from '#config';
-import { identifier, InfluxClient, setUpTarget, type Target, targetOf } from '#influx';
+import { dropDatabase, InfluxClient, setUpTarget, type Target, targetOf } from '#influx';
 import { Admin, type Client, createClient, explained, within } from '#pubsub';
 
 /** All that a run takes from its surroundings, so that a case gives the same result anywhere. */
@@ -18,10 +18,6 @@ export const SERVER_SETTINGS = [
 ] as const;
 
 type Servers = Pick<Settings, (typeof SERVER_SETTINGS)[number]> & { PUBSUB_EMULATOR_HOST: string };
-
-interface Listing {
-  readonly buckets: readonly { readonly id: string; readonly name: string }[];
-}
 
 /** The emulator has every project. */
 const PROJECT = 'sluice-test';
@@ -83,7 +79,10 @@ export class Scratch {
         `Sluice cannot make a database at ${this.influx.url}; set INFLUXDB_URL to an InfluxDB 1.x or 2.x`,
       );
     }
-    this.made.push({ what: `the database ${target.name}`, remove: () => this.drop(target) });
+    this.made.push({
+      what: `the database ${target.name}`,
+      remove: () => dropDatabase(this.influx, target),
+    });
     return target;
   }
 
@@ -113,18 +112,5 @@ export class Scratch {
       within(REQUEST_MS, making),
     );
     this.made.push({ what, remove: () => within(REQUEST_MS, thing.delete()) });
-  }
-
-  /** InfluxDB 2.x has no DROP DATABASE. There the InfluxDB bucket goes, and its mapping with it. */
-  private async drop(target: Target): Promise<void> {
-    const listed = await this.influx.get(`/api/v2/buckets?name=${target.name}`);
-    const { buckets } = (listed.status === 200 ? JSON.parse(listed.body) : {}) as Partial<Listing>;
-    const id = buckets?.find(({ name }) => name === target.name)?.id;
-    if (id === undefined) {
-      await this.influx.query(target, [`DROP DATABASE ${identifier(target.db)}`]);
-      return;
-    }
-    const reply = await this.influx.delete(`/api/v2/buckets/${id}`);
-    if (reply.status >= 300) throw this.influx.errorOf(reply, target);
   }
 }
