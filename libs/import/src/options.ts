@@ -22,6 +22,8 @@ export interface ImportChoices {
   readonly skipBadRows?: boolean;
   readonly timestampMarks?: TimestampMarks;
   readonly measurement?: string;
+  /** The publish time, in ISO 8601, of messages that have none of their own. */
+  readonly defaultPublishTime?: string;
   readonly job?: string;
   readonly headerLine?: number;
 }

@@ -43,6 +43,11 @@ export interface Mismatch {
 const POLL_MS = 20;
 /** A worker that acks nothing for this long is given up. */
 const PATIENCE_MS = 120_000;
+/**
+ * Files are published within moments, but stand for what was sent at different times. Dated this far
+ * apart, a file that goes back to a reading is a new sending, and one that goes on is the same.
+ */
+const FILES_APART_MS = 61_000;
 const UNSET = Object.fromEntries(VARIABLE_NAMES.map((name) => [name, '']));
 
 async function untilAcked(
@@ -92,9 +97,11 @@ export async function runCase(folder: string, options: RunOptions): Promise<Mism
   const worker = await programs.startWorker(settings);
   try {
     let published = 0;
-    for (const file of messageFiles) {
+    const firstMs = systemClock.wallMs() - (messageFiles.length - 1) * FILES_APART_MS;
+    for (const [index, file] of messageFiles.entries()) {
+      const dating = ['--default-publish-time', new Date(firstMs + index * FILES_APART_MS).toJSON()];
       // The last --topic wins, so the case's options cannot lead anywhere else.
-      const args = [file, ...replayOptions, '--topic', topic];
+      const args = [file, ...replayOptions, ...dating, '--topic', topic];
       published += await programs.replay(args, settings, workFolder);
       await untilAcked(worker, published, signal);
     }

@@ -310,8 +310,8 @@ describe('sluice dead-letters', () => {
     expect([code, stdout.includes('\u001b')]).toEqual([0, false]);
   });
 
-  it('sends only what is missing, and loses nothing of the rest', async () => {
-    const rig = await newRig();
+  it('without a journal, sends only what is missing, and loses nothing of the rest', async () => {
+    const rig = await newRig({ env: { JOURNAL: 'off' } });
     await rig.influx.write(rig.database, [
       `usage_1m,device_id=corrected usage=1 ${at(0)}`,
       `usage_1m,device_id=corrected usage=6 ${at(1)}`,
@@ -407,7 +407,7 @@ describe('sluice dead-letters', () => {
   });
 
   it('gives a letter its place in the journal by its first publish time, unless it overwrites', async () => {
-    const rig = await newRig({ env: { JOURNAL: '1m', ROLLUP_FLUSH_INTERVAL_MS: 20 } });
+    const rig = await newRig({ env: { ROLLUP_FLUSH_INTERVAL_MS: 20 } });
     await rig.influx.write(rig.database, `usage_1m,device_id=unjournalled usage=3 ${at(0)}`);
     await rig.startWorker();
     const { standIn, feed } = rig;

@@ -83,7 +83,8 @@ describeIfInfluxHas('write limits', "InfluxDB's caps on series", () => {
   });
 
   test("at max-series-per-database, a new device's day does not cost a request a point", async () => {
-    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 3 } } } });
+    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 5 } } } });
+    // The layout record and the worker's mark take two of the series.
     const letters = await deadLetterTopic(rig);
     await rig.startWorker({ ...letters.env, ROLLUP_INTERVALS: 'none' });
     await rig.influx.write(
@@ -94,12 +95,12 @@ describeIfInfluxHas('write limits', "InfluxDB's caps on series", () => {
     await rig.publish(history('new', 1440));
     await rig.allAcked();
     expect(await letters.take()).toMatchObject([{ reason: 'series-limit' }]);
-    expect(rig.proxy.requests.filter(writeOf('usage_1m')).length).toBeLessThan(80);
+    expect(rig.proxy.requests.filter(writeOf('usage_journal')).length).toBeLessThan(80);
   });
 
   test('at max-series-per-database, a worker goes on, and a new one exits naming the setting', async () => {
-    // The four series are the layout record, the mark, and a live meter's minutes and rollups.
-    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 4 } } } });
+    // The series are the layout record, the mark, and a live meter's journal, minutes and rollups.
+    const rig = await newRig({ influx: { config: { data: { 'max-series-per-database': 5 } } } });
     const first = await rig.startWorker({ LIVE_WINDOW_SECONDS: 3600 });
     const window = thisMinute() - (thisMinute() % 300) - 300;
     for (const minute of [0, 1]) {

@@ -14,7 +14,7 @@ import {
 } from '#dead-letters';
 import { describeStored } from '#control';
 import { printable, quote } from '#readings';
-import { settingsFor } from '../command';
+import { settingsFor, storeSettingsFor } from '../command';
 import { printJson, warn } from '../output';
 import { findDefaultSpillway } from './spillway';
 
@@ -101,7 +101,7 @@ export async function runSetAside({ dryRun = false, ...flags }: Flags): Promise<
 }
 
 export async function runRetry(flags: Flags): Promise<void> {
-  const settings = settingsFor(RETRY_SETTINGS);
+  const settings = await storeSettingsFor(RETRY_SETTINGS);
   const sources = new Sources(settings, flags);
   const withheld: Withheld[] = [];
   const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;

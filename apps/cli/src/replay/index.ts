@@ -54,6 +54,8 @@ const replayCommand: Register = (program) => {
         INPUT_FORMATS,
       ),
     )
+    // `sluice test` passes this, so that each of a case's files is newer than the one before.
+    .addOption(new Option('--default-publish-time <time>').hideHelp())
     .option('--encoding <name>', "the files' encoding, if it is not UTF-8", encoding)
     .option('--dry-run', 'print the messages and publish nothing; needs no server')
     .option('--yes', 'publish outside the emulator without asking')

@@ -84,6 +84,10 @@ interface Standing {
   readonly wouldCount: boolean;
   /** The value that is stored in place of each reading, or NaN. */
   readonly stored: number[];
+  /** The journal has this field in this minute. */
+  readonly inJournal?: true;
+  /** The stored minute is not what its journal gives, as when InfluxDB refused it. */
+  readonly isStale?: boolean;
 }
 
 /** With no journal point to go by, the stored minute is all that there is to compare with. */
@@ -104,7 +108,7 @@ function standingOf(
   field: number,
   { minutes, journal: points }: Stored,
   { layout: { journal, fields }, sharesSecond }: CompareOptions,
-): Standing & { readonly inJournal?: true } {
+): Standing {
   const width = fields.length;
   const minute = piece.minutes[rows[0]];
   const values = rows.map((row) => piece.values[row * width + field]);
@@ -143,6 +147,7 @@ function standingOf(
     wouldCount: times.every((time) => after.some((row) => both.nanoseconds[row] === time)),
     stored,
     inJournal: true,
+    isStale: minutesOfJournal(journal, present).values[field] !== storedMinute,
   };
 }
 
@@ -220,7 +225,7 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
         );
       }
       // Repeating a stored value must not undo what a later letter overwrites.
-      if (!rollUpAgain || (overwrite && !isLatest)) return;
+      if (!(rollUpAgain || standing.isStale) || (overwrite && !isLatest)) return;
       rows.forEach((row, index) => {
         const time = standing.inJournal ? timeOf(piece, row) : minute * 60;
         if (!Number.isNaN(standing.stored[index])) dated.add(time, field, standing.stored[index]);

@@ -51,12 +51,14 @@ export async function planReplay(
   const overlaps = new Overlaps(sources, options);
   const empty = new Set(sources);
   let leadMs = -Infinity;
-  const inJob = (message: Recorded): Recorded => ({
+  const { defaultPublishTime } = options;
+  const defaults = defaultPublishTime && { [PUBLISH_TIME_ATTRIBUTE]: defaultPublishTime };
+  const labelled = (message: Recorded): Recorded => ({
     ...message,
-    attributes: { ...message.attributes, ...jobAttributesOf(options, totals.messages) },
+    attributes: { ...defaults, ...message.attributes, ...jobAttributesOf(options, totals.messages) },
   });
   for await (const { source, message, dueMs } of schedule(sources, options, notes)) {
-    const problem = publishProblemOf(inJob(dated(message)));
+    const problem = publishProblemOf(labelled(dated(message)));
     if (problem) throw errorAt(source.input, message.place, problem);
     const published = message.attributes[PUBLISH_TIME_ATTRIBUTE] as string | undefined;
     if (published !== undefined && parsePublishTime(published) === undefined) {
@@ -106,7 +108,7 @@ export async function planReplay(
       for await (const { message, ...rest } of schedule(sources, options, new Notes())) {
         const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);
         const latestMs = options.shiftToNow ? startMs + rest.dueMs : Infinity;
-        yield { ...rest, message: { ...inJob(dated(message, shiftMs, latestMs)), data } };
+        yield { ...rest, message: { ...labelled(dated(message, shiftMs, latestMs)), data } };
       }
     },
   };
