@@ -99,7 +99,10 @@ export async function runCase(folder: string, options: RunOptions): Promise<Mism
     let published = 0;
     const firstMs = systemClock.wallMs() - (messageFiles.length - 1) * FILES_APART_MS;
     for (const [index, file] of messageFiles.entries()) {
-      const dating = ['--default-publish-time', new Date(firstMs + index * FILES_APART_MS).toJSON()];
+      const dating = [
+        '--default-publish-time',
+        new Date(firstMs + index * FILES_APART_MS).toJSON(),
+      ];
       // The last --topic wins, so the case's options cannot lead anywhere else.
       const args = [file, ...replayOptions, ...dating, '--topic', topic];
       published += await programs.replay(args, settings, workFolder);

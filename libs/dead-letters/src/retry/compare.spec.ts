@@ -65,7 +65,12 @@ describe('a retry under a journal', () => {
     ['sends beneath a newer version', journalled(1, 1000), {}, ['0=5', 0]],
     ['sends a value that is stored only as an older version', journalled(5, -1000), {}, ['0=5', 0]],
     ['leaves a value that is stored already', journalled(5, 0), {}, ['', 0]],
-    ['repeats a value whose minute was refused', { ...journalled(5, 0), minutes: NOTHING_STORED.minutes }, {}, ['0=5', 0]],
+    [
+      'repeats a value whose minute was refused',
+      { ...journalled(5, 0), minutes: NOTHING_STORED.minutes },
+      {},
+      ['0=5', 0],
+    ],
     ['withholds what would win a tie', journalled(1, 5), {}, ['', 1]],
     ['sends beside a later letter', NOTHING_STORED, { laterLetterMs: 1000 }, ['0=5', 0]],
     ['withholds what ties with a later letter', NOTHING_STORED, { laterLetterMs: 5 }, ['', 1]],

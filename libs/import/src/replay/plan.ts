@@ -55,7 +55,11 @@ export async function planReplay(
   const defaults = defaultPublishTime && { [PUBLISH_TIME_ATTRIBUTE]: defaultPublishTime };
   const labelled = (message: Recorded): Recorded => ({
     ...message,
-    attributes: { ...defaults, ...message.attributes, ...jobAttributesOf(options, totals.messages) },
+    attributes: {
+      ...defaults,
+      ...message.attributes,
+      ...jobAttributesOf(options, totals.messages),
+    },
   });
   for await (const { source, message, dueMs } of schedule(sources, options, notes)) {
     const problem = publishProblemOf(labelled(dated(message)));

@@ -13,7 +13,7 @@ import { covers, include } from './ranges';
 import { sortedUnique, type Touched } from '../compute/touched';
 
 /** An entry's object, its place in the map, and the headers of its four arrays. */
-const OVERHEAD_BYTES = 320;
+const OVERHEAD_BYTES = 250;
 
 /**
  * What is known of the journal. Unlike a minute, a slot is not known just because it was written,
