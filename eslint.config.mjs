@@ -18,6 +18,7 @@ const LAYERS = {
   influx: ['common', 'readings', 'config', 'leaky-bucket', 'storage'],
   pubsub: ['common', 'readings', 'config', 'pipeline'],
   control: ['common', 'readings', 'config', 'storage', 'influx'],
+  jobs: ['common', 'readings', 'config', 'pipeline', 'influx', 'control'],
   usage: [
     'common',
     'readings',
@@ -28,6 +29,7 @@ const LAYERS = {
     'rollup',
     'influx',
     'control',
+    'jobs',
   ],
   maintenance: [
     'common',
@@ -41,7 +43,6 @@ const LAYERS = {
     'control',
     'usage',
   ],
-  jobs: ['common', 'readings', 'config', 'pipeline', 'influx', 'control'],
   'dead-letters': [
     'common',
     'readings',

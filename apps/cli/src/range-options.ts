@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import type { Range } from '#usage';
 import { UsageError } from '#common';
-import { parseBoundary, type Zone } from '#readings';
+import { parseEdge, type Zone } from '#readings';
+import type { Range } from '#storage';
 import { repeatable } from './command';
 
 export interface RangeOptions {
@@ -12,7 +12,10 @@ export interface RangeOptions {
 
 export function addRangeOptions(command: Command): Command {
   return command
-    .requiredOption('--from <time>', 'the start, included; a bare date is midnight in TIME_ZONE')
+    .requiredOption(
+      '--from <time>',
+      'the start, included: a time, a date in TIME_ZONE, today, yesterday, this-month or last-month',
+    )
     .requiredOption('--to <time>', 'the end, not included')
     .option('--device <id>', 'only this device; may be repeated', repeatable);
 }
@@ -20,7 +23,7 @@ export function addRangeOptions(command: Command): Command {
 export function rangeOf(options: RangeOptions, zone: Zone | undefined): Range {
   const [from, to] = (['from', 'to'] as const).map((name) => {
     try {
-      return parseBoundary(options[name], zone);
+      return parseEdge(options[name], zone, Date.now());
     } catch (cause) {
       throw new UsageError(`--${name}: ${(cause as Error).message}`, { cause });
     }

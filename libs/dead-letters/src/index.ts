@@ -2,6 +2,7 @@ export { type Census, takeCensus } from './census';
 export { checkDirectory } from './check';
 export { FileSource } from './file-source';
 export { setAsideFiles } from './file-writer';
+export { lettersNaming } from './of-device';
 export type { ReasonCount } from './reason-counts';
 export type { Withheld } from './retry/compare';
 export {

@@ -1,3 +1,6 @@
+export { markProvedBy, numberIn } from './csv/numbers';
+export { allRows, DELIMITERS, headRows } from './csv/rows';
+export { orderProvedBy, plainParser } from './csv/times';
 export { decodedRowsOf, messageOfFile, pointsOf } from './decode/decode-file';
 export { openInput } from './files/input';
 export { type FileMessage, parseJson } from './files/message';

@@ -49,7 +49,7 @@ export {
   type MappingLane,
   type RawMessage,
 } from './decode/message';
-export { formatMinute, parseBoundary } from './time/boundary';
+export { formatMinute, parseBoundary, parseEdge } from './time/boundary';
 export { printable, quote } from './model/quote';
 export { NOTHING } from './decode/collector';
 export { SecondWatch } from './decode/second-watch';

@@ -1,161 +1,105 @@
-import {
-  gapsOf,
-  pointsOf,
-  type Query,
-  rounded,
-  type Row,
-  rowAt,
-  silentDevicesOf,
-  versionsOf,
-} from '#usage';
-import { counted, SluiceError } from '#common';
-import { type StoredRun } from '#storage';
-import {
-  type Column,
-  formatMinute,
-  fromRowValue,
-  MS_PER_MINUTE,
-  printable,
-  resolutionOf,
-} from '#readings';
-import { SeriesColumns } from './columns';
+import { counted, InputError } from '#common';
+import { formatMinute, fromRowValue, type Layout, quote } from '#readings';
+import { rowAt } from '#rollup';
+import type { StoredRun } from '#storage';
+import { type Report, rounded, seriesNameOf } from '#usage';
+import { Columns } from './columns';
 import type { Cell, Table } from './table';
 
-/** A query, with what it takes to print its answer. */
-export interface Listing extends Query {
-  readonly tagKeys: readonly string[];
-  readonly groupKeys: readonly string[] | undefined;
-  /** What puts every total in doubt. */
-  readonly warningsForAll: readonly string[];
-  /** Notes something for which `--strict` fails the command. */
-  readonly doubt: (what: string) => void;
+/** A report, with what it takes to print it. */
+export interface Listing {
+  readonly report: Report;
+  readonly layout: Layout;
   readonly openTable: (header: readonly string[]) => Table;
 }
 
-const NAMED_DEVICES = 5;
+/** Prints one of a report's answers. It gives what `--strict` fails the command for, if anything. */
+export type List = (listing: Listing) => Promise<string | undefined>;
 
-/** Counts devices for a message, and keeps only the first few ids. */
-export class DeviceCount {
-  count = 0;
-  private readonly first: string[] = [];
-  private last: string | undefined;
-
-  /** A device that is added several times in a row counts once. */
-  add(deviceId: string): void {
-    if (deviceId === this.last) return;
-    this.last = deviceId;
-    if (this.count++ < NAMED_DEVICES) this.first.push(printable(JSON.stringify(deviceId), 100));
+/** Prints a stream of rows, and gives how many there were. */
+async function print<T>(
+  table: Table,
+  stream: AsyncIterable<T[]>,
+  cellsOf: (row: T) => Cell[],
+): Promise<number> {
+  let count = 0;
+  for await (const rows of stream) {
+    count += rows.length;
+    await table.write(rows.map(cellsOf));
   }
-
-  get text(): string {
-    const more = this.count > NAMED_DEVICES ? ', ...' : '';
-    return `${counted(this.count, 'device')} (${this.first.join(', ')}${more})`;
-  }
-}
-
-const timeCell = ({ layout }: Query, minute: number): Cell => ({
-  iso: formatMinute(minute, layout.zone),
-});
-
-const valueCells = (columns: readonly Column[], row: Row): Cell[] =>
-  row.map((value, at) => fromRowValue(columns[at], value));
-
-/** A time with its seconds, and with its milliseconds if it has any. */
-function instantCell({ layout }: Query, ms: number): Cell {
-  const minute = formatMinute(Math.floor(ms / MS_PER_MINUTE), layout.zone);
-  const seconds = new Date(ms).toISOString().slice(17, 23).replace('.000', '');
-  return { iso: minute.slice(0, 17) + seconds + minute.slice(19) };
-}
-
-export async function listVersions(listing: Listing): Promise<void> {
-  const { layout, only, tagKeys, warn } = listing;
-  const fields = layout.fields.map(({ name }) => name);
-  const before = ['timestamp', 'published'];
-  const columns = new SeriesColumns(layout.deviceTag, tagKeys, { before, fields });
-  const table = listing.openTable(columns.header);
-  const absent = new DeviceCount();
-  for await (const versions of versionsOf(listing, (id) => absent.add(id))) {
-    const labels = columns.cellsOf(versions[0].series);
-    await table.write(
-      versions.map(({ slotMs, publishedAtMs, row }) => [
-        ...labels,
-        instantCell(listing, slotMs),
-        instantCell(listing, publishedAtMs),
-        ...valueCells(layout.fields, row),
-      ]),
-    );
-  }
-  const nothing = `${resolutionOf(layout, 'journal').measurement} holds nothing in this range`;
-  if (only && absent.count > 0) warn(`${nothing} for ${absent.text}`);
-  else if (!table.begun) warn(nothing);
   await table.end();
+  return count;
 }
 
-export async function listPoints(listing: Listing): Promise<void> {
-  const { layout, tier = 0, only, tagKeys, warn } = listing;
+export const listVersions: List = async ({ report, layout, openTable }) => {
+  const names = layout.fields.map(({ name }) => name);
+  const columns = new Columns(await report.tagKeys(), names, ['timestamp', 'published']);
+  const table = openTable(['device', ...columns.tags, 'timestamp', 'published', ...columns.fields]);
+  await print(table, report.versions(), ({ device, tags, timestamp, published, values }) => [
+    device,
+    ...columns.tagCells(tags),
+    { iso: timestamp },
+    { iso: published },
+    ...names.map((name) => values[name]),
+  ]);
+  return undefined;
+};
+
+export const listPoints: List = async ({ report, layout, openTable }) => {
+  const { tier = 0 } = report.question;
   const { measurement, columns: stored } = layout.resolutions[tier];
-  const fields = stored.map(({ name }) => name);
-  const columns = new SeriesColumns(layout.deviceTag, tagKeys, { before: ['timestamp'], fields });
-  const table = listing.openTable(columns.header);
-  const [absent, crowded] = [new DeviceCount(), new DeviceCount()];
+  const columns = new Columns(
+    await report.tagKeys(),
+    stored.map(({ name }) => name),
+    ['timestamp'],
+  );
+  const table = openTable(['device', ...columns.tags, 'timestamp', ...columns.fields]);
+  let crowded: string | undefined;
   function* rowsOf(runs: readonly StoredRun[]): Generator<Cell[]> {
     for (const run of runs) {
-      const labels = columns.cellsOf(run.series);
-      if (run.crowded.length > 0) crowded.add(run.series.deviceId);
+      const { device, tags } = seriesNameOf(layout, run.series);
+      const labels = [device, ...columns.tagCells(tags)];
+      if (run.crowded.length > 0) crowded ??= device;
       for (const [index, minute] of run.minutes.entries()) {
-        const row = rowAt(run, index);
-        yield [
-          ...labels,
-          timeCell(listing, minute),
-          ...valueCells(stored, tier === 0 ? row : rounded(layout, row)),
-        ];
+        const row = tier === 0 ? rowAt(run, index) : rounded(layout, rowAt(run, index));
+        const values = row.map((value, at) => fromRowValue(stored[at], value));
+        yield [...labels, { iso: formatMinute(minute, layout.zone) }, ...values];
       }
     }
   }
-  for await (const runs of pointsOf(listing, (id) => absent.add(id)))
-    await table.write(rowsOf(runs));
+  for await (const runs of report.points()) await table.write(rowsOf(runs));
+  await table.end();
+  if (crowded === undefined) return undefined;
+  throw new InputError(
+    `${measurement} has several points within one minute, as for the device ${quote(crowded)}, and only the first of each was printed. \`sluice verify\` lists them`,
+  );
+};
 
-  const nothing = `${measurement} holds nothing in this range`;
-  if (only && absent.count > 0) warn(`${nothing} for ${absent.text}`);
-  else if (!table.begun) warn(nothing);
-  if (crowded.count === 0) return table.end();
-  const problem = `${measurement} has several points within one minute for ${crowded.text}, and only the first of each was printed. \`sluice verify\` lists them`;
-  throw new SluiceError('bad-input', problem);
-}
-
-export async function listGaps(listing: Listing): Promise<void> {
-  const after = ['from', 'to', 'missing_samples'];
-  const columns = new SeriesColumns(listing.layout.deviceTag, listing.tagKeys, {
-    fields: [],
-    after,
-  });
+export const listGaps: List = async ({ report, openTable }) => {
+  const fixed = ['from', 'to', 'missing_samples'];
+  const columns = new Columns(await report.tagKeys(), [], fixed);
   // The tags come last, so that the other columns keep their places whichever tags are stored.
-  const table = listing.openTable(['device', ...after, ...columns.header.slice(1, -after.length)]);
-  let count = 0;
-  for await (const gaps of gapsOf(listing)) {
-    count += gaps.length;
-    await table.write(
-      gaps.map(({ series, from, to, missing }) => {
-        const [device, ...tags] = columns.cellsOf(series);
-        return [device, timeCell(listing, from), timeCell(listing, to), missing, ...tags];
-      }),
-    );
-  }
-  await table.end();
-  if (count > 0) listing.doubt(counted(count, 'gap'));
-}
+  const count = await print(
+    openTable(['device', ...fixed, ...columns.tags]),
+    report.gaps(),
+    (gap) => [
+      gap.device,
+      { iso: gap.from },
+      { iso: gap.to },
+      gap.missingSamples,
+      ...columns.tagCells(gap.tags),
+    ],
+  );
+  return count > 0 ? counted(count, 'gap') : undefined;
+};
 
-export async function listSilent(listing: Listing): Promise<void> {
-  const names = { fields: [], after: ['last_reading'] };
-  const columns = new SeriesColumns(listing.layout.deviceTag, listing.tagKeys, names);
-  const table = listing.openTable(columns.header);
-  let count = 0;
-  for await (const lasts of silentDevicesOf(listing)) {
-    count += lasts.length;
-    await table.write(
-      lasts.map(({ series, minute }) => [...columns.cellsOf(series), timeCell(listing, minute)]),
-    );
-  }
-  await table.end();
-  if (count > 0) listing.doubt(counted(count, 'silent device'));
-}
+export const listSilent: List = async ({ report, openTable }) => {
+  const columns = new Columns(await report.tagKeys(), [], ['last_reading']);
+  const table = openTable(['device', ...columns.tags, 'last_reading']);
+  const count = await print(table, report.silent(), ({ device, tags, lastReading }) => [
+    device,
+    ...columns.tagCells(tags),
+    { iso: lastReading },
+  ]);
+  return count > 0 ? counted(count, 'silent device') : undefined;
+};

@@ -1,115 +1,123 @@
 import type { Writable } from 'node:stream';
+import { InputError } from '#common';
+import { layoutOf } from '#config';
+import { formatMinute, type Layout } from '#readings';
 import {
-  checkFields,
-  checkLayout,
-  commonHorizons,
-  countDevices,
-  hasPartialLayout,
-  storedTagKeys,
-  withShards,
+  type DeadLetterPort,
+  isDoubt,
+  openUsage,
+  type Usage,
+  type UsageQuery,
+  type UsageSettings,
 } from '#usage';
-import { SluiceError, UsageError } from '#common';
-import {
-  INFLUX_SETTINGS,
-  type InfluxSettings,
-  LAYOUT_SETTINGS,
-  layoutOf,
-  type LayoutSettings,
-  loadSettings,
-  type Settings,
-} from '#config';
 import { storeSettingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
-import { rangeOf } from '../range-options';
-import { warnOfJobs } from './jobs';
-import { listGaps, listPoints, listSilent, listVersions } from './listings';
-import { type ExportOptions, groupKeysOf, intervalOf, tierOf } from './options';
+import { deadLetters } from './dead-letters';
+import { readAccounts, readBands, readEarlierTotals } from './files';
+import { type List, listGaps, listPoints, listSilent, listVersions } from './listings';
+import { checkFlags, type ExportOptions, flagOf } from './options';
 import { Table } from './table';
 import { listTotals } from './totals';
 
-const MISMATCH = 'the settings do not fit what is stored (sluice migrate)';
-const PARTIAL =
-  'Not every rollup has been built under these settings, so some may keep an earlier meaning. `sluice verify` checks this range, and `sluice migrate` rebuilds them all';
+export interface ExportOutput {
+  readonly rows: Writable & { isTTY?: boolean };
+  readonly warn: (warning: string) => void;
+  readonly tell: (remark: string) => void;
+}
+
+async function queryOf(options: ExportOptions): Promise<UsageQuery> {
+  const {
+    from,
+    to,
+    device,
+    groupBy,
+    every,
+    peak,
+    estimate,
+    interval,
+    resolution,
+    bands,
+    accounts,
+  } = options;
+  return {
+    ...{ from, to, groupBy, every, peak, estimate, interval },
+    device: device && [...device],
+    resolution: resolution === 'journal' ? undefined : resolution,
+    bands: bands === undefined ? undefined : await readBands(bands),
+    accounts: accounts === undefined ? undefined : await readAccounts(accounts),
+  };
+}
+
+async function listFor({
+  totals,
+  gaps,
+  silent,
+  resolution,
+  changedSince,
+}: ExportOptions): Promise<List> {
+  if (totals) {
+    const earlier = changedSince === undefined ? undefined : await readEarlierTotals(changedSince);
+    return (listing) => listTotals(listing, earlier);
+  }
+  if (gaps) return listGaps;
+  if (silent) return listSilent;
+  return resolution === 'journal' ? listVersions : listPoints;
+}
 
 /**
  * Rejects if the range is refused or, after the rows that could be given, if any were left out.
- * Under `--strict` it also rejects if anything is in doubt, which includes `earlierDoubts`.
+ * Under `--strict` it also rejects if anything is in doubt.
  */
-export async function exportTo(
-  out: { rows: Writable & { isTTY?: boolean }; warn: (warning: string) => void },
+export async function exportFrom(
+  usage: Usage,
+  layout: Layout,
   options: ExportOptions,
-  settings: InfluxSettings & LayoutSettings & Partial<Pick<Settings, 'TAG_KEYS'>>,
-  earlierDoubts: readonly string[] = [],
+  out: ExportOutput,
 ): Promise<void> {
-  const { totals, gaps, silent, strict, device: only } = options;
-  if (strict && !totals && !gaps && !silent)
-    throw new UsageError('--strict needs --totals, --gaps or --silent');
-  const doubts = [...earlierDoubts];
-  const layout = layoutOf(settings);
-  const range = rangeOf(options, layout.zone);
-  const [tier, intervalMinutes] = [tierOf(options, layout), intervalOf(options)];
-  const listStored = tier === 'journal' ? listVersions : listPoints;
-  const list = totals ? listTotals : gaps ? listGaps : silent ? listSilent : listStored;
-
-  await withShards(settings, async (readers) => {
-    const mayReadRollups = tier === undefined ? totals || gaps : tier !== 'journal' && tier > 0;
-    for (const warning of await checkFields(readers, mayReadRollups)) out.warn(warning);
-    const mismatches = await checkLayout(readers);
-    for (const warning of mismatches) out.warn(warning);
-    if (mismatches.length > 0) doubts.push(MISMATCH);
-    // The record does not say which windows were left, and a closed period keeps it so for good.
-    // Hence this is no doubt for `--strict`, which could then never pass again.
-    if (mayReadRollups && (await hasPartialLayout(readers))) out.warn(PARTIAL);
-    if (totals && (await warnOfJobs(readers, out.warn))) doubts.push('a job is unfinished');
-    const [tagKeys, horizons] = [await storedTagKeys(readers), await commonHorizons(readers)];
-    const query = {
-      readers,
-      layout,
-      range,
-      only,
-      tier: tier === 'journal' ? undefined : tier,
-      intervalMinutes,
-      tagKeys,
-      horizons,
-    };
-    // On a terminal the rows themselves show the progress.
-    const progress = out.rows.isTTY ? undefined : new Progress(await countDevices(readers, query));
-    await list({
-      ...query,
-      declaredTags: settings.TAG_KEYS,
-      groupKeys: groupKeysOf(options, layout, tagKeys),
-      warningsForAll: mismatches.length > 0 ? [MISMATCH] : [],
-      doubt: (what) => doubts.push(what),
-      openTable: (header) => new Table(header, options.format, out.rows),
-      onProgress: (done) => progress?.update(done),
-      warn(warning) {
-        progress?.clear();
-        out.warn(warning);
-      },
-    }).finally(() => progress?.clear());
+  checkFlags(options);
+  const list = await listFor(options);
+  let progress: Progress | undefined;
+  const report = await usage.report(await queryOf(options), {
+    nameOf: flagOf,
+    onProgress: (done) => progress?.update(done),
   });
-  if (strict && doubts.length > 0)
-    throw new SluiceError('bad-input', `Failed by --strict: ${doubts.join(', ')}`);
-}
+  const [from, to] = [report.question.range.from, report.question.range.to].map((minute) =>
+    formatMinute(minute, layout.zone),
+  );
+  out.tell(`From ${from} up to ${to}, in ${layout.zone?.name ?? 'UTC, as TIME_ZONE is not set'}`);
 
-async function waitingDeadLetters(): Promise<string[]> {
-  const { CLIENT_SETTINGS } = await import('#pubsub');
-  const { deadLetterWarnings } = await import('#dead-letters');
-  const { settings } = loadSettings(['DEAD_LETTER_DIR', 'PUBSUB_DEAD_LETTER_TOPIC']);
-  if (settings.PUBSUB_DEAD_LETTER_TOPIC === undefined) return deadLetterWarnings(settings);
-  try {
-    return await deadLetterWarnings({ ...settings, ...loadSettings(CLIENT_SETTINGS).settings });
-  } catch {
-    // Totals need no Pub/Sub, so this only warns that the topic could not be asked.
-    return deadLetterWarnings(settings);
+  // On a terminal the rows themselves show the progress.
+  if (!out.rows.isTTY) progress = new Progress(await report.countDevices());
+  const openTable = (header: readonly string[]): Table =>
+    new Table(header, options.format, out.rows);
+  const inRows = await list({ report, layout, openTable }).finally(() => {
+    progress?.clear();
+    for (const { kind, text } of report.warnings) if (kind !== 'refused') out.warn(text);
+  });
+  if (inRows && options.totals) out.warn(`${inRows}; read the last column before you bill`);
+  const refusal = report.warnings.find(({ kind }) => kind === 'refused');
+  if (refusal) throw new InputError(refusal.text);
+  const doubts = [
+    ...report.warnings.filter(isDoubt).map(({ kind }) => `a warning of the kind ${kind}`),
+    inRows,
+  ];
+  if (options.strict && doubts.some(Boolean)) {
+    throw new InputError(`Failed by --strict: ${[...new Set(doubts.filter(Boolean))].join(', ')}`);
   }
 }
 
+export async function exportTo(
+  out: ExportOutput,
+  options: ExportOptions,
+  settings: UsageSettings,
+  letters?: DeadLetterPort,
+): Promise<void> {
+  const opened = openUsage(settings, { deadLetters: letters });
+  await exportFrom(opened.usage, layoutOf(settings), options, out).finally(() => opened.close());
+}
+
 export async function runExport(options: ExportOptions): Promise<void> {
-  const settings = await storeSettingsFor([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'TAG_KEYS']);
-  const letters = options.totals || options.gaps ? await waitingDeadLetters() : [];
-  letters.forEach(warn);
-  const doubts = letters.length > 0 ? ['dead letters may hold readings of this range'] : [];
-  await exportTo({ rows: process.stdout, warn }, options, settings, doubts);
+  const out = { rows: process.stdout, warn, tell: console.error };
+  await exportTo(out, options, await storeSettingsFor(['CLOSED_BEFORE']), deadLetters);
 }

@@ -34,7 +34,7 @@ export function asText(text: string): string {
   return `=${pieces.map((piece) => `"${piece.replaceAll('"', '""')}"`).join('&')}`;
 }
 
-function plain(cell: Cell): Value | null {
+export function plain(cell: Cell): Value | null {
   if (typeof cell === 'object') return cell?.iso ?? null;
   return Number.isNaN(cell) ? null : cell;
 }

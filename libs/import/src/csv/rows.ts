@@ -17,6 +17,8 @@ export type Delimiter = (typeof DELIMITERS)[number];
 /** The header must be among this many rows. */
 const HEAD_ROWS = 100;
 
+const UNCLOSED_QUOTE = 'a quote opens a cell and never closes it; close or remove it';
+
 /** An export writes `="007"`, or `="long"&"text"`, to keep a spreadsheet from changing a text. */
 const TEXT_FORMULA = /^="((?:[^"]|""|"&")*)"$/;
 
@@ -63,6 +65,17 @@ export function headRows(head: string, delimiter: Delimiter): Row[] {
   return list.rows;
 }
 
+/** Every row that is not blank, of a file that is small enough to hold. */
+export function allRows(name: string, text: string, delimiter: Delimiter): Row[] {
+  const list = new RowList();
+  try {
+    parseText(text, { ...dialect(delimiter), on_record: (record) => void list.add(record) });
+  } catch {
+    throw errorAt({ name, path: name }, `line ${list.nextLine}`, UNCLOSED_QUOTE);
+  }
+  return list.rows;
+}
+
 /** Every row that is not blank. They come in batches, since an await costs as much as a row. */
 export async function* rowsOf(input: Input, delimiter: Delimiter): AsyncGenerator<Row[]> {
   const list = new RowList();
@@ -73,9 +86,6 @@ export async function* rowsOf(input: Input, delimiter: Delimiter): AsyncGenerato
     yield list.rows.splice(0);
   }
   parser.end();
-  if (await failure) {
-    const problem = 'a quote opens a cell and never closes it; close or remove it';
-    throw errorAt(input, `line ${list.nextLine}`, problem);
-  }
+  if (await failure) throw errorAt(input, `line ${list.nextLine}`, UNCLOSED_QUOTE);
   yield list.rows;
 }

@@ -42,3 +42,23 @@ export function formatMinute(minute: number, zone?: Zone, second = 0): string {
   const size = new Date(Math.abs(offset) * MS_PER_MINUTE).toISOString().slice(11, 16);
   return `${wall}${offset < 0 ? '-' : '+'}${size}`;
 }
+
+/**
+ * Like `parseBoundary`, for an end of a range that is asked about. It also takes `today`,
+ * `yesterday`, `this-month` and `last-month`, each of which means its start.
+ */
+export function parseEdge(text: string, zone: Zone | undefined, nowMs: number): number {
+  const offset = zone?.offsetAt(Math.floor(nowMs / MS_PER_MINUTE)) ?? 0;
+  const now = new Date(nowMs + offset * MS_PER_MINUTE);
+  const [year, month, day] = [now.getUTCFullYear(), now.getUTCMonth(), now.getUTCDate()];
+  const named = new Map([
+    ['today', Date.UTC(year, month, day)],
+    ['yesterday', Date.UTC(year, month, day - 1)],
+    ['this-month', Date.UTC(year, month, 1)],
+    ['last-month', Date.UTC(year, month - 1, 1)],
+  ]).get(text.trim());
+  return parseBoundary(
+    named === undefined ? text : new Date(named).toISOString().slice(0, 10),
+    zone,
+  );
+}

@@ -11,7 +11,7 @@ import { Contexts, stepsOf } from '../scan/registers';
 import { pairWindows, type Row } from '../scan/rows';
 import { findPrevious, type Piece, type StoredSeries } from '../scan/series';
 import type { ShardReader } from '../scan/shard-reader';
-import { isEqual } from './precision';
+import { isEqual } from '#rollup';
 
 /** Fewer may be chance: a stale sum of one minute is also that window's `last`. */
 const CONVINCING_WINDOWS = 3;

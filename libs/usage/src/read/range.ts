@@ -18,7 +18,8 @@ export function overlap(a: Range, b: Range): Range {
   return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) };
 }
 
-export const overlaps = (a: Range, b: Range): boolean => a.from < b.to && b.from < a.to;
+export const overlaps = (a: Range, b: Range): boolean =>
+  Math.max(a.from, b.from) < Math.min(a.to, b.to);
 
 export const contains = ({ from, to }: Range, minute: number): boolean =>
   minute >= from && minute < to;

@@ -129,6 +129,17 @@ export class Reader {
     return answers;
   }
 
+  /** By series key, the most values that the journal holds of any one field in a range. */
+  async countVersions(deviceIds: readonly string[], range: Range): Promise<Map<string, number>> {
+    if (deviceIds.length === 0 || !this.layout.journal) return new Map();
+    const answers = await this.paced(deviceIds.length, () =>
+      this.queries.countVersions(deviceIds, range),
+    );
+    const counts = answers.map(({ series, cells }) => [series.key, Math.max(...cells)] as const);
+    await this.pay(Math.floor(counts.reduce((sum, [, count]) => sum + count, 0) / VALUES_PER_READ));
+    return new Map(counts);
+  }
+
   /** Makes a request for some devices' points, and charges the read rate for all that it gives. */
   async pacedByRows<R extends Pick<Rows, 'minutes'>>(
     deviceIds: readonly string[],
@@ -184,4 +195,12 @@ export class Reader {
   private pay(reads: number): Promise<void> {
     return acquireAll(this.readAllowance, reads, this.connection.signal);
   }
+}
+
+export async function countDevices(readers: readonly Reader[], scope: Scope): Promise<number> {
+  let count = 0;
+  for (const reader of readers) {
+    for await (const batch of reader.deviceBatches(scope)) count += batch.length;
+  }
+  return count;
 }

@@ -1,209 +1,238 @@
-import { SluiceError } from '#common';
-import { formatMinute, type Layout, MS_PER_MINUTE, type Series, Windows } from '#readings';
-import { type Event, seriesOf } from '../events/event';
-import { eventsOf, keptTier } from '../events/events';
-import { isSameRise, screenTotals } from '../events/screen';
-import { warningsOf } from '../events/sentences';
-import { intervalsOf, readingsDue } from '../gaps/intervals';
-import { lastSeen } from '../gaps/silent';
-import { stoppedSeriesOf } from '../gaps/stopped';
-import { describeOtherFunctions, findOtherFunctions } from '../functions/other-function';
-import { batchesOf, type Query } from '../scan/query';
-import { edgeFrom, widened, windowsOf } from '../scan/range';
-import { type Row, samplesOf } from '../scan/rows';
-import { devicesOf, groupedBy, type Selected } from '../scan/select';
-import { readPiece } from '../scan/series';
-import type { ShardReader } from '../scan/shard-reader';
-import { crossCheck } from './cross-check';
-import { recount, type SeriesTotal } from './recount';
+import { grouped, UsageError } from '#common';
+import { MINUTES_PER_DAY, type Series } from '#readings';
+import { type Row, samplesOf } from '#rollup';
+import { compareDeviceIds, type Range } from '#storage';
+import { seriesNameOf, type UsageRow, type Warning } from '../answer';
+import type { InspectedDevice, Inspection } from '../inspect';
+import type { Grid, Inquiry } from '../inspect/inquiry';
+import { readingsDue } from '../inspect/intervals';
+import type { Part } from '../question/parts';
+import { overlap, overlaps } from '../read/range';
+import { addUp, groupedBy, sumOf } from '../read/rows';
+import { isCircumstance, warningsFor } from '../warnings';
+import { estimatesOf } from './estimates';
+import { Demand, PeakWindows } from './peaks';
+import { overflowOf, Tally } from './tally';
 
-const SPOT_CHECK_MINUTES = 60;
-const TIERS_DISAGREE = 'the rollups and the minutes disagree (sluice verify)';
-const TOO_MANY_SAMPLES = 'more samples than --interval allows: some may be stored twice';
-const NO_READING = 'no reading in the range';
+/** Groups are held until their last device has been read. These keep them to a few hundred megabytes. */
+const MOST_HELD_ROWS = 250_000;
+const MOST_HELD_WINDOWS = 25_000_000;
+/** A meter that has been silent for longer than this, and than the range lasts, is taken to be retired. */
+const RETIRED_AFTER_MINUTES = 31 * MINUTES_PER_DAY;
 
-export interface Total {
-  readonly series: Series;
-  /** It has the columns of a rollup, and is empty for a named device with nothing stored. */
-  readonly row: Row;
-  readonly expectedSamples: number;
-  /** Why it may be wrong. A clean meter has none. */
-  readonly warnings: readonly string[];
+type Labels = Pick<UsageRow, 'device' | 'tags' | 'account'>;
+
+/** The rows that have the same labels: one for each part of the range. */
+interface Group {
+  readonly labels: Labels;
+  readonly tallies: Map<Part, Tally>;
 }
 
-export interface DeviceTotals {
-  readonly deviceId: string;
-  /** None of these may be billed from if the device has a `problem`. */
-  readonly totals: readonly Total[];
-  /** For a device with nothing in the range, its last point before it, if that was asked for. */
-  readonly lastSeen: Selected | undefined;
-  /** Why no exact total can be given, and what to do. */
-  readonly problem: string | undefined;
-  /** The tiers disagree, so each window was taken from the tier that holds all of it. */
-  readonly disputed: boolean;
+/** What one series used in the spans of one part for which one account held it. */
+interface Share {
+  readonly inspection: Inspection;
+  readonly account: string | undefined;
+  readonly part: Part;
+  readonly spans: readonly Range[];
+  readonly row: Row | undefined;
+  readonly warnings: readonly Warning[];
 }
 
-/** Gives the totals of a batch of devices at a time. It throws if the range cannot be totalled. */
-export async function* totalsOf(
-  query: Query,
-  { findsLastSeen = false } = {},
-): AsyncGenerator<DeviceTotals[]> {
-  const { layout, range } = query;
-  const tier = tierFor(query);
-  if (range.to * MS_PER_MINUTE > Date.now()) query.warn('The range has not ended yet');
-  const dueByInterval = new Map<number, number>();
-  const dueEvery = (interval: number): number => {
-    const due = dueByInterval.get(interval) ?? readingsDue(layout, interval, range);
-    dueByInterval.set(interval, due);
-    return due;
-  };
-  const mostSamples = mostSamplesOf(query);
-  let foundAny = false;
-  for await (const [reader, deviceIds] of batchesOf(query)) {
-    const { agreed, disputed, unread } = await crossCheck(query, {
-      reader,
-      tier,
-      deviceIds,
-      range,
-    });
-    // The function is checked wherever minutes may be added up. For rollups, once is enough.
-    const toCheck = foundAny && tier > 0 ? [...disputed] : deviceIds;
-    const toRecount = [...new Set([...disputed, ...unread])];
-    if (agreed.length + toRecount.length > 0) await checkFunctions(reader, query, toCheck);
-    const all: SeriesTotal[] = [...agreed, ...(await recount(reader, query, toRecount))];
-    all.sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
-    const scope = { reader, deviceIds, range };
-    const screened = await screenTotals(scope, query.horizons, all);
-    const { events, booked } = await eventsOf(scope, query, screened);
-    const kept = { ...scope, tier: keptTier(query.horizons, range) };
-    const intervalOf = await intervalsOf(query, kept);
-    // Only a series that lacks samples can have stopped, so a clean fleet costs no further query.
-    const short = all.filter(
-      ({ series, row }) => row && samplesOf(row) < dueEvery(intervalOf(series.key)),
-    );
-    const stopped = await stoppedSeriesOf({ ...kept, deviceIds: devicesOf(short) }, intervalOf);
-    const totalOf = ({ series, row = [], patchy = [] }: SeriesTotal): Total => {
-      const expectedSamples = dueEvery(intervalOf(series.key));
-      const lastMinute = stopped.get(series.key);
-      const isStale = booked
-        .get(series.key)
-        ?.some((rise, field) => !isSameRise(row[field] || 0, rise));
-      const warnings = [
-        ...warningsOf(layout, eventsFor(series, events, samplesOf(row) < expectedSamples)),
-        ...patchy.map((name) => `${name} is missing from windows that hold other fields`),
-        ...(disputed.has(series.deviceId) || isStale ? [TIERS_DISAGREE] : []),
-        ...(samplesOf(row) > mostSamples ? [TOO_MANY_SAMPLES] : []),
-        ...(series.key === '' ? [NO_READING] : []),
-        ...(lastMinute === undefined
-          ? []
-          : [`${NO_READING} after ${formatMinute(lastMinute, layout.zone)}`]),
-      ];
-      return { series, row, expectedSamples, warnings };
-    };
-    const byDevice = groupedBy(
-      all.filter(({ row, problem }) => row ?? problem),
-      ({ series }) => series.deviceId,
-    );
-    const absent = findsLastSeen ? deviceIds.filter((id) => !byDevice.has(id)) : [];
-    const seen = await lastSeen({ ...scope, deviceIds: absent });
-    foundAny ||= all.some(({ row }) => samplesOf(row) > 0);
-    yield deviceIds.map((deviceId) => {
-      // A device that was asked for by name gets a row even if nothing is stored for it.
-      const own: SeriesTotal[] =
-        byDevice.get(deviceId) ?? (query.only ? [{ series: { deviceId, key: '' } }] : []);
-      return {
-        deviceId,
-        totals: own.map(totalOf),
-        problem: own.map((one) => one.problem ?? overflowOf(layout, one.row)).find(Boolean),
-        disputed: disputed.has(deviceId),
-        lastSeen: seen.find(({ series }) => series.deviceId === deviceId),
-      };
-    });
+/** Makes rows of the devices that it is given, and holds only those that a later device may add to. */
+export class Totals {
+  /** By a text that sorts as the groups should. */
+  private readonly open = new Map<string, Group>();
+  private finished: [id: string, rows: UsageRow[]][] = [];
+  private readonly peakWindows: PeakWindows | undefined;
+  /** By account, how many of its devices are still to come. */
+  private readonly awaited = new Map<string, number>();
+  private readonly named: ReadonlySet<string>;
+  private readonly held = { rows: 0, windows: 0 };
+
+  constructor(private readonly inquiry: Inquiry) {
+    const { peak, accounts, range, only } = inquiry.question;
+    this.peakWindows = peak ? new PeakWindows(inquiry, peak) : undefined;
+    this.named = new Set(only ?? accounts?.devicesIn(range));
+    for (const id of this.named) {
+      for (const account of this.accountsOf(id))
+        this.awaited.set(account, (this.awaited.get(account) ?? 0) + 1);
+    }
   }
-}
 
-/** One sample for each given interval that the range touches, as a reading may come at any minute of it. */
-function mostSamplesOf({ layout, range, intervalMinutes }: Query): number {
-  if (intervalMinutes === 'auto') return Infinity;
-  const touched = widened(range, new Windows(intervalMinutes, layout.zone));
-  return readingsDue(layout, intervalMinutes, touched);
-}
+  /** Takes in one device, and tells what became of it. A refused one is added to no row. */
+  add({ deviceId, grid, series }: InspectedDevice): { refusal?: string; hasRows: boolean } {
+    const { layout, question } = this.inquiry;
+    const shown = series.filter((one) => this.isShown(one, grid));
+    const shares = shown.flatMap((one) => this.sharesOf(one, grid, shown.length === 1));
+    const refusal = [
+      ...series.map(({ evidence }) => evidence.history.refusal),
+      ...shares.map(({ row }) => overflowOf(layout, row)),
+    ].find(Boolean);
+    const isGrouped = Boolean(question.groupBy ?? question.accounts);
+    const estimates = new Map(
+      shown.map((one) => [one, question.estimate ? estimatesOf(one.evidence, grid) : undefined]),
+    );
+    const byTally = groupedBy(refusal && !isGrouped ? [] : shares, (share) => this.tallyFor(share));
+    for (const [tally, own] of byTally) {
+      if (refusal) {
+        tally.warn({ kind: 'refused', text: `${deviceId}: left out as it has no exact total` });
+        continue;
+      }
+      tally.expectedSamples += this.expectedOf(own);
+      for (const { inspection, spans, row, warnings } of own) {
+        if (row) tally.add(row);
+        for (const warning of warnings) {
+          const isNamed = isGrouped && !isCircumstance(warning);
+          tally.warn(isNamed ? { ...warning, text: `${deviceId}: ${warning.text}` } : warning);
+        }
+        for (const [at, demand] of tally.demands.entries())
+          demand.add(inspection.evidence, grid, spans, this.inquiry.usages[at]);
+        const adjustments = estimates.get(inspection);
+        for (const { from } of adjustments?.size
+          ? spans.flatMap((span) => [...grid.cellsIn(span)])
+          : []) {
+          for (const one of adjustments?.get(from) ?? [])
+            tally.adjust(one.usage, one.estimated, one.removed);
+        }
+      }
+    }
+    this.closeGroupsOf(deviceId);
+    return { refusal, hasRows: shares.length > 0 };
+  }
 
-/**
- * The events that put a row in doubt. The blank row of a named device gets all the device's.
- * Readings at an unset clock can belong only to a range that lacks some.
- */
-function eventsFor(series: Series, events: readonly Event[], isShort: boolean): Event[] {
-  return events.filter((event) => {
-    if (event.series.deviceId !== series.deviceId) return false;
-    if (event.kind === 'unset-clock') return isShort;
-    return series.key === '' || seriesOf(event).some(({ key }) => key === series.key);
-  });
-}
+  /** The rows that can be given now. Unless they come device by device, that is none until the end. */
+  take(isEnd: boolean): UsageRow[] {
+    const { groupBy = ['device'], accounts } = this.inquiry.question;
+    if (isEnd) this.close(() => true);
+    else if (accounts || groupBy[0] !== 'device') return [];
+    const groups = this.finished.sort(([a], [b]) => compareDeviceIds(a, b));
+    this.finished = [];
+    this.held.rows = 0;
+    return groups.flatMap(([, rows]) => rows);
+  }
 
-/** The coarsest tier that has both ends of the range as edges and still keeps all of it. */
-function tierFor({ layout, range, horizons, tier: asked }: Query): number {
-  const windows = windowsOf(layout);
-  const time = (minute: number): string => formatMinute(minute, layout.zone);
-  const tiers = asked === undefined ? [...windows.keys()] : [asked];
-  const offEdge = (tier: number): number | undefined =>
-    [range.from, range.to].find((minute) => windows[tier].start(minute) !== minute);
-  const best = tiers.findLast(
-    (tier) => offEdge(tier) === undefined && horizons[tier] <= range.from,
-  );
-  if (best !== undefined) return best;
+  /** A series with nothing in the range gets a row only if it was asked for, or has lately reported. */
+  private isShown(
+    { evidence: { history, missing, relations }, doubts }: Inspection,
+    grid: Grid,
+  ): boolean {
+    const { range } = this.inquiry;
+    if (grid.rowsOf(history.cells, [range]).length > 0 || history.refusal) return true;
+    if (this.named.has(history.series.deviceId) && (relations.length === 0 || missing.length > 0))
+      return true;
+    const silence =
+      range.from - (history.last?.to ?? (history.cells.size > 0 ? range.from : -Infinity));
+    const hasBegun = (history.first?.from ?? -Infinity) < range.to;
+    const isRecent = silence < Math.max(RETIRED_AFTER_MINUTES, range.to - range.from);
+    return hasBegun && isRecent && doubts.some((doubt) => !isCircumstance(doubt));
+  }
 
-  const causes = tiers.map((tier) => {
-    const { name, measurement } = layout.resolutions[tier];
-    const edge = offEdge(tier);
-    return edge === undefined || range.from < horizons[tier]
-      ? `${measurement} is kept only from ${time(horizons[tier])}`
-      : `${time(edge)} is inside a ${name} window of ${measurement}`;
-  });
-  const nearest = tiers
-    .map((tier) => ({
-      from: Math.max(windows[tier].start(range.from), edgeFrom(windows[tier], horizons[tier])),
-      to: edgeFrom(windows[tier], range.to),
-    }))
-    .filter(({ from, to }) => from < to)
-    .sort((a, b) => Math.abs(a.from - range.from) - Math.abs(b.from - range.from))
-    .at(0);
-  const ways = [
-    nearest ? `Give --from ${time(nearest.from)} --to ${time(nearest.to)}` : 'Give a later range',
-    asked !== undefined && 'leave out --resolution',
-    !layout.zone &&
-      tiers.some((tier) => offEdge(tier) !== undefined) &&
-      'set TIME_ZONE if the workers have it',
-  ];
-  throw new SluiceError(
-    'bad-input',
-    `This range cannot be totalled exactly: ${causes.join('; ')}. ${ways.filter(Boolean).join(', or ')}`,
-  );
-}
+  private sharesOf(inspection: Inspection, grid: Grid, isAlone: boolean): Share[] {
+    const { layout, division, question, range } = this.inquiry;
+    const { series, cells } = inspection.evidence.history;
+    const tenancies = question.accounts?.tenanciesOf(series.deviceId, range);
+    const holders = tenancies
+      ? groupedBy(tenancies, ({ account }) => account)
+      : [[undefined, [range]] as const];
+    return [...holders].flatMap(
+      ([account, held]: readonly [string | undefined, readonly Range[]]) =>
+        division.parts.flatMap((part) => {
+          const spans = part.spans.flatMap((span) =>
+            held.filter((one) => overlaps(one, span)).map((one) => overlap(one, span)),
+          );
+          const row = addUp(layout, grid.rowsOf(cells, spans));
+          const warnings =
+            inspection.doubts.length > 0 ? warningsFor(inspection.doubts, spans) : [];
+          // An empty part is left out if another series was in use then, or no account held the meter.
+          const isMissed = isAlone || warnings.some((warning) => !isCircumstance(warning));
+          const hasRow = row ?? (spans.length > 0 && account !== '' && isMissed);
+          return hasRow ? { inspection, account, part, spans, row, warnings } : [];
+        }),
+    );
+  }
 
-export function overflowOf({ aggregates }: Layout, row: Row = []): string | undefined {
-  const over = aggregates.find(
-    ({ int, type, column }) =>
-      !type && Math.abs(row[column]) > (int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),
-  );
-  return over && `the total of ${over.name} is too large to be exact. Total shorter ranges`;
-}
+  /** Of one device's series, those that follow one another share one quota, and channels have one each. */
+  private expectedOf(shares: readonly Share[]): number {
+    const { zone } = this.inquiry.layout;
+    const dues = shares.map(({ inspection, spans }) =>
+      sumOf(spans.map((span) => readingsDue(zone, inspection.evidence.interval, span))),
+    );
+    const quotas = sumOf(shares.map(({ row }, at) => samplesOf(row) / (dues[at] || 1)));
+    return sumOf(dues.sort((a, b) => b - a).slice(0, Math.ceil(quotas - 1e-9) || 1));
+  }
 
-/**
- * Throws if the rollups of the devices' first hour were made with another function. The minutes
- * alone cannot tell: a register's readings add up as readily as usage does.
- */
-async function checkFunctions(
-  reader: ShardReader,
-  { layout, range }: Query,
-  deviceIds: readonly string[],
-): Promise<void> {
-  if (reader.tiers.length === 1 || deviceIds.length === 0) return;
-  const from = await reader.firstStored([0], deviceIds, range);
-  if (from === Infinity) return;
-  const spot = widened({ from, to: from + SPOT_CHECK_MINUTES }, reader.windows[1]);
-  const found = await findOtherFunctions(reader, await readPiece(reader, deviceIds, spot));
-  if (found.size === 0) return;
-  const problem = `${describeOtherFunctions(layout, found)}. Set that or, if the function was changed on purpose, run \`sluice verify --repair --yes\` first`;
-  throw new SluiceError('bad-settings', problem);
+  private tallyFor({ inspection, account, part }: Share): Tally {
+    const { inquiry, peakWindows, held } = this;
+    const [id, labels] = this.labelsOf(inspection.evidence.history.series, account);
+    const group = this.open.get(id) ?? { labels, tallies: new Map<Part, Tally>() };
+    this.open.set(id, group);
+    const known = group.tallies.get(part);
+    if (known) return known;
+    const tally = new Tally(inquiry, part);
+    group.tallies.set(part, tally);
+    if (peakWindows) {
+      tally.demands = inquiry.usages.map(
+        () => new Demand(peakWindows.windows, peakWindows.startsIn(part)),
+      );
+    }
+    held.windows += this.windowsIn(part);
+    if (++held.rows <= MOST_HELD_ROWS && held.windows <= MOST_HELD_WINDOWS) return tally;
+    throw new UsageError(
+      `The groups would take over ${grouped(MOST_HELD_ROWS)} rows, or ${grouped(MOST_HELD_WINDOWS)} windows for their peaks. Ask for a shorter range, longer periods or fewer devices`,
+    );
+  }
+
+  private windowsIn(part: Part): number {
+    return (this.peakWindows?.startsIn(part).length ?? 0) * this.inquiry.usages.length;
+  }
+
+  /** No label holds a NUL, and that sorts before every character that one can hold. */
+  private labelsOf(series: Series, account: string | undefined): [string, Labels] {
+    const { groupBy, accounts } = this.inquiry.question;
+    const own = seriesNameOf(this.inquiry.layout, series);
+    if (!groupBy && !accounts) return [series.key, own];
+    const [{ deviceId }, tags] = [series, new Map(Object.entries(own.tags))];
+    const keys = groupBy ?? [];
+    const values = keys.map((name) => (name === 'device' ? deviceId : tags.get(name)));
+    const tagKeys = keys.filter((name) => name !== 'device');
+    const labels = {
+      ...(account !== undefined && { account }),
+      ...(keys.includes('device') && { device: deviceId }),
+      ...(tagKeys.length > 0 && {
+        tags: Object.fromEntries([...tags].filter(([name]) => tagKeys.includes(name))),
+      }),
+    };
+    return [[account, ...values].join('\0'), labels];
+  }
+
+  private accountsOf(deviceId: string): Set<string> {
+    const tenancies =
+      this.inquiry.question.accounts?.tenanciesOf(deviceId, this.inquiry.range) ?? [];
+    return new Set(tenancies.map(({ account }) => account).filter(Boolean));
+  }
+
+  /** A group that no later device can add to is made into rows, which lets go of its peaks' windows. */
+  private closeGroupsOf(deviceId: string): void {
+    const done = new Set<string | undefined>();
+    for (const account of this.accountsOf(deviceId)) {
+      const left = (this.awaited.get(account) ?? 0) - 1;
+      this.awaited.set(account, left);
+      if (left === 0) done.add(account);
+    }
+    const { groupBy, accounts } = this.inquiry.question;
+    const isByDevice = groupBy ? groupBy.includes('device') : !accounts;
+    if (isByDevice || done.size > 0) this.close(({ account }) => isByDevice || done.has(account));
+  }
+
+  private close(isDone: (labels: Labels) => boolean): void {
+    for (const [id, { labels, tallies }] of this.open) {
+      if (!isDone(labels)) continue;
+      const rows = this.inquiry.division.parts.flatMap(
+        (part) => tallies.get(part)?.finish(labels) ?? [],
+      );
+      for (const part of tallies.keys()) this.held.windows -= this.windowsIn(part);
+      this.finished.push([id, rows]);
+      this.open.delete(id);
+    }
+  }
 }

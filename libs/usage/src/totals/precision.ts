@@ -1,16 +1,8 @@
 import type { Layout } from '#readings';
-import { type Row, samplesOf } from '../scan/rows';
+import { type Row, samplesOf } from '#rollup';
 
-const TOLERANCE = 1e-9;
 /** Readings down to 0.0001 are multiples of this, and so is whatever adding them leaves. */
 const READING_GRAIN = 2 ** -66;
-
-/** Integers and texts must be the same, and floats within the promised relative tolerance. */
-export function isEqual(a: number, b: number, int: boolean): boolean {
-  if (a === b || (Number.isNaN(a) && Number.isNaN(b))) return true;
-  const areFloats = !int && Number.isFinite(a) && Number.isFinite(b);
-  return areFloats && Math.abs(a - b) <= TOLERANCE * Math.min(Math.abs(a), Math.abs(b));
-}
 
 /**
  * The shortest decimal that a float total cannot be told from. Each of its `terms` may have moved

@@ -1,0 +1,163 @@
+// Reads the files that `export` is given: bands, accounts and an earlier output.
+import { readFile } from 'node:fs/promises';
+import { InputError } from '#common';
+import {
+  allRows,
+  DELIMITERS,
+  headRows,
+  markProvedBy,
+  numberIn,
+  orderProvedBy,
+  plainParser,
+} from '#import';
+import { isObject, MS_PER_MINUTE, quote, type Value } from '#readings';
+import type { UsageQuery } from '#usage';
+
+const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
+
+/** A table that is held whole. Its names are as they were written. */
+export interface Sheet {
+  readonly name: string;
+  readonly header: readonly string[];
+  readonly rows: readonly SheetRow[];
+}
+
+export class SheetRow {
+  constructor(
+    private readonly file: string,
+    readonly line: number,
+    private readonly cells: ReadonlyMap<string, Value | null>,
+    /** Reads a number as its file writes them. */
+    private readonly numberOf: (text: string) => number | undefined = () => undefined,
+  ) {}
+
+  /** A cell that names something. It is empty if the row has none. */
+  text(column: string): string {
+    const text = String(this.cells.get(column) ?? '');
+    if (!ROUNDED_BY_SPREADSHEET.test(text)) return text;
+    throw this.error(
+      `${quote(text)} is an id that a spreadsheet has rounded; save it again with the column ${quote(column)} as text`,
+    );
+  }
+
+  /** A cell as the number, boolean or text that it spells, or null if it is empty. */
+  value(column: string): Value | null {
+    const cell = this.cells.get(column) ?? null;
+    if (typeof cell !== 'string' || cell === '') return cell === '' ? null : cell;
+    if (/^(true|false)$/i.test(cell)) return cell.toLowerCase() === 'true';
+    return this.numberOf(cell) ?? cell;
+  }
+
+  error(problem: string): InputError {
+    return new InputError(`${this.file}, line ${this.line}: ${problem}`);
+  }
+}
+
+async function textOf(name: string): Promise<string> {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(name));
+  } catch (cause) {
+    const { code, message } = cause as NodeJS.ErrnoException;
+    const known = new Map([
+      ['ENOENT', 'no such file'],
+      ['ERR_ENCODING_INVALID_ENCODED_DATA', 'it is not UTF-8 text; save it as that'],
+    ]);
+    throw new InputError(`${name}: ${known.get(code ?? '') ?? message}`, { cause });
+  }
+}
+
+function jsonIn(text: string, place: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw new InputError(`${place} is not JSON: ${(cause as Error).message}`, { cause });
+  }
+}
+
+/** The service checks what the file holds. */
+export const readBands = async (name: string): Promise<UsageQuery['bands']> =>
+  jsonIn(await textOf(name), name) as UsageQuery['bands'];
+
+/** Reads a CSV whose header is the first row that has all the `wanted` names, in any case. */
+function csvIn(name: string, text: string, wanted: readonly string[]): Sheet {
+  const isHeader = ({ cells }: { cells: readonly string[] }): boolean =>
+    wanted.every((column) => cells.some((cell) => cell.toLowerCase() === column));
+  for (const delimiter of DELIMITERS) {
+    if (!headRows(text.slice(0, 60_000), delimiter).some(isHeader)) continue;
+    const all = allRows(name, text, delimiter);
+    const [{ cells: names }, ...rest] = all.slice(all.findIndex(isHeader));
+    const header = names.map((cell) =>
+      wanted.includes(cell.toLowerCase()) ? cell.toLowerCase() : cell,
+    );
+    // A spreadsheet that saves with semicolons may write decimal commas.
+    const proven = rest.flatMap(({ cells }) => cells.map(markProvedBy)).find(Boolean);
+    const mark =
+      proven ??
+      (delimiter === ';' && rest.some(({ cells }) => cells.some((cell) => /^-?\d+,\d+$/.test(cell)))
+        ? ','
+        : '.');
+    const rows = rest
+      .filter((row) => !isHeader(row))
+      .map(({ line, cells }) => {
+        const row = new SheetRow(
+          name,
+          line,
+          new Map(header.map((column, at) => [column, cells[at]])),
+          (cell) => numberIn(cell, mark),
+        );
+        if (cells.slice(header.length).some(Boolean))
+          throw row.error(
+            `it has more cells than the header; put quotes round any cell that holds a ${quote(delimiter)}`,
+          );
+        return row;
+      });
+    return { name, header, rows };
+  }
+  throw new InputError(`${name} has no header with the columns ${wanted.join(', ')}`);
+}
+
+/** Reads an earlier output of `export --totals`, as CSV or as NDJSON. */
+export async function readEarlierTotals(name: string): Promise<Sheet> {
+  const text = await textOf(name);
+  if (!text.trimStart().startsWith('{')) return csvIn(name, text, ['samples', 'expected_samples']);
+  const header = new Set<string>();
+  const rows = text.split('\n').flatMap((line, at) => {
+    if (line.trim() === '') return [];
+    const record = jsonIn(line, `${name}, line ${at + 1},`);
+    if (!isObject(record)) throw new InputError(`${name}, line ${at + 1}, is not an object`);
+    for (const key of Object.keys(record)) header.add(key);
+    return new SheetRow(
+      name,
+      at + 1,
+      new Map(Object.entries(record as Record<string, Value | null>)),
+    );
+  });
+  return { name, header: [...header], rows };
+}
+
+/** Reads `device,account,from,to`. Its times may be in any spelling that `sluice replay` reads unaided. */
+export async function readAccounts(name: string): Promise<UsageQuery['accounts']> {
+  const { rows } = csvIn(name, await textOf(name), ['device', 'account', 'from', 'to']);
+  const times = rows.flatMap((row) => [row.text('from'), row.text('to')]);
+  const parse = plainParser(times.map(orderProvedBy).find(Boolean));
+  return rows.map((row) => {
+    const [from, to] = ['from', 'to'].map((column) => {
+      const text = row.text(column);
+      const time = text === '' ? undefined : parse(text);
+      if (text !== '' && (!time || time.wallMs % MS_PER_MINUTE !== 0)) {
+        throw row.error(
+          `${quote(text)} is not a date or a whole minute that can be read in only one way; write it as 2026-07-01 or 2026-07-01T10:05`,
+        );
+      }
+      if (!time) return undefined;
+      const iso = new Date(time.wallMs - (time.offsetMs ?? 0)).toISOString();
+      return time.offsetMs === undefined ? iso.slice(0, 16).replace('T00:00', '') : iso;
+    });
+    const [device, account] = ['device', 'account'].map((column) => {
+      if (row.text(column) === '')
+        throw row.error(`its ${column} is empty; fill it in, or remove the line`);
+      return row.text(column);
+    });
+    return { device, account, from, to };
+  });
+}

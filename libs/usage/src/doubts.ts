@@ -1,0 +1,31 @@
+import type { Range } from '#storage';
+import { inspect } from './inspect';
+import { Inquiry } from './inspect/inquiry';
+import { plainQuestion } from './question/query';
+import { edgeFrom } from './read/range';
+import type { Reader } from './read/reader';
+import { concerns, type Doubt, isEvent } from './warnings';
+
+/** What `verify` lists: the events that put some devices' totals in doubt, in a range of whole windows. */
+export async function doubtsOf(
+  reader: Reader,
+  deviceIds: readonly string[],
+  { from, to }: Range,
+  { closedBefore = -Infinity, meaningFrom = -Infinity } = {},
+): Promise<Doubt[]> {
+  const horizons = (await reader.horizons()).map((horizon) => horizon ?? -Infinity);
+  const range = { from: Math.max(from, edgeFrom(reader.coarsest, Math.min(...horizons))), to };
+  if (range.from >= range.to) return [];
+  const state = { horizons, closedBefore, meaningFrom, misfits: [], notes: [] };
+  const circumstances = { layout: reader.layout, state, jobs: [], nowMs: reader.queries.nowMs() };
+  const inquiry = new Inquiry(plainQuestion({ range, only: deviceIds }), circumstances);
+  // Two series that share a doubt give it in the same words, and it is listed once.
+  const doubts = new Map<string, Doubt>();
+  for await (const { deviceId, series } of inspect(reader, inquiry, deviceIds)) {
+    for (const doubt of series.flatMap((one) => one.doubts)) {
+      if (isEvent(doubt) && concerns(doubt, [range]))
+        doubts.set(`${deviceId}\n${doubt.text}`, doubt);
+    }
+  }
+  return [...doubts.values()];
+}

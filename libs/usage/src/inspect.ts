@@ -1,0 +1,144 @@
+import { decodeEvents, hasSeveralDeltas } from '#readings';
+import { reachOf } from '#registers';
+import { samplesOf } from '#rollup';
+import type { Range } from '#storage';
+import { type Evidence, evidenceOf } from './inspect/evidence';
+import { readExcerpts } from './inspect/excerpts';
+import { Histories, History } from './inspect/history';
+import type { Grid, Inquiry } from './inspect/inquiry';
+import { screen } from './inspect/screen';
+import { readCells } from './read/cells';
+import { overlaps } from './read/range';
+import type { Reader } from './read/reader';
+import { groupedBy, sumOf } from './read/rows';
+import { type Doubt, doubtsIn } from './warnings';
+
+/** The devices that are read in full at one time have about this many readings between them. */
+const READINGS_AT_ONCE = 100_000;
+
+/** One series, read and judged. A device with nothing stored has one whose key is empty. */
+export interface Inspection {
+  readonly evidence: Evidence;
+  readonly doubts: readonly Doubt[];
+}
+
+export interface InspectedDevice {
+  readonly deviceId: string;
+  readonly grid: Grid;
+  readonly series: readonly Inspection[];
+}
+
+/**
+ * Reads and judges a batch of one shard's devices, and gives them in order. If all are regular, that
+ * takes one statement for each stretch of the grid, one for the events and one for the first minutes.
+ */
+export async function* inspect(
+  reader: Reader,
+  inquiry: Inquiry,
+  deviceIds: readonly string[],
+): AsyncGenerator<InspectedDevice> {
+  const grid = inquiry.gridFor(deviceIds);
+  const histories = new Histories(deviceIds);
+  for (const { series, cells } of (await readCells(reader, deviceIds, grid.stretches)).values())
+    histories.of(series, cells);
+  await readEvents(reader, inquiry, histories, deviceIds);
+  await readFirstMinutes(reader, inquiry, histories, deviceIds);
+  const spans = await screen(reader, inquiry, grid, histories.byDevice);
+
+  const readingsOf = (id: string): number =>
+    sumOf(
+      histories
+        .ofDevices([id])
+        .flatMap(({ days }) =>
+          days
+            .filter((_, at) => spans.get(id)?.some((span) => overlaps(span, inquiry.days[at])))
+            .map(samplesOf),
+        ),
+    );
+  for (const some of inChunks(deviceIds, readingsOf)) {
+    const picked = new Map([...spans].filter(([id]) => some.includes(id)));
+    if (picked.size > 0) await readExcerpts(reader, inquiry, grid, histories, picked);
+    for (const deviceId of some) {
+      const stored = histories
+        .ofDevices([deviceId])
+        .sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
+      const begun = stored.filter(
+        ({ first, cells }) => cells.size > 0 || !first || first.from < inquiry.range.to,
+      );
+      const own = begun.length > 0 ? begun : [blank(deviceId, spans.get(deviceId))];
+      const series = evidenceOf(inquiry, own).map((evidence) => ({
+        evidence,
+        doubts: doubtsIn(evidence),
+      }));
+      yield { deviceId, grid, series };
+      // Their readings are let go, so that only those of one chunk are ever held.
+      for (const history of stored) history.excerpts.length = 0;
+    }
+  }
+}
+
+function blank(deviceId: string, spans: readonly Range[] = []): History {
+  const history = new History({ deviceId, key: '' });
+  for (const span of spans) history.excerptOf(span);
+  return history;
+}
+
+function* inChunks(
+  ids: readonly string[],
+  readingsOf: (id: string) => number,
+): Generator<string[]> {
+  const chunk: string[] = [];
+  let readings = 0;
+  for (const id of ids) {
+    chunk.push(id);
+    readings += readingsOf(id);
+    if (readings < READINGS_AT_ONCE) continue;
+    yield chunk.splice(0);
+    readings = 0;
+  }
+  if (chunk.length > 0) yield chunk;
+}
+
+async function readEvents(
+  reader: Reader,
+  { layout, range, days }: Inquiry,
+  histories: Histories,
+  deviceIds: readonly string[],
+): Promise<void> {
+  // An event is stored at its reading, which may be an excursion's length before the use that it
+  // puts in doubt, or any time after it.
+  const around = { from: range.from - reachOf(layout), to: days[days.length - 1].to };
+  const { from, to } = (await reader.listsOnlyTheRange())
+    ? { ...around, from: days[0].from }
+    : { ...around, to: Infinity };
+  const selection = { tier: 'events' as const, deviceIds, range: { from, to } };
+  // Few series have any, so this costs one read whatever the number of devices.
+  for (const run of await reader.paced(1, () => reader.queries.points(selection))) {
+    const events = decodeEvents(layout.fields, run).filter((event) => overlaps(event, range));
+    if (events.length > 0) histories.of(run.series).events = events;
+  }
+}
+
+/** Finds the series that the rollups lack altogether, and those whose deltas are booked early. */
+async function readFirstMinutes(
+  reader: Reader,
+  { layout, range, sums }: Inquiry,
+  histories: Histories,
+  deviceIds: readonly string[],
+): Promise<void> {
+  const { journal, timestampMarks } = layout;
+  const mayBeEarly = journal?.mode === 'auto' && timestampMarks === 'end' && sums.length > 0;
+  // The very first minute may have been cut short, so the first two are looked at.
+  const firsts = await reader.ends({ tier: 0, deviceIds, range }, 'first', mayBeEarly ? 2 : 1);
+  for (const { series } of firsts) histories.of(series);
+  if (!mayBeEarly) return;
+  for (const [minute, same] of groupedBy(firsts, (first) => first.minute)) {
+    const ids = same.map(({ series }) => series.deviceId);
+    const runs = await reader.pacedByRows(ids, () =>
+      reader.queries.versions(ids, { from: minute, to: minute + 1 }),
+    );
+    for (const run of runs) {
+      if (hasSeveralDeltas(journal, run)) histories.of(run.series).severalDeltasAt ??= minute;
+    }
+  }
+}

@@ -1,0 +1,106 @@
+// A device may have several series. They are channels that measure different things side by side, as
+// phases do, or else one stream of readings whose tags changed. Only the second kind can go wrong.
+import { tagsOf } from '#readings';
+import type { Range } from '#storage';
+import { overlap } from '../read/range';
+import type { Slot } from './gaps';
+import type { History } from './history';
+import type { Inquiry } from './inquiry';
+
+/** A series with its readings sorted into slots. */
+export interface Channel {
+  readonly history: History;
+  readonly interval: number;
+  readonly slots: readonly Slot[];
+}
+
+/** How another series of the same device stands to one. */
+export interface Relation {
+  readonly other: Channel;
+  /** They report side by side, so neither fills the other's gaps. */
+  readonly isBeside: boolean;
+  /** The slots in which both hold a field, unless they are channels that always have. */
+  readonly doubled: readonly Slot[];
+}
+
+export const lifetimeOf = ({ first, last }: History): Range => ({
+  from: first?.from ?? -Infinity,
+  to: last?.to ?? Infinity,
+});
+
+export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Relation {
+  const { shared, isCopy } = compare(inquiry, own, other);
+  const [a, b] = [lifetimeOf(own.history), lifetimeOf(other.history)];
+  const both = overlap(a, b);
+  // Channels may come in separate messages, so one may be a reading ahead.
+  const slack = Math.max(own.interval, other.interval);
+  const beganTogether = !(Math.abs(a.from - b.from) > slack);
+  const read = { from: inquiry.days[0].from, to: inquiry.days[inquiry.days.length - 1].to };
+  const lengthOf = (span: Range): number =>
+    Math.min(span.to, read.to) - Math.max(span.from, read.from);
+  const livedTogether = lengthOf(both) > Math.max(lengthOf(a), lengthOf(b)) / 2;
+  // Series that take turns, as a day and a night tariff do, live together but share no slot.
+  const takeTurns =
+    shared.length === 0 &&
+    own.slots.length > 0 &&
+    other.slots.length > 0 &&
+    !haveSharedDays(inquiry, own, other);
+  const isBeside = !isCopy && !takeTurns && both.from < both.to && (beganTogether || livedTogether);
+  const oneEnded = both.to < read.to && Math.abs(a.to - b.to) > slack;
+  const alwaysHave = beganTogether || (both.from < inquiry.range.from && !oneEnded);
+  return { other, isBeside, doubled: isBeside && alwaysHave ? [] : shared };
+}
+
+/** Whether two series were both complete on some day, which then was not read in full. */
+function haveSharedDays({ days }: Inquiry, a: Channel, b: Channel): boolean {
+  const wasRead = (day: Range): boolean =>
+    a.history.excerpts.some(({ from, to }) => day.from >= from && day.from < to);
+  return days.some((day, at) => a.history.days[at] && b.history.days[at] && !wasRead(day));
+}
+
+/** Finds the slots in which both have a field, and whether most of their use there is the same. */
+function compare(
+  { layout, usages }: Inquiry,
+  own: Channel,
+  other: Channel,
+): { shared: Slot[]; isCopy: boolean } {
+  // Channels may well share a voltage or a status, so only use is compared where there is any.
+  const fields = usages.length > 0 ? usages.map(({ field }) => field) : [...layout.fields.keys()];
+  const theirs = new Map(other.slots.map((slot) => [slot.from, slot]));
+  let balance = 0;
+  const shared = own.slots.filter((slot) => {
+    const twin = theirs.get(slot.from);
+    if (!twin) return false;
+    const pairs = fields
+      .map((field) => [slot.readings[0].row[field], twin.readings[0].row[field]])
+      .filter((pair) => !pair.some(Number.isNaN));
+    // Idle channels all give zero, so that says nothing.
+    for (const [a, b] of pairs) if (a && b) balance += a === b ? 1 : -1;
+    // A change of tags falls within some rollup, which both series then hold a part of.
+    const room = Math.max(1, (slot.to - slot.from) / own.interval);
+    return pairs.length > 0 && slot.samples + twin.samples > room;
+  });
+  return { shared, isCopy: shared.length > 0 && balance > 0 };
+}
+
+/** Of series that fill each other's gaps, a gap is that of the one which was in use when it began. */
+export function ownsGap(own: History, others: readonly History[], { from }: Range): boolean {
+  const distance = (history: History): number => {
+    const lifetime = lifetimeOf(history);
+    // One that has yet to begin comes after all those that have ended.
+    return lifetime.from > from ? 2 ** 32 + lifetime.from : Math.max(0, from - lifetime.to);
+  };
+  return others.every((other) => distance(own) <= distance(other));
+}
+
+/** The tags that tell two series apart, with the values that the first has. */
+export function tagsApart({ series }: History, other: History): string {
+  const [ours, theirs] = [series, other.series].map(
+    ({ key }) => new Map(Object.entries(tagsOf(key))),
+  );
+  const keys = [...new Set([...ours.keys(), ...theirs.keys()])].sort();
+  return keys
+    .filter((key) => ours.get(key) !== theirs.get(key))
+    .map((key) => (ours.has(key) ? `${key}=${ours.get(key) ?? ''}` : `no ${key}`))
+    .join(' ');
+}

@@ -1,0 +1,274 @@
+// Reads in full the days that the screen has picked, and whatever else it takes to judge them.
+import { MS_PER_MINUTE, noJournalPoints } from '#readings';
+import { devicesPerPiece, reconciled, samplesOf } from '#rollup';
+import type { Answer, End, Range } from '#storage';
+import { readPoints, readVersions } from '../read/pieces';
+import { overlap, overlaps } from '../read/range';
+import type { Reader } from '../read/reader';
+import { devicesOf, eachRow, groupedBy, sumOf } from '../read/rows';
+import { MOST_WOBBLE_MINUTES } from './gaps';
+import { type Excerpt, type Histories, type History, type Reading, readingOf } from './history';
+import type { Grid, Inquiry } from './inquiry';
+import { intervalOfReadings } from './intervals';
+import { Recount } from './recount';
+import { markOf } from './silences';
+
+/** A clock that loses power starts again in 1970 or 2000, and runs on from there until it is set. */
+const UNSET_CLOCK = { from: 0, to: Date.UTC(2001, 0, 1) / MS_PER_MINUTE };
+/** An outage or two among this many readings do not move their median. */
+export const READINGS_LOOKED_UP = 60;
+/** A journal with more versions than this for each minute is that of a meter which sends several. */
+const MOST_VERSIONS_PER_MINUTE = 4;
+
+/** Adds an excerpt for each of its device's spans to each series, and corrects its cells there. */
+export async function readExcerpts(
+  reader: Reader,
+  inquiry: Inquiry,
+  grid: Grid,
+  histories: Histories,
+  spansByDevice: ReadonlyMap<string, readonly Range[]>,
+): Promise<void> {
+  const deviceIds = [...spansByDevice.keys()];
+  const wanted = [...spansByDevice].flatMap(([id, spans]) => spans.map((span) => ({ id, span })));
+  wanted.sort((a, b) => a.span.from - b.span.from);
+  // Devices that lack the same days are read together.
+  for (const same of groupedBy(wanted, ({ span }) => `${span.from} ${span.to}`).values()) {
+    const ids = same.map(({ id }) => id);
+    await readSpan(reader, inquiry, grid, histories, ids, same[0].span);
+  }
+  await readLifetimes(reader, inquiry, histories, deviceIds);
+  for (const [id, spans] of spansByDevice) {
+    for (const history of histories.ofDevices([id]))
+      for (const span of spans) history.excerptOf(span);
+  }
+  await readIntervals(reader, inquiry, histories.ofDevices(deviceIds));
+  await readUnsetClocks(reader, inquiry, histories, deviceIds);
+}
+
+async function readSpan(
+  reader: Reader,
+  inquiry: Inquiry,
+  grid: Grid,
+  histories: Histories,
+  deviceIds: readonly string[],
+  span: Range,
+): Promise<void> {
+  const addMinutes = async (ids: readonly string[], range: Range): Promise<void> => {
+    for await (const runs of readPoints(reader, 0, ids, range)) {
+      for (const run of runs) {
+        const { readings } = histories.of(run.series).excerptOf(span);
+        for (const [minute, row] of eachRow(run, range))
+          readings.push(readingOf(reader.windows, 0, minute, row));
+      }
+    }
+  };
+  // To book a register again takes weeks of its minutes, so that is done only where it is needed.
+  const mayTrustCells =
+    inquiry.registers.length > 0 &&
+    inquiry.question.tier === undefined &&
+    !grid.stretches.some((one) => one.tier === 0 && overlaps(overlap(one, span), inquiry.range));
+  if (mayTrustCells) await addMinutes(deviceIds, span);
+  const holdsAll = (history: History): boolean =>
+    history.excerptOf(span).readings.length ===
+    sumOf(grid.rowsOf(history.cells, [span]).map(samplesOf));
+  const doubted = deviceIds.filter(
+    (id) => !mayTrustCells || !histories.ofDevices([id]).every(holdsAll),
+  );
+  await recountSpan(reader, inquiry, grid, histories, doubted, span);
+
+  await addMinutes(deviceIds, { from: span.from - MOST_WOBBLE_MINUTES, to: span.from });
+  await addMinutes(deviceIds, { from: span.to, to: span.to + MOST_WOBBLE_MINUTES });
+  for (const history of histories.ofDevices(deviceIds))
+    history.excerptOf(span).readings.sort((a, b) => a.from - b.from);
+  await readJournals(reader, inquiry, histories.ofDevices(deviceIds), span);
+  for (const end of ['last', 'first'] as const)
+    await readNeighbours(reader, inquiry, histories, deviceIds, span, end);
+}
+
+/** Replaces some devices' cells and readings in a span with those that all their tiers give. */
+async function recountSpan(
+  reader: Reader,
+  inquiry: Inquiry,
+  grid: Grid,
+  histories: Histories,
+  deviceIds: readonly string[],
+  span: Range,
+): Promise<void> {
+  for (const history of histories.ofDevices(deviceIds)) {
+    history.excerptOf(span).readings.length = 0;
+    for (const { from } of grid.cellsIn(span)) history.cells.delete(from);
+  }
+  const { closedBefore, meaningFrom } = inquiry.state;
+  const options = { closedBefore, meaningFrom, journal: false };
+  const size = devicesPerPiece(inquiry.layout);
+  for (let at = 0; at < deviceIds.length; at += size) {
+    for await (const piece of reconciled(reader, deviceIds.slice(at, at + size), span, options)) {
+      for (const one of piece.series) {
+        const history = histories.of(one.series);
+        const recount = new Recount(inquiry, reader.windows, history, one, piece.range);
+        recount.addTo(grid);
+        const { readings } = history.excerptOf(span);
+        for (const reading of recount.readings()) readings.push(reading);
+      }
+    }
+  }
+}
+
+/** Reads the journal of each series that has more in it than one version of each minute. */
+async function readJournals(
+  reader: Reader,
+  { sums }: Inquiry,
+  histories: readonly History[],
+  span: Range,
+): Promise<void> {
+  const concerned = histories.filter(({ interval = 1 }) => sums.length > 0 || interval <= 2);
+  const range = { from: span.from - 1, to: span.to + 1 };
+  const counts = await reader.countVersions(devicesOf(concerned), span);
+  for (const history of concerned) {
+    const { key, deviceId } = history.series;
+    const excerpt = history.excerptOf(span);
+    const within = excerpt.readings.filter(({ from }) => from >= span.from && from < span.to);
+    const [count, minutes] = [counts.get(key) ?? 0, sumOf(within.map(({ samples }) => samples))];
+    if (count <= minutes || count > MOST_VERSIONS_PER_MINUTE * minutes) continue;
+    const versions = (excerpt.versions = noJournalPoints());
+    for await (const runs of readVersions(reader, [deviceId], range)) {
+      for (const run of runs.filter(({ series }) => series.key === key)) {
+        for (const list of ['minutes', 'nanoseconds', 'values'] as const)
+          for (const value of run[list]) versions[list].push(value);
+      }
+    }
+  }
+}
+
+/** Finds each register's last reading before a span, or its first one after it. */
+async function readNeighbours(
+  reader: Reader,
+  inquiry: Inquiry,
+  histories: Histories,
+  deviceIds: readonly string[],
+  span: Range,
+  end: End,
+): Promise<void> {
+  const { registers, layout, state } = inquiry;
+  if (registers.length === 0) return;
+  const gap = layout.registerGapMinutes;
+  const beyond =
+    end === 'last'
+      ? { from: span.from - gap, to: span.from }
+      : { from: span.to, to: span.to + gap };
+  const range = overlap(beyond, await searchable(reader, inquiry));
+  const note = (field: number, tier: number, { series, minute, cells }: Answer): void => {
+    const excerpt: Excerpt = histories.of(series).excerptOf(span);
+    const row = tier > 0 ? cells : layout.fields.map(() => cells[0]);
+    const mark = markOf(inquiry, field, readingOf(reader.windows, tier, minute, row));
+    const side = end === 'last' ? excerpt.before : excerpt.after;
+    // A rollup takes the place of a minute only if it is nearer, as it is once minutes have expired.
+    const isNearer = end === 'first' && minute < state.horizons[0] && tier > 0;
+    if (mark && (!side[field] || isNearer)) side[field] = mark;
+  };
+  for (const { field } of registers) {
+    const found = await reader.paced(deviceIds.length, () =>
+      reader.queries.registerEnds(deviceIds, range, field, end),
+    );
+    for (const answer of found) note(field, 0, answer);
+  }
+  const expired = overlap(range, { from: -Infinity, to: state.horizons[0] });
+  const tier = Math.min(1, reader.tiers.length - 1);
+  for (const answer of tier > 0
+    ? await reader.ends({ tier, deviceIds, range: expired }, end)
+    : []) {
+    for (const { field } of registers) note(field, tier, answer);
+  }
+}
+
+/** The span in which anything outside the range may be looked for. */
+async function searchable(reader: Reader, { days }: Inquiry): Promise<Range> {
+  const read = { from: days[0].from, to: days[days.length - 1].to };
+  const { from, to } = await reader.historyAround(read);
+  return { from: Math.max(from, Math.min(UNSET_CLOCK.to, read.from)), to };
+}
+
+/**
+ * Finds when each series began and ended, unless its device has just the one and it was in use
+ * before the range. This also finds the series that have nothing in the days that were read.
+ */
+async function readLifetimes(
+  reader: Reader,
+  inquiry: Inquiry,
+  histories: Histories,
+  all: readonly string[],
+): Promise<void> {
+  const deviceIds = all.filter((id) => {
+    const own = histories.ofDevices([id]);
+    return own.length !== 1 || !own[0].days[0] || !own[0].days.at(-2);
+  });
+  const range = await searchable(reader, inquiry);
+  for (const tier of reader.tiers) {
+    for (const end of ['first', 'last'] as const) {
+      for (const { series, minute, cells } of await reader.ends({ tier, deviceIds, range }, end)) {
+        const history = histories.of(series);
+        const [known, found] = [history[end], readingOf(reader.windows, tier, minute, cells)];
+        // A rollup counts only if it lies wholly beyond what a finer tier has, and holds a reading.
+        const isBeyond =
+          !known || (end === 'first' ? found.to <= known.from : found.from >= known.to);
+        if (isBeyond && (found.samples > 0 || !known)) history[end] = found;
+      }
+    }
+  }
+}
+
+/** Settles the intervals that the days' counts did not show, by earlier readings if need be. */
+async function readIntervals(
+  reader: Reader,
+  inquiry: Inquiry,
+  histories: readonly History[],
+): Promise<void> {
+  for (const one of histories)
+    one.interval ??= inquiry.question.interval ?? intervalOfReadings(one.readings);
+  const unknown = histories.filter(({ interval }) => interval === undefined);
+  const range = {
+    ...(await searchable(reader, inquiry)),
+    to: inquiry.days[inquiry.days.length - 1].to,
+  };
+  const latest = await latestReadings(
+    reader,
+    inquiry.finestKept(inquiry.range.from),
+    devicesOf(unknown),
+    range,
+  );
+  for (const one of unknown) one.interval = intervalOfReadings(latest.get(one.series.key) ?? []);
+}
+
+/** By series key, the last readings of a range. They are enough to show a series' interval. */
+export async function latestReadings(
+  reader: Reader,
+  tier: number,
+  deviceIds: readonly string[],
+  range: Range,
+): Promise<Map<string, Reading[]>> {
+  const found = await reader.ends({ tier, deviceIds, range }, 'last', READINGS_LOOKED_UP);
+  const bySeries = [...groupedBy(found, ({ series }) => series.key)];
+  return new Map(
+    bySeries.map(([key, own]) => [
+      key,
+      own.map(({ minute, cells }) => readingOf(reader.windows, tier, minute, cells)),
+    ]),
+  );
+}
+
+async function readUnsetClocks(
+  reader: Reader,
+  inquiry: Inquiry,
+  histories: Histories,
+  deviceIds: readonly string[],
+): Promise<void> {
+  if (await reader.listsOnlyTheRange()) return;
+  // Such minutes are soon past any retention, and leave only their rollups.
+  const tier = inquiry.finestKept(UNSET_CLOCK.to);
+  const range = overlap(UNSET_CLOCK, { from: -Infinity, to: inquiry.days[0].from });
+  const found = await reader.ends({ tier, deviceIds, range }, 'first', READINGS_LOOKED_UP);
+  for (const { series, minute, cells } of found) {
+    for (const history of histories.ofDevices([series.deviceId]))
+      history.unsetClock.push(readingOf(reader.windows, tier, minute, cells));
+  }
+}

@@ -1,0 +1,102 @@
+// What the values of a sum show, in the days that were read in full.
+import { type JournalPoints, MINUTES_PER_DAY, secondOf } from '#readings';
+import { samplesOf } from '#rollup';
+import type { Range } from '#storage';
+import { groupedBy, sumOf } from '../read/rows';
+import type { History, Reading } from './history';
+import type { Inquiry } from './inquiry';
+
+/** A few lone readings are wild if they are this many times the highest of the others. */
+const LONE_FACTOR = 1000;
+const MOST_LONE = 3;
+/** A run of readings must be further out, since a charger draws thousands of times its standby. */
+const RUN_FACTOR = 20_000;
+/** A reading that was sent again is a total of others if it is within this share of their sum. */
+const TOTAL_TOLERANCE = 0.1;
+
+/** The readings that are far beyond all the others, up or down, and the highest of those others. */
+export function wildReadings(
+  { days }: Inquiry,
+  history: History,
+  field: number,
+): { wild: Reading[]; highest: number } {
+  const { readings, excerpts } = history;
+  const sizeOf = (at: number): number => Math.abs(readings[at].row[field]);
+  const order = [...readings.keys()].filter(sizeOf).sort((a, b) => sizeOf(b) - sizeOf(a));
+  // The days that were not read have readings of at least their mean.
+  const unread = history.days.filter(
+    (_, at) => !excerpts.some(({ from, to }) => days[at].from >= from && days[at].from < to),
+  );
+  const floor = unread.reduce(
+    (most, row) => Math.max(most, Math.abs(row?.[field] ?? 0) / samplesOf(row) || 0),
+    0,
+  );
+  let found = { count: 0, highest: NaN };
+  for (let count = 1; count <= Math.min(order.length, readings.length / 2); count++) {
+    const highest = Math.max(floor, count < order.length ? sizeOf(order[count]) : 0);
+    const top = order.slice(0, Math.min(count, MOST_LONE));
+    const areLone = count <= MOST_LONE && top.every((at) => !top.includes(at + 1));
+    const factor = sizeOf(order[count - 1]) / highest;
+    if (highest > 0 && factor >= (areLone ? LONE_FACTOR : RUN_FACTOR)) found = { count, highest };
+  }
+  const wild = order.slice(0, found.count).sort((a, b) => a - b);
+  return { wild: wild.map((at) => readings[at]), highest: found.highest };
+}
+
+/** The first and last readings of a sum that only ever rises, as a register does and no use would. */
+export function risingReadings(history: History, field: number): [Reading, Reading] | undefined {
+  const readings = history.readings.filter(
+    ({ row, samples }) => samples > 0 && !Number.isNaN(row[field]),
+  );
+  const values = readings.map(({ row, samples }) => row[field] / samples);
+  const steps = values.slice(1).map((value, at) => value - values[at]);
+  const [rises, falls] = [1, -1].map(
+    (sign) => steps.filter((step) => sign * step > 1e-9 * values[0]).length,
+  );
+  if (rises < 6 || falls > rises / 100 || !(values[0] > 0)) return undefined;
+  const ends: [Reading, Reading] = [readings[0], readings[readings.length - 1]];
+  // A solar panel's yield rises all morning, but not for half a day.
+  return ends[1].to - ends[0].from >= MINUTES_PER_DAY / 2 ? ends : undefined;
+}
+
+/** A span whose readings are counted beside a later one that is their total. */
+export interface Resent extends Range {
+  readonly total: number;
+  readonly doubled: number;
+}
+
+/**
+ * Finds where a span was sent again as one reading. That replaces only the reading which has its
+ * stamp, and the others of the span stay. The span runs up to the next such reading, or to midnight.
+ */
+export function resentTotals(inquiry: Inquiry, points: JournalPoints, field: number): Resent[] {
+  const { journal, fields } = inquiry.layout;
+  if (!journal) return [];
+  const rows = [...points.minutes.keys()].filter(
+    (row) => !Number.isNaN(points.values[row * fields.length + field]),
+  );
+  const bySlot = groupedBy(
+    rows,
+    (row) => points.minutes[row] * 60 + secondOf(journal, points.nanoseconds[row]),
+  );
+  const slots = [...bySlot.values()].map((versions) => {
+    const [old, newest] = [versions[0], versions[versions.length - 1]].map(
+      (row) => points.values[row * fields.length + field],
+    );
+    return { minute: points.minutes[versions[0]], old, newest, wasResent: versions.length > 1 };
+  });
+  // Where timestamps mark an interval's end, a total stands at the end of its span.
+  if (inquiry.layout.timestampMarks === 'end') slots.reverse();
+  const dayOf = (minute: number): number => inquiry.days.findIndex(({ to }) => minute < to);
+  return slots.flatMap(({ minute, old, newest }, at) => {
+    if (old === newest) return [];
+    const day = dayOf(minute);
+    let end = at + 1;
+    while (end < slots.length && !slots[end].wasResent && dayOf(slots[end].minute) === day) end++;
+    const doubled = sumOf(slots.slice(at + 1, end).map((slot) => slot.old));
+    const isTotal = Math.abs(newest - old - doubled) <= TOTAL_TOLERANCE * Math.abs(doubled);
+    const ends = [minute, slots[end - 1].minute];
+    const span = { from: Math.min(...ends), to: Math.max(...ends) + 1 };
+    return doubled !== 0 && isTotal ? [{ ...span, total: newest, doubled }] : [];
+  });
+}

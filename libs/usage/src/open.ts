@@ -1,0 +1,147 @@
+import { SluiceError, systemClock } from '#common';
+import {
+  closedBeforeOf,
+  type InfluxSettings,
+  layoutOf,
+  type LayoutSettings,
+  type Settings,
+} from '#config';
+import { describeStored, type Node, openNodes, Ring } from '#control';
+import { unstoredFields } from '#influx';
+import { InfluxJobStore, JobBoard } from '#jobs';
+import type { Allowance } from '#leaky-bucket';
+import type { Layout } from '#readings';
+import { Reader } from './read/reader';
+import { Usage } from './service';
+import { checkNodes, readAllowanceOf } from './shards';
+import type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
+
+/** What holds for all the stored data is asked for at most this often, however many queries come. */
+const REMEMBERED_MS = 2000;
+/** Comparing the stored names with the settings costs more, and they change only while workers are stopped. */
+const CHECKED_MS = 60_000;
+const PARTLY_BUILT =
+  'Not every rollup has been built under these settings, so some may keep an earlier meaning. `sluice verify` checks a range, and `sluice migrate` rebuilds them all';
+
+export type UsageSettings = InfluxSettings &
+  LayoutSettings &
+  Partial<Pick<Settings, 'CLOSED_BEFORE'>>;
+
+export interface OpenOptions {
+  readonly deadLetters?: DeadLetterPort;
+  /** A request to InfluxDB is given up after this many failures in a row. The default outlasts a restart. */
+  readonly mostFailures?: number;
+}
+
+/** Gives the service over InfluxDB. It makes no request until it is asked something. */
+export function openUsage(
+  settings: UsageSettings,
+  options: OpenOptions = {},
+): { usage: Usage; close(): void } {
+  const nodes = openNodes(settings);
+  const usage = new Usage(new InfluxSource(nodes, settings, options));
+  return { usage, close: () => nodes.forEach(({ store }) => store.close()) };
+}
+
+/** Gives the same answer for a short while. A failure is not kept. */
+function remembered<T>(ask: () => Promise<T>, ms = REMEMBERED_MS): () => Promise<T> {
+  let answer: Promise<T> | undefined;
+  let untilMs = 0;
+  return () => {
+    if (answer && systemClock.monotonicMs() < untilMs) return answer;
+    untilMs = Infinity;
+    answer = ask();
+    answer.then(
+      () => (untilMs = systemClock.monotonicMs() + ms),
+      () => (untilMs = 0),
+    );
+    return answer;
+  };
+}
+
+class InfluxSource implements UsageSource {
+  readonly layout: Layout;
+  readonly deadLetters: DeadLetterPort | undefined;
+  readonly state = remembered(() => this.readState());
+  readonly jobs = remembered(() => this.readJobs());
+  private readonly check = remembered(() => checkNodes(this.nodes, this.settings), CHECKED_MS);
+  /** Every query draws on these, so all of them together keep to `INFLUXDB_READ_RATE`. */
+  private readonly allowances: readonly Allowance[];
+  private readonly ring: Ring;
+
+  constructor(
+    private readonly nodes: readonly Node[],
+    private readonly settings: UsageSettings,
+    private readonly options: OpenOptions,
+  ) {
+    const letters = options.deadLetters;
+    this.layout = layoutOf(settings);
+    this.deadLetters = letters && {
+      waiting: remembered(() => letters.waiting()),
+      of: (id) => letters.of(id),
+    };
+    this.ring = new Ring(nodes.map(({ name }) => name));
+    this.allowances = nodes.map(() => readAllowanceOf(settings));
+  }
+
+  nowMs(): number {
+    return this.nodes[0].store.nowMs();
+  }
+
+  readers(signal?: AbortSignal): Reader[] {
+    return this.nodes.map(
+      ({ name, queries }, at) =>
+        new Reader({
+          queries,
+          allowance: this.allowances[at],
+          owns: (deviceId) => this.ring.locate(deviceId) === name,
+          signal,
+          mostFailures: this.options.mostFailures,
+        }),
+    );
+  }
+
+  private async readState(): Promise<StoredState> {
+    const { settings, layout } = this;
+    await this.check();
+    const readers = this.readers();
+    const shards = await Promise.all(
+      this.nodes.map(async (node, at) => {
+        const [horizons, record, fields] = await Promise.all([
+          readers[at].horizons(),
+          readers[at].paced(0, () => describeStored(node.control)),
+          readers[at].paced(0, () => unstoredFields(node.store)),
+        ]);
+        return { horizons, record, fields };
+      }),
+    );
+    const unstored = shards.flatMap(({ fields }) => fields);
+    const fatal = unstored.find(({ none, repairable }) => none && !repairable);
+    if (fatal) throw new SluiceError('bad-settings', fatal.detail);
+    const notes = shards.flatMap(({ record }) => (record.partial ? PARTLY_BUILT : []));
+    return {
+      horizons: layout.resolutions.map((_, tier) =>
+        Math.max(...shards.map(({ horizons }) => horizons[tier] ?? -Infinity)),
+      ),
+      misfits: [...new Set(shards.flatMap(({ record }) => record.problems))],
+      notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
+      unusableRollups: unstored.find(({ none }) => none)?.detail,
+      meaningFrom: Math.max(...shards.map(({ record }) => record.meaningFrom)),
+      closedBefore: closedBeforeOf({ CLOSED_BEFORE: undefined, ...settings }) ?? -Infinity,
+      journalRisk: settings.journalRisk,
+    };
+  }
+
+  private async readJobs(): Promise<UnsettledJob[]> {
+    const stores = this.nodes.map(({ store }) => new InfluxJobStore(store));
+    const jobs = await new JobBoard(stores, () => undefined).list();
+    // The unnamed job is every late message, so in a large fleet it never ends.
+    return jobs.filter(
+      ({ id, state, messagesTotal, pointsStored }) =>
+        id !== '' &&
+        (state === 'running' ||
+          (state === 'idle' && messagesTotal !== null) ||
+          (state === 'cancelled' && pointsStored > 0)),
+    );
+  }
+}

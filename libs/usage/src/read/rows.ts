@@ -1,0 +1,44 @@
+import { createLayout, type Layout, lowerBound, type Rows, type Series } from '#readings';
+import { rollUp, type Row, rowAt } from '#rollup';
+import type { Range } from '#storage';
+
+/** Sorts things into lists by some key, and keeps their order. */
+export function groupedBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export const devicesOf = (some: Iterable<{ readonly series: Series }>): string[] => [
+  ...groupedBy(some, ({ series }) => series.deviceId).keys(),
+];
+
+export const sumOf = (values: readonly number[]): number =>
+  values.reduce((sum, value) => sum + value, 0);
+
+/** The value below which a share of the values lie, or undefined if there are none. */
+export const quantileOf = (values: readonly number[], share: number): number | undefined =>
+  values.toSorted((a, b) => a - b).at(Math.floor((values.length - 1) * share));
+
+/** The rows that are dated within a range, each with its minute. */
+export function* eachRow(rows: Rows | undefined, { from, to }: Range): Generator<[number, Row]> {
+  if (!rows) return;
+  for (let at = lowerBound(rows.minutes, from); rows.minutes[at] < to; at++) {
+    yield [rows.minutes[at], rowAt(rows, at)];
+  }
+}
+
+const adders = new WeakMap<Layout, Layout>();
+
+/** Joins rollups, or totals of their shape, as the tier above them would. */
+export function addUp(layout: Layout, rows: readonly Row[]): Row | undefined {
+  if (rows.length <= 1) return rows.at(0);
+  // A layout may have no tier above its rollups, so one is made that has.
+  const intervals = ['part', 'total'].map((name) => ({ name, minutes: Infinity }));
+  const adder = adders.get(layout) ?? createLayout({ fields: layout.fields, intervals });
+  adders.set(layout, adder);
+  return rollUp(adder, 2, { rows: { minutes: [], values: rows.flat() }, from: 0, to: rows.length });
+}

@@ -1,0 +1,209 @@
+import { z } from 'zod';
+import { grouped, UsageError } from '#common';
+import { formatMinute, fromRowValue, MINUTES_PER_DAY, MS_PER_MINUTE, parseEdge } from '#readings';
+import { compareDeviceIds } from '#storage';
+import {
+  type Meter,
+  type MeterSeries,
+  type ReadingVersion,
+  seriesNameOf,
+  type UsageAnswer,
+  type UsageEvent,
+  type UsageGap,
+  type Warning,
+} from './answer';
+import { latestReadings } from './inspect/excerpts';
+import type { Reading } from './inspect/history';
+import { intervalOfReadings } from './inspect/intervals';
+import { type NameOf, parseQuery, type UsageQuery } from './question/query';
+import type { Reader } from './read/reader';
+import { Report, type ReportOptions } from './report';
+import type { UsageSource } from './source';
+
+/** An answer that is given whole, and not streamed, has at most this many rows. */
+export const MOST_ROWS = 100_000;
+/** A meter's gaps and events are given for this many days before today. */
+const RECENT_DAYS = 7;
+/** A series is reporting until it has been silent for this many intervals, and this many minutes. */
+const SILENT_INTERVALS = 3;
+const SILENT_MINUTES = 5;
+
+export const METERS_QUERY = z.strictObject({
+  q: z.string().default(''),
+  limit: z.coerce.number<number | string>().int().min(1).max(1000).default(20),
+});
+export type MetersQuery = z.input<typeof METERS_QUERY>;
+
+export interface CallOptions {
+  /** Once it is aborted, no more is read, and the call rejects with its reason. */
+  readonly signal?: AbortSignal;
+}
+
+/**
+ * Answers what meters used. The command line, HTTP and NestJS all ask this one service.
+ *
+ * A call rejects with a `UsageError` if its query is wrong or its answer would be too long, and with
+ * an `InputError` if the stored data cannot answer it exactly. Both are the caller's to mend. Any
+ * other `SluiceError` is a failure of InfluxDB, or of the settings.
+ */
+export class Usage {
+  constructor(
+    private readonly source: UsageSource,
+    private readonly mostRows = MOST_ROWS,
+  ) {}
+
+  /** Checks a query, and gives its answers as streams of any length. */
+  async report(
+    query: UsageQuery,
+    options: ReportOptions & { nameOf?: NameOf } = {},
+  ): Promise<Report> {
+    const { source } = this;
+    const question = parseQuery(query, source.layout, source.nowMs(), options.nameOf);
+    return new Report(source, question, await source.state(), options);
+  }
+
+  totals(query: UsageQuery, options?: CallOptions): Promise<UsageAnswer> {
+    return this.collect(query, options, (report) => report.totals());
+  }
+
+  gaps(
+    query: UsageQuery,
+    options?: CallOptions,
+  ): Promise<{ rows: UsageGap[]; warnings: Warning[] }> {
+    return this.collect(query, options, (report) => report.gaps());
+  }
+
+  events(
+    query: UsageQuery,
+    options?: CallOptions,
+  ): Promise<{ rows: UsageEvent[]; warnings: Warning[] }> {
+    return this.collect(query, options, (report) => report.events());
+  }
+
+  versions(
+    query: UsageQuery,
+    options?: CallOptions,
+  ): Promise<{ rows: ReadingVersion[]; warnings: Warning[] }> {
+    return this.collect(query, options, (report) => report.versions());
+  }
+
+  /** The first ids that contain `q`, in any case. An id that is just `q` is always among them. */
+  async meters(query: MetersQuery = {}, { signal }: CallOptions = {}): Promise<string[]> {
+    const { data, error } = METERS_QUERY.safeParse(query);
+    if (!data)
+      throw new UsageError(
+        `${error.issues[0].path.join('.') || 'The query'}: ${error.issues[0].message}`,
+      );
+    const part = data.q.toLowerCase();
+    const found: string[] = [];
+    for (const reader of this.source.readers(signal)) {
+      const own: string[] = [];
+      const attempt = <T>(request: () => Promise<T>): Promise<T> => reader.paced(1, request);
+      // The coarsest tier has every device that the others have, once its rollups are written.
+      for await (const id of reader.queries.devices([...new Set([0, reader.tiers.length - 1])], {
+        attempt,
+      })) {
+        if (id === data.q || (own.length < data.limit && id.toLowerCase().includes(part))) {
+          if (reader.owns(id)) own.push(id);
+        }
+        if (own.length >= data.limit && compareDeviceIds(id, data.q) >= 0) break;
+      }
+      found.push(...own);
+    }
+    found.sort((a, b) => Number(b === data.q) - Number(a === data.q) || compareDeviceIds(a, b));
+    return found.slice(0, data.limit);
+  }
+
+  /** What is known of a device, or undefined if it has neither readings nor dead letters. */
+  async meter(id: string, options: CallOptions = {}): Promise<Meter | undefined> {
+    const { source } = this;
+    const { zone } = source.layout;
+    const reader = source.readers(options.signal).find((one) => one.owns(id));
+    if (id === '' || !reader) return undefined;
+    const [series, deadLetters] = await Promise.all([
+      this.seriesOf(reader, id),
+      source.deadLetters?.of(id) ?? [],
+    ]);
+    if (series.length === 0 && deadLetters.length === 0) return undefined;
+
+    const today = parseEdge('today', zone, source.nowMs());
+    const dayStart = (days: number): string =>
+      formatMinute(today + days * MINUTES_PER_DAY + MINUTES_PER_DAY / 2, zone).slice(0, 10);
+    const { horizons } = await source.state();
+    // Retention may be shorter than the days that are looked back on.
+    const keptDays = Math.floor((today - Math.min(...horizons)) / MINUTES_PER_DAY);
+    const daysBack = (most: number): UsageQuery => ({
+      device: id,
+      from: dayStart(-Math.max(0, Math.min(most, keptDays))),
+      to: dayStart(1),
+    });
+    const { rows, warnings } = await this.totals({ ...daysBack(1), every: '1d' }, options);
+    const startsToday = ({ from }: { from?: string }): boolean =>
+      from === formatMinute(today, zone);
+    // A meter has no gaps from before its first reading.
+    const isKnown = series.length > 0;
+    return {
+      device: id,
+      timeZone: zone?.name ?? 'UTC',
+      reporting: series.some(({ reporting }) => reporting),
+      series,
+      today: rows.filter(startsToday),
+      yesterday: rows.filter((row) => !startsToday(row)),
+      gaps: isKnown ? (await this.gaps(daysBack(RECENT_DAYS), options)).rows : [],
+      events: (await this.events(daysBack(RECENT_DAYS), options)).rows,
+      deadLetters,
+      warnings: warnings.filter(({ kind }) => kind !== 'note' && kind !== 'dead-letters'),
+    };
+  }
+
+  private async seriesOf(reader: Reader, id: string): Promise<MeterSeries[]> {
+    const { layout } = this.source;
+    const now = this.source.nowMs() / MS_PER_MINUTE;
+    const range = await reader.historyAround({
+      from: Math.floor(now) - 2 * MINUTES_PER_DAY,
+      to: Math.ceil(now) + 1,
+    });
+    const bySeries = new Map<string, Reading[]>();
+    for (const tier of reader.tiers.toReversed()) {
+      for (const [key, readings] of await latestReadings(reader, tier, [id], range))
+        bySeries.set(key, readings);
+    }
+    return [...bySeries]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([key, readings]) => {
+        const last = readings[readings.length - 1];
+        const interval = intervalOfReadings(readings);
+        const values = layout.fields.map(
+          (field, at) =>
+            [field.name, last.isRollup ? null : fromRowValue(field, last.row[at])] as const,
+        );
+        return {
+          tags: seriesNameOf(layout, { deviceId: id, key }).tags,
+          lastReading: {
+            time: formatMinute(last.from, layout.zone),
+            values: Object.fromEntries(values),
+          },
+          intervalMinutes: interval ?? null,
+          reporting: now - last.to <= Math.max(SILENT_MINUTES, SILENT_INTERVALS * (interval ?? 0)),
+        };
+      });
+  }
+
+  private async collect<T>(
+    query: UsageQuery,
+    options: CallOptions | undefined,
+    streamOf: (report: Report) => AsyncIterable<T[]>,
+  ): Promise<{ rows: T[]; warnings: Warning[] }> {
+    const report = await this.report(query, options);
+    const rows: T[] = [];
+    for await (const some of streamOf(report)) {
+      if (rows.length + some.length > this.mostRows) {
+        throw new UsageError(
+          `The answer would have over ${grouped(this.mostRows)} rows. Ask for a shorter range, longer periods or fewer devices, or use \`sluice export\``,
+        );
+      }
+      for (const row of some) rows.push(row);
+    }
+    return { rows, warnings: report.warnings };
+  }
+}

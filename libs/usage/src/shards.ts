@@ -1,0 +1,93 @@
+// Opens the shards for the commands that check or change stored data.
+import { SluiceError, systemClock } from '#common';
+import type { InfluxSettings, LayoutSettings } from '#config';
+import {
+  checkShard,
+  type ControlRecord,
+  describeStored,
+  type Node,
+  Ring,
+  type StoredMeaning,
+  withNodes,
+} from '#control';
+import { type InfluxStore, unstoredFields } from '#influx';
+import { type Allowance, LocalAllowance } from '#leaky-bucket';
+import { Reader } from './read/reader';
+
+const READ_BURST_SECONDS = 0.1;
+
+export const readAllowanceOf = ({ INFLUXDB_READ_RATE }: InfluxSettings): Allowance =>
+  new LocalAllowance(systemClock, INFLUXDB_READ_RATE, READ_BURST_SECONDS);
+
+/** A reader of one InfluxDB node, with that node's store for the commands that also write. */
+export class ShardReader extends Reader {
+  readonly shard: string;
+  readonly store: InfluxStore;
+  readonly control: ControlRecord;
+
+  constructor(node: Node, ring: Pick<Ring, 'locate'>, settings: InfluxSettings) {
+    super({
+      queries: node.queries,
+      allowance: readAllowanceOf(settings),
+      owns: (deviceId) => ring.locate(deviceId) === node.name,
+    });
+    this.shard = node.name;
+    this.store = node.store;
+    this.control = node.control;
+  }
+}
+
+/** Under other names or another list of shards, stored data would be taken for missing, so this throws. */
+export async function checkNodes(
+  nodes: readonly Node[],
+  settings: InfluxSettings & LayoutSettings,
+): Promise<void> {
+  await Promise.all(nodes.map(({ store }) => store.ping()));
+  for (const node of nodes) {
+    const problem = await checkShard(node, settings);
+    if (problem) throw new SluiceError('bad-settings', problem);
+    const { problems } = await node.store.compareWithStored();
+    const lines = ['The settings do not fit what is stored:', ...problems];
+    if (problems.length > 0) throw new SluiceError('bad-settings', lines.join('\n  - '));
+  }
+}
+
+/** Gives `use` a reader for each shard, once all answer and fit the settings, and then closes them. */
+export function withShards<T>(
+  settings: InfluxSettings & LayoutSettings,
+  use: (readers: readonly ShardReader[]) => Promise<T>,
+): Promise<T> {
+  return withNodes(settings, async (nodes) => {
+    await checkNodes(nodes, settings);
+    const ring = new Ring(nodes.map(({ name }) => name));
+    return use(nodes.map((node) => new ShardReader(node, ring, settings)));
+  });
+}
+
+/**
+ * Gives a warning for each measurement that lacks a field of the settings. One that has none of
+ * them is an error, unless it holds rollups that a repair can fill in and `trustsRollups` is false.
+ */
+export async function checkFields(
+  readers: readonly ShardReader[],
+  trustsRollups = false,
+): Promise<string[]> {
+  const byShard = readers.map((reader) => reader.paced(0, () => unstoredFields(reader.store)));
+  const found = (await Promise.all(byShard)).flat();
+  const fatal = found.find(({ none, repairable }) => none && (trustsRollups || !repairable));
+  if (fatal) throw new SluiceError('bad-settings', fatal.detail);
+  return [...new Set(found.map(({ detail }) => detail))];
+}
+
+const describeAll = (readers: readonly ShardReader[]): Promise<StoredMeaning[]> =>
+  Promise.all(readers.map((reader) => reader.paced(0, () => describeStored(reader.control))));
+
+/** Says where the settings do not fit the control record of any shard. */
+export async function checkLayout(readers: readonly ShardReader[]): Promise<string[]> {
+  return [...new Set((await describeAll(readers)).flatMap(({ problems }) => problems))];
+}
+
+/** Whether the record of any shard says that only some of its rollups follow these settings. */
+export async function hasPartialLayout(readers: readonly ShardReader[]): Promise<boolean> {
+  return (await describeAll(readers)).some(({ partial }) => partial);
+}
