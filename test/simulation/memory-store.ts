@@ -92,6 +92,26 @@ export class MemoryStore implements Store {
     );
   }
 
+  readEnds(
+    tier: number,
+    field: number,
+    end: 'first' | 'last',
+    count: number,
+    spans: readonly Span[],
+  ): Promise<Rows[]> {
+    const zeroCounts = tier > 0 || this.fields[field]?.mode !== undefined;
+    return this.send('register', tier, [], spans, () =>
+      spans.map((span) => {
+        const valueAt = (minute: number) => this.database.get(tier, span.series.key, minute)![field];
+        const all = this.database
+          .rows(tier, span)
+          .minutes.filter((minute) => valueAt(minute) || (zeroCounts && valueAt(minute) === 0));
+        const minutes = end === 'first' ? all.slice(0, count) : all.slice(-count);
+        return { minutes, values: minutes.map(valueAt) };
+      }),
+    );
+  }
+
   readRegister(
     field: number,
     end: 'first' | 'last',

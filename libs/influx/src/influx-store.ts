@@ -33,7 +33,7 @@ import { readJournalSpans } from './read/journal';
 import { escapeMeasurement, lineEncoder } from './write/lines';
 import type { InfluxNode } from './node';
 import { readPolicy, shardStart } from './admin/policy';
-import { readRegisters, readSpans } from './read/reads';
+import { readEnds, readRegisters, readSpans } from './read/reads';
 import type { ResultSeries } from './http/results';
 import { fieldTypes } from './read/schema';
 import { type Target, targetOf } from './http/target';
@@ -133,6 +133,16 @@ export class InfluxStore implements Store, InfluxNode {
 
   readJournal(spans: readonly Span[]): Promise<JournalPoints[]> {
     return readJournalSpans(this, spans);
+  }
+
+  readEnds(
+    tier: number,
+    field: number,
+    end: 'first' | 'last',
+    count: number,
+    spans: readonly Span[],
+  ): Promise<Rows[]> {
+    return readEnds(this, tier, field, end, count, spans);
   }
 
   readRegister(

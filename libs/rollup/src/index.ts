@@ -17,7 +17,9 @@ export {
   type WindowRows,
 } from './compute/registers';
 export { RollupBatcher } from './write/rollup-batcher';
-export { type RefusedWindow, RollupWriter, type RollupWriterStats } from './write/rollup-writer';
+export { eventChanges, type Found } from './compute/findings';
+export { Marks } from './write/marks';
+export { RollupWriter, type RollupWriterStats } from './write/rollup-writer';
 export { Touched } from './compute/touched';
 export { Marks } from './write/marks';
 export * from './reconcile';

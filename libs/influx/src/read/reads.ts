@@ -61,6 +61,7 @@ export async function selectSpans<R>(
   parse: (result: readonly ResultSeries[]) => Map<string, R>,
   columns: string,
   condition = '',
+  ending = '',
 ): Promise<(R | undefined)[]> {
   const statements: { tagSets: Record<string, string>[]; from: number; to: number }[] = [];
   const latestOfKind = new Map<string, number>();
@@ -79,7 +80,7 @@ export async function selectSpans<R>(
     node.targetOf(tier),
     statements.map(
       ({ tagSets, from, to }) =>
-        `SELECT ${columns} ${fromSeries(node, tier, tagSets, from, to)}${condition} GROUP BY *`,
+        `SELECT ${columns} ${fromSeries(node, tier, tagSets, from, to)}${condition} GROUP BY *${ending}`,
     ),
     { exactTimes: tier === 'journal' },
   );
@@ -105,6 +106,31 @@ export async function readSpans(
     minutes: rows?.minutes.slice() ?? [],
     values: rows?.values.slice() ?? [],
   }));
+}
+
+export async function readEnds(
+  node: InfluxNode,
+  tier: number,
+  index: number,
+  end: 'first' | 'last',
+  count: number,
+  spans: readonly Span[],
+): Promise<Rows[]> {
+  const { layout } = node;
+  const column = layout.resolutions[tier].columns[index];
+  const name = field(column.name);
+  const ascending = (series: ResultSeries): ResultSeries =>
+    end === 'last' ? { ...series, values: series.values?.toReversed() } : series;
+  const found = await selectSpans(
+    node,
+    tier,
+    spans,
+    (result) => runsOf(result.map(ascending), layout.deviceTag, [column]),
+    name,
+    tier > 0 || readsZero(layout.fields[index]) ? '' : ` AND ${name}!=0`,
+    `${end === 'last' ? ' ORDER BY time DESC' : ''} LIMIT ${count}`,
+  );
+  return found.map((rows) => ({ minutes: rows?.minutes ?? [], values: rows?.values ?? [] }));
 }
 
 export async function readRegisters(

@@ -9,7 +9,8 @@ import type { Run, Series } from './series';
  *   which is how one is taken back. `from` and `to` are in epoch seconds.
  * - `closed` and `until` hold the amount and the end of a `closed` event, beside any other kind.
  *   An amount of 0 takes it back.
- * - `fell` and `rests` are an odd reading's `fellFrom` and `restsAt`, which only workers use.
+ * - The rest are for workers. `odd` is 1 at a register's odd reading, and `fell` and `rests` are its
+ *   `fellFrom` and `restsAt`. Where minutes expire, `first` is 1 at a reading that had none before it.
  */
 const PARTS = [
   'kind',
@@ -19,15 +20,17 @@ const PARTS = [
   'readings',
   'closed',
   'until',
+  'odd',
   'fell',
   'rests',
+  'first',
 ] as const;
 export type EventPart = (typeof PARTS)[number];
 
 /** Only the fields' names and their order matter here. */
 type Fields = readonly { readonly name: string }[];
 
-const INT_PARTS: readonly EventPart[] = ['kind', 'from', 'to', 'readings', 'until'];
+const INT_PARTS: readonly EventPart[] = ['kind', 'from', 'to', 'readings', 'until', 'odd', 'first'];
 
 export const eventColumnsOf = (fields: Fields): { name: string; int: boolean }[] =>
   fields.flatMap(({ name }) =>

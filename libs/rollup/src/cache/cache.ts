@@ -1,9 +1,11 @@
 import { hasText, type Layout, readsZero, Windows, type Tier } from '#readings';
+import { registerFields } from '#registers';
 import type { Slice, Span } from '#storage';
 import { JournalCache } from './journal-cache';
 import { KnownRows, type RowShape } from './known-rows';
-import { RegisterNotes } from './register-notes';
-import { registerFields } from '../compute/registers';
+
+/** The journal has a cache of its own. */
+export type RowTier = Exclude<Tier, 'journal'>;
 
 interface CachedTier {
   readonly shape: RowShape;
@@ -22,18 +24,16 @@ export class Cache {
   readonly journal: JournalCache | undefined;
   /** How many minutes a write has changed from a value that was in the cache. */
   overwrittenMinutes = 0;
+  /** No rollup is computed from the highest tier, so it is not among them. */
   private readonly tiers: CachedTier[];
-  private readonly notes = new Map<string, RegisterNotes>();
-  private readonly fields: number;
+  private readonly events: CachedTier;
   private rowBytes = 0;
-  private noteBytes = 0;
 
   constructor(
     layout: Layout,
     private readonly maxBytes: number,
   ) {
     this.journal = layout.journal && new JournalCache(layout.journal);
-    this.fields = layout.fields.length;
     const registers = registerFields(layout);
     this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
       shape: {
@@ -46,10 +46,16 @@ export class Cache {
       series: new Map(),
       writesDuringRead: new Map(),
     }));
+    const windows = new Windows(1, undefined);
+    this.events = {
+      shape: { width: layout.events.columns.length, windows, registers: [] },
+      series: new Map(),
+      writesDuringRead: new Map(),
+    };
   }
 
   get bytes(): number {
-    return this.rowBytes + this.noteBytes + (this.journal?.bytes ?? 0);
+    return this.rowBytes + (this.journal?.bytes ?? 0);
   }
 
   get isOverfull(): boolean {
@@ -57,8 +63,8 @@ export class Cache {
   }
 
   /** An entry stays until it is evicted or dropped. After changing one, call `updateSize`. */
-  of(tier: number, key: string): KnownRows {
-    const { series, shape } = this.tiers[tier];
+  of(tier: RowTier, key: string): KnownRows {
+    const { series, shape } = this.tierOf(tier);
     let known = series.get(key);
     if (!known) {
       known = new KnownRows(shape);
@@ -68,17 +74,9 @@ export class Cache {
     return known;
   }
 
-  notesOf(key: string): RegisterNotes {
-    let notes = this.notes.get(key);
-    if (!notes) this.notes.set(key, (notes = new RegisterNotes(this.fields)));
-    notes.recentlyUsed = true;
-    return notes;
-  }
-
-  updateSize(key: string, known: KnownRows | RegisterNotes): void {
+  updateSize(key: string, known: KnownRows): void {
     const bytes = known.bytes + key.length;
-    if (known instanceof RegisterNotes) this.noteBytes += bytes - known.countedBytes;
-    else this.rowBytes += bytes - known.countedBytes;
+    this.rowBytes += bytes - known.countedBytes;
     known.countedBytes = bytes;
   }
 
@@ -93,17 +91,12 @@ export class Cache {
     dropsWhenSent: number,
   ): void {
     if (typeof tier === 'number' && tier >= this.tiers.length) return;
-    if (tier === 'events') return;
-    if (tier === 'hints') {
-      for (const { run } of slices) this.notes.get(run.series.key)?.forgetHints();
-      return;
-    }
     const trusted = confirmed && dropsWhenSent === this.drops;
     if (tier === 'journal') {
       for (const slice of slices) this.journal?.recordWrite(slice, trusted);
       return;
     }
-    const { writesDuringRead } = this.tiers[tier];
+    const { writesDuringRead } = this.tierOf(tier);
     for (const slice of slices) {
       const changed = this.apply(tier, slice, trusted);
       if (tier === 0) this.overwrittenMinutes += changed;
@@ -116,13 +109,13 @@ export class Cache {
    * Makes one read and takes in its answers. Writes that finish meanwhile are applied again on top,
    * since the answer may be from before them.
    */
-  async fill<Answer>(
-    tier: number,
-    spans: readonly Span[],
+  async fill<S extends Span, Answer>(
+    tier: RowTier,
+    spans: readonly S[],
     read: () => Promise<Answer[]>,
-    learn: (known: KnownRows, span: Span, answer: Answer) => void,
+    learn: (known: KnownRows, span: S, answer: Answer) => void,
   ): Promise<void> {
-    const { writesDuringRead } = this.tiers[tier];
+    const { writesDuringRead } = this.tierOf(tier);
     for (const { series } of spans) writesDuringRead.set(series.key, []);
     try {
       const answers = await read();
@@ -140,36 +133,28 @@ export class Cache {
   }
 
   evict(tier: Tier, key: string): void {
-    if (tier === 'events') return;
-    if (tier === 'hints') {
-      this.noteBytes -= this.notes.get(key)?.countedBytes ?? 0;
-      this.notes.delete(key);
-      return;
-    }
     if (tier === 'journal') {
       this.journal?.evict(key);
       return;
     }
-    const { series } = this.tiers[tier];
+    const { series } = this.tierOf(tier);
     this.rowBytes -= series.get(key)?.countedBytes ?? 0;
     series.delete(key);
   }
 
-  /** That a series has no hints stays true until a writer stores some, and its mark says so. */
-  drop(hintsAdded = true): void {
-    for (const notes of this.notes.values()) if (hintsAdded || notes.hasHints) notes.forgetHints();
+  drop(): void {
     this.drops++;
     this.rowBytes = 0;
     this.journal?.drop();
-    for (const { series } of this.tiers) series.clear();
+    for (const { series } of [...this.tiers, this.events]) series.clear();
   }
 
   /** Evicts the oldest series until the cache fits. Recently used ones get a second chance. */
   shrink(): void {
     const journal = this.journal ? [['journal', this.journal] as const] : [];
-    const notes = ['hints', { series: this.notes }] as const;
+    const events = ['events', this.events] as const;
     for (const keepUsed of [true, false]) {
-      for (const [tier, { series }] of [...this.tiers.entries(), ...journal, notes]) {
+      for (const [tier, { series }] of [...this.tiers.entries(), ...journal, events]) {
         for (const [key, known] of series) {
           if (this.bytes <= this.maxBytes) return;
           if (keepUsed && known.recentlyUsed) known.recentlyUsed = false;
@@ -179,7 +164,11 @@ export class Cache {
     }
   }
 
-  private apply(tier: number, { run, from, to }: Slice, trusted: boolean): number {
+  private tierOf(tier: RowTier): CachedTier {
+    return tier === 'events' ? this.events : this.tiers[tier];
+  }
+
+  private apply(tier: RowTier, { run, from, to }: Slice, trusted: boolean): number {
     const known = this.of(tier, run.series.key);
     let changed = 0;
     if (trusted) changed = known.merge(run, from, to);

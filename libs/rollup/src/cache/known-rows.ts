@@ -1,7 +1,6 @@
-import { lowerBound, type Rows, textBytes, type Windows } from '#readings';
-import type { RegisterReading } from '#storage';
+import { lowerBound, type Rows, type Run, type Series, textBytes, type Windows } from '#readings';
+import { NEIGHBOURS } from '#registers';
 import { covers, exclude, include, type Ranges } from './ranges';
-import { findReadingRow } from '../compute/registers';
 
 /** What all series of one tier have in common. */
 export interface RowShape {
@@ -29,13 +28,13 @@ const MOST_ARGUMENTS = 4096;
 export class KnownRows implements Rows {
   minutes: number[] = [];
   values: number[] = [];
-  /** A window is computed many times, and its resets must count in the metrics only once. */
-  lastCountedReset = -Infinity;
   /** The size that `Cache` has in its total for this entry. */
   countedBytes = 0;
   recentlyUsed = true;
-  /** A register needed these rows' context in this batch, so they are not trimmed after it. */
-  holdsContext = false;
+  /** A register needed its context from this minute on in this batch, so that is not trimmed. */
+  keepFrom: number | undefined;
+  /** Of events: the rollups of the windows with odd readings, as this writer last wrote them. */
+  oddRollups: Rows | undefined;
   private complete: Ranges = [];
   /** By field, the ranges in which all of a register's readings are known, `complete` included. */
   private readonly registerRanges: Ranges[] | undefined;
@@ -47,13 +46,36 @@ export class KnownRows implements Rows {
   }
 
   get bytes(): number {
-    const numbers = this.minutes.length + this.values.length + this.complete.length;
+    const written = 2 * (this.oddRollups?.values.length ?? 0);
+    const numbers = this.minutes.length + this.values.length + this.complete.length + written;
     const text = this.shape.hasText ? textBytes(this.values) : 0;
     return OVERHEAD_BYTES + numbers * 10 + text + (this.registerRanges?.length ?? 0) * 96;
   }
 
   covers(from: number, to: number): boolean {
     return covers(this.complete, from, to);
+  }
+
+  slice(series: Series, from: number, to: number): Run {
+    const { width } = this.shape;
+    const first = lowerBound(this.minutes, from);
+    const end = lowerBound(this.minutes, to);
+    const values = this.values.slice(first * width, end * width);
+    return { series, minutes: this.minutes.slice(first, end), values };
+  }
+
+  /** Whether a known row in a range has a value in a column. */
+  hasValue(column: number, from: number, to: number): boolean {
+    return this.lastValue(column, to, from) > -Infinity;
+  }
+
+  /** The minute of a column's last known value before `to`, or -Infinity if none is from `from` on. */
+  lastValue(column: number, to: number, from = -Infinity): number {
+    const { minutes, values, shape } = this;
+    for (let row = lowerBound(minutes, to) - 1; row >= 0 && minutes[row] >= from; row--) {
+      if (!Number.isNaN(values[row * shape.width + column])) return minutes[row];
+    }
+    return -Infinity;
   }
 
   /** Whether the known rows end exactly at `end`, with no register that later windows need. */
@@ -113,29 +135,50 @@ export class KnownRows implements Rows {
     this.markComplete(from, to);
   }
 
-  /** Records that a range holds no reading of a register other than `found`. */
-  learnRegister(field: number, from: number, to: number, found?: RegisterReading): void {
-    if (found) {
-      const values = new Array<number>(this.shape.width).fill(NaN);
-      values[field] = found.value;
-      this.merge({ minutes: [found.minute], values }, 0, 1);
-    }
+  /** Records that a range holds no readings of a register but these, which are rows of one column. */
+  learnReadings(field: number, from: number, to: number, found: Rows): void {
+    const { width } = this.shape;
+    const values = new Array<number>(width * found.minutes.length).fill(NaN);
+    found.values.forEach((value, row) => (values[row * width + field] = value));
+    if (values.length > 0) this.merge({ minutes: found.minutes, values }, 0, found.minutes.length);
     if (this.registerRanges) include(this.registerRanges[field], from, to);
   }
 
-  /** A register's first or last reading in a range, or `unknown` if only a read can tell. */
-  findRegister(
-    field: number,
-    end: 'first' | 'last',
-    from: number,
-    to: number,
-  ): RegisterReading | 'none' | 'unknown' {
-    const ranges = this.registerRanges?.[field] ?? [];
-    const row = this.readingRow(field, end, from, to);
-    if (row < 0) return covers(ranges, from, to) ? 'none' : 'unknown';
-    const minute = this.minutes[row];
-    const certain = end === 'first' ? covers(ranges, from, minute + 1) : covers(ranges, minute, to);
-    return certain ? { minute, value: this.values[row * this.shape.width + field] } : 'unknown';
+  /** Whether all of a register's readings in a range are known. */
+  knowsReadings(field: number, from: number, to: number): boolean {
+    // No reading is from before the epoch.
+    return to <= 0 || covers(this.registerRanges?.[field] ?? [], Math.max(from, 0), to);
+  }
+
+  /**
+   * The minutes of a register's `NEIGHBOURS` nearest readings before an edge or from it on, nearest
+   * first. There are fewer if it has no more. It is undefined if only a read can tell.
+   */
+  neighbours(field: number, side: 'before' | 'after', edge: number): number[] | undefined {
+    const step = side === 'after' ? 1 : -1;
+    const found = this.readingsFrom(field, edge, step, NEIGHBOURS);
+    const farthest = found.length === NEIGHBOURS ? found[NEIGHBOURS - 1] : step * Infinity;
+    const isCertain =
+      side === 'after'
+        ? this.knowsReadings(field, edge, farthest + 1)
+        : this.knowsReadings(field, farthest, edge);
+    return isCertain ? found : undefined;
+  }
+
+  /** The minute of a register's first known reading from a minute on, or Infinity. */
+  firstReading(field: number, from: number): number {
+    return this.readingsFrom(field, from, 1, 1).at(0) ?? Infinity;
+  }
+
+  /** The lowest and the highest of a register's known readings in a range. */
+  extremes(field: number, from: number, to: number): [number, number] {
+    let [lowest, highest] = [Infinity, -Infinity];
+    for (let row = lowerBound(this.minutes, from); this.minutes[row] < to; row++) {
+      if (!this.isReading(row, field)) continue;
+      const value = this.values[row * this.shape.width + field];
+      [lowest, highest] = [Math.min(lowest, value), Math.max(highest, value)];
+    }
+    return [lowest, highest];
   }
 
   forget(from: number, to: number): void {
@@ -144,23 +187,23 @@ export class KnownRows implements Rows {
     for (const ranges of this.registerRanges ?? []) exclude(ranges, from, to);
   }
 
-  /** Forgets earlier rows, except each register's last reading, which its next rise starts from. */
+  /** Forgets earlier rows, except each register's last readings, which its next are judged by. */
   trimBefore(minute: number): void {
     const { width, registers } = this.shape;
     const cut = lowerBound(this.minutes, minute);
     if (cut === 0) return;
     const lastReadings = new Set<number>();
     for (const field of registers) {
-      const row = this.readingRow(field, 'last', -Infinity, minute);
-      if (row < 0 || !this.registerRanges) continue;
-      lastReadings.add(row);
-      exclude(this.registerRanges[field], -Infinity, this.minutes[row]);
+      const last = this.readingsFrom(field, minute, -1, NEIGHBOURS);
+      for (const reading of last) lastReadings.add(reading);
+      if (last.length === NEIGHBOURS && this.registerRanges)
+        exclude(this.registerRanges[field], this.minutes[0], last[NEIGHBOURS - 1]);
     }
     // This works in place, since the next `push` to a copy would triple its memory.
     const { minutes, values } = this;
     let kept = 0;
     for (let row = lastReadings.size > 0 ? 0 : cut; row < minutes.length; row++) {
-      if (row < cut && !lastReadings.has(row)) continue;
+      if (row < cut && !lastReadings.has(minutes[row])) continue;
       for (let column = 0; column < width; column++) {
         values[kept * width + column] = values[row * width + column];
       }
@@ -171,16 +214,20 @@ export class KnownRows implements Rows {
     exclude(this.complete, -Infinity, minute);
   }
 
-  private readingRow(field: number, end: 'first' | 'last', from: number, to: number): number {
+  /** The minutes of up to `count` known readings, going forwards from an edge or back from it. */
+  private readingsFrom(field: number, edge: number, step: 1 | -1, count: number): number[] {
     const { minutes } = this;
-    return findReadingRow(
-      this,
-      field,
-      end,
-      lowerBound(minutes, from),
-      lowerBound(minutes, to),
-      this.shape.zeroReaders?.includes(field),
-    );
+    const found: number[] = [];
+    let row = lowerBound(minutes, edge) - (step < 0 ? 1 : 0);
+    for (; row >= 0 && row < minutes.length && found.length < count; row += step) {
+      if (this.isReading(row, field)) found.push(minutes[row]);
+    }
+    return found;
+  }
+
+  private isReading(row: number, field: number): boolean {
+    const value = this.values[row * this.shape.width + field];
+    return value === 0 ? (this.shape.zeroReaders?.includes(field) ?? false) : !Number.isNaN(value);
   }
 
   private markComplete(from: number, to: number): void {

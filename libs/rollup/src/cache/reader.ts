@@ -1,7 +1,9 @@
+import { sleep } from '#common';
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import { type Rows, type Tier } from '#readings';
-import type { Connection, RegisterReading, Span, Store } from '#storage';
-import type { Cache } from './cache';
+import type { Rows } from '#readings';
+import { NEIGHBOURS } from '#registers';
+import type { Connection, Span, Store } from '#storage';
+import type { Cache, RowTier } from './cache';
 import type { JournalCache } from './journal-cache';
 
 const SPANS_PER_REQUEST = 200;
@@ -9,32 +11,40 @@ const SPANS_PER_REQUEST = 200;
 const ROWS_PER_REQUEST = 50_000;
 /** A minute of the journal is reckoned to hold a reading every ten seconds. */
 const JOURNAL_POINTS_PER_MINUTE = 6;
+/** A look-up gives a few rows at most, and so many cost InfluxDB as much as reading one series. */
+const LOOKUPS_PER_READ = 4;
+/** The next reading's own neighbours are needed too, when its step changes. */
+const READINGS_PER_LOOKUP = NEIGHBOURS + 1;
 
 export interface RegisterSpan extends Span {
   readonly field: number;
   readonly end: 'first' | 'last';
 }
 
-export interface RowSpan extends Span {
-  /** It is expected to hold few rows, however long it is. */
-  readonly sparse?: boolean;
-}
-
 /** What the cache lacks for a computation. */
 export interface Missing {
-  readonly rows: RowSpan[];
+  readonly rows: Span[];
+  /** These are expected to hold few rows, however long they are. So are `events`. */
+  readonly sparseRows: Span[];
+  readonly events: Span[];
   readonly registers: RegisterSpan[];
-  readonly hints: Span[];
-  /** How many minutes of `rows` are the context of registers. */
+  /** How many minutes of registers' contexts are to be read, or have been worked through. */
   contextMinutes: number;
 }
+
+export const nothingMissing = (): Missing => ({
+  rows: [],
+  sparseRows: [],
+  events: [],
+  registers: [],
+  contextMinutes: 0,
+});
 
 /** Spans with equal bounds can share a statement, which is narrowest if their tags are alike. */
 const byBoundsAndKey = (a: Span, b: Span): number =>
   a.from - b.from || a.to - b.to || (a.series.key < b.series.key ? -1 : 1);
 
-const rowsIn = ({ from, to, sparse }: RowSpan): number =>
-  to === Infinity || sparse ? 0 : to - from;
+const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
 
 /** Fills the cache from InfluxDB, in batches, at the read rate. */
 export class Reader {
@@ -47,35 +57,49 @@ export class Reader {
     private readonly allowance: Allowance,
   ) {}
 
-  async fetch(tier: number, { rows, registers, hints }: Missing): Promise<void> {
-    const { cache, store } = this;
-    for (const spans of this.requestsOf(rows, rowsIn)) {
-      const read = (): Promise<Rows[]> => store.read(tier, spans);
-      await this.paced(spans, () =>
-        cache.fill(tier, spans, read, (known, { from, to }, got) => known.replace(from, to, got)),
-      );
-    }
-    for (const [span, found] of hints.length > 0 ? await this.readPast('hints', hints) : []) {
-      cache.notesOf(span.series.key).learnHints(span, found);
-    }
-    for (const field of new Set(registers.map((span) => span.field))) {
-      for (const end of ['first', 'last'] as const) {
-        const alike = registers.filter((span) => span.field === field && span.end === end);
-        for (const spans of this.requestsOf(alike, () => 1)) {
-          await this.paced(spans, () => this.fetchRegisters(field, end, spans));
-        }
-      }
+  async fetch(tier: number, missing: Missing): Promise<void> {
+    const { cache, connection } = this;
+    // Contexts take long to work through, so other work gets its turn even if nothing is read.
+    if (missing.contextMinutes > 0) await sleep(connection.clock, 0, connection.signal);
+    for (const spans of this.requestsOf(missing.rows, rowsIn)) await this.fetchRows(tier, spans, 1);
+    for (const spans of this.requestsOf(missing.sparseRows))
+      await this.fetchRows(tier, spans, LOOKUPS_PER_READ);
+    for (const spans of this.requestsOf(missing.events))
+      await this.fetchRows('events', spans, LOOKUPS_PER_READ);
+    for (const spans of this.lookupsOf(missing.registers)) {
+      const { field, end } = spans[0];
+      const read = (): Promise<Rows[]> =>
+        this.store.readEnds(0, field, end, READINGS_PER_LOOKUP, spans);
+      const fill = (): Promise<void> =>
+        cache.fill(0, spans, read, (known, { from, to }, found) => {
+          // A full answer says nothing of what lies beyond its farthest reading.
+          const { minutes } = found;
+          if (minutes.length < READINGS_PER_LOOKUP) known.learnReadings(field, from, to, found);
+          else if (end === 'last') known.learnReadings(field, minutes[0], to, found);
+          else known.learnReadings(field, from, minutes[minutes.length - 1] + 1, found);
+        });
+      await this.paced(spans, fill, LOOKUPS_PER_READ);
     }
   }
 
   /** Reads without the cache, and gives each span with its rows. */
-  async readPast(tier: Exclude<Tier, 'journal'>, missing: Span[]): Promise<[Span, Rows][]> {
-    const answers: [Span, Rows][] = [];
-    for (const spans of this.requestsOf(missing, () => 1)) {
-      await this.paced(spans, async () => {
-        const rows = await this.store.read(tier, spans);
-        spans.forEach((span, index) => answers.push([span, rows[index]]));
-      });
+  async readPast<S extends Span>(tier: RowTier, all: S[]): Promise<[S, Rows][]> {
+    const answers: [S, Rows][] = [];
+    for (const spans of this.requestsOf(all, rowsIn)) {
+      const rows = await this.paced(spans, () => this.store.read(tier, spans));
+      spans.forEach((span, index) => answers.push([span, rows[index]]));
+    }
+    return answers;
+  }
+
+  /** Likewise, gives each span with its field's value at one end, if it has any. */
+  async readEnds<S extends RegisterSpan>(tier: number, all: S[]): Promise<[S, Rows][]> {
+    const answers: [S, Rows][] = [];
+    for (const spans of this.lookupsOf(all)) {
+      const { field, end } = spans[0];
+      const read = (): Promise<Rows[]> => this.store.readEnds(tier, field, end, 1, spans);
+      const rows = await this.paced(spans, read, LOOKUPS_PER_READ);
+      spans.forEach((span, index) => answers.push([span, rows[index]]));
     }
     return answers;
   }
@@ -89,19 +113,28 @@ export class Reader {
     }
   }
 
-  private fetchRegisters(field: number, end: 'first' | 'last', spans: Span[]): Promise<void> {
-    const read = (): Promise<(RegisterReading | undefined)[]> =>
-      this.store.readRegister(field, end, spans);
-    return this.cache.fill(0, spans, read, (known, { from, to }, found) => {
-      // The answer says nothing of what lies beyond the reading that it found.
-      if (end === 'first') known.learnRegister(field, from, found ? found.minute + 1 : to, found);
-      else known.learnRegister(field, found?.minute ?? from, to, found);
-    });
+  private fetchRows(tier: RowTier, spans: Span[], spansPerRead: number): Promise<void> {
+    const read = (): Promise<Rows[]> => this.store.read(tier, spans);
+    const fill = (): Promise<void> =>
+      this.cache.fill(tier, spans, read, (known, { from, to }, got) => known.replace(from, to, got));
+    return this.paced(spans, fill, spansPerRead);
   }
 
-  private *requestsOf(spans: Span[], rowsOf: (span: Span) => number): Generator<Span[]> {
+  /** Each request is for one end of one field. */
+  private *lookupsOf<S extends RegisterSpan>(spans: S[]): Generator<S[]> {
+    for (const field of new Set(spans.map((span) => span.field))) {
+      for (const end of ['first', 'last']) {
+        yield* this.requestsOf(spans.filter((span) => span.field === field && span.end === end));
+      }
+    }
+  }
+
+  private *requestsOf<S extends Span>(
+    spans: S[],
+    rowsOf: (span: Span) => number = () => 1,
+  ): Generator<S[]> {
     const most = Math.min(SPANS_PER_REQUEST, this.allowance.largestGrant);
-    let request: Span[] = [];
+    let request: S[] = [];
     let rows = 0;
     for (const span of spans.sort(byBoundsAndKey)) {
       request.push(span);
@@ -114,10 +147,11 @@ export class Reader {
     if (request.length > 0) yield request;
   }
 
-  private paced(spans: readonly Span[], read: () => Promise<void>): Promise<void> {
-    this.seriesRead += spans.length;
+  private paced<T>(spans: readonly Span[], read: () => Promise<T>, spansPerRead = 1): Promise<T> {
+    const reads = Math.ceil(spans.length / spansPerRead);
+    this.seriesRead += reads;
     return this.connection.retry('reads', read, () =>
-      acquireAll(this.allowance, spans.length, this.connection.signal),
+      acquireAll(this.allowance, reads, this.connection.signal),
     );
   }
 }

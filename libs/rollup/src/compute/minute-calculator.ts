@@ -1,8 +1,19 @@
-import { minutesOfJournal, MS_PER_MINUTE, type Run, type Series } from '#readings';
+import {
+  contestedMinutes,
+  eventsOfJournal,
+  JOURNAL_EVENT_KINDS,
+  lowerBound,
+  minutesOfJournal,
+  MS_PER_MINUTE,
+  type Run,
+  type Series,
+} from '#readings';
 import type { Span, Store } from '#storage';
 import type { JournalCache } from '../cache/journal-cache';
+import type { JournalRows } from '../cache/journal-rows';
 import { covers } from '../cache/ranges';
 import type { Reader } from '../cache/reader';
+import type { Findings } from './findings';
 import { sortedUnique, type TouchedSeries } from './touched';
 
 /** Minutes that lie closer together than this are read in one span. */
@@ -22,7 +33,7 @@ export class MinuteCalculator {
   ) {}
 
   /** Gives one run for each task, in any order. */
-  async compute(tasks: readonly TouchedSeries[], readAhead: boolean): Promise<Run[]> {
+  async compute(tasks: readonly TouchedSeries[], readAhead: boolean, findings: Findings): Promise<Run[]> {
     const { cache } = this;
     const runs: Run[] = [];
     for (let left = tasks; left.length > 0;) {
@@ -32,10 +43,14 @@ export class MinuteCalculator {
         const { series } = task;
         const wanted = sortedUnique(task.starts);
         const known = cache.of(series.key);
-        if (this.addUnknown(series, known.complete, wanted, spans, readAhead)) {
+        const isKnown = (minutes: readonly number[]): boolean =>
+          minutes.length === 0 || !this.addUnknown(series, known.complete, minutes, spans, readAhead);
+        const contested = isKnown(wanted) && this.contestedNear(known, wanted);
+        if (!contested || !isKnown(contested)) {
           unfinished.push(task);
           continue;
         }
+        if (contested.length > 0) findings.found.push(this.judge(series, known, contested));
         const { minutes, values } = minutesOfJournal(cache.journal, known, wanted);
         runs.push({ series, minutes, values });
       }
@@ -53,6 +68,29 @@ export class MinuteCalculator {
       this.addUnknown(series, this.cache.of(series.key).complete, minutes, spans, true);
     }
     await this.reader.fetchJournal(this.cache, spans);
+  }
+
+  /** The minutes whose events a change of some minutes can bring about or take back. */
+  private contestedNear(known: JournalRows, changed: readonly number[]): number[] {
+    const { journal, reach } = this.cache;
+    const end = changed[changed.length - 1] + 1 + reach;
+    const all = contestedMinutes(journal, known, changed[0] - reach, end);
+    if (all.length === 0) return all;
+    return all.filter((minute) => changed[lowerBound(changed, minute - reach)] <= minute + reach);
+  }
+
+  private judge(series: Series, known: JournalRows, minutes: number[]): Findings['found'][number] {
+    const [from, to] = [minutes[0], minutes[minutes.length - 1] + 1];
+    const judged = new Set(minutes);
+    const events = eventsOfJournal(this.cache.journal, series, known, from, to);
+    return {
+      series,
+      from,
+      to,
+      events: events.filter(({ minute }) => judged.has(minute)),
+      isJudged: ({ kind, minute }) =>
+        judged.has(minute) && JOURNAL_EVENT_KINDS.some((own) => own === kind),
+    };
   }
 
   /** Adds spans for the minutes that must be read, and tells whether there were any. */

@@ -7,6 +7,11 @@ export interface TouchedSeries {
   readonly starts: number[];
 }
 
+export interface Task extends TouchedSeries {
+  /** Windows that were computed before, and are to be checked although none of their rows changed. */
+  readonly extraStarts?: readonly number[];
+}
+
 /** The windows of one tier that are to be rolled up, by series key. */
 export class Touched extends Map<string, TouchedSeries> {
   add(series: Series, start: number): void {

@@ -4,16 +4,15 @@ import type { Connection, Store } from '#storage';
 const OVERLAP_SECONDS = 300;
 /** After this long without a check, marks may have expired unseen. */
 const LONGEST_UNCHECKED_MS = 3_600_000;
-/** A mark that announces hints skips to the next multiple of this, which the others can tell. */
-const HINT_STRIDE = 2 ** 20;
 
 /**
  * A mark is a counter in InfluxDB that a writer raises before it rolls up. The marks tell a writer
  * whether InfluxDB may hold something other than what its cache says.
+ *
+ * The count is odd while the writer stores events. If it is killed then, the count stays odd, which
+ * tells the others that events may have been stored after they last read them.
  */
 export class Marks {
-  /** Whether the changes that the last check found may include new hints. */
-  hintsAdded = false;
   private count = 0;
   private others: ReadonlyMap<string, number> = new Map();
   /** The count of this writer's latest mark at the previous check, if it had one. */
@@ -30,10 +29,15 @@ export class Marks {
     return this.others.size;
   }
 
-  async raise(announcesHints = false): Promise<void> {
-    const count = announcesHints ? (strideOf(this.count) + 1) * HINT_STRIDE : this.count + 1;
-    this.count = count;
-    await this.connection.retry('marks', () => this.store.raiseMark(count));
+  raise(): Promise<void> {
+    return this.raiseTo(this.count + (isOdd(this.count) ? 1 : 2));
+  }
+
+  /** Announces that events are being written, does that, and announces that they have been. */
+  async whileWritingEvents(write: () => Promise<void>): Promise<void> {
+    await this.raiseTo(this.count + (isOdd(this.count) ? 2 : 1));
+    await write();
+    await this.raise();
   }
 
   /** Whether anything but this writer may have changed the stored data since the previous check. */
@@ -49,15 +53,18 @@ export class Marks {
       const raised = [...others].some(([writer, count]) => count > (this.others.get(writer) ?? 0));
       // If the previous mark is gone, the database may have been dropped and made again.
       const gone = (oldestOwn ?? Infinity) > (this.previousOwn ?? Infinity);
-      this.hintsAdded =
-        sinceMs > LONGEST_UNCHECKED_MS ||
-        [...others].some(([writer, count]) => strideOf(count) > strideOf(this.others.get(writer)));
+      const wasWritingEvents = [...this.others.values()].some(isOdd);
       this.others = others;
       this.previousOwn = this.count > 0 ? this.count : oldestOwn;
       this.previousCheck = now;
-      return raised || gone || sinceMs > LONGEST_UNCHECKED_MS;
+      return raised || gone || wasWritingEvents || sinceMs > LONGEST_UNCHECKED_MS;
     });
+  }
+
+  private raiseTo(count: number): Promise<void> {
+    this.count = count;
+    return this.connection.retry('marks', () => this.store.raiseMark(count));
   }
 }
 
-const strideOf = (count = 0): number => Math.floor(count / HINT_STRIDE);
+const isOdd = (count: number): boolean => count % 2 === 1;

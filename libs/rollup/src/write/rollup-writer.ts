@@ -1,23 +1,17 @@
 import type { Allowance } from '#leaky-bucket';
-import { type Fault, formatMinute, lowerBound, resolutionOf, type Run, Windows } from '#readings';
-import {
-  BatchWriter,
-  type BatchWriterOptions,
-  expiredFault,
-  type Slice,
-  type Span,
-  splitBy,
-} from '#storage';
+import { type EventKind, formatMinute, resolutionOf, type Run, Windows } from '#readings';
+import { bookedAt, registerFields } from '#registers';
+import { BatchWriter, type BatchWriterOptions, expiredFault, type Slice } from '#storage';
 import type { Cache } from '../cache/cache';
-import { Calculator, noFindings, type RegisterFindings, type Task } from '../compute/calculator';
-import { hintRun, unwrittenHints } from '../compute/hints';
-import { Marks } from './marks';
-import type { MeterEventCounts } from '../compute/meter-event';
-import { MinuteCalculator } from '../compute/minute-calculator';
 import { Reader } from '../cache/reader';
-import { RegisterPlanner } from '../compute/register-planner';
-import { registerFields } from '../compute/registers';
-import { Touched } from '../compute/touched';
+import { Calculator } from '../compute/calculator';
+import { allRowsOf, changedRows, rowsWhere } from '../compute/changes';
+import type { Findings } from '../compute/findings';
+import { MinuteCalculator } from '../compute/minute-calculator';
+import { type Task, Touched } from '../compute/touched';
+import { EventWriter, type RefusedWindow } from './event-writer';
+import { History } from './history';
+import { Marks } from './marks';
 
 /** Rows stay cached this long, so that a slightly late reading needs no read. */
 const LATENESS_MINUTES = 10;
@@ -30,19 +24,6 @@ const BULK_WINDOWS = 12;
 export interface RollupWriterOptions extends BatchWriterOptions {
   readonly cache: Cache;
   readonly readAllowance: Allowance;
-  /** Paces the rollups' points. A worker needs none, since its minutes are already paced. */
-  readonly writeAllowance?: Allowance;
-  /** Windows that end by this minute are not written. */
-  readonly frozenBefore?: number;
-  /** Reads the context of every register's windows, so that it relies on no hint and fills them in. */
-  readonly thorough?: boolean;
-  /** Is told of a window that a later reading changes, but that is closed or has begun to expire. */
-  readonly onClosedWindow?: (window: Span) => void;
-}
-
-/** A window whose rollup was not stored, and never will be. */
-export interface RefusedWindow extends Span {
-  readonly fault: Fault;
 }
 
 export interface RollupWriterStats {
@@ -52,17 +33,16 @@ export interface RollupWriterStats {
   readonly cacheDrops: number;
   readonly cacheBytes: number;
   readonly overwrittenMinutes: number;
-  readonly registerResets: number;
-  /** As they are met, so a dip that arrives live is a `fall` first, and then `passed-over`. */
-  readonly registerEvents: Readonly<MeterEventCounts>;
-  /** How many windows `onClosedWindow` was told of. */
-  readonly closedWindows: number;
+  /** How many events of each kind were stored. */
+  readonly events: Readonly<Record<EventKind, number>>;
   readonly otherWriters: number;
 }
 
 interface Stage {
   readonly tier: number;
   readonly windows: Windows;
+  /** How finely its changes are tracked. A register's step may lie in the window before its minute. */
+  readonly touchedWindows: Windows;
   readonly calculator: Calculator | MinuteCalculator;
   readonly batchWriter: BatchWriter;
 }
@@ -77,12 +57,10 @@ export class RollupWriter {
   private readonly marks: Marks;
   private readonly reader: Reader;
   private readonly stages: Stage[];
-  private readonly calculators: Calculator[];
   private readonly minuteCalculator: MinuteCalculator | undefined;
-  private readonly planner: RegisterPlanner;
-  private readonly hintWriter: BatchWriter;
+  private readonly history: History;
+  private readonly eventWriter: EventWriter;
   private rollupsWritten = 0;
-  private closedWindows = 0;
   /** The cache may be filled early only once the marks are known, and while no one else writes. */
   private mayReadEarly = false;
 
@@ -95,29 +73,23 @@ export class RollupWriter {
     );
     this.minuteCalculator =
       cache.journal && new MinuteCalculator(cache.journal, this.reader, store);
-    const thorough = options.thorough ?? false;
-    this.planner = new RegisterPlanner(layout, windows.at(1) ?? windows[0], cache, store, thorough);
-    this.closedBefore = options.frozenBefore ?? -Infinity;
-    this.hintWriter = new BatchWriter('hints', options);
-    const planners = registerFields(layout).length > 0 ? [this.planner] : [];
-    this.calculators = windows
-      .slice(1)
-      .map(
-        (edges, index) =>
-          new Calculator(layout, index + 1, edges, cache, this.reader, store, planners.at(index)),
-      );
-    this.stages = [this.minuteCalculator, ...this.calculators].flatMap((calculator, tier) =>
-      calculator
-        ? [
-            {
-              tier,
-              windows: windows[tier],
-              calculator,
-              batchWriter: new BatchWriter(tier, options),
-            },
-          ]
-        : [],
-    );
+    this.history = new History(layout, windows.at(1) ?? windows[0], store, this.reader);
+    this.eventWriter = new EventWriter(options, this.reader, this.marks);
+    const hasRegisters = registerFields(layout).length > 0;
+    this.stages = windows.flatMap((edges, tier) => {
+      const calculator =
+        tier > 0
+          ? new Calculator(layout, tier, edges, cache, this.reader, store)
+          : this.minuteCalculator;
+      const touchedWindows = tier === 1 && hasRegisters ? windows[0] : edges;
+      const batchWriter = new BatchWriter(tier, options);
+      return calculator ? { tier, windows: edges, touchedWindows, calculator, batchWriter } : [];
+    });
+  }
+
+  /** The windows whose starts `roll` must be given. */
+  get firstWindows(): Windows {
+    return this.stages[0].touchedWindows;
   }
 
   get stats(): RollupWriterStats {
@@ -129,16 +101,14 @@ export class RollupWriter {
       cacheDrops: cache.drops,
       cacheBytes: cache.bytes,
       overwrittenMinutes: cache.overwrittenMinutes,
-      registerResets: this.calculators.at(0)?.resets ?? 0,
-      registerEvents: { ...this.planner.events },
-      closedWindows: this.closedWindows,
+      events: { ...this.eventWriter.counts },
       otherWriters: this.marks.otherWriters,
     };
   }
 
-  /** A window that ends by this minute is not rolled up again for a register's later reading. */
+  /** A window that ends by this minute is not written. What it would change by is an event. */
   set closedBefore(minute: number) {
-    this.planner.closedBefore = minute;
+    this.history.closedBefore = minute;
   }
 
   /** Call once before the first write, to learn where the other writers stand. */
@@ -166,13 +136,15 @@ export class RollupWriter {
     let written: Run[] = [];
     for (const stage of this.stages.filter(({ tier }) => tier >= firstTier)) {
       const windows = stage.tier === firstTier ? touched : new Touched();
-      for (const run of written) windows.addRows(allRowsOf(run), stage.windows);
+      for (const run of written) windows.addRows(allRowsOf(run), stage.touchedWindows);
       const tasks = await this.tasksOf(stage, windows, refused);
       const rollups = tasks.length > 0 ? await this.rollUpTier(stage, tasks, refused) : [];
       if (stage.tier === 0) this.options.cache.journal?.trim(windows);
       else this.trimCache(stage, windows, written, upcoming);
       written = rollups;
     }
+    // What was remembered as written of these series may not have been.
+    for (const { series } of refused) this.options.cache.evict('events', series.key);
     this.mayReadEarly = this.options.cache.drops === drops;
     this.options.cache.shrink();
     return refused;
@@ -181,96 +153,36 @@ export class RollupWriter {
   private async rollUpTier(stage: Stage, tasks: Task[], refused: RefusedWindow[]): Promise<Run[]> {
     // The mark goes first, so a writer that overwrites these rollups will see that rows changed.
     await this.marks.raise();
-    const hinted = new Set<string>();
-    let findings = noFindings();
-    let rollups = await stage.calculator.compute(tasks, true, findings);
-    // A killed writer may have stored hints without announcing them.
-    let hasNews = await this.writeHints(stage, findings, hinted, refused, findings.usedContext);
+    let { rollups, hasNews } = await this.compute(stage, tasks, true, refused);
     // Even an unchanged rollup is written, since a killed writer may have left a wrong one.
     let unwritten = rollups.map(allRowsOf);
-    while (unwritten.length > 0 || hasNews) {
+    do {
       await this.write(stage, unwritten, refused);
       if (!(await this.marks.checkForChanges())) break;
-      this.options.cache.drop(this.marks.hintsAdded);
+      this.options.cache.drop();
       const before = new Map(rollups.map((run) => [run.series.key, run]));
       const again = tasks.map((task) => ({
         ...task,
         extraStarts: before.get(task.series.key)?.minutes,
       }));
-      findings = noFindings();
-      rollups = await stage.calculator.compute(again, false, findings);
-      hasNews = await this.writeHints(stage, findings, hinted, refused, false);
+      ({ rollups, hasNews } = await this.compute(stage, again, false, refused));
       unwritten = rollups.flatMap((run) => changedRows(run, before.get(run.series.key)));
-    }
-    if (findings.closed.length > 0) await this.reportClosed(stage, findings.closed);
+    } while (unwritten.length > 0 || hasNews);
     return rollups;
   }
 
-  /**
-   * Stores the hints that are not in `written`, and then announces them with a mark, so that a writer
-   * who relied on their absence computes again. Tells whether it announced any.
-   */
-  private async writeHints(
+  /** Gives the rollups that may be written, once their events are stored. */
+  private async compute(
     stage: Stage,
-    findings: RegisterFindings,
-    written: Set<string>,
+    tasks: readonly Task[],
+    readAhead: boolean,
     refused: RefusedWindow[],
-    mustAnnounce: boolean,
-  ): Promise<boolean> {
-    if (findings.hints.length === 0 && !mustAnnounce) return false;
-    const { layout, store, connection, writeAllowance } = this.options;
-    const horizon = await store.horizon('hints');
-    const slices = findings.hints.flatMap(({ series, hints }) => {
-      const fresh = unwrittenHints(series, hints, written).filter(
-        ({ minute }) => minute >= horizon,
-      );
-      return fresh.length > 0 ? [allRowsOf(hintRun(series, fresh, layout.fields.length))] : [];
-    });
-    await this.hintWriter.deliver({
-      slices,
-      permit:
-        writeAllowance &&
-        ((n) => writeAllowance.acquire({ live: 0, backfill: n }, connection.signal)),
-      onWritten: (done, fault) => {
-        if (!fault) return;
-        for (const { run, from, to } of done) {
-          const [first, last] = [run.minutes[from], run.minutes[to - 1]];
-          const detail = `the ${layout.hints.measurement} point of ${formatMinute(first)} was not stored: ${fault.detail}`;
-          const span = { from: stage.windows.start(first), to: stage.windows.end(last) };
-          refused.push({
-            series: run.series,
-            ...span,
-            fault: { reason: 'rollup-refused', detail },
-          });
-        }
-      },
-    });
-    const announces = this.planner.usesHints && (slices.length > 0 || mustAnnounce);
-    if (announces) await this.marks.raise(true);
-    return announces;
-  }
-
-  /** Reports the closed windows whose stored rollups are no longer what their minutes give. */
-  private async reportClosed({ tier, windows }: Stage, closed: readonly Run[]): Promise<void> {
-    const { cache, layout, onClosedWindow } = this.options;
-    const width = layout.resolutions[tier].columns.length;
-    const expected = new Map<Span, Run>();
-    for (const { series, minutes, values } of closed) {
-      minutes.forEach((from, row) => {
-        const own = values.slice(row * width, (row + 1) * width);
-        if (!cache.notesOf(series.key).isNews(`closed ${from} ${own.join()}`)) return;
-        expected.set(
-          { series, from, to: windows.end(from) },
-          { series, minutes: [from], values: own },
-        );
-      });
-    }
-    for (const [span, rows] of await this.reader.readPast(tier, [...expected.keys()])) {
-      const run = expected.get(span);
-      if (!run || changedRows(run, { series: span.series, ...rows }).length === 0) continue;
-      this.closedWindows++;
-      onClosedWindow?.(span);
-    }
+  ): Promise<{ rollups: Run[]; hasNews: boolean }> {
+    const findings: Findings = { found: [], oldest: [] };
+    const computed = await stage.calculator.compute(tasks, readAhead, findings);
+    // The higher tiers are built from the first, so they keep whatever it keeps.
+    const rollups = stage.tier === 1 ? await this.history.guard(computed, findings) : computed;
+    return { rollups, hasNews: await this.eventWriter.write(findings, refused) };
   }
 
   /** Refuses windows whose rows have begun to expire, since the stored rollup is more complete. */
@@ -281,16 +193,19 @@ export class RollupWriter {
     if (horizon === -Infinity) return [...touched.values()];
     const fault = expiredFault(resolutionOf(layout, below).measurement, horizon);
     return [...touched.values()].flatMap(({ series, starts }) => {
-      for (const from of starts) {
-        if (from < horizon) refused.push({ series, from, to: stage.windows.end(from), fault });
-      }
-      const kept = starts.filter((start) => start >= horizon);
+      const kept = starts.filter((start) => {
+        const booksSteps = stage.touchedWindows !== stage.windows;
+        const first = booksSteps ? bookedAt(layout, start, store.bookingFrom) : start;
+        const from = stage.windows.start(first);
+        if (from < horizon) refused.push({ series, from, to: stage.windows.end(start), fault });
+        return from >= horizon;
+      });
       return kept.length > 0 ? [{ series, starts: kept }] : [];
     });
   }
 
   private async write(stage: Stage, slices: Slice[], refused: RefusedWindow[]): Promise<void> {
-    const { layout, connection, writeAllowance, frozenBefore = -Infinity } = this.options;
+    const { layout } = this.options;
     const { measurement, columns } = layout.resolutions[stage.tier];
     const refuse = ({ series, minutes }: Run, row: number, cause: string): void => {
       const from = minutes[row];
@@ -300,7 +215,6 @@ export class RollupWriter {
     };
     const storable = slices.flatMap((slice) =>
       rowsWhere(slice, (row) => {
-        if (stage.windows.end(slice.run.minutes[row]) <= frozenBefore) return false;
         for (let column = 0; column < columns.length; column++) {
           if (slice.run.values[row * columns.length + column] !== Infinity) continue;
           refuse(slice.run, row, `${columns[column].name} is too large to be exact; correct it`);
@@ -311,9 +225,6 @@ export class RollupWriter {
     );
     await stage.batchWriter.deliver({
       slices: storable,
-      permit:
-        writeAllowance &&
-        ((n) => writeAllowance.acquire({ live: 0, backfill: n }, connection.signal)),
       onWritten: (done, fault) => {
         for (const { run, from, to } of done) {
           if (!fault) this.rollupsWritten += to - from;
@@ -336,8 +247,10 @@ export class RollupWriter {
     const latestRows = new Map(below.map(({ series, minutes }) => [series.key, minutes.at(-1)]));
     for (const [key, { starts }] of touched) {
       const known = cache.of(stage.tier - 1, key);
-      if (known.holdsContext) {
-        known.holdsContext = false;
+      if (known.keepFrom !== undefined) {
+        known.trimBefore(known.keepFrom);
+        known.keepFrom = undefined;
+        cache.updateSize(key, known);
         continue;
       }
       const latest = latestRows.get(key) ?? starts[starts.length - 1];
@@ -355,22 +268,4 @@ export class RollupWriter {
       cache.updateSize(key, known);
     }
   }
-}
-
-const allRowsOf = (run: Run): Slice => ({ run, from: 0, to: run.minutes.length });
-
-const rowsWhere = (slice: Slice, test: (row: number) => boolean): Slice[] =>
-  splitBy(slice, test).flatMap(({ part, passed }) => (passed ? [part] : []));
-
-function changedRows(run: Run, before: Run | undefined): Slice[] {
-  const width = run.values.length / run.minutes.length;
-  return rowsWhere(allRowsOf(run), (row) => {
-    const old = lowerBound(before?.minutes ?? [], run.minutes[row]);
-    if (before?.minutes[old] !== run.minutes[row]) return true;
-    return run.values.slice(row * width, (row + 1) * width).some((value, column) => {
-      const was = before.values[old * width + column];
-      // `Object.is` finds two NaNs equal, and `===` the two zeros.
-      return value !== was && !Object.is(value, was);
-    });
-  });
 }

@@ -1,0 +1,111 @@
+// Keeps the first tier's stored windows from being replaced where they are closed, or were computed
+// from minutes that have expired. What cannot be written becomes an event.
+import { type Layout, lowerBound, type MeterEvent, type Run, type Windows } from '#readings';
+import { bookedAt } from '#registers';
+import type { Store } from '#storage';
+import type { Reader } from '../cache/reader';
+import { rowsOf } from '../compute/changes';
+import type { Findings } from '../compute/findings';
+
+/** A difference below this share of a value comes from the order in which floats were added. */
+const ROUNDING = 1e-9;
+
+export class History {
+  /** A window that ends by this minute is closed. */
+  closedBefore = -Infinity;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly windows: Windows,
+    private readonly store: Store,
+    private readonly reader: Reader,
+  ) {}
+
+  /** Gives what may be written of some rollups, and adds to `findings` what may not. */
+  async guard(rollups: Run[], findings: Findings): Promise<Run[]> {
+    if (findings.oldest.length > 0) await this.judgeOldest(rollups, findings);
+    const frozenBefore = Math.max(this.closedBefore, this.store.meaningFrom ?? -Infinity);
+    if (frozenBefore === -Infinity) return rollups;
+    const openFrom = this.windows.start(frozenBefore);
+    const closed: Run[] = [];
+    const open = rollups.map((run) => {
+      const firstOpen = lowerBound(run.minutes, openFrom);
+      if (firstOpen === 0) return run;
+      closed.push(rowsOf(run, new Set(run.minutes.slice(0, firstOpen))));
+      return rowsOf(run, new Set(run.minutes.slice(firstOpen)));
+    });
+    if (closed.length > 0) await this.reportClosed(closed, findings);
+    return open;
+  }
+
+  /**
+   * The step to a register's oldest reading cannot be computed. If its window is stored already, it
+   * stays. Otherwise the reading is new, and if the register has older rollups, its rise is lost.
+   */
+  private async judgeOldest(rollups: readonly Run[], findings: Findings): Promise<void> {
+    const { layout, windows, store } = this;
+    const horizon = await store.horizon(0);
+    const width = layout.resolutions[1].columns.length;
+    const runs = new Map(rollups.map((run) => [run.series.key, run]));
+    const spans = findings.oldest.map((oldest) => ({ ...oldest, end: 'last' as const }));
+    const own = spans.map((span) => ({ ...span, from: span.start, to: span.start + 1 }));
+    const fresh = [];
+    for (const [span, stored] of await this.reader.readEnds(1, own)) {
+      const value = stored.values.at(0);
+      const run = runs.get(span.series.key);
+      const row = run?.minutes.indexOf(span.start) ?? -1;
+      if (value === undefined || (value === 0 && span.followsZero))
+        fresh.push({ ...span, from: -Infinity, to: horizon });
+      // InfluxDB keeps the stored value of a column that a point lacks.
+      else if (run && row >= 0) run.values[row * width + span.field] = NaN;
+    }
+    for (const [{ series, field, minute }, older] of await this.reader.readEnds(1, fresh)) {
+      const to = bookedAt(layout, minute, store.bookingFrom) + 1;
+      const events = older.minutes.slice(-1).map((last): MeterEvent => {
+        const from = Math.min(windows.start(last), horizon - 1);
+        return { kind: 'gap', series, field, minute, from, to, amount: 0, readings: 1 };
+      });
+      findings.found.push({
+        series,
+        from: minute,
+        to: minute + 1,
+        events,
+        odd: events,
+        firsts: [{ field, minute }],
+        isJudged: () => false,
+      });
+    }
+  }
+
+  /** Finds by how much each field of some closed windows differs from what is stored. */
+  private async reportClosed(closed: readonly Run[], findings: Findings): Promise<void> {
+    const { layout, windows } = this;
+    const width = layout.resolutions[1].columns.length;
+    const spans = closed.map((run) => ({
+      run,
+      series: run.series,
+      from: run.minutes[0],
+      to: run.minutes[run.minutes.length - 1] + 1,
+    }));
+    for (const [{ run, ...span }, stored] of await this.reader.readPast(1, spans)) {
+      const { series, minutes, values } = run;
+      const computed = (minute: number, field: number): number => {
+        const row = lowerBound(minutes, minute);
+        return minutes[row] === minute ? values[row * width + field] : NaN;
+      };
+      const events = minutes.flatMap((minute) => {
+        const row = lowerBound(stored.minutes, minute);
+        return layout.fields.flatMap(({ type }, field): MeterEvent[] => {
+          const was = (stored.minutes[row] === minute && stored.values[row * width + field]) || 0;
+          const amount = type === 'text' ? NaN : computed(minute, field) - was;
+          if (!(Math.abs(amount) > ROUNDING * Math.abs(was))) return [];
+          const [from, to] = [minute, windows.end(minute)];
+          return [{ kind: 'closed', series, field, minute, from, to, amount, readings: 1 }];
+        });
+      });
+      const isJudged = ({ kind, field, minute }: MeterEvent): boolean =>
+        kind === 'closed' && !Number.isNaN(computed(minute, field));
+      findings.found.push({ ...span, events, isJudged });
+    }
+  }
+}
