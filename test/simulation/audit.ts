@@ -1,3 +1,5 @@
+import { decodeEvents, type Layout, type MeterEvent, type Tier } from '#readings';
+import { bookRegisters, isOfRegister } from '#registers';
 import { windowStart } from './calendar';
 import { isPoisoned, type Ledger } from './ledger';
 import { expectedRollups, sameValues } from './oracle';
@@ -6,16 +8,17 @@ import type { World } from './world';
 /** Every rollup equals the function of the stored minutes, and there is no other. */
 export function auditRollups(world: World): void {
   const { database, scenario } = world;
-  const { fields, resolutions, registerGapMinutes } = scenario.settings.layout;
+  const { layout } = scenario.settings;
+  const { resolutions } = layout;
   for (let tier = 1; tier < resolutions.length; tier++) {
     const length = resolutions[tier].minutes;
     const startOf = (minute: number): number => windowStart(scenario.place, length, minute);
     for (const [key, minutes] of database.tier(0)) {
-      const expected = expectedRollups(minutes, fields, registerGapMinutes, startOf);
+      const expected = expectedRollups(minutes, layout, startOf);
       const stored = database.tier(tier).get(key);
       for (const start of new Set([...expected.keys(), ...(stored?.keys() ?? [])])) {
         const [want, got] = [expected.get(start), stored?.get(start)];
-        if (sameValues(want, got)) continue;
+        if (sameValues(plain(layout, tier, want), plain(layout, tier, got))) continue;
         const within = (place: { tier: number; key: string; minute: number }): boolean =>
           place.key === key &&
           (typeof place.tier !== 'number' || place.tier <= tier) &&
@@ -32,6 +35,33 @@ export function auditRollups(world: World): void {
   }
 }
 
+/** A register that books 0 is as good as none, since a value that was stored cannot be unset. */
+function plain({ fields, resolutions }: Layout, tier: number, rollup?: readonly number[]): number[] {
+  const { columns } = resolutions[tier];
+  return columns.map((_, at) => {
+    const value = rollup?.[at] ?? NaN;
+    return fields.at(at)?.fn === 'register' || at === columns.length - 1 ? value || 0 : value;
+  });
+}
+
+/** The stored events of registers are those of the stored minutes, and every other is taken back. */
+export function auditRegisterEvents(world: World): void {
+  const { database, scenario } = world;
+  const { layout } = scenario.settings;
+  const describe = ({ kind, field, minute, from, to, amount, readings }: MeterEvent): string =>
+    [kind, field, minute, from, to, amount, readings].join(' ');
+  for (const key of database.tier(0).keys()) {
+    const series = { key, deviceId: '' };
+    const runOf = (tier: Tier) => ({ series, ...database.rows(tier, { series, from: 0, to: Infinity }) });
+    const want = bookRegisters(layout, runOf(0)).events.map(describe).sort().join(', ');
+    const stored = decodeEvents(layout.fields, runOf('events'));
+    const got = stored.filter(({ kind }) => isOfRegister(kind)).map(describe).sort().join(', ');
+    if (want !== '') world.count('register event');
+    if (got === want || world.refusedRollup?.key === key) continue;
+    world.complain('exact', `the events of ${key} are [${got}], not [${want}]`);
+  }
+}
+
 /**
  * Windows that a worker wrote for a register's next reading in the batch that it died in, and that
  * nobody has written since, because another worker's reading came between or replaced that one.
@@ -41,7 +71,7 @@ function orphanedSteps({
   scenario,
 }: World): { tier: number; key: string; minute: number }[] {
   const { fields, resolutions } = scenario.settings.layout;
-  if (!fields.some(({ fn }) => fn === 'counter' || fn === 'register')) return [];
+  if (!fields.some(({ fn }) => fn === 'register')) return [];
   return history.flatMap(({ worker, tier, point: { key, minute }, orphaned }, index) => {
     if (!orphaned || typeof tier !== 'number' || tier === 0) return [];
     const startOf = (at: number): number =>

@@ -1,5 +1,5 @@
-import type { Field } from '#readings';
-import { registerSteps, type Sample } from './register-oracle';
+import type { Field, Layout } from '#readings';
+import { registerSteps } from './register-oracle';
 
 // What the manual says a rollup is, worked out from the minutes alone for every tier. It shares no
 // code with the rollup library.
@@ -9,8 +9,7 @@ type Minutes = ReadonlyMap<number, readonly number[]>;
 /** One series' rollups by window start, with their values in the stored order. */
 export function expectedRollups(
   minutes: Minutes,
-  fields: readonly Field[],
-  gapMinutes: number,
+  { fields, registerGapMinutes, timestampMarks }: Layout,
   startOf: (minute: number) => number,
 ): Map<number, number[]> {
   const ascending = [...minutes.keys()].sort((a, b) => a - b);
@@ -18,11 +17,13 @@ export function expectedRollups(
     const read = ascending
       .map((minute) => ({ minute, value: minutes.get(minute)![field] }))
       .filter(({ value }) => !Number.isNaN(value));
-    if (options.fn === 'register') return registerSteps(read, options, gapMinutes);
-    return options.fn === 'counter' ? stepsOf(read, gapMinutes) : read;
+    if (options.fn !== 'register') return read;
+    const shift = timestampMarks === 'end' ? 0 : 1;
+    const steps = registerSteps(read, options, registerGapMinutes);
+    return steps.map(({ minute, value }) => ({ minute: minute - shift, value }));
   });
   const rollups = new Map<number, number[]>();
-  for (const start of new Set(ascending.map(startOf))) {
+  for (const start of new Set([...ascending, ...samples.flat().map(({ minute }) => minute)].map(startOf))) {
     const inside = samples.map((all) =>
       all.filter(({ minute }) => startOf(minute) === start).map(({ value }) => value),
     );
@@ -48,17 +49,6 @@ export const FOLD: Record<Field['fn'], (values: number[]) => number> = {
   max: (values) => Math.max(...values),
   last: (values) => values[values.length - 1],
 };
-
-/** What each reading of a `counter` books. */
-function stepsOf(readings: readonly Sample[], gapMinutes: number): Sample[] {
-  return readings.map(({ minute, value }, index) => {
-    const previous = readings.findLast((other, at) => at < index && other.value !== 0);
-    if (value === 0 || !previous || minute - previous.minute > gapMinutes) {
-      return { minute, value: 0 };
-    }
-    return { minute, value: value * 10 < previous.value * 9 ? value : value - previous.value };
-  });
-}
 
 export function sameValues(
   a: readonly number[] | undefined,

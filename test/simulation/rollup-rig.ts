@@ -22,7 +22,6 @@ export const whole = (run: Run): Slice => ({ run, from: 0, to: run.minutes.lengt
 interface RigOptions extends LayoutOptions {
   readonly batchPoints?: number;
   readonly cacheBytes?: number;
-  readonly thorough?: boolean;
   /** Another rig, whose clock and database this one shares as a second writer. */
   readonly beside?: RollupRig;
 }
@@ -40,7 +39,6 @@ export class RollupRig {
   constructor({
     batchPoints = 1,
     cacheBytes = 1e6,
-    thorough,
     beside,
     ...options
   }: RigOptions = {}) {
@@ -64,7 +62,6 @@ export class RollupRig {
     this.batchWriter = new BatchWriter(0, shared);
     this.rollupWriter = new RollupWriter({
       ...shared,
-      thorough,
       readAllowance: new LocalAllowance(clock, 2500, 0.2),
     });
     this.batcher = new RollupBatcher({

@@ -48,7 +48,6 @@ export interface Scenario {
 }
 
 const TIERS = [[5], [5], [2], [15], [5, 60], [2, 10], [30, 120], [5, 60, 1440], [3, 15, 60]];
-const REGISTERS = ['counter', 'register', 'register'] as const;
 const REGISTER_OPTIONS: Partial<Field>[] = [
   {},
   {},
@@ -109,14 +108,14 @@ function anyScenario(dice: Dice): Scenario {
   const redelivers = !flood && dice.chance(workers === 1 ? 0.4 : 0.75) ? 1 : 0;
   const layout = createLayout({
     fields: Array.from({ length: dice.pick([1, 1, 2, 3]) }, (_, index): Field => {
-      const fn = dice.pick(dice.chance(0.35) ? REGISTERS : ROLLUP_FUNCTIONS);
+      const fn = dice.chance(0.35) ? 'register' : dice.pick(ROLLUP_FUNCTIONS.filter((f) => f !== 'counter'));
       const options = fn === 'register' ? dice.pick(REGISTER_OPTIONS) : {};
       return { name: `f${index}`, fn, int: dice.chance(0.2), ...options };
     }),
     intervals: dice.pick(TIERS).map((minutes) => ({ name: `${minutes}m`, minutes })),
     journal: dice.pick(['off', 'auto', 'auto', 'auto', '1m', '1s'] as const),
     zone: ZONES.get(place.zone),
-    registerGapMinutes: dice.pick([3, 8, 70, 10_080, 10_080]),
+    registerGapMinutes: dice.pick([3, 8, 70, 10_080, 576_000]),
   });
   return {
     place,

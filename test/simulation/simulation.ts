@@ -1,4 +1,4 @@
-import { auditLastWins, auditRollups } from './audit';
+import { auditLastWins, auditRegisterEvents, auditRollups } from './audit';
 import { JOB_IDS } from './jobs';
 import type { Message } from './memory-broker';
 import { auditNewestWins } from './newest-wins';
@@ -52,6 +52,7 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
       if (failed()) break;
       world.trace?.('audit');
       auditRollups(world);
+      auditRegisterEvents(world);
       if (scenario.settings.layout.journal) {
         auditNewestWins(world);
       } else if (

@@ -18,7 +18,6 @@ export {
 } from './compute/registers';
 export { RollupBatcher } from './write/rollup-batcher';
 export { eventChanges, type Found } from './compute/findings';
-export { Marks } from './write/marks';
 export { RollupWriter, type RollupWriterStats } from './write/rollup-writer';
 export { Touched } from './compute/touched';
 export { Marks } from './write/marks';

@@ -26,10 +26,10 @@ class Model {
     return { minutes, values: minutes.flatMap((minute) => this.stored[minute]) };
   }
 
-  register(end: 'first' | 'last', from: number, to: number) {
-    const counting = EVERY_MINUTE.slice(from, to).filter((minute) => this.stored[minute][0]);
-    const minute = counting.at(end === 'first' ? 0 : -1);
-    return minute === undefined ? undefined : { minute, value: this.stored[minute][0] };
+  neighbours(side: 'before' | 'after', edge: number) {
+    const readings = EVERY_MINUTE.filter((minute) => this.stored[minute][0]);
+    const beyond = readings.filter((minute) => minute < edge === (side === 'before'));
+    return (side === 'before' ? beyond.reverse() : beyond).slice(0, 2);
   }
 }
 
@@ -47,8 +47,9 @@ const EVENTS = {
     model.known.replace(from, to, model.rows(from, to));
   },
   readLast(model: Model, to: number) {
-    const found = model.register('last', 0, to);
-    model.known.learnRegister(0, found?.minute ?? 0, to, found);
+    const minutes = model.neighbours('before', to).reverse();
+    const values = minutes.map((minute) => model.stored[minute][0]);
+    model.known.learnReadings(0, minutes.length < 2 ? 0 : minutes[0], to, { minutes, values });
   },
   trim(model: Model, minute: number) {
     model.known.trimBefore(minute);
@@ -75,11 +76,11 @@ describe('KnownRows', () => {
           claims.push(row < 0 ? [NaN, NaN] : known.values.slice(row * 2, row * 2 + 2));
           truths.push(model.stored[from]);
         }
-        for (const end of ['first', 'last'] as const) {
-          const found = known.findRegister(0, end, from, from + 4);
-          if (found === 'unknown') continue;
+        for (const side of ['before', 'after'] as const) {
+          const found = known.neighbours(0, side, from);
+          if (!found) continue;
           claims.push(found);
-          truths.push(model.register(end, from, from + 4) ?? 'none');
+          truths.push(model.neighbours(side, from));
         }
       }
       expect(claims).toEqual(truths);
@@ -112,11 +113,14 @@ describe('KnownRows', () => {
     expect([known.minutes.length, known.values.slice(-3)]).toEqual([200_003, [9, 3, 3]]);
   });
 
-  it("keeps a register's last reading when it forgets the past", () => {
+  it("keeps a register's last two readings when it forgets the past", () => {
     const known = fresh();
-    known.replace(0, Infinity, { minutes: [1, 2, 3], values: [6, 1, 7, 1, 0, 1] });
+    known.replace(0, Infinity, { minutes: [1, 2, 3, 4], values: [5, 1, 6, 1, 7, 1, 0, 1] });
     known.trimBefore(10);
-    expect(known.minutes).toEqual([2]);
-    expect(known.findRegister(0, 'last', 0, 12)).toEqual({ minute: 2, value: 7 });
+    expect([known.minutes, known.values]).toEqual([
+      [2, 3],
+      [6, 1, 7, 1],
+    ]);
+    expect(known.neighbours(0, 'before', 12)).toEqual([3, 2]);
   });
 });

@@ -1,4 +1,4 @@
-import { type Layout, lowerBound, type MeterEvent, type Run, Windows } from '#readings';
+import { type Layout, lowerBound, type MeterEvent, type Rows, type Run, Windows } from '#readings';
 import { bookedIn, type Booking, type BookingOptions, bookRegisters } from '#registers';
 import { rollUp } from './functions';
 import { sortedUnique } from './touched';
@@ -9,8 +9,8 @@ import { sortedUnique } from './touched';
  */
 export function addWindow(
   layout: Layout,
-  minutes: Run,
-  { steps }: Pick<Booking, 'steps'>,
+  minutes: Rows,
+  { steps }: Booking,
   start: number,
   end: number,
   rollups: Run,

@@ -1,28 +1,45 @@
 import { SCHEMA } from '#config';
+import { createLayout, decodeEvents, type Run } from '#readings';
+import { bookRegisters } from '#registers';
 import { Dice } from '../../../../test/simulation/dice';
 import { NOON, RollupRig, runOf } from '../../../../test/simulation/rollup-rig';
 import { REGISTER_CASES } from '../../../../test/support/register-cases';
-import { Touched } from './touched';
 
-const YESTERDAY = NOON - 1440;
+const DAY = 1440;
+const YESTERDAY = NOON - DAY;
+const { series } = runOf(0, []);
 const fieldsOf = (fn = 'register') => SCHEMA.USAGE_FIELDS.value.parse(`energy:${fn}`);
-const stored = (rig: RollupRig, tier: number) => [
-  ...(rig.store.database.tier(tier).get('device_id=a') ?? []),
-];
-const total = (rig: RollupRig) => stored(rig, 1).reduce((sum, [, [rise]]) => sum + rise, 0);
-const hinted = (rig: RollupRig) => stored(rig, 'hints').map(([minute]) => minute - YESTERDAY);
+const fields = fieldsOf();
+const stored = (rig: RollupRig, tier: number | 'events'): Run => ({
+  series,
+  ...rig.store.database.rows(tier, { series, from: 0, to: Infinity }),
+});
+const total = (rig: RollupRig, tier = 1) =>
+  stored(rig, tier).values.reduce((sum, value, at) => (at % 2 ? sum : sum + (value || 0)), 0);
+const eventsOf = (rig: RollupRig) => decodeEvents(fields, stored(rig, 'events'));
 const counted = (rig: RollupRig) =>
   Object.entries(rig.rollupWriter.stats.registerEvents).filter(([, count]) => count > 0);
+const written = (rig: RollupRig, tier: number) =>
+  rig.store.requests.filter((request) => request.tier === tier).flatMap(({ points }) => points);
 
-/** Sends readings a window apart, one at a time. */
-async function send(rig: RollupRig, values: number[], first = YESTERDAY) {
-  for (const [at, value] of values.entries()) await rig.roll(runOf(first + at * 5, [value]));
+/** Sends readings one at a time, by default a window apart. */
+async function send(rig: RollupRig, values: number[], first = YESTERDAY, every = 5) {
+  for (const [at, value] of values.entries()) await rig.roll(runOf(first + at * every, [value]));
+}
+
+/** Removes the minutes before a horizon, and gives a worker that starts afterwards. */
+function afterExpiry(rig: RollupRig, horizon: number): RollupRig {
+  const minutes = rig.store.database.tier(0).get(series.key);
+  for (const minute of minutes?.keys() ?? []) if (minute < horizon) minutes?.delete(minute);
+  const restarted = new RollupRig({ fields, beside: rig });
+  restarted.store.horizons = [horizon];
+  return restarted;
 }
 
 it.each(REGISTER_CASES)(
-  'books $name in any order of arrival, through two writers',
-  async ({ readings, options, total: used, events }) => {
-    for (let seed = 0; seed < (readings.length > 10 ? 2 : 8); seed++) {
+  'books $name and stores its events, in any order of arrival, through two writers',
+  async ({ readings, options, total: used }) => {
+    for (let seed = 0; seed < (readings.length > 20 ? 2 : 8); seed++) {
       const dice = new Dice(seed);
       const layout = {
         fields: fieldsOf(`register${options}`),
@@ -35,119 +52,166 @@ it.each(REGISTER_CASES)(
         await dice.pick(rigs).roll(runOf(YESTERDAY + at, [value]));
       }
       expect(total(first)).toBeCloseTo(used, 6);
-      if (events.length > 0) expect(hinted(first)).not.toEqual([]);
+      expect(eventsOf(first)).toEqual(bookRegisters(createLayout(layout), stored(first, 0)).events);
     }
   },
 );
 
-describe('a register that only rises', () => {
-  /** The series that are read in two hours of live readings, after the first quarter. */
-  async function steadyReads(fn: string, writers: number, start: number[] = []) {
-    const first = new RollupRig({ fields: fieldsOf(fn) });
-    const rigs = [first, new RollupRig({ fields: fieldsOf(fn), beside: first })];
+it('books each midnight’s reading in the day that it closes, in every tier', async () => {
+  const intervals = [5, 60, DAY].map((minutes) => ({ name: `${minutes}m`, minutes }));
+  const rig = new RollupRig({ fields, intervals });
+  const first = NOON - 720 - 5 * DAY;
+  await send(rig, [700, 712, 730, 731, 790], first, DAY);
+  const days = [-1, 0, 1, 2, 3, 4].map((day) => rig.rollup(first + day * DAY, 3)?.[0]);
+  expect(days).toEqual([undefined, 12, 18, 1, 59, 0]);
+  expect(rig.rollup(first + DAY - 5)).toEqual([12, 0]);
+});
+
+describe('a live register', () => {
+  /** What is read and written in two hours of live readings, after the first quarter. */
+  async function steady(fn: string, valueAt: (minute: number) => number) {
+    const rig = new RollupRig({ fields: fieldsOf(fn) });
     for (let minute = 0; minute < 135; minute++) {
-      if (minute === 15) for (const { store } of rigs) store.requests.length = 0;
-      await rigs[minute % writers].roll(runOf(NOON + minute, [start[minute] ?? 900 + minute]));
-      await first.clock.advance(60_000);
+      if (minute === 15) rig.store.requests.length = 0;
+      await rig.roll(runOf(NOON + minute, [valueAt(minute)]));
+      await rig.clock.advance(60_000);
     }
-    if (start.length === 0) expect(stored(first, 'hints')).toEqual([]);
-    return rigs.flatMap(({ store }) => store.requests.flatMap(({ spans }) => spans)).length;
+    return { reads: rig.reads, rollups: written(rig, 1).length, odd: stored(rig, 'events').minutes };
   }
 
-  it('is never read by a lone writer, even just after a swap', async () => {
-    expect(await steadyReads('register', 1)).toBe(0);
-    expect(await steadyReads('register', 1, [15_000, 15_001])).toBe(0);
+  it('is never read, and takes one more rollup for each window', async () => {
+    const plain = { reads: 0, rollups: 120 + 24, odd: [] };
+    expect(await steady('register', (minute) => 900 + minute)).toEqual(plain);
+    expect(await steady('register:resets', (minute) => minute % 50)).toEqual(plain);
   });
 
-  it('is read no more than a counter by two writers', async () => {
-    const counter = await steadyReads('counter', 2);
-    expect(counter).toBeGreaterThan(0);
-    expect(await steadyReads('register', 2)).toBe(counter);
+  it('is not read after a swap, or after a start from nothing', async () => {
+    const swapped = (minute: number) => (minute < 2 ? 15_000 : 900) + minute;
+    expect(await steady('register', swapped)).toMatchObject({ reads: 0 });
+    expect(await steady('register', (minute) => minute)).toMatchObject({ reads: 0 });
+  });
+
+  it('rewrites only its newest windows, however long it has been flapping', async () => {
+    const flapping = await steady('register', (minute) => (minute % 3 === 2 ? 7 : 9000 + minute));
+    expect(flapping.reads).toBe(0);
+    expect(flapping.rollups).toBeLessThan(2 * 120);
   });
 });
 
-it('rewrites only the windows of an excursion, and counts it once', async () => {
-  const rig = new RollupRig({ fields: fieldsOf() });
-  await send(rig, [10, 11, 12, 9000, 9000]);
-  expect([total(rig), counted(rig)]).toEqual([8990, [['surge', 1]]]);
+it('rewrites only the windows of an excursion, and takes back what it first made of it', async () => {
+  const rig = new RollupRig({ fields });
+  await send(rig, [100, 101, 102, 120, 121], YESTERDAY + 1);
+  expect(total(rig)).toBe(21);
   rig.store.requests.length = 0;
-  await rig.roll(runOf(YESTERDAY + 25, [15]));
-  const writes = rig.store.requests
-    .filter(({ tier }) => tier === 1)
-    .flatMap(({ points }) => points);
-  expect(writes.map(({ minute }) => minute - YESTERDAY)).toEqual([15, 20, 25]);
-  await rig.roll(runOf(YESTERDAY + 26, [16]));
-  expect(total(rig)).toBe(6);
-  expect(Object.fromEntries(counted(rig))).toEqual({ surge: 1, 'passed-over': 1 });
+  await rig.roll(runOf(YESTERDAY + 26, [105]));
+  expect(written(rig, 1).map(({ minute }) => minute - YESTERDAY)).toEqual([15, 20, 25]);
+  await rig.roll(runOf(YESTERDAY + 27, [106]));
+  expect([total(rig), counted(rig)]).toEqual([6, [['passed-over', 1]]]);
+  await send(rig, [103, 104], YESTERDAY + 16);
+  expect([total(rig), eventsOf(rig)]).toEqual([6, []]);
 });
 
-it('leaves a closed window as it was billed, and reports it once', async () => {
-  const rig = new RollupRig({ fields: fieldsOf() });
-  await send(rig, [10, 11, 12, 9000]);
-  rig.rollupWriter.closedBefore = YESTERDAY + 20;
-  await rig.roll(runOf(YESTERDAY + 20, [14]));
-  await rig.roll(runOf(YESTERDAY + 21, [15]));
-  expect([rig.rollup(YESTERDAY + 15), rig.rollup(YESTERDAY + 20)]).toEqual([
-    [8988, 1],
-    [3, 2],
-  ]);
-  expect(rig.rollupWriter.stats.closedWindows).toBe(1);
-});
-
-it("does not book the end of a dip anew once the dip's start has expired", async () => {
-  const rig = new RollupRig({ fields: fieldsOf() });
-  await send(rig, [5000, 300, 5002, 5003]);
-  rig.store.database.tier(0).get('device_id=a')!.delete(YESTERDAY);
-  rig.store.horizons = [YESTERDAY + 5];
-  const restarted = new RollupRig({ fields: fieldsOf(), beside: rig });
-  restarted.store.horizons = rig.store.horizons;
-  await send(restarted, [7, 5005], YESTERDAY + 20);
-  expect(total(rig)).toBe(5);
-});
-
-it.each(['register', 'counter'])(
-  'hints a long gap of a %s, whichever side comes first',
-  async (fn) => {
-    for (const minutes of [
-      [-20_000, 0],
-      [0, -20_000],
-    ]) {
-      const rig = new RollupRig({ fields: fieldsOf(fn), cacheBytes: 0 });
-      for (const minute of minutes) await rig.roll(runOf(YESTERDAY + minute, [minute ? 63 : 100]));
-      expect([total(rig), hinted(rig), counted(rig)]).toEqual([0, [0], [['gap', 1]]]);
-    }
-  },
-);
-
-it('keeps the rule of a counter, and hints where a register would book otherwise', async () => {
-  const rig = new RollupRig({ fields: fieldsOf('counter') });
-  await send(rig, [20_000, 20_001, 300, 20_003]);
-  expect([total(rig), hinted(rig), counted(rig)]).toEqual([20_004, [10, 15], [['counter', 2]]]);
-});
-
-it('fills in missing hints and books a window inside a dip, when thorough', async () => {
-  const rig = new RollupRig({ fields: fieldsOf(), thorough: true });
-  const { series } = runOf(0, []);
-  for (const [at, value] of [5000, 300, 301, 5003].entries()) {
-    rig.store.database.put(0, { key: series.key, minute: YESTERDAY + at * 5, values: [value] });
+it('stores the event of a long gap, whichever side comes first', async () => {
+  for (const minutes of [
+    [-20_000, 0],
+    [0, -20_000],
+  ]) {
+    const rig = new RollupRig({ fields, cacheBytes: 0, registerGapMinutes: 7 * DAY });
+    for (const minute of minutes) await rig.roll(runOf(YESTERDAY + minute, [minute ? 63 : 100]));
+    expect([total(rig), counted(rig)]).toEqual([0, [['gap', 1]]]);
+    expect(eventsOf(rig)).toMatchObject([{ from: YESTERDAY - 20_000, to: YESTERDAY, amount: 37 }]);
   }
-  const touched = new Touched();
-  touched.add(series, YESTERDAY + 10);
-  await rig.through(rig.rollupWriter.roll(touched));
-  expect([rig.rollup(YESTERDAY + 10), total(rig), hinted(rig)]).toEqual([[0, 1], 3, [5, 10, 15]]);
 });
 
-it('reads the context of a fleet that glitches at once in turns', async () => {
-  const rig = new RollupRig({ fields: fieldsOf(), cacheBytes: 0, batchPoints: 5000 });
-  const ids = Array.from({ length: 100 }, (_, n) => `m${n}`);
-  await rig.roll(...ids.map((id) => runOf(YESTERDAY, [500, 9000, 502], id)));
-  expect(ids.map((id) => rig.rollup(YESTERDAY, 1, id))).toEqual(ids.map(() => [2, 3]));
-  const contexts = rig.store.requests.filter(({ kind, tier }) => kind === 'read' && tier === 0);
-  const order = contexts.flatMap(({ spans }) => spans.filter(({ to }) => to === Infinity));
-  const earliest = Math.min(...contexts.flatMap(({ spans }) => spans.map(({ from }) => from)));
-  const spans = contexts.flatMap((request) => request.spans);
-  // The first turn has read to the end before the last turn starts at the beginning.
-  expect(spans.indexOf(order[0])).toBeLessThan(
-    spans.findLastIndex(({ from }) => from === earliest),
-  );
+describe('a closed window', () => {
+  const closedEvents = (rig: RollupRig) => eventsOf(rig).filter(({ kind }) => kind === 'closed');
+
+  it('stays as billed when its last reading turns out to be a spike, which is an event', async () => {
+    const rig = new RollupRig({ fields });
+    await send(rig, [100, 101, 102, 140], YESTERDAY + 1);
+    rig.rollupWriter.closedBefore = YESTERDAY + 20;
+    await send(rig, [104, 105], YESTERDAY + 21, 1);
+    expect([rig.rollup(YESTERDAY + 15), rig.rollup(YESTERDAY + 20)]).toEqual([
+      [38, 1],
+      [3, 2],
+    ]);
+    expect(closedEvents(rig)).toMatchObject([
+      { from: YESTERDAY + 15, to: YESTERDAY + 20, amount: -38 },
+    ]);
+    expect(rig.rollupWriter.stats.closedWindows).toBe(1);
+
+    await send(rig, [141, 142], YESTERDAY + 21, 1);
+    expect([total(rig), eventsOf(rig)]).toEqual([42, []]);
+  });
+
+  it('is not written for a sum either', async () => {
+    const rig = new RollupRig();
+    await rig.roll(runOf(YESTERDAY, [1, 2]));
+    rig.rollupWriter.closedBefore = YESTERDAY + 5;
+    await rig.roll(runOf(YESTERDAY + 4, [4, 8]));
+    expect([rig.rollup(YESTERDAY)?.[0], rig.rollup(YESTERDAY + 5)?.[0]]).toEqual([3, 8]);
+    expect(closedEvents(rig)).toMatchObject([{ minute: YESTERDAY, amount: 4 }]);
+  });
+
+  it('is any before the present meaning, and no step is lost at that seam', async () => {
+    const rig = new RollupRig({ fields });
+    await send(rig, [50, 51], YESTERDAY + 1, 1);
+    Object.assign(rig.store, { meaningFrom: YESTERDAY + 5, bookingFrom: YESTERDAY + 5 });
+    await send(rig, [54, 56], YESTERDAY + 5);
+    expect([stored(rig, 1).values, eventsOf(rig)]).toEqual([[1, 2, 5, 1, 0, 1], []]);
+  });
+});
+
+describe('where minutes expire', () => {
+  const first = YESTERDAY - 12 * DAY;
+  const daily = Array.from({ length: 12 }, (_, day) => 5000 + 80 * day);
+
+  it('keeps the step of the oldest reading when that is sent again', async () => {
+    const rig = new RollupRig({ fields });
+    await send(rig, daily, first, DAY);
+    const restarted = afterExpiry(rig, first + DAY + 600);
+    await send(restarted, daily.slice(2), first + 2 * DAY, DAY);
+    expect([total(rig), eventsOf(rig)]).toEqual([880, []]);
+  });
+
+  it('stores a gap for a register that returns after its last minute has expired', async () => {
+    const rig = new RollupRig({ fields });
+    await send(rig, daily.slice(0, 2), first, DAY);
+    await send(afterExpiry(rig, first + 5 * DAY), [6000, 6001, 6003], YESTERDAY + 1, 1);
+    expect(total(rig)).toBe(83);
+    expect(eventsOf(rig)).toMatchObject([{ kind: 'gap', from: first + DAY, to: YESTERDAY + 1 }]);
+  });
+
+  it('books a new register as ever, with its corrections', async () => {
+    const rig = afterExpiry(new RollupRig({ fields }), first);
+    await send(rig, [600, 609, 610], YESTERDAY + 1, 1);
+    await send(rig, [602, 603], YESTERDAY + 2, 1);
+    expect([total(rig), eventsOf(rig)]).toEqual([3, []]);
+  });
+
+  it('does not book the end of a dip anew once the dip’s start has expired', async () => {
+    const rig = new RollupRig({ fields });
+    await send(rig, [5000, 300, 5002, 5003], YESTERDAY + 1);
+    await send(afterExpiry(rig, YESTERDAY + 5), [7, 5005], YESTERDAY + 21);
+    expect(total(rig)).toBe(5);
+    expect(eventsOf(rig).map(({ kind }) => kind)).toEqual(['passed-over', 'passed-over']);
+  });
+});
+
+it('reads the contexts of a fleet that glitches at once in turns, and keeps none', async () => {
+  const rig = new RollupRig({ fields, cacheBytes: 1e9, batchPoints: 5000 });
+  const ids = Array.from({ length: 40 }, (_, n) => `m${n}`);
+  for (const id of ids) {
+    for (let at = 0; at < 1000; at++) {
+      const point = { key: `device_id=${id}`, minute: YESTERDAY + at, values: [9000 + at] };
+      rig.store.database.put(0, point);
+    }
+  }
+  await rig.roll(...ids.map((id) => runOf(YESTERDAY + 502, [3], id)));
+  expect(ids.map((id) => rig.rollup(YESTERDAY + 500, 1, id))).toEqual(ids.map(() => [5, 5]));
+  const contextsOf = ({ spans }: (typeof rig.store.requests)[number]) =>
+    spans.filter(({ from }) => from < YESTERDAY - DAY).length;
+  const reads = rig.store.requests.filter(({ kind, tier }) => kind === 'read' && tier === 0);
+  expect(Math.max(...reads.map(contextsOf))).toBeLessThan(15);
+  expect(rig.rollupWriter.stats.cacheBytes).toBeLessThan(100_000);
 });

@@ -8,6 +8,7 @@ import {
   type Booking,
   bookRegisters,
   contextOf,
+  isOfRegister,
   type Period,
   reachOf,
   registerFields,
@@ -193,7 +194,7 @@ export class RegisterCalculator {
     const old = stored.rows.slice(series, -Infinity, horizon > -Infinity ? period.to + 1 : horizon);
     for (const event of decodeEvents(layout.fields, old)) {
       const { kind, field, minute, from, to } = event;
-      if (from >= horizon || kind === 'closed' || !this.registers.includes(field)) continue;
+      if (from >= horizon || !isOfRegister(kind)) continue;
       if (kind === 'passed-over') {
         keptUntil[field] = Math.max(keptUntil[field], to);
         // InfluxDB keeps the stored value of a column that a point lacks.
@@ -214,7 +215,7 @@ export class RegisterCalculator {
       odd,
       isJudged: ({ kind, field, minute }) => {
         const start = this.windowOfStep(minute);
-        const isOwn = kind !== 'closed' && kind !== 'unchecked' && this.registers.includes(field);
+        const isOwn = isOfRegister(kind) && this.registers.includes(field);
         return isOwn && minute > keptUntil[field] && start >= period.from && start < period.to;
       },
     });

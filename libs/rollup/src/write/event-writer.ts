@@ -20,7 +20,7 @@ export interface RefusedWindow extends Span {
 
 /** Brings the stored events in line with what computing a tier has found. */
 export class EventWriter {
-  /** How many were stored. A dip that arrives live is a `fall` first, and then `passed-over`. */
+  /** How many of each kind were stored. */
   readonly counts = Object.fromEntries(EVENT_KINDS.map((k) => [k, 0])) as Record<EventKind, number>;
   private readonly batchWriter: BatchWriter;
 

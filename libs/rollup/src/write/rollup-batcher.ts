@@ -1,7 +1,8 @@
 import type { Clock } from '#common';
 import { type Fault, type Layout, lowerBound, type Run, Windows } from '#readings';
 import { pointsIn, type SliceOf } from '#storage';
-import type { RefusedWindow, RollupWriter } from './rollup-writer';
+import type { RefusedWindow } from './event-writer';
+import type { RollupWriter } from './rollup-writer';
 import { Touched } from '../compute/touched';
 
 /** Urgent rows wait for the batch under way, so its other rows may need a second of reads at most. */
@@ -43,7 +44,7 @@ export class RollupBatcher<R extends Run> {
     const { resolutions, zone } = options.layout;
     this.windows = new Windows(resolutions.at(1)?.minutes ?? 1, zone);
     this.firstTier = options.layout.journal ? 0 : 1;
-    this.firstWindows = this.firstTier === 0 ? new Windows(1, undefined) : this.windows;
+    this.firstWindows = options.rollupWriter.firstWindows;
   }
 
   get idle(): boolean {

@@ -1,6 +1,6 @@
 import { NOON, RollupRig, runOf, whole } from '../../../../test/simulation/rollup-rig';
 
-const REGISTER = [{ name: 'energy', fn: 'counter', int: false }] as const;
+const REGISTER = [{ name: 'energy', fn: 'register', int: false }] as const;
 const THREE_TIERS = [
   { name: '5m', minutes: 5 },
   { name: '1h', minutes: 60 },
@@ -97,16 +97,16 @@ describe('RollupWriter', () => {
     expect(rig.store.requests.flatMap(({ spans }) => spans)).toMatchObject([{ to: Infinity }]);
   });
 
-  it('books each step of a register, and repairs the next window after a late reading', async () => {
+  it('books each step of a register, and moves part of one when a late reading splits it', async () => {
     const rig = new RollupRig({ fields: REGISTER });
     await rig.roll(
       runOf(YESTERDAY, [100, 101, 102, 103]),
-      runOf(YESTERDAY + 5, [105, 106, 107, 108, 109, 110]),
+      runOf(YESTERDAY + 7, [107, 108, 109, 110, 111]),
     );
     const rises = () => [0, 5, 10].map((minute) => rig.rollup(YESTERDAY + minute)?.[0]);
-    expect(rises()).toEqual([3, 6, 1]);
-    await rig.roll(runOf(YESTERDAY + 4, [104]));
-    expect(rises()).toEqual([4, 5, 1]);
+    expect(rises()).toEqual([3, 7, 1]);
+    await rig.roll(runOf(YESTERDAY + 5, [105]));
+    expect(rises()).toEqual([5, 5, 1]);
   });
 
   it('refuses a sum that is too large to be exact', async () => {

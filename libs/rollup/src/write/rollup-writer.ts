@@ -1,6 +1,6 @@
 import type { Allowance } from '#leaky-bucket';
-import { type EventKind, formatMinute, resolutionOf, type Run, Windows } from '#readings';
-import { bookedAt, registerFields } from '#registers';
+import { formatMinute, resolutionOf, type Run, Windows } from '#readings';
+import { bookedAt, REGISTER_EVENT_KINDS, registerFields } from '#registers';
 import { BatchWriter, type BatchWriterOptions, expiredFault, type Slice } from '#storage';
 import type { Cache } from '../cache/cache';
 import { Reader } from '../cache/reader';
@@ -33,8 +33,10 @@ export interface RollupWriterStats {
   readonly cacheDrops: number;
   readonly cacheBytes: number;
   readonly overwrittenMinutes: number;
-  /** How many events of each kind were stored. */
-  readonly events: Readonly<Record<EventKind, number>>;
+  /** By kind, as they are stored. A dip that arrives live is a `fall`, and then `passed-over`. */
+  readonly registerEvents: Readonly<Record<string, number>>;
+  /** How often a closed window was found to differ from what its minutes give. */
+  readonly closedWindows: number;
   readonly otherWriters: number;
 }
 
@@ -94,6 +96,7 @@ export class RollupWriter {
 
   get stats(): RollupWriterStats {
     const { cache } = this.options;
+    const { counts } = this.eventWriter;
     return {
       rollupsWritten: this.rollupsWritten,
       cacheHits: this.stages.reduce((sum, { calculator }) => sum + calculator.cacheHits, 0),
@@ -101,7 +104,8 @@ export class RollupWriter {
       cacheDrops: cache.drops,
       cacheBytes: cache.bytes,
       overwrittenMinutes: cache.overwrittenMinutes,
-      events: { ...this.eventWriter.counts },
+      registerEvents: Object.fromEntries(REGISTER_EVENT_KINDS.map((kind) => [kind, counts[kind]])),
+      closedWindows: counts.closed,
       otherWriters: this.marks.otherWriters,
     };
   }

@@ -181,12 +181,7 @@ export const DEFINITIONS: readonly Definition[] = [
     'Minutes overwritten with a different value, where the cache knew the old one. Each further reading of a minute may do that.',
     perShard('overwrittenMinutes'),
   ),
-  counter(
-    'register_resets_total',
-    'Resets seen in counter fields while rolling up.',
-    perShard('registerResets'),
-  ),
-  counter('register_events_total', 'Register events, as sluice verify lists them.', {
+  counter('register_events_total', 'Events of registers that were stored.', {
     labelNames: ['shard', 'kind'],
     read: ({ shards }) =>
       shards.flatMap(({ name, registerEvents }) =>
