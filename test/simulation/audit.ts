@@ -36,7 +36,11 @@ export function auditRollups(world: World): void {
 }
 
 /** A register that books 0 is as good as none, since a value that was stored cannot be unset. */
-function plain({ fields, resolutions }: Layout, tier: number, rollup?: readonly number[]): number[] {
+function plain(
+  { fields, resolutions }: Layout,
+  tier: number,
+  rollup?: readonly number[],
+): number[] {
   const { columns } = resolutions[tier];
   return columns.map((_, at) => {
     const value = rollup?.[at] ?? NaN;
@@ -52,10 +56,17 @@ export function auditRegisterEvents(world: World): void {
     [kind, field, minute, from, to, amount, readings].join(' ');
   for (const key of database.tier(0).keys()) {
     const series = { key, deviceId: '' };
-    const runOf = (tier: Tier) => ({ series, ...database.rows(tier, { series, from: 0, to: Infinity }) });
+    const runOf = (tier: Tier) => ({
+      series,
+      ...database.rows(tier, { series, from: 0, to: Infinity }),
+    });
     const want = bookRegisters(layout, runOf(0)).events.map(describe).sort().join(', ');
     const stored = decodeEvents(layout.fields, runOf('events'));
-    const got = stored.filter(({ kind }) => isOfRegister(kind)).map(describe).sort().join(', ');
+    const got = stored
+      .filter(({ kind }) => isOfRegister(kind))
+      .map(describe)
+      .sort()
+      .join(', ');
     if (want !== '') world.count('register event');
     if (got === want || world.refusedRollup?.key === key) continue;
     world.complain('exact', `the events of ${key} are [${got}], not [${want}]`);

@@ -102,7 +102,8 @@ export class MemoryStore implements Store {
     const zeroCounts = tier > 0 || this.fields[field]?.mode !== undefined;
     return this.send('register', tier, [], spans, () =>
       spans.map((span) => {
-        const valueAt = (minute: number) => this.database.get(tier, span.series.key, minute)![field];
+        const valueAt = (minute: number) =>
+          this.database.get(tier, span.series.key, minute)![field];
         const all = this.database
           .rows(tier, span)
           .minutes.filter((minute) => valueAt(minute) || (zeroCounts && valueAt(minute) === 0));

@@ -23,7 +23,9 @@ export function expectedRollups(
     return steps.map(({ minute, value }) => ({ minute: minute - shift, value }));
   });
   const rollups = new Map<number, number[]>();
-  for (const start of new Set([...ascending, ...samples.flat().map(({ minute }) => minute)].map(startOf))) {
+  for (const start of new Set(
+    [...ascending, ...samples.flat().map(({ minute }) => minute)].map(startOf),
+  )) {
     const inside = samples.map((all) =>
       all.filter(({ minute }) => startOf(minute) === start).map(({ value }) => value),
     );

@@ -56,7 +56,8 @@ function withResets(readings: readonly Sample[], rule: Rule): Map<Sample, number
     const usual = Math.max(now.fastest, earlier?.fastest ?? 0);
     const isBack = next !== undefined && next.value >= last.value;
     const small = reading.value < last.value && !falls(last, reading);
-    const dip = isBack && falls(last, reading) && now.fastest > 0 && pace(reading, next) > 2 * now.fastest;
+    const dip =
+      isBack && falls(last, reading) && now.fastest > 0 && pace(reading, next) > 2 * now.fastest;
     const spike =
       isBack &&
       reading.value > last.value &&
@@ -79,7 +80,11 @@ function withResets(readings: readonly Sample[], rule: Rule): Map<Sample, number
   return steps;
 }
 
-function withoutResets(readings: readonly Sample[], rule: Rule, zero?: Sample): Map<Sample, number> {
+function withoutResets(
+  readings: readonly Sample[],
+  rule: Rule,
+  zero?: Sample,
+): Map<Sample, number> {
   const { max, wraps, mode } = rule.field;
   const course = mode ? readings : courseOf(readings, rule.reach);
   const stepInto = (at: number) =>
@@ -104,7 +109,10 @@ function withoutResets(readings: readonly Sample[], rule: Rule, zero?: Sample): 
     if (!step)
       return zero && minute - zero.minute <= rule.reach ? fromZero(0, minute - zero.minute) : 0;
     const top = course[at - 1].value;
-    if (!mode && !max && step.rise > Math.abs(top) / 2 && isJump(course, at)) return 0;
+    const last = stepInto(at - 1);
+    const lastPace = last && last.minutes <= rule.gap ? last.rise / last.minutes : 0;
+    const isLarge = step.rise > Math.abs(top) / 2 && step.rise / step.minutes > 100 * lastPace;
+    if (!mode && !max && isLarge && isJump(course, at)) return 0;
     if (step.rise >= 0 || mode) return capped(rule, step.rise, step.minutes);
     const wrapped =
       wraps && top <= wraps && top * 10 >= wraps * 9 && value > 0 && value * 10 <= wraps;

@@ -36,12 +36,7 @@ export class RollupRig {
   readonly batcher: RollupBatcher<Run>;
   readonly rolledUp: { slice: Slice; fault: Fault | undefined }[] = [];
 
-  constructor({
-    batchPoints = 1,
-    cacheBytes = 1e6,
-    beside,
-    ...options
-  }: RigOptions = {}) {
+  constructor({ batchPoints = 1, cacheBytes = 1e6, beside, ...options }: RigOptions = {}) {
     const layout = createLayout(options);
     const clock = (this.clock = beside?.clock ?? new FakeClock());
     this.store = new MemoryStore(clock, beside?.store.database, beside ? 'second' : 'first');

@@ -14,6 +14,7 @@ export function layoutOf(settings: LayoutSettings): Layout {
     journal: settings.JOURNAL,
     zone: settings.TIME_ZONE,
     registerGapMinutes: settings.REGISTER_MAX_GAP,
+    timestampMarks: settings.TIMESTAMP_MARKS,
   });
 }
 

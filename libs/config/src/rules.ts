@@ -21,7 +21,7 @@ function thrownBy(name: SettingName, attempt: () => unknown): string | undefined
 }
 
 /** Sluice's own records, each of which is a measurement under the prefix. */
-const RECORDS = ['writers', 'placement', 'layout', 'hints', 'pauses', 'jobs'];
+const RECORDS = ['writers', 'placement', 'layout', 'events', 'hints', 'pauses', 'jobs'];
 
 function nameClashes(settings: Settings): string[] {
   const { resolutions, journal, deviceTag } = layoutOf(settings);

@@ -37,7 +37,7 @@ export function judgeLifetime(stretch: Stretch): Judgement {
     const rise = values[at] - values[from];
     const verdict =
       rise < 0 ? judgeFall(stretch, course, position) : beyondLimits(stretch, from, at, rise);
-    const isLarge = !verdict && !field.max && rise > Math.abs(values[from]) / 2;
+    const isLarge = !verdict && !field.max && mayBeJump(stretch, course, position);
     if (isLarge) largeRises.add(at);
     if (verdict || isLarge || from < at - 1) verdicts.set(at, verdict ?? { booked: rise, from });
   }
@@ -82,22 +82,38 @@ function riseOverWrap(wraps: number, before: number, after: number): number | un
 
 /** Whether the register can have run from zero to a reading of its course since some minute. */
 function canRunFromZero(
-  { field, minutes, values, gapMinutes }: Stretch,
+  stretch: Stretch,
   course: readonly number[],
   position: number,
   since: number,
 ): boolean {
+  const { field, minutes, values } = stretch;
   const value = values[course[position]];
   const length = minutes[course[position]] - since;
   if (value < 0) return false;
   if (field.max) return !exceedsMax(field, value, length);
-  return [position - 1, position + 1].some((beside) => {
-    if (beside < 1 || beside >= course.length) return false;
-    const [from, to] = [course[beside - 1], course[beside]];
-    const took = minutes[to] - minutes[from];
-    const pace = (values[to] - values[from]) / took;
-    return took <= gapMinutes && value <= PLAUSIBLE_FACTOR * pace * length;
-  });
+  const paces = [position - 1, position + 1].map((beside) => paceInto(stretch, course, beside));
+  return value <= PLAUSIBLE_FACTOR * Math.max(...paces) * length;
+}
+
+/** Whether a step is over half the register's value, and far faster than the one just before. */
+function mayBeJump(stretch: Stretch, course: readonly number[], position: number): boolean {
+  const before = stretch.values[course[position - 1]];
+  if (stretch.values[course[position]] - before <= Math.abs(before) / 2) return false;
+  const pace = paceInto(stretch, course, position);
+  return pace > JUMP_FACTOR * paceInto(stretch, course, position - 1);
+}
+
+/** In units a minute. It is 0 where there is no step within the gap. */
+function paceInto(
+  { minutes, values, gapMinutes }: Stretch,
+  course: readonly number[],
+  position: number,
+): number {
+  if (position < 1 || position >= course.length) return 0;
+  const [from, to] = [course[position - 1], course[position]];
+  const length = minutes[to] - minutes[from];
+  return length > gapMinutes ? 0 : (values[to] - values[from]) / length;
 }
 
 function risesOf({ minutes, values }: Stretch, course: readonly number[]): Move[] {

@@ -66,7 +66,7 @@ export interface RecentMarks {
 }
 
 /**
- * One InfluxDB node. `tier` indexes the layout's resolutions, or is the journal's or the hints'.
+ * One InfluxDB node. `tier` indexes the layout's resolutions, or is the journal's or the events'.
  * No method retries or paces, and those that reject do so with a `StoreError`.
  */
 export interface Store {
@@ -83,6 +83,17 @@ export interface Store {
   read(tier: Exclude<Tier, 'journal'>, spans: readonly Span[]): Promise<Rows[]>;
   /** Likewise, every version of every reading in each span. */
   readJournal(spans: readonly Span[]): Promise<JournalPoints[]>;
+  /**
+   * A field's first or last `count` values in each span, as rows of one column in order of time.
+   * Of the minutes, only a register's readings count: see `readsZero`.
+   */
+  readEnds(
+    tier: number,
+    field: number,
+    end: 'first' | 'last',
+    count: number,
+    spans: readonly Span[],
+  ): Promise<Rows[]>;
   /** In each span of minutes, a register's first or last reading: see `readsZero`. */
   readRegister(
     field: number,

@@ -116,7 +116,9 @@ export class Reader {
   private fetchRows(tier: RowTier, spans: Span[], spansPerRead: number): Promise<void> {
     const read = (): Promise<Rows[]> => this.store.read(tier, spans);
     const fill = (): Promise<void> =>
-      this.cache.fill(tier, spans, read, (known, { from, to }, got) => known.replace(from, to, got));
+      this.cache.fill(tier, spans, read, (known, { from, to }, got) =>
+        known.replace(from, to, got),
+      );
     return this.paced(spans, fill, spansPerRead);
   }
 

@@ -33,7 +33,11 @@ export class MinuteCalculator {
   ) {}
 
   /** Gives one run for each task, in any order. */
-  async compute(tasks: readonly TouchedSeries[], readAhead: boolean, findings: Findings): Promise<Run[]> {
+  async compute(
+    tasks: readonly TouchedSeries[],
+    readAhead: boolean,
+    findings: Findings,
+  ): Promise<Run[]> {
     const { cache } = this;
     const runs: Run[] = [];
     for (let left = tasks; left.length > 0;) {
@@ -44,7 +48,8 @@ export class MinuteCalculator {
         const wanted = sortedUnique(task.starts);
         const known = cache.of(series.key);
         const isKnown = (minutes: readonly number[]): boolean =>
-          minutes.length === 0 || !this.addUnknown(series, known.complete, minutes, spans, readAhead);
+          minutes.length === 0 ||
+          !this.addUnknown(series, known.complete, minutes, spans, readAhead);
         const contested = isKnown(wanted) && this.contestedNear(known, wanted);
         if (!contested || !isKnown(contested)) {
           unfinished.push(task);

@@ -76,7 +76,11 @@ describe('a live register', () => {
       await rig.roll(runOf(NOON + minute, [valueAt(minute)]));
       await rig.clock.advance(60_000);
     }
-    return { reads: rig.reads, rollups: written(rig, 1).length, odd: stored(rig, 'events').minutes };
+    return {
+      reads: rig.reads,
+      rollups: written(rig, 1).length,
+      odd: stored(rig, 'events').minutes,
+    };
   }
 
   it('is never read, and takes one more rollup for each window', async () => {

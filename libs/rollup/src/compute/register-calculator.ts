@@ -138,10 +138,7 @@ export class RegisterCalculator {
     return ranges.flatMap((from, at) => (at % 2 === 0 ? [{ from, to: ranges[at + 1] }] : []));
   }
 
-  private hasContext(
-    periods: readonly Period[],
-    attempt: Attempt,
-  ): boolean {
+  private hasContext(periods: readonly Period[], attempt: Attempt): boolean {
     const { layout, registers } = this;
     const { known, round } = attempt;
     const step = Math.max(reachOf(layout), 1440);

@@ -1,6 +1,6 @@
 // Tells whether some windows of a register can be booked from their own readings and the nearest.
 import { eventColumn, type EventPart, type Layout, lowerBound, readsZero } from '#readings';
-import { type Booking, contextOf, type Period, reachOf } from '#registers';
+import { type Booking, contextOf, type OddReading, type Period, reachOf } from '#registers';
 import type { KnownRows } from '../cache/known-rows';
 import type { Attempt } from './attempt';
 
@@ -64,9 +64,12 @@ export class StoredOddReadings {
    */
   needsContext(stretch: Stretch, local: Booking, known: KnownRows): boolean {
     const { field, period, before, after } = stretch;
-    const [first, last] = [before.at(0) ?? period.from, after.at(0) ?? period.to];
-    if (local.odd.some((odd) => odd.field === field && odd.minute >= first && odd.minute <= last))
-      return true;
+    const first = before.at(0) ?? period.from;
+    // With `resets`, it takes the following reading to tell that a fall is odd.
+    const since = this.layout.fields[field].mode === 'resets' ? first : period.from;
+    const isOwn = (odd: OddReading): boolean =>
+      odd.field === field && odd.minute >= since && odd.minute < stretch.to;
+    if (local.odd.some(isOwn)) return true;
     const { minutes } = this.rows;
     if (minutes.length === 0) return false;
     const near = contextOf(this.layout, stretch);

@@ -1,5 +1,5 @@
 import type { Allowance } from '#leaky-bucket';
-import { formatMinute, resolutionOf, type Run, Windows } from '#readings';
+import { type Fault, formatMinute, resolutionOf, type Run, Windows } from '#readings';
 import { bookedAt, REGISTER_EVENT_KINDS, registerFields } from '#registers';
 import { BatchWriter, type BatchWriterOptions, expiredFault, type Slice } from '#storage';
 import type { Cache } from '../cache/cache';
@@ -211,17 +211,20 @@ export class RollupWriter {
   private async write(stage: Stage, slices: Slice[], refused: RefusedWindow[]): Promise<void> {
     const { layout } = this.options;
     const { measurement, columns } = layout.resolutions[stage.tier];
-    const refuse = ({ series, minutes }: Run, row: number, cause: string): void => {
+    const refuse = ({ series, minutes }: Run, row: number, cause: Fault): void => {
       const from = minutes[row];
-      const detail = `the ${measurement} rollup of ${formatMinute(from)} was not stored: ${cause}`;
+      const detail = `the ${measurement} rollup of ${formatMinute(from)} was not stored: ${cause.detail}`;
       const to = stage.windows.end(from);
-      refused.push({ series, from, to, fault: { reason: 'rollup-refused', detail } });
+      // To users a minute is their reading, so it keeps the reason for which it was refused.
+      const fault: Fault = stage.tier === 0 ? cause : { reason: 'rollup-refused', detail };
+      refused.push({ series, from, to, fault });
     };
     const storable = slices.flatMap((slice) =>
       rowsWhere(slice, (row) => {
         for (let column = 0; column < columns.length; column++) {
           if (slice.run.values[row * columns.length + column] !== Infinity) continue;
-          refuse(slice.run, row, `${columns[column].name} is too large to be exact; correct it`);
+          const detail = `${columns[column].name} is too large to be exact; correct it`;
+          refuse(slice.run, row, { reason: 'rollup-refused', detail });
           return false;
         }
         return true;
@@ -232,7 +235,7 @@ export class RollupWriter {
       onWritten: (done, fault) => {
         for (const { run, from, to } of done) {
           if (!fault) this.rollupsWritten += to - from;
-          else for (let row = from; row < to; row++) refuse(run, row, fault.detail);
+          else for (let row = from; row < to; row++) refuse(run, row, fault);
         }
       },
     });
