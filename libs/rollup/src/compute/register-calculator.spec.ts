@@ -115,6 +115,13 @@ it('rewrites only the windows of an excursion, and takes back what it first made
   expect([total(rig), eventsOf(rig)]).toEqual([6, []]);
 });
 
+it('books the step that follows a late reading, also when newer readings come with it', async () => {
+  const rig = new RollupRig({ fields, batchPoints: 5000 });
+  await rig.roll(runOf(YESTERDAY + 12, [710]));
+  await rig.roll(runOf(YESTERDAY + 1, [700]), runOf(YESTERDAY + 22, [725]));
+  expect(total(rig)).toBe(25);
+});
+
 it('stores the event of a long gap, whichever side comes first', async () => {
   for (const minutes of [
     [-20_000, 0],

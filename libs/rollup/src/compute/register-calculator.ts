@@ -46,10 +46,12 @@ export class RegisterCalculator {
     const changed = this.changedWindows(task.starts, attempt);
     if (!changed) return undefined;
     const asked = task.extraStarts ? sortedUnique([...changed, ...task.extraStarts]) : changed;
-    const stretches = this.periodsOf(asked, attempt)?.flatMap((period) =>
+    if (!this.hasRows(asked, attempt)) return undefined;
+    const joined = this.periodsOf(asked, (end, start) => known.covers(end, start + 1));
+    const stretches = joined.flatMap((period) =>
       this.registers.flatMap((field) => stretchOf(layout, field, period, attempt) ?? []),
     );
-    if (!stretches || attempt.lacks) return undefined;
+    if (attempt.lacks) return undefined;
 
     const span = { from: asked[0], to: windows.end(asked[asked.length - 1]) + 1 };
     for (const { from, to } of stretches) {
@@ -68,8 +70,7 @@ export class RegisterCalculator {
     const bookings = periods.map((period) => this.bookInContext(period, attempt));
     const oddStarts = sortedUnique(bookings.flatMap(({ oddStarts: own }) => own));
     const starts = periods.length > 0 ? sortedUnique([...asked, ...oddStarts]) : asked;
-    for (const start of oddStarts) attempt.needRows(start, windows.end(start) + 1);
-    if (attempt.lacks) return undefined;
+    if (!this.hasRows(oddStarts, attempt)) return undefined;
 
     const rollups: Run = { series, minutes: [], values: [] };
     for (const start of starts) {
@@ -92,8 +93,9 @@ export class RegisterCalculator {
       if (start !== own.at(-1)) own.push(start);
     }
     const starts = sortedUnique(own);
+    if (!this.hasRows(starts, attempt)) return undefined;
     const following: number[] = [];
-    for (const { from, to } of this.periodsOf(starts, attempt) ?? []) {
+    for (const { from, to } of this.periodsOf(starts, (end, start) => end === start)) {
       for (const field of this.registers) {
         if (!attempt.known.hasValue(field, from, to)) continue;
         const next = attempt.neighbours(field, 'after', to).at(0);
@@ -104,18 +106,25 @@ export class RegisterCalculator {
     return following.length > 0 ? sortedUnique([...starts, ...following]) : starts;
   }
 
-  /** Joins windows between which all rows are known. Undefined if their own rows are not. */
-  private periodsOf(starts: readonly number[], attempt: Attempt): Period[] | undefined {
+  /** The reading at a window's end is booked within it, so that minute is needed too. */
+  private hasRows(starts: readonly number[], attempt: Attempt): boolean {
+    for (const start of starts) attempt.needRows(start, this.windows.end(start) + 1);
+    return !attempt.lacks;
+  }
+
+  /** Makes periods of windows. `joins` is given one's end and the next one's start. */
+  private periodsOf(
+    starts: readonly number[],
+    joins: (end: number, start: number) => boolean,
+  ): Period[] {
     const periods: { from: number; to: number }[] = [];
     for (const from of starts) {
       const to = this.windows.end(from);
-      // The reading at a window's end is booked within it.
-      attempt.needRows(from, to + 1);
       const last = periods.at(-1);
-      if (last && attempt.known.covers(last.to, from + 1)) last.to = to;
+      if (last && joins(last.to, from)) last.to = to;
       else periods.push({ from, to });
     }
-    return attempt.lacks ? undefined : periods;
+    return periods;
   }
 
   /** The whole windows that are to be booked in context, with all that new readings can change. */
