@@ -14,6 +14,7 @@ import { disk } from './workloads/disk';
 import { backfill, live } from './workloads/full-speed';
 import { idle } from './workloads/idle';
 import { journal } from './workloads/journal';
+import { liveFirst } from './workloads/live-first';
 import { mapping } from './workloads/mapping';
 import { features, workers } from './workloads/minute-by-minute';
 import { distant, latencyTarget } from './workloads/rate';
@@ -29,6 +30,7 @@ const WORKLOADS: Record<string, Workload> = {
   burst,
   distant,
   'latency-target': latencyTarget,
+  'live-first': liveFirst,
   features,
   workers,
   disk,
@@ -44,7 +46,7 @@ const WORKLOADS: Record<string, Workload> = {
 };
 
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
-const ON_REQUEST = ['distant', 'latency-target', 'features', 'workers', 'emulator-backlog'];
+const ON_REQUEST = ['distant', 'live-first', 'latency-target', 'features', 'workers', 'emulator-backlog'];
 
 const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 
