@@ -65,21 +65,31 @@ async function start(env: Env) {
   };
 }
 
-const at = (minute: number, more: object = {}) => ({ deviceId: 'm', timestamp: minute * 60, usage: 1, ...more });
+const at = (minute: number, more: object = {}) => ({
+  deviceId: 'm',
+  timestamp: minute * 60,
+  usage: 1,
+  ...more,
+});
 const span = (minutes: number, from = OLD) => range(minutes).map((n) => at(from + n));
 const seconds = (ms: number) => Math.round(ms / 1000);
 
 /** Sends the bodies, and gives the series and values of the minutes that were written. */
-const minutesOf = (...bodies: unknown[]) => async (worker: Worker) => {
-  await worker.send(...bodies);
-  return worker.writes(0).flatMap(({ points }) => points.map(({ key, values }) => `${key} ${values.join()}`));
-};
+const minutesOf =
+  (...bodies: unknown[]) =>
+  async (worker: Worker) => {
+    await worker.send(...bodies);
+    return worker
+      .writes(0)
+      .flatMap(({ points }) => points.map(({ key, values }) => `${key} ${values.join()}`));
+  };
 const lanesOf = (body: unknown) => async (worker: Worker) => {
   await worker.send(body);
   return worker.pipeline.stats.pointsIn.live > 0 ? 'live' : 'backfill';
 };
 const secondsFor = (body: unknown) => async (worker: Worker) => seconds(await worker.send(body));
-const largestWrite = (worker: Worker) => Math.max(...worker.writes('journal').map(({ points }) => points.length));
+const largestWrite = (worker: Worker) =>
+  Math.max(...worker.writes('journal').map(({ points }) => points.length));
 
 const STORED = ['device_id=m 1'];
 const LINES = { MESSAGE_FORMAT: 'line-protocol' };
@@ -101,7 +111,11 @@ const TRIALS: Record<string, Trial> = {
     },
     gives: [31, 6],
   },
-  INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: { value: '100', observe: secondsFor(span(1000)), gives: [0, 10] },
+  INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: {
+    value: '100',
+    observe: secondsFor(span(1000)),
+    gives: [0, 10],
+  },
   BACKFILL_LEAK_RATE: { value: '100', observe: secondsFor(span(1000)), gives: [0, 10] },
   INFLUXDB_TARGET_LATENCY_MS: {
     value: '10',
@@ -130,16 +144,28 @@ const TRIALS: Record<string, Trial> = {
   ROLLUP_FLUSH_INTERVAL_MS: { value: '7000', observe: secondsFor(at(NOW)), gives: [1, 7] },
   ROLLUP_CACHE_MB: {
     value: '0',
-    observe: (worker) => worker.send(at(NOW), at(NOW + 1)).then(() => worker.pipeline.stats.shards[0].seriesRead),
+    observe: (worker) =>
+      worker.send(at(NOW), at(NOW + 1)).then(() => worker.pipeline.stats.shards[0].seriesRead),
     gives: [2, 4],
   },
   LIVE_WINDOW_SECONDS: { value: '60', observe: lanesOf(at(NOW - 5)), gives: ['live', 'backfill'] },
-  LIVE_POINTS_PER_MINUTE: { value: '2', observe: lanesOf(span(3, NOW - 3)), gives: ['live', 'backfill'] },
-  USAGE_FIELDS: { value: 'volts:mean', observe: minutesOf(at(NOW, { volts: 230 })), gives: [STORED, ['device_id=m 230']] },
+  LIVE_POINTS_PER_MINUTE: {
+    value: '2',
+    observe: lanesOf(span(3, NOW - 3)),
+    gives: ['live', 'backfill'],
+  },
+  USAGE_FIELDS: {
+    value: 'volts:mean',
+    observe: minutesOf(at(NOW, { volts: 230 })),
+    gives: [STORED, ['device_id=m 230']],
+  },
   ROLLUP_INTERVALS: {
     value: '15m',
     observe: (worker) => worker.send(span(15, NOW - 15)).then(() => worker.rows(1, 'm')),
-    gives: [[5, 5, 5, 5, 5, 5], [15, 15]],
+    gives: [
+      [5, 5, 5, 5, 5, 5],
+      [15, 15],
+    ],
   },
   JOURNAL: {
     value: 'off',
@@ -154,7 +180,8 @@ const TRIALS: Record<string, Trial> = {
   TIME_ZONE: {
     value: 'Asia/Seoul',
     beside: { ROLLUP_INTERVALS: '1d' },
-    observe: (worker) => worker.send(at(NOW)).then(() => (NOW - worker.writes(1)[0].points[0].minute) / 60),
+    observe: (worker) =>
+      worker.send(at(NOW)).then(() => (NOW - worker.writes(1)[0].points[0].minute) / 60),
     gives: [12, 21],
   },
   REGISTER_MAX_GAP: {
@@ -167,14 +194,24 @@ const TRIALS: Record<string, Trial> = {
     gives: [7, 0],
   },
   DEVICE_TAG: { value: 'meter', observe: minutesOf(at(NOW)), gives: [STORED, ['meter=m 1']] },
-  MESSAGE_FORMAT: { value: 'line-protocol', beside: { TAG_KEYS: 'none' }, observe: minutesOf(LINE), gives: [[], STORED] },
+  MESSAGE_FORMAT: {
+    value: 'line-protocol',
+    beside: { TAG_KEYS: 'none' },
+    observe: minutesOf(LINE),
+    gives: [[], STORED],
+  },
   LINE_PROTOCOL_DEVICE_TAG: {
     value: 'host',
     beside: { ...LINES, TAG_KEYS: 'none' },
     observe: minutesOf(LINE),
     gives: [STORED, ['device_id=h 1']],
   },
-  LINE_PROTOCOL_MEASUREMENT: { value: 'other', beside: { ...LINES, TAG_KEYS: 'none' }, observe: minutesOf(LINE), gives: [STORED, []] },
+  LINE_PROTOCOL_MEASUREMENT: {
+    value: 'other',
+    beside: { ...LINES, TAG_KEYS: 'none' },
+    observe: minutesOf(LINE),
+    gives: [STORED, []],
+  },
   TAG_KEYS: {
     value: 'site',
     observe: minutesOf(at(NOW, { tags: { site: 's', room: 'r' } })),
@@ -189,7 +226,10 @@ const TRIALS: Record<string, Trial> = {
       await worker.send(at(NOW - 9, { deviceId: 'late' }), at(NOW, { usage: 103 }));
       return [worker.faults, worker.stored(1, 'm', NOW - 5).length > 0];
     },
-    gives: [[[], true], [['closed-period'], false]],
+    gives: [
+      [[], true],
+      [['closed-period'], false],
+    ],
   },
   DEVICE_SAMPLE_PERCENT: { value: '0', observe: minutesOf(at(NOW)), gives: [STORED, []] },
   MAX_READING_AGE: { value: '1d', observe: minutesOf(at(OLD)), gives: [STORED, []] },

@@ -46,7 +46,14 @@ const WORKLOADS: Record<string, Workload> = {
 };
 
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
-const ON_REQUEST = ['distant', 'live-first', 'latency-target', 'features', 'workers', 'emulator-backlog'];
+const ON_REQUEST = [
+  'distant',
+  'live-first',
+  'latency-target',
+  'features',
+  'workers',
+  'emulator-backlog',
+];
 
 const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 

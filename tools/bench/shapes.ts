@@ -39,7 +39,11 @@ function expectSum(column: string, prefix: string, wanted: number, when = ''): S
 export function manyRegisters(count: number): Shape {
   const timestamp = (daysAgo(3) + 2) * 60;
   const bodies = range(count / READINGS_PER_MESSAGE).map((message) =>
-    range(READINGS_PER_MESSAGE).map((n) => ({ deviceId: `once-${message}-${n}`, timestamp, energy: 1000 })),
+    range(READINGS_PER_MESSAGE).map((n) => ({
+      deviceId: `once-${message}-${n}`,
+      timestamp,
+      energy: 1000,
+    })),
   );
   return { publish: publisherOf(bodies), check: expectSum('samples', 'once', count) };
 }
@@ -48,7 +52,11 @@ export function manyRegisters(count: number): Shape {
 export function lateDips(count: number): Shape {
   const first = daysAgo(16);
   const window = first + DIP_CONTEXT_MINUTES / 2;
-  const dipOf = (n: number): object => ({ deviceId: `dip-${n}`, timestamp: (window + 2) * 60, energy: 500 });
+  const dipOf = (n: number): object => ({
+    deviceId: `dip-${n}`,
+    timestamp: (window + 2) * 60,
+    energy: 500,
+  });
   return {
     async prepare({ influx, database }) {
       for (const n of range(count)) {
@@ -66,7 +74,11 @@ export function lateDips(count: number): Shape {
 export function manySeries(messages: number, series: number): Shape {
   const timestamp = thisMinute() * 60;
   const bodies = range(messages).map((message) =>
-    range(series).map((n) => ({ deviceId: `wide-${n}`, timestamp: timestamp - message * 60, usage: 1 })),
+    range(series).map((n) => ({
+      deviceId: `wide-${n}`,
+      timestamp: timestamp - message * 60,
+      usage: 1,
+    })),
   );
   return { publish: publisherOf(bodies), check: expectSum('usage', 'wide', messages * series) };
 }

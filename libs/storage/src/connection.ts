@@ -38,7 +38,7 @@ export class Connection {
     return [...this.backoffs.values()].map(({ failure }) => failure);
   }
 
-  get troubled(): boolean {
+  get isFailing(): boolean {
     return this.backoffs.size > 0;
   }
 

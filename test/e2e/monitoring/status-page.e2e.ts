@@ -142,13 +142,13 @@ const isActive = (worker: Worker, condition: string) =>
           energy,
         }));
         await rig.publish(
-          ...[1, 2].map((usage) => ({ deviceId: MARKUP, timestamp, usage })),
+          { deviceId: 'wide', timestamp, usage: 1, [MARKUP]: 2 },
           { deviceId: 'reset', timestamp: '2000-01-01T00:05:00Z', usage: 1 },
           { deviceId: 'swapped', readings },
         );
         await status.shows(
-          '[data-condition=other-value]',
-          /once, from <b id=sent>x[^]*What to do: Set JOURNAL=1m/,
+          '[data-condition=unlisted-keys]',
+          /lacks: "<b id=sent>x[^]*What to do: Add those that you need to USAGE_FIELDS/,
         );
         await status.shows(
           '[data-condition=unset-clock]',

@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Env } from '../../../test/support';
 import type { Figures } from '../figures';
-import { flappingRegister, lateDips, manyRegisters, manySeries, type Shape, WITH_REGISTER } from '../shapes';
+import {
+  flappingRegister,
+  lateDips,
+  manyRegisters,
+  manySeries,
+  type Shape,
+  WITH_REGISTER,
+} from '../shapes';
 import { idOf, liveBlock, liveBody, thisMinute } from '../traffic';
 import { Trial } from '../trial';
 import type { Workload } from '../workload';
@@ -25,7 +32,11 @@ const CASES: readonly Case[] = [
 ];
 
 /** Repeats a step until `isDone`, and gives the longest that it took, in seconds. */
-async function slowest(isDone: () => boolean, pauseMs: number, step: () => Promise<unknown>): Promise<number> {
+async function slowest(
+  isDone: () => boolean,
+  pauseMs: number,
+  step: () => Promise<unknown>,
+): Promise<number> {
   let longestMs = 0;
   do {
     const startMs = performance.now();

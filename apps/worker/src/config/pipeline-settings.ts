@@ -1,4 +1,4 @@
-import { formatDuration, type Settings, shardsOf } from '#config';
+import { closedBeforeOf, formatDuration, type Settings, shardsOf } from '#config';
 import { type FlowControl, flowControlFor, type PipelineSettings } from '#pipeline';
 import type { Layout } from '#readings';
 
@@ -24,6 +24,7 @@ export function pipelineSettingsOf(settings: Settings, layout: Layout): Pipeline
     livePointsPerMinute: settings.LIVE_POINTS_PER_MINUTE,
     samplePercent: settings.DEVICE_SAMPLE_PERCENT,
     batchPoints: settings.INFLUXDB_SUCCESS_MESSAGE_BATCH_SIZE,
+    closedBeforeMinute: closedBeforeOf(settings),
     flushIntervalMs: settings.ROLLUP_FLUSH_INTERVAL_MS,
     readRate: settings.INFLUXDB_READ_RATE,
     settleMs: settings.WRITE_SETTLE_SECONDS * 1000,

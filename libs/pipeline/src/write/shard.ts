@@ -31,7 +31,7 @@ const READ_BURST_SECONDS = 0.2;
  * With a journal, a batch of rollups writes the minutes too. It starts at this much of the leak rate,
  * so that they reach InfluxDB as evenly as the journal does.
  */
-const MINUTE_BATCH_SECONDS = 0.2;
+const MINUTE_BATCH = { seconds: 0.2, fewestPoints: 20 };
 /** A shorter run costs about as little to read back from the journal after it is written. */
 const FEWEST_POINTS_TO_READ_FIRST = 30;
 const RUNS_PER_READ = 50;
@@ -49,6 +49,8 @@ export interface ShardPorts {
 export interface Tuning extends BackfillTuning {
   readonly rate: number;
   readonly batchPoints: number;
+  /** No rollup is written of a window that ends by this minute. */
+  readonly closedBeforeMinute?: number | undefined;
 }
 
 export interface ShardSettings extends Tuning {
@@ -116,7 +118,7 @@ export class Shard {
       random,
       onFailure: (failure, purpose) => this.failed(failure, purpose),
       onSuccess: (_purpose, recovered) => {
-        if (recovered && !this.connection.troubled) this.recovered();
+        if (recovered && !this.connection.isFailing) this.recovered();
       },
     });
     const shared = {
@@ -135,7 +137,7 @@ export class Shard {
         clock,
         batchPoints,
         flushIntervalMs,
-        isUrgent: ({ lane }) => lane === 'live',
+        laneOf: ({ lane }) => lane,
         onRolledUp: (slice, fault) => {
           this.pointsAwaitingRollups -= slice.to - slice.from;
           listener.onRolledUp(slice, fault);
@@ -162,7 +164,7 @@ export class Shard {
       },
       onError,
     });
-    this.backfillLimit.tune(settings);
+    this.applyTuning();
   }
 
   get name(): string {
@@ -205,7 +207,7 @@ export class Shard {
   tune(tuning: Tuning): void {
     this.tuning = tuning;
     this.ports.allowance.setRate(tuning.rate);
-    this.backfillLimit.tune(tuning);
+    this.applyTuning();
   }
 
   /** Puts a run into the bucket, from which it is written in its turn. */
@@ -239,13 +241,29 @@ export class Shard {
   /** Starts no more writes of minutes. Those that are open go on, and are rolled up. */
   stopWriting(): void {
     this.writer.stop();
+    if (this.batcher) this.batcher.rate = Infinity;
   }
 
   abort(): void {
-    this.writer.stop();
+    this.stopWriting();
     this.aborter.abort();
     // No request can be made any more, so this only clears the batcher's timer.
     this.batcher?.flush();
+  }
+
+  private applyTuning(): void {
+    const { tuning } = this;
+    this.backfillLimit.tune(tuning);
+    this.rollupWriter.closedBefore = tuning.closedBeforeMinute ?? -Infinity;
+    if (this.batcher) this.batcher.rate = tuning.rate;
+  }
+
+  private get pointsPerRollupBatch(): number {
+    const { rate, batchPoints } = this.tuning;
+    const evenFlow = Math.max(rate * MINUTE_BATCH.seconds, MINUTE_BATCH.fewestPoints);
+    // A write of rollups has to meet the latency target too.
+    const inTime = this.backfillLimit.windowPoints * WINDOWS_PER_ROLLUP_BATCH;
+    return Math.min(batchPoints, inTime, this.hasJournal ? evenFlow : Infinity);
   }
 
   private async readThenAdd(): Promise<void> {
@@ -275,10 +293,7 @@ export class Shard {
       return;
     }
     this.pointsAwaitingRollups += points;
-    // A write of rollups has to meet the latency target too.
-    const mostPoints = this.backfillLimit.windowPoints * WINDOWS_PER_ROLLUP_BATCH;
-    const evenPoints = this.hasJournal ? this.tuning.rate * MINUTE_BATCH_SECONDS : Infinity;
-    batcher.batchPoints = Math.min(this.tuning.batchPoints, mostPoints, evenPoints);
+    batcher.batchPoints = this.pointsPerRollupBatch;
     batcher.add(slices);
     for (const { run, to } of slices) if (run.cutShort && to === run.taken) batcher.endRun(run, to);
   }
@@ -298,7 +313,7 @@ export class Shard {
   private async recoverWhileIdle(): Promise<void> {
     do {
       await sleep(this.context.clock, IDLE_LOOK_MS, this.aborter.signal);
-      if (this.writer.isIdle && !this.connection.troubled) this.slowdown.succeeded();
+      if (this.writer.isIdle && !this.connection.isFailing) this.slowdown.succeeded();
     } while (this.slowdown.share < 1);
     this.idleRecovery = undefined;
   }

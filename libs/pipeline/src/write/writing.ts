@@ -44,7 +44,7 @@ export class Writing {
 
   /** Tells whether a shard that is not down has a write open, or rollups to make. */
   get isBusy(): boolean {
-    return this.all.some((shard) => !shard.isIdle && !(shard.connection.troubled && shard.isDown));
+    return this.all.some((shard) => !shard.isIdle && !(shard.connection.isFailing && shard.isDown));
   }
 
   shard(name: string): Shard {

@@ -15,6 +15,8 @@ const JOURNAL_POINTS_PER_MINUTE = 6;
 const LOOKUPS_PER_READ = 4;
 /** The next reading's own neighbours are needed too, when its step changes. */
 const READINGS_PER_LOOKUP = NEIGHBOURS + 1;
+/** A live batch may have to wait for one step of backfill, so a step's rounds each read this much at most. */
+const STEP = { reads: 500, rows: 50_000 };
 
 export interface RegisterSpan extends Span {
   readonly field: number;
@@ -56,6 +58,16 @@ export class Reader {
     private readonly cache: Cache,
     private readonly allowance: Allowance,
   ) {}
+
+  /** Tells whether one round of a step of backfill should take on no more reads than these. */
+  fillsAStep({ rows, sparseRows, events, registers, contextMinutes }: Missing): boolean {
+    const lookups = sparseRows.length + events.length + registers.length;
+    return contextMinutes >= STEP.rows || this.isEnough(rows, lookups / LOOKUPS_PER_READ, 1);
+  }
+
+  journalFillsAStep(spans: readonly Span[]): boolean {
+    return this.isEnough(spans, 0, JOURNAL_POINTS_PER_MINUTE);
+  }
 
   async fetch(tier: number, missing: Missing): Promise<void> {
     const { cache, connection } = this;
@@ -111,6 +123,13 @@ export class Reader {
     )) {
       await this.paced(spans, () => journal.fill(spans, () => this.store.readJournal(spans)));
     }
+  }
+
+  private isEnough(spans: readonly Span[], otherReads: number, rowsPerMinute: number): boolean {
+    if (spans.length + otherReads >= Math.min(STEP.reads, this.allowance.largestGrant)) return true;
+    let minutes = 0;
+    for (const span of spans) minutes += rowsIn(span);
+    return minutes * rowsPerMinute >= STEP.rows;
   }
 
   private fetchRows(tier: RowTier, spans: Span[], spansPerRead: number): Promise<void> {

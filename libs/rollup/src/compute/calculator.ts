@@ -31,8 +31,16 @@ export class Calculator {
       this.registers = new RegisterCalculator(layout, windows, store);
   }
 
-  /** One run for each task, in any order. A window with no rows has no rollup. */
-  async compute(tasks: readonly Task[], readAhead: boolean, findings: Findings): Promise<Run[]> {
+  /**
+   * One run for each task, in any order. A window with no rows has no rollup. With `deferred`, the
+   * tasks that would make a round of reads too long for one step are put there, and have no run.
+   */
+  async compute(
+    tasks: readonly Task[],
+    readAhead: boolean,
+    findings: Findings,
+    deferred?: Task[],
+  ): Promise<Run[]> {
     const { cache, store } = this;
     const tier = this.tier - 1;
     const rowMinutes = this.layout.resolutions[tier].minutes;
@@ -44,6 +52,10 @@ export class Calculator {
       const round: Round = { cache, tier, rowMinutes, readAhead, nowMs, horizon, missing };
       const unfinished: Task[] = [];
       for (const task of left) {
+        if (deferred && this.reader.fillsAStep(missing)) {
+          deferred.push(task);
+          continue;
+        }
         const mustWait = missing.contextMinutes > MOST_CONTEXT_MINUTES;
         const run = !mustWait && this.attempt(task, new Attempt(task.series, round), findings);
         if (run) runs.push(run);

@@ -32,11 +32,12 @@ export class MinuteCalculator {
     private readonly store: Pick<Store, 'nowMs'>,
   ) {}
 
-  /** Gives one run for each task, in any order. */
+  /** Gives one run for each task, in any order, but for those that it puts in `deferred`. */
   async compute(
     tasks: readonly TouchedSeries[],
     readAhead: boolean,
     findings: Findings,
+    deferred?: TouchedSeries[],
   ): Promise<Run[]> {
     const { cache } = this;
     const runs: Run[] = [];
@@ -44,6 +45,10 @@ export class MinuteCalculator {
       const spans: Span[] = [];
       const unfinished: TouchedSeries[] = [];
       for (const task of left) {
+        if (deferred && this.reader.journalFillsAStep(spans)) {
+          deferred.push(task);
+          continue;
+        }
         const { series } = task;
         const wanted = sortedUnique(task.starts);
         const known = cache.of(series.key);

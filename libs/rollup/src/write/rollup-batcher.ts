@@ -1,14 +1,14 @@
 import type { Clock } from '#common';
+import type { Lane } from '#leaky-bucket';
 import { type Fault, type Layout, lowerBound, type Run, Windows } from '#readings';
-import { pointsIn, type SliceOf } from '#storage';
+import type { SliceOf } from '#storage';
+import type { Touched } from '../compute/touched';
 import type { RefusedWindow } from './event-writer';
+import { type RollupBatch, RollupQueue } from './rollup-queue';
 import type { RollupWriter } from './rollup-writer';
-import { Touched } from '../compute/touched';
 
-/** Urgent rows wait for the batch under way, so its other rows may need a second of reads at most. */
-const MOST_BACKFILL_READS = 2500;
-/** Rows that lie within this many minutes cost about as much to read as a single row. */
-const MINUTES_PER_READ = 20;
+/** Backfill whose rollups have fallen behind catches up this much faster than it is written. */
+const CATCH_UP = 1.25;
 
 export interface RollupBatcherOptions<R extends Run> {
   readonly layout: Layout;
@@ -16,39 +16,40 @@ export interface RollupBatcherOptions<R extends Run> {
   readonly clock: Clock;
   readonly batchPoints: number;
   readonly flushIntervalMs: number;
-  /** Urgent runs never wait behind a backlog of the others. */
-  readonly isUrgent?: (run: R) => boolean;
+  /** Without this, all runs are live. */
+  readonly laneOf?: (run: R) => Lane;
   /** Called once for every row, when all its rollups are stored or one is refused for good. */
   readonly onRolledUp: (slice: SliceOf<R>, fault?: Fault) => void;
   readonly onError: (error: unknown) => void;
 }
 
-/** Gathers written minutes into batches, by size or by time, and rolls up one batch at a time. */
+/**
+ * Gathers each lane's written rows into batches, by size or by time, and has them rolled up. A batch
+ * of backfill goes in short steps, and a live batch that is due runs between two of them. Only one
+ * step runs at a time, so a series that both lanes touch is as exact as any other.
+ */
 export class RollupBatcher<R extends Run> {
   batchPoints: number;
-  /** The lowest tier that is computed, and its windows. */
-  private readonly firstTier: number;
-  private readonly firstWindows: Windows;
+  /** The points a second at which rows are written, to which backfill's batches are paced. */
+  rate = Infinity;
   /** The shortest windows that are longer than a minute, if there are any. */
   private readonly windows: Windows;
-  private slices: SliceOf<R>[] = [];
-  /** The first window of each waiting slice, from which on the cache should keep its series' rows. */
-  private upcoming = new Touched();
-  private points = 0;
-  private due = false;
+  private readonly queues: Record<Lane, RollupQueue<R>>;
+  private lastBackfill = { startMs: 0, points: 0, tookMs: 0, usualMs: 0 };
+  private cancelPause: (() => void) | undefined;
   private running = false;
-  private cancelTimer: (() => void) | undefined;
 
   constructor(private readonly options: RollupBatcherOptions<R>) {
+    const { layout, rollupWriter, clock, flushIntervalMs } = options;
     this.batchPoints = options.batchPoints;
-    const { resolutions, zone } = options.layout;
-    this.windows = new Windows(resolutions.at(1)?.minutes ?? 1, zone);
-    this.firstTier = options.layout.journal ? 0 : 1;
-    this.firstWindows = options.rollupWriter.firstWindows;
+    this.windows = new Windows(layout.resolutions.at(1)?.minutes ?? 1, layout.zone);
+    const queue = (): RollupQueue<R> =>
+      new RollupQueue(rollupWriter.firstWindows, clock, flushIntervalMs, () => this.start());
+    this.queues = { live: queue(), backfill: queue() };
   }
 
   get idle(): boolean {
-    return !this.running && this.slices.length === 0;
+    return !this.running && this.queues.live.points + this.queues.backfill.points === 0;
   }
 
   /** Takes rows whose write has ended, stored or refused. Each run's rows must come in order. */
@@ -57,82 +58,91 @@ export class RollupBatcher<R extends Run> {
       // If a run's next rows belong to the same window, it waits for them, which saves a read.
       this.enqueue({ run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) });
     }
-    this.schedule();
+    for (const queue of Object.values(this.queues)) {
+      if (queue.points >= this.batchPoints) queue.flush();
+    }
   }
 
   /** Takes the rows that wait for the rest of their window, in a run that ends early at row `end`. */
   endRun(run: R, end: number): void {
     this.enqueue({ run, from: this.windowEdge(run, end), to: end });
-    this.schedule();
+  }
+
+  /** Waits no longer for fuller batches. */
+  flush(): void {
+    this.queues.live.flush();
+    this.queues.backfill.flush();
   }
 
   private enqueue(slice: SliceOf<R>): void {
-    if (slice.from === slice.to) return;
-    this.slices.push(slice);
-    this.noteUpcoming(slice);
-    this.points += slice.to - slice.from;
+    if (slice.from < slice.to) this.queues[this.options.laneOf?.(slice.run) ?? 'live'].add(slice);
   }
 
-  private schedule(): void {
-    if (this.points >= this.batchPoints) {
-      this.flush();
-    } else if (this.points > 0 && !this.due) {
-      this.cancelTimer ??= this.options.clock.after(this.options.flushIntervalMs, () =>
-        this.flush(),
-      );
-    }
-  }
-
-  /** Starts a batch with whatever is waiting, now or as soon as the current one ends. */
-  flush(): void {
-    this.cancelTimer?.();
-    this.cancelTimer = undefined;
-    this.due = this.slices.length > 0;
-    if (this.due && !this.running) this.runBatches().catch(this.options.onError);
+  private start(): void {
+    if (!this.running) this.runBatches().catch(this.options.onError);
   }
 
   private async runBatches(): Promise<void> {
+    const { live, backfill } = this.queues;
+    const backfillMayStart = (): boolean => backfill.isDue && this.pauseMs() <= 0;
+    this.cancelPause?.();
     this.running = true;
-    while (this.due) {
-      const { slices, touched } = this.nextBatch();
-      const refused = await this.options.rollupWriter.roll(touched, this.firstTier, this.upcoming);
-      const faultOf = faultsOfSlices(slices, refused);
-      for (const slice of slices) this.options.onRolledUp(slice, faultOf.get(slice));
+    while (live.isDue || backfillMayStart()) {
+      await this.rollLive();
+      if (backfillMayStart()) await this.rollBackfill();
     }
     this.running = false;
+    if (backfill.isDue)
+      this.cancelPause = this.options.clock.after(this.pauseMs(), () => this.start());
   }
 
-  private nextBatch(): { slices: SliceOf<R>[]; touched: Touched } {
-    const { isUrgent } = this.options;
-    const { slices: all, upcoming } = this;
-    const slices: SliceOf<R>[] = [];
-    const later: SliceOf<R>[] = [];
-    let reads = 0;
-    for (const slice of all) {
-      const { run, from, to } = slice;
-      const urgent = isUrgent?.(run) ?? true;
-      (urgent || reads < MOST_BACKFILL_READS ? slices : later).push(slice);
-      const spanned = (run.minutes[to - 1] - run.minutes[from]) / MINUTES_PER_READ;
-      if (!urgent) reads += Math.min(to - from, spanned + 1);
-    }
-    this.slices = later;
-    // Slices of one row each, as live meters send, touch only the windows that are noted already.
-    const allNoted = later.length === 0 && this.points === all.length;
-    this.upcoming = new Touched();
-    for (const slice of later) this.noteUpcoming(slice);
-    this.points = pointsIn(later);
-    this.due = later.length > 0;
-    return { slices, touched: allNoted ? upcoming : this.touchedBy(slices) };
+  /** How long backfill must still wait, so that InfluxDB gets no lump after a delay. */
+  private pauseMs(): number {
+    const { startMs, points } = this.lastBackfill;
+    const endMs = startMs + (1000 * points) / (this.rate * CATCH_UP);
+    return Math.floor(endMs - this.options.clock.monotonicMs());
   }
 
-  private noteUpcoming({ run, from }: SliceOf<R>): void {
-    this.upcoming.add(run.series, this.firstWindows.start(run.minutes[from]));
+  private async rollLive(interrupted?: Touched): Promise<void> {
+    const { live } = this.queues;
+    if (live.isDue) await this.roll(live.takeAll(), interrupted);
   }
 
-  private touchedBy(slices: readonly SliceOf<R>[]): Touched {
-    const touched = new Touched();
-    for (const slice of slices) touched.addRows(slice, this.firstWindows);
-    return touched;
+  private async rollBackfill(): Promise<void> {
+    const { clock } = this.options;
+    const last = this.lastBackfill;
+    // A batch holds what is written while one runs, or a distant server could not keep up.
+    const arriving = last.usualMs > 0 ? (last.usualMs / 1000) * this.rate * CATCH_UP : 0;
+    const batch = this.queues.backfill.take(Math.max(this.batchPoints, arriving));
+    const startMs = clock.monotonicMs();
+    await this.roll(batch, undefined, () => this.rollLive(batch.touched));
+    const tookMs = clock.monotonicMs() - startMs;
+    // The shorter of the last two times is the usual one, so that a single stall does not count.
+    const usualMs = Math.min(tookMs, last.tookMs);
+    this.lastBackfill = { startMs, points: batch.points, tookMs, usualMs };
+  }
+
+  private async roll(
+    { slices, touched }: RollupBatch<R>,
+    interrupted: Touched | undefined,
+    betweenSteps?: () => Promise<void>,
+  ): Promise<void> {
+    const { live, backfill } = this.queues;
+    const earliestIn = (windows: Touched | undefined, key: string): number =>
+      windows?.get(key)?.starts.reduce((a, b) => Math.min(a, b)) ?? Infinity;
+    const nextStartOf = (key: string): number =>
+      Math.min(
+        earliestIn(live.upcoming, key),
+        earliestIn(backfill.upcoming, key),
+        earliestIn(interrupted, key),
+      );
+    const refused = await this.options.rollupWriter.roll(
+      touched,
+      this.options.layout.journal ? 0 : 1,
+      { nextStartOf, betweenSteps },
+    );
+    const faultOf = faultsOfSlices(slices, refused);
+    for (const slice of slices) this.options.onRolledUp(slice, faultOf.get(slice));
   }
 
   /** Moves a row back to the first of its window, unless it is at either end of its run. */

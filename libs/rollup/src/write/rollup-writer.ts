@@ -26,6 +26,13 @@ export interface RollupWriterOptions extends BatchWriterOptions {
   readonly readAllowance: Allowance;
 }
 
+export interface RollOptions {
+  /** The earliest of a series' windows that wait to be rolled up, from which on its rows stay cached. */
+  readonly nextStartOf?: (key: string) => number;
+  /** With this, the work is done in steps that each need few reads, and this is called after each. */
+  readonly betweenSteps?: (() => Promise<void>) | undefined;
+}
+
 export interface RollupWriterStats {
   readonly rollupsWritten: number;
   readonly cacheHits: number;
@@ -53,7 +60,8 @@ interface Stage {
  * Keeps rollups exact among several writers with no lock. A writer raises its mark, writes its
  * rollups, and checks the others' marks. If one has moved, it computes again from InfluxDB and
  * writes what changed. So the last to write a rollup has checked it, and any row stored after that
- * check gets a rollup from its own writer. Calls to `roll` must not overlap.
+ * check gets a rollup from its own writer. Steps must not overlap, so `roll` may be called only
+ * when no other call is under way, or from its `betweenSteps`.
  */
 export class RollupWriter {
   private readonly marks: Marks;
@@ -130,21 +138,26 @@ export class RollupWriter {
   }
 
   /**
-   * Rolls up the touched windows of `firstTier`, whose rows are stored, and all above them.
-   * With a journal the minutes are rollups too, of tier 0.
-   * `upcoming` are the first tier's windows of the next batch, whose rows the cache should keep.
+   * Rolls up the touched windows of `firstTier`, whose rows are stored, and all above them. With a journal
+   * the minutes are rollups too, of tier 0.
    */
-  async roll(touched: Touched, firstTier = 1, upcoming = new Touched()): Promise<RefusedWindow[]> {
+  async roll(touched: Touched, firstTier = 1, options: RollOptions = {}): Promise<RefusedWindow[]> {
+    const { nextStartOf = () => Infinity, betweenSteps } = options;
     const refused: RefusedWindow[] = [];
     const { drops } = this.options.cache;
     let written: Run[] = [];
     for (const stage of this.stages.filter(({ tier }) => tier >= firstTier)) {
       const windows = stage.tier === firstTier ? touched : new Touched();
       for (const run of written) windows.addRows(allRowsOf(run), stage.touchedWindows);
-      const tasks = await this.tasksOf(stage, windows, refused);
-      const rollups = tasks.length > 0 ? await this.rollUpTier(stage, tasks, refused) : [];
+      let rollups: Run[] = [];
+      for (let tasks = await this.tasksOf(stage, windows, refused); tasks.length > 0;) {
+        const deferred: Task[] = [];
+        rollups = rollups.concat(await this.step(stage, tasks, refused, betweenSteps && deferred));
+        tasks = deferred;
+        await betweenSteps?.();
+      }
       if (stage.tier === 0) this.options.cache.journal?.trim(windows);
-      else this.trimCache(stage, windows, written, upcoming);
+      else this.trimCache(stage, windows, written, nextStartOf);
       written = rollups;
     }
     // What was remembered as written of these series may not have been.
@@ -154,10 +167,16 @@ export class RollupWriter {
     return refused;
   }
 
-  private async rollUpTier(stage: Stage, tasks: Task[], refused: RefusedWindow[]): Promise<Run[]> {
+  /** Rolls up one tier of some series. With `deferred`, those that would make it long are put there. */
+  private async step(
+    stage: Stage,
+    all: Task[],
+    refused: RefusedWindow[],
+    deferred?: Task[],
+  ): Promise<Run[]> {
     // The mark goes first, so a writer that overwrites these rollups will see that rows changed.
     await this.marks.raise();
-    let { rollups, hasNews } = await this.compute(stage, tasks, true, refused);
+    let { rollups, hasNews } = await this.compute(stage, all, true, refused, deferred);
     // Even an unchanged rollup is written, since a killed writer may have left a wrong one.
     let unwritten = rollups.map(allRowsOf);
     do {
@@ -165,10 +184,13 @@ export class RollupWriter {
       if (!(await this.marks.checkForChanges())) break;
       this.options.cache.drop();
       const before = new Map(rollups.map((run) => [run.series.key, run]));
-      const again = tasks.map((task) => ({
-        ...task,
-        extraStarts: before.get(task.series.key)?.minutes,
-      }));
+      const later = new Set(deferred);
+      const again = all
+        .filter((task) => !later.has(task))
+        .map((task) => ({
+          ...task,
+          extraStarts: before.get(task.series.key)?.minutes,
+        }));
       ({ rollups, hasNews } = await this.compute(stage, again, false, refused));
       unwritten = rollups.flatMap((run) => changedRows(run, before.get(run.series.key)));
     } while (unwritten.length > 0 || hasNews);
@@ -181,9 +203,10 @@ export class RollupWriter {
     tasks: readonly Task[],
     readAhead: boolean,
     refused: RefusedWindow[],
+    deferred?: Task[],
   ): Promise<{ rollups: Run[]; hasNews: boolean }> {
     const findings: Findings = { found: [], oldest: [] };
-    const computed = await stage.calculator.compute(tasks, readAhead, findings);
+    const computed = await stage.calculator.compute(tasks, readAhead, findings, deferred);
     // The higher tiers are built from the first, so they keep whatever it keeps.
     const rollups = stage.tier === 1 ? await this.history.guard(computed, findings) : computed;
     return { rollups, hasNews: await this.eventWriter.write(findings, refused) };
@@ -246,7 +269,7 @@ export class RollupWriter {
     stage: Stage,
     touched: Touched,
     below: readonly Run[],
-    upcoming: Touched,
+    nextStartOf: (key: string) => number,
   ): void {
     const { cache } = this.options;
     // With a journal a late reading takes a read anyway, and the memory is better spent on that.
@@ -261,15 +284,15 @@ export class RollupWriter {
         continue;
       }
       const latest = latestRows.get(key) ?? starts[starts.length - 1];
-      const next = upcoming.get(key)?.starts.reduce((a, b) => Math.min(a, b));
-      const isBulk = next === undefined && starts.length >= BULK_WINDOWS;
+      const next = nextStartOf(key);
+      const isBulk = next === Infinity && starts.length >= BULK_WINDOWS;
       if (isBulk && known.endsWith(stage.windows.end(latest))) {
         // The series' next rows will start a new window, so none of these will be needed.
         cache.evict(stage.tier - 1, key);
         continue;
       }
-      known.trimBefore(stage.windows.start(Math.min(latest - lateness, next ?? Infinity)));
-      if (next === undefined && known.minutes.length > MOST_ROWS_KEPT) {
+      known.trimBefore(stage.windows.start(Math.min(latest - lateness, next)));
+      if (next === Infinity && known.minutes.length > MOST_ROWS_KEPT) {
         known.forget(stage.windows.end(latest + LATENESS_MINUTES), Infinity);
       }
       cache.updateSize(key, known);
