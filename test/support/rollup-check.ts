@@ -1,7 +1,7 @@
 import { type InfluxClient, quoteName, type Series } from './influx-client';
 
 export interface RollupCheckOptions {
-  /** As in USAGE_FIELDS, by name. InfluxQL has no function to check a `counter` against. */
+  /** As in USAGE_FIELDS, by name. InfluxQL has no function to check a `register` against. */
   readonly fields?: Readonly<Record<string, 'sum' | 'mean' | 'min' | 'max' | 'last'>>;
   readonly interval?: string;
   readonly timeZone?: string;

@@ -75,10 +75,10 @@ describe('the check of the stored result', () => {
     expect(await differences(sum(600, c, 1))).toEqual({ lost: 1, wrong: 1 });
   });
 
-  test("expects a register's rise, and none from its first reading", () => {
+  test("expects a register's steps in the windows before their readings", () => {
     const rows = expectedRows({ ...block, register: true }, 0, '5m');
-    expect(rows.get(0)?.usage).toBe(0);
-    expect(rows.get(300)?.usage).toBeCloseTo(4 + c - a);
+    expect(rows.get(0)?.usage).toBeCloseTo(2 + b - a);
+    expect(rows.get(300)?.usage).toBeCloseTo(2 + c - b);
   });
 
   test('fails on an empty database', async () => {

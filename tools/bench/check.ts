@@ -21,15 +21,20 @@ export function expectedRows(
   tier: string,
 ): Map<number, { usage: number; samples: number }> {
   const rows = new Map<number, { usage: number; samples: number }>();
-  for (let index = 0; index < block.minutes; index++) {
-    const minute = block.firstMinute + index;
+  const rowAt = (minute: number): { usage: number; samples: number } => {
     const time = (minute - (minute % TIER_MINUTES[tier])) * 60;
     const row = rows.get(time) ?? { usage: 0, samples: 0 };
-    const value = valueOf(block, meter, minute);
-    if (!block.register || tier === '1m') row.usage += value;
-    else if (index > 0) row.usage += value - valueOf(block, meter, minute - 1);
-    row.samples++;
     rows.set(time, row);
+    return row;
+  };
+  for (let index = 0; index < block.minutes; index++) {
+    const minute = block.firstMinute + index;
+    const value = valueOf(block, meter, minute);
+    const row = rowAt(minute);
+    row.samples++;
+    if (!block.register || tier === '1m') row.usage += value;
+    // A register's step is booked in the minute before its reading.
+    else if (index > 0) rowAt(minute - 1).usage += value - valueOf(block, meter, minute - 1);
   }
   return rows;
 }

@@ -47,7 +47,7 @@ beforeAll(async () => {
   [promtool, redis, rig] = await Promise.all([findPromtool(), startRedis(), Rig.start()]);
   worker = await rig.startWorker({
     REDIS_URL: redis.url,
-    USAGE_FIELDS: 'usage:sum,energy:counter',
+    USAGE_FIELDS: 'usage:sum,energy:register',
     MAX_READING_AGE: '2d',
     ROLLUP_FLUSH_INTERVAL_MS: 50,
   });
@@ -89,7 +89,7 @@ describe('/metrics', () => {
       'sluice_points_in_total{lane="backfill"}': 5,
       'sluice_points_stored_total{shard="default"}': 6,
       'sluice_overwritten_points_total{shard="default"}': 1,
-      'sluice_register_resets_total{shard="default"}': 1,
+      'sluice_register_events_total{shard="default",kind="reset"}': 1,
       'sluice_publish_to_stored_seconds_count{lane="live"}': 1,
       'sluice_publish_to_stored_seconds_count{lane="backfill"}': 2,
       'sluice_leak_rate_points_per_second{shard="default"}': 5000,

@@ -1,3 +1,4 @@
+import { EVENT_KINDS } from '#readings';
 import { reading } from '../../support/meters';
 import { REGISTER_CASES } from '../../support/register-cases';
 import { useRigs } from '../../support/suite';
@@ -35,11 +36,14 @@ test('a running worker books what real meters do, at every resolution', async ()
       REGISTER_CASES.map(({ name, total }) => [name, expect.closeTo(total, 6)]),
     );
   }
-  const hinted = new Set(
-    (await rig.query('SELECT * FROM usage_hints')).map((row) => row.device_id),
+  const stored = await rig.query('SELECT * FROM usage_events');
+  const kindsOf = (name: string, option: string) =>
+    stored
+      .filter((row) => row.device_id === name)
+      .flatMap((row) => EVENT_KINDS[Number(row[`${fieldOf(option)}_kind`]) - 1] ?? []);
+  expect(REGISTER_CASES.map(({ name, options: option }) => [name, kindsOf(name, option)])).toEqual(
+    REGISTER_CASES.map(({ name, events }) => [name, events]),
   );
-  const eventful = REGISTER_CASES.filter(({ events }) => events.length > 0).map(({ name }) => name);
-  expect(hinted).toEqual(new Set([...eventful, 'a new meter']));
   expect(await rig.query("SELECT e0 FROM usage_1m WHERE device_id='a dip'")).toMatchObject(
     [20000, 20000.1, 300, 20000.3, 20000.4].map((e0) => ({ e0 })),
   );

@@ -40,7 +40,6 @@ export const features: Workload = async (context) => {
     'No rollups': { ROLLUP_INTERVALS: 'none' },
     '5m': {},
     '5m,1h,1d': { ROLLUP_INTERVALS: '5m,1h,1d' },
-    '5m, a counter': { USAGE_FIELDS: 'usage:counter' },
     '5m, a register': { USAGE_FIELDS: 'usage:register' },
     '5m, a mapping': { MESSAGE_MAPPING_FILE: mappingFile },
   };

@@ -69,7 +69,7 @@ it("maps a whole Pub/Sub message with its own attributes and time, under the set
   };
   const env = {
     MESSAGE_MAPPING_FILE: join(__dirname, '../../../../mappings/iot-core.jsonata'),
-    USAGE_FIELDS: 'energy_wh:counter:int,power_w:mean',
+    USAGE_FIELDS: 'energy_wh:register:int,power_w:mean',
     MEASUREMENT_NAMES: '1m=power',
     DEVICE_TAG: 'meter',
     TIME_ZONE: 'Asia/Seoul',

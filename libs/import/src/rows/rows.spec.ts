@@ -38,7 +38,6 @@ describe('several rows of a minute', () => {
     ['min', 1],
     ['max', 8],
     ['last', 3],
-    ['counter', 3],
     ['register', 3],
   ])('give one %s, whether or not they are paced', async (fn, value) => {
     const slots = { '2026-01-01T00:00:00Z': value, '2026-01-01T00:01:00Z': 7 };

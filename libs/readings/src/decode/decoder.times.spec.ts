@@ -50,7 +50,6 @@ describe('several readings of a minute in one message', () => {
     ['min', 1],
     ['max', 9],
     ['last', 3],
-    ['counter', 3],
     ['register', 3],
   ])('are folded by %s in order of time, and a repeat counts once', async (fn, value) => {
     for (const journal of ['off', '1m'] as const) {
@@ -71,7 +70,7 @@ describe('several readings of a minute in one message', () => {
     ]);
   });
 
-  it.each<RollupFunction>(['sum', 'mean', 'counter'])(
+  it.each<RollupFunction>(['sum', 'mean', 'register'])(
     'are all kept for a %s by JOURNAL=1s',
     async (fn) => {
       expect(await decode(shuffled, { fields: usage(fn), journal: '1s' })).toMatchObject({
