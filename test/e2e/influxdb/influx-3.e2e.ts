@@ -55,6 +55,7 @@ test('on InfluxDB 3 a worker starts twice, and old minutes in db/rp are exported
   rig.proxy.on(anyRequest, asInflux3(rig));
   for (const device of ['a', 'b']) {
     const worker = await rig.startWorker(env);
+    await worker.logged(/cannot hold a journal, so JOURNAL is off/);
     await rig.publish(history(device, 5, { usage: 2 }));
     await rig.allAcked();
     expect((await worker.stop()).code).toBe(0);
@@ -62,7 +63,9 @@ test('on InfluxDB 3 a worker starts twice, and old minutes in db/rp are exported
 
   const exported = (from: string, ...flags: string[]) =>
     rig.sluice(['export', '--from', from, '--to', '2026-07-02', '--json', ...flags], { env });
-  const [points, totals, tooLong] = await Promise.all([
+  expect(rig.proxy.count('usage_journal')).toBe(0);
+  const [check, points, totals, tooLong] = await Promise.all([
+    rig.sluice(['check'], { env }),
     exported('2026-07-01'),
     exported('2026-07-01', '--totals'),
     exported('2026-06-01'),
@@ -73,6 +76,8 @@ test('on InfluxDB 3 a worker starts twice, and old minutes in db/rp are exported
       .split('\n')
       .map((line) => JSON.parse(line) as object);
   expect([points, totals]).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect(check.stdout).toMatch(/warning .*cannot hold a journal/);
+  expect(totals.stderr).toContain('cannot hold a journal');
   expect(rows(points)).toHaveLength(10);
   expect(rows(points)[0]).toMatchObject({ device: 'a', usage: 2 });
   expect(points.stdout).toContain(new Date(TEN * 1000).toISOString().slice(0, 16));

@@ -129,7 +129,7 @@ describe('rollups are exact', () => {
 
   test('a write that timed out and lands late cannot undo its correction', async () => {
     const rig = await newRig();
-    const late = rig.proxy.on(writeOf('usage_1m'), faults.hold(), { times: 1 });
+    const late = rig.proxy.on(writeOf('usage_journal'), faults.hold(), { times: 1 });
     const worker = await rig.startWorker({ INFLUXDB_TIMEOUT_SECONDS: 1, WRITE_SETTLE_SECONDS: 5 });
     await rig.publish(reading('m', 0, 1));
     await worker.logged(/timed-out/);
