@@ -1,4 +1,4 @@
-import { decodeEvents, type Layout, type MeterEvent, type Tier } from '#readings';
+import { decodeEvents, isRegister, type Layout, type MeterEvent, type Tier } from '#readings';
 import { bookRegisters, isOfRegister } from '#registers';
 import { windowStart } from './calendar';
 import { isPoisoned, type Ledger } from './ledger';
@@ -23,6 +23,8 @@ export function auditRollups(world: World): void {
           place.key === key &&
           (typeof place.tier !== 'number' || place.tier <= tier) &&
           startOf(place.minute) === start;
+        // A later reading can change a register's earlier steps, which a closed window keeps.
+        if (start < world.closedBefore && layout.fields.some(isRegister)) continue;
         if (world.refusedRollup && within(world.refusedRollup)) continue;
         if (world.assumes('next-reading') && orphanedSteps(world).some(within)) {
           world.count('orphaned step');

@@ -1,6 +1,6 @@
 // The real pipeline under JOURNAL=auto, on a fake clock, fed with what meters send.
 import { LocalAllowance } from '#leaky-bucket';
-import { createDecoder, createLayout, eventsOfJournal, type Fault, SecondWatch } from '#readings';
+import { createDecoder, createLayout, decodeEvents, type Fault, SecondWatch } from '#readings';
 import { createRig, NOW, range } from '../support/pipeline-rig';
 import { Dice } from './dice';
 import { MemoryStore } from './memory-store';
@@ -63,7 +63,7 @@ function start(workers = 1, overrides: Parameters<typeof createRig>[0] = {}) {
       });
     }
   };
-  const points = () => rig.store.database.journal.points({ series, from: 0, to: Infinity });
+  const all = { series, from: 0, to: Infinity };
   return {
     ...rig,
     faults,
@@ -72,7 +72,8 @@ function start(workers = 1, overrides: Parameters<typeof createRig>[0] = {}) {
     workers: range(workers).map(startWorker),
     /** The total of the five-minute rollups, whose rows also hold their samples. */
     total: () => sum(rig.rows(1, 'a').filter((_, at) => at % 2 === 0)),
-    events: () => eventsOfJournal(layout.journal!, series, points(), 0, Infinity),
+    events: () =>
+      decodeEvents(layout.fields, { series, ...rig.store.database.rows('events', all) }),
   };
 }
 
@@ -139,6 +140,19 @@ describe('with the default journal', () => {
     rig.send(together([{ at: 3, usage: 18 }], DAY));
     await rig.drain();
     expect([rig.total(), rig.faults.length]).toEqual([18, 2]);
+  });
+
+  it('stores an event for a minute that it cannot decide, and takes it back when that is settled', async () => {
+    const rig = start();
+    const [first, ...rest] = every(10, 6, 120);
+    rig.send(...live([...every(10, 12), ...rest, ...every(10, 12, 180)]), together([first], DAY));
+    await rig.drain();
+    expect(rig.total()).toBe(25);
+    expect(rig.events()).toMatchObject([{ kind: 'replaced', minute: START / 60 + 2, amount: 5 }]);
+
+    rig.send(together([first, ...rest], 2 * DAY));
+    await rig.drain();
+    expect([rig.total(), rig.events()]).toEqual([30, []]);
   });
 
   it('reads a live meter once, however many readings it sends', async () => {
@@ -237,6 +251,7 @@ it('bills meters of every cadence alike in any order and on any number of worker
       minutes: ordered.rows(0, 'a'),
     });
     expect({ seed, total: shuffled.total() }).toEqual({ seed, total: ordered.total() });
+    expect({ seed, events: shuffled.events() }).toEqual({ seed, events });
     if (isPlain) expect({ seed, events }).toEqual({ seed, events: [] });
     if (events.length === 0)
       expect({ seed, total: ordered.total() }).toEqual({ seed, total: used });

@@ -44,6 +44,8 @@ export interface Scenario {
   readonly jobs: boolean;
   /** Writes are paused now and then, as for a delete. */
   readonly pauses: boolean;
+  /** `CLOSED_BEFORE` moves forward between the waves of messages. */
+  readonly closes: boolean;
   readonly faults: Faults;
 }
 
@@ -151,6 +153,7 @@ function anyScenario(dice: Dice): Scenario {
     flood,
     jobs: !flood && dice.chance(0.25),
     pauses: dice.chance(0.2),
+    closes: !flood && dice.chance(0.25),
     faults: {
       slow: dice.sometimes(0.7, 0.3),
       lateReply: dice.sometimes(0.4, 0.7),

@@ -15,6 +15,7 @@ describe('the simulation', () => {
         ...['kill', 'stop', 'stall', 'joined copy', 'spilled', 'dead-lettered', 'waiting'],
         ...['write refused', 'write timed-out', 'write too-large', 'write unavailable'],
         ...['last wins', 'journal auto', 'journal 1m', 'journal 1s', 'cancelled', 'pause'],
+        ...['closed period', 'journal event'],
       ]),
     );
   });

@@ -1,7 +1,8 @@
 import { auditLastWins, auditRegisterEvents, auditRollups } from './audit';
+import { watchClosedPeriod } from './closed-period';
 import { JOB_IDS } from './jobs';
 import type { Message } from './memory-broker';
-import { auditNewestWins } from './newest-wins';
+import { auditJournalEvents, auditNewestWins } from './newest-wins';
 import { Worker } from './worker';
 import { type RunOptions, type Violation, World } from './world';
 
@@ -22,6 +23,7 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
     JSON.stringify(scenario, (key, value: unknown) => (key === 'columns' ? undefined : value)),
   );
   const failed = (): boolean => world.violation !== undefined;
+  let auditClosedPeriod: (() => void) | undefined;
   try {
     for (let wave = dice.int(1, 4); wave > 0; wave--) {
       const spreadMs = dice.pick([0, 100, 1500, 10_000]);
@@ -51,10 +53,12 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
       }
       if (failed()) break;
       world.trace?.('audit');
+      auditClosedPeriod?.();
       auditRollups(world);
       auditRegisterEvents(world);
       if (scenario.settings.layout.journal) {
         auditNewestWins(world);
+        auditJournalEvents(world);
       } else if (
         crew.hired === 1 &&
         !scenario.jobs &&
@@ -64,6 +68,12 @@ export async function simulate(seed: number, options: RunOptions = {}): Promise<
         auditLastWins(world, crew.workers[0].ledger);
       }
       if (failed()) break;
+      if (wave > 1 && scenario.closes) {
+        world.count('closed period');
+        world.closedBefore = Math.max(world.closedBefore, dice.pick(traffic.minutes));
+        for (const worker of crew.workers) worker.reload();
+        auditClosedPeriod = watchClosedPeriod(world);
+      }
       if (wave > 1 && scenario.shards === 1)
         await clock.advance(dice.pick([0, 0, 0, 1000, 400_000, 4_000_000]));
     }

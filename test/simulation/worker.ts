@@ -1,5 +1,5 @@
 import { LocalAllowance } from '#leaky-bucket';
-import { type Delivery, Pipeline } from '#pipeline';
+import { type Delivery, Pipeline, type PipelineSettings } from '#pipeline';
 import { baseTierOf, createDecoder, type Tier } from '#readings';
 import { windowStart } from './calendar';
 import { isPoisoned, Ledger } from './ledger';
@@ -42,6 +42,7 @@ export class Worker {
   private readonly batches: { stored: Stored[]; marked: boolean }[] = [];
   private requests = 0;
   private readonly baseTier: Tier;
+  private readonly settings: PipelineSettings;
 
   constructor(
     readonly name: string,
@@ -63,6 +64,7 @@ export class Worker {
       batchPoints: dice.pick([1, 5000]),
       flushIntervalMs: dice.pick([5, 1000, 3000]),
     };
+    this.settings = scenario.duel ? { ...settings, ...rhythm } : settings;
     this.pipeline = new Pipeline(
       {
         decoder: createDecoder(settings.layout),
@@ -74,11 +76,20 @@ export class Worker {
           ? { spill: (delivery) => this.republish(delivery, 'spilled') }
           : undefined,
       },
-      scenario.duel ? { ...settings, ...rhythm } : settings,
+      this.settings,
       { clock, log: NO_LOG, random: dice.fraction, onFatal: this.crash },
     );
+    this.reload();
     const starts = [...this.pipeline.shards.values()].map((shard) => shard.start());
     Promise.any(starts).then(this.connect).catch(this.crash);
+  }
+
+  /** Takes up the world's `CLOSED_BEFORE`. */
+  reload(): void {
+    const { closedBefore: closedBeforeMinute } = this.world;
+    if (closedBeforeMinute === 0) return;
+    this.pipeline.decoder = createDecoder(this.settings.layout, { closedBeforeMinute });
+    this.pipeline.tune({ ...this.settings, closedBeforeMinute });
   }
 
   private storeOf(shard: number): MemoryStore {

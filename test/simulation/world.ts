@@ -69,6 +69,8 @@ export class World {
   readonly refusedRollup: { tier: number; key: string; minute: number } | undefined;
   /** Deaths and stalls are rationed, so that every run can finish. */
   upsetsLeft = 5;
+  /** The epoch minute of `CLOSED_BEFORE`, or 0 while it is unset. */
+  closedBefore = 0;
   largestMessagePoints = 0;
   violation: Violation | undefined;
   /** Undefined unless tracing, so that `trace?.(…)` builds no text. */
@@ -116,7 +118,13 @@ export class World {
     this.events[event] = (this.events[event] ?? 0) + 1;
   }
 
-  publish(letter: Letter): void {
+  publish(sent: Letter): void {
+    // Readings in a closed period are not stored, and make their message a dead letter.
+    const points = sent.points.filter(({ minute }) => minute >= this.closedBefore);
+    const isOpen = points.length === sent.points.length;
+    const letter = isOpen
+      ? sent
+      : { ...sent, points, malformed: true, data: Buffer.from(sent.data) };
     if (!this.letters.has(letter.data)) this.letters.set(letter.data, letter);
     this.largestMessagePoints = Math.max(this.largestMessagePoints, letter.points.length);
     const { id } = this.broker.publish(letter);

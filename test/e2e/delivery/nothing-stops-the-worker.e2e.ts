@@ -19,7 +19,7 @@ describe('under the shipped heap limit', () => {
     const worker = await rig.startWorker({}, shippedHeapLimit);
     const keys = worstMessage(WORST_BODIES['many keys'], 2_900_000);
     await rig.feed.publish(keys.data, keys.attributes);
-    await worker.logged(/over-limit.*keys of its JSON objects/);
+    await worker.logged(/over-limit.*different keys/);
     const series = worstMessage(WORST_BODIES['many series'], 200_000);
     await rig.feed.publishAll([series.data, series.data, series.data], series.attributes);
     await rig.allAcked(100_000);
