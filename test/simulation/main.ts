@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { simulateHistory } from './history';
 import { describeFailure, simulate } from './simulation';
 import { type Condition, CONDITIONS } from './world';
 
@@ -9,6 +10,7 @@ interface Flags {
   without?: Condition[];
   ignore?: string[];
   keepGoing?: boolean;
+  history?: boolean;
 }
 
 function wholeNumber(text: string): number {
@@ -16,7 +18,15 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-async function run({ seeds, from, seed, without, ignore, keepGoing }: Flags): Promise<void> {
+async function run({
+  seeds,
+  from,
+  seed,
+  without,
+  ignore,
+  keepGoing,
+  history,
+}: Flags): Promise<void> {
   const [first, count] = seed === undefined ? [from, seeds] : [seed, 1];
   const trace = seed === undefined ? undefined : console.log;
   const flags = Object.entries({ without, ignore })
@@ -28,12 +38,21 @@ async function run({ seeds, from, seed, without, ignore, keepGoing }: Flags): Pr
   let done = 0;
   let failures = 0;
   while (done < count && (keepGoing || failures === 0)) {
-    const { violation, events } = await simulate(first + done, { without, ignore, trace });
-    if (violation) {
+    const at = first + done;
+    // A history takes several times as long as a run of the pipeline, so only some seeds have one.
+    const stored =
+      history || (!trace && at % 10 === 0) ? await simulateHistory(at, trace) : undefined;
+    const { violation, events = {} } = history
+      ? {}
+      : await simulate(at, { without, ignore, trace });
+    for (const failure of [violation && describeFailure(at, violation, flags), stored?.violation]) {
+      if (!failure) continue;
       failures++;
-      console.log(describeFailure(first + done, violation, flags));
+      console.log(failure);
     }
-    for (const event of Object.keys(events)) runsWith.set(event, (runsWith.get(event) ?? 0) + 1);
+    for (const event of [...Object.keys(events), ...(stored?.met ?? [])]) {
+      runsWith.set(event, (runsWith.get(event) ?? 0) + 1);
+    }
     if (++done % 10_000 === 0 && done < count) console.log(`${done} seeds, ${seconds()} s`);
   }
   const reached = [...runsWith].sort().map(([event, runs]) => `${event} ${runs}`);
@@ -53,6 +72,10 @@ void new Command('simulate')
     new Option('--without <condition...>', 'let a condition be broken').choices(CONDITIONS),
   )
   .option('--ignore <check...>', 'leave out a check, by the name that a failure gives')
+  .option(
+    '--history',
+    'run only the histories of expiry, closing, deleting, repairing and migrating',
+  )
   .option('--keep-going', 'do not stop at the first failure')
   .action(run)
   .parseAsync();

@@ -17,15 +17,18 @@ const PAGE_INSTANTS = 3;
 const nanosecondsOf = (minute: number) => BigInt(Math.round(minute * 60)) * NS_PER_SECOND;
 const minuteOf = (timeNs: bigint) => Number(timeNs / NS_PER_SECOND) / 60;
 
+/** The points of the measurements that are no tier of a node's layout. */
+export type OtherMeasurements = Map<string, { types: FieldTypes; points: RawPoint[] }>;
+
 /**
  * The `AdminStore` of a node in memory, whose InfluxDB buckets are `minutes` and `rollups`.
  * test/e2e/influxdb/admin-port.e2e.ts holds it to the same contract as InfluxDB.
  */
 export class MemoryAdmin implements AdminStore {
-  /** The points of the measurements that are no tier of the node's layout. */
-  private readonly others = new Map<string, { types: FieldTypes; points: RawPoint[] }>();
-
-  constructor(private readonly node: MemoryNode) {}
+  constructor(
+    private readonly node: MemoryNode,
+    private readonly others: OtherMeasurements = new Map(),
+  ) {}
 
   measurementOf(tier: Tier): Measurement {
     const bucket = tier === 0 || tier === 'journal' ? 'minutes' : 'rollups';
@@ -134,7 +137,7 @@ export class MemoryAdmin implements AdminStore {
   }
 
   setKeepMinutes(bucket: string, minutes: number) {
-    this.node.keep = { ...this.node.keep, [bucket]: minutes };
+    this.node.keep[bucket as 'minutes' | 'rollups'] = minutes;
     return Promise.resolve();
   }
 
@@ -144,7 +147,11 @@ export class MemoryAdmin implements AdminStore {
 
   private tiers(): Tier[] {
     const { layout } = this.node;
-    return [...(layout.journal ? ['journal' as const] : []), ...layout.resolutions.keys()];
+    return [
+      ...(layout.journal ? ['journal' as const] : []),
+      ...layout.resolutions.keys(),
+      'events',
+    ];
   }
 
   private tierOf({ bucket, name }: Measurement) {

@@ -102,12 +102,14 @@ export class MemoryNode implements QueryStore {
     );
   }
 
-  registerEnds(deviceIds: readonly string[], range: Range, field: number, end: End) {
+  registerEnds(deviceIds: readonly string[], range: Range, field: number, end: End, count: number) {
     const zeroCounts = this.layout.fields[field].mode !== undefined;
     return Promise.resolve(
-      this.seriesAt(0, deviceIds).flatMap((series) => {
-        const found = this.database.register(field, end, { series, ...range }, zeroCounts);
-        return found ? { series, minute: found.minute, cells: [found.value] } : [];
+      this.select({ tier: 0, deviceIds, range }).flatMap((rows) => {
+        const readings = rows
+          .map((row) => ({ ...row, cells: [row.cells[field]] }))
+          .filter(({ cells: [value] }) => value || (zeroCounts && value === 0));
+        return end === 'first' ? readings.slice(0, count) : readings.slice(-count);
       }),
     );
   }

@@ -4,3 +4,4 @@ export * from './load';
 export { nearMisses } from './near-miss';
 export * from './schema';
 export { formatDuration, parseDuration, type Shard } from './values';
+export { COSTS } from './costs';

@@ -12,6 +12,7 @@ export {
   type RecordedLayout,
   type RecordedSettings,
   recordedSettingsOf,
+  registersAmong,
   revised,
   sharesMeasurements,
 } from './layout/changes';

@@ -8,7 +8,6 @@ export {
 } from './admin/check';
 export { InfluxClient } from './http/client';
 export { type Comparison, unstoredFields, type UnstoredFields } from './admin/comparison';
-export { measurementToDelete } from './admin/deletes';
 export { countDevices, listDevices } from './read/devices';
 export { messageOf } from './http/errors';
 export type { Identity } from './http/identity';
@@ -17,7 +16,7 @@ export { field, fromDevices, identifier, literal, measurementIn } from './read/i
 export { escapeMeasurement, lineEncoder } from './write/lines';
 export type { InfluxNode } from './node';
 export { listPolicies, readPolicy } from './admin/policy';
-export { readDevices, storedExtent } from './read/reads';
+export { readDevices } from './read/reads';
 export { type Cell, parseResults, recordsOf, type ResultSeries } from './http/results';
 export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './read/schema';
 export { setUpTarget } from './admin/setup';
@@ -25,7 +24,6 @@ export { type Target, targetOf } from './http/target';
 export { readJournal } from './read/journal';
 export { InfluxAdmin } from './admin/admin';
 export { InfluxRecords } from './records';
-export { canSelectByTag, type PointSelection, Table } from './admin/tables';
 export { InfluxQueries } from './read/queries';
 export { fitJournalToServers, journalDependsOnServer } from './journal-default';
 export { dropDatabase, readEveryPoint, type StoredField } from './admin/whole-database';

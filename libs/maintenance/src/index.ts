@@ -1,14 +1,16 @@
-export {
-  type Finding,
-  FINDING_KINDS,
-  type FindingKind,
-  isAboutWindow,
-  type WindowFinding,
-} from './verify/findings';
-export { VERIFY_SETTINGS, type VerifyJob } from './verify/job';
-export { checkRepairIsSafe } from './verify/repairer';
-export { VerifySummary } from './verify/summary';
-export { Verifier } from './verify/verifier';
-export * from './delete';
-export * from './migrate';
+export { type DeleteJob, deletePoints, type DeleteResult, type Found } from './delete/delete';
+export { migrate, type MigrateJob } from './migrate/migrate';
+export type { MigrationPlan } from './migrate/plan';
+export type { LeftReason, LeftWindows, MovedField, RebuildSummary } from './migrate/summary';
 export { type Move, reshard } from './reshard/reshard';
+export { defaultRollupBucket, diskGrowth, keepMinutesFor } from './retention';
+export {
+  MAINTENANCE_SETTINGS,
+  type MaintenanceSettings,
+  misfitsOf,
+  type OpenShards,
+  openShards,
+  type Shard,
+} from './shard';
+export { type Difference, VerifySummary } from './verify/summary';
+export { checkMayRepair, verify, type VerifyJob } from './verify/verify';

@@ -72,12 +72,13 @@ export interface QueryStore {
   versions(deviceIds: readonly string[], range: Range): Promise<JournalVersions[]>;
   /** Each series' first or last points, which the server finds without reading the others. */
   ends(selection: Selection<Tier>, end: End, count: number): Promise<Answer[]>;
-  /** Each series' first or last reading of a register, in one cell: see `readsZero`. */
+  /** Each series' first or last readings of a register, in one cell: see `readsZero`. */
   registerEnds(
     deviceIds: readonly string[],
     range: Range,
     field: number,
     end: End,
+    count: number,
   ): Promise<Answer[]>;
   /**
    * Has the server work out a cell for each call, so that no points are sent. A series gets one row,

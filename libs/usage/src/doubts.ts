@@ -11,12 +11,12 @@ export async function doubtsOf(
   reader: Reader,
   deviceIds: readonly string[],
   { from, to }: Range,
-  { closedBefore = -Infinity, meaningFrom = -Infinity } = {},
+  { closedBefore = -Infinity, meaningFrom = -Infinity, bookingFrom = -Infinity } = {},
 ): Promise<Doubt[]> {
   const horizons = (await reader.horizons()).map((horizon) => horizon ?? -Infinity);
   const range = { from: Math.max(from, edgeFrom(reader.coarsest, Math.min(...horizons))), to };
   if (range.from >= range.to) return [];
-  const state = { horizons, closedBefore, meaningFrom, misfits: [], notes: [] };
+  const state = { horizons, closedBefore, meaningFrom, bookingFrom, misfits: [], notes: [] };
   const circumstances = { layout: reader.layout, state, jobs: [], nowMs: reader.queries.nowMs() };
   const inquiry = new Inquiry(plainQuestion({ range, only: deviceIds }), circumstances);
   // Two series that share a doubt give it in the same words, and it is listed once.

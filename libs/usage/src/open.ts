@@ -127,6 +127,7 @@ class InfluxSource implements UsageSource {
       notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
       unusableRollups: unstored.find(({ none }) => none)?.detail,
       meaningFrom: Math.max(...shards.map(({ record }) => record.meaningFrom)),
+      bookingFrom: Math.max(...shards.map(({ record }) => record.bookingFrom)),
       closedBefore: closedBeforeOf({ CLOSED_BEFORE: undefined, ...settings }) ?? -Infinity,
       journalRisk: settings.journalRisk,
     };

@@ -1,16 +1,8 @@
 // Opens the shards for the commands that check or change stored data.
 import { SluiceError, systemClock } from '#common';
 import type { InfluxSettings, LayoutSettings } from '#config';
-import {
-  checkShard,
-  type ControlRecord,
-  describeStored,
-  type Node,
-  Ring,
-  type StoredMeaning,
-  withNodes,
-} from '#control';
-import { type InfluxStore, unstoredFields } from '#influx';
+import { checkShard, type ControlRecord, type Node, Ring, withNodes } from '#control';
+import type { InfluxStore } from '#influx';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
 import { Reader } from './read/reader';
 
@@ -62,32 +54,4 @@ export function withShards<T>(
     const ring = new Ring(nodes.map(({ name }) => name));
     return use(nodes.map((node) => new ShardReader(node, ring, settings)));
   });
-}
-
-/**
- * Gives a warning for each measurement that lacks a field of the settings. One that has none of
- * them is an error, unless it holds rollups that a repair can fill in and `trustsRollups` is false.
- */
-export async function checkFields(
-  readers: readonly ShardReader[],
-  trustsRollups = false,
-): Promise<string[]> {
-  const byShard = readers.map((reader) => reader.paced(0, () => unstoredFields(reader.store)));
-  const found = (await Promise.all(byShard)).flat();
-  const fatal = found.find(({ none, repairable }) => none && (trustsRollups || !repairable));
-  if (fatal) throw new SluiceError('bad-settings', fatal.detail);
-  return [...new Set(found.map(({ detail }) => detail))];
-}
-
-const describeAll = (readers: readonly ShardReader[]): Promise<StoredMeaning[]> =>
-  Promise.all(readers.map((reader) => reader.paced(0, () => describeStored(reader.control))));
-
-/** Says where the settings do not fit the control record of any shard. */
-export async function checkLayout(readers: readonly ShardReader[]): Promise<string[]> {
-  return [...new Set((await describeAll(readers)).flatMap(({ problems }) => problems))];
-}
-
-/** Whether the record of any shard says that only some of its rollups follow these settings. */
-export async function hasPartialLayout(readers: readonly ShardReader[]): Promise<boolean> {
-  return (await describeAll(readers)).some(({ partial }) => partial);
 }

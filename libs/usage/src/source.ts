@@ -33,6 +33,8 @@ export interface StoredState {
   readonly unusableRollups?: string;
   /** Rollups before this minute were made under earlier settings. */
   readonly meaningFrom: number;
+  /** No register's step is booked before this minute for a reading from then on. */
+  readonly bookingFrom?: number;
   /** Rollups before this minute are frozen by `CLOSED_BEFORE`. */
   readonly closedBefore: number;
   /** What it risks that the server cannot hold the journal which `JOURNAL` defaults to. */

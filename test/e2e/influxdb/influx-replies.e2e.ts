@@ -6,7 +6,8 @@ import { FakeClock } from '#common';
 import {
   checkMappings,
   checkWriteWindows,
-  deleteDevices,
+  InfluxAdmin,
+  type InfluxNode,
   listDevices,
   listMeasurements,
   setUpTarget,
@@ -56,6 +57,11 @@ const table = (columns: string[], ...values: unknown[][]) => ({
 });
 
 afterEach(closeAll);
+
+function deleteDevices(node: InfluxNode, tier: number, deviceIds: string[]) {
+  const admin = new InfluxAdmin(node);
+  return admin.delete(admin.measurementOf(tier), { deviceIds, from: -Infinity, to: Infinity });
+}
 
 describe('the reply to a write', () => {
   it.each<[string, Canned, object]>([

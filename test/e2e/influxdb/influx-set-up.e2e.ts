@@ -5,7 +5,8 @@ import {
   checkRetention,
   checkServer,
   checkWriteWindows,
-  deleteDevices,
+  InfluxAdmin,
+  type InfluxNode,
   listDevices,
   listMeasurements,
   readPolicy,
@@ -44,6 +45,11 @@ beforeEach(async () => {
 });
 afterEach(closeAll);
 afterAll(() => influx.stop());
+
+function deleteDevices(node: InfluxNode, tier: number, deviceIds: string[]) {
+  const admin = new InfluxAdmin(node);
+  return admin.delete(admin.measurementOf(tier), { deviceIds, from: -Infinity, to: Infinity });
+}
 
 describe('a fault of the set-up refuses no point, and says what to mend', () => {
   it.each([

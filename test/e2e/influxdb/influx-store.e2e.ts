@@ -1,5 +1,5 @@
 import { systemClock } from '#common';
-import { countDevices, InfluxStore, listDevices, readDevices, storedExtent } from '#influx';
+import { countDevices, InfluxStore, listDevices, readDevices } from '#influx';
 import {
   closeAll,
   failureOf,
@@ -408,16 +408,5 @@ describe('a walk', () => {
     const [first, , third] = await all(listDevices(store, [0]));
     const runs = await readDevices(store, 0, [first, third], T, T + 1);
     expect(runs.map(({ values }) => values)).toEqual([[1], [3]]);
-  });
-
-  it('finds the extent over every field', async () => {
-    const store = open({ USAGE_FIELDS: 'x:sum,y:sum' });
-    await store.write(0, [
-      slice('a', [T, T + 9], [NaN, 1, 1, 1]),
-      slice('b', [T + WEEK], [1, NaN]),
-    ]);
-    expect(await storedExtent(store, 0, ['a', 'b'])).toEqual({ from: T, to: T + WEEK + 1 });
-    expect(await storedExtent(store, 0, ['a'], T + 1)).toEqual({ from: T + 9, to: T + 10 });
-    expect(await storedExtent(store, 0, ['c'])).toBeUndefined();
   });
 });

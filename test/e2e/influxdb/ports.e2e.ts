@@ -81,8 +81,12 @@ describe.each(Object.keys(NODES))('the query port of %s', (name) => {
   it("passes over zeros and missing values for a register's readings", async () => {
     const queries = await filled();
     for (const end of ['first', 'last'] as const) {
-      const found = await queries.registerEnds(minutes.deviceIds, HOUR, 1, end);
+      const found = await queries.registerEnds(minutes.deviceIds, HOUR, 1, end, 1);
       expect(brief(found)).toEqual([['b', 1, 10]]);
+      expect(brief(await queries.registerEnds(['b'], EVER, 1, end, 2))).toEqual([
+        ['b', 1, 10],
+        ['b', 60, 30],
+      ]);
     }
   });
 

@@ -1,4 +1,4 @@
-import { deletePoints, type Found, VERIFY_SETTINGS } from '#maintenance';
+import { deletePoints, type Found, MAINTENANCE_SETTINGS } from '#maintenance';
 import { counted } from '#common';
 import { shardsOf } from '#config';
 import { printable } from '#readings';
@@ -20,11 +20,11 @@ function printFound(found: readonly Found[], namesShards: boolean): void {
     console.log('No point lies wholly within the span.');
     return;
   }
-  const keys = new Set(found.flatMap(({ points }) => [...points.keys()]));
+  const keys = new Set(found.flatMap(({ counts }) => counts.map(({ series }) => series.key)));
   console.log(`To delete, from these series:\n${listed([...keys].sort())}`);
-  for (const { shard, bucket, measurement, foreign, points } of found) {
-    const total = [...points.values()].reduce((sum, count) => sum + count, 0);
-    const where = `${measurement} in ${bucket}${namesShards ? ` on shard ${shard}` : ''}`;
+  for (const { shard, measurement, foreign, counts } of found) {
+    const total = counts.reduce((sum, { points }) => sum + points, 0);
+    const where = `${measurement.name} in ${measurement.bucket}${namesShards ? ` on shard ${shard}` : ''}`;
     const why = foreign ? ', since InfluxDB 1.x deletes from every retention policy' : '';
     console.log(`${where}: ${counted(total, 'point')}${why}`);
   }
@@ -42,7 +42,7 @@ async function printLetters(deviceIds: readonly string[]): Promise<void> {
 }
 
 export async function runDelete(flags: DeleteFlags): Promise<void> {
-  const settings = await storeSettingsFor(VERIFY_SETTINGS);
+  const settings = await storeSettingsFor(MAINTENANCE_SETTINGS);
   const selection = selectionOf(flags, settings.TIME_ZONE);
   const result = await deletePoints({
     settings,

@@ -1,6 +1,6 @@
 import { UsageError } from '#common';
-import type { PointSelection } from '#influx';
 import type { Zone } from '#readings';
+import type { PointSelection } from '#storage';
 import type { ConsentFlags } from '../migrate/consent';
 import { rangeOf } from '../range-options';
 

@@ -12,6 +12,7 @@ import { formatMinute, printable, type Zone } from '#readings';
 const BECAUSE: Record<NonNullable<MigrationPlan['because']>, string> = {
   'no-record': 'No settings are recorded yet, so every rollup is checked against these.',
   unfinished: 'An earlier migration is unfinished.',
+  'earlier-meaning': 'Windows that an earlier migration had to leave can be rebuilt now.',
   partial: 'Some rollups have not been built for all that is stored.',
 };
 
@@ -46,11 +47,21 @@ export function describePlan(
   preview: RebuildSummary,
   zone: Zone | undefined,
 ): string[] {
-  const { moved, left, uncompared } = preview;
+  const { moved, left, uncompared, seam } = preview;
   const lines = plan.changes.map((change) => `${describeChange(change)}.`);
   if (plan.because) lines.push(BECAUSE[plan.because]);
   if (plan.dropsJournal)
     lines.push('The journal will be dropped, with every earlier version in it. The minutes stay.');
+  if (plan.rebooks) {
+    lines.push(
+      "Each step of a register moves to the minute before its reading, so a period's total can change by one step at each end.",
+    );
+  }
+  if (plan.movesFrom) {
+    lines.push(
+      `First, ${counted(preview.copied, 'point')} will be copied to the new InfluxDB buckets. The old ones stay, and are no longer read.`,
+    );
+  }
   if (plan.abandoned.length > 0) {
     lines.push(
       `What is in ${plan.abandoned.join(', ')} stays there. It is not copied, and no longer read or kept up.`,
@@ -73,5 +84,10 @@ export function describePlan(
       ? ['These windows cannot be rebuilt, and keep their old meaning and edges:']
       : []),
     ...left.map((one) => leftLine(one, zone)),
+    ...(seam > -Infinity
+      ? [
+          `So the new meaning begins at ${formatMinute(seam, zone)} for every series, and no earlier window is changed.`,
+        ]
+      : []),
   ];
 }

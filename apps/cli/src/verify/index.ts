@@ -6,11 +6,14 @@ const verify: Register = (program) => {
   addRangeOptions(program.command('verify'))
     .summary('check the rollups against the stored minutes, and repair them')
     .description(
-      'Recomputes every rollup in the range, widened to whole windows, from the stored minutes, ' +
-        'and with JOURNAL every minute from the journal. It is safe beside running workers. Exits 1 if differences remain.',
+      'Recomputes every rollup and event in the range, widened to whole windows, from the stored minutes, ' +
+        'and every minute from the journal. It is safe beside running workers. Exits 1 if differences remain.',
     )
     .option('--repair', 'write the missing rollups and correct the wrong ones')
-    .option('--yes', 'with --repair, also rewrite rollups that another function explains')
+    .option(
+      '--yes',
+      'with --repair, where no settings are recorded, also rewrite rollups that another function explains',
+    )
     .option(
       '--strict',
       'exit 1 also for events, such as a register that fell, and for changed settings',

@@ -1,9 +1,10 @@
-import { type Finding, FINDING_KINDS, type VerifySummary } from '#maintenance';
-import { describeOtherFunctions, type Range } from '#usage';
 import { counted, grouped } from '#common';
+import type { VerifySummary } from '#maintenance';
 import { formatMinute, type Layout, printable } from '#readings';
+import { describeOtherFunctions } from '#rollup';
+import type { Range } from '#storage';
 import type { RangeOptions } from '../range-options';
-import { asJson, asLine, KINDS } from './wording';
+import { asJson, asLine, type Finding, KINDS } from './wording';
 
 /** Building a year's rollups finds millions of missing ones, which nobody would read. */
 const LISTED_PER_KIND = 100;
@@ -50,16 +51,25 @@ export class Report {
 
   closing(complete: boolean): string {
     const { layout, summary, options } = this;
-    const { counts, remaining, found, otherFunctions, deleteStatements } = summary;
+    const { counts, remaining, found, otherFunctions } = summary;
+    const deleteStatements = [...summary.deleteStatements];
     const advice = [
       otherFunctions.size > 0 &&
         !options.yes &&
-        `${describeOtherFunctions(layout, otherFunctions)}. Set that or, if the function was changed on purpose, repair with --yes.`,
+        `${describeOtherFunctions(layout, otherFunctions)}. Set that or, if the function was changed on purpose, run \`sluice migrate\` or repair with --yes.`,
       deleteStatements.length > 0 &&
         'Set TIME_ZONE and ROLLUP_INTERVALS as the off-edge rollups were written. Only if these settings are right, back those rollups up, run the DELETE statements on their database, and repair again.',
     ].filter((sentence) => sentence !== false);
     if (options.json) {
-      const fields = { complete, ...counts, remaining, found, advice, deleteStatements };
+      const zeros = Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, 0]));
+      const fields = {
+        complete,
+        ...counts,
+        remaining,
+        found: { ...zeros, ...found },
+        advice,
+        deleteStatements,
+      };
       return `\n],"summary":${JSON.stringify(fields)}}\n`;
     }
     const shown = options.all ? deleteStatements : deleteStatements.slice(0, LISTED_PER_KIND);
@@ -74,15 +84,19 @@ export class Report {
     const [from, to] = this.bounds;
     const checked = `${counted(counts.windows, 'window')} of ${counted(counts.devices, 'device')}`;
     const lines = [`Checked ${checked}, from ${from} to ${to}.`];
-    for (const kind of FINDING_KINDS.filter((name) => found[name] > 0)) {
-      const { title, advice = '' } = KINDS[kind];
+    const kinds = new Set([...Object.keys(KINDS), ...Object.keys(found)]);
+    for (const kind of [...kinds].filter((name) => found[name] > 0)) {
+      const { title, advice = '' } = KINDS[kind] ?? { title: `Events of the kind ${kind}` };
       const cut = !this.options.all && found[kind] > LISTED_PER_KIND;
       const note = cut ? ` (${LISTED_PER_KIND} listed; --all lists the rest)` : '';
       lines.push(`${title}: ${grouped(found[kind])}${note}. ${advice}`.trim());
     }
     const notes: [number, string][] = [
       [counts.closed, 'Differences before CLOSED_BEFORE, which a repair does not touch'],
-      [counts.expiredWindows, 'Windows not checked, as minutes that they need may have expired'],
+      [
+        counts.expiredWindows,
+        'Windows not checked, as minutes that they need may have expired or a migration left them',
+      ],
       [counts.changingWindows, 'Windows not checked, as they were being written'],
       [counts.misplacedDevices, 'Devices passed over on a shard that is not theirs (see reshard)'],
     ];

@@ -1,13 +1,16 @@
+import { counted, SluiceError } from '#common';
+import { layoutOf } from '#config';
 import {
-  checkRepairIsSafe,
-  Verifier,
-  VERIFY_SETTINGS,
+  checkMayRepair,
+  MAINTENANCE_SETTINGS,
+  misfitsOf,
+  openShards,
+  type Shard,
+  verify,
   type VerifyJob,
   VerifySummary,
 } from '#maintenance';
-import { checkFields, checkLayout, countDevices, widened, withShards } from '#usage';
-import { counted, SluiceError } from '#common';
-import { layoutOf } from '#config';
+import { countDevices, widened } from '#usage';
 import { storeSettingsFor } from '../command';
 import { warn, write } from '../output';
 import { Progress } from '../progress';
@@ -27,19 +30,32 @@ function stopAtSignal(): AbortSignal {
   return aborter.signal;
 }
 
+/** Minutes that have none of the fields are an error. A repair can fill in what only rollups lack. */
+async function checkFields(shards: readonly Shard[]): Promise<void> {
+  const found = (await Promise.all(shards.map((shard) => shard.unstoredFields()))).flat();
+  const fatal = found.find(({ none, repairable }) => none && !repairable);
+  if (fatal) throw new SluiceError('bad-settings', fatal.detail);
+  new Set(found.map(({ detail }) => detail)).forEach((detail) => warn(detail));
+}
+
 export async function runVerify(options: VerifyOptions): Promise<void> {
-  const settings = await storeSettingsFor(VERIFY_SETTINGS);
+  const settings = await storeSettingsFor(MAINTENANCE_SETTINGS);
   const layout = layoutOf(settings);
   const asked = rangeOf(options, layout.zone);
   const { repair, yes: trustFunctions, device: only } = options;
 
-  await withShards(settings, async (readers) => {
-    (await checkFields(readers)).forEach(warn);
-    const mismatches = await checkLayout(readers);
+  await openShards(settings, async (shards) => {
+    await checkFields(shards);
+    const mismatches = misfitsOf(shards);
     mismatches.forEach(warn);
-    if (repair) await Promise.all(readers.map(checkRepairIsSafe));
-    const range = widened(asked, readers[0].coarsest);
-    const progress = new Progress(await countDevices(readers, { range, only }));
+    if (repair) checkMayRepair(shards);
+    const range = widened(asked, shards[0].reader.coarsest);
+    const progress = new Progress(
+      await countDevices(
+        shards.map(({ reader }) => reader),
+        { range, only },
+      ),
+    );
     const summary = new VerifySummary();
     const report = new Report(layout, range, summary, options);
     const print = async (text: string): Promise<void> => {
@@ -48,7 +64,6 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
       await write(text);
     };
     const job: VerifyJob = {
-      settings,
       range,
       only,
       repair,
@@ -62,7 +77,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
     let complete = false;
     await print(report.opening());
     try {
-      for (const reader of readers) await new Verifier(reader, job).verify();
+      await verify(shards, job);
       complete = true;
     } finally {
       // This follows a failure too, so that the JSON is whole and what was repaired is told.

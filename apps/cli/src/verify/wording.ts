@@ -1,14 +1,28 @@
-import { type Finding, type FindingKind, isAboutWindow, type WindowFinding } from '#maintenance';
-import { describeEvent, figure, isEqual, type Row } from '#usage';
-import { formatMinute, fromRowValue, type Layout, printable, tagsOf, type Value } from '#readings';
+import type { Difference } from '#maintenance';
+import {
+  formatMinute,
+  fromRowValue,
+  type Layout,
+  type MeterEvent,
+  printable,
+  resolutionOf,
+  tagsOf,
+  type Value,
+} from '#readings';
+import { type Hold, isEqual, type Row, type WindowFinding } from '#rollup';
+import { type Doubt, figure } from '#usage';
+
+export type Finding = Difference | Doubt;
 
 /** What the summary calls each kind, and what to do about it. */
-export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: string }>> = {
+export const KINDS: Readonly<Partial<Record<string, { title: string; advice?: string }>>> = {
   'missing-minute': { title: 'Minutes that only the journal holds' },
   'wrong-minute': { title: "Minutes that are not the journal's newest version" },
   missing: { title: 'Missing rollups' },
   'wrong-values': { title: 'Rollups with wrong values' },
   'missing-counts': { title: 'Rollups with right values but no counts' },
+  'missing-event': { title: 'Events that are not stored' },
+  'wrong-event': { title: 'Stored events that the readings do not give' },
   'no-minutes': {
     title: 'Rollups with no minutes under them',
     advice: 'They are left alone. Send the minutes again, or delete the rollups.',
@@ -25,12 +39,12 @@ export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: strin
   'two-series': {
     title: 'Pairs of series that hold the same minutes of a device',
     advice:
-      "The device's total counts those minutes twice. If a tag changes over time, leave it out of TAG_KEYS and delete one copy. If it tells channels apart, such as phases, list it in TAG_KEYS, and this is only a note, unless one series looks like a copy of the other.",
+      "The device's total counts those minutes twice. If a tag changes over time, leave it out of TAG_KEYS and delete one copy. If it tells channels apart, such as phases, list it in TAG_KEYS, and it is listed only if one series looks like a copy of the other.",
   },
-  'unbooked-rise': {
+  gap: {
     title: 'Register rises that no rollup holds',
     advice:
-      'Each spans more than REGISTER_MAX_GAP. To book them, lengthen it for the workers and for this command, and repair.',
+      'Each spans more than REGISTER_MAX_GAP, or follows a reading that has expired. To book the former, lengthen it for the workers and for this command, and repair.',
   },
   'passed-over': {
     title: 'Glitches that a register passed over',
@@ -45,18 +59,20 @@ export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: strin
   wrap: { title: 'Wraps of a dial' },
   reset: { title: 'Falls that were booked as a reset to zero' },
   surge: {
-    title: 'Booked steps of over 100 times the usual pace',
-    advice: 'If one is false, correct the reading, or give the register a max.',
+    title: 'Jumps far beyond the usual pace, which are not booked',
+    advice: 'If one is true, give the register a max that allows it, and migrate.',
   },
-  'counter-rule': {
-    title: 'Series that counter totals otherwise than register',
-    advice: 'To change the function to register, see `sluice migrate --dry-run`.',
-  },
-  'only-zeros': { title: 'Registers that stopped giving readings while their meters went on' },
-  'carried-in': {
-    title: 'Steps that bring use from before the range into it',
+  replaced: { title: 'Minutes that a late reading replaced' },
+  interleaved: { title: 'Minutes in which two sendings are both counted' },
+  closed: { title: 'Closed windows that later readings would change' },
+  'step-over-gap': {
+    title: 'Steps over a gap that an end of the range cuts',
     advice: 'Re-collect the outage, or split each amount between the two periods.',
   },
+  'unbooked-end': { title: 'Registers that stopped giving readings while their meters went on' },
+  outlier: { title: 'Readings far beyond all the others' },
+  'register-in-sum': { title: 'Sums whose readings look like a running total' },
+  'resent-total': { title: 'Readings that seem to be the total of others' },
   'unheld-step': {
     title: "Steps that no series holds, because a device's tags changed",
     advice: 'Add each amount to one of the two totals.',
@@ -65,7 +81,7 @@ export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: strin
     title: 'Rises that two series of a device both hold',
     advice: 'Leave a tag that changes back and forth out of TAG_KEYS.',
   },
-  unchecked: { title: 'Falls and surges whose minutes have expired' },
+  unchecked: { title: 'Odd readings in windows that a migration left as they were' },
   'unset-clock': {
     title: 'Series with readings at a likely unset clock',
     advice:
@@ -73,12 +89,13 @@ export const KINDS: Readonly<Record<FindingKind, { title: string; advice?: strin
   },
 };
 
-const HELD = {
+const HELD: Record<Hold, string> = {
   closed: 'it is before CLOSED_BEFORE',
   expired: 'it, or a rollup above it, holds minutes that have expired',
+  fewer: 'it was made from more minutes than InfluxDB gives now',
   'off-edge': 'its series has off-edge rollups; check TIME_ZONE',
   'other-function': 'USAGE_FIELDS may give the wrong function',
-} as const;
+};
 
 /** The values that a finding's stored or expected rollup has, by column name. */
 function valuesOf({ resolutions }: Layout, tier: number, row?: Row): Record<string, Value> | null {
@@ -110,73 +127,62 @@ function comparison(layout: Layout, { stored, expected, kind, tier }: WindowFind
     .join('; ');
 }
 
-function notRepairedBecause({ repaired, held, failure }: WindowFinding): string | undefined {
-  return repaired ? undefined : held ? HELD[held] : failure;
-}
+const notRepairedBecause = ({ kind, repaired, held, failure }: Difference): string | undefined =>
+  repaired || kind === 'off-edge' ? undefined : held ? HELD[held] : failure;
+
+const eventOf = (event: MeterEvent | undefined): { kind: string; amount: number } | null =>
+  event ? { kind: event.kind, amount: event.amount } : null;
 
 function explanation(layout: Layout, finding: Finding): string {
-  const time = (minute: number): string => formatMinute(minute, layout.zone);
-  if (finding.kind === 'two-series' && !finding.estimate) {
-    const { minutes, lastMinute, other, tagKeys } = finding;
-    const which =
-      minutes === 1 ? 'this minute is' : `${minutes} minutes to ${time(lastMinute)} are`;
-    const copy = finding.declared && finding.doubled ? ' (likely counted twice)' : '';
-    return `${which} also in ${other.key}, which differs in ${tagKeys.join(', ')}${copy}`;
-  }
-  if (finding.kind === 'unbooked-rise' && !Number.isNaN(finding.amount)) {
-    return `${layout.fields[finding.field].name} rose by ${figure(finding.amount)} since ${time(finding.previousMinute)}`;
-  }
-  if (!isAboutWindow(finding)) return describeEvent(layout, finding);
+  if (!('tier' in finding)) return finding.text;
   const because = notRepairedBecause(finding);
   const outcome = finding.repaired ? ' (repaired)' : because ? ` (left: ${because})` : '';
-  return comparison(layout, finding) + outcome;
+  if (finding.tier !== 'events') return comparison(layout, finding) + outcome;
+  const [stored, expected] = [finding.stored, finding.expected].map((event) =>
+    event ? `${event.kind} ${figure(event.amount)}` : 'none',
+  );
+  return `${layout.fields[finding.field].name} ${stored}, expected ${expected}${outcome}`;
 }
 
-const measurementOf = ({ resolutions }: Layout, finding: Finding): string =>
-  resolutions['tier' in finding ? finding.tier : 0].measurement;
+const measurementOf = (layout: Layout, finding: Finding): string =>
+  resolutionOf(layout, 'tier' in finding ? finding.tier : 0).measurement;
+
+const timeOf = (layout: Layout, finding: Finding): string =>
+  formatMinute('tier' in finding ? finding.minute : finding.from, layout.zone);
 
 export function asLine(layout: Layout, finding: Finding): string {
   const place = `${measurementOf(layout, finding)},${finding.series.key}`;
-  const time = formatMinute(finding.minute, layout.zone);
-  const line = `${finding.kind.padEnd(14)}  ${time}  ${place}  ${explanation(layout, finding)}`;
-  return printable(line, Infinity);
+  const parts = [
+    finding.kind.padEnd(14),
+    timeOf(layout, finding),
+    place,
+    explanation(layout, finding),
+  ];
+  return printable(parts.join('  '), Infinity);
 }
 
 export function asJson(layout: Layout, finding: Finding, shard: string): object {
-  const time = (minute: number): string => formatMinute(minute, layout.zone);
-  const tags = (key: string): object =>
-    Object.fromEntries(Object.entries(tagsOf(key)).filter(([name]) => name !== layout.deviceTag));
+  const tags = Object.entries(tagsOf(finding.series.key));
   const common = {
     kind: finding.kind,
     shard,
     measurement: measurementOf(layout, finding),
     device: finding.series.deviceId,
-    tags: tags(finding.series.key),
-    time: time(finding.minute),
+    tags: Object.fromEntries(tags.filter(([name]) => name !== layout.deviceTag)),
+    time: timeOf(layout, finding),
   };
-  if (finding.kind === 'two-series') {
-    const { other, lastMinute, minutes, tagKeys, declared, doubled } = finding;
-    const lastTime = time(lastMinute);
-    return { ...common, otherTags: tags(other.key), lastTime, minutes, tagKeys, declared, doubled };
+  if (!('tier' in finding)) {
+    const { amount, text, to } = finding;
+    return { ...common, to: formatMinute(to, layout.zone), amount, text };
   }
-  if (finding.kind === 'unset-clock') return { ...common, readings: finding.readings };
-  if (!isAboutWindow(finding)) {
-    const { kind, field, amount, previousMinute, readings, other } = finding;
-    return {
-      ...common,
-      field: layout.fields[field].name,
-      amount,
-      rise: kind === 'unbooked-rise' ? amount : undefined,
-      previousTime: time(previousMinute),
-      readings,
-      otherTags: other && tags(other.key),
-    };
+  const outcome = { repaired: finding.repaired ?? false, leftBecause: notRepairedBecause(finding) };
+  if (finding.tier === 'events') {
+    const [stored, expected] = [finding.stored, finding.expected].map(eventOf);
+    return { ...common, field: layout.fields[finding.field].name, stored, expected, ...outcome };
   }
-  return {
-    ...common,
-    stored: valuesOf(layout, finding.tier, finding.stored),
-    expected: valuesOf(layout, finding.tier, finding.expected),
-    repaired: finding.repaired ?? false,
-    leftBecause: notRepairedBecause(finding),
-  };
+  const { tier } = finding;
+  const [stored, expected] = [finding.stored, finding.expected].map((row) =>
+    valuesOf(layout, tier, row),
+  );
+  return { ...common, stored, expected, ...outcome };
 }

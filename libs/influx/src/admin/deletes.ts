@@ -7,7 +7,7 @@ import { postQuery } from '../http/query';
 import { parseResults } from '../http/results';
 
 /** The tier's measurement, as a `DELETE` must name it. 1.x allows no retention policy there. */
-export async function measurementToDelete(node: InfluxNode, tier: Tier): Promise<string> {
+async function measurementToDelete(node: InfluxNode, tier: Tier): Promise<string> {
   return (await isNonDefaultMapping(node.client, node.targetOf(tier)))
     ? measurementOf(node, tier)
     : identifier(resolutionOf(node.layout, tier).measurement);

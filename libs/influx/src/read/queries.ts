@@ -91,13 +91,15 @@ export class InfluxQueries implements QueryStore {
     range: Range,
     index: number,
     end: End,
+    count: number,
   ): Promise<Answer[]> {
     const register = this.layout.fields[index];
     const name = field(register.name);
     const condition = readsZero(register) ? '' : ` AND ${name}!=0`;
+    const order = end === 'last' ? ' ORDER BY time DESC' : '';
     return this.select(
       { tier: 0, deviceIds, range },
-      (source) => `SELECT ${end}(${name}) ${source}${condition} GROUP BY *`,
+      (source) => `SELECT ${name} ${source}${condition} GROUP BY *${order} LIMIT ${count}`,
     );
   }
 

@@ -182,30 +182,3 @@ export async function readDevices(
   const runs = runsOf(result, layout.deviceTag, resolutionOf(layout, tier).columns);
   return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
 }
-
-/**
- * The minutes from some devices' first point up to the one after their last, within a range.
- * Undefined if they have none.
- */
-export async function storedExtent(
-  node: InfluxNode,
-  tier: Tier,
-  deviceIds: readonly string[],
-  from = -Infinity,
-  to = Infinity,
-): Promise<{ from: number; to: number } | undefined> {
-  const statements = inGroupsOf(DEVICES_PER_STATEMENT, deviceIds).flatMap((ids) => {
-    const source = fromDevices(node, tier, ids, from, to);
-    // InfluxDB gives a point's time only when `first` or `last` is alone in its statement.
-    return resolutionOf(node.layout, tier).columns.flatMap(({ name }) => [
-      `SELECT first(${field(name)}) ${source}`,
-      `SELECT last(${field(name)}) ${source}`,
-    ]);
-  });
-  const results = await node.client.query(node.targetOf(tier), statements);
-  const minutes = results
-    .flat()
-    .flatMap(({ values = [] }) => values.map(([seconds]) => Math.floor((seconds as number) / 60)))
-    .sort((a, b) => a - b);
-  return minutes.length > 0 ? { from: minutes[0], to: minutes[minutes.length - 1] + 1 } : undefined;
-}

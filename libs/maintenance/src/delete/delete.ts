@@ -1,14 +1,20 @@
-import { sleep, SluiceError, systemClock, UsageError } from '#common';
+import { sleep, SluiceError, UsageError } from '#common';
 import { closedBeforeOf } from '#config';
-import { describeStored, holdWorkers, type RecordedLayout } from '#control';
-import { canSelectByTag, type PointSelection } from '#influx';
-import { formatMinute, tagsOf } from '#readings';
-import { recordsReached, withFormerFields } from '../migrate/plan';
-import { overlap, widened, type ShardReader, withShards } from '#usage';
-import type { WindowFinding } from '../verify/findings';
-import type { VerifySettings } from '../verify/job';
-import { checkEdges, verifyEdges } from './edges';
-import { countAt, isSpan, type Place, placesOf, pointsAt } from './places';
+import { holdWorkers } from '#control';
+import { formatMinute } from '#readings';
+import type { Finding } from '#rollup';
+import type { Measurement, PointSelection, SeriesCount } from '#storage';
+import { edgeFrom, overlap, widened } from '#usage';
+import {
+  holdsDevices,
+  type MaintenanceSettings,
+  misfitsOf,
+  type OpenShards,
+  openShards,
+  type Shard,
+  withFormerFields,
+} from '../shard';
+import { Edges } from './edges';
 
 /** A device that is still sending would keep a delete going for ever. */
 const MOST_ROUNDS = 4;
@@ -18,16 +24,14 @@ const OPEN_BATCH_MS = 1000;
 /** The selected points of one measurement. */
 export interface Found {
   readonly shard: string;
-  readonly bucket: string;
-  readonly measurement: string;
+  readonly measurement: Measurement;
   /** It is in another retention policy, which InfluxDB 1.x deletes from as well. */
   readonly foreign: boolean;
-  /** By series key, how many there are. */
-  readonly points: ReadonlyMap<string, number>;
+  readonly counts: readonly SeriesCount[];
 }
 
 export interface DeleteJob {
-  readonly settings: VerifySettings;
+  readonly settings: MaintenanceSettings;
   /** Without a span, its times are infinite. */
   readonly selection: PointSelection;
   /** Is shown what would go, before anything does. Unless it gives true, nothing does. */
@@ -39,138 +43,213 @@ export type DeleteResult =
   | 'nothing-stored'
   | 'declined'
   /** Rollups near the span's edges that differ from their minutes, and that no repair may write. */
-  | { readonly differing: readonly WindowFinding[] };
+  | { readonly differing: readonly Finding[] };
 
-async function checkShard(reader: ShardReader, { selection, warn }: DeleteJob): Promise<void> {
-  const { store, layout } = reader;
-  const key = Object.keys(selection.tags ?? {}).find((one) => !canSelectByTag(store, one));
-  if (key === layout.deviceTag)
-    throw new UsageError(`${key} names the device; give it as --device`);
-  if (key !== undefined)
-    throw new UsageError(
-      `InfluxQL cannot select by a tag named ${JSON.stringify(key)}; leave it out`,
-    );
-  if (!(await reader.control.records.canDelete())) {
-    const problem = `InfluxDB at ${store.client.url} cannot delete points by InfluxQL, as only 1.x and 2.x can. Use the server's own tools, or let retention remove them`;
-    throw new SluiceError('bad-settings', problem);
-  }
-  for (const mismatch of (await reader.paced(0, () => describeStored(reader.control))).problems) {
-    // The edges of a span are built with the settings, and a whole series needs none of them.
-    if (isSpan(selection)) throw new SluiceError('bad-settings', mismatch);
-    warn(mismatch);
-  }
+/** A measurement of one shard that may hold selected points. */
+interface Target {
+  readonly shard: Shard;
+  readonly measurement: Measurement;
+  /** The points that go for good. */
+  readonly inside: PointSelection;
+  /** Those and the rollups at the span's edges, which are deleted and built again. */
+  readonly withEdges: PointSelection;
+  readonly foreign: boolean;
+  /** It holds rollups or events, which a span's edges put back. */
+  readonly isComputed: boolean;
 }
 
-async function checkPlace(place: Place, { settings, selection }: DeleteJob): Promise<void> {
-  const { table, inside, withEdges, foreign } = place;
-  const closedBefore = closedBeforeOf(settings) ?? -Infinity;
-  const closed = { ...withEdges, ...overlap(withEdges, { from: -Infinity, to: closedBefore }) };
-  if (selection.from < closedBefore && (await pointsAt(place, closed)) > 0) {
-    const time = formatMinute(closedBefore, settings.TIME_ZONE);
-    const problem = `${table.measurement} holds selected points from before CLOSED_BEFORE (${time}), so nothing was deleted. Give a span from then on or, to delete closed periods too, run this without that setting`;
-    throw new SluiceError('bad-input', problem);
-  }
-  if (foreign && (await pointsAt(place, withEdges)) > (await pointsAt(place, inside))) {
-    const problem = `${table.target.name} also holds ${table.measurement} at the span's edges. InfluxDB 1.x would delete those rollups too, and Sluice could not build them again there. Give a span of whole windows, or move those points first`;
-    throw new SluiceError('bad-input', problem);
-  }
-}
+const isSpan = ({ from }: PointSelection): boolean => Number.isFinite(from);
 
-/** Deletes from one shard while its workers hold their writes. */
-async function deleteFrom(reader: ShardReader, places: readonly Place[]): Promise<void> {
-  await holdWorkers([reader], { purpose: 'delete', workers: 'may-run' }, async (hold) => {
-    for (const place of places.filter((one) => one.reader === reader)) {
-      if ((await pointsAt(place, place.withEdges)) === 0) continue;
-      hold.check();
-      await reader.paced(0, () => place.table.delete(place.withEdges));
-    }
-  });
-}
+const countAt = (
+  { shard, measurement }: Target,
+  selection: PointSelection,
+): Promise<SeriesCount[]> =>
+  shard.reader.paced(selection.deviceIds.length, () => shard.admin.count(measurement, selection));
 
-/** The shards on which some place holds points. */
-async function shardsHolding(
-  places: readonly Place[],
-  selectionOf: (place: Place) => PointSelection,
-): Promise<Set<ShardReader>> {
-  const holding = new Set<ShardReader>();
-  for (const place of places) {
-    if (!holding.has(place.reader) && (await pointsAt(place, selectionOf(place))) > 0)
-      holding.add(place.reader);
-  }
-  return holding;
+async function pointsAt(target: Target, selection: PointSelection): Promise<number> {
+  return (await countAt(target, selection)).reduce((sum, { points }) => sum + points, 0);
 }
 
 /**
- * A worker may write a rollup from its cache after the delete. It then sees the mark and corrects
- * it, unless no row is left under it. So what is left once the open batches have ended goes too.
+ * Finds every tier, including a journal or rollups that have left the settings. The coarsest
+ * rollups come first, so that a delete which is killed leaves none that has lost its minutes.
+ */
+async function targetsOf(shard: Shard, selection: PointSelection): Promise<Target[]> {
+  const { reader, admin, control } = shard;
+  const buckets = await control.records.buckets();
+  const targets: Target[] = [];
+  const add = async (
+    own: Measurement,
+    isComputed: boolean,
+    inside = selection,
+    withEdges = selection,
+  ): Promise<void> => {
+    const isListed = ({ bucket, name }: Measurement): boolean =>
+      targets.some(({ measurement }) => measurement.bucket === bucket && measurement.name === name);
+    if (isListed(own)) return;
+    for (const measurement of [own, ...(await reader.paced(0, () => admin.alsoDeleted(own)))]) {
+      targets.push({
+        shard,
+        measurement,
+        inside,
+        withEdges,
+        foreign: measurement !== own,
+        isComputed,
+      });
+    }
+  };
+  for (const [tier, windows] of [...reader.windows.entries()].slice(1).reverse()) {
+    const measurement = { ...admin.measurementOf(tier), bucket: buckets.rollups };
+    if (!isSpan(selection)) await add(measurement, true);
+    else {
+      const inside = {
+        ...selection,
+        from: edgeFrom(windows, selection.from),
+        to: windows.start(selection.to),
+      };
+      await add(measurement, true, inside, { ...selection, ...widened(selection, windows) });
+    }
+  }
+  const minutes = { ...admin.measurementOf(0), bucket: buckets.minutes };
+  // The journal goes before the minutes, so that none is built from it again.
+  for (const bucket of new Set([buckets.rollups, buckets.minutes])) {
+    for (const name of await reader.paced(0, () => admin.measurements(bucket))) {
+      if (name === minutes.name || !holdsDevices(shard, name)) continue;
+      await add({ bucket, name }, name === reader.layout.events.measurement);
+    }
+  }
+  await add(minutes, false);
+  return targets;
+}
+
+async function checkShards(
+  shards: readonly Shard[],
+  { selection, warn }: DeleteJob,
+): Promise<void> {
+  const tags = Object.entries(selection.tags ?? {});
+  const storedKeys = new Set<string>();
+  for (const { reader, admin, control } of shards) {
+    for (const [key] of tags) {
+      if (key === reader.layout.deviceTag)
+        throw new UsageError(`${key} names the device; give it as --device`);
+      if (admin.canSelectByTag(key)) continue;
+      throw new UsageError(
+        `InfluxQL cannot select by a tag named ${JSON.stringify(key)}; leave it out`,
+      );
+    }
+    if (!(await admin.canDelete())) {
+      const problem = `InfluxDB at ${control.records.url} cannot delete points by InfluxQL, as only 1.x and 2.x can. Use the server's own tools, or let retention remove them`;
+      throw new SluiceError('bad-settings', problem);
+    }
+    for (const tier of tags.length > 0 ? reader.tiersWithJournal : []) {
+      for (const key of await reader.paced(0, () => reader.queries.tagKeys(tier)))
+        storedKeys.add(key);
+    }
+  }
+  // Every series lacks a tag whose key is mistyped, so that would select them all.
+  const unknown = tags.find(([key, value]) => value === '' && !storedKeys.has(key));
+  if (unknown) {
+    throw new UsageError(
+      `No stored series has a tag named ${JSON.stringify(unknown[0])}, so --tag ${unknown[0]}= would select the whole device. The stored tags are ${[...storedKeys].sort().join(', ') || 'none'}`,
+    );
+  }
+  for (const misfit of misfitsOf(shards)) {
+    // The edges of a span are built with the settings, and a whole series needs none of them.
+    if (isSpan(selection)) throw new SluiceError('bad-settings', misfit);
+    warn(misfit);
+  }
+}
+
+async function checkTarget(target: Target, { settings, selection }: DeleteJob): Promise<void> {
+  const { shard, measurement, inside, withEdges, foreign } = target;
+  const closedBefore = closedBeforeOf(settings) ?? -Infinity;
+  const closed = { ...withEdges, ...overlap(withEdges, { from: -Infinity, to: closedBefore }) };
+  if (selection.from < closedBefore && (await pointsAt(target, closed)) > 0) {
+    const time = formatMinute(closedBefore, settings.TIME_ZONE);
+    const problem = `${measurement.name} holds selected points from before CLOSED_BEFORE (${time}), so nothing was deleted. Give a span from then on or, to delete closed periods too, run this without that setting`;
+    throw new SluiceError('bad-input', problem);
+  }
+  // Rollups that were moved away from the minutes have left stale copies there, which nobody reads.
+  const isArchive =
+    foreign && measurement.bucket !== (await shard.control.records.buckets()).minutes;
+  if (isArchive && (await pointsAt(target, withEdges)) > (await pointsAt(target, inside))) {
+    const problem = `${measurement.bucket} also holds ${measurement.name} at the span's edges. InfluxDB 1.x would delete those rollups too, and Sluice could not build them again there. Give a span of whole windows, or move those points first`;
+    throw new SluiceError('bad-input', problem);
+  }
+}
+
+async function anyHolds(
+  targets: readonly Target[],
+  selectionOf: (target: Target) => PointSelection,
+): Promise<boolean> {
+  for (const target of targets) if ((await pointsAt(target, selectionOf(target))) > 0) return true;
+  return false;
+}
+
+/**
+ * A worker may have computed a rollup before the hold, and write it afterwards. It then corrects it,
+ * unless no row is left under it. So what is left once the open batches have ended goes too.
  */
 async function deleteUntilGone(
-  places: readonly Place[],
-  first: Set<ShardReader>,
+  shards: readonly Shard[],
+  targets: readonly Target[],
   { settings, selection }: DeleteJob,
 ): Promise<DeleteResult> {
-  const repairEdges = async (): Promise<WindowFinding[]> =>
-    isSpan(selection) ? (await verifyEdges(selection, settings, { repair: true })).differing : [];
-  const { windows } = places[0].reader;
-  const isStale = ({ kind, series, tier, minute }: WindowFinding): boolean =>
-    kind === 'no-minutes' &&
-    minute < selection.to &&
-    windows[tier].end(minute) > selection.from &&
-    Object.entries(selection.tags ?? {}).every(
-      ([key, value]) => (new Map(Object.entries(tagsOf(series.key))).get(key) ?? '') === value,
+  const edges = isSpan(selection) ? shards.map((shard) => new Edges(shard, selection)) : [];
+  const mustBeEmpty = targets.filter(({ isComputed }) => !isComputed || !isSpan(selection));
+  for (let round = 1; round <= MOST_ROUNDS; round++) {
+    const differing = await holdWorkers(
+      shards,
+      { purpose: 'delete', workers: 'may-run' },
+      async (hold) => {
+        for (const target of targets) {
+          const { shard, measurement, withEdges } = target;
+          if ((await pointsAt(target, withEdges)) === 0) continue;
+          hold.check();
+          await shard.reader.paced(0, () => shard.admin.delete(measurement, withEdges));
+        }
+        return (await Promise.all(edges.map((edge) => edge.rebuild()))).flat();
+      },
     );
-
-  for (let round = 1, holding = first; round <= MOST_ROUNDS; round++) {
-    await Promise.all([...holding].map((reader) => deleteFrom(reader, places)));
-    await repairEdges();
-    await sleep(systemClock, 2 * settings.ROLLUP_FLUSH_INTERVAL_MS + OPEN_BATCH_MS);
-    const differing = await repairEdges();
-    const part = differing.some(isStale) ? 'withEdges' : 'inside';
-    holding = await shardsHolding(places, (place) => place[part]);
-    if (holding.size === 0) return { differing };
+    await sleep(shards[0].control.clock, 2 * settings.ROLLUP_FLUSH_INTERVAL_MS + OPEN_BATCH_MS);
+    const stale = await Promise.all(edges.map((edge) => edge.areStale()));
+    if (!stale.includes(true) && !(await anyHolds(mustBeEmpty, ({ inside }) => inside)))
+      return { differing };
   }
   const problem = `Selected points were still arriving after ${MOST_ROUNDS} rounds of deleting. Stop what publishes them`;
   throw new SluiceError('store-failed', problem);
 }
 
 /** Deletes the selected points from every tier and shard, and builds the windows at the edges again. */
-export function deletePoints(job: DeleteJob): Promise<DeleteResult> {
+export async function deletePoints(
+  job: DeleteJob,
+  open: OpenShards = openShards,
+): Promise<DeleteResult> {
   const { selection } = job;
-  return withShards(job.settings, async (readers) => {
-    const places: Place[] = [];
-    const layouts: RecordedLayout[] = [];
-    for (const reader of readers) {
-      await checkShard(reader, job);
-      const records = await recordsReached(reader);
-      layouts.push(...records.map(({ layout }) => layout));
-      places.push(...(await reader.paced(0, () => placesOf(reader, records, selection))));
-    }
+  const settings = await open(job.settings, async (shards) => {
+    await checkShards(shards, job);
+    const layouts = shards.flatMap(({ meaning }) => meaning.layouts.map(({ layout }) => layout));
+    return withFormerFields(job.settings, layouts);
+  });
+  return open(settings, async (shards) => {
+    const targets = (await Promise.all(shards.map((shard) => targetsOf(shard, selection)))).flat();
     // Even an empty span is gone through, since its edges may be stale or an earlier run was killed.
     const around = isSpan(selection)
-      ? { ...selection, ...widened(selection, readers[0].coarsest) }
+      ? { ...selection, ...widened(selection, shards[0].reader.coarsest) }
       : selection;
-    const holding = await shardsHolding(places, () => around);
-    if (holding.size === 0) return 'nothing-stored';
+    if (!(await anyHolds(targets, () => around))) return 'nothing-stored';
 
-    const settings = withFormerFields(job.settings, await readers[0].control.wanted(), layouts);
     const found: Found[] = [];
-    for (const place of places.filter(({ reader }) => holding.has(reader))) {
-      const { reader, table, inside, foreign } = place;
-      await checkPlace(place, job);
-      const points = await countAt(place, inside);
-      if (points.size === 0) continue;
-      found.push({
-        shard: reader.shard,
-        bucket: table.target.name,
-        measurement: table.measurement,
-        foreign,
-        points,
-      });
+    for (const target of targets.toReversed()) {
+      const { shard, measurement, inside, foreign } = target;
+      await checkTarget(target, job);
+      const counts = await countAt(target, inside);
+      if (counts.length > 0) found.push({ shard: shard.name, measurement, foreign, counts });
     }
-    if (isSpan(selection)) await checkEdges(readers, selection, settings);
+    for (const shard of isSpan(selection) ? shards : []) await new Edges(shard, selection).check();
     if (!(await job.approve(found))) return 'declined';
 
-    return deleteUntilGone(places, holding, { ...job, settings }).catch((cause: unknown) => {
+    return deleteUntilGone(shards, targets, job).catch((cause: unknown) => {
       const problem = `${(cause as Error).message}\nThe delete is unfinished, and totals near it may be wrong until the same command has been run again`;
       throw new SluiceError('store-failed', problem, { cause });
     });

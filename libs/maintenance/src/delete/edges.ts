@@ -1,95 +1,160 @@
-// The windows that a deleted span cuts through, and those whose register steps began inside it.
+// The windows that a deleted span cuts through, and those whose register steps depend on it.
 import { SluiceError } from '#common';
-import { layoutOf } from '#config';
-import type { PointSelection } from '#influx';
-import { formatMinute } from '#readings';
-import { registerFields } from '#rollup';
+import { cellsOfEvent, encodeEvents, formatMinute, type Run, tagsOf } from '#readings';
+import { contextOf, NEIGHBOURS, registerFields } from '#registers';
 import {
+  countIn,
   describeOtherFunctions,
-  type Range,
-  widened,
-  windowsOf,
-  type ShardReader,
-  withShards,
-} from '#usage';
-import { isAboutWindow, type WindowFinding } from '../verify/findings';
-import type { VerifySettings } from '../verify/job';
-import { VerifySummary } from '../verify/summary';
-import { Verifier } from '../verify/verifier';
+  devicesPerPiece,
+  type Finding,
+  isRepairable,
+  otherFunctionsOf,
+  type Piece,
+  reconciled,
+  type Reconciled,
+} from '#rollup';
+import type { PointSelection, Range } from '#storage';
+import { widened } from '#usage';
+import { recordedRules, type Shard } from '../shard';
+import { keyOf, Writer } from '../writer';
 
-function rangesAround({ from, to }: Range, settings: VerifySettings): Range[] {
-  const layout = layoutOf(settings);
-  const coarsest = windowsOf(layout)[layout.resolutions.length - 1];
-  // An excursion may begin a gap before a reading that it is judged by, and end a gap after it.
-  const reach = registerFields(layout).length > 0 ? 2 * layout.registerGapMinutes : 0;
-  const head = widened({ from: from - reach, to: from + 1 }, coarsest);
-  const tail = widened({ from: to - 1, to: to + reach }, coarsest);
-  return head.to < tail.from ? [head, tail] : [{ from: head.from, to: tail.to }];
-}
+/** What lies around both ends of one span on one shard. */
+export class Edges {
+  private readonly deviceIds: readonly string[];
 
-/** Verifies the rollups around both ends of a span. Gives the windows that still differ. */
-export async function verifyEdges(
-  selection: PointSelection,
-  settings: VerifySettings,
-  { repair }: { repair: boolean },
-): Promise<{ summary: VerifySummary; differing: WindowFinding[] }> {
-  const summary = new VerifySummary();
-  const differing: WindowFinding[] = [];
-  for (const range of rangesAround(selection, settings)) {
-    // Each repair counts its marks from one, so it needs a store with a writer id of its own.
-    await withShards(settings, async (readers) => {
-      for (const reader of readers) {
-        await new Verifier(reader, {
-          // No worker will build the deleted windows again, so there is none to wait for.
-          settings: { ...settings, ROLLUP_FLUSH_INTERVAL_MS: 0 },
-          range,
-          only: selection.deviceIds,
-          repair,
-          trustFunctions: true,
-          summary,
-          onProgress: () => undefined,
-          onFindings: (findings) => {
-            differing.push(...findings.filter(isAboutWindow).filter(({ repaired }) => !repaired));
-            return Promise.resolve();
-          },
-        }).verify();
+  constructor(
+    private readonly shard: Shard,
+    private readonly span: PointSelection,
+  ) {
+    this.deviceIds = span.deviceIds.filter((id) => shard.reader.owns(id));
+  }
+
+  /** Throws if the rollups at the span's edges could be deleted, but not built again from as much. */
+  async check(): Promise<void> {
+    const { span, shard } = this;
+    const { layout, windows } = shard.reader;
+    const time = (minute: number): string => formatMinute(minute, layout.zone);
+    const isCut = ({ tier, minute }: { tier: Finding['tier']; minute: number }): boolean =>
+      tier !== 'events' &&
+      [span.from, span.to].some((edge) => minute < edge && edge < windows[tier].end(minute));
+    for await (const { series } of this.pieces()) {
+      for (const one of series) {
+        const guess = shard.meaning.recorded ? undefined : otherFunctionsOf(layout, windows, one);
+        const offEdge = one.findings.some(({ kind }) => kind === 'off-edge');
+        if (offEdge || guess?.size) {
+          const why = guess?.size
+            ? describeOtherFunctions(layout, guess)
+            : 'Some rollups there are not stamped with the start of a window. Check TIME_ZONE, and run `sluice verify`';
+          throw new SluiceError(
+            'bad-settings',
+            `The windows at the span's edges could not be built again. ${why}`,
+          );
+        }
+        const kept = [
+          ...one.unknowable,
+          ...one.findings.filter((finding) => !isRepairable(finding)),
+        ];
+        const lost = kept.filter((window) => window.stored && isCut(window)).at(-1);
+        if (!lost || lost.tier === 'events') continue;
+        const whole = widened(span, windows[lost.tier]);
+        throw new SluiceError(
+          'bad-input',
+          `Minutes around ${time(lost.minute)} have expired or are missing, or were rolled up under earlier settings, so their ${layout.resolutions[lost.tier].name} rollup cannot be split. Delete whole windows, with --from ${time(whole.from)} --to ${time(whole.to)}`,
+        );
       }
-    });
+    }
   }
-  return { summary, differing };
-}
 
-/** Throws if the rollups at a span's edges could be deleted, but not built again. */
-export async function checkEdges(
-  readers: readonly ShardReader[],
-  selection: PointSelection,
-  settings: VerifySettings,
-): Promise<void> {
-  const { layout, windows } = readers[0];
-  if (windows.length === 1) return;
-  const cut = [selection.from, selection.to].filter((edge) => windows[1].start(edge) !== edge);
-  for (const reader of readers.filter((one) => selection.deviceIds.some((id) => one.owns(id)))) {
-    const [told] = await reader.horizons();
-    const ever = { from: -Infinity, to: Infinity };
-    const horizon = told ?? (await reader.firstStored([0], selection.deviceIds, ever));
-    const edge = cut.find((minute) => windows[1].start(minute) < horizon);
-    if (edge === undefined) continue;
-    const { from, to } = widened(selection, windows[1]);
-    throw new SluiceError(
-      'bad-input',
-      `The minutes around ${formatMinute(edge, layout.zone)} have expired, so their ${layout.resolutions[1].name} rollup cannot be split. Delete whole windows, with --from ${formatMinute(from, layout.zone)} --to ${formatMinute(to, layout.zone)}`,
-    );
+  /** Builds the windows around the span, while workers are held off. Gives those that it must leave. */
+  async rebuild(): Promise<Finding[]> {
+    const writer = new Writer(this.shard, { besideWorkers: false });
+    const left: Finding[] = [];
+    for await (const { series, range } of this.pieces()) {
+      const findings = series.flatMap((one) => one.findings);
+      const eventRows = series.flatMap((one) => [one.missingNotes, ...this.lostRises(one, range)]);
+      const refusals = await writer.write(findings.filter(isRepairable), eventRows);
+      for (const finding of findings) {
+        if (!isRepairable(finding) || refusals.has(keyOf(finding))) left.push(finding);
+      }
+    }
+    return left;
   }
-  const { summary } = await verifyEdges(selection, settings, { repair: false });
-  const problem =
-    summary.otherFunctions.size > 0
-      ? describeOtherFunctions(layout, summary.otherFunctions)
-      : summary.offEdge.size > 0 &&
-        'Some rollups there are not stamped with the start of a window. Check TIME_ZONE, and run `sluice verify`';
-  if (problem) {
-    throw new SluiceError(
-      'bad-settings',
-      `The windows at the span's edges could not be built again. ${problem}`,
+
+  /** Whether a worker has written a rollup over the span from what it had cached. */
+  async areStale(): Promise<boolean> {
+    const { windows } = this.shard.reader;
+    const isStale = (finding: Finding): boolean =>
+      finding.tier !== 'events' &&
+      (isRepairable(finding) || finding.kind === 'no-minutes' || finding.held === 'fewer') &&
+      finding.minute < this.span.to &&
+      windows[finding.tier].end(finding.minute) > this.span.from;
+    for await (const { series } of this.pieces()) {
+      if (series.some(({ findings }) => findings.some(isStale))) return true;
+    }
+    return false;
+  }
+
+  /** Beside minutes that are gone, a register's rise over the span cannot be booked, so its totals warn. */
+  private lostRises(one: Reconciled, range: Range): Run[] {
+    const { from, to } = this.span;
+    const { series, best, unknowable } = one;
+    if (from < range.from || from >= range.to || !one.registersUnsure(this.span)) return [];
+    const hasEarlier = countIn(best[0], { from: -Infinity, to: from }) > 0;
+    if (
+      hasEarlier &&
+      unknowable.every(({ minute }) => minute < this.shard.reader.coarsest.start(from))
+    )
+      return [];
+    const event = {
+      kind: 'gap',
+      series,
+      minute: to - 1,
+      from: from - 1,
+      to,
+      amount: 0,
+      readings: 1,
+    } as const;
+    const cells = registerFields(this.shard.reader.layout).map((field) =>
+      cellsOfEvent({ ...event, field }),
     );
+    return [encodeEvents(this.shard.reader.layout.fields, series, cells)];
+  }
+
+  /** The selected series, reconciled wherever the span has a bearing. */
+  private async *pieces(): AsyncGenerator<Piece> {
+    const { reader } = this.shard;
+    const tags = Object.entries(this.span.tags ?? {});
+    const isSelected = ({ series }: Reconciled): boolean => {
+      const own = new Map(Object.entries(tagsOf(series.key)));
+      return tags.every(([key, value]) => (own.get(key) ?? '') === value);
+    };
+    const scope = { range: this.span, only: this.deviceIds };
+    for await (const deviceIds of reader.deviceBatches(scope, devicesPerPiece(reader.layout))) {
+      const range = widened(await this.reachOf(deviceIds), reader.coarsest);
+      for await (const piece of reconciled(reader, deviceIds, range, recordedRules(this.shard))) {
+        yield { range: piece.range, series: piece.series.filter(isSelected) };
+      }
+    }
+  }
+
+  /** A register's readings are judged by those of the weeks around, and by the nearest beyond those. */
+  private async reachOf(deviceIds: readonly string[]): Promise<Range> {
+    const { reader } = this.shard;
+    const { span } = this;
+    const minutes = [span.from, span.to];
+    const registers = registerFields(reader.layout);
+    for (const field of registers) {
+      for (const [end, range] of [
+        ['last', { from: -Infinity, to: span.from }],
+        ['first', { from: span.to, to: Infinity }],
+      ] as const) {
+        const nearest = await reader.paced(deviceIds.length, () =>
+          reader.queries.registerEnds(deviceIds, range, field, end, NEIGHBOURS),
+        );
+        minutes.push(...nearest.map(({ minute }) => minute));
+      }
+    }
+    const range = { from: Math.min(...minutes), to: Math.max(...minutes) };
+    return registers.length > 0 ? contextOf(reader.layout, range) : range;
   }
 }

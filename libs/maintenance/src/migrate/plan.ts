@@ -1,63 +1,47 @@
 import { SluiceError } from '#common';
-import { layoutOf, SCHEMA } from '#config';
+import { layoutOf } from '#config';
 import {
   describeChange,
+  firstLayout,
+  isMigrating,
+  keepsJournal,
   type LayoutChange,
   layoutChanges,
-  describeStored,
-  type GroupLayout,
-  keepsJournal,
+  meaningFromOf,
   type RecordedLayout,
   type RecordedSettings,
+  registersAmong,
   revised,
 } from '#control';
-import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
-import type { ShardReader } from '#usage';
-import type { VerifySettings } from '../verify/job';
+import { hasComputedTiers } from '#readings';
+import type { Buckets } from '#storage';
+import { type MaintenanceSettings, type Shard, withFormerFields } from '../shard';
 
 export interface MigrationPlan {
   readonly changes: readonly LayoutChange[];
   /** Why the rollups are gone through even where no change asks for it. */
-  readonly because: 'no-record' | 'unfinished' | 'partial' | undefined;
+  readonly because: 'no-record' | 'unfinished' | 'partial' | 'earlier-meaning' | undefined;
   readonly rebuilds: boolean;
-  /** A function changes, so only minutes can be built from. */
+  /** Rollups get other values, so they can be built only from minutes. */
   readonly changesMeaning: boolean;
+  /** Registers' steps move from the minute of their reading to the one before. */
+  readonly rebooks: boolean;
+  /** The fields that have become registers, by name. Their stored rollups hold no steps. */
+  readonly newRegisters: readonly string[];
   readonly dropsJournal: boolean;
+  /** Where the data lies now, if it is to be copied to the InfluxDB buckets of the settings. */
+  readonly movesFrom: Buckets | undefined;
   /** Measurements that leave the settings. They are neither read nor deleted. */
   readonly abandoned: readonly string[];
+  /** What the data was stored with. */
+  readonly layouts: readonly RecordedLayout[];
   /** The settings to rebuild with. */
-  readonly rebuildSettings: VerifySettings;
-}
-
-/** The records of every group whose points a rebuild with these settings would reach. */
-export async function recordsReached(reader: ShardReader): Promise<readonly GroupLayout[]> {
-  return (await reader.paced(0, () => describeStored(reader.control))).layouts;
-}
-
-/** A rollup that is deleted and built again must keep the fields that have left the settings. */
-export function withFormerFields(
-  settings: VerifySettings,
-  wanted: RecordedSettings,
-  layouts: readonly RecordedLayout[],
-): VerifySettings {
-  const { formerFields } = revised(layouts, wanted, 'complete');
-  const former = formerFields.flatMap((entry) => SCHEMA.USAGE_FIELDS.value.parse(entry) as Field[]);
-  const fields = [...settings.USAGE_FIELDS];
-  for (const field of former) {
-    // Its name may have passed to another column, as `power_max` does to `power:mean+max`.
-    const names = rollupShapeOf([...fields, field]).columns.map(({ name }) => name);
-    if (new Set(names).size === names.length) fields.push(field);
-  }
-  return { ...settings, USAGE_FIELDS: fields };
+  readonly settings: MaintenanceSettings;
 }
 
 /** Stored points do not say which group wrote them, so every group must need the same migration. */
-function checkGroupsAgree(
-  records: readonly GroupLayout[],
-  settings: VerifySettings,
-  wanted: RecordedSettings,
-): void {
-  const groups = records.map(({ group, layout }) => ({
+function checkGroupsAgree({ meaning, settings }: Shard, wanted: RecordedSettings): void {
+  const groups = meaning.layouts.map(({ group, layout }) => ({
     group,
     needs: layoutChanges(layout, wanted)
       .filter(({ needs }) => needs === 'migration')
@@ -76,49 +60,76 @@ function checkGroupsAgree(
   }
 }
 
-/** `byShard` has each shard's `recordsReached`. Undefined if there is nothing to do. */
-export function planMigration(
-  byShard: readonly (readonly GroupLayout[])[],
-  settings: VerifySettings,
-  wanted: RecordedSettings,
-): MigrationPlan | undefined {
-  const layouts = byShard.flatMap((records) => {
-    const own = records.filter(({ group }) => group === settings.WRITER_GROUP);
-    return (own.length > 0 ? own : records).map(({ layout }) => layout);
-  });
+/** The layouts that a shard's data goes by: this group's, or else the others', or else a guess. */
+async function layoutsOf(shard: Shard): Promise<RecordedLayout[]> {
+  const { meaning, settings, control, reader } = shard;
+  const own = meaning.layouts.filter(({ group }) => group === settings.WRITER_GROUP);
+  if (meaning.layouts.length > 0)
+    return (own.length > 0 ? own : meaning.layouts).map(({ layout }) => layout);
+  return [await reader.paced(0, () => firstLayout(control))];
+}
+
+/** Undefined if there is nothing to do. */
+export async function planMigration(shards: readonly Shard[]): Promise<MigrationPlan | undefined> {
+  const [{ settings, control }] = shards;
+  const wanted = await control.wanted();
+  const layouts = (await Promise.all(shards.map(layoutsOf))).flat();
   const found = layouts.flatMap((layout) => layoutChanges(layout, wanted));
   const changes = [...new Map(found.map((change) => [describeChange(change), change])).values()];
-  const states = layouts.map(({ state }) => state);
-  let because: MigrationPlan['because'];
-  if (states.includes('migrating') || states.includes('mixed')) because = 'unfinished';
-  else if (states.includes('partial')) because = 'partial';
-  else if (byShard.some(({ length }) => length === 0) && hasComputedTiers(layoutOf(settings)))
-    because = 'no-record';
-  if (changes.length === 0 && !because) return undefined;
-  for (const records of byShard) checkGroupsAgree(records, settings, wanted);
+  const changeOf = (name: string): LayoutChange | undefined =>
+    changes.find(({ setting, needs }) => setting === name && needs === 'migration');
 
-  const migrates = (name: string): boolean =>
-    changes.some(({ setting, needs }) => setting === name && needs === 'migration');
-  const changesMeaning = migrates('USAGE_FIELDS') || states.includes('mixed');
-  // With slots of a second, a minute is its field's function over them, so it changes too.
-  const refoldsMinutes = changesMeaning && layouts.some(({ journal }) => journal === '1s');
-  const everyLayout = byShard.flat().map(({ layout }) => layout);
+  const isUnrecorded = shards.some(({ meaning }) => meaning.layouts.length === 0);
+  let because: MigrationPlan['because'];
+  if (layouts.some(isMigrating)) because = 'unfinished';
+  else if (layouts.some(({ state }) => state === 'partial')) because = 'partial';
+  else if (isUnrecorded && hasComputedTiers(layoutOf(settings))) because = 'no-record';
+  else if (changes.length === 0 && layouts.some((layout) => meaningFromOf(layout) > -Infinity))
+    because = 'earlier-meaning';
+  if (changes.length === 0 && !because) return undefined;
+  for (const shard of shards) checkGroupsAgree(shard, wanted);
+
+  const journalChange = changeOf('JOURNAL');
+  const dropsJournal = journalChange !== undefined && !keepsJournal(journalChange);
+  const changesMeaning =
+    because === 'earlier-meaning' ||
+    layouts.some(({ state }) => state === 'mixed') ||
+    (changeOf('USAGE_FIELDS') ?? changeOf('TIMESTAMP_MARKS')) !== undefined ||
+    (journalChange !== undefined && !dropsJournal);
+  // With slots of a second, a minute is its field's function over them, so it may change too.
+  const { journal: oldJournal } = layouts[0];
+  const foldsSeconds = changesMeaning && (oldJournal === '1s' || oldJournal === 'auto');
+  const formerRegisters = layouts.flatMap((layout) =>
+    registersAmong([...layout.fields, ...layout.formerFields]),
+  );
+  const everyLayout = shards.flatMap(({ meaning }) => meaning.layouts.map(({ layout }) => layout));
+  const moves = (changeOf('INFLUXDB_BUCKET') ?? changeOf('INFLUXDB_ROLLUP_BUCKET')) !== undefined;
   return {
     changes,
     because,
     rebuilds:
       because !== undefined ||
+      changesMeaning ||
       changes.some(({ setting, needs }) => needs !== 'nothing' && setting !== 'JOURNAL'),
     changesMeaning,
-    dropsJournal: migrates('JOURNAL') && !changes.some(keepsJournal),
+    rebooks: changesMeaning && layouts.some(({ oldRegisters }) => oldRegisters.length > 0),
+    newRegisters: registersAmong(wanted.fields).filter((name) => !formerRegisters.includes(name)),
+    dropsJournal,
+    movesFrom: moves
+      ? layouts.find(({ buckets }) => !isSamePlace(buckets, wanted.buckets))?.buckets
+      : undefined,
     abandoned: revised(
       layouts.map((layout) => ({ ...layout, formerMeasurements: [] })),
       wanted,
       'complete',
     ).formerMeasurements,
-    rebuildSettings: {
-      ...withFormerFields(settings, wanted, everyLayout),
-      JOURNAL: refoldsMinutes ? '1s' : 'off',
+    layouts,
+    settings: {
+      ...withFormerFields(settings, everyLayout),
+      JOURNAL: !foldsSeconds ? 'off' : dropsJournal ? oldJournal : settings.JOURNAL,
     },
   };
 }
+
+const isSamePlace = (a: Buckets, b: Buckets): boolean =>
+  a.minutes === b.minutes && a.rollups === b.rollups;

@@ -1,12 +1,14 @@
-import type { Series } from '#readings';
+import { isRegister, type Layout, type Rows, type Series, type Windows } from '#readings';
+import { isEqual, paired, type Reconciled, rowsIn } from '#rollup';
+import type { Range } from '#storage';
 
 /**
- * `closed`: it ends by `CLOSED_BEFORE`. `no-minutes`: some of its minutes have expired or been
+ * `closed`: it ends by `CLOSED_BEFORE`. `no-minutes`: minutes that it needs have expired or been
  * deleted. `crowded`: another program has stored several points within one of its minutes.
  */
 export type LeftReason = 'closed' | 'no-minutes' | 'crowded';
 
-/** The coarsest windows of one series that are left as they were, from the first to the last. */
+/** The coarsest windows of one series that cannot be rebuilt, from the first to the last. */
 export interface LeftWindows {
   readonly series: Series;
   readonly reason: LeftReason;
@@ -28,14 +30,88 @@ export interface MovedField {
   after: number;
 }
 
-export interface RebuildSummary {
-  devices: number;
-  /** Points that are added, rewritten, or deleted for being off their windows' edges. */
-  added: number;
-  rewritten: number;
-  deleted: number;
-  readonly moved: MovedField[];
+/** Adds up what a migration does. The windows of a series come in order of time. */
+export class RebuildSummary {
+  devices = 0;
+  /** Points that are added, rewritten, deleted for being off their windows' edges, or copied. */
+  added = 0;
+  rewritten = 0;
+  deleted = 0;
+  copied = 0;
   /** The coarsest windows in which some value has no stored rollup to be compared with. */
-  uncompared: number;
-  readonly left: LeftWindows[];
+  uncompared = 0;
+  /** The minute before which windows keep their old meaning, or -Infinity. */
+  seam = -Infinity;
+  left: LeftWindows[] = [];
+  private readonly lastLeft = new Map<string, LeftWindows>();
+  private readonly fields = new Map<string, MovedField>();
+
+  get moved(): MovedField[] {
+    return [...this.fields.values()].filter(
+      ({ from, to, before, after }) => from < to && !isEqual(before, after, false),
+    );
+  }
+
+  addLeft(series: Series, reason: LeftReason, { from, to }: Range): void {
+    let left = this.lastLeft.get(series.key);
+    if (left?.reason !== reason) {
+      left = { series, reason, from, to, windows: 0 };
+      this.lastLeft.set(series.key, left);
+      this.left.push(left);
+    }
+    left.to = to;
+    left.windows++;
+  }
+
+  /** Compares the coarsest rollups that a window has stored, since those are what a total is read from. */
+  addRebuilt(
+    layout: Layout,
+    windows: readonly Windows[],
+    { series, stored, best }: Pick<Reconciled, 'series' | 'stored' | 'best'>,
+    window: Range,
+  ): void {
+    const storedAt = (tier: number): Rows =>
+      rowsIn(stored.tiers[tier] ?? { minutes: [], values: [] }, window);
+    const tier = windows.findLastIndex((edges, index) => {
+      const { minutes } = storedAt(index);
+      return (
+        index > 0 && minutes.length > 0 && minutes.every((minute) => edges.start(minute) === minute)
+      );
+    });
+    // Minutes that stay the same do not show that their total does.
+    let isCompared = tier > 0;
+    for (const [minute, old, rebuilt] of tier > 0
+      ? paired(storedAt(tier), rowsIn(best[tier], window))
+      : []) {
+      // Texts and booleans have only one function, and no total to move.
+      for (const { name: field, fn, column } of layout.aggregates.filter(({ type }) => !type)) {
+        // A register's step may come to lie in a window that had no rollup.
+        const before = old?.[column] ?? (isRegister({ fn }) ? 0 : NaN);
+        const after = rebuilt?.[column] ?? NaN;
+        if (Number.isNaN(before) && !Number.isNaN(after)) isCompared = false;
+        if (Number.isNaN(before + after)) continue;
+        const isTotal = fn === 'sum' || isRegister({ fn });
+        const key = `${column} ${series.key}`;
+        const moved = this.fields.get(key) ?? {
+          series,
+          field,
+          isTotal,
+          from: Infinity,
+          to: -Infinity,
+          before: 0,
+          after: 0,
+        };
+        this.fields.set(key, moved);
+        const changes = !isEqual(before, after, false);
+        if (isTotal || (changes && moved.from === Infinity)) {
+          moved.before += before;
+          moved.after += after;
+        }
+        if (!changes) continue;
+        moved.from = Math.min(moved.from, minute);
+        moved.to = windows[tier].end(minute);
+      }
+    }
+    if (!isCompared) this.uncompared++;
+  }
 }

@@ -1,13 +1,12 @@
-import type { OtherFunctions } from '#usage';
-import {
-  type Finding,
-  FINDING_KINDS,
-  isAboutWindow,
-  isDifference,
-  isEvent,
-  isRepairable,
-} from './findings';
-import type { Stamp } from './off-edge';
+import { type Finding, isRepairable, type OtherFunctions } from '#rollup';
+import type { Doubt } from '#usage';
+
+/** A difference that two reads agree on, and what became of it. */
+export type Difference = Finding & {
+  repaired?: boolean;
+  /** Why its repair did not hold. */
+  failure?: string;
+};
 
 /** What a verification has found so far. It keeps counts, as there may be millions of findings. */
 export class VerifySummary {
@@ -23,28 +22,31 @@ export class VerifySummary {
     closed: 0,
     events: 0,
   };
-  readonly found = Object.fromEntries(FINDING_KINDS.map((kind) => [kind, 0]));
+  /** How many there are of each kind of difference or doubt. */
+  readonly found: Record<string, number> = {};
   readonly otherFunctions: OtherFunctions = new Map();
-  /** The off-edge rollups, by the statement with which an operator can delete them. */
-  readonly offEdge = new Map<string, Stamp>();
+  /** The statements with which an operator can delete the off-edge rollups. */
+  readonly deleteStatements = new Set<string>();
   repairable = 0;
 
   get remaining(): number {
     return this.counts.differences - this.counts.repaired;
   }
 
-  get deleteStatements(): string[] {
-    const sorted = [...this.offEdge].sort(([, a], [, b]) => a.tier - b.tier || a.minute - b.minute);
-    return sorted.map(([statement]) => statement);
+  addDifference(difference: Difference): void {
+    this.count(difference.kind);
+    this.counts.differences++;
+    if (difference.repaired) this.counts.repaired++;
+    if (difference.held === 'closed') this.counts.closed++;
+    if (isRepairable(difference)) this.repairable++;
   }
 
-  add(finding: Finding): void {
-    this.found[finding.kind]++;
-    if (isDifference(finding)) this.counts.differences++;
-    if (isEvent(finding)) this.counts.events++;
-    if (!isAboutWindow(finding)) return;
-    if (finding.repaired) this.counts.repaired++;
-    if (finding.held === 'closed') this.counts.closed++;
-    if (isRepairable(finding)) this.repairable++;
+  addDoubt({ kind }: Doubt, isDifference: boolean): void {
+    this.count(kind);
+    this.counts[isDifference ? 'differences' : 'events']++;
+  }
+
+  private count(kind: string): void {
+    this.found[kind] = (kind in this.found ? this.found[kind] : 0) + 1;
   }
 }

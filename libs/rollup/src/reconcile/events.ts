@@ -1,13 +1,5 @@
-import {
-  decodeEvents,
-  type EventCells,
-  eventColumn,
-  eventColumnsOf,
-  isRegister,
-  lowerBound,
-  type MeterEvent,
-} from '#readings';
-import { bookedAt, type OddReading } from '#registers';
+import { decodeEvents, isRegister, type MeterEvent } from '#readings';
+import { bookedAt } from '#registers';
 import type { LostMinutes } from './lost-minutes';
 import type { EventFinding, Rules, StoredSeries } from './model';
 import { isEqual } from './rows';
@@ -22,8 +14,8 @@ const isSame = (a: MeterEvent, b: MeterEvent): boolean =>
   (isEqual(a.amount, b.amount, false) || !Number.isFinite(b.amount));
 
 /** The minute of the window that a reading of some field counts in. */
-const countedAt = ({ layout, meaningFrom }: Rules, field: number, minute: number): number =>
-  isRegister(layout.fields[field]) ? bookedAt(layout, minute, meaningFrom) : minute;
+const countedAt = ({ layout, bookingFrom }: Rules, field: number, minute: number): number =>
+  isRegister(layout.fields[field]) ? bookedAt(layout, minute, bookingFrom) : minute;
 
 /** Whether a minute is in the range, and its window may be written. */
 function isOpen({ range, horizons, closedBefore, meaningFrom }: Rules, minute: number): boolean {
@@ -63,26 +55,5 @@ export function eventFindings(
     const { field, minute } = (stored ?? expected) as MeterEvent;
     const kind = stored ? 'wrong-event' : 'missing-event';
     return { kind, series, tier: 'events', field, minute, stored, expected };
-  });
-}
-
-/** Workers read far around a register's new reading only near a row that notes an odd one. */
-export function missingNotes(
-  rules: Rules,
-  { events }: StoredSeries,
-  odd: readonly OddReading[],
-): EventCells[] {
-  const width = eventColumnsOf(rules.layout.fields).length;
-  return odd.flatMap(({ field, minute, fellFrom: fell, restsAt: rests }) => {
-    const row = lowerBound(events?.minutes ?? [], minute);
-    const cell = (part: 'kind' | 'fell' | 'rests'): number =>
-      events?.minutes[row] === minute ? events.values[row * width + eventColumn(field, part)] : NaN;
-    const hasRow = !Number.isNaN(cell('kind'));
-    const isNoted =
-      hasRow &&
-      [undefined, cell('fell')].includes(fell) &&
-      [undefined, cell('rests')].includes(rests);
-    if (isNoted) return [];
-    return { field, minute, cells: { kind: hasRow ? undefined : 0, fell, rests } };
   });
 }

@@ -17,14 +17,14 @@ export class LostMinutes {
     private readonly stored: StoredSeries,
     private readonly minutes: Rows,
   ) {
-    const { layout, meaningFrom } = rules;
+    const { layout, bookingFrom } = rules;
     const registers = registerFields(layout);
     for (const lost of registers.length > 0 ? this.lostSpans() : []) {
       const nextReadings = registers.flatMap((field) => this.readingFrom(field, lost.to) ?? []);
       const to = Math.max(lost.to + reachOf(layout), ...nextReadings.map((minute) => minute + 1));
       this.unsure.push({ from: lost.from - reachOf(layout), to });
       if (minutes.minutes[0] < lost.from) {
-        this.stepsAcross.push(...nextReadings.map((at) => bookedAt(layout, at, meaningFrom)));
+        this.stepsAcross.push(...nextReadings.map((at) => bookedAt(layout, at, bookingFrom)));
       }
     }
   }
@@ -43,7 +43,7 @@ export class LostMinutes {
     const { tiers, outlivedAt } = this.stored;
     const spans: Range[] = [];
     // Where the rollups expire too, none may be left to show what is gone.
-    if (horizons[1] > -Infinity) spans.push({ from: -Infinity, to: horizons[0] });
+    if (Math.min(...horizons) > -Infinity) spans.push({ from: -Infinity, to: horizons[0] });
     if (outlivedAt !== undefined) spans.push({ from: outlivedAt, to: windows[1].end(outlivedAt) });
     const tier = tiers.findIndex((run, index) => index > 0 && run);
     tiers[tier]?.minutes.forEach((from, row) => {

@@ -1,5 +1,5 @@
 // What `reconcile` takes, and what it gives.
-import type { EventCells, Layout, MeterEvent, Rows, Run, Series, Windows } from '#readings';
+import type { Layout, MeterEvent, Rows, Run, Series, Windows } from '#readings';
 import type { Range, StoredRun } from '#storage';
 import type { Row } from './rows';
 
@@ -28,8 +28,12 @@ export interface Rules {
   readonly closedBefore: number;
   /** Windows before this minute were made under earlier settings. */
   readonly meaningFrom: number;
-  /** The rollups from `meaningFrom` on are about to get a new meaning, so their values prove nothing. */
+  /** No register's step is moved to before this minute. See `bookedAt`. */
+  readonly bookingFrom?: number;
+  /** The data from `meaningFrom` on is about to get a new meaning. */
   readonly changesMeaning?: boolean;
+  /** Registers whose stored values are no steps, or are given up. They are replaced in any case. */
+  readonly rebuiltRegisters?: readonly number[];
 }
 
 /**
@@ -105,8 +109,8 @@ export interface Reconciled {
   readonly unknowable: readonly UnknowableWindow[];
   /** How many rollups could be judged. */
   readonly judged: number;
-  /** The notes of odd readings that workers rely on, and that are not stored. */
-  readonly missingNotes: readonly EventCells[];
+  /** The rows of events that note odd readings, which workers rely on, and that are not stored. */
+  readonly missingNotes: Run;
   /** A rollup of the minutes in any part of the range, with the steps that are booked there. */
   totalOf(range: Range): Row | undefined;
   /** Whether a reading that the registers need in some part of the range may be gone. */

@@ -41,10 +41,7 @@ export interface Source {
   historyAround(range: Range): Promise<Range>;
 }
 
-export interface ReconcileOptions extends Pick<
-  Rules,
-  'closedBefore' | 'meaningFrom' | 'changesMeaning'
-> {
+export interface ReconcileOptions extends Omit<Rules, 'layout' | 'windows' | 'range' | 'horizons'> {
   /** Whether the minutes are judged by the journal too. */
   readonly journal: boolean;
 }
@@ -105,7 +102,7 @@ class PieceReader {
   async read(): Promise<StoredSeries[]> {
     const { source, deviceIds, range, options } = this;
     const { layout, windows, coarsest } = source;
-    const books = windows.length > 1 && registerFields(layout).length > 0;
+    const books = registerFields(layout).length > 0;
     const { from, to } = books ? contextOf(layout, range) : range;
     const context = { from: coarsest.start(from), to: coarsest.end(to - 1) };
     // Rollups with other edges reach into the range from the window before it, and out of its last.
@@ -211,11 +208,12 @@ class PieceReader {
         const deviceIds = this.devicesWithFewReadings(field, outermost);
         if (deviceIds.length === 0) continue;
         for (const id of deviceIds) lacking.add(id);
-        const request = (): Promise<Answer[]> => queries.registerEnds(deviceIds, range, field, end);
+        const request = (): Promise<Answer[]> =>
+          queries.registerEnds(deviceIds, range, field, end, NEIGHBOURS);
         for (const reading of await source.paced(deviceIds.length, request))
           this.addReading(field, reading);
       }
-      if (end === 'first') continue;
+      if (end === 'first' || windows.length === 1) continue;
       for (const { series, minute, cells } of await source.ends(
         { tier: 1, deviceIds: [...lacking], range },
         end,

@@ -2,6 +2,7 @@ import {
   cellsOfEvent,
   createLayout,
   encodeEvents,
+  eventColumn,
   type Field,
   type MeterEvent,
   Windows,
@@ -232,7 +233,9 @@ describe('a register', () => {
       expect(findings).toMatchObject([
         { kind: 'missing-event', expected: { kind: 'passed-over', minute: 3 } },
       ]);
-      expect(missingNotes).toContainEqual({ field: 0, minute: 3, cells: { kind: 0, fell: 401 } });
+      expect([missingNotes.minutes[0], missingNotes.values[eventColumn(0, 'fell')]]).toEqual([
+        3, 401,
+      ]);
       expect(audit(dip, { fields, events: [stale] })).toEqual(['wrong-event @3']);
       expect(audit(dip, { fields, events: [findings[0].expected as MeterEvent] })).toEqual([]);
     });

@@ -1,10 +1,11 @@
 // The one judge of which tier is right. `verify`, `migrate`, `delete` and a recount all go by it.
-import { isRegister, lowerBound, type Rows, type Run } from '#readings';
-import { type Booking, registerFields } from '#registers';
+import { isRegister, type Layout, lowerBound, rollupShapeOf, type Rows, type Run } from '#readings';
+import { bookRegisters, registerFields } from '#registers';
 import type { Range } from '#storage';
+import { eventChanges } from '../compute/findings';
 import { addWindow, rollUpMinutes } from '../compute/first-tier';
 import { rollUp } from '../compute/functions';
-import { eventFindings, missingNotes } from './events';
+import { eventFindings } from './events';
 import { LostMinutes } from './lost-minutes';
 import {
   type Hold,
@@ -31,7 +32,14 @@ import {
 
 /** A day is this much longer when the clocks go back. */
 const CLOCK_CHANGE_MINUTES = 60;
-const NO_BOOKING: Booking = { steps: [], events: [], odd: [] };
+
+/** A total has the columns of a rollup, also where none is stored. */
+function withRollupColumns(layout: Layout): Layout {
+  const [minutes, first] = [layout.resolutions[0], layout.resolutions.at(1)];
+  if (first) return layout;
+  const columns = [...rollupShapeOf(layout.fields).columns, { name: 'samples', int: true }];
+  return { ...layout, resolutions: [minutes, { ...minutes, columns }] };
+}
 
 /**
  * Says which of one series' windows and events are right, wrong or unknowable. It recomputes the
@@ -70,12 +78,12 @@ class Reconciliation {
 
   result(): Reconciled {
     const { rules, stored, best, minutes, lost } = this;
-    const { layout, windows, range, meaningFrom } = rules;
-    const first =
-      windows.length > 1
-        ? rollUpMinutes(layout, minutes, { period: range, meaningFrom })
-        : undefined;
-    const booking = first?.booking ?? NO_BOOKING;
+    const { layout, windows, range, bookingFrom } = rules;
+    const options = { period: range, meaningFrom: bookingFrom };
+    const first = windows.length > 1 ? rollUpMinutes(layout, minutes, options) : undefined;
+    const booking = first?.booking ?? bookRegisters(layout, minutes, options);
+    // With no rollups, workers book nothing, and so store no event of a register.
+    const { events, odd } = first?.booking ?? { events: [], odd: [] };
     best.push(minutes);
     for (let tier = 1; first && tier < windows.length; tier++) {
       const computed = tier === 1 ? first.rollups : this.rolledUp(tier);
@@ -91,13 +99,17 @@ class Reconciliation {
       series: stored.series,
       stored,
       best,
-      findings: [...this.findings, ...eventFindings(rules, stored, booking.events, lost)],
+      findings: [...this.findings, ...eventFindings(rules, stored, events, lost)],
       unknowable: this.unknowable,
       judged: this.judged,
-      missingNotes: missingNotes(rules, stored, booking.odd),
+      missingNotes: eventChanges(layout, stored.events ?? { series: stored.series, ...noRows() }, {
+        events: [],
+        isJudged: () => false,
+        odd,
+      }),
       totalOf({ from, to }) {
         const total = { series: stored.series, ...noRows() };
-        addWindow(layout, minutes, booking, from, to, total);
+        addWindow(withRollupColumns(layout), minutes, booking, from, to, total);
         return total.minutes.length > 0 ? total.values : undefined;
       },
       registersUnsure: (span) => lost.isUnsure(span),
@@ -234,11 +246,13 @@ class Reconciliation {
     expected: Row | undefined,
     differing: readonly number[],
   ): boolean {
-    const { horizons, meaningFrom, changesMeaning } = this.rules;
+    const { horizons, meaningFrom, rebuiltRegisters = [] } = this.rules;
     if (window.from < Math.max(horizons[tier - 1], horizons[tier], meaningFrom)) return true;
     if (stored && window.from < this.keptFrom && (tier === 1 || !expected)) return true;
-    if (tier > 1 || changesMeaning || samplesOf(expected) < samplesOf(stored)) return false;
-    const registers = differing.filter((column) => this.registers.includes(column));
+    if (tier > 1 || samplesOf(expected) < samplesOf(stored)) return false;
+    const registers = differing.filter(
+      (column) => this.registers.includes(column) && !rebuiltRegisters.includes(column),
+    );
     return registers.some((column) =>
       hasValue(stored, column) ? this.lost.isUnsure(window) : this.lost.hasStepAcross(window),
     );

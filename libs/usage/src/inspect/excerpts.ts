@@ -98,8 +98,8 @@ async function recountSpan(
     history.excerptOf(span).readings.length = 0;
     for (const { from } of grid.cellsIn(span)) history.cells.delete(from);
   }
-  const { closedBefore, meaningFrom } = inquiry.state;
-  const options = { closedBefore, meaningFrom, journal: false };
+  const { closedBefore, meaningFrom, bookingFrom } = inquiry.state;
+  const options = { closedBefore, meaningFrom, bookingFrom, journal: false };
   const size = devicesPerPiece(inquiry.layout);
   for (let at = 0; at < deviceIds.length; at += size) {
     for await (const piece of reconciled(reader, deviceIds.slice(at, at + size), span, options)) {
@@ -168,7 +168,7 @@ async function readNeighbours(
   };
   for (const { field } of registers) {
     const found = await reader.paced(deviceIds.length, () =>
-      reader.queries.registerEnds(deviceIds, range, field, end),
+      reader.queries.registerEnds(deviceIds, range, field, end, 1),
     );
     for (const answer of found) note(field, 0, answer);
   }

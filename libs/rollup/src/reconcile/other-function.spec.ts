@@ -1,6 +1,5 @@
-import { createLayout, type RollupFunction } from '#readings';
-import { windowsOf } from '../scan/range';
-import { otherFunctionsOf } from './other-function';
+import { createLayout, type RollupFunction, Windows } from '#readings';
+import { otherFunctionsOf, reconcile } from '.';
 
 const series = { deviceId: 'a', key: 'device_id=a' };
 const MINUTES = [10, 14, 13, 15, 16, 20, 21, 25, 24, 23, 30, 31, 35, 34, 33];
@@ -10,7 +9,6 @@ const ROLLUPS = {
   min: [10, 20, 30],
   max: [16, 25, 35],
   last: [16, 23, 33],
-  counter: [6, 7, 10],
 };
 
 function explain(fn: RollupFunction, values: number[], rollups: number[], samples = 5) {
@@ -25,13 +23,25 @@ function explain(fn: RollupFunction, values: number[], rollups: number[], sample
       crowded: [],
     },
   ];
-  return otherFunctionsOf(layout, windowsOf(layout), { series, tiers, before: [] }).get(0);
+  const windows = layout.resolutions.map(({ minutes }) => new Windows(minutes, undefined));
+  const open = {
+    horizons: [-Infinity, -Infinity],
+    closedBefore: -Infinity,
+    meaningFrom: -Infinity,
+  };
+  const rules = { layout, windows, range: { from: 0, to: 60 }, ...open };
+  return otherFunctionsOf(layout, windows, reconcile(rules, { series, tiers })).get(0);
 }
 
 it.each(Object.entries(ROLLUPS))('names %s under every other function', (made, rollups) => {
   for (const given of Object.keys(ROLLUPS) as RollupFunction[]) {
     expect(explain(given, MINUTES, rollups)).toEqual(given === made ? undefined : [made]);
   }
+});
+
+it('names a register, whether its steps are booked at their readings or before them', () => {
+  expect(explain('sum', MINUTES, [6, 7, 10])).toEqual(['register']);
+  expect(explain('sum', [...MINUTES, 40], [10, 10, 10])).toEqual(['register']);
 });
 
 it('takes no rollup for a sign whose count is absent or wrong', () => {

@@ -1,1 +1,0 @@
-export { type DeleteJob, deletePoints, type DeleteResult, type Found } from './delete';

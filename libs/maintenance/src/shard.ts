@@ -1,0 +1,131 @@
+import { SluiceError } from '#common';
+import { closedBeforeOf, INFLUX_SETTINGS, LAYOUT_SETTINGS, SCHEMA, type Settings } from '#config';
+import {
+  type ControlRecord,
+  describeStored,
+  type RecordedLayout,
+  type StoredMeaning,
+} from '#control';
+import { InfluxAdmin, unstoredFields, type UnstoredFields } from '#influx';
+import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
+import type { ReconcileOptions } from '#rollup';
+import type { AdminStore, Measurement, Store } from '#storage';
+import { type Reader, withShards } from '#usage';
+
+export const MAINTENANCE_SETTINGS = [
+  ...INFLUX_SETTINGS,
+  ...LAYOUT_SETTINGS,
+  'CLOSED_BEFORE',
+  'TAG_KEYS',
+  'ROLLUP_FLUSH_INTERVAL_MS',
+  'INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE',
+  'BUCKET_BURST_SECONDS',
+] as const;
+export type MaintenanceSettings = Pick<Settings, (typeof MAINTENANCE_SETTINGS)[number]>;
+
+/** One InfluxDB node, as a command sees it under some settings. */
+export interface Shard {
+  readonly name: string;
+  readonly settings: MaintenanceSettings;
+  readonly reader: Reader;
+  readonly store: Store;
+  readonly admin: AdminStore;
+  readonly control: ControlRecord;
+  /** What its record said when it was opened. */
+  readonly meaning: StoredMeaning;
+  /** Why rollups cannot be made exact on this kind of server, if they cannot. */
+  readonly rollupsUnsafe?: string;
+  /** The measurements that hold data, but lack a field of the settings. */
+  unstoredFields(): Promise<UnstoredFields[]>;
+}
+
+/** Opens every shard for as long as `use` runs. Tests give one that opens nodes in memory. */
+export type OpenShards = <T>(
+  settings: MaintenanceSettings,
+  use: (shards: readonly Shard[]) => Promise<T>,
+) => Promise<T>;
+
+export const openShards: OpenShards = (settings, use) =>
+  withShards(settings, async (readers) => {
+    const shards = readers.map(async (reader): Promise<Shard> => {
+      const { shard: name, store, control, layout } = reader;
+      return {
+        name,
+        settings,
+        reader,
+        store,
+        control,
+        admin: new InfluxAdmin(store),
+        meaning: await reader.paced(0, () => describeStored(control)),
+        rollupsUnsafe: hasComputedTiers(layout)
+          ? (await store.identify()).rollupsUnsafe
+          : undefined,
+        unstoredFields: () => reader.paced(0, () => unstoredFields(store)),
+      };
+    });
+    return use(await Promise.all(shards));
+  });
+
+/** Throws if a server is one on which rollups cannot be made exact. */
+export function checkRollupsAreSafe(shards: readonly Shard[]): void {
+  const problem = shards.find(({ rollupsUnsafe }) => rollupsUnsafe)?.rollupsUnsafe;
+  if (problem) throw new SluiceError('bad-settings', problem);
+}
+
+/** The ways in which the settings do not fit the record of any shard. */
+export const misfitsOf = (shards: readonly Shard[]): string[] => [
+  ...new Set(shards.flatMap(({ meaning }) => meaning.problems)),
+];
+
+/** How a shard's windows are judged while they keep their recorded meaning. */
+export const recordedRules = ({ settings, meaning }: Shard): ReconcileOptions => ({
+  closedBefore: closedBeforeOf(settings) ?? -Infinity,
+  meaningFrom: meaning.meaningFrom,
+  bookingFrom: meaning.bookingFrom,
+  journal: true,
+});
+
+/** A rollup that is deleted and built again must keep the fields that have left the settings. */
+export function withFormerFields(
+  settings: MaintenanceSettings,
+  layouts: readonly RecordedLayout[],
+): MaintenanceSettings {
+  const fields = [...settings.USAGE_FIELDS];
+  for (const entry of layouts.flatMap((layout) => [...layout.fields, ...layout.formerFields])) {
+    const [field] = SCHEMA.USAGE_FIELDS.value.parse(
+      entry.replace(':counter', ':register'),
+    ) as Field[];
+    // Its name may have passed to another column, as `power_max` does to `power:mean+max`.
+    const names = rollupShapeOf([...fields, field]).columns.map(({ name }) => name);
+    if (new Set(names).size === names.length) fields.push(field);
+  }
+  return { ...settings, USAGE_FIELDS: fields };
+}
+
+/** What follows the prefix in the name of a measurement that has a series for each device. */
+const PER_DEVICE = /^_(\d+[mhd]|journal|events|hints)$/;
+
+/** Whether a measurement holds devices' points that Sluice wrote, under these settings or earlier ones. */
+export function holdsDevices({ settings, reader, meaning }: Shard, name: string): boolean {
+  const prefix = settings.MEASUREMENT_PREFIX;
+  const tiers = [reader.layout.resolutions, ...meaning.layouts.map(({ layout }) => layout.tiers)];
+  return (
+    tiers.flat().some(({ measurement }) => measurement === name) ||
+    meaning.layouts.some(({ layout }) => layout.formerMeasurements.includes(name)) ||
+    (name.startsWith(prefix) && PER_DEVICE.test(name.slice(prefix.length)))
+  );
+}
+
+/** The measurements that have fields in an InfluxDB bucket. */
+export async function measurementsIn(
+  { reader, admin }: Shard,
+  bucket: string,
+): Promise<Measurement[]> {
+  const found: Measurement[] = [];
+  // InfluxDB 1.x lists those of every policy of the database.
+  for (const name of await reader.paced(0, () => admin.measurements(bucket))) {
+    const types = await reader.paced(0, () => admin.fieldTypes({ bucket, name }));
+    if (types.size > 0) found.push({ bucket, name });
+  }
+  return found;
+}

@@ -1,0 +1,60 @@
+import { DAY, MemorySite, TODAY } from '../../../../test/support/memory-site';
+
+const START = TODAY - 40 * DAY;
+
+it('stores a missing event and takes back a stale one, once', async () => {
+  const site = new MemorySite({ USAGE_FIELDS: 'kwh:register' });
+  await site.write('a', { [START]: 400, [START + 1]: 401, [START + 2]: 300, [START + 3]: 301 });
+  expect(site.events('a')).toMatchObject([{ kind: 'fall' }]);
+  for (const [offset, level] of [
+    [2, 402],
+    [3, 403],
+    [6, 9],
+    [7, 404],
+  ])
+    site.put(0, 'a', START + offset, [level]);
+
+  const { differences, summary } = await site.verify({ repair: true });
+  expect(differences.filter(({ tier }) => tier === 'events')).toMatchObject([
+    { kind: 'wrong-event', repaired: true },
+    { kind: 'missing-event', repaired: true },
+  ]);
+  expect(summary).toMatchObject({ remaining: 0, found: { 'passed-over': 1 } });
+  expect(site.events('a')).toMatchObject([{ kind: 'passed-over', minute: START + 6 }]);
+  expect(site.days('a')).toEqual([4]);
+  expect((await site.verify()).differences).toEqual([]);
+});
+
+it('judges a day by readings that lie months away', async () => {
+  const site = new MemorySite({ USAGE_FIELDS: 'kwh:register' });
+  await site.write('a', { [START - 90 * DAY]: 100, [START + DAY]: 137 });
+  site.put(1, 'a', START + DAY - 5, [0, 0]);
+  await site.verify({ repair: true, range: { from: START, to: START + DAY } });
+  expect(site.column(1, 'a')).toContainEqual([START + DAY - 5, 37]);
+});
+
+it('does not shorten a day whose minutes InfluxDB has left out of its answer', async () => {
+  const site = new MemorySite();
+  await site.write('a', { [START]: 10, [START + 1]: 10, [START + 600]: 10 });
+  site.removeMinutes({ from: START + 1, to: START + 601 });
+  const { differences, summary } = await site.verify({ repair: true });
+  expect(differences).toMatchObject([
+    { kind: 'wrong-values', held: 'fewer' },
+    { kind: 'no-minutes' },
+  ]);
+  expect([summary.remaining, site.days('a')]).toEqual([2, [30]]);
+});
+
+it('guesses no function where the settings are recorded, and repairs nothing under others', async () => {
+  const site = new MemorySite();
+  const readings = [...Array(15).keys()];
+  await site.write('a', Object.fromEntries(readings.map((n) => [START + n, n + 1])));
+  for (const n of [0, 5, 10]) site.put(1, 'a', START + n, [n + 5, 5]);
+  site.env.USAGE_FIELDS = 'usage:max';
+  await expect(site.verify({ repair: true })).rejects.toThrow('sluice migrate');
+  site.env = {};
+  expect((await site.verify({ repair: true })).summary).toMatchObject({
+    remaining: 0,
+    counts: { repaired: 3 },
+  });
+});

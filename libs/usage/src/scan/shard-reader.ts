@@ -1,2 +1,0 @@
-export { DEVICES_PER_BATCH, type Scope } from '../read/reader';
-export type { ShardReader } from '../shards';
