@@ -1,13 +1,14 @@
-# One worker. The image, the service account, the Secret and the values in the ConfigMap are yours
-# to supply. `sluice plan` tells whether you need more, and docs/scaling.md explains both ways:
+# Two workers, of which one takes messages and the other stands by. The image, the service account,
+# the Secret and the values in the ConfigMap are yours to supply. `sluice plan` tells whether one
+# active worker is too few, and docs/scaling.md explains both ways to have more:
 #
 # - Partitions cost InfluxDB nothing extra. Copy the Deployment for each, with its own name and
 #   selector, its own WRITER_GROUP, and its own filtered PUBSUB_SUBSCRIPTION.
-# - Replicas share one subscription and so read their windows back, which costs InfluxDB many
-#   times the CPU of one worker: kubectl scale deployment/sluice --replicas=3
+# - Without STANDBY, all replicas share one subscription and so read their windows back, which
+#   costs InfluxDB many times the CPU of one worker.
 #
-# Either way, first put REDIS_URL in the Secret and restart the pod, or each pod will write at the
-# whole leak rate.
+# Either way, first put REDIS_URL in the Secret and restart the pods, or each active one will write
+# at the whole leak rate.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -26,6 +27,7 @@ data:
   PUBSUB_DEAD_LETTER_TOPIC: usage-dead-letters
   INFLUXDB_URL: http://influxdb:8086
   INFLUXDB_BUCKET: meters
+  STANDBY: 'true'
   # With REDIS_URL, this is the rate of all pods together.
   INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: '5000'
 ---
@@ -36,10 +38,14 @@ metadata:
   labels:
     app.kubernetes.io/name: sluice
 spec:
-  replicas: 1
-  # A rolling update would run two workers at once. Pub/Sub keeps the messages during the pause.
+  replicas: 2
+  # A new pod stands by until the active one stops, so a rolling update leaves no gap. Where
+  # CHANGELOG.md says to stop every worker, scale to 0 first.
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
   selector:
     matchLabels:
       app.kubernetes.io/name: sluice
@@ -55,6 +61,14 @@ spec:
         prometheus.io/port: '9464'
     spec:
       serviceAccountName: sluice
+      # A standby is of most use on another node.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: sluice
       # A Service named influxdb or redis would add variables that look like misspelt settings.
       enableServiceLinks: false
       # This exceeds SHUTDOWN_TIMEOUT_SECONDS, so that what was written is acked before the kill.
@@ -90,7 +104,7 @@ spec:
                 secretKeyRef:
                   name: sluice
                   key: INFLUXDB_TOKEN
-            # Only several pods need this, to share the leak rate.
+            # Only several active pods need this, to share the leak rate.
             - name: REDIS_URL
               valueFrom:
                 secretKeyRef:

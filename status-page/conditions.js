@@ -5,11 +5,12 @@ const IDLE_AFTER_MS = 10_000;
 const DRAINING_ABOVE_MS = 2000;
 
 /** The tone and the words of the badge. It is green only while readings are stored as they come. */
-export function stateOf({ stopping, conditions, dependencies, drain, lanes, sinceLastMessageMs }) {
+export function stateOf({ stopping, role, conditions, dependencies, drain, lanes, sinceLastMessageMs }) {
   if (stopping) return ['warn', 'Stopping'];
   const gravest = conditions.find(({ severity }) => severity !== 'notice');
   if (gravest) return [TONES[gravest.severity], gravest.title];
   if (dependencies.some(({ starting }) => starting)) return ['', 'Starting'];
+  if (role === 'standby') return ['good', 'Standing by'];
   if (drain.atLeast || drain.ms > DRAINING_ABOVE_MS) return ['busy', 'Draining'];
   if (sinceLastMessageMs <= IDLE_AFTER_MS) return ['good', 'Keeping up'];
   const holding = lanes.live.oldestAgeMs + lanes.backfill.oldestAgeMs > 0;

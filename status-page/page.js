@@ -167,7 +167,8 @@ function show(report) {
   const { outcomes, deadLetters } = report;
   setState(...stateOf(report));
   setText(byId('route'), `${report.subscription.split('/').at(-1)} → ${report.influxBucket}`);
-  setText(byId('process'), `Running on ${report.host} for ${duration(report.uptimeMs)}`);
+  const role = report.usesStandby ? ` as the ${report.role} worker` : '';
+  setText(byId('process'), `Running${role} on ${report.host} for ${duration(report.uptimeMs)}`);
   setRows('conditions', conditionRows(report));
   showJobs(report);
   showTiles(report);

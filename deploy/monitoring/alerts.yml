@@ -116,8 +116,8 @@ groups:
           summary: Messages are acked as skipped, and none is stored.
 
       - alert: SluiceNoMessages
-        # A worker that is full takes no messages either.
-        expr: sluice_last_message_age_seconds > 900 and sluice_held_messages == 0
+        # A worker that is full takes no messages either, nor does a standby.
+        expr: sluice_last_message_age_seconds > 900 and sluice_held_messages == 0 unless sluice_standby == 1
         for: 5m
         labels: { severity: warning }
         annotations:

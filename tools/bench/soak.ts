@@ -17,6 +17,11 @@ const FAULT_EVERY_MS = 30_000;
 const FLAT_WITHIN_PERCENT = 5;
 /** The default of a dead-letter policy, and the fewest that one may allow. */
 const MAX_ATTEMPTS = 5;
+const SETTINGS = { ...FAULT_SETTINGS, STANDBY: 'true' };
+const TAKES_OVER = /^Taking messages/;
+/** This is between the first two faults, so the standby's heap is the one that is watched throughout. */
+const KILL_AFTER_MS = 15_000;
+const TAKEOVER_SECONDS = 15;
 
 /** In real time: each second, a sixtieth of the live meters report and one meter sends a day. */
 async function publish({ standIn, feed }: Rig, live: Block, past: Block): Promise<void> {
@@ -35,6 +40,17 @@ async function collectedMib(worker: Worker): Promise<number> {
   worker.logs.length = 0;
   worker.signal('SIGUSR2');
   return Number((await worker.logged(/^Collected$/)).bytes) / 2 ** 20;
+}
+
+/** Gives the seconds until the standby has taken over. A new standby then waits out the other faults. */
+async function killActive(rig: Rig, active: Worker, standby: Worker): Promise<number> {
+  await sleep(KILL_AFTER_MS);
+  const killedAtMs = performance.now();
+  await active.kill();
+  await standby.until(async () => (await standby.metric('sluice_standby')) === 0, { intervalMs: 200 });
+  const seconds = (performance.now() - killedAtMs) / 1000;
+  await rig.spawnWorker(SETTINGS);
+  return seconds;
 }
 
 /** Gives the heap after each fault, once the worker has had time to recover. */
@@ -60,10 +76,12 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
     maxDeliveryAttempts: MAX_ATTEMPTS,
   };
   const nodeArgs = ['--expose-gc', '--import', join(__dirname, 'heap-probe.mjs')];
-  const worker = await rig.startWorker(FAULT_SETTINGS, { nodeArgs });
+  const first = await rig.startWorker(SETTINGS);
+  await first.logged(TAKES_OVER);
+  const worker = await rig.startWorker(SETTINGS, { nodeArgs });
   const live = { prefix: 'meter', meters: LIVE_METERS, firstMinute: thisMinute(), minutes };
   const past = pastBlock(PAST_METERS, minutes);
-  const [heaps] = await Promise.all([disturb(rig, worker, minutes), publish(rig, live, past)]);
+  const [heaps, takeoverSeconds] = await Promise.all([disturb(rig, worker, minutes), killActive(rig, first, worker), publish(rig, live, past)]);
   await rig.allAcked(180_000);
 
   let [lost, wrong] = [0, 0];
@@ -84,6 +102,7 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   const figures = new Figures();
   figures.add('Length', minutes, 'min');
   figures.add('Faults', heaps.length, '');
+  figures.add('Takeover by the standby after a kill', takeoverSeconds, 's', { atMost: TAKEOVER_SECONDS });
   figures.add('Live points', pointsOf(live), '');
   figures.add(`Backfill points, ${DAY.toLocaleString('en')} to a message`, pointsOf(past), '');
   figures.add('Heap after collection, last quarter', last, 'MiB');
@@ -94,11 +113,12 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   const { deadLettered } = subscription.counts;
   figures.add('Most delivery attempts of a message', subscription.mostAttempts, '');
   figures.add(`Good messages past ${MAX_ATTEMPTS} attempts`, deadLettered, '', { atMost: 0 });
-  return { figures, passed: lost + wrong + deadLettered === 0 && growth <= FLAT_WITHIN_PERCENT };
+  const inLimits = growth <= FLAT_WITHIN_PERCENT && takeoverSeconds <= TAKEOVER_SECONDS;
+  return { figures, passed: lost + wrong + deadLettered === 0 && inLimits };
 }
 
 const command = new Command('npm run soak --')
-  .description('Runs one worker under mixed load and faults, and checks its heap and every point.')
+  .description('Runs a worker and its standby under mixed load and faults, and checks the heap and every point.')
   .option('--minutes <n>', 'how long; the heap needs about 10 to level off', wholeNumber, 20)
   .option('--write', 'put the figures in docs/performance.md');
 

@@ -46,6 +46,11 @@ const pubsub = {
     example: '/etc/sluice/key.json',
     help: 'A Google credentials file. Not needed on a VM that has its own service account.',
   },
+  STANDBY: {
+    value: v.oneOf('true', 'false').transform((word) => word === 'true'),
+    default: 'false',
+    help: 'With `true`, a worker takes messages only while no other of its `WRITER_GROUP` does. All may have the same settings.',
+  },
   PUBSUB_ACK_DEADLINE_SECONDS: {
     value: v.integer(10, 600),
     default: '60',

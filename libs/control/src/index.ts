@@ -21,7 +21,7 @@ export { checkShard, claimShard, isSettledAs, type NamedRecord } from './placeme
 export { ControlRecord, isMisconfigured } from './record/control-record';
 export { type ControlState, type GroupLayout, NOT_PLACED, type Placement } from './record/state';
 export { Ring } from './ring';
-export { Election } from './workers/election';
+export { Election, type Role } from './workers/election';
 export { GuardedStore } from './workers/guarded-store';
 export { type Hold, holdWorkers, whileRepairing } from './workers/hold';
 export {

@@ -50,10 +50,11 @@ describe('the Kubernetes manifest', () => {
     expect(await statuses()).toEqual([200, 200, 503]);
   });
 
-  it('never runs two pods unless it demands Redis, or each would take the whole leak rate', () => {
+  it('runs two pods, but only one active unless it demands Redis, or each would take the whole leak rate', () => {
     const { valueFrom } = container.env.find(({ name }: { name: string }) => name === 'REDIS_URL');
     const mostPods = Number(replicas) + (strategy?.type === 'Recreate' ? 0 : 1);
-    expect(mostPods).toBeLessThanOrEqual(valueFrom.secretKeyRef.optional ? 1 : Infinity);
+    expect(replicas).toBe(2);
+    expect(settings.STANDBY ? 1 : mostPods).toBeLessThanOrEqual(valueFrom.secretKeyRef.optional ? 1 : Infinity);
   });
 
   it('is scraped on its port, with the job label that the alert rules select', () => {

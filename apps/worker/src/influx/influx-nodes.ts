@@ -34,7 +34,7 @@ export class InfluxNodes implements OnApplicationShutdown {
   /** The stores that readings are written through. */
   readonly guarded: ReadonlyMap<string, GuardedStore>;
   /** What this worker says of itself to commands and to other workers. */
-  heartbeat: Heartbeat = newHeartbeat('active');
+  heartbeat: Heartbeat;
   private readonly problems = new Map<string, string>();
 
   constructor(
@@ -45,6 +45,7 @@ export class InfluxNodes implements OnApplicationShutdown {
   ) {
     const settings = live.current;
     this.layout = layoutOf(settings);
+    this.heartbeat = newHeartbeat(settings.STANDBY ? 'standby' : 'active');
     this.all = openNodes(settings, { group: settings.WRITER_GROUP, clock, log });
     this.stores = new Map(this.all.map(({ name, store }) => [name, store]));
     const context = { settings, log, onFatal: (error: Error): void => lifecycle.fail(error) };
@@ -103,6 +104,11 @@ export class InfluxNodes implements OnApplicationShutdown {
   /** The latest heartbeat of each worker of this group that is alive. */
   readHeartbeats(): Promise<Heartbeat[]> {
     return readHeartbeats(this.answering()[0].control);
+  }
+
+  /** The time by the clock of the node whose heartbeats are read. */
+  nowMs(): number {
+    return this.answering()[0].store.nowMs();
   }
 
   /** Leaves a small fact in the control record, for every worker to find. */

@@ -8,6 +8,7 @@ import { CLOCK, LOG, OPTIONS } from '../tokens';
 import { Allowances } from './allowances';
 import { Decoders } from './decoders';
 import { IngestService } from './ingest.service';
+import { Standby } from './standby';
 
 /** Runs the pipeline between Pub/Sub and InfluxDB. It needs no HTTP server. */
 @Module({
@@ -23,8 +24,9 @@ import { IngestService } from './ingest.service';
       inject: [LiveSettings, InfluxNodes, OPTIONS, LOG, CLOCK],
       useFactory: Decoders.open.bind(Decoders),
     },
+    Standby,
     IngestService,
   ],
-  exports: [IngestService, Allowances, PubSubModule, InfluxModule, JobsModule],
+  exports: [IngestService, Standby, Allowances, PubSubModule, InfluxModule, JobsModule],
 })
 export class IngestModule {}

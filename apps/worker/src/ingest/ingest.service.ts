@@ -17,6 +17,7 @@ import { Subscriptions } from '../pubsub/subscriptions';
 import { CLOCK, DEAD_LETTERS, LOG, OPTIONS } from '../tokens';
 import { Allowances } from './allowances';
 import { Decoders } from './decoders';
+import { Standby } from './standby';
 import { StoredRollups } from './stored-rollups';
 
 /** How long the first shard that is ready waits for the others before messages are taken. */
@@ -36,6 +37,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(LiveSettings) private readonly settings: LiveSettings,
     @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
     @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
+    @Inject(Standby) private readonly standby: Standby,
     @Inject(DEAD_LETTERS) deadLetters: DeadLetters,
     @Inject(Decoders) decoders: Decoders,
     @Inject(Allowances) allowances: Allowances,
@@ -90,12 +92,13 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     const timeoutMs = this.settings.current.SHUTDOWN_TIMEOUT_SECONDS * 1000;
     const deadlineMs = this.clock.monotonicMs() + timeoutMs;
     this.subscriptions.stopReceiving();
+    const handedOver = this.standby.handOver();
     await this.pipeline
       .stop(timeoutMs * DRAIN_SHARE)
       .catch((error: unknown) => this.lifecycle.fail(error));
     const leftMs = deadlineMs - this.clock.monotonicMs();
     const closeMs = Math.min(leftMs * 0.9, LONGEST_CLOSE_MS);
-    await Promise.all([this.subscriptions.close(closeMs), this.jobs.close(closeMs)]);
+    await Promise.all([this.subscriptions.close(closeMs), this.jobs.close(closeMs), handedOver]);
     await this.storedRollups?.finish(Math.max(0, deadlineMs - this.clock.monotonicMs()));
   }
 
@@ -117,7 +120,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
       this.nodes.layout,
     );
     this.log.info({ rate, capacityPoints, ...flowControl }, 'Started');
-    this.subscriptions.start((delivery) => this.pipeline.receive(delivery));
+    this.standby.start((delivery) => this.pipeline.receive(delivery));
     await all;
   }
 }

@@ -1,5 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
+import type { Role } from '#control';
 import type { AllowanceState } from '#fleet';
 import type { PipelineStats } from '#pipeline';
 import { PAUSE_NEEDS_SPILLWAY, type Subscriber } from '#pubsub';
@@ -11,6 +12,7 @@ import { PubSubWatch } from './pubsub-watch';
 import { StallWatch } from './stall-watch';
 import { CLOCK } from '../tokens';
 import { IngestService } from '../ingest/ingest.service';
+import { Standby } from '../ingest/standby';
 import { Subscriptions } from '../pubsub/subscriptions';
 
 /** A request that has had no reply for this long counts as an outage, well before it times out. */
@@ -32,6 +34,7 @@ export interface Dependency {
 
 /** The worker at one moment, from which the metrics and the status page are made. */
 export interface WorkerState extends PipelineStats {
+  readonly role: Role;
   readonly dependencies: readonly Dependency[];
   readonly subscribers: readonly Subscriber[];
   readonly fleet: AllowanceState | undefined;
@@ -58,6 +61,7 @@ export class Health {
     @Inject(IngestService) private readonly ingest: IngestService,
     @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
     @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
+    @Inject(Standby) private readonly standby: Standby,
     @Inject(Allowances) private readonly allowances: Allowances,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
@@ -75,22 +79,25 @@ export class Health {
     const subscribers = this.subscriptions.subscribers.filter(
       ({ presence }) => presence === 'found',
     );
+    const { role } = this.standby;
+    // A standby has no connection to Pub/Sub, and needs none to be ready.
+    const pulls = role === 'active';
     const { INFLUXDB_SHARDS, BACKFILL_LEAK_RATE } = this.live.current;
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
         ...(this.influxHang(name) ?? reported(problems.join('; ') || this.nodes.problemOf(name))),
       })),
-      ...subscribers.map(({ problem }, index) => ({
+      ...(pulls ? subscribers : []).map(({ problem }, index) => ({
         name: index === 0 ? 'subscription' : 'backfill-subscription',
         ...(problem === undefined && this.pubsubWatch.silent ? PUBSUB_HANG : reported(problem)),
       })),
       { name: 'dead-letters', problem: stats.deadLetterProblem },
     ];
-    if (spillway && backfill.presence === 'found') {
+    if (pulls && spillway && backfill.presence === 'found') {
       const starting = spillway.starting || undefined;
       dependencies.push({ name: 'spillway', problem: stats.spillwayProblem, starting });
-    } else if (spillway?.absent && BACKFILL_LEAK_RATE === 0) {
+    } else if (pulls && spillway?.absent && BACKFILL_LEAK_RATE === 0) {
       dependencies.push({
         name: 'spillway',
         problem: `${PAUSE_NEEDS_SPILLWAY}. Run \`sluice setup\``,
@@ -105,7 +112,7 @@ export class Health {
         optional: true,
       });
     }
-    return { ...stats, dependencies, subscribers, fleet };
+    return { ...stats, role, dependencies, subscribers, fleet };
   }
 
   /** Lists what makes the worker unready. */

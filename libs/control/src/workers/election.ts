@@ -1,19 +1,27 @@
 // Which worker of a group takes messages, where `STANDBY` is set. It need not be exact: two workers
 // that are active at once stay right by their marks, and only cost InfluxDB more reads.
 import { type Clock, sleep } from '#common';
-import { type Heartbeat, newHeartbeat, SIGNAL_INTERVAL_MS } from './signals';
+import { type Heartbeat, SIGNAL_INTERVAL_MS } from './signals';
 
 /** A standby reads the heartbeats this often. */
 const STANDBY_POLL_MS = 1000;
 
-export interface ElectionPorts {
+export type Role = 'active' | 'standby';
+
+export interface Candidate {
+  /** What the worker says of itself at every interval. The election changes its role. */
+  heartbeat: Heartbeat;
+  /** Sends the heartbeat now. */
+  announce(): Promise<void>;
   /** The latest heartbeat of each worker of the group that is alive. */
-  readonly readHeartbeats: () => Promise<readonly Heartbeat[]>;
-  /** Sends this worker's heartbeat now. */
-  readonly announce: () => Promise<void>;
+  readHeartbeats(): Promise<readonly Heartbeat[]>;
   /** The time by the server's clock. */
-  readonly nowMs: () => number;
-  readonly onRole: (role: 'active' | 'standby', rival: Heartbeat | undefined) => void;
+  nowMs(): number;
+}
+
+export interface ElectionEvents {
+  /** Is told the first outcome, and then each change. `rival` is the active worker, if it is another. */
+  readonly onRole: (role: Role, rival: Heartbeat | undefined) => void;
   /** Is told why a round failed. If it throws, the election ends with that. */
   readonly onError: (error: unknown) => void;
 }
@@ -23,16 +31,20 @@ const isSenior = (a: Heartbeat, b: Heartbeat): boolean =>
   a.sinceMs < b.sinceMs || (a.sinceMs === b.sinceMs && a.id < b.id);
 
 export class Election {
-  /** What this worker says of itself. */
-  heartbeat = newHeartbeat('standby');
-  private takesMessages = false;
+  private role: Role | undefined;
   /** The worker does not take over before this time. */
   private patientUntilMs = -Infinity;
 
   constructor(
     private readonly clock: Clock,
-    private readonly ports: ElectionPorts,
+    private readonly worker: Candidate,
+    private readonly events: ElectionEvents,
   ) {}
+
+  /** Whether a round has ever had an outcome. */
+  get hasHeard(): boolean {
+    return this.role !== undefined;
+  }
 
   /** Ends only by rejecting, as it does when the signal aborts. */
   async run(signal: AbortSignal): Promise<never> {
@@ -41,33 +53,41 @@ export class Election {
         await this.round(signal);
       } catch (error) {
         signal.throwIfAborted();
-        this.ports.onError(error);
+        this.events.onError(error);
         // The active worker was probably cut off too, and is given time to be heard again.
         this.patientUntilMs = this.clock.monotonicMs() + 2 * SIGNAL_INTERVAL_MS;
       }
-      await sleep(this.clock, this.takesMessages ? SIGNAL_INTERVAL_MS : STANDBY_POLL_MS, signal);
+      const waitMs = this.role === 'active' ? SIGNAL_INTERVAL_MS : STANDBY_POLL_MS;
+      await sleep(this.clock, waitMs, signal);
     }
   }
 
   private async round(signal: AbortSignal): Promise<void> {
-    if (this.heartbeat.role === 'standby') {
-      if ((await this.rivals()).length > 0) return;
+    const { worker } = this;
+    if (worker.heartbeat.role === 'standby') {
+      const rival = (await this.rivals(signal)).at(0);
+      if (rival) return this.become('standby', rival);
       if (this.clock.monotonicMs() < this.patientUntilMs) return;
-      signal.throwIfAborted();
-      this.heartbeat = { ...this.heartbeat, role: 'active', sinceMs: this.ports.nowMs() };
-      await this.ports.announce();
+      worker.heartbeat = { ...worker.heartbeat, role: 'active', sinceMs: worker.nowMs() };
+      await worker.announce();
     }
     // Several standbys may have seen the same vacancy, so each looks again before it takes messages.
-    const senior = (await this.rivals()).find((rival) => isSenior(rival, this.heartbeat));
-    signal.throwIfAborted();
-    if (senior) this.heartbeat = { ...this.heartbeat, role: 'standby', sinceMs: 0 };
-    if (this.takesMessages !== !senior) this.ports.onRole(senior ? 'standby' : 'active', senior);
-    this.takesMessages = !senior;
-    if (senior) await this.ports.announce();
+    const senior = (await this.rivals(signal)).find((rival) => isSenior(rival, worker.heartbeat));
+    if (!senior) return this.become('active', undefined);
+    worker.heartbeat = { ...worker.heartbeat, role: 'standby', sinceMs: 0 };
+    this.become('standby', senior);
+    await worker.announce();
   }
 
-  private async rivals(): Promise<Heartbeat[]> {
-    const heard = await this.ports.readHeartbeats();
-    return heard.filter(({ id, role }) => role === 'active' && id !== this.heartbeat.id);
+  private become(role: Role, rival: Heartbeat | undefined): void {
+    if (role !== this.role) this.events.onRole(role, rival);
+    this.role = role;
+  }
+
+  /** The other workers that are active. */
+  private async rivals(signal: AbortSignal): Promise<Heartbeat[]> {
+    const heard = await this.worker.readHeartbeats();
+    signal.throwIfAborted();
+    return heard.filter(({ id, role }) => role === 'active' && id !== this.worker.heartbeat.id);
   }
 }

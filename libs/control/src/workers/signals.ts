@@ -43,26 +43,29 @@ export const newHeartbeat = (role: Heartbeat['role']): Heartbeat => ({
   sinceMs: 0,
 });
 
+/** A signal that was on its way can land after the last one of its sender, and then does not count. */
 function latestOfEach<T extends { id: string }>(
   entries: readonly Entry[],
   name: string,
   shape: z.ZodType<T>,
+  isLast: (signal: T) => boolean,
 ): Heard<T>[] {
   const latest = new Map<string, Heard<T>>();
   for (const { fields, group, atMs } of entries) {
     const signal = name in fields ? parseJson(shape, fields[name]) : undefined;
-    if (signal) latest.set(signal.id, { ...signal, group, atMs });
+    const previous = signal && latest.get(signal.id);
+    if (signal && !(previous && isLast(previous))) latest.set(signal.id, { ...signal, group, atMs });
   }
   return [...latest.values()];
 }
 
 /** Each process's latest heartbeat. */
 export const heartbeatsIn = (entries: readonly Entry[]): Heard<Heartbeat>[] =>
-  latestOfEach(entries, 'heartbeat', HEARTBEAT);
+  latestOfEach(entries, 'heartbeat', HEARTBEAT, ({ role }) => role === 'stopped');
 
 /** Each hold's latest signal. */
 export const holdsIn = (entries: readonly Entry[]): Heard<HoldSignal>[] =>
-  latestOfEach(entries, 'hold', HOLD);
+  latestOfEach(entries, 'hold', HOLD, ({ on }) => !on);
 
 export async function sendHeartbeat(
   { records, group }: ControlRecord,

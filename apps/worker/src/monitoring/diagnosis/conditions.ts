@@ -292,6 +292,7 @@ export const CONDITIONS: readonly Condition[] = [
     severity: 'warning',
     title: 'No messages',
     find: ({ state, halted }) =>
+      state.role === 'active' &&
       state.sinceLastMessageMs > NO_MESSAGES_MS &&
       state.heldMessages === 0 &&
       !halted && {

@@ -42,6 +42,7 @@ class Worker {
     dependencies: [] as object[],
     warnings: {} as Record<string, object>,
     heldMessages: 0,
+    role: 'active',
     sinceLastMessageMs: 0,
   };
   jobs: Partial<JobSummary>[] = [];

@@ -36,6 +36,8 @@ export class Status {
       host: hostname(),
       subscription: settings.PUBSUB_SUBSCRIPTION,
       influxBucket: settings.INFLUXDB_BUCKET,
+      role: state.role,
+      usesStandby: settings.STANDBY,
       stopping,
       paused: isPaused(state),
       configuredRate: sumOverShards(state, (shard) => shard.rate),

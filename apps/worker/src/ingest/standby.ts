@@ -1,0 +1,66 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { type Clock, type Log, sleep, ThrottledLog } from '#common';
+import { SettingsError } from '#config';
+import { Election, isMisconfigured, type Role } from '#control';
+import type { Delivery } from '#pipeline';
+import { LiveSettings } from '../config/live-settings';
+import { InfluxNodes } from '../influx/influx-nodes';
+import { Lifecycle } from '../lifecycle';
+import { Subscriptions } from '../pubsub/subscriptions';
+import { CLOCK, LOG } from '../tokens';
+
+/** A shutdown waits this long for InfluxDB to take the last heartbeat. */
+const LAST_HEARTBEAT_MS = 1000;
+
+/** Decides when the worker takes messages: always, or with `STANDBY` while no other of its group does. */
+@Injectable()
+export class Standby {
+  role: Role;
+
+  constructor(
+    @Inject(LiveSettings) private readonly live: LiveSettings,
+    @Inject(InfluxNodes) private readonly nodes: InfluxNodes,
+    @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
+    @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
+    @Inject(LOG) private readonly log: Log,
+    @Inject(CLOCK) private readonly clock: Clock,
+  ) {
+    this.role = live.current.STANDBY ? 'standby' : 'active';
+  }
+
+  start(receive: (delivery: Delivery) => void): void {
+    const { nodes, subscriptions, lifecycle, log, clock } = this;
+    if (!this.live.current.STANDBY) return subscriptions.start(receive);
+    const throttledLog = new ThrottledLog(log, clock);
+    const election = new Election(clock, nodes, {
+      onRole: (role, rival) => {
+        this.role = role;
+        if (role === 'active') {
+          log.info({ role }, 'Taking messages, since no other worker of the group does');
+          subscriptions.start(receive);
+        } else {
+          log.info({ role, active: rival?.name }, 'Standing by, since another worker is active');
+          subscriptions.pause();
+        }
+      },
+      onError: (error) => {
+        const problem = `STANDBY cannot use the workers' heartbeats: ${(error as Error).message}`;
+        // An account that may only write would stand by for ever, and seem ready.
+        if (isMisconfigured(error) && !election.hasHeard) throw new SettingsError([problem]);
+        throttledLog.warn('election', {}, problem);
+      },
+    });
+    election.run(lifecycle.stopping).catch((error: unknown) => lifecycle.fail(error));
+  }
+
+  /** Tells a standby to take over now, while this worker drains. It never rejects. */
+  async handOver(): Promise<void> {
+    const { nodes } = this;
+    nodes.heartbeat = { ...nodes.heartbeat, role: 'stopped' };
+    const sent = new AbortController();
+    await Promise.race([nodes.announce(), sleep(this.clock, LAST_HEARTBEAT_MS, sent.signal)])
+      // A standby takes over all the same, once the heartbeats have lapsed.
+      .catch(() => undefined);
+    sent.abort();
+  }
+}
