@@ -16,6 +16,7 @@ export {
   revised,
   sharesMeasurements,
 } from './layout/changes';
+export { stampProblem } from './layout/stamps';
 export { type Node, openNodes, withNodes } from './nodes';
 export { checkShard, claimShard, isSettledAs, type NamedRecord } from './placement';
 export { ControlRecord, isMisconfigured } from './record/control-record';

@@ -39,6 +39,34 @@ async function check(rig: Rig, env: Env = {}) {
 const matching = (...patterns: RegExp[]) =>
   patterns.map((pattern) => expect.stringMatching(pattern));
 
+describe('sluice check before a take-over', () => {
+  const START = Date.UTC(2026, 6, 1, 10) / 1000;
+  /** Half an hour of minutes and its rollups, each stamped this many seconds after its start. */
+  function stored(minuteStamp: number, rollupStamp: number, usageOf: (minute: number) => number) {
+    const minutes = [...Array(30).keys()];
+    const sumFrom = (first: number) => minutes.slice(first, first + 5).reduce((sum, n) => sum + usageOf(n), 0);
+    return [
+      ...minutes.map((n) => `usage_1m,device_id=m usage=${usageOf(n)} ${START + 60 * n + minuteStamp}`),
+      ...minutes.filter((n) => n % 5 === 0).map((n) => `usage_5m,device_id=m usage=${sumFrom(n)} ${START + 60 * n + rollupStamp}`),
+    ];
+  }
+  const AT_THE_END = /usage_5m .* window's end.*1m=usage_1m,5m=usage_5m_new, and run `sluice migrate`/;
+
+  it.each([
+    ['minutes at :07', stored(7, 0, (n) => n), [/usage_1m .*T10:00:07.*1m=usage_1m_new.*sluice replay/]],
+    ['rollups at their end', stored(0, 300, (n) => n), [AT_THE_END]],
+    ['rollups of a steady meter at their end', stored(0, 300, () => 1), [AT_THE_END]],
+    ['points stamped as its own', stored(0, 0, () => 1), []],
+  ])('judges %s, and its remedy passes', async (_, lines, failures) => {
+    const rig = await newRig();
+    await rig.influx.write(rig.database, lines);
+    const { code, failed } = await check(rig);
+    expect([code, failed]).toEqual([failures.length, matching(...failures)]);
+    const MEASUREMENT_NAMES = /MEASUREMENT_NAMES=(\S+),/.exec(failed.join())?.[1];
+    if (MEASUREMENT_NAMES) expect((await check(rig, { MEASUREMENT_NAMES })).failed).toEqual([]);
+  });
+});
+
 describe('sluice check', () => {
   it('shows each setting with its origin and no secret, and touches no message or point', async () => {
     const [rig, redis] = await Promise.all([

@@ -1,5 +1,5 @@
 import type { Settings } from '#config';
-import { checkShard, describeStored, type Node, withNodes } from '#control';
+import { checkShard, describeStored, type Node, stampProblem, withNodes } from '#control';
 import { checkServer } from '#influx';
 import { type Finding, Findings } from './finding';
 
@@ -8,7 +8,10 @@ async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
   await findings.require(() => checkServer(node.store, findings, () => checkShard(node, settings)));
   if (findings.all.some(({ status }) => status === 'failed')) return findings.all;
   await findings.ask('what settings the data was stored with', async () => {
-    findings.add('failed', ...(await describeStored(node.control)).problems);
+    const { problems, recorded } = await describeStored(node.control);
+    findings.add('failed', ...problems);
+    const misstamped = !recorded && (await stampProblem(node));
+    if (misstamped) findings.add('failed', misstamped);
   });
   return findings.all;
 }
