@@ -210,6 +210,11 @@ export const DEFINITIONS: readonly Definition[] = [
     ),
   ),
   gauge(
+    'standby',
+    '1 while the worker stands by for another, and 0 while it takes messages.',
+    single(({ role }) => Number(role === 'standby')),
+  ),
+  gauge(
     'fleet_workers',
     'Workers that share the leak rate, as last heard from Redis; 1 without it.',
     single(({ fleet }) => fleet?.workers ?? 1),
