@@ -5,7 +5,15 @@ const IDLE_AFTER_MS = 10_000;
 const DRAINING_ABOVE_MS = 2000;
 
 /** The tone and the words of the badge. It is green only while readings are stored as they come. */
-export function stateOf({ stopping, role, conditions, dependencies, drain, lanes, sinceLastMessageMs }) {
+export function stateOf({
+  stopping,
+  role,
+  conditions,
+  dependencies,
+  drain,
+  lanes,
+  sinceLastMessageMs,
+}) {
   if (stopping) return ['warn', 'Stopping'];
   const gravest = conditions.find(({ severity }) => severity !== 'notice');
   if (gravest) return [TONES[gravest.severity], gravest.title];

@@ -258,6 +258,7 @@ const SUITES: Record<string, string> = {
   INFLUXDB_PASSWORD: 'test/e2e/influxdb/influx-replies.e2e.ts',
   INFLUXDB_TIMEOUT_SECONDS: 'test/e2e/rollups/exact-rollups.e2e.ts',
   WRITER_GROUP: 'test/e2e/influxdb/influx-store.e2e.ts',
+  STANDBY: 'test/e2e/scaling/standby.e2e.ts',
   REDIS_URL: 'test/e2e/scaling/fleet-workers.e2e.ts',
   MEASUREMENT_PREFIX: 'test/e2e/influxdb/influx-store.e2e.ts',
   MEASUREMENT_NAMES: 'test/e2e/influxdb/influx-set-up.e2e.ts',

@@ -47,7 +47,9 @@ async function killActive(rig: Rig, active: Worker, standby: Worker): Promise<nu
   await sleep(KILL_AFTER_MS);
   const killedAtMs = performance.now();
   await active.kill();
-  await standby.until(async () => (await standby.metric('sluice_standby')) === 0, { intervalMs: 200 });
+  await standby.until(async () => (await standby.metric('sluice_standby')) === 0, {
+    intervalMs: 200,
+  });
   const seconds = (performance.now() - killedAtMs) / 1000;
   await rig.spawnWorker(SETTINGS);
   return seconds;
@@ -81,7 +83,11 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   const worker = await rig.startWorker(SETTINGS, { nodeArgs });
   const live = { prefix: 'meter', meters: LIVE_METERS, firstMinute: thisMinute(), minutes };
   const past = pastBlock(PAST_METERS, minutes);
-  const [heaps, takeoverSeconds] = await Promise.all([disturb(rig, worker, minutes), killActive(rig, first, worker), publish(rig, live, past)]);
+  const [heaps, takeoverSeconds] = await Promise.all([
+    disturb(rig, worker, minutes),
+    killActive(rig, first, worker),
+    publish(rig, live, past),
+  ]);
   await rig.allAcked(180_000);
 
   let [lost, wrong] = [0, 0];
@@ -102,7 +108,9 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   const figures = new Figures();
   figures.add('Length', minutes, 'min');
   figures.add('Faults', heaps.length, '');
-  figures.add('Takeover by the standby after a kill', takeoverSeconds, 's', { atMost: TAKEOVER_SECONDS });
+  figures.add('Takeover by the standby after a kill', takeoverSeconds, 's', {
+    atMost: TAKEOVER_SECONDS,
+  });
   figures.add('Live points', pointsOf(live), '');
   figures.add(`Backfill points, ${DAY.toLocaleString('en')} to a message`, pointsOf(past), '');
   figures.add('Heap after collection, last quarter', last, 'MiB');
@@ -118,7 +126,9 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
 }
 
 const command = new Command('npm run soak --')
-  .description('Runs a worker and its standby under mixed load and faults, and checks the heap and every point.')
+  .description(
+    'Runs a worker and its standby under mixed load and faults, and checks the heap and every point.',
+  )
   .option('--minutes <n>', 'how long; the heap needs about 10 to level off', wholeNumber, 20)
   .option('--write', 'put the figures in docs/performance.md');
 

@@ -54,7 +54,9 @@ describe('the Kubernetes manifest', () => {
     const { valueFrom } = container.env.find(({ name }: { name: string }) => name === 'REDIS_URL');
     const mostPods = Number(replicas) + (strategy?.type === 'Recreate' ? 0 : 1);
     expect(replicas).toBe(2);
-    expect(settings.STANDBY ? 1 : mostPods).toBeLessThanOrEqual(valueFrom.secretKeyRef.optional ? 1 : Infinity);
+    expect(settings.STANDBY ? 1 : mostPods).toBeLessThanOrEqual(
+      valueFrom.secretKeyRef.optional ? 1 : Infinity,
+    );
   });
 
   it('is scraped on its port, with the job label that the alert rules select', () => {

@@ -30,15 +30,24 @@ const SUBJECTS: Record<string, () => Promise<Subject>> = {
         ...[300, 600].map((time) => `usage_5m,device_id=m usage=1 ${time}`),
         'usage_placement state="settled" 7258118400',
       ]);
-      for (let n = 0; n < 8; n++) await influx.write(database, `other,n=${n} v=1 0`).catch(() => {});
+      for (let n = 0; n < 8; n++)
+        await influx.write(database, `other,n=${n} v=1 0`).catch(() => {});
     };
     return { records, fill };
   },
   memory() {
     const records = new MemoryRecords(systemClock);
     const fill = () => {
-      const [columns, minutes] = [[[], ['usage']], [[], [[5, 10]]]];
-      Object.assign(records.server, { columns, minutes, formerPlacements: [PLACEMENT], full: true });
+      const [columns, minutes] = [
+        [[], ['usage']],
+        [[], [[5, 10]]],
+      ];
+      Object.assign(records.server, {
+        columns,
+        minutes,
+        formerPlacements: [PLACEMENT],
+        full: true,
+      });
       return Promise.resolve();
     };
     return Promise.resolve({ records, fill });
@@ -66,14 +75,22 @@ describe.each(Object.keys(SUBJECTS))('the records port of %s', (name) => {
     }
     expect(await records.read(rollups, ['revision'])).toMatchObject([{ fields: { revision: 2 } }]);
     expect(await records.read(rollups, ['hold'], 0)).toEqual([]);
-    expect([await records.keepMinutes(rollups), await records.canDelete()]).toEqual([Infinity, true]);
+    expect([await records.keepMinutes(rollups), await records.canDelete()]).toEqual([
+      Infinity,
+      true,
+    ]);
     expect(await records.formerDefaults()).toEqual([]);
   });
 
   it('samples a tier, and reads and drops the former placements', async () => {
     const { records, fill } = await SUBJECTS[name]();
     await fill();
-    const asked = [records.hasPoints(0), records.hasPoints(1), records.hasPoints(1, 'usage'), records.hasPoints(1, 'kwh')];
+    const asked = [
+      records.hasPoints(0),
+      records.hasPoints(1),
+      records.hasPoints(1, 'usage'),
+      records.hasPoints(1, 'kwh'),
+    ];
     expect(await Promise.all(asked)).toEqual([false, true, true, false]);
     expect(await records.sampleMinutes(1, 'usage')).toEqual([[10, 5]]);
     expect(await records.sampleMinutes(1, 'samples')).toEqual([]);
@@ -96,7 +113,8 @@ describe.each(Object.keys(SUBJECTS))('the records port of %s', (name) => {
 it('finds the policy that was the default, once another has been made so', async () => {
   const database = await influx.createDatabase();
   const month = await influx.createPolicy(database, 'month');
-  const open = (bucket: string) => new InfluxRecords(storeFor({ ...influx.env, INFLUXDB_BUCKET: bucket }));
+  const open = (bucket: string) =>
+    new InfluxRecords(storeFor({ ...influx.env, INFLUXDB_BUCKET: bucket }));
   expect(await open(database).formerDefaults()).toEqual([month]);
   expect(await open(month).formerDefaults()).toEqual([]);
 });

@@ -4,7 +4,7 @@ import { useRigs } from '../../support/suite';
 
 const newRig = useRigs();
 const roleOf = async (worker: Worker) => [
-  JSON.parse((await worker.get('/status')).body).role,
+  JSON.parse((await worker.get('/status.json')).body).role,
   await worker.metric('sluice_standby'),
 ];
 

@@ -44,16 +44,26 @@ describe('sluice check before a take-over', () => {
   /** Half an hour of minutes and its rollups, each stamped this many seconds after its start. */
   function stored(minuteStamp: number, rollupStamp: number, usageOf: (minute: number) => number) {
     const minutes = [...Array(30).keys()];
-    const sumFrom = (first: number) => minutes.slice(first, first + 5).reduce((sum, n) => sum + usageOf(n), 0);
+    const sumFrom = (first: number) =>
+      minutes.slice(first, first + 5).reduce((sum, n) => sum + usageOf(n), 0);
     return [
-      ...minutes.map((n) => `usage_1m,device_id=m usage=${usageOf(n)} ${START + 60 * n + minuteStamp}`),
-      ...minutes.filter((n) => n % 5 === 0).map((n) => `usage_5m,device_id=m usage=${sumFrom(n)} ${START + 60 * n + rollupStamp}`),
+      ...minutes.map(
+        (n) => `usage_1m,device_id=m usage=${usageOf(n)} ${START + 60 * n + minuteStamp}`,
+      ),
+      ...minutes
+        .filter((n) => n % 5 === 0)
+        .map((n) => `usage_5m,device_id=m usage=${sumFrom(n)} ${START + 60 * n + rollupStamp}`),
     ];
   }
-  const AT_THE_END = /usage_5m .* window's end.*1m=usage_1m,5m=usage_5m_new, and run `sluice migrate`/;
+  const AT_THE_END =
+    /usage_5m .* window's end.*1m=usage_1m,5m=usage_5m_new, and run `sluice migrate`/;
 
   it.each([
-    ['minutes at :07', stored(7, 0, (n) => n), [/usage_1m .*T10:00:07.*1m=usage_1m_new.*sluice replay/]],
+    [
+      'minutes at :07',
+      stored(7, 0, (n) => n),
+      [/usage_1m .*T10:00:07.*1m=usage_1m_new.*sluice replay/],
+    ],
     ['rollups at their end', stored(0, 300, (n) => n), [AT_THE_END]],
     ['rollups of a steady meter at their end', stored(0, 300, () => 1), [AT_THE_END]],
     ['points stamped as its own', stored(0, 0, () => 1), []],

@@ -14,7 +14,10 @@ function world() {
   const clock = new FakeClock();
   const server = new MemoryRecordServer(clock);
   function connect(env: Record<string, string> = {}, minutes = MAIN, rollups = minutes) {
-    const { settings } = loadSettings([...LAYOUT_SETTINGS, 'WRITER_GROUP'], { env, directory: __dirname });
+    const { settings } = loadSettings([...LAYOUT_SETTINGS, 'WRITER_GROUP'], {
+      env,
+      directory: __dirname,
+    });
     return new ControlRecord(new MemoryRecords(server, { minutes, rollups }), settings, clock);
   }
   /** Writes a layout record as 0.1 did. */
@@ -49,7 +52,9 @@ async function migrate(control: ControlRecord) {
 describe('the control record', () => {
   test('keeps what each of several writers changes at the same moment', async () => {
     const { connect } = world();
-    await Promise.all(['a', 'b', 'c'].map((WRITER_GROUP) => claimLayout(connect({ WRITER_GROUP }))));
+    await Promise.all(
+      ['a', 'b', 'c'].map((WRITER_GROUP) => claimLayout(connect({ WRITER_GROUP }))),
+    );
     const { layouts } = await connect().read();
     expect(layouts.map(({ group }) => group).sort()).toEqual(['a', 'b', 'c']);
   });
@@ -57,7 +62,11 @@ describe('the control record', () => {
   test('refuses a rollup bucket that is set, changed or unset, until a migration', async () => {
     const { connect } = world();
     await claimLayout(connect());
-    for (const [from, to] of [[MAIN, LONG], [LONG, 'other/autogen'], ['other/autogen', MAIN]]) {
+    for (const [from, to] of [
+      [MAIN, LONG],
+      [LONG, 'other/autogen'],
+      ['other/autogen', MAIN],
+    ]) {
       const moved = connect({}, MAIN, to);
       expect(await problemsOf(moved)).toEqual(
         matching(RegExp(`INFLUXDB_ROLLUP_BUCKET ${from}, but the settings give ${to}.*migrate`)),
@@ -73,7 +82,9 @@ describe('the control record', () => {
     await claimLayout(connect());
     const moved = connect({}, 'db/month');
     (moved.records as MemoryRecords).otherPolicies = [MAIN];
-    expect((await problemsOf(moved))[0]).toContain('INFLUXDB_BUCKET db/autogen, but the settings give db/month');
+    expect((await problemsOf(moved))[0]).toContain(
+      'INFLUXDB_BUCKET db/autogen, but the settings give db/month',
+    );
   });
 
   test('follows a backup that is restored under another name', async () => {
@@ -81,7 +92,9 @@ describe('the control record', () => {
     await claimLayout(connect({}, MAIN, LONG));
     for (const [name, entries] of [...server.entries]) server.entries.set(`new${name}`, entries);
     expect(await problemsOf(connect({}, `new${MAIN}`, `new${LONG}`))).toEqual([]);
-    expect(await problemsOf(connect({ TIME_ZONE: 'Asia/Seoul' }, `new${MAIN}`, `new${LONG}`))).toHaveLength(1);
+    expect(
+      await problemsOf(connect({ TIME_ZONE: 'Asia/Seoul' }, `new${MAIN}`, `new${LONG}`)),
+    ).toHaveLength(1);
   });
 
   test("outlasts the minutes' retention and a long stop beside the rollups", async () => {
@@ -147,7 +160,10 @@ describe('the records of an earlier release', () => {
     expect(server.kept(MAIN)).toHaveLength(3);
 
     const { problems, notices } = await claimLayout(connect());
-    expect([problems, notices]).toEqual([[], expect.arrayContaining(['JOURNAL changes from off to auto'])]);
+    expect([problems, notices]).toEqual([
+      [],
+      expect.arrayContaining(['JOURNAL changes from off to auto']),
+    ]);
     const control = connect();
     expect(await control.read()).toMatchObject({
       revision: 6,
@@ -156,25 +172,37 @@ describe('the records of an earlier release', () => {
       layouts: [{ group: 'east' }, { group: 'default', layout: { formerMeasurements: ['old'] } }],
     });
     expect((control.records as MemoryRecords).reads).toBe(1);
-    const refusals = server.kept(MAIN).slice(3).map(({ group, fields }) => [group, JSON.parse(String(fields.layout)).deviceTag]);
-    expect(refusals).toEqual(['east', 'default'].map((group) => [group, expect.stringContaining('upgrade this program')]));
+    const refusals = server
+      .kept(MAIN)
+      .slice(3)
+      .map(({ group, fields }) => [group, JSON.parse(String(fields.layout)).deviceTag]);
+    expect(refusals).toEqual(
+      ['east', 'default'].map((group) => [group, expect.stringContaining('upgrade this program')]),
+    );
   });
 
-  test.each(['kwh:register', 'kwh:counter'])('with %s need one migration, in any group', async (entry) => {
-    const { connect, server, format2 } = world();
-    format2({ fields: [entry] });
-    for (const WRITER_GROUP of ['default', 'new'])
-      expect(await problemsOf(connect({ ...REGISTER, WRITER_GROUP }))).toEqual(matching(/register kwh.*`sluice migrate`/));
-    expect(server.kept(MAIN)).toHaveLength(1);
-    await migrate(connect(REGISTER));
-    expect(await problemsOf(connect(REGISTER))).toEqual([]);
-  });
+  test.each(['kwh:register', 'kwh:counter'])(
+    'with %s need one migration, in any group',
+    async (entry) => {
+      const { connect, server, format2 } = world();
+      format2({ fields: [entry] });
+      for (const WRITER_GROUP of ['default', 'new'])
+        expect(await problemsOf(connect({ ...REGISTER, WRITER_GROUP }))).toEqual(
+          matching(/register kwh.*`sluice migrate`/),
+        );
+      expect(server.kept(MAIN)).toHaveLength(1);
+      await migrate(connect(REGISTER));
+      expect(await problemsOf(connect(REGISTER))).toEqual([]);
+    },
+  );
 
   test('with a register that has left the settings need a migration only when it returns', async () => {
     const { connect, format2 } = world();
     format2({ formerFields: ['kwh:register'] });
     expect(await problemsOf(connect())).toEqual([]);
-    expect(await problemsOf(connect({ USAGE_FIELDS: 'usage:sum,kwh:register' }))).toEqual(matching(/migrate/));
+    expect(await problemsOf(connect({ USAGE_FIELDS: 'usage:sum,kwh:register' }))).toEqual(
+      matching(/migrate/),
+    );
   });
 
   test("may be absent, and a register's rollups then ask for the migration", async () => {
@@ -190,7 +218,9 @@ describe('the records of an earlier release', () => {
   test('say where the rollups are by where they lie', async () => {
     const { connect, format2 } = world();
     format2();
-    expect(await problemsOf(connect({}, MAIN, LONG))).toEqual(matching(/INFLUXDB_ROLLUP_BUCKET db\/autogen/));
+    expect(await problemsOf(connect({}, MAIN, LONG))).toEqual(
+      matching(/INFLUXDB_ROLLUP_BUCKET db\/autogen/),
+    );
     format2({}, { bucket: LONG });
     expect(await problemsOf(connect({}, MAIN, LONG))).toEqual([]);
   });

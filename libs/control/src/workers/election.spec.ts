@@ -10,7 +10,10 @@ function group() {
   const server = new MemoryRecordServer(clock);
   function start({ standby = true, WRITER_GROUP = 'default' } = {}) {
     const env = { WRITER_GROUP };
-    const { settings } = loadSettings([...LAYOUT_SETTINGS, 'WRITER_GROUP'], { env, directory: __dirname });
+    const { settings } = loadSettings([...LAYOUT_SETTINGS, 'WRITER_GROUP'], {
+      env,
+      directory: __dirname,
+    });
     const records = new MemoryRecords(server);
     records.latencyMs = 20;
     const control = new ControlRecord(records, settings, clock);
@@ -67,7 +70,10 @@ describe('workers with STANDBY', () => {
   test.each([100, 700, 1500, 2999, 3001])(
     'take over within 15 s of a kill and 3 s of a stop, at a phase of %i ms',
     async (phaseMs) => {
-      for (const [end, withinMs] of [['kill', 15_000], ['stop', 3000]] as const) {
+      for (const [end, withinMs] of [
+        ['kill', 15_000],
+        ['stop', 3000],
+      ] as const) {
         const { pair, takesOver } = group();
         const [first, second] = await pair(phaseMs);
         await first[end]();

@@ -54,7 +54,8 @@ function latestOfEach<T extends { id: string }>(
   for (const { fields, group, atMs } of entries) {
     const signal = name in fields ? parseJson(shape, fields[name]) : undefined;
     const previous = signal && latest.get(signal.id);
-    if (signal && !(previous && isLast(previous))) latest.set(signal.id, { ...signal, group, atMs });
+    if (signal && !(previous && isLast(previous)))
+      latest.set(signal.id, { ...signal, group, atMs });
   }
   return [...latest.values()];
 }
