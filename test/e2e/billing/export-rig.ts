@@ -41,7 +41,7 @@ export const envWith = (env: Env): Env => ({
   ...env,
 });
 export const settingsOf = (env: Env) =>
-  loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'TAG_KEYS'], {
+  loadSettings([...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'CLOSED_BEFORE'], {
     env: envWith(env),
     directory,
   }).settings;
@@ -56,7 +56,7 @@ export async function exported(options: Partial<ExportOptions>, env: Env = {}) {
     },
   });
   const error = await exportTo(
-    { rows, warn: (warning) => warnings.push(warning) },
+    { rows, warn: (warning) => warnings.push(warning), tell: () => undefined },
     { ...DAY, format: 'csv', ...options },
     settingsOf(env),
   ).catch((thrown: unknown) => thrown as Error);
