@@ -1,58 +1,63 @@
 import { InputError } from '#common';
 import { quote, type Value } from '#readings';
-import { figure } from '#usage';
 import type { Sheet, SheetRow } from './files';
 import { type Cell, plain } from './table';
 
 /** Two totals of the same readings may differ by this share, as floats are added in another order. */
 const TOLERANCE = 1e-9;
+/** A total has about this many digits that are true, so its change has none beyond them. */
+const TRUE_DIGITS = 12;
 
-/** The names of the columns of some totals, in their order. */
+export interface TotalsColumn {
+  readonly name: string;
+  /** A `tag` is a label that an earlier output may not have had yet. */
+  readonly holds: 'tag' | 'text' | 'time' | 'number' | 'bool';
+}
+
+/** The columns of some totals, in their order. */
 export interface TotalsShape {
   /** Those that say what a row is about. */
-  readonly labels: readonly string[];
-  /** The labels that are stored tags, which an earlier output may not have had yet. */
-  readonly tags: readonly string[];
-  readonly values: readonly string[];
+  readonly labels: readonly TotalsColumn[];
+  readonly values: readonly TotalsColumn[];
   readonly closing: readonly string[];
 }
 
-const isTime = (column: string): boolean => /^(from|to)$|_peak_at$/.test(column);
+interface EarlierRow {
+  readonly row: SheetRow;
+  readonly values: readonly (Value | null)[];
+}
 
 /** Compares rows of totals with those of an earlier output of the same command. */
 export class Changes {
   readonly header: readonly string[];
   /** The earlier rows that no present one has been compared with yet, by their labels. */
-  private readonly unmatched = new Map<string, SheetRow>();
-  /** The values that get a column for what they were, and one for how far they moved. */
-  private readonly followed: readonly string[];
+  private readonly unmatched = new Map<string, EarlierRow>();
 
+  /** Throws an `InputError` if the earlier output does not fit, before any row has been printed. */
   constructor(
     earlier: Sheet,
     private readonly shape: TotalsShape,
   ) {
-    const { labels, tags, values, closing } = shape;
-    this.followed = values.filter((name) => !name.endsWith('_peak_at'));
-    const added = this.followed.flatMap((name) => [`${name}_before`, `${name}_change`]);
-    this.header = [...labels, ...values, ...added, ...closing];
+    const { labels, values, closing } = shape;
+    const names = [...labels, ...values].map(({ name }) => name);
+    const added = values.flatMap(({ name, holds }) => (holds === 'time' ? [] : [`${name}_before`, `${name}_change`]));
+    this.header = [...names, ...added, ...closing];
 
-    const ours = [...labels, ...values, ...closing];
-    const needed = [...labels.filter((name) => !tags.includes(name)), ...values];
-    const lacking =
-      earlier.rows.length > 0 ? needed.find((name) => !earlier.header.includes(name)) : undefined;
-    const foreign = earlier.header.find((name) => name !== '' && !ours.includes(name));
+    const lacking = [...labels, ...values].find(
+      ({ name, holds }) => holds !== 'tag' && earlier.rows.length > 0 && !earlier.header.includes(name),
+    );
+    const foreign = earlier.header.find((name) => ![...names, ...closing, ''].includes(name));
     if (lacking ?? foreign) {
       throw new InputError(
-        `${earlier.name} ${lacking ? 'lacks' : 'has'} the column ${quote(lacking ?? foreign)}, so it is not an output of this command; give the flags that made it`,
+        `${earlier.name} ${lacking ? 'lacks' : 'has'} the column ${quote(lacking?.name ?? foreign)}, so it is not an output of this command; give the flags that made it`,
       );
     }
-    for (const row of earlier.rows) {
-      const key = this.keyOf(labels.map((name) => row.text(name)));
+    const columns = values.map((column) => valuesIn(earlier, column));
+    for (const [at, row] of earlier.rows.entries()) {
+      const key = this.keyOf(labels.map(({ name }) => row.label(name)));
       const twin = this.unmatched.get(key);
-      if (twin) throw row.error(`it is about the same as line ${twin.line}; keep one of them`);
-      // A value that cannot be read is refused here, before any row is printed.
-      for (const name of this.followed) row.value(name);
-      this.unmatched.set(key, row);
+      if (twin) throw row.error(`it is about the same as line ${twin.row.line}; keep one of them`);
+      this.unmatched.set(key, { row, values: columns.map((column) => column[at]) });
     }
   }
 
@@ -60,62 +65,51 @@ export class Changes {
   compare(cells: readonly Cell[]): Cell[][] {
     const { labels, values } = this.shape;
     const key = this.keyOf(cells.slice(0, labels.length).map((cell) => String(plain(cell) ?? '')));
-    const before = this.unmatched.get(key);
+    const before = this.unmatched.get(key)?.values;
     this.unmatched.delete(key);
-    const now = new Map(values.map((name, at) => [name, plain(cells[labels.length + at])]));
-    if (before && values.every((name) => isSame(name, now.get(name) ?? null, before))) return [];
     const end = labels.length + values.length;
-    return [cells.toSpliced(end, 0, ...this.changesOf(now, before))];
+    const now = cells.slice(labels.length, end).map(plain);
+    if (before?.every((old, at) => isSame(now[at], old))) return [];
+    return [cells.toSpliced(end, 0, ...this.changesOf(now, before ?? []))];
   }
 
   /** The earlier rows that the totals no longer have. Call it once they have all been compared. */
   gone(): Cell[][] {
-    const { labels, values } = this.shape;
-    return [...this.unmatched.values()].map((before) => [
-      ...labels.map((name) =>
-        isTime(name) ? { iso: before.text(name) } : before.text(name) || null,
-      ),
+    return [...this.unmatched.values()].map(({ row, values }) => [
+      ...this.shape.labels.map(({ name, holds }) => (holds === 'time' ? { iso: row.text(name) } : row.text(name) || null)),
       ...values.map(() => null),
-      ...this.changesOf(new Map(), before),
+      ...this.changesOf([], values),
       0,
       null,
       '',
     ]);
   }
 
-  private changesOf(now: ReadonlyMap<string, Value | null>, before: SheetRow | undefined): Cell[] {
-    return this.followed.flatMap((name) => {
-      const present = now.get(name) ?? null;
-      const old =
-        typeof present === 'string' ? before?.text(name) || null : (before?.value(name) ?? null);
-      const [a, b] = [present ?? 0, old ?? 0];
-      if (typeof a !== 'number' || typeof b !== 'number' || (present ?? old) === null)
-        return [old, null];
-      // The difference has no more true digits than the totals have.
-      const digits = Math.max(
-        0,
-        11 - Math.floor(Math.log10(Math.max(Math.abs(a), Math.abs(b), 1e-80))),
-      );
-      return [old, Number(figure(Number((a - b).toFixed(digits))))];
+  private changesOf(now: readonly (Value | null)[], before: readonly (Value | null)[]): Cell[] {
+    return this.shape.values.flatMap(({ holds }, at) => {
+      const [present, old] = [now.at(at) ?? null, before.at(at) ?? null];
+      if (holds === 'time') return [];
+      if (holds !== 'number' || (present ?? old) === null) return [old, null];
+      const [a, b] = [Number(present), Number(old)];
+      const wholeDigits = Math.ceil(Math.log10(Math.max(Math.abs(a), Math.abs(b), 1e-80)));
+      return [old, Number((a - b).toFixed(Math.max(0, TRUE_DIGITS - wholeDigits)))];
     });
   }
 
   private keyOf(cells: readonly string[]): string {
     const { labels } = this.shape;
-    return JSON.stringify(
-      cells.map((text, at) => (isTime(labels[at]) ? Date.parse(text) || text : text)),
-    );
+    return JSON.stringify(cells.map((text, at) => (labels[at].holds === 'time' && Date.parse(text)) || text));
   }
 }
 
-function isSame(name: string, now: Value | null, before: SheetRow): boolean {
-  if (typeof now === 'string') return now === before.text(name);
-  const old = before.value(name);
-  if (
-    typeof now !== 'number' ||
-    typeof old !== 'number' ||
-    (Number.isInteger(now) && Number.isInteger(old))
-  )
-    return now === old;
-  return Math.abs(now - old) <= TOLERANCE * Math.abs(now);
+function valuesIn(sheet: Sheet, { name, holds }: TotalsColumn): (Value | null)[] {
+  if (holds === 'number') return sheet.numbers(name);
+  const texts = sheet.rows.map((row) => row.text(name) || null);
+  return holds === 'bool' ? texts.map((text) => text && text.toLowerCase() === 'true') : texts;
+}
+
+function isSame(now: Value | null, old: Value | null): boolean {
+  if (typeof now !== 'number' || typeof old !== 'number') return (now === '' ? null : now) === old;
+  const areWhole = Number.isInteger(now) && Number.isInteger(old);
+  return Math.abs(now - old) <= (areWhole ? 0 : TOLERANCE * Math.abs(now));
 }

@@ -15,11 +15,27 @@ import type { UsageQuery } from '#usage';
 
 const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 
-/** A table that is held whole. Its names are as they were written. */
-export interface Sheet {
-  readonly name: string;
-  readonly header: readonly string[];
-  readonly rows: readonly SheetRow[];
+/** A table that is held whole. */
+export class Sheet {
+  constructor(
+    readonly name: string,
+    readonly header: readonly string[],
+    readonly rows: readonly SheetRow[],
+    /** Its cells are not parted by commas, so a spreadsheet may have written decimal commas. */
+    private readonly mayHaveCommas = false,
+  ) {}
+
+  /** A column's numbers, with null for an empty cell. It throws if a cell holds anything else. */
+  numbers(column: string): (number | null)[] {
+    const texts = this.rows.map((row) => row.text(column));
+    const likely = this.mayHaveCommas && texts.some((text) => text.includes(',')) ? ',' : '.';
+    const mark = texts.map(markProvedBy).find(Boolean) ?? likely;
+    return texts.map((text, at) => {
+      const value = text === '' ? null : numberIn(text, mark);
+      if (value !== undefined) return value;
+      throw this.rows[at].error(`${quote(text)} in the column ${quote(column)} is not a number; give the file as it was exported`);
+    });
+  }
 }
 
 export class SheetRow {
@@ -27,25 +43,18 @@ export class SheetRow {
     private readonly file: string,
     readonly line: number,
     private readonly cells: ReadonlyMap<string, Value | null>,
-    /** Reads a number as its file writes them. */
-    private readonly numberOf: (text: string) => number | undefined = () => undefined,
   ) {}
 
-  /** A cell that names something. It is empty if the row has none. */
+  /** It is empty if the row has no such cell. */
   text(column: string): string {
-    const text = String(this.cells.get(column) ?? '');
-    if (!ROUNDED_BY_SPREADSHEET.test(text)) return text;
-    throw this.error(
-      `${quote(text)} is an id that a spreadsheet has rounded; save it again with the column ${quote(column)} as text`,
-    );
+    return String(this.cells.get(column) ?? '');
   }
 
-  /** A cell as the number, boolean or text that it spells, or null if it is empty. */
-  value(column: string): Value | null {
-    const cell = this.cells.get(column) ?? null;
-    if (typeof cell !== 'string' || cell === '') return cell === '' ? null : cell;
-    if (/^(true|false)$/i.test(cell)) return cell.toLowerCase() === 'true';
-    return this.numberOf(cell) ?? cell;
+  /** A cell that names something. */
+  label(column: string): string {
+    const text = this.text(column);
+    if (!ROUNDED_BY_SPREADSHEET.test(text)) return text;
+    throw this.error(`${quote(text)} is an id that a spreadsheet has rounded; save it again with the column ${quote(column)} as text`);
   }
 
   error(problem: string): InputError {
@@ -89,29 +98,12 @@ function csvIn(name: string, text: string, wanted: readonly string[]): Sheet {
     const header = names.map((cell) =>
       wanted.includes(cell.toLowerCase()) ? cell.toLowerCase() : cell,
     );
-    // A spreadsheet that saves with semicolons may write decimal commas.
-    const proven = rest.flatMap(({ cells }) => cells.map(markProvedBy)).find(Boolean);
-    const mark =
-      proven ??
-      (delimiter === ';' && rest.some(({ cells }) => cells.some((cell) => /^-?\d+,\d+$/.test(cell)))
-        ? ','
-        : '.');
-    const rows = rest
-      .filter((row) => !isHeader(row))
-      .map(({ line, cells }) => {
-        const row = new SheetRow(
-          name,
-          line,
-          new Map(header.map((column, at) => [column, cells[at]])),
-          (cell) => numberIn(cell, mark),
-        );
-        if (cells.slice(header.length).some(Boolean))
-          throw row.error(
-            `it has more cells than the header; put quotes round any cell that holds a ${quote(delimiter)}`,
-          );
-        return row;
-      });
-    return { name, header, rows };
+    const rows = rest.filter((row) => !isHeader(row)).map(({ line, cells }) => {
+      const row = new SheetRow(name, line, new Map(header.map((column, at) => [column, cells[at]])));
+      if (!cells.slice(header.length).some(Boolean)) return row;
+      throw row.error(`it has more cells than the header; put quotes round any cell that holds a ${quote(delimiter)}`);
+    });
+    return new Sheet(name, header, rows, delimiter !== ',');
   }
   throw new InputError(`${name} has no header with the columns ${wanted.join(', ')}`);
 }
@@ -132,7 +124,7 @@ export async function readEarlierTotals(name: string): Promise<Sheet> {
       new Map(Object.entries(record as Record<string, Value | null>)),
     );
   });
-  return { name, header: [...header], rows };
+  return new Sheet(name, [...header], rows);
 }
 
 /** Reads `device,account,from,to`. Its times may be in any spelling that `sluice replay` reads unaided. */
@@ -156,7 +148,7 @@ export async function readAccounts(name: string): Promise<UsageQuery['accounts']
     const [device, account] = ['device', 'account'].map((column) => {
       if (row.text(column) === '')
         throw row.error(`its ${column} is empty; fill it in, or remove the line`);
-      return row.text(column);
+      return row.label(column);
     });
     return { device, account, from, to };
   });

@@ -20,6 +20,13 @@ import { checkFlags, type ExportOptions, flagOf } from './options';
 import { Table } from './table';
 import { listTotals } from './totals';
 
+/** What `--strict` says of the warnings that concern a whole answer, which have been printed in full. */
+const STRICT_CAUSES = new Map([
+  ['job', 'a job is unfinished, or may be'],
+  ['dead-letters', 'dead letters may hold readings of this range'],
+  ['settings', 'the settings do not fit what is stored'],
+]);
+
 export interface ExportOutput {
   readonly rows: Writable & { isTTY?: boolean };
   readonly warn: (warning: string) => void;
@@ -98,13 +105,9 @@ export async function exportFrom(
   if (inRows && options.totals) out.warn(`${inRows}; read the last column before you bill`);
   const refusal = report.warnings.find(({ kind }) => kind === 'refused');
   if (refusal) throw new InputError(refusal.text);
-  const doubts = [
-    ...report.warnings.filter(isDoubt).map(({ kind }) => `a warning of the kind ${kind}`),
-    inRows,
-  ];
-  if (options.strict && doubts.some(Boolean)) {
-    throw new InputError(`Failed by --strict: ${[...new Set(doubts.filter(Boolean))].join(', ')}`);
-  }
+  const kinds = new Set(report.warnings.filter(isDoubt).map(({ kind }) => kind));
+  const doubts = [...[...kinds].map((kind) => STRICT_CAUSES.get(kind) ?? kind), ...(inRows ? [inRows] : [])];
+  if (options.strict && doubts.length > 0) throw new InputError(`Failed by --strict: ${doubts.join(', ')}`);
 }
 
 export async function exportTo(

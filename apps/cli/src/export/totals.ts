@@ -1,6 +1,6 @@
 import { counted } from '#common';
-import type { Report, UsageRow } from '#usage';
-import { Changes, type TotalsShape } from './changes';
+import type { UsageRow } from '#usage';
+import { Changes, type TotalsColumn, type TotalsShape } from './changes';
 import { Columns } from './columns';
 import type { Sheet } from './files';
 import type { Listing } from './listings';
@@ -9,35 +9,36 @@ import type { Cell } from './table';
 const CLOSING = ['samples', 'expected_samples', 'warnings'];
 
 /** The columns of a report's totals, and a row's cells under them. */
-async function shapeOf(
-  report: Report,
-): Promise<TotalsShape & { cellsOf: (row: UsageRow) => Cell[] }> {
+async function shapeOf({ report, layout }: Listing): Promise<TotalsShape & { cellsOf: (row: UsageRow) => Cell[] }> {
   const { groupBy, accounts, every, bands } = report.question;
   const keys = groupBy ?? (accounts ? [] : ['device', ...(await report.tagKeys())]);
   // Without --group-by, a stored tag may itself be named `device`.
   const deviceAt = keys.indexOf('device');
-  const tagKeys = keys.filter((_, at) => at !== deviceAt);
-  const first = accounts ? ['account'] : [];
-  const last = [...(every ? ['from', 'to'] : []), ...(bands ? ['band'] : [])];
-  const names = report.valueNames;
-  const columns = new Columns(tagKeys, names, [...first, ...last, ...CLOSING]);
   const withDevice = <T>(tags: readonly T[], device: T): T[] =>
     deviceAt < 0 ? [...tags] : tags.toSpliced(deviceAt, 0, device);
-  const isTime = (name: string): boolean =>
-    name.endsWith('_peak_at') && names.includes(name.slice(0, -3));
+  const named = (holds: TotalsColumn['holds'], ...names: string[]): TotalsColumn[] =>
+    names.map((name) => ({ name, holds }));
+  const first = accounts ? named('text', 'account') : [];
+  const last = [...(every ? named('time', 'from', 'to') : []), ...(bands ? named('text', 'band') : [])];
+  const names = report.valueNames;
+  const fixed = [...[...first, ...last].map(({ name }) => name), ...CLOSING];
+  const columns = new Columns(keys.filter((_, at) => at !== deviceAt), names, fixed);
+  const values = columns.fields.map((name, at): TotalsColumn => {
+    const isTime = at >= layout.aggregates.length && name.endsWith('_peak_at');
+    return { name, holds: isTime ? 'time' : (layout.aggregates.at(at)?.type ?? 'number') };
+  });
   return {
-    labels: [...first, ...withDevice(columns.tags, 'device'), ...last],
-    tags: groupBy ? [] : columns.tags,
-    values: columns.fields,
+    labels: [...first, ...withDevice(named('tag', ...columns.tags), { name: 'device', holds: 'text' }), ...last],
+    values,
     closing: CLOSING,
     cellsOf: (row) => [
       ...(accounts ? [row.account ?? null] : []),
       ...withDevice(columns.tagCells(row.tags), row.device ?? null),
       ...(every ? [{ iso: row.from ?? '' }, { iso: row.to ?? '' }] : []),
       ...(bands ? [row.band ?? null] : []),
-      ...names.map((name) => {
+      ...names.map((name, at) => {
         const value = row.values[name];
-        return typeof value === 'string' && isTime(name) ? { iso: value } : value;
+        return typeof value === 'string' && values[at].holds === 'time' ? { iso: value } : value;
       }),
       row.samples,
       row.expectedSamples,
@@ -48,12 +49,14 @@ async function shapeOf(
 
 /** Prints the totals or, given an earlier output, only those that have changed since. */
 export async function listTotals(
-  { report, openTable }: Listing,
+  listing: Listing,
   earlier: Sheet | undefined,
 ): Promise<string | undefined> {
-  const shape = await shapeOf(report);
+  const { report, openTable } = listing;
+  const shape = await shapeOf(listing);
+  const names = [...shape.labels, ...shape.values].map(({ name }) => name);
   const changes = earlier && new Changes(earlier, shape);
-  const table = openTable(changes?.header ?? [...shape.labels, ...shape.values, ...CLOSING]);
+  const table = openTable(changes?.header ?? [...names, ...CLOSING]);
   let warned = 0;
   for await (const rows of report.totals()) {
     warned += rows.filter(({ warnings }) => warnings.length > 0).length;
