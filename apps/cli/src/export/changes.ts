@@ -40,11 +40,14 @@ export class Changes {
   ) {
     const { labels, values, closing } = shape;
     const names = [...labels, ...values].map(({ name }) => name);
-    const added = values.flatMap(({ name, holds }) => (holds === 'time' ? [] : [`${name}_before`, `${name}_change`]));
+    const added = values.flatMap(({ name, holds }) =>
+      holds === 'time' ? [] : [`${name}_before`, `${name}_change`],
+    );
     this.header = [...names, ...added, ...closing];
 
     const lacking = [...labels, ...values].find(
-      ({ name, holds }) => holds !== 'tag' && earlier.rows.length > 0 && !earlier.header.includes(name),
+      ({ name, holds }) =>
+        holds !== 'tag' && earlier.rows.length > 0 && !earlier.header.includes(name),
     );
     const foreign = earlier.header.find((name) => ![...names, ...closing, ''].includes(name));
     if (lacking ?? foreign) {
@@ -76,7 +79,9 @@ export class Changes {
   /** The earlier rows that the totals no longer have. Call it once they have all been compared. */
   gone(): Cell[][] {
     return [...this.unmatched.values()].map(({ row, values }) => [
-      ...this.shape.labels.map(({ name, holds }) => (holds === 'time' ? { iso: row.text(name) } : row.text(name) || null)),
+      ...this.shape.labels.map(({ name, holds }) =>
+        holds === 'time' ? { iso: row.text(name) } : row.text(name) || null,
+      ),
       ...values.map(() => null),
       ...this.changesOf([], values),
       0,
@@ -98,7 +103,9 @@ export class Changes {
 
   private keyOf(cells: readonly string[]): string {
     const { labels } = this.shape;
-    return JSON.stringify(cells.map((text, at) => (labels[at].holds === 'time' && Date.parse(text)) || text));
+    return JSON.stringify(
+      cells.map((text, at) => (labels[at].holds === 'time' && Date.parse(text)) || text),
+    );
   }
 }
 

@@ -33,7 +33,9 @@ export class Sheet {
     return texts.map((text, at) => {
       const value = text === '' ? null : numberIn(text, mark);
       if (value !== undefined) return value;
-      throw this.rows[at].error(`${quote(text)} in the column ${quote(column)} is not a number; give the file as it was exported`);
+      throw this.rows[at].error(
+        `${quote(text)} in the column ${quote(column)} is not a number; give the file as it was exported`,
+      );
     });
   }
 }
@@ -54,7 +56,9 @@ export class SheetRow {
   label(column: string): string {
     const text = this.text(column);
     if (!ROUNDED_BY_SPREADSHEET.test(text)) return text;
-    throw this.error(`${quote(text)} is an id that a spreadsheet has rounded; save it again with the column ${quote(column)} as text`);
+    throw this.error(
+      `${quote(text)} is an id that a spreadsheet has rounded; save it again with the column ${quote(column)} as text`,
+    );
   }
 
   error(problem: string): InputError {
@@ -98,11 +102,19 @@ function csvIn(name: string, text: string, wanted: readonly string[]): Sheet {
     const header = names.map((cell) =>
       wanted.includes(cell.toLowerCase()) ? cell.toLowerCase() : cell,
     );
-    const rows = rest.filter((row) => !isHeader(row)).map(({ line, cells }) => {
-      const row = new SheetRow(name, line, new Map(header.map((column, at) => [column, cells[at]])));
-      if (!cells.slice(header.length).some(Boolean)) return row;
-      throw row.error(`it has more cells than the header; put quotes round any cell that holds a ${quote(delimiter)}`);
-    });
+    const rows = rest
+      .filter((row) => !isHeader(row))
+      .map(({ line, cells }) => {
+        const row = new SheetRow(
+          name,
+          line,
+          new Map(header.map((column, at) => [column, cells[at]])),
+        );
+        if (!cells.slice(header.length).some(Boolean)) return row;
+        throw row.error(
+          `it has more cells than the header; put quotes round any cell that holds a ${quote(delimiter)}`,
+        );
+      });
     return new Sheet(name, header, rows, delimiter !== ',');
   }
   throw new InputError(`${name} has no header with the columns ${wanted.join(', ')}`);

@@ -106,8 +106,12 @@ export async function exportFrom(
   const refusal = report.warnings.find(({ kind }) => kind === 'refused');
   if (refusal) throw new InputError(refusal.text);
   const kinds = new Set(report.warnings.filter(isDoubt).map(({ kind }) => kind));
-  const doubts = [...[...kinds].map((kind) => STRICT_CAUSES.get(kind) ?? kind), ...(inRows ? [inRows] : [])];
-  if (options.strict && doubts.length > 0) throw new InputError(`Failed by --strict: ${doubts.join(', ')}`);
+  const doubts = [
+    ...[...kinds].map((kind) => STRICT_CAUSES.get(kind) ?? kind),
+    ...(inRows ? [inRows] : []),
+  ];
+  if (options.strict && doubts.length > 0)
+    throw new InputError(`Failed by --strict: ${doubts.join(', ')}`);
 }
 
 export async function exportTo(

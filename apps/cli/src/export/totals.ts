@@ -9,7 +9,10 @@ import type { Cell } from './table';
 const CLOSING = ['samples', 'expected_samples', 'warnings'];
 
 /** The columns of a report's totals, and a row's cells under them. */
-async function shapeOf({ report, layout }: Listing): Promise<TotalsShape & { cellsOf: (row: UsageRow) => Cell[] }> {
+async function shapeOf({
+  report,
+  layout,
+}: Listing): Promise<TotalsShape & { cellsOf: (row: UsageRow) => Cell[] }> {
   const { groupBy, accounts, every, bands } = report.question;
   const keys = groupBy ?? (accounts ? [] : ['device', ...(await report.tagKeys())]);
   // Without --group-by, a stored tag may itself be named `device`.
@@ -19,16 +22,27 @@ async function shapeOf({ report, layout }: Listing): Promise<TotalsShape & { cel
   const named = (holds: TotalsColumn['holds'], ...names: string[]): TotalsColumn[] =>
     names.map((name) => ({ name, holds }));
   const first = accounts ? named('text', 'account') : [];
-  const last = [...(every ? named('time', 'from', 'to') : []), ...(bands ? named('text', 'band') : [])];
+  const last = [
+    ...(every ? named('time', 'from', 'to') : []),
+    ...(bands ? named('text', 'band') : []),
+  ];
   const names = report.valueNames;
   const fixed = [...[...first, ...last].map(({ name }) => name), ...CLOSING];
-  const columns = new Columns(keys.filter((_, at) => at !== deviceAt), names, fixed);
+  const columns = new Columns(
+    keys.filter((_, at) => at !== deviceAt),
+    names,
+    fixed,
+  );
   const values = columns.fields.map((name, at): TotalsColumn => {
     const isTime = at >= layout.aggregates.length && name.endsWith('_peak_at');
     return { name, holds: isTime ? 'time' : (layout.aggregates.at(at)?.type ?? 'number') };
   });
   return {
-    labels: [...first, ...withDevice(named('tag', ...columns.tags), { name: 'device', holds: 'text' }), ...last],
+    labels: [
+      ...first,
+      ...withDevice(named('tag', ...columns.tags), { name: 'device', holds: 'text' }),
+      ...last,
+    ],
     values,
     closing: CLOSING,
     cellsOf: (row) => [
