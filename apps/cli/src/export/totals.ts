@@ -40,7 +40,7 @@ async function shapeOf({
   return {
     labels: [
       ...first,
-      ...withDevice(named('tag', ...columns.tags), { name: 'device', holds: 'text' }),
+      ...withDevice<TotalsColumn>(named('tag', ...columns.tags), { name: 'device', holds: 'text' }),
       ...last,
     ],
     values,
