@@ -114,9 +114,9 @@ describe('an ack means stored', () => {
     expect(readdirSync(directory)).toHaveLength(1);
   });
 
-  test('with no rollups, a message is acked on its minutes and nothing else is written', async () => {
+  test('with no rollups and no journal, a message is acked on its minutes and nothing else is written', async () => {
     const rig = await newRig();
-    await rig.startWorker({ ROLLUP_INTERVALS: 'none' });
+    await rig.startWorker({ ROLLUP_INTERVALS: 'none', JOURNAL: 'off' });
     await rig.publish(history('m', 7));
     await rig.allAcked();
     expect(await rig.influx.count(rig.database, 'usage_1m')).toBe(7);

@@ -55,16 +55,16 @@ describe('live data goes first', () => {
     await rig.allAcked();
     await until(() => spilled.backlog === 0);
     expect(spilled.counts.acked).toBeGreaterThan(0);
-    expect(rig.proxy.count('usage_1m')).toBe(50 * 1440);
+    expect(rig.proxy.count('usage_journal')).toBe(50 * 1440);
     await expectExactRollups(rig, 40 * 288);
   });
 
-  test('without a spillway it warns once, and names the setting', async () => {
+  test('without a spillway it warns once, and names the remedy', async () => {
     const rig = await newRig({ env: { [RATE]: 50_000 } });
     await rig.publish(...days(60));
     const worker = await rig.startWorker();
     await rig.allAcked();
-    expect(worker.logs.filter(({ msg }) => msg.includes('PUBSUB_SPILLWAY_TOPIC'))).toHaveLength(1);
+    expect(worker.logs.filter(({ msg }) => /Backfill fills.*sluice setup/.test(msg))).toHaveLength(1);
   });
 
   test('an hour of live messages that waited for the worker is still live', async () => {
@@ -84,7 +84,9 @@ describe('live data goes first', () => {
     const rig = await newRig({ env: { [RATE]: 500 } });
     const now = thisMinute();
     await rig.startWorker();
-    await rig.publish(history('m', 1500, { from: now - 1499 * 60 }));
+    // Versions that are published within one second tie, so the original is older than that.
+    const original = history('m', 1500, { from: now - 1499 * 60 });
+    rig.standIn.publish(rig.feed.topic, original, { publishTimeMs: Date.now() - 2000 });
     await until(() => rig.proxy.count('usage_1m') > 0);
     await rig.publish(reading('m', 0, 6, now));
     await rig.allAcked();

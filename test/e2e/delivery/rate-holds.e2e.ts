@@ -14,10 +14,13 @@ describe('the rate holds', () => {
     await rig.publish(...range(4).map((n) => history(`m${n}`, 1440)));
     await rig.rolledUp(5760);
 
-    const writes = rig.proxy.requests.filter(writeOf('usage_1m'));
-    expect(rig.proxy.count('usage_1m')).toBe(5760);
+    const writes = rig.proxy.requests.filter(writeOf('usage_journal'));
+    expect(rig.proxy.count('usage_journal')).toBe(5760);
     expect(writes.at(-1)!.atMs - writes[0].atMs).toBeGreaterThan(5400);
-    expect(rig.proxy.peak('usage_1m')).toBeLessThanOrEqual(1200);
+    expect(rig.proxy.peak('usage_journal')).toBeLessThanOrEqual(1200);
+    // The minutes follow at the same pace, and catch up a little faster after a delay.
+    expect(rig.proxy.count('usage_1m')).toBe(5760);
+    expect(rig.proxy.peak('usage_1m')).toBeLessThanOrEqual(1500);
     await expectExactRollups(rig, 4 * 288);
   });
 
@@ -27,7 +30,7 @@ describe('the rate holds', () => {
     await rig.publish(...range(500).map((n) => reading(`m${n % 50}`, Math.floor(n / 50), 1)));
     await rig.startWorker({ [RATE]: 200, PUBSUB_MAX_MESSAGES: 10, BUCKET_CAPACITY_POINTS: 100 });
     await rig.allAcked();
-    expect(rig.proxy.peak('usage_1m')).toBeLessThanOrEqual(240);
+    expect(rig.proxy.peak('usage_journal')).toBeLessThanOrEqual(240);
     await expectExactRollups(rig, 100);
   });
 
@@ -40,7 +43,8 @@ describe('the rate holds', () => {
       faults.reply(429, { error: 'slow down' }, { 'retry-after': '2' }),
       { times: 1 },
     );
-    await rig.startWorker({ [RATE]: 2000, ROLLUP_FLUSH_INTERVAL_MS: 5000 });
+    // With no journal and a long interval, no request for rollups is on its way at the 429.
+    await rig.startWorker({ [RATE]: 2000, ROLLUP_FLUSH_INTERVAL_MS: 5000, JOURNAL: 'off' });
     await rig.publish(history('m', 3000));
     await rig.allAcked();
 
@@ -57,12 +61,12 @@ describe('the rate holds', () => {
     save(`${RATE}=1\n`);
     const worker = await rig.startWorker();
     await rig.publish(history('m', 2000));
-    await until(() => rig.proxy.count('usage_1m') > 0);
+    await until(() => rig.proxy.count('usage_journal') > 0);
 
     save(`${RATE}=fast\n`);
     worker.signal('SIGHUP');
     expect(JSON.stringify(await worker.logged(/Reload refused/))).toContain(RATE);
-    expect(rig.proxy.peak('usage_1m')).toBeLessThanOrEqual(2);
+    expect(rig.proxy.peak('usage_journal')).toBeLessThanOrEqual(2);
 
     save(`${RATE}=5000\nBUCKET_CAPACITY_POINTS=9000\nLOG_LEVEL=warn\n`);
     worker.signal('SIGHUP');

@@ -22,7 +22,7 @@ describe('three workers on one budget', () => {
     const nodeArgs = ['--require', require.resolve('./fleet-stamp-requests.cjs')];
     const workers = await Promise.all([1, 2, 3].map(() => rig.startWorker({}, { nodeArgs })));
     const sent = (): Sent[] =>
-      rig.proxy.requests.map((each) => ({ atMs: each.atMs, points: each.count('usage_1m') }));
+      rig.proxy.requests.map((each) => ({ atMs: each.atMs, points: each.count('usage_journal') }));
 
     // Each device's messages go to different workers and meet in the middle of a window.
     let messages = 0;
@@ -53,7 +53,7 @@ describe('three workers on one budget', () => {
     // and after a pause it takes in all the requests that have queued up at one instant.
     const stamped = rig.proxy.requests.map((each) => ({
       atMs: Number(each.headers['x-sent-at-ms']),
-      points: each.count('usage_1m'),
+      points: each.count('usage_journal'),
     }));
     expect(largestBurst(stamped, 1000)).toBeLessThanOrEqual(300);
     expect(await rig.influx.sum(rig.database, 'usage_5m')).toBe(102 * messages);

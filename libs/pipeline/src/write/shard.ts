@@ -31,7 +31,7 @@ const READ_BURST_SECONDS = 0.2;
  * With a journal, a batch of rollups writes the minutes too. It starts at this much of the leak rate,
  * so that they reach InfluxDB as evenly as the journal does.
  */
-const MINUTE_BATCH = { seconds: 0.2, fewestPoints: 20 };
+const MINUTE_BATCH = { seconds: 0.1, fewestPoints: 20 };
 /** A shorter run costs about as little to read back from the journal after it is written. */
 const FEWEST_POINTS_TO_READ_FIRST = 30;
 const RUNS_PER_READ = 50;
