@@ -64,7 +64,9 @@ describe('live data goes first', () => {
     await rig.publish(...days(60));
     const worker = await rig.startWorker();
     await rig.allAcked();
-    expect(worker.logs.filter(({ msg }) => /Backfill fills.*sluice setup/.test(msg))).toHaveLength(1);
+    expect(worker.logs.filter(({ msg }) => /Backfill fills.*sluice setup/.test(msg))).toHaveLength(
+      1,
+    );
   });
 
   test('an hour of live messages that waited for the worker is still live', async () => {

@@ -113,6 +113,8 @@ describe('the events of a sum', () => {
       ['interleaved', 0, -8],
     ],
   ])('name a minute where %s, with or without readings around it', (_name, parts, step, event) => {
+    const stamps = parts.flat().map(([at]) => at);
+    expect(eventsOf([...parts.flat(), ...oneMessage(stamps, 1, 9 * HOUR)])).toEqual([]);
     expect(eventsOf(parts.flat())).toEqual([event]);
     expect(eventsOf([...parts.flat(), ...around(step)])).toEqual([event]);
   });
