@@ -40,10 +40,10 @@ export class InfluxClient {
       });
   }
 
-  /** Line protocol, with times in epoch seconds. */
-  async write(bucket: string, lines: string | readonly string[]): Promise<void> {
+  /** Line protocol, by default with times in epoch seconds. */
+  async write(bucket: string, lines: string | readonly string[], precision = 's'): Promise<void> {
     const body = typeof lines === 'string' ? lines : lines.join('\n');
-    await this.post('write', bucket, { precision: 's' }, body);
+    await this.post('write', bucket, { precision }, body);
   }
 
   /** Every point of a measurement, by series and then by time. */

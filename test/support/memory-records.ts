@@ -93,8 +93,9 @@ export class MemoryRecords implements RecordStore {
     return Promise.resolve();
   }
 
-  hasPoints(tier: number, column?: string) {
-    const columns = this.server.columns.at(tier) ?? [];
+  hasPoints(tier: number, column?: string, bucket?: string) {
+    const own = tier > 0 ? this.named.rollups : this.named.minutes;
+    const columns = ((bucket ?? own) === own && this.server.columns.at(tier)) || [];
     return this.answer(column ? columns.includes(column) : columns.length > 0);
   }
 

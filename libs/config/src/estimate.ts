@@ -37,6 +37,8 @@ export interface Estimate {
   readonly mappingMicros?: number;
   readonly workerMemoryMib: number;
   readonly diskMibPerDay: number;
+  /** The part of that which goes on growing when the minutes and the journal expire. */
+  readonly rollupsMibPerDay: number;
   /** In InfluxDB, with one set of tags to a meter. */
   readonly series: number;
   readonly recollection?: {
@@ -137,6 +139,7 @@ export function estimate(workload: Workload): Estimate {
       (valuesPerDay * COSTS.diskBytesPerValue +
         journalValuesPerDay * COSTS.diskBytesPerJournalValue) /
       MIB,
+    rollupsMibPerDay: ((valuesPerDay - rowsPerDay(1) * fields) * COSTS.diskBytesPerValue) / MIB,
     series,
     recollection:
       points > 0

@@ -112,9 +112,11 @@ export class InfluxRecords implements RecordStore {
     await deleteWhere(view, 0, 'time >= 0s');
   }
 
-  async hasPoints(tier: number, column?: string): Promise<boolean> {
-    const statement = `SELECT ${column ? field(column) : '*'} FROM ${measurementOf(this.node, tier)} LIMIT 1`;
-    return (await this.select(this.node.targetOf(tier), statement)).length > 0;
+  async hasPoints(tier: number, column?: string, bucket?: string): Promise<boolean> {
+    const target = bucket === undefined ? this.node.targetOf(tier) : targetOf(bucket);
+    const measurement = measurementIn(target, this.node.layout.resolutions[tier].measurement);
+    const statement = `SELECT ${column ? field(column) : '*'} FROM ${measurement} LIMIT 1`;
+    return (await this.select(target, statement)).length > 0;
   }
 
   async sampleMinutes(tier: number, column: string): Promise<number[][]> {

@@ -17,6 +17,9 @@ export const defaultRollupBucket = (minutesBucket: string): string =>
 async function obstacleTo(shard: Shard, keepMinutes: number): Promise<string | undefined> {
   const { admin, control, meaning, settings } = shard;
   const { minutes, rollups } = await control.records.buckets();
+  if (settings.ROLLUP_INTERVALS.length === 0) {
+    return 'ROLLUP_INTERVALS is none, so no rollups would outlast the minutes';
+  }
   if (minutes === rollups) {
     return `${minutes} holds the rollups too, so they would expire with the minutes. Set INFLUXDB_ROLLUP_BUCKET=${defaultRollupBucket(minutes)}`;
   }

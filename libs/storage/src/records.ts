@@ -45,8 +45,8 @@ export interface RecordStore {
   readFormerPlacements(): Promise<Entry[]>;
   dropFormerPlacements(): Promise<void>;
 
-  /** Whether a tier has any point, or any with a value in one column. */
-  hasPoints(tier: number, column?: string): Promise<boolean>;
+  /** Whether a tier has any point, or any with a value in one column, in its own InfluxDB bucket or another. */
+  hasPoints(tier: number, column?: string, bucket?: string): Promise<boolean>;
   /** For a few series of a tier, the epoch minutes of the latest points that have a value in a column. */
   sampleMinutes(tier: number, column: string): Promise<number[][]>;
 }

@@ -1,4 +1,5 @@
-import { nowMinute } from '../influxdb/influx-rig';
+import { nowMinute, settingsOf } from '../influxdb/influx-rig';
+import { recordSettings } from '../../support/control';
 import { faults } from '../../support';
 import {
   DAY,
@@ -21,13 +22,19 @@ useInflux();
 it('leaves rollups whose minutes, or whose previous reading, have expired', async () => {
   const short = await influx.createDatabase({ retention: '2h' });
   const recent = nowMinute() - (nowMinute() % 5) - 30;
-  await influx.write(short, minutes('a', recent, [100, 101, 102, 103, 104, 105]));
+  const env = {
+    INFLUXDB_BUCKET: short,
+    INFLUXDB_ROLLUP_BUCKET: db,
+    USAGE_FIELDS: 'usage:register',
+    REGISTER_MAX_GAP: '1h',
+  };
+  await recordSettings(settingsOf({ ...influx.env, ...env }));
+  await influx.write(short, minutes('a', recent + 1, [100, 101, 102, 103, 104, 105]));
   await influx.write(db, [
     rollup('a', recent - 1000, 'usage=7,samples=5i'),
-    rollup('a', recent, 'usage=9,samples=5i'),
-    rollup('a', recent + 5, 'usage=0,samples=1i'),
+    rollup('a', recent, 'usage=9,samples=4i'),
+    rollup('a', recent + 5, 'usage=0,samples=2i'),
   ]);
-  const env = { INFLUXDB_BUCKET: short, INFLUXDB_ROLLUP_BUCKET: db, USAGE_FIELDS: 'usage:counter' };
   expect(await verify([...EVER, '--repair'], env)).toMatchObject({
     code: 0,
     summary: { expiredWindows: 2, differences: 1, repaired: 1 },
@@ -86,13 +93,13 @@ it("reports a device's minute in two series, unless TAG_KEYS makes them channels
   const { code, stdout } = await run([...DAY, '--repair']);
   expect(code).toBe(1);
   expect(stdout.match(/^two-series.*/gm)).toEqual([
-    expect.stringMatching(/10:02:00Z.*device_id=a.*2 minutes to .*10:03:00Z.*differs in fw$/),
+    expect.stringMatching(/10:02:00Z.*device_id=a.*2 readings counted twice.*fw=1.*10:04:00Z$/),
   ]);
   expect(stdout).toContain('TAG_KEYS');
   expect(stdout).not.toContain('\x1b');
   expect(await verify(DAY, { TAG_KEYS: 'fw' })).toMatchObject({
     code: 0,
-    findings: [{ kind: 'two-series', declared: true }],
+    findings: [{ kind: 'two-series' }],
   });
 });
 

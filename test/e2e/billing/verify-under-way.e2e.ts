@@ -85,10 +85,9 @@ describe('beside a worker', () => {
 // A busy machine only lengthens these waits.
 it('counts a long series as several against the read rate', async () => {
   await influx.write(db, minutes('a', T - 600, ones(1441)));
-  await verify(EVER, { ROLLUP_INTERVALS: 'none', INFLUXDB_READ_RATE: 50 });
-  const reads = proxy.requests.filter(({ statement }) => statement.endsWith('GROUP BY *'));
-  const [firstDay, secondDay] = reads.slice(1);
-  expect(secondDay.atMs - firstDay.atMs).toBeGreaterThan(350);
+  await verify(DAY, { ROLLUP_INTERVALS: 'none', JOURNAL: 'off', INFLUXDB_READ_RATE: 50 });
+  const day = proxy.requests.findIndex(({ statement }) => /'a'.*GROUP BY \*$/.test(statement));
+  expect(proxy.requests[day + 1].atMs - proxy.requests[day].atMs).toBeGreaterThan(350);
 });
 
 it('repairs at the leak rate, and outlasts a failed request', async () => {

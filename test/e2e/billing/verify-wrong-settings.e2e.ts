@@ -34,7 +34,7 @@ it('names the function that the rollups were made with, and repairs nothing with
   const args = ['--from', '2024-03-05T10:00', '--to', '2024-03-06', '--repair'];
   const { code, stdout } = await run(args);
   expect(stdout).toMatch(
-    /usage by counter or register, not by sum. USAGE_FIELDS=usage:counter would fit.*--yes/,
+    /usage by register, not by sum. USAGE_FIELDS=usage:register would fit.*--yes/,
   );
   expect(stdout).toContain('3 differences: 0 repaired, 3 left.');
   expect([code, writes()]).toEqual([1, []]);

@@ -120,16 +120,17 @@ it('books a register across days, and lists the rise over a longer gap', async (
     ...minutes('a', T + 2 * 1440, [110, 111]),
     ...minutes('a', later, [500, 502]),
   ]);
-  const env = { USAGE_FIELDS: 'usage:counter' };
+  const env = { USAGE_FIELDS: 'usage:register', REGISTER_MAX_GAP: '7d' };
   expect(await verify([...EVER, '--repair'], env)).toMatchObject({ code: 0 });
-  expect((await stored()).map(([rise]) => rise)).toEqual([3, 8, 2]);
-  expect(await verify(['--from', '2024-03-07', '--to', '2024-05-01'], env)).toMatchObject({
-    code: 0,
-    findings: [
-      { kind: 'unbooked-rise', rise: 389, previousTime: '2024-03-07T10:01:00Z' },
-      { kind: 'carried-in', amount: 7, previousTime: '2024-03-05T10:03:00Z' },
+  expect((await stored()).map(([rise]) => rise)).toEqual([3, 7, 1, 2]);
+  const { code, findings } = await verify(['--from', '2024-03-07', '--to', '2024-05-01'], env);
+  expect([code, findings]).toMatchObject([
+    0,
+    [
+      { kind: 'gap', amount: 389, time: '2024-03-07T10:01:00Z' },
+      { kind: 'step-over-gap', amount: 7, time: '2024-03-05T10:03:00Z' },
     ],
-  });
+  ]);
 });
 
 it('spans the shards, takes --device, and passes over copies on the wrong shard', async () => {

@@ -9,7 +9,7 @@ const isDelete = ({ statement }: { statement: string }) => statement.startsWith(
 
 describe('sluice delete', () => {
   test.concurrent('a span goes at every resolution, and no cache brings it back', async () => {
-    const rig = await newRig({ ...TIERS, JOURNAL: '1m', USAGE_FIELDS: 'usage:sum,kwh:counter' });
+    const rig = await newRig({ ...TIERS, JOURNAL: '1m', USAGE_FIELDS: 'usage:sum,kwh:register' });
     const workers = await Promise.all(range(3).map(() => rig.startWorker()));
     const at = (site: string) => ({ ...history('m', 20), tags: { site } });
     const dial = (minute: number, kwh: number) => ({

@@ -103,9 +103,9 @@ describe('a change of settings is right or refused', () => {
     const meters = range(8).map((n) => ({ deviceId: `m${n}`, readings }));
     await store(rig, meters, sums);
 
-    const counters = { ...sums, USAGE_FIELDS: 'usage:counter' };
-    expect(await refusal(rig, counters)).toContain('but the settings give usage:counter');
-    const said = await run(rig, 'migrate --yes', counters);
+    const registers = { ...sums, USAGE_FIELDS: 'usage:register' };
+    expect(await refusal(rig, registers)).toContain('but the settings give usage:register');
+    const said = await run(rig, 'migrate --yes', registers);
     expect(said.match(/the total of usage goes from 411 to 6\n/g)).toHaveLength(8);
     for (const { influx } of [rig, second]) {
       const distinct = async (tier: string) =>
@@ -113,7 +113,7 @@ describe('a change of settings is right or refused', () => {
       expect(await distinct('usage_1m')).toEqual(new Set([101, 107]));
       expect(await distinct('usage_5m')).toEqual(new Set([6]));
     }
-    expect(await run(rig, 'migrate', counters)).toContain('nothing to migrate');
+    expect(await run(rig, 'migrate', registers)).toContain('nothing to migrate');
   });
 
   test.concurrent(
@@ -124,7 +124,7 @@ describe('a change of settings is right or refused', () => {
         USAGE_FIELDS: `kwh:register,power:mean+max,${others}`,
         ROLLUP_INTERVALS: '5m,1d',
       });
-      const before = { USAGE_FIELDS: `kwh:counter,power:mean,power_max:min,${others}` };
+      const before = { USAGE_FIELDS: `kwh:last,power:mean,power_max:min,${others}` };
       const meter = (deviceId: string, dial: number[]) => ({
         deviceId,
         readings: dial.map((kwh, n) => ({
@@ -135,7 +135,6 @@ describe('a change of settings is right or refused', () => {
           on: n < 4,
         })),
       });
-      // Both functions book the reset alike, so its window is not rewritten.
       await store(
         rig,
         [meter('dip', [200, 201, 50, 203, 204]), meter('reset', [7, 8, 1, 2])],
@@ -148,9 +147,9 @@ describe('a change of settings is right or refused', () => {
 
       const register = { USAGE_FIELDS: `kwh:register,power:mean,${others}` };
       expect(await run(rig, 'migrate --yes', register)).toContain(
-        'total of kwh goes from 205 to 4',
+        'total of kwh goes from 204 to 4',
       );
-      expect(await values(rig, 'usage_hints', 'device_id')).toContain('reset');
+      expect(await values(rig, 'usage_events', 'device_id')).toContain('reset');
       await run(rig, 'migrate --yes');
       expect(await rig.points('usage_1d')).toMatchObject([
         { kwh: 4, power: 2, power_max: 4, state: '"4"', on: false },

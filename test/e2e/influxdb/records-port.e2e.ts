@@ -90,8 +90,9 @@ describe.each(Object.keys(SUBJECTS))('the records port of %s', (name) => {
       records.hasPoints(1),
       records.hasPoints(1, 'usage'),
       records.hasPoints(1, 'kwh'),
+      records.hasPoints(1, 'usage', (await records.buckets()).rollups),
     ];
-    expect(await Promise.all(asked)).toEqual([false, true, true, false]);
+    expect(await Promise.all(asked)).toEqual([false, true, true, false, true]);
     expect(await records.sampleMinutes(1, 'usage')).toEqual([[10, 5]]);
     expect(await records.sampleMinutes(1, 'samples')).toEqual([]);
     expect(await records.readFormerPlacements()).toEqual([PLACEMENT]);

@@ -1,6 +1,7 @@
 import type { Settings } from '#config';
 import { checkShard, describeStored, type Node, stampProblem, withNodes } from '#control';
 import { checkServer } from '#influx';
+import { checkDisk } from './disk';
 import { type Finding, Findings } from './finding';
 
 async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
@@ -13,6 +14,7 @@ async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
     const misstamped = !recorded && (await stampProblem(node));
     if (misstamped) findings.add('failed', misstamped);
   });
+  await findings.ask('how fast the disk grows', () => checkDisk(node, findings));
   return findings.all;
 }
 

@@ -1,6 +1,7 @@
 import { grouped } from '#common';
 import type { Estimate } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
+import { diskSize as size } from '../disk-size';
 
 const rough = (value: number): string =>
   value.toLocaleString('en-US', { maximumSignificantDigits: value < 1 ? 2 : 3 });
@@ -11,14 +12,12 @@ function duration(minutes: number): string {
   return `${rough(minutes / MINUTES_PER_DAY)} days`;
 }
 
-const size = (mib: number): string =>
-  mib < 2048 ? `${rough(mib)} MiB` : `${rough(mib / 1024)} GiB`;
-
 const cores = (load: { workerCores: number; influxCores: number }): string =>
   `${rough(load.workerCores)} cores in the worker, ${rough(load.influxCores)} in InfluxDB`;
 
 export function report(estimate: Estimate, rate: number): string {
   const { livePointsPerSecond: live, recollection, warnings, suggestedSettings } = estimate;
+  const { diskMibPerDay: disk, rollupsMibPerDay: rollups } = estimate;
   const rows = [
     [
       'Steady load',
@@ -26,7 +25,11 @@ export function report(estimate: Estimate, rate: number): string {
     ],
     ['CPU', cores(estimate)],
     ['Worker memory', size(estimate.workerMemoryMib)],
-    ['Disk', `${size(estimate.diskMibPerDay)} a day`],
+    ['Disk', `${size(disk)} a day, or ${size(365 * disk)} a year`],
+    [
+      'Rollups alone',
+      `${size(rollups)} a day, which is all that grows once minutes expire (sluice setup --keep-minutes)`,
+    ],
     ['Series', grouped(estimate.series)],
   ];
   if (estimate.mappingMicros !== undefined) {

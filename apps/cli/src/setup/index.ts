@@ -1,13 +1,28 @@
-import type { SetupOptions } from '#pubsub';
+import { InvalidArgumentError } from 'commander';
+import { parseDuration } from '#config';
+import { MINUTES_PER_DAY } from '#readings';
 import { examples, type Register } from '../command';
 import { resourceName } from '../resource-name';
+import type { SetupFlags } from './run';
+
+/** A day's rollup can be built only while the whole day is kept, and a shorter length is likely a slip. */
+function keptLength(text: string): number {
+  let minutes;
+  try {
+    minutes = parseDuration(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`It ${(error as Error).message}.`);
+  }
+  if (minutes >= 2 * MINUTES_PER_DAY) return minutes;
+  throw new InvalidArgumentError('It must be at least 2d. The unit m is minutes, not months.');
+}
 
 const setup: Register = (program) => {
   program
     .command('setup')
     .summary('create the topics, subscriptions and database that are missing')
     .description(
-      'Creates the topics, subscriptions and InfluxDB 1.x databases that the settings name, and the spillway, where they are missing. It changes nothing that exists, and prints the roles that the worker needs.',
+      'Creates the topics, subscriptions and InfluxDB 1.x databases that the settings name, and the spillway, where they are missing. It changes nothing that exists, except a retention that you ask for, and prints the roles that the worker needs.',
     )
     .option(
       '--topic <name>',
@@ -19,10 +34,21 @@ const setup: Register = (program) => {
       'the topic for PUBSUB_BACKFILL_SUBSCRIPTION, when there is no spillway',
       resourceName('topics'),
     )
+    .option(
+      '--keep-minutes <length>',
+      'let the minutes and the journal expire after this long, such as 400d, and keep the rollups',
+      keptLength,
+    )
     .option('--dry-run', 'say what would be created, and create nothing')
     .option('--json', 'report as JSON')
-    .addHelpText('after', examples('sluice setup --topic usage --dry-run'))
-    .action(async (options: SetupOptions) => {
+    .addHelpText(
+      'after',
+      examples(
+        'sluice setup --topic usage --dry-run',
+        'sluice setup --topic usage --keep-minutes 400d',
+      ),
+    )
+    .action(async (options: SetupFlags) => {
       const { runSetup } = await import('./run.js');
       await runSetup(options);
     });

@@ -1,5 +1,5 @@
 import { UsageError } from '#common';
-import { INFLUX_SETTINGS, LAYOUT_SETTINGS } from '#config';
+import { defaultRollupBucket, MAINTENANCE_SETTINGS } from '#maintenance';
 import {
   Admin,
   CLIENT_SETTINGS,
@@ -13,16 +13,22 @@ import { printable } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { setUpInflux } from './influx';
+import { setUpRetention } from './retention';
 import { type Step, step } from './step';
 
-export async function runSetup(options: SetupOptions & { json?: boolean }): Promise<void> {
-  const { dryRun = false } = options;
-  const settings = settingsFor([
-    ...CLIENT_SETTINGS,
-    ...SETUP_SETTINGS,
-    ...INFLUX_SETTINGS,
-    ...LAYOUT_SETTINGS,
-  ]);
+export interface SetupFlags extends SetupOptions {
+  readonly json?: boolean;
+  readonly keepMinutes?: number;
+}
+
+export async function runSetup(options: SetupFlags): Promise<void> {
+  const { dryRun = false, keepMinutes } = options;
+  const given = settingsFor([...CLIENT_SETTINGS, ...SETUP_SETTINGS, ...MAINTENANCE_SETTINGS]);
+  // Rollups can outlast the minutes only in an InfluxDB bucket of their own.
+  const needsBucket = keepMinutes !== undefined && given.INFLUXDB_ROLLUP_BUCKET === undefined;
+  const settings = needsBucket
+    ? { ...given, INFLUXDB_ROLLUP_BUCKET: defaultRollupBucket(given.INFLUXDB_BUCKET) }
+    : given;
   const client = createClient(settings);
   const roles = rolesOf(client, settings);
   const steps: Step[] = [];
@@ -36,7 +42,10 @@ export async function runSetup(options: SetupOptions & { json?: boolean }): Prom
   } finally {
     await client.close();
   }
-  steps.push(...(await setUpInflux(settings, dryRun)));
+  const buckets = await setUpInflux(settings, dryRun);
+  steps.push(...buckets);
+  if (keepMinutes !== undefined)
+    steps.push(await setUpRetention(settings, keepMinutes, dryRun, buckets));
 
   const ok = steps.every(({ outcome }) => outcome !== 'failed');
   if (!ok) process.exitCode = 1;

@@ -1,8 +1,9 @@
 /** What `sluice setup` did about one thing. */
 export interface Step {
-  readonly kind: 'pubsub' | 'topic' | 'subscription' | 'influxdb';
+  readonly kind: 'pubsub' | 'topic' | 'subscription' | 'influxdb' | 'retention';
   readonly name: string;
-  readonly outcome: 'exists' | 'created' | 'would-create' | 'skipped' | 'failed';
+  readonly outcome:
+    'exists' | 'created' | 'would-create' | 'set' | 'would-set' | 'skipped' | 'failed';
   readonly detail?: string;
 }
 

@@ -48,7 +48,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
     await checkFields(shards);
     const mismatches = misfitsOf(shards);
     mismatches.forEach(warn);
-    if (repair) checkMayRepair(shards);
+    if (repair) await checkMayRepair(shards);
     const range = widened(asked, shards[0].reader.coarsest);
     const progress = new Progress(
       await countDevices(

@@ -56,10 +56,18 @@ export async function examineStored({ records, settings }: ControlRecord): Promi
  */
 export async function firstLayout(control: ControlRecord): Promise<RecordedLayout> {
   const wanted = await control.wanted();
+  const { minutes, rollups } = wanted.buckets;
+  const hasRollups = async (bucket: string, column?: string): Promise<boolean> => {
+    const tiers = wanted.tiers
+      .slice(1)
+      .map((_, at) => control.records.hasPoints(at + 1, column, bucket));
+    return (await Promise.all(tiers)).includes(true);
+  };
+  // Rollups that lie beside the minutes were made before INFLUXDB_ROLLUP_BUCKET was set.
+  const home = rollups !== minutes && (await hasRollups(minutes)) ? minutes : rollups;
   const oldRegisters: string[] = [];
   for (const name of registersAmong(wanted.fields)) {
-    const rollups = wanted.tiers.slice(1).map((_, at) => control.records.hasPoints(at + 1, name));
-    if ((await Promise.all(rollups)).includes(true)) oldRegisters.push(name);
+    if (await hasRollups(home, name)) oldRegisters.push(name);
   }
-  return { ...revised([], wanted, 'complete'), oldRegisters };
+  return { ...revised([], wanted, 'complete'), buckets: { minutes, rollups: home }, oldRegisters };
 }

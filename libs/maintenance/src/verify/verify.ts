@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sleep, SluiceError } from '#common';
-import { whileRepairing } from '#control';
+import { firstLayout, layoutChanges, reviseLayouts, whileRepairing } from '#control';
 import { tagsOf } from '#readings';
+import { registerFields } from '#registers';
 import {
   countIn,
   devicesPerPiece,
@@ -13,7 +14,7 @@ import {
 } from '#rollup';
 import type { Range } from '#storage';
 import { type Doubt, doubtsOf, type Scope, widened } from '#usage';
-import { checkRollupsAreSafe, misfitsOf, recordedRules, type Shard } from '../shard';
+import { checkRollupsAreSafe, recordedRules, type Shard } from '../shard';
 import { keyOf, Writer } from '../writer';
 import type { Difference, VerifySummary } from './summary';
 
@@ -35,16 +36,29 @@ export interface VerifyJob extends Scope {
 }
 
 /** Throws if a repair under these settings could spoil what is stored. */
-export function checkMayRepair(shards: readonly Shard[]): void {
+export async function checkMayRepair(shards: readonly Shard[]): Promise<void> {
   checkRollupsAreSafe(shards);
-  if (misfitsOf(shards).length === 0) return;
-  const problem =
-    'Nothing is repaired under settings that do not fit what is stored. Only `sluice migrate` changes those';
-  throw new SluiceError('bad-settings', problem);
+  for (const { meaning, control } of shards.filter((shard) => shard.meaning.problems.length > 0)) {
+    // With no record, rollups that only seem to contradict the settings are held one by one.
+    const isRecorded = meaning.layouts.length > 0;
+    if (
+      !isRecorded &&
+      layoutChanges(await firstLayout(control), await control.wanted()).length === 0
+    )
+      continue;
+    const problem =
+      'Nothing is repaired under settings that do not fit what is stored. Only `sluice migrate` changes those';
+    throw new SluiceError('bad-settings', problem);
+  }
 }
 
 export async function verify(shards: readonly Shard[], job: VerifyJob): Promise<void> {
-  if (job.repair) checkMayRepair(shards);
+  if (job.repair) await checkMayRepair(shards);
+  for (const { meaning, control, reader } of job.repair ? shards : []) {
+    // A register's rollups that have no record would be taken for those of an earlier release.
+    const needsRecord = meaning.layouts.length === 0 && registerFields(reader.layout).length > 0;
+    if (needsRecord) await reviseLayouts(control, (layout) => layout);
+  }
   const work = async (): Promise<void> => {
     for (const shard of shards) await new Verifier(shard, job).verify();
   };
