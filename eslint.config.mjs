@@ -18,7 +18,16 @@ const LAYERS = {
   influx: ['common', 'readings', 'config', 'leaky-bucket', 'storage'],
   pubsub: ['common', 'readings', 'config', 'pipeline'],
   control: ['common', 'readings', 'config', 'storage', 'influx'],
-  jobs: ['common', 'readings', 'config', 'pipeline', 'influx', 'control'],
+  jobs: [
+    'common',
+    'readings',
+    'config',
+    'leaky-bucket',
+    'storage',
+    'pipeline',
+    'influx',
+    'control',
+  ],
   usage: [
     'common',
     'readings',

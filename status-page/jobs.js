@@ -1,8 +1,14 @@
 import { capitalised, duration, element, number, plural } from './format.js';
 
-/** Running jobs come first and are all shown. Of the others, only the latest few are. */
-const MOST_ENDED = 5;
-const TONES = { running: 'busy', done: 'good', idle: '', cancelled: 'warn', paused: 'warn' };
+const TONES = {
+  running: 'busy',
+  queued: '',
+  paused: 'warn',
+  done: 'good',
+  failed: 'bad',
+  idle: '',
+  cancelled: 'warn',
+};
 
 function progressCell({
   messagesStored,
@@ -29,23 +35,21 @@ function progressCell({
   return cell;
 }
 
-function jobRow(job, paused) {
-  const state = paused && job.state === 'running' ? 'paused' : job.state;
-  let timeLeft = state === 'running' ? 'Unknown' : '–';
-  if (state === 'running' && job.etaSeconds !== null) timeLeft = duration(job.etaSeconds * 1000);
+/** `onHold` says that an outage, and not a setting, is what keeps jobs from moving. */
+export function jobRow(job, onHold) {
+  const isMoving = job.state === 'running' || job.state === 'queued';
+  const isHeld = onHold && (isMoving || job.state === 'paused');
+  let timeLeft = '–';
+  if (isMoving && !isHeld)
+    timeLeft = job.etaSeconds === null ? 'Unknown' : duration(job.etaSeconds * 1000);
   const name = job.id === '' ? element('i', '', 'Unnamed backfill') : element('bdi', '', job.id);
   return element(
     'tr',
     '',
     Object.assign(element('th', '', name), { scope: 'row' }),
-    element('td', TONES[state], capitalised(state)),
+    element('td', isHeld ? 'warn' : TONES[job.state], isHeld ? 'On hold' : capitalised(job.state)),
     progressCell(job),
     element('td', job.deadLetters > 0 ? 'bad' : '', number(job.deadLetters)),
     element('td', '', timeLeft),
   );
-}
-
-export function jobRows(jobs, paused) {
-  const shown = jobs.slice(0, jobs.filter(({ state }) => state === 'running').length + MOST_ENDED);
-  return { rows: shown.map((job) => jobRow(job, paused)), leftOut: jobs.length - shown.length };
 }

@@ -1,8 +1,17 @@
 /* global AbortSignal, document, fetch, setTimeout */
 import { flowChart, levelChart } from './charts.js';
 import { conditionRows, stateOf } from './conditions.js';
-import { capitalised, duration, element, number, plural, timeOfDay, when } from './format.js';
-import { jobRows } from './jobs.js';
+import {
+  brief,
+  capitalised,
+  duration,
+  element,
+  number,
+  plural,
+  timeOfDay,
+  when,
+} from './format.js';
+import { jobRow } from './jobs.js';
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 5000;
@@ -51,21 +60,22 @@ function setTile(id, figure, note) {
   setText(byId(`${id}-note`), note);
 }
 
-function drainTile({ drain, halted, paused, conditions, backlogs, lanes: { live, backfill } }) {
+const isOnHold = ({ halted, conditions }) =>
+  halted || conditions.some(({ name }) => name === 'stalled');
+
+function drainTile(report) {
+  const { drain, paused, backlogs } = report;
+  const { live, backfill } = report.lanes;
   const held = live.heldPoints + live.waitingPoints + backfill.heldPoints + backfill.waitingPoints;
   const heldNote = held > 0 ? `${plural(held, 'point')} held` : 'Nothing is held';
-  if (halted || conditions.some(({ name }) => name === 'stalled')) return ['On hold', heldNote];
+  if (isOnHold(report)) return ['On hold', heldNote];
   if (paused) return ['Paused', heldNote];
   const ages = Object.values(backlogs).map(({ ageMs }) => ageMs);
-  const notes = {
-    held:
-      ages.length > 0
-        ? `${heldNote}. More wait in Pub/Sub, published ${duration(Math.max(...ages))} ago`
-        : heldNote,
-    jobs: "By the jobs' totals",
-    arrivals: 'By the age of what arrives',
-  };
-  return [(drain.atLeast ? 'at least ' : '') + duration(drain.ms), notes[drain.basis]];
+  let note = heldNote;
+  if (drain.atLeast && ages.length > 0)
+    note += `. More wait in Pub/Sub, published ${duration(Math.max(...ages))} ago`;
+  else if (drain.pointsToCome >= 1) note += `, and about ${brief(drain.pointsToCome)} to come`;
+  return [(drain.atLeast ? 'at least ' : '') + duration(drain.ms), note];
 }
 
 function lagTile({ liveLagMs, dependencies, backlogs, lanes: { live } }) {
@@ -89,7 +99,8 @@ function showTiles(report) {
   );
 
   const limitNote = [
-    `${Math.round((outflow / limit) * 100) || 0}% of the limit of ${number(limit)}`,
+    // Writes are confirmed in lumps, so a moment's outflow can be a little over the limit.
+    `${Math.min(100, Math.round((outflow / limit) * 100) || 0)}% of the limit of ${number(limit)}`,
     limit < report.configuredRate && `lowered from ${number(report.configuredRate)}`,
     (report.backfillRate ?? limit) < limit &&
       `backfill ${report.paused ? 'paused' : `up to ${number(report.backfillRate)}`}`,
@@ -152,12 +163,15 @@ function deadLetterRow({ reason, detail, deviceId, count, messageId, atMs }, now
   return row;
 }
 
-function showJobs({ jobs, jobsProblem, paused }) {
+function showJobs(report) {
+  const { jobs, jobsLeftOut, jobsProblem } = report;
   byId('jobs-card').hidden = jobs.length === 0;
-  const { rows, leftOut } = jobRows(jobs, paused);
-  setRows('jobs', rows);
+  setRows(
+    'jobs',
+    jobs.map((job) => jobRow(job, isOnHold(report))),
+  );
   const notes = [
-    leftOut > 0 && `${plural(leftOut, 'more job')}: see sluice jobs.`,
+    jobsLeftOut > 0 && `${plural(jobsLeftOut, 'earlier job')}: see sluice jobs.`,
     jobsProblem && `Other workers' counts may be out of date: ${jobsProblem}`,
   ];
   setNotice('jobs-note', notes.filter(Boolean).join(' '));

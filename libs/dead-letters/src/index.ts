@@ -13,4 +13,4 @@ export {
 } from './retry/retry';
 export { DeadLetterSender } from './sender';
 export { type Selection, SOURCE_SETTINGS, Sources } from './sources';
-export { deadLetterWarnings } from './waiting';
+export { deadLetterWarnings, lettersWaitInFiles, lettersWaitInTopic } from './waiting';

@@ -1,8 +1,16 @@
 import { SluiceError } from '#common';
 import type { Settings } from '#config';
-import { type ClientSettings, createClient, deadLetterSubscriptionOf } from '#pubsub';
+import { type Client, type ClientSettings, createClient, deadLetterSubscriptionOf } from '#pubsub';
 import { bytesIn, filesIn } from './directory';
 import { TopicSource } from './topic-source';
+
+export async function lettersWaitInFiles(directory: string): Promise<boolean> {
+  return bytesIn(await filesIn(directory)) > 0;
+}
+
+export async function lettersWaitInTopic(client: Client, topic: string): Promise<boolean> {
+  return !(await new TopicSource(client, deadLetterSubscriptionOf(topic)).isEmpty());
+}
 
 /**
  * A warning for each place where dead letters wait, or that could not be asked. Never rejects.
@@ -24,7 +32,7 @@ export async function deadLetterWarnings(
       ];
     }
   };
-  const warnings = await ask(directory, async () => bytesIn(await filesIn(directory)) > 0);
+  const warnings = await ask(directory, () => lettersWaitInFiles(directory));
   if (topic === undefined) return warnings;
   const inTopic = await ask(topic, async () => {
     const { PUBSUB_PROJECT_ID } = settings;
@@ -32,7 +40,7 @@ export async function deadLetterWarnings(
       throw new SluiceError('bad-settings', 'PUBSUB_PROJECT_ID is not set');
     const client = createClient({ ...settings, PUBSUB_PROJECT_ID });
     try {
-      return !(await new TopicSource(client, deadLetterSubscriptionOf(topic)).isEmpty());
+      return await lettersWaitInTopic(client, topic);
     } finally {
       await client.close();
     }

@@ -27,3 +27,4 @@ export { InfluxRecords } from './records';
 export { InfluxQueries } from './read/queries';
 export { fitJournalToServers, journalDependsOnServer } from './journal-default';
 export { dropDatabase, readEveryPoint, type StoredField } from './admin/whole-database';
+export { InfluxJobStore } from './job-store';

@@ -53,7 +53,7 @@ export interface InfluxStoreOptions {
 export class InfluxStore implements Store, InfluxNode {
   readonly client: InfluxClient;
   readonly layout: Layout;
-  private readonly group: string;
+  readonly group: string;
   private readonly writer = randomBytes(8).toString('hex');
   private readonly tiers: Record<
     string,

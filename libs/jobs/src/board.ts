@@ -1,11 +1,19 @@
 import { InputError, UsageError } from '#common';
 import type { InfluxSettings, LayoutSettings } from '#config';
 import { withNodes } from '#control';
+import { InfluxJobStore } from '#influx';
 import { UNNAMED_JOB } from '#pipeline';
 import { ATTRIBUTE_LIMITS, quote } from '#readings';
-import { InfluxJobStore } from './influx-job-store';
-import { type JobReport, type JobStore, latestOf, NO_COUNTS } from './report';
-import { type JobSummary, listJobs, rollupWarnings, summaryOf } from './summary';
+import type { JobReport, JobStore } from '#storage';
+import { latestOf, NO_COUNTS } from './report';
+import {
+  type JobSummary,
+  listJobs,
+  rollupWarnings,
+  summaryOf,
+  type UnsettledJob,
+  unsettledJobs,
+} from './summary';
 
 /** Throws unless a message's attribute could name this job. */
 export function checkJobId(id: string): void {
@@ -33,6 +41,12 @@ export class JobBoard {
     return listJobs(reports, this.nowMs());
   }
 
+  /** The jobs that cast doubt on totals. Unlike the other calls, it rejects if any node fails. */
+  async unsettled(): Promise<UnsettledJob[]> {
+    const reports = await Promise.all(this.stores.map((store) => store.read()));
+    return unsettledJobs(latestOf(reports.flat()), this.nowMs());
+  }
+
   /**
    * Gives the job as it was, or undefined if none was known. Cancelling cannot be undone, so an id
    * that is unknown or done is taken for a slip, unless `anyState` is set.
@@ -41,7 +55,7 @@ export class JobBoard {
     checkJobId(id);
     const reports = await this.read(id);
     const job = reports.length > 0 ? summaryOf(id, reports, this.nowMs()) : undefined;
-    if (!anyState && (!job || job.state === 'done')) {
+    if (!anyState && (!job || job.state === 'done' || job.state === 'failed')) {
       const problem = job ? `The job ${quote(id)} is done` : `No job ${quote(id)} is known`;
       throw new UsageError(
         `${problem}, so nothing was cancelled. Compare the id with \`sluice jobs\`, or add --yes to discard any messages that still come with it`,
@@ -73,7 +87,8 @@ export class JobBoard {
   }
 
   private reportBy(command: string, id: string): JobReport {
-    return { ...NO_COUNTS, id, reporter: command, atMs: this.nowMs(), cancelled: false };
+    const atMs = this.nowMs();
+    return { ...NO_COUNTS, id, reporter: command, atMs, activeAtMs: atMs, cancelled: false };
   }
 
   private async read(id?: string): Promise<JobReport[]> {

@@ -1,5 +1,5 @@
 export { checkJobId, JobBoard, withJobBoard } from './board';
-export { InfluxJobStore } from './influx-job-store';
-export type { JobReport, JobStore } from './report';
-export type { JobSummary } from './summary';
+export { type Drain, type QueueView, QueueWatch, unwrittenIn } from './queue/queue-watch';
+export { isUnfinished, type JobSummary, type UnsettledJob } from './summary';
 export { JobTracker } from './tracker';
+export { InfluxJobStore } from '#influx';

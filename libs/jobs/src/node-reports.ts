@@ -1,9 +1,10 @@
 import { type Clock, sleep, type ThrottledLog } from '#common';
-import { type JobReport, type JobStore, latestOf } from './report';
+import type { JobReport, JobStore } from '#storage';
+import { latestOf } from './report';
 import type { TrackedJob } from './tracked-job';
 
 const BETWEEN_WRITES_MS = 200;
-/** A job that is held is reported this often even if nothing moves, or its worker would seem dead. */
+/** A job that is held or awaited is reported this often even if nothing moves, or its worker would seem dead. */
 const HEARTBEAT_MS = 3500;
 /** Reads that follow closely on one another ask only for the last minute. */
 const CLOSELY_MS = 30_000;
@@ -37,7 +38,7 @@ export class NodeReports {
   lacks(job: TrackedJob): boolean {
     const { version = 0, atMs = 0 } = this.written.get(job) ?? {};
     const beatIsDue = this.options.clock.monotonicMs() - atMs >= HEARTBEAT_MS;
-    return version !== job.version || (job.heldMessages > 0 && beatIsDue);
+    return version !== job.version || (beatIsDue && (job.heldMessages > 0 || !!job.outlook));
   }
 
   read(): Promise<void> {

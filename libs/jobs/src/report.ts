@@ -1,29 +1,5 @@
 import type { JobCounts } from '#pipeline';
-
-/** All that one reporter has done for one job. A later report takes the place of an earlier one. */
-export interface JobReport extends Readonly<JobCounts> {
-  readonly id: string;
-  /** Names one run of a worker, or a command. */
-  readonly reporter: string;
-  /** When the reporter last had to do with the job, by InfluxDB's clock. */
-  readonly atMs: number;
-  /** This is 0 if no total is known. */
-  readonly messagesTotal: number;
-  readonly messagesHeld: number;
-  /** The written parts of the held messages, as a number of messages. */
-  readonly messagesUnderWay: number;
-  readonly messagesPerSecond: number;
-  readonly cancelled: boolean;
-}
-
-/** Where one InfluxDB node keeps reports. Its requests reject if they fail. */
-export interface JobStore {
-  nowMs(): number;
-  /** Gives each reporter's latest report of each job: all that are kept, or those of the last minutes. */
-  read(minutes?: number): Promise<JobReport[]>;
-  /** The store dates the reports itself. */
-  write(reports: readonly JobReport[]): Promise<void>;
-}
+import type { JobReport } from '#storage';
 
 export const NO_COUNTS = {
   messagesStored: 0,
@@ -32,12 +8,14 @@ export const NO_COUNTS = {
   messagesCancelled: 0,
   messagesTotal: 0,
   messagesHeld: 0,
-  messagesUnderWay: 0,
-  messagesPerSecond: 0,
+  pointsInSpillway: 0,
 } as const;
 
 export const settledOf = (counts: Readonly<JobCounts>): number =>
   counts.messagesStored + counts.deadLetters + counts.messagesCancelled;
+
+export const sumOf = (reports: readonly JobReport[], read: (report: JobReport) => number): number =>
+  reports.reduce((total, report) => total + read(report), 0);
 
 /** Keeps the latest of each reporter's reports of a job. Counts only rise, so they tell which that is. */
 export function latestOf(reports: readonly JobReport[]): JobReport[] {
@@ -46,7 +24,19 @@ export function latestOf(reports: readonly JobReport[]): JobReport[] {
   for (const report of reports) {
     const key = `${report.reporter} ${report.id}`;
     const known = latest.get(key);
-    if (!known || rankOf(report) >= rankOf(known)) latest.set(key, report);
+    const lead = known && (rankOf(report) - rankOf(known) || report.atMs - known.atMs);
+    if (lead === undefined || lead >= 0) latest.set(key, report);
   }
   return [...latest.values()];
+}
+
+/** Groups reports by their job's id. */
+export function byJob(reports: readonly JobReport[]): Map<string, JobReport[]> {
+  const jobs = new Map<string, JobReport[]>();
+  for (const report of reports) {
+    const same = jobs.get(report.id);
+    if (same) same.push(report);
+    else jobs.set(report.id, [report]);
+  }
+  return jobs;
 }

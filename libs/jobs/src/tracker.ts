@@ -1,9 +1,20 @@
 import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
 import { type Job, JOB_TOTAL_ATTRIBUTE, type Jobs, UNNAMED_JOB } from '#pipeline';
 import { quote, type RawMessage } from '#readings';
+import type { JobReport, JobStore, Outlook } from '#storage';
 import { NodeReports } from './node-reports';
-import { type JobReport, type JobStore, latestOf } from './report';
-import { IDLE_AFTER_MS, type JobSummary, listJobs, rollupWarnings, summaryOf } from './summary';
+import type { UnfinishedJob } from './queue/jobs-left';
+import { byJob, latestOf, settledOf, sumOf } from './report';
+import {
+  activeAtOf,
+  IDLE_AFTER_MS,
+  isAtWork,
+  isOpen,
+  type JobSummary,
+  listJobs,
+  rollupWarnings,
+  summaryOf,
+} from './summary';
 import { TrackedJob } from './tracked-job';
 
 /** While jobs run, they are reported and cancellations are read this often. */
@@ -12,9 +23,12 @@ const TICK_MS = 2000;
 const TRUSTED_MS = 5000;
 /** No message, listing or shutdown waits longer for InfluxDB. */
 const LONGEST_WAIT_MS = { lookup: 3000, report: 2000, list: 1000, close: 1000 };
-/** A publisher could give each message an id of its own, and each job is a series in InfluxDB. */
-const MOST_JOBS = 100;
-const FORGETTABLE_AFTER_MS = 600_000;
+/** More jobs than this at once suggest that a publisher gives each message an id of its own. */
+const MANY_JOBS = 1000;
+/** A job that has been quiet for this long lives on only in its stored reports. */
+const FORGOTTEN_AFTER_MS = 600_000;
+/** While backfill has this long to go, the reports are read for jobs that are announced behind it. */
+const LONG_QUEUE_SECONDS = 10;
 
 export interface JobTrackerOptions {
   /** The attribute that names a message's job. */
@@ -72,13 +86,11 @@ export class JobTracker implements Jobs {
   }
 
   receive(id: string, { attributes }: RawMessage): Job {
-    const job = this.jobs.get(id) ?? this.track(id);
-    if (job.isAtRest) this.restartPaces();
+    const job = this.track(id);
     job.receive();
     this.keepTicking();
     if (id === UNNAMED_JOB) return job;
-    job.cancellable = true;
-    if (job.id === id) this.noteTotal(job, attributes[JOB_TOTAL_ATTRIBUTE]);
+    this.noteTotal(job, attributes[JOB_TOTAL_ATTRIBUTE]);
     if (this.options.clock.monotonicMs() - this.polledAtMs > TRUSTED_MS) {
       this.lookup = this.poll().then(() => (this.lookup = undefined));
     }
@@ -119,6 +131,43 @@ export class JobTracker implements Jobs {
     return this.known;
   }
 
+  /**
+   * The jobs that may have messages left, the oldest first. `queueAgeMs` is how long ago the oldest
+   * backfill that waits was published. What was spilled well before that has left the spillway.
+   */
+  unfinished(queueAgeMs: number): UnfinishedJob[] {
+    const nowMs = this.nowMs();
+    const jobs = [...byJob(this.reports())].flatMap(([id, reports]) => {
+      const { state, messagesTotal, messagesStored, pointsStored } = summaryOf(id, reports, nowMs);
+      if (!isOpen({ state }) && state !== 'idle') return [];
+      const own = this.jobs.get(id);
+      const atWork = reports.filter((report) => isAtWork(report, nowMs));
+      const seen = sumOf(reports, settledOf) + sumOf(atWork, (report) => report.messagesHeld);
+      return {
+        id,
+        quietMs: nowMs - activeAtOf(reports),
+        workers: atWork.length,
+        messagesToCome: messagesTotal === null ? undefined : Math.max(0, messagesTotal - seen),
+        pointsInSpillway: sumOf(reports, ({ activeAtMs, pointsInSpillway }) =>
+          nowMs - activeAtMs < queueAgeMs + IDLE_AFTER_MS ? pointsInSpillway : 0,
+        ),
+        pointsPerMessage:
+          own?.pointsPerMessage ?? (messagesStored > 0 ? pointsStored / messagesStored : undefined),
+        messagesHeldHere: own ? Math.max(0, own.heldMessages - own.messagesUnderWay) : 0,
+        isReturning: own?.isReturning ?? false,
+      };
+    });
+    // A job that is not being held was last active when it joined the queue.
+    return jobs.sort((a, b) => b.quietMs - a.quietMs);
+  }
+
+  /** Sets what is expected of the jobs that have points left, and clears it for all others. */
+  setOutlooks(outlooks: ReadonlyMap<string, Outlook>): void {
+    for (const id of outlooks.keys()) this.track(id);
+    for (const job of this.jobs.values()) job.outlook = outlooks.get(job.id);
+    if (outlooks.size > 0) this.keepTicking();
+  }
+
   /** Makes the last report. Call this after the pipeline has stopped. */
   async close(timeoutMs: number): Promise<void> {
     this.closer.abort();
@@ -128,26 +177,22 @@ export class JobTracker implements Jobs {
   }
 
   private track(id: string): TrackedJob {
-    if (id !== UNNAMED_JOB && !this.isCancelled(id) && !this.makeRoom()) {
-      this.throttledLog.warn(
-        'too-many',
-        { job: id },
-        `${MOST_JOBS} jobs are tracked already, so further ones are counted as the unnamed job. Give ${this.options.attribute} one value for a whole re-collection`,
-      );
-      return this.jobs.get(UNNAMED_JOB) ?? this.track(UNNAMED_JOB);
-    }
+    const known = this.jobs.get(id);
+    if (known) return known;
     const job = new TrackedJob(id, this.options.clock);
     this.jobs.set(id, job);
+    if (this.jobs.size > MANY_JOBS) {
+      const problem = `Over ${MANY_JOBS} jobs have run within ten minutes, and each costs memory for 35 days. Give ${this.options.attribute} one value for a whole re-collection`;
+      this.throttledLog.warn('many', { job: id }, problem);
+    }
     return job;
   }
 
-  private makeRoom(): boolean {
-    const hasRoom = (): boolean => this.jobs.size - Number(this.jobs.has(UNNAMED_JOB)) < MOST_JOBS;
-    if (hasRoom()) return true;
+  private forgetQuietJobs(): void {
     for (const [id, job] of this.jobs) {
-      if (id !== UNNAMED_JOB && job.quietMs >= FORGETTABLE_AFTER_MS) this.jobs.delete(id);
+      const isOver = job.quietMs >= FORGOTTEN_AFTER_MS && !job.outlook && job.loggedEnd;
+      if (isOver && !this.nodes.some((node) => node.lacks(job))) this.jobs.delete(id);
     }
-    return hasRoom();
   }
 
   private noteTotal(job: TrackedJob, total: string | undefined): void {
@@ -160,11 +205,6 @@ export class JobTracker implements Jobs {
     this.throttledLog.warn('total', { job: job.id }, problem);
   }
 
-  /** When a job starts or ends, every other's share of the rate changes. */
-  private restartPaces(): void {
-    for (const job of this.jobs.values()) job.restartPace();
-  }
-
   private keepTicking(): void {
     if (this.cancelTick || this.closer.signal.aborted) return;
     this.cancelTick = this.options.clock.after(TICK_MS, () => {
@@ -174,17 +214,19 @@ export class JobTracker implements Jobs {
   }
 
   private tick(): void {
+    this.forgetQuietJobs();
     const jobs = [...this.jobs.values()];
-    const open = jobs.filter(({ loggedEnd, quietMs }) => quietMs < IDLE_AFTER_MS || !loggedEnd);
+    const open = jobs.filter((job) => job.quietMs < IDLE_AFTER_MS || job.outlook || !job.loggedEnd);
     const unreported = this.nodes.filter((node) => jobs.some((job) => node.lacks(job)));
     if (open.length + unreported.length === 0) return;
     this.keepTicking();
-    for (const job of open) job.noteProgress();
     for (const node of unreported) void node.write();
-    // For a job that cannot be cancelled, the other workers' reports are needed only at its end.
-    if (open.some(({ cancellable, quietMs }) => cancellable || quietMs >= IDLE_AFTER_MS)) {
-      void this.poll().then(() => this.logEnds(open));
-    }
+    // The unnamed job cannot be cancelled, so a trickle of late messages causes no reads.
+    const needsOthers = ({ id, quietMs, outlook }: TrackedJob): boolean =>
+      id !== UNNAMED_JOB ||
+      quietMs >= IDLE_AFTER_MS ||
+      (outlook?.seconds ?? 0) > LONG_QUEUE_SECONDS;
+    if (open.some(needsOthers)) void this.poll().then(() => this.logEnds(open));
   }
 
   private poll(): Promise<void> {
@@ -210,9 +252,9 @@ export class JobTracker implements Jobs {
 
   private logEnds(jobs: readonly TrackedJob[]): void {
     const { log } = this.options;
-    const [all, nowMs] = [this.reports(), this.nowMs()];
+    const [all, nowMs] = [byJob(this.reports()), this.nowMs()];
     for (const job of jobs) {
-      const reports = all.filter(({ id }) => id === job.id);
+      const reports = all.get(job.id) ?? [];
       const { id, state, ...counts } = summaryOf(job.id, reports, nowMs);
       // A crash shows only after a while, so this can come later than the job's end.
       const warning = rollupWarnings(reports, nowMs).at(0);
@@ -220,11 +262,13 @@ export class JobTracker implements Jobs {
         job.warnedOfRollups = true;
         log.warn({ job: id }, warning);
       }
-      if (state === 'running') job.loggedEnd = undefined;
-      if (state === 'running' || state === job.loggedEnd || job.heldMessages > 0) continue;
+      if (isOpen({ state })) job.loggedEnd = undefined;
+      if (isOpen({ state }) || state === job.loggedEnd || job.heldMessages > 0) continue;
       job.loggedEnd = state;
-      this.restartPaces();
-      log.info({ job: id, state, ...counts, etaSeconds: undefined }, `A job is ${state}`);
+      log.info(
+        { job: id, state, ...counts, etaSeconds: undefined },
+        state === 'failed' ? 'A job has failed' : `A job is ${state}`,
+      );
     }
   }
 

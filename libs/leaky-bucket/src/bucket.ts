@@ -2,7 +2,8 @@ import type { Demand, Lane } from './allowance';
 import { LaneQueue, type QueuedRun, type TakenSlice } from './lane-queue';
 import { SharedLane } from './shared-lane';
 
-const BACKFILL_RATE_SHARE = 0.2;
+/** Backfill is sure of this share of the rate, however much live data waits. */
+export const BACKFILL_RATE_SHARE = 0.2;
 
 /**
  * The points that wait for allowance, in two lanes. Live goes first; backfill is sure of a fifth.

@@ -1,6 +1,6 @@
 export type { Allowance, Demand, Lane } from './allowance';
 export { BackfillLimit, type BackfillTuning } from './backfill-limit';
-export { Bucket } from './bucket';
+export { BACKFILL_RATE_SHARE, Bucket } from './bucket';
 export { FloodCounter } from './flood-counter';
 export type { QueuedRun } from './lane-queue';
 export { acquireAll, LocalAllowance } from './local-allowance';

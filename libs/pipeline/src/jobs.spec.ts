@@ -1,8 +1,9 @@
-import { type FakeClock, sleep } from '#common';
-import { JobBoard, type JobReport, type JobStore, JobTracker } from '#jobs';
+import { sleep } from '#common';
+import { JobBoard, JobTracker, QueueWatch } from '#jobs';
 import { createDecoder, createLayout, isSampled, type RawMessage } from '#readings';
 import type { PipelineSettings } from './pipeline';
 import type { Delivery } from './model/ports';
+import { MemoryJobStore } from '../../../test/support/memory-job-store';
 import { Dice } from '../../../test/simulation/dice';
 import {
   createRig,
@@ -12,36 +13,6 @@ import {
   OLD,
   range,
 } from '../../../test/support/pipeline-rig';
-
-class MemoryJobStore implements JobStore {
-  readonly reports = new Map<string, JobReport>();
-  requests = 0;
-  state: 'up' | 'failing' | 'hanging' = 'up';
-
-  constructor(private readonly clock: FakeClock) {}
-
-  nowMs() {
-    return this.clock.wallMs();
-  }
-
-  async read(minutes = Infinity) {
-    await this.request();
-    return [...this.reports.values()].filter(({ atMs }) => this.nowMs() - atMs < minutes * 60_000);
-  }
-
-  async write(reports: readonly JobReport[]) {
-    await this.request();
-    for (const report of reports) {
-      this.reports.set(`${report.reporter} ${report.id}`, { ...report, atMs: this.nowMs() });
-    }
-  }
-
-  private async request() {
-    this.requests++;
-    if (this.state === 'failing') throw new Error('refused');
-    if (this.state === 'hanging') await new Promise(() => undefined);
-  }
-}
 
 interface Options extends Partial<PipelineSettings> {
   spillway?: boolean;
@@ -85,7 +56,16 @@ async function start({ spillway = true, mappingMs, ...overrides }: Options = {})
       jobs,
       spillway: spillway ? { spill } : undefined,
     });
+    const queue = new QueueWatch(jobs, clock);
+    const lookSoon = (): (() => void) =>
+      clock.after(1000, () => {
+        const { stats } = pipeline;
+        queue.look({ stats, subscribers: [], hasSpillway: spillway, rateShare: 1, halted: false });
+        cancelLook = lookSoon();
+      });
+    let cancelLook = lookSoon();
     async function stop() {
+      cancelLook();
       broker.disconnect(stream);
       const stopped = pipeline.stop(5000).then(() => jobs.close(1000));
       await clock.advance(6000);
@@ -298,7 +278,7 @@ describe('a cancelled job', () => {
     await run.clock.advance(120_000);
     const [stored] = run.sums('w0');
     expect(stored % 5).not.toBe(0);
-    expect(await run.job('wrong')).toMatchObject({ state: 'running' });
+    expect(await run.job('wrong')).toMatchObject({ state: 'paused' });
     await run.board.cancel('wrong');
     await run.drain(5000);
     expect(run.sums('w0')).toEqual([stored, stored]);
@@ -483,14 +463,14 @@ describe("a job's counts", () => {
     expect(Math.abs(etaSeconds! - 25)).toBeLessThan(4);
   });
 
-  test('give the time left at the new share, soon after another job starts or ends', async () => {
+  test('give a time left that does not jump when another job starts or ends', async () => {
     const run = await start({ rate: 100 });
     const secondsLeft = async () => (await run.job('large')).etaSeconds!;
     run.publish('large', 'l', 30_000, { total: 1 });
     await run.clock.advance(40_000);
     run.publish('small', 's', 1000, { total: 1 });
     await run.clock.advance(10_000);
-    expect((await secondsLeft()) / (25_500 / 50)).toBeCloseTo(1, 1);
+    expect((await secondsLeft()) / ((25_500 + 500) / 100)).toBeCloseTo(1, 1);
     await run.clock.advance(22_000);
     expect((await secondsLeft()) / (23_800 / 100)).toBeCloseTo(1, 1);
   });
@@ -537,21 +517,65 @@ describe("a job's counts", () => {
     expect(run.logs.some(({ message }) => message.includes('is "1e3", and is ignored'))).toBe(true);
   });
 
-  test('are kept for a hundred jobs, and the rest are stored and can be cancelled all the same', async () => {
+  test('are kept for any number of jobs, and an unfinished one stays listed first', async () => {
     const run = await start({ spillway: false });
-    for (const n of range(150)) run.publish(`job${n}`, `m${n}`, 1);
+    run.publish('half', 'h', 1, { total: 2 });
+    await run.clock.advance(60_000);
+    for (const n of range(150)) run.publish(`job${n}`, `m${n}`, 1, { total: 1 });
     await run.drain();
     await run.clock.advance(60_000);
-    expect(run.jobStores[0].reports.size).toBe(101);
-    expect(await run.jobs.list()).toHaveLength(100);
+    for (const jobs of [await run.jobs.list(), await run.board.list()]) {
+      expect(jobs[0]).toMatchObject({ id: 'half', state: 'idle', messagesStored: 1 });
+      expect(jobs.filter(({ state }) => state === 'done')).toHaveLength(150);
+    }
+    expect(await run.board.unsettled()).toMatchObject([{ id: 'half' }]);
+
     run.publish('late', 'late', 30_000);
     await run.clock.advance(10_000);
-    await run.board.cancel('late', { anyState: true });
+    await run.board.cancel('late');
     await run.drain(5000);
     await run.clock.advance(600_000);
+    const [pointsStored] = run.sums('late');
+    expect(pointsStored).toBeGreaterThan(0);
+    expect(await run.job('late')).toMatchObject({ state: 'cancelled', pointsStored });
     run.publish('later', 'later', 1, { total: 1 });
     await run.drain();
     expect(await run.job('later')).toMatchObject({ state: 'done' });
+  });
+
+  test.each([2, 0])(
+    'show that it failed if every message is refused (total: %i)',
+    async (total) => {
+      const run = await start();
+      const attributes = { 'sluice-job': 'bad', ...(total && { 'sluice-job-total': `${total}` }) };
+      for (const deviceId of ['a', 'b']) run.send({ deviceId }, attributes);
+      await run.clock.advance(40_000);
+      expect(await run.job('bad')).toMatchObject({ state: 'failed', deadLetters: 2 });
+      expect(run.logs.filter(({ job }) => job === 'bad')).toMatchObject([
+        { message: 'A job has failed' },
+      ]);
+    },
+  );
+
+  test('say what a cancelled job has touched, until a later job has covered that', async () => {
+    const run = await start({ rate: 100 });
+    run.publish('wrong', 'a', 3000, { from: OLD + 10 });
+    run.publish('wrong', 'b', 3000);
+    await run.clock.advance(5000);
+    await run.board.cancel('wrong');
+    await run.drain();
+    await run.clock.advance(3000);
+    const touched = { from: OLD, to: OLD + 3010, deviceIds: ['a', 'b'] };
+    expect(await run.board.unsettled()).toMatchObject([{ id: 'wrong', touched }]);
+
+    run.publish('other', 'c', 3010, { total: 1 });
+    await run.drain();
+    expect(await run.board.unsettled()).toHaveLength(1);
+    for (const id of ['a', 'b']) run.publish('again', id, 3010, { total: 2 });
+    await run.drain();
+    expect(await run.board.unsettled()).toEqual([]);
+    run.jobStores[1].state = 'failing';
+    await expect(run.board.unsettled()).rejects.toThrow('refused');
   });
 
   test.each(['failing', 'hanging'] as const)(

@@ -204,14 +204,14 @@ describe('live data goes first', () => {
     }));
     for (const n of range(20)) run.publish(`m${n}`, OLD, 1440);
     await run.clock.advance(600);
-    expect(run.pipeline.stats).toMatchObject({ spillwayProblem: undefined, spilledPoints: 0 });
+    expect(run.pipeline.stats).toMatchObject({
+      spillwayProblem: undefined,
+      outcomes: { spilled: 0 },
+    });
     expect(run.logs).toMatchObject([{ message: expect.stringContaining('Run `sluice setup`') }]);
     Object.assign(spillway, { absent: false, problem: undefined });
     await run.drain();
-    expect(run.pipeline.stats).toMatchObject({
-      spilledPoints: 19 * 1440,
-      unspilledPoints: 19 * 1440,
-    });
+    expect(run.pipeline.stats.outcomes).toMatchObject({ spilled: 19, stored: 20 });
   });
 
   test('a large body that waits for memory holds up no live data, even with no spillway', async () => {

@@ -163,7 +163,6 @@ export class Pipeline {
     return {
       ...structuredClone(admission.counts),
       redeliveries: intake.redeliveries,
-      spilledPoints: spiller.spilledPoints,
       outcomes: { ...outcomes, returned: outcomes.returned + intake.turnedAway },
       warnings: structuredClone(admission.warnings.seen),
       capacityPoints: admission.capacity.most.points,

@@ -6,3 +6,4 @@ export * from './query-store';
 export * from './admin-store';
 export * from './records';
 export { type Copied, Copier, type CopyOptions, type Location } from './copier';
+export type * from './job-store';

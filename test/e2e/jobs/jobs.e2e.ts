@@ -7,7 +7,7 @@ import {
   until,
   type Worker,
 } from '../../support';
-import { useRigs } from '../../support/suite';
+import { describeIfInfluxHas, useRigs } from '../../support/suite';
 import { DAY, readings } from '../scaling/shard-rig';
 
 const newRig = useRigs();
@@ -124,4 +124,53 @@ test('two workers on two shards let a small job pass, and drop a cancelled one',
     messagesCancelled: wrong.messagesCancelled + 1,
   });
   expect(await served(restarted, '')).toMatchObject({ pointsStored: 7, messagesTotal: null });
+});
+
+test('the jobs that release 0.1.0 stored are listed, and stay cancelled', async () => {
+  const rig = await newRig();
+  const report = (tags: string, stored: number, cancelled: boolean) =>
+    `usage_jobs,${tags} messages_stored=${stored}i,points_stored=${stored * 10}i,dead_letters=0i,messages_cancelled=0i,messages_total=5i,messages_held=0i,messages_under_way=0,messages_per_second=0,cancelled=${cancelled}`;
+  await rig.influx.write(rig.database, [
+    report('job=a%20b,reporter=one', 2, false),
+    report('job=a%20b,reporter=two', 3, false),
+    report('job=wrong,reporter=cancel', 0, true),
+  ]);
+  const worker = await rig.startWorker();
+  await rig.feed.publish(readings('w', DAY, 7), { 'sluice-job': 'wrong' });
+  await rig.allAcked();
+  expect(await served(worker, 'a b')).toMatchObject({ state: 'done', pointsStored: 50 });
+  expect(await served(worker, 'wrong')).toMatchObject({ pointsStored: 0, messagesCancelled: 1 });
+});
+
+describeIfInfluxHas('write limits', 'at max-series-per-database', () => {
+  test('a job is counted and can be cancelled, whatever the WRITER_GROUP of the command', async () => {
+    const rig = await newRig({
+      influx: { config: { data: { 'max-series-per-database': 20 } } },
+      env: { WRITER_GROUP: 'east', INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 100 },
+    });
+    const worker = await rig.startWorker();
+    await rig.publish(readings('m', DAY, 5));
+    await rig.allAcked();
+    const fill = async () => {
+      for (const n of range(20)) await rig.influx.write(rig.database, `other,n=${n} v=1`);
+    };
+    await expect(fill()).rejects.toThrow('max-series-per-database');
+
+    await rig.feed.publish(readings('m', DAY, 20_000), { 'sluice-job': 'wrong' });
+    await until(async () => (await served(worker, 'wrong'))?.pointsStored);
+    const env = { WRITER_GROUP: undefined };
+    await until(
+      async () => JSON.parse((await rig.sluice(['jobs', '--json'], { env })).stdout).length > 1,
+    );
+    expect(await rig.sluice(['jobs', 'cancel', 'wrong'], { env })).toMatchObject({ code: 0 });
+    await rig.allAcked();
+    expect(await served(worker, 'wrong')).toMatchObject({
+      state: 'cancelled',
+      messagesCancelled: 1,
+    });
+    // However often it was reported, each reporter has one point for each of its jobs.
+    expect(await rig.query('SELECT count(job_report) FROM usage_layout')).toMatchObject([
+      { count: 3 },
+    ]);
+  });
 });

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Browser, BrowserContextOptions } from 'playwright-core';
 import {
@@ -23,6 +23,8 @@ const MARKUP = `<b id=sent>${'x'.repeat(80)}</b>`;
 const SKIP_TWENTY_MINUTES = `
   const now = performance.now.bind(performance);
   process.on('SIGUSR2', () => (performance.now = () => now() + 20 * 60_000));`;
+
+const job = (id: string, total: number) => ({ 'sluice-job': id, 'sluice-job-total': `${total}` });
 
 const isActive = (worker: Worker, condition: string) =>
   worker.metric('sluice_condition_active', { condition });
@@ -82,10 +84,9 @@ const isActive = (worker: Worker, condition: string) =>
   );
 
   test.concurrent(
-    'shows Pub/Sub hanging, and inflow that outruns the rate',
-    withRig({ [RATE]: 20, PUBSUB_MAX_MESSAGES: 100_000 }, async (rig, open) => {
+    'shows Pub/Sub hanging',
+    withRig({}, async (rig, open) => {
       const relay = await startRelay(rig.pubsub.host);
-      let publishing: NodeJS.Timeout | undefined;
       try {
         const worker = await rig.startWorker({ PUBSUB_EMULATOR_HOST: relay.host });
         relay.freeze();
@@ -96,20 +97,10 @@ const isActive = (worker: Worker, condition: string) =>
         expect(await worker.metric('sluice_dependency_up', { dependency: 'subscription' })).toBe(0);
 
         relay.thaw();
-        let meters = 0;
-        publishing = setInterval(
-          () => rig.standIn.publish(rig.feed.topic, liveReading(`m${meters++}`)),
-          15,
-        );
-        await status.shows('#state', /Falling behind/);
-        await status.shows(
-          '[data-condition=falling-behind]',
-          /outruns the rate[^]*raise INFLUXDB_PUBSUB_MESSAGE_LEAK/,
-        );
-        await worker.until(() => isActive(worker, 'falling-behind'));
+        await rig.publish(liveReading('meter'));
+        await status.shows('#state', /Keeping up/);
         expect(await isActive(worker, 'pubsub-hanging')).toBe(0);
       } finally {
-        clearInterval(publishing);
         relay.stop();
       }
     }),
@@ -156,7 +147,10 @@ const isActive = (worker: Worker, condition: string) =>
         );
         await status.shows('[data-condition=register-events]', /sluice verify/);
         await status.shows('#state', /^Dead letters$/);
-        await status.shows('[data-condition=dead-letters]', /short by 5 [^]*dead-letters retry/);
+        await status.shows(
+          '[data-condition=dead-letters]',
+          /dead-lettered 5 messages[^]*dead-letters retry/,
+        );
         expect(await worker.metric('sluice_register_events_total', { kind: 'fall' })).toBe(1);
         expect(await status.page.locator('#sent').count()).toBe(0);
         expect(status.errors).toEqual([]);
@@ -180,10 +174,16 @@ const isActive = (worker: Worker, condition: string) =>
         expect(await status.lowContrast()).toEqual([]);
         await rig.proxy.comeBack();
         await rig.startWorker({ HTTP_PORT: new URL(worker.url).port });
-        await status.shows('#state', /Keeping up/);
         await status.shows('footer', /Running on/);
+        await status.shows('#state', /^Dead letters$/);
         expect(await status.page.isHidden('#silence')).toBe(true);
         expect(await status.lowContrast()).toEqual([]);
+        rmSync(join(rig.cwd, 'dead-letters'), { recursive: true });
+        await status.shows('#state', /Keeping up|Idle/);
+        for (const link of await status.page.locator('a:visible').all()) {
+          const { width, height } = (await link.boundingBox())!;
+          expect(Math.min(width, height)).toBeGreaterThanOrEqual(44);
+        }
       },
     ),
   );
@@ -224,10 +224,7 @@ const isActive = (worker: Worker, condition: string) =>
         await status.shows('#drain', /^at least 1[2-4] min/);
         await status.shows('#drain-note', /More wait in Pub\/Sub/);
         await status.shows('#state', /Live data waits/);
-        await status.shows(
-          '[data-condition=live-blocked]',
-          /What to do: Set PUBSUB_SPILLWAY_TOPIC/,
-        );
+        await status.shows('[data-condition=live-blocked]', /What to do: Run sluice setup/);
         await status.shows('#lag-note', /Behind a backlog/);
         expect(parseFloat(await page.innerText('#lag'))).toBeGreaterThan(0);
         expect(await worker.metric('sluice_lag_seconds', { lane: 'live' })).toBeGreaterThan(5);
@@ -248,10 +245,6 @@ const isActive = (worker: Worker, condition: string) =>
     withRig({ [RATE]: 100 }, async (rig, open) => {
       const spill = await spillway(rig);
       const worker = await rig.startWorker(spill.env);
-      const job = (id: string, total: number) => ({
-        'sluice-job': id,
-        'sluice-job-total': `${total}`,
-      });
       await rig.feed.publishAll([history('a', 10), 'not JSON'], job(MARKUP, 2));
       // Only a small part of this job is published, so only its total can tell how long it will take.
       await rig.feed.publishAll(
@@ -265,7 +258,7 @@ const isActive = (worker: Worker, condition: string) =>
         /july\s+Running\s+\d+ of 90,000 messages, [\d,]+ points\s+0\s+\d+ h/,
       );
       await status.shows('#drain', /^\d+ h \d+ min$/);
-      await status.shows('#drain-note', /By the jobs' totals/);
+      await status.shows('#drain-note', /and about 1.\d+M to come/);
       expect(await worker.metric('sluice_drain_seconds')).toBeGreaterThan(3600);
       expect(await status.page.locator('#sent').count()).toBe(0);
       expect(await status.lowContrast()).toEqual([]);
@@ -288,6 +281,41 @@ const isActive = (worker: Worker, condition: string) =>
         /waited 30 days[^]*What to do: Resume/,
       );
       expect(status.errors).toEqual([]);
+    }),
+  );
+
+  test.concurrent(
+    'shows a job that failed, one on hold through a long hang, and every unfinished one',
+    withRig({ [RATE]: 200, INFLUXDB_TIMEOUT_SECONDS: 4 }, async (rig, open) => {
+      const worker = await rig.startWorker();
+      const status = await open(worker);
+      await rig.feed.publishAll(['not JSON', 'nor this'], job('refused', 2));
+      await status.shows('#jobs', /refused\s+Failed\s+0 of 2 messages, 0 points\s+2/);
+      await rig.feed.publish(history('long', 20_000), job('long', 1));
+      for (const n of range(101)) await rig.feed.publish(history(`m${n}`, 1), job(`job${n}`, 1));
+      await status.shows('#jobs-note', /97 earlier jobs/);
+      await status.shows('#jobs', /^long\s+Running[^]*\d min \d+ s\s+job\d+\s+Done\s+1 of 1/);
+      await status.shows('#outflow-note', /^(\d\d|100)% of the limit of 200/);
+
+      rig.proxy.on(() => true, faults.hold());
+      await status.shows('#jobs', /^long\s+On hold/);
+      // By then two requests in a row have timed out.
+      await status.shows('[data-condition=influxdb-hanging]', /unanswered for (9|1\d) s/);
+    }),
+  );
+
+  test.concurrent(
+    'names only the true cause when the worker starts while InfluxDB is down',
+    withRig({}, async (rig, open) => {
+      const { env } = await spillway(rig);
+      await rig.proxy.goDown();
+      const worker = await rig.spawnWorker(env);
+      await worker.unready();
+      const status = await open(worker);
+      await status.shows('#state', /InfluxDB fails/);
+      expect(await status.page.locator('#conditions h2').allInnerTexts()).toEqual([
+        'InfluxDB fails',
+      ]);
     }),
   );
 
@@ -320,7 +348,8 @@ const isActive = (worker: Worker, condition: string) =>
       const worker = await rig.startWorker();
       // This is what `sluice delete` writes to hold the workers' writes. It is dated so as not to lapse.
       const later = thisMinute() + 600;
-      await rig.influx.write(rig.database, `usage_pauses,writer=test paused=true ${later}`);
+      const hold = JSON.stringify(JSON.stringify({ id: 'test', purpose: 'delete', on: true }));
+      await rig.influx.write(rig.database, `usage_layout,group=default hold=${hold} ${later}`);
       await rig.publish(liveReading('meter'));
       const status = await open(worker);
       await status.shows('#state', /Nothing moves/);

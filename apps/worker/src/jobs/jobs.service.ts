@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock, Log } from '#common';
-import { InfluxJobStore, JobTracker } from '#jobs';
+import { InfluxJobStore } from '#influx';
+import { JobTracker } from '#jobs';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { CLOCK, LOG } from '../tokens';

@@ -56,6 +56,7 @@ const reported = (problem: string | undefined): Trouble =>
 export class Health {
   private readonly stallWatch = new StallWatch();
   private readonly pubsubWatch: PubSubWatch;
+  private readonly hangingSinceMs = new Map<string, number>();
 
   constructor(
     @Inject(IngestService) private readonly ingest: IngestService,
@@ -86,7 +87,7 @@ export class Health {
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
-        ...(this.influxHang(name) ?? reported(problems.join('; ') || this.nodes.problemOf(name))),
+        ...this.influxTrouble(name, problems.join('; ') || this.nodes.problemOf(name)),
       })),
       ...(pulls ? subscribers : []).map(({ problem }, index) => ({
         name: index === 0 ? 'subscription' : 'backfill-subscription',
@@ -128,12 +129,21 @@ export class Health {
     return this.stallWatch.stalledMs(this.state(), this.clock.monotonicMs()) > RESTART_AFTER_MS;
   }
 
-  private influxHang(shard: string): Trouble | undefined {
+  /** A hang goes on through the timeouts of its requests, until InfluxDB answers or refuses one. */
+  private influxTrouble(shard: string, problem: string | undefined): Trouble {
     const client = this.nodes.stores.get(shard)?.client;
-    if (!client || client.longestWaitMs < HANGING_AFTER_MS) return undefined;
-    const seconds = Math.floor(client.longestWaitMs / 1000);
+    const nowMs = this.clock.monotonicMs();
+    const sinceMs = this.hangingSinceMs.get(shard);
+    const goesOn = sinceMs !== undefined && problem?.includes('did not answer within');
+    if (!client || (client.longestWaitMs < HANGING_AFTER_MS && !goesOn)) {
+      this.hangingSinceMs.delete(shard);
+      return reported(problem);
+    }
+    const startMs = sinceMs ?? nowMs - client.longestWaitMs;
+    this.hangingSinceMs.set(shard, startMs);
+    const seconds = Math.floor((nowMs - startMs) / 1000);
     return {
-      problem: `InfluxDB at ${client.url} has left a request unanswered for ${seconds} s`,
+      problem: `InfluxDB at ${client.url} has left requests unanswered for ${seconds} s`,
       hanging: true,
     };
   }

@@ -5,6 +5,7 @@ import { discardNotices } from '../config/pipeline-settings';
 import { IngestService } from '../ingest/ingest.service';
 import { JobsService } from '../jobs/jobs.service';
 import { Lifecycle } from '../lifecycle';
+import { WaitingLetters } from '../pubsub/waiting-letters';
 import { CLOCK } from '../tokens';
 import { Diagnoser, type Diagnosis } from './diagnosis/diagnoser';
 import { sumOverShards, totalLimitOf } from './diagnosis/figures';
@@ -31,14 +32,15 @@ export class Monitor {
   constructor(
     @Inject(IngestService) { pipeline }: IngestService,
     @Inject(Health) private readonly health: Health,
-    @Inject(JobsService) private readonly jobs: JobsService,
+    @Inject(JobsService) jobs: JobsService,
+    @Inject(WaitingLetters) private readonly letters: WaitingLetters,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) lifecycle: Lifecycle,
     @Inject(CLOCK) private readonly clock: Clock,
   ) {
     this.events = new PipelineEvents([...pipeline.shards.keys()], clock);
     pipeline.observe(this.events);
-    this.diagnoser = new Diagnoser(clock);
+    this.diagnoser = new Diagnoser(jobs, clock);
     this.latest = this.sample();
     lifecycle.stopping.addEventListener('abort', () => this.cancelSample?.());
   }
@@ -56,7 +58,7 @@ export class Monitor {
     });
     const diagnosis = this.diagnoser.diagnose({
       state,
-      jobs: this.jobs.known,
+      deadLettersWait: this.letters.look(state.outcomes['dead-lettered']),
       latestDeadLetter: this.events.latestDeadLetters.at(0),
       settings: {
         flushIntervalMs: settings.ROLLUP_FLUSH_INTERVAL_MS,

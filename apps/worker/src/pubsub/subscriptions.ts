@@ -5,6 +5,7 @@ import type { Delivery, Source } from '#pipeline';
 import { type Client, isProbe, Subscriber, TopicSpillway } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
 import { flowControlOf } from '../config/pipeline-settings';
+import { InfluxNodes } from '../influx/influx-nodes';
 import { CLOCK, LOG, PUBSUB_CLIENT } from '../tokens';
 
 /** The main subscription, the backfill subscription, and the spillway that leads to the latter. */
@@ -20,6 +21,7 @@ export class Subscriptions {
   constructor(
     @Inject(PUBSUB_CLIENT) client: Client,
     @Inject(LiveSettings) settings: LiveSettings,
+    @Inject(InfluxNodes) record: InfluxNodes,
     @Inject(LOG) log: Log,
     @Inject(CLOCK) clock: Clock,
   ) {
@@ -38,7 +40,6 @@ export class Subscriptions {
     const { topic, subscription, isDefault } = spillwayOf(settings.current);
     this.main = subscriberOf(settings.current.PUBSUB_SUBSCRIPTION, 'main');
     const backfill = (this.backfill = subscriberOf(subscription, 'backfill', isDefault));
-    const record = { note: () => Promise.resolve(), noted: () => Promise.resolve(undefined) };
     if (topic !== undefined) {
       this.spillway = new TopicSpillway({ client, topic, backfill, record, clock });
     }

@@ -34,7 +34,6 @@ export class Admission {
   readonly warnings: Warnings;
   readonly counts: IntakeCounts = {
     pointsIn: { live: 0, backfill: 0 },
-    unspilledPoints: 0,
     gaps: 0,
     unsampledReadings: 0,
     tooOldReadings: 0,
@@ -105,7 +104,7 @@ export class Admission {
     message.points = decoded.points;
     message.decodedBytes = decoded.heldBytes;
     this.chooseLane(message, decoded);
-    message.job?.see(message.points);
+    message.job?.see(message.points, decoded.runs);
     this.links.onDecoded(message, decoded);
     if (message.points > 0 && this.links.divert(message, this.wait)) return;
     if (message.points > 0 && !this.isOpenTo(message)) {
@@ -129,9 +128,9 @@ export class Admission {
     if (verdict !== 'live' || this.capacity.isOversize(message)) this.held.moveToBackfill(message);
   }
 
-  private countIn({ lane, points, delivery }: HeldMessage): void {
+  private countIn({ lane, points, delivery, job }: HeldMessage): void {
     this.counts.pointsIn[lane] += points;
-    if (delivery.spilled) this.counts.unspilledPoints += points;
+    if (delivery.spilled) job?.takeBack(points);
   }
 
   private readonly wait = (message: HeldMessage): void => {

@@ -1,3 +1,4 @@
+import type { Run } from '#readings';
 import type { Outcome } from './stats';
 
 /** The id of the job that takes all backfill which names none. */
@@ -5,6 +6,9 @@ export const UNNAMED_JOB = '';
 
 /** The attribute that may give a job's number of messages. */
 export const JOB_TOTAL_ATTRIBUTE = 'sluice-job-total';
+
+/** A job remembers its devices only while there are this few. */
+const MOST_DEVICES = 20;
 
 export interface JobCounts {
   /** This includes the messages that held nothing to store, so that the counts reach the total. */
@@ -31,12 +35,40 @@ export class Job {
   pointsSeen = 0;
   /** The size of its latest message, which is the best guess at one that is not decoded. */
   latestPoints = 0;
+  /** The points that this worker has spilled, less those that it has taken back. */
+  pointsInSpillway = 0;
+  /** Its turn in the spillway has come, since some of its points have been taken back. */
+  isReturning = false;
+  /** The minutes and devices of all that has been decoded. The unnamed job does not keep them. */
+  touched: { from: number; to: number; deviceIds: Set<string> | undefined } | undefined;
+  private readonly decoded = { messages: 0, points: 0 };
 
   constructor(readonly id: string) {}
 
-  see(points: number): void {
+  /** It is undefined until a message has been decoded. */
+  get pointsPerMessage(): number | undefined {
+    return this.decoded.messages > 0 ? this.decoded.points / this.decoded.messages : undefined;
+  }
+
+  /** Notes a message that has been decoded. */
+  see(points: number, runs: readonly Run[]): void {
     this.pointsSeen += points;
     this.latestPoints = points;
+    this.decoded.messages++;
+    this.decoded.points += points;
+    if (this.id === UNNAMED_JOB) return;
+    for (const { minutes, series } of runs) {
+      const touched = (this.touched ??= { from: Infinity, to: -Infinity, deviceIds: new Set() });
+      touched.from = Math.min(touched.from, minutes[0]);
+      touched.to = Math.max(touched.to, minutes[minutes.length - 1] + 1);
+      touched.deviceIds?.add(series.deviceId);
+      if ((touched.deviceIds?.size ?? 0) > MOST_DEVICES) touched.deviceIds = undefined;
+    }
+  }
+
+  takeBack(points: number): void {
+    this.pointsInSpillway -= points;
+    this.isReturning = true;
   }
 
   /** Counts the end of a held message. One that is spilled or returned will come again. */

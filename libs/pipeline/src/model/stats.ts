@@ -24,8 +24,6 @@ export type Outcome = (typeof OUTCOMES)[number];
 export interface IntakeCounts {
   /** Points taken in to be written, so not those of spilled or returned messages. */
   readonly pointsIn: Record<Lane, number>;
-  /** Those of them that came back from the spillway. */
-  unspilledPoints: number;
   gaps: number;
   unsampledReadings: number;
   tooOldReadings: number;
@@ -78,8 +76,6 @@ export interface PipelineStats extends Readonly<IntakeCounts> {
   readonly outcomes: Readonly<Record<Outcome, number>>;
   /** Copies of messages that were already held. */
   readonly redeliveries: number;
-  /** For a message that was spilled unread, this counts the size of its job's latest. */
-  readonly spilledPoints: number;
   readonly warnings: Readonly<Partial<Record<WarningKind, Warning>>>;
   readonly capacityPoints: number;
   readonly heldMessages: number;

@@ -60,6 +60,7 @@ export class Settlement {
     for (const message of this.held.all()) {
       const { job, step, shareWritten, lease } = message;
       if (!writesMayLand && step !== 'settling') job?.count('returned', shareWritten);
+      if (job && message.delivery.spilled) job.pointsInSpillway += message.points;
       message.startSettling();
       this.held.remove(message);
       this.outcomes.returned++;

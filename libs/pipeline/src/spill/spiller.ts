@@ -15,7 +15,6 @@ const HOLD_UP =
 
 /** Hands the messages that the rules pick to the spillway, and rests a while after it has failed. */
 export class Spiller {
-  spilledPoints = 0;
   private inFlight = 0;
   private stopped = false;
   private warnedOfHoldUp = false;
@@ -98,7 +97,7 @@ export class Spiller {
     try {
       await this.spillway?.spill(message.delivery);
       this.failure = undefined;
-      this.spilledPoints += message.points;
+      if (message.job) message.job.pointsInSpillway += message.points;
       message.outcome = 'spilled';
     } catch (error) {
       const problem = (error as Error).message;

@@ -80,6 +80,7 @@ export function rolesOf(client: Client, settings: SetupSettings): Role[] {
     ...on('topic', spillway, 'publisher'),
     ...on('subscription', backfill, 'subscriber', 'viewer'),
     ...on('topic', deadLetters, 'publisher', 'viewer'),
+    ...on('subscription', deadLetters && deadLetterSubscriptionOf(deadLetters), 'subscriber'),
   ];
 }
 

@@ -1,8 +1,9 @@
 import { counted, grouped, inWords } from '#common';
+import { unwrittenIn } from '#jobs';
 import type { Warning } from '#pipeline';
 import type { Dependency } from '../health';
 import type { Signs } from './diagnoser';
-import { isPaused, sumOverShards, totalLimitOf, unwrittenIn } from './figures';
+import { isPaused, sumOverShards, totalLimitOf } from './figures';
 
 /** `critical`: readings are not being stored. `warning`: they are late, or a total may be wrong. */
 export type Severity = 'critical' | 'warning' | 'notice';
@@ -33,7 +34,6 @@ const ACKS_FAILING_MS = 60_000;
 const LIVE_BLOCKED_MS = 5000;
 /** Meters that all report on the minute make a lag of some seconds, which is no fault. */
 const LIVE_LATE_MS = 30_000;
-const BACKLOG_OLD_MS = 10_000;
 
 const RESUMES = 'Messages wait in Pub/Sub, and the worker resumes by itself.';
 
@@ -88,16 +88,22 @@ function remedyForLag({ state, settings }: Signs): string {
   return `This is expected for a while after a burst or an outage. If it lasts, raise ${setting} as far as InfluxDB allows, and reload.`;
 }
 
-function whyBehind({ state, backlogs, drain, growthPerSecond }: Signs): string | undefined {
-  if (growthPerSecond > 0) {
-    return `Inflow outruns the rate: the points that wait grow by ${grouped(Math.ceil(growthPerSecond))} a second, at a limit of ${grouped(totalLimitOf(state))}.`;
-  }
-  // What a job publishes at once grows old too, but its total says when that will end.
-  const ageing = [backlogs.main, backlogs.backfill].find(
-    (backlog) => backlog && backlog.ageMs > BACKLOG_OLD_MS && (backlog.slope ?? 0) > 0,
-  );
-  if (!ageing || !drain.atLeast) return undefined;
-  return `Inflow has outrun the rate: what arrives was published ${inWords(ageing.ageMs)} ago, and that age is rising.`;
+/** A limit that a slowdown has lowered is fractional, and only a very low one needs its decimals. */
+function limitInWords({ state }: Signs): string {
+  const limit = totalLimitOf(state);
+  return `${grouped(limit < 10 ? Number(limit.toPrecision(2)) : Math.round(limit))} points a second`;
+}
+
+function findDeadLetters({ state, latestDeadLetter, deadLettersWait }: Signs): Finding | undefined {
+  if (!(deadLettersWait ?? latestDeadLetter)) return undefined;
+  const count = state.outcomes['dead-lettered'];
+  const since = count > 0 ? ` This worker has dead-lettered ${counted(count, 'message')}.` : '';
+  const remedy =
+    'See why with `sluice dead-letters list`, mend the cause, and run `sluice dead-letters retry`.';
+  if (deadLettersWait)
+    return { cause: `Dead letters wait, so totals may be short.${since}`, remedy };
+  // A worker that cannot see them cannot see them retried either, so this fades with time.
+  return { cause: `Totals may be short.${since}`, remedy, atMs: latestDeadLetter?.atMs };
 }
 
 const PUBSUB = ['subscription', 'backfill-subscription'];
@@ -164,7 +170,7 @@ export const CONDITIONS: readonly Condition[] = [
     find: down(
       ['spillway'],
       'failing',
-      'Check PUBSUB_SPILLWAY_TOPIC and its subscription with `sluice check`. Until then, live readings can wait behind backfill.',
+      'Check the spillway and its subscription with `sluice check`. Until then, live readings can wait behind backfill.',
     ),
   },
   {
@@ -223,17 +229,19 @@ export const CONDITIONS: readonly Condition[] = [
       isLiveBlocked(signs) && {
         cause: `Backfill fills the subscription, so live readings wait behind it in Pub/Sub, for up to ${inWords(signs.liveLagMs)} so far.`,
         remedy:
-          'Set PUBSUB_SPILLWAY_TOPIC and PUBSUB_BACKFILL_SUBSCRIPTION, run `sluice setup`, and restart, so that they can pass.',
+          'Run `sluice setup` to make the spillway, which lets them pass. The worker finds it by itself, and `sluice check` says what else it needs.',
       },
   },
   {
     name: 'falling-behind',
     severity: 'warning',
     title: 'Falling behind',
-    find: (signs) => {
-      const cause = signs.halted ? undefined : whyBehind(signs);
-      return cause !== undefined && { cause, remedy: remedyForLag(signs) };
-    },
+    find: (signs) =>
+      !signs.halted &&
+      signs.fallsBehind && {
+        cause: `Inflow outruns the rate: twice in a row, it has taken over a minute to write what was published in one, at a limit of ${limitInWords(signs)}.`,
+        remedy: remedyForLag(signs),
+      },
   },
   {
     name: 'live-late',
@@ -263,10 +271,10 @@ export const CONDITIONS: readonly Condition[] = [
     name: 'slowed-down',
     severity: 'warning',
     title: 'Slowed down',
-    find: ({ state, halted }) =>
-      !halted &&
-      state.shards.some(({ rate, effectiveRate }) => effectiveRate < rate) && {
-        cause: `InfluxDB was overloaded, so the limit is lowered to ${grouped(Math.ceil(totalLimitOf(state)))} points a second.`,
+    find: (signs) =>
+      !signs.halted &&
+      signs.state.shards.some(({ rate, effectiveRate }) => effectiveRate < rate) && {
+        cause: `InfluxDB was overloaded, so the limit is lowered to ${limitInWords(signs)}.`,
         remedy:
           'It climbs back by itself. If this is frequent, set INFLUXDB_TARGET_LATENCY_MS or lower the leak rate.',
       },
@@ -305,13 +313,7 @@ export const CONDITIONS: readonly Condition[] = [
     name: 'dead-letters',
     severity: 'warning',
     title: 'Dead letters',
-    find: ({ state, latestDeadLetter }) =>
-      latestDeadLetter && {
-        cause: `Totals may be short by ${counted(state.outcomes['dead-lettered'], 'dead-lettered message')}.`,
-        remedy:
-          'See why with `sluice dead-letters list`, mend the cause, and run `sluice dead-letters retry`.',
-        atMs: latestDeadLetter.atMs,
-      },
+    find: findDeadLetters,
   },
   {
     name: 'unset-clock',
@@ -361,10 +363,6 @@ export const CONDITIONS: readonly Condition[] = [
   },
 ];
 
-function isLiveBlocked({ state: { lanes, dependencies }, backlogs }: Signs): boolean {
-  return (
-    (backlogs.main?.ageMs ?? 0) > LIVE_BLOCKED_MS &&
-    unwrittenIn(lanes.backfill) > unwrittenIn(lanes.live) &&
-    !dependencies.some(({ name }) => name === 'spillway')
-  );
+function isLiveBlocked({ liveIsBehind, backlogs }: Signs): boolean {
+  return liveIsBehind && (backlogs.main?.ageMs ?? 0) > LIVE_BLOCKED_MS;
 }

@@ -1,5 +1,4 @@
 import { FakeClock } from '#common';
-import type { JobSummary } from '#jobs';
 import { Diagnoser, type Diagnosis, type Observation } from './diagnoser';
 
 const MINUTE = 60;
@@ -10,6 +9,18 @@ const emptyLane = () => ({
   oldestAgeMs: 0,
   oldestPublishAgeMs: 0,
 });
+
+/** The unnamed job, which has all the backfill that is held. */
+const BACKFILL = {
+  id: '',
+  quietMs: 0,
+  workers: 1,
+  messagesToCome: undefined,
+  pointsInSpillway: 0,
+  pointsPerMessage: 100,
+  messagesHeldHere: 1,
+  isReturning: false,
+};
 
 /** A healthy worker with a leak rate of 100, whose figures a test changes second by second. */
 class Worker {
@@ -38,6 +49,7 @@ class Worker {
     shards: [this.shard],
     subscribers: [this.main],
     lanes: { live: emptyLane(), backfill: emptyLane() },
+    pointsIn: { live: 0, backfill: 0 },
     outcomes: { stored: 0, skipped: 0, 'dead-lettered': 0 },
     dependencies: [] as object[],
     warnings: {} as Record<string, object>,
@@ -45,9 +57,13 @@ class Worker {
     role: 'active',
     sinceLastMessageMs: 0,
   };
-  jobs: Partial<JobSummary>[] = [];
+  deadLettersWait: boolean | undefined;
+  latestDeadLetter: object | undefined;
   latest!: Diagnosis;
-  private readonly diagnoser = new Diagnoser(this.clock);
+  private readonly diagnoser = new Diagnoser(
+    { unfinished: () => [BACKFILL], setOutlooks: () => undefined },
+    this.clock,
+  );
 
   hold(lane: 'live' | 'backfill', points: number) {
     const { lanes } = this.state;
@@ -70,7 +86,8 @@ class Worker {
       const settings = { flushIntervalMs: 1000, discardNotices: [] };
       this.latest = this.diagnoser.diagnose({
         state: this.state,
-        jobs: this.jobs,
+        deadLettersWait: this.deadLettersWait,
+        latestDeadLetter: this.latestDeadLetter,
         settings,
       } as unknown as Observation);
     }
@@ -80,9 +97,6 @@ class Worker {
 
 let worker: Worker;
 beforeEach(() => (worker = new Worker()));
-
-const job = (etaSeconds: number | null, messagesTotal: number | null = 1000) =>
-  ({ state: 'running', etaSeconds, messagesTotal }) as const;
 
 describe('a dependency', () => {
   test.each([
@@ -116,25 +130,30 @@ describe('a dependency', () => {
 });
 
 describe('inflow', () => {
-  test('that outruns the rate is found within ten seconds, and clears when it ends', async () => {
-    expect(await worker.run(10, (s) => worker.hold('live', s * 50))).toEqual(['falling-behind']);
-    expect(worker.latest.conditions[0].cause).toMatch(/grow by 50 a second, at a limit of 100/);
-    expect(await worker.run(3, (s) => worker.hold('live', 500 - s * 100))).toEqual([]);
+  test('that outruns the rate is found within three minutes, and clears when it ends', async () => {
+    worker.shard.effectiveRate = 99.486;
+    const grow = (second: number) => {
+      worker.hold('live', second * 20);
+      worker.state.lanes.live.oldestPublishAgeMs = second * 160;
+    };
+    expect(await worker.run(3 * MINUTE, grow)).toEqual(['falling-behind', 'slowed-down']);
+    expect(worker.latest.conditions[0].cause).toMatch(/over a minute.* a limit of 99 points/);
+    expect(await worker.run(2 * MINUTE, () => grow(0))).toEqual(['slowed-down']);
   });
 
   test('in one burst is never falling behind', async () => {
     await worker.run(20);
     for (let s = 0; s < 30; s++)
       expect(await worker.run(1, () => worker.hold('backfill', 9000 - s * 100))).toEqual([]);
-    expect(worker.latest.drain).toEqual({ ms: 61_000, atLeast: false, basis: 'held' });
+    expect(worker.latest.drain).toEqual({ ms: 61_000, atLeast: false, pointsToCome: 0 });
   });
 
   test('that outruns a full worker shows in the age of what arrives', async () => {
     worker.main.full = true;
     worker.hold('live', 1000);
-    expect(await worker.run(24, (s) => worker.receive(s / 2))).toEqual(['falling-behind']);
+    expect(await worker.run(144, (s) => worker.receive(s / 6))).toEqual(['falling-behind']);
     expect(worker.latest).toMatchObject({
-      liveLagMs: 12_000,
+      liveLagMs: 24_000,
       drain: { ms: 10_000, atLeast: true },
     });
   });
@@ -151,7 +170,6 @@ describe('live lag', () => {
   test('counts the time behind a backlog, with nothing live held', async () => {
     worker.main.full = true;
     worker.hold('backfill', 5800);
-    worker.jobs = [job(300)];
     worker.receive(0);
     expect(await worker.run(40)).toEqual(['live-blocked']);
     expect(worker.latest.liveLagMs).toBe(40_000);
@@ -171,40 +189,25 @@ describe('the time to drain', () => {
     worker.hold('backfill', 5800);
   });
 
-  test.each([
-    ['nothing else is known', [], { ms: 58_000, atLeast: true }],
-    ['a job has a total', [job(300)], { ms: 300_000, atLeast: false }],
-    [
-      'a small job will leave its share to a large one',
-      [job(20), job(600)],
-      { ms: 310_000, atLeast: false },
-    ],
-    ['one job has no total', [job(600), job(null, null)], { ms: 300_000, atLeast: true }],
-  ])('when %s', async (_, jobs, drain) => {
-    worker.jobs = jobs;
+  test('is at least that of what is held, when nothing counts the rest', async () => {
     await worker.run(1);
-    expect(worker.latest.drain).toMatchObject(drain);
-  });
-
-  test('follows a falling age, as after an outage', async () => {
-    await worker.run(10, (s) => worker.receive(620 - 2 * s));
-    expect(worker.latest.drain).toEqual({ ms: 300_000, atLeast: false, basis: 'arrivals' });
+    expect(worker.latest.drain).toMatchObject({ ms: 58_000, atLeast: true });
   });
 
   test('is at the measured outflow, where that stays under the rate', async () => {
     await worker.run(11, () => (worker.shard.pointsStored += 20));
-    expect(worker.latest.drain.ms).toBe(290_000);
+    expect(worker.latest.drain.ms).toBeCloseTo(290_000);
   });
 
   test('does not follow jitter in the outflow', async () => {
     await worker.run(11, () => (worker.shard.pointsStored += 85));
-    expect(worker.latest.drain.ms).toBe(58_000);
+    expect(worker.latest.drain.ms).toBeCloseTo(58_000);
   });
 
   test("is at backfill's own rate, where that is capped", async () => {
     worker.shard.backfillRate = 10;
     await worker.run(1);
-    expect(worker.latest.drain.ms).toBe(580_000);
+    expect(worker.latest.drain.ms).toBeCloseTo(580_000);
   });
 });
 
@@ -257,6 +260,17 @@ describe('messages', () => {
     outcomes.stored++;
     expect(await worker.run(29 * MINUTE, () => outcomes.skipped++)).toEqual([]);
     expect(await worker.run(2 * MINUTE, () => outcomes.skipped++)).toEqual(['only-skipped']);
+  });
+
+  test('that are dead letters are a warning for as long as they wait', async () => {
+    worker.deadLettersWait = true;
+    expect(await worker.run(31 * MINUTE)).toEqual(['dead-letters']);
+    expect(worker.latest.conditions[0].severity).toBe('warning');
+    worker.latestDeadLetter = { atMs: worker.clock.wallMs() };
+    worker.deadLettersWait = false;
+    expect(await worker.run(1)).toEqual([]);
+    worker.deadLettersWait = undefined;
+    expect(await worker.run(1)).toEqual(['dead-letters']);
   });
 
   test('that stop coming are missed after a quarter of an hour', async () => {

@@ -1,29 +1,20 @@
 import type { Clock } from '#common';
-import type { JobSummary } from '#jobs';
-import type { Source } from '#pipeline';
+import { type JobTracker, type QueueView, QueueWatch } from '#jobs';
 import type { WorkerState } from '../health';
 import type { DeadLetterSummary } from '../metrics/pipeline-events';
 import { StallWatch } from '../stall-watch';
-import { type Backlog, BacklogWatch } from './backlog-watch';
 import { CONDITIONS, type Finding, type Severity } from './conditions';
-import { type Drain, drainOf } from './drain';
-import { isPaused, sumOverShards, totalLimitOf, unwrittenPoints } from './figures';
-import { Recent } from './recent';
+import { rateShareOf, sumOverShards } from './figures';
 
-/** One burst makes the points that wait jump once, so they must grow in each of three such steps. */
-const GROWTH_STEP_MS = 3000;
-/** Less work than this is the usual traffic between two writes. */
-const LEAST_BACKLOG_SECONDS = 2;
-/** The outflow is measured over this long, once points have waited throughout. */
-const OUTFLOW_MS = 10_000;
 /** What last happened longer ago than this is only a notice. The alerts clear after the same time. */
 const RECENT_MS = 30 * 60_000;
 
 /** The worker at one moment. */
 export interface Observation {
   readonly state: WorkerState;
-  readonly jobs: readonly JobSummary[];
   readonly latestDeadLetter: DeadLetterSummary | undefined;
+  /** Whether dead letters wait to be retried. It is undefined if the worker may not look. */
+  readonly deadLettersWait: boolean | undefined;
   readonly settings: {
     readonly flushIntervalMs: number;
     readonly hasLatencyTarget: boolean;
@@ -32,16 +23,11 @@ export interface Observation {
 }
 
 /** An observation, with what only a series of them can show. Conditions are found in these. */
-export interface Signs extends Observation {
+export interface Signs extends Observation, QueueView {
   readonly wallMs: number;
   /** InfluxDB or Pub/Sub is down, which explains any lag. */
   readonly halted: boolean;
   readonly stalledMs: number;
-  readonly backlogs: Readonly<Partial<Record<Source, Backlog>>>;
-  readonly liveLagMs: number;
-  readonly drain: Drain;
-  /** How fast the unwritten points grow, if they do so steadily, or else 0. */
-  readonly growthPerSecond: number;
   /** What has happened since a message was last stored. */
   readonly sinceStored: {
     readonly ms: number;
@@ -81,15 +67,17 @@ class Counter {
 /** Tells what is wrong with the worker. It needs an observation about once a second. */
 export class Diagnoser {
   private readonly stallWatch = new StallWatch();
-  private readonly backlogWatches = [new BacklogWatch(), new BacklogWatch()];
-  private readonly unwritten = new Recent(3 * GROWTH_STEP_MS);
-  private storedWhileBusy = new Recent(OUTFLOW_MS);
+  private readonly queueWatch: QueueWatch;
   private readonly failedAcks = new Counter();
   private readonly registerEvents = new Counter();
   private readonly closedWindows = new Counter();
   private lastStored: { atMs: number; stored: number; deadLetters: number; skipped: number };
 
-  constructor(private readonly clock: Clock) {
+  constructor(
+    jobs: Pick<JobTracker, 'unfinished' | 'setOutlooks'>,
+    private readonly clock: Clock,
+  ) {
+    this.queueWatch = new QueueWatch(jobs, clock);
     this.lastStored = { atMs: clock.monotonicMs(), stored: 0, deadLetters: 0, skipped: 0 };
   }
 
@@ -112,32 +100,29 @@ export class Diagnoser {
   }
 
   private signsOf(observation: Observation): Signs {
-    const { state, jobs } = observation;
+    const { state } = observation;
     const [nowMs, wallMs] = [this.clock.monotonicMs(), this.clock.wallMs()];
-    const [main, backfill] = state.subscribers.map((subscriber, index) =>
-      this.backlogWatches[index].look(subscriber, nowMs, wallMs),
+    const halted = state.dependencies.some(
+      ({ name, problem }) => problem && /^(influxdb|subscription)/.test(name),
     );
-    const backlogs = { main, backfill: isPaused(state) ? undefined : backfill };
+    const queue = this.queueWatch.look({
+      stats: state,
+      subscribers: state.subscribers,
+      hasSpillway: state.dependencies.some(({ name }) => name === 'spillway'),
+      rateShare: rateShareOf(state),
+      halted,
+      standsBy: state.role === 'standby',
+    });
     const failedAcks = state.subscribers.reduce((sum, each) => sum + each.failedAcks, 0);
     const registerEvents = sumOverShards(state, (shard) =>
       Object.values(shard.registerEvents).reduce((sum, count) => sum + count, 0),
     );
     return {
       ...observation,
+      ...queue,
       wallMs,
-      halted: state.dependencies.some(
-        ({ name, problem }) => problem && /^(influxdb|subscription)/.test(name),
-      ),
+      halted,
       stalledMs: this.stallWatch.stalledMs(state, nowMs),
-      backlogs,
-      liveLagMs: Math.max(state.lanes.live.oldestPublishAgeMs, main?.ageMs ?? 0),
-      drain: drainOf(
-        state,
-        Object.values(backlogs).filter((backlog) => !!backlog),
-        jobs,
-        this.outflowOf(state, nowMs),
-      ),
-      growthPerSecond: this.growthOf(state, nowMs),
       sinceStored: this.sinceStored(state, nowMs),
       failedAcks: this.failedAcks.see(failedAcks, wallMs),
       registerEvents: this.registerEvents.see(registerEvents, wallMs),
@@ -146,25 +131,6 @@ export class Diagnoser {
         wallMs,
       ),
     };
-  }
-
-  /** The points a second that are written while there are more to write. */
-  private outflowOf(state: WorkerState, nowMs: number): number | undefined {
-    if (unwrittenPoints(state) <= totalLimitOf(state))
-      this.storedWhileBusy = new Recent(OUTFLOW_MS);
-    const stored = sumOverShards(state, (shard) => shard.pointsStored);
-    this.storedWhileBusy.add(nowMs, stored);
-    const { atMs, value } = this.storedWhileBusy.oldest;
-    return nowMs - atMs >= OUTFLOW_MS ? ((stored - value) / (nowMs - atMs)) * 1000 : undefined;
-  }
-
-  private growthOf(state: WorkerState, nowMs: number): number {
-    this.unwritten.add(nowMs, unwrittenPoints(state));
-    const [a, b, c, d] = [3, 2, 1, 0].map((steps) =>
-      this.unwritten.at(nowMs - steps * GROWTH_STEP_MS),
-    );
-    const grows = a < b && b < c && c < d && d > totalLimitOf(state) * LEAST_BACKLOG_SECONDS;
-    return grows ? ((d - a) / (3 * GROWTH_STEP_MS)) * 1000 : 0;
   }
 
   private sinceStored({ outcomes }: WorkerState, nowMs: number): Signs['sinceStored'] {

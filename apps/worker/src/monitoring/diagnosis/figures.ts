@@ -1,4 +1,4 @@
-import type { LaneStats, ShardStats } from '#pipeline';
+import type { ShardStats } from '#pipeline';
 import type { WorkerState } from '../health';
 
 export const sumOverShards = (
@@ -17,9 +17,8 @@ export const totalLimitOf = (state: WorkerState): number =>
 export const isPaused = ({ shards }: Pick<WorkerState, 'shards'>): boolean =>
   shards.some(({ backfillRate }) => backfillRate === 0);
 
-/** The points of a lane that the worker holds and has yet to write. */
-export const unwrittenIn = (lane: LaneStats): number => lane.queuedPoints + lane.waitingPoints;
-
-/** Paused backfill is left out, since it is not meant to move. */
-export const unwrittenPoints = (state: WorkerState): number =>
-  unwrittenIn(state.lanes.live) + (isPaused(state) ? 0 : unwrittenIn(state.lanes.backfill));
+/** This worker's part of a leak rate that Redis shares out. */
+export function rateShareOf({ fleet }: WorkerState): number {
+  if (!fleet) return 1;
+  return fleet.connected ? 1 / Math.max(1, fleet.workers ?? 1) : fleet.share;
+}

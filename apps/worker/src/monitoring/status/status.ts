@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
+import { isUnfinished } from '#jobs';
 import { LiveSettings } from '../../config/live-settings';
 import { JobsService } from '../../jobs/jobs.service';
 import { Lifecycle } from '../../lifecycle';
@@ -8,6 +9,9 @@ import { CLOCK } from '../../tokens';
 import { isPaused, sumOverShards } from '../diagnosis/figures';
 import { Health } from '../health';
 import { Monitor } from '../monitor';
+
+/** Unfinished jobs are listed first, and are all shown. Of the others, only the latest few are. */
+const MOST_ENDED_JOBS = 5;
 
 /** Gives what the page draws. It changes with the page, so other programs should use `/metrics`. */
 @Injectable()
@@ -29,6 +33,8 @@ export class Status {
     const settings = this.live.current;
     // The page must not wait for an InfluxDB that hangs, so the next report shows what this reads.
     if (!stopping) void this.jobs.list();
+    const { known } = this.jobs;
+    const jobs = known.slice(0, known.filter(isUnfinished).length + MOST_ENDED_JOBS);
     return {
       ...latest.diagnosis,
       nowMs: this.clock.wallMs(),
@@ -51,7 +57,8 @@ export class Status {
       sinceLastMessageMs: state.sinceLastMessageMs,
       dependencies: state.dependencies,
       deadLetters: events.latestDeadLetters,
-      jobs: this.jobs.known,
+      jobs,
+      jobsLeftOut: known.length - jobs.length,
       jobsProblem: this.jobs.problem,
       history: history.columns(this.clock.monotonicMs()),
     };

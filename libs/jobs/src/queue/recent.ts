@@ -20,8 +20,9 @@ export class Recent {
     }
   }
 
-  /** The value that was in force at a time, or NaN before the first. */
-  at(atMs: number): number {
-    return this.samples.findLast((sample) => sample.atMs <= atMs)?.value ?? NaN;
+  /** The highest value after `fromMs` and up to `toMs`, or 0 if there is none. */
+  peak(fromMs: number, toMs: number): number {
+    const within = this.samples.filter(({ atMs }) => atMs > fromMs && atMs <= toMs);
+    return Math.max(0, ...within.map(({ value }) => value));
   }
 }

@@ -1,0 +1,61 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Clock } from '#common';
+import { lettersWaitInFiles, lettersWaitInTopic } from '#dead-letters';
+import type { Client } from '#pubsub';
+import { LiveSettings } from '../config/live-settings';
+import { CLOCK, PUBSUB_CLIENT } from '../tokens';
+
+const FILES_EVERY_MS = 3000;
+/** A look at the topic pulls a letter and gives it back, so it is made less often. */
+const TOPIC_EVERY_MS = 60_000;
+
+/** One place where dead letters may wait, and what the last look at it showed. */
+class Place {
+  private waiting: boolean | undefined;
+  private dueAtMs = 0;
+  /** The number of letters that the worker had sent when the last look that has ended began. */
+  private sentBefore = 0;
+
+  constructor(
+    private readonly ask: () => Promise<boolean>,
+    private readonly everyMs: number,
+    private readonly clock: Clock,
+  ) {}
+
+  /** It is undefined if the place cannot be asked, or letters have been sent since it was empty. */
+  look(sent: number): boolean | undefined {
+    if (this.clock.monotonicMs() >= this.dueAtMs) void this.refresh(sent);
+    return this.waiting === false && sent > this.sentBefore ? undefined : this.waiting;
+  }
+
+  private async refresh(sent: number): Promise<void> {
+    this.dueAtMs = Infinity;
+    this.waiting = await this.ask().catch(() => undefined);
+    this.sentBefore = sent;
+    this.dueAtMs = this.clock.monotonicMs() + this.everyMs;
+  }
+}
+
+/** Follows whether dead letters wait, whichever worker sent them and whenever that was. */
+@Injectable()
+export class WaitingLetters {
+  private readonly places: Place[];
+
+  constructor(
+    @Inject(PUBSUB_CLIENT) client: Client,
+    @Inject(LiveSettings) { current }: LiveSettings,
+    @Inject(CLOCK) clock: Clock,
+  ) {
+    const { DEAD_LETTER_DIR: directory, PUBSUB_DEAD_LETTER_TOPIC: topic } = current;
+    this.places = [new Place(() => lettersWaitInFiles(directory), FILES_EVERY_MS, clock)];
+    if (topic === undefined) return;
+    this.places.push(new Place(() => lettersWaitInTopic(client, topic), TOPIC_EVERY_MS, clock));
+  }
+
+  /** Gives the latest answer at once, or undefined if there is none. `sent` counts this worker's. */
+  look(sent: number): boolean | undefined {
+    const answers = this.places.map((place) => place.look(sent));
+    if (answers.includes(true)) return true;
+    return answers.includes(undefined) ? undefined : false;
+  }
+}
