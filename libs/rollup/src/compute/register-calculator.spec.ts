@@ -200,6 +200,13 @@ describe('where minutes expire', () => {
     expect([total(rig), eventsOf(rig)]).toEqual([3, []]);
   });
 
+  it('goes on filling a first window that was begun before minutes expired', async () => {
+    const rig = new RollupRig({ fields });
+    await send(rig, [600, 601], YESTERDAY + 1, 1);
+    await send(afterExpiry(rig, first), [603], YESTERDAY + 3);
+    expect([total(rig), eventsOf(rig)]).toEqual([3, []]);
+  });
+
   it('does not book the end of a dip anew once the dip’s start has expired', async () => {
     const rig = new RollupRig({ fields });
     await send(rig, [5000, 300, 5002, 5003], YESTERDAY + 1);

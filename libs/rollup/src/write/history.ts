@@ -39,8 +39,9 @@ export class History {
   }
 
   /**
-   * The step to a register's oldest reading cannot be computed. If its window is stored already, it
-   * stays. Otherwise the reading is new, and if the register has older rollups, its rise is lost.
+   * The step to a register's oldest reading cannot be computed. If its window is stored already, that
+   * is never lowered. Otherwise the reading is new, and if the register has older rollups, the rise
+   * since then is lost, which is an event.
    */
   private async judgeOldest(rollups: readonly Run[], findings: Findings): Promise<void> {
     const { layout, windows, store } = this;
@@ -54,10 +55,14 @@ export class History {
       const value = stored.values.at(0);
       const run = runs.get(span.series.key);
       const row = run?.minutes.indexOf(span.start) ?? -1;
-      if (value === undefined || (value === 0 && span.followsZero))
+      if (value === undefined || (value === 0 && span.followsZero)) {
         fresh.push({ ...span, from: -Infinity, to: horizon });
-      // InfluxDB keeps the stored value of a column that a point lacks.
-      else if (run && row >= 0) run.values[row * width + span.field] = NaN;
+      } else if (run && row >= 0) {
+        const cell = row * width + span.field;
+        const hasGrown = layout.fields[span.field].mode !== 'net' && run.values[cell] > value;
+        // InfluxDB keeps the stored value of a column that a point lacks.
+        if (!hasGrown) run.values[cell] = NaN;
+      }
     }
     for (const [{ series, field, minute }, older] of await this.reader.readEnds(1, fresh)) {
       const to = bookedAt(layout, minute, store.bookingFrom) + 1;
