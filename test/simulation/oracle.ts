@@ -44,7 +44,6 @@ const sum = (values: number[]): number => values.reduce((a, b) => a + b);
 
 export const FOLD: Record<Field['fn'], (values: number[]) => number> = {
   sum,
-  counter: sum,
   register: sum,
   mean: (values) => sum(values) / values.length,
   min: (values) => Math.min(...values),

@@ -110,9 +110,7 @@ function anyScenario(dice: Dice): Scenario {
   const redelivers = !flood && dice.chance(workers === 1 ? 0.4 : 0.75) ? 1 : 0;
   const layout = createLayout({
     fields: Array.from({ length: dice.pick([1, 1, 2, 3]) }, (_, index): Field => {
-      const fn = dice.chance(0.35)
-        ? 'register'
-        : dice.pick(ROLLUP_FUNCTIONS.filter((f) => f !== 'counter'));
+      const fn = dice.chance(0.35) ? 'register' : dice.pick(ROLLUP_FUNCTIONS);
       const options = fn === 'register' ? dice.pick(REGISTER_OPTIONS) : {};
       return { name: `f${index}`, fn, int: dice.chance(0.2), ...options };
     }),

@@ -83,7 +83,7 @@ export class Traffic {
           const values = this.scenario.settings.layout.fields.map(({ name, fn, int }, field) => {
             const value = dice.chance(this.missing)
               ? NaN
-              : this.valueOf(minute, fn === 'counter' || fn === 'register', int);
+              : this.valueOf(minute, fn === 'register', int);
             if (!Number.isNaN(value)) reading[name] = value;
             else if (field === 0 || dice.chance(0.5)) reading[name] = null;
             return value;

@@ -202,7 +202,7 @@ const layout = {
   USAGE_FIELDS: {
     value: v.fields,
     default: 'usage:sum',
-    help: 'The fields to store, as `name:fn[:option]...` by comma; fn is `sum`, `mean`, `min`, `max`, `last`, `register` or `counter`, or several as in `mean+max`. The options are `required`, and one of `int`, `text` and `bool`. A `register` also takes `max=30/h`, and one of `wraps=100000`, `resets` and `net`.',
+    help: 'The fields to store, as `name:fn[:option]...` by comma; fn is `sum`, `mean`, `min`, `max`, `last` or `register`, or several as in `mean+max`. The options are `required`, and one of `int`, `text` and `bool`. A `register` also takes `max=30/h`, and one of `wraps=100000`, `resets` and `net`.',
   },
   ROLLUP_INTERVALS: {
     value: v.intervals,

@@ -213,6 +213,11 @@ function parseFieldOption(option: string, { name, fn, further }: Field): Partial
 }
 
 function parseFunctions(written: string, name: string): Pick<Field, 'fn' | 'further'> {
+  if (written.split('+').some((part) => part.trim() === 'counter')) {
+    refuse(
+      `has counter for ${name}, which is no longer a function. Write ${name}:register for a meter that only rises, or ${name}:register:resets for one that starts again by itself, and run \`sluice migrate\``,
+    );
+  }
   const [fn, ...further] = written
     .split('+')
     .map(
@@ -222,9 +227,8 @@ function parseFunctions(written: string, name: string): Pick<Field, 'fn' | 'furt
     );
   const repeated = firstRepeated([fn, ...further]);
   if (repeated) refuse(`has ${repeated} twice for ${name}; keep one`);
-  const late = further.find((other) => other === 'register' || other === 'counter');
-  if (late) {
-    refuse(`has ${written} for ${name}, but ${late} can only come first, as in ${late}+last`);
+  if (further.includes('register')) {
+    refuse(`has ${written} for ${name}, but register can only come first, as in register+last`);
   }
   return further.length > 0 ? { fn, further } : { fn };
 }

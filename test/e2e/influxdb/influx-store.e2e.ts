@@ -136,7 +136,9 @@ describe('a read', () => {
         values.push(...rows.values);
     }
     expect(values).toEqual(range(5000).map((i) => i + 1));
-    expect(await store.readRegister(0, 'last', [spans[7]])).toEqual([{ minute: T, value: 8 }]);
+    expect(await store.readEnds(0, 0, 'last', 1, [spans[7]])).toEqual([
+      { minutes: [T], values: [8] },
+    ]);
     const replies = await Promise.all(queries.mock.results.map(({ value }) => value));
     expect(replies.flat(2)).toHaveLength(5001);
   });
@@ -166,7 +168,7 @@ describe('a read', () => {
   });
 
   it('of a register passes over zeros, across shards', async () => {
-    const store = open({ USAGE_FIELDS: 'other:sum,kwh:counter' });
+    const store = open({ USAGE_FIELDS: 'other:sum,kwh:register' });
     const minutes = [T, T + 1, T + WEEK, T + WEEK + 1, T + 2 * WEEK, T + 2 * WEEK + 1];
     await store.write(0, [
       slice('a', minutes, [9, 0, 9, 400, 9, 401, 9, 402, 9, 0, 9, NaN]),
@@ -178,16 +180,17 @@ describe('a read', () => {
       { series: seriesOf('a'), from: T + 2, to: T + WEEK + 1 },
       { series: seriesOf('zeros'), from: T, to: Infinity },
     ];
-    const inside = { minute: T + WEEK, value: 401 };
-    expect(await store.readRegister(1, 'first', spans)).toEqual([
-      { minute: T + 1, value: 400 },
+    const inside = { minutes: [T + WEEK], values: [401] };
+    const none = { minutes: [], values: [] };
+    expect(await store.readEnds(0, 1, 'first', 2, spans)).toEqual([
+      { minutes: [T + 1, T + WEEK], values: [400, 401] },
       inside,
-      undefined,
+      none,
     ]);
-    expect(await store.readRegister(1, 'last', spans)).toEqual([
-      { minute: T + WEEK + 1, value: 402 },
+    expect(await store.readEnds(0, 1, 'last', 2, spans)).toEqual([
+      { minutes: [T + WEEK, T + WEEK + 1], values: [401, 402] },
       inside,
-      undefined,
+      none,
     ]);
   });
 

@@ -112,7 +112,7 @@ describe('with a journal, the newest published reading wins', () => {
 
   test('and a lone worker reads a live meter once, with a register and three tiers', async () => {
     const rig = await newRig();
-    await rig.startWorker({ USAGE_FIELDS: 'usage:counter', ROLLUP_INTERVALS: '5m,1h,1d' });
+    await rig.startWorker({ USAGE_FIELDS: 'usage:register', ROLLUP_INTERVALS: '5m,1h,1d' });
     const from = thisMinute() - 300;
     await store(rig, reading('m', 0, 100, from));
     const reads = rig.proxy.on(

@@ -73,7 +73,7 @@ describe('rollups are exact', () => {
 
   test('a live meter is read back once, with a register and three tiers', async () => {
     const rig = await newRig();
-    await rig.startWorker({ USAGE_FIELDS: 'usage:counter', ROLLUP_INTERVALS: '5m,1h,1d' });
+    await rig.startWorker({ USAGE_FIELDS: 'usage:register', ROLLUP_INTERVALS: '5m,1h,1d' });
     const from = thisMinute() - 300;
     await store(rig, reading('m', 0, 100, from));
     const reads = rig.proxy.on(
@@ -85,21 +85,21 @@ describe('rollups are exact', () => {
     expect(await rig.influx.sum(rig.database, 'usage_1d')).toBe(7);
   });
 
-  test('a register books each step in the later window, and a late reading mends the next', async () => {
-    const rig = await newRig({ env: { USAGE_FIELDS: 'usage:counter' } });
+  test('a register books each step before its reading, and a late reading mends the windows beside it', async () => {
+    const rig = await newRig({ env: { USAGE_FIELDS: 'usage:register' } });
     const worker = await rig.startWorker();
-    const minutes = range(11).filter((n) => n !== 4);
+    const minutes = range(12).filter((n) => n !== 5);
     await store(rig, ...minutes.map((n) => reading('m', n, 100 + n)));
-    expect(await usageIn(rig)).toEqual([3, 6, 1]);
+    expect(await usageIn(rig)).toEqual([4, 6, 1]);
 
     await worker.stop();
     await rig.startWorker();
-    await store(rig, reading('m', 4, 104));
-    expect(await usageIn(rig)).toEqual([4, 5, 1]);
+    await store(rig, reading('m', 5, 105));
+    expect(await usageIn(rig)).toEqual([5, 5, 1]);
   });
 
-  test('a register passes over a 0, books a small fall, and starts again after a reset', async () => {
-    const rig = await newRig({ env: { USAGE_FIELDS: 'usage:counter' } });
+  test('a register passes over a 0 and a small fall, and starts again after a reset', async () => {
+    const rig = await newRig({ env: { USAGE_FIELDS: 'usage:register' } });
     await rig.startWorker();
     const registers = { a: [400, 0, 401], b: [215.7, 215.6, 215.7], c: [900, 0, 1, 2] };
     // Hours apart, so that each step has to be looked for.

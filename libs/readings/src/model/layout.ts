@@ -2,15 +2,7 @@ import type { TimestampMarks } from '../time/marks';
 import type { Zone } from '../time/zone';
 import { eventColumnsOf } from './event-rows';
 
-export const ROLLUP_FUNCTIONS = [
-  'sum',
-  'mean',
-  'min',
-  'max',
-  'last',
-  'counter',
-  'register',
-] as const;
+export const ROLLUP_FUNCTIONS = ['sum', 'mean', 'min', 'max', 'last', 'register'] as const;
 export type RollupFunction = (typeof ROLLUP_FUNCTIONS)[number];
 
 /** A field as it is stored at one resolution. */
@@ -39,8 +31,7 @@ export interface Field extends Column {
 }
 
 /** Whether a field's minutes hold a running total, whose rollups hold how far it rose. */
-export const isRegister = ({ fn }: Pick<Field, 'fn'>): boolean =>
-  fn === 'counter' || fn === 'register';
+export const isRegister = ({ fn }: Pick<Field, 'fn'>): boolean => fn === 'register';
 
 /** Meters report 0 by mistake, so it is no reading unless the register really passes through it. */
 export const readsZero = ({ mode }: Field): boolean => mode !== undefined;

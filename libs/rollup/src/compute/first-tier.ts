@@ -21,7 +21,6 @@ export function addWindow(
   let isEmpty = from === to;
   steps.forEach((own, field) => {
     const booked = bookedIn(own, start, end);
-    if (!Number.isNaN(values[field])) values[field] = 0;
     if (Number.isNaN(booked)) return;
     const limit = layout.fields[field].int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE;
     values[field] = Math.abs(booked) > limit ? Infinity : booked;

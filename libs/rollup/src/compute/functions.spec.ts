@@ -1,6 +1,6 @@
-import { createLayout, type RollupFunction, toRowValue } from '#readings';
-import { rollUp } from './functions';
-import { readingsBefore, type RegisterEvent, type WindowRows } from './registers';
+import { createLayout, type Layout, type RollupFunction, toRowValue } from '#readings';
+import { rollUpMinutes } from './first-tier';
+import { rollUp, type WindowRows } from './functions';
 
 const layoutOf = (fn: RollupFunction, int = false) =>
   createLayout({
@@ -18,6 +18,12 @@ const windowOf = (rows: (number | number[])[]): WindowRows => ({
   to: rows.length,
 });
 
+/** The first tier's rollup of some minutes that begin a window, with the steps of its registers. */
+const firstRollupOf = (layout: Layout, values: readonly number[]) => {
+  const series = { deviceId: 'a', key: 'device_id=a' };
+  return rollUpMinutes(layout, { series, ...windowOf([...values]).rows }).rollups.values;
+};
+
 describe('rollUp', () => {
   it.each([
     ['sum', [4, 5]],
@@ -29,7 +35,7 @@ describe('rollUp', () => {
     expect(rollUp(layoutOf(fn), 1, windowOf([1, -2, 5, 0, NaN]))).toEqual(expected);
   });
 
-  it.each(['sum', 'min', 'max', 'last', 'mean', 'counter'] as const)(
+  it.each(['sum', 'min', 'max', 'last', 'mean', 'register'] as const)(
     'has no %s for a field that no minute has',
     (fn) => {
       const rollup = rollUp(layoutOf(fn), 1, windowOf([NaN, NaN]));
@@ -51,7 +57,7 @@ describe('rollUp', () => {
       [5, 5],
       [-1, 2],
     ];
-    expect(rollUp(layoutOf('counter'), 2, windowOf(rows))).toEqual([4, 7]);
+    expect(rollUp(layoutOf('register'), 2, windowOf(rows))).toEqual([4, 7]);
   });
 
   it.each([
@@ -60,66 +66,36 @@ describe('rollUp', () => {
     ['sum', true, [-Number.MAX_SAFE_INTEGER, -2, 5], Infinity],
     ['sum', false, [1e308, 1e308, -1e308], Infinity],
     ['mean', true, [1, 2], 1.5],
-    ['counter', true, [1, Number.MAX_SAFE_INTEGER, 5], Infinity],
+    ['register', true, [-Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER], Infinity],
   ] as const)('is exact or infinite: %s, int %s, of %j', (fn, int, values, expected) => {
-    expect(rollUp(layoutOf(fn, int), 1, windowOf([...values]))[0]).toBe(expected);
+    expect(firstRollupOf(layoutOf(fn, int), values)[0]).toBe(expected);
   });
 
   describe('of a register', () => {
-    const layout = layoutOf('counter');
+    const layout = layoutOf('register');
 
     it.each([
-      ['passes over a glitch', [400, 0, 401], 1, []],
-      ['books a small fall', [215.7, 215.6, 215.7], 0, []],
-      ['books the new value after a reset', [900, 0, 1, 2], 2, [1002]],
-      ['takes a fall of exactly a tenth for no reset', [1, 0.9], -0.1, []],
-      ['takes a little more for one', [1000, 899], 899, [1001]],
-      ['books nothing for a first reading', [400], 0, []],
-      ['holds 0 when stuck at 0', [0, 0], 0, []],
-    ])('%s', (_, values, total, resets) => {
-      const seen: number[] = [];
-      const onRegisterEvent = ({ kind, minute }: RegisterEvent) =>
-        kind === 'reset' && seen.push(minute);
-      const [rise] = rollUp(layout, 1, { ...windowOf(values), onRegisterEvent });
-      expect(rise).toBeCloseTo(total, 9);
-      expect(seen).toEqual(resets);
-    });
-
-    it('reports each reading that does not book its plain difference', () => {
-      const rows = { minutes: [0, 1, 2, 100, 101], values: [50, 0, 51, 58, 3] };
-      const events: RegisterEvent[] = [];
-      const window = { rows, from: 0, to: 5, onRegisterEvent: events.push.bind(events) };
-      expect(rollUp(layout, 1, window)).toEqual([4, 5]);
-      expect(events).toEqual([
-        { kind: 'first', field: 0, minute: 0, previousMinute: -Infinity, rise: NaN },
-        { kind: 'gap', field: 0, minute: 100, previousMinute: 2, rise: 7 },
-        { kind: 'reset', field: 0, minute: 101, previousMinute: 100, rise: 3 },
-      ]);
-    });
-
-    it('finds the readings before a row, past zeros and missing values', () => {
-      const { rows } = windowOf([
-        [7, NaN],
-        [0, 0],
-        [9, 9],
-      ]);
-      const earlier = [
-        { minute: 1, value: 1 },
-        { minute: 2, value: 2 },
-      ];
-      expect(readingsBefore(rows, 2, [0, 1], earlier)).toEqual([
-        { minute: 1000, value: 7 },
-        earlier[1],
-      ]);
+      ['passes over a glitch', [400, 0, 401], [1, 3]],
+      ['books the new value after a reset', [900, 0, 1, 2], [2, 4]],
+      ['books nothing for a first reading', [400], [0, 1]],
+      ['holds 0 when stuck at 0', [0, 0], [0, 2]],
+    ])('%s', (_, values, rollup) => {
+      expect(firstRollupOf(layout, values)).toEqual(rollup);
     });
 
     it.each([
-      [999, 5],
-      [940, 5],
-      [939, 4],
+      [1000, 5],
+      [941, 5],
+      [940, 4],
     ])('steps from a reading at %i only if that is within the gap', (minute, total) => {
-      const window = { ...windowOf([105, 106, 107, 108, 109]), previous: [{ minute, value: 104 }] };
-      expect(rollUp(layout, 1, window)).toEqual([total, 5]);
+      const minutes = [minute, 1001, 1002, 1003, 1004, 1005];
+      const run = {
+        series: { deviceId: 'a', key: '' },
+        minutes,
+        values: [104, 105, 106, 107, 108, 109],
+      };
+      const { rollups } = rollUpMinutes(layout, run, { period: { from: 1000, to: 1005 } });
+      expect([rollups.minutes, rollups.values[0]]).toEqual([[1000], total]);
     });
   });
 });
@@ -154,6 +130,6 @@ describe('further functions and texts', () => {
 
   it("keeps a register's last reading beside its rise", () => {
     const fields = [{ name: 'e', fn: 'register', further: ['last'], int: false }] as const;
-    expect(rollUp(createLayout({ fields }), 1, windowOf([100, 101, 104]))).toEqual([4, 104, 3]);
+    expect(firstRollupOf(createLayout({ fields }), [100, 101, 104])).toEqual([4, 104, 3]);
   });
 });

@@ -1,9 +1,16 @@
-import { isRegister, type Layout } from '#readings';
-import { riseOf, type WindowRows } from './registers';
+import { isRegister, type Layout, type Rows } from '#readings';
+
+/** Rows `from` up to `to` of the tier below, which are all that one window holds. */
+export interface WindowRows {
+  readonly rows: Rows;
+  readonly from: number;
+  readonly to: number;
+}
 
 /**
  * One rollup's values, in the order of its tier's columns. A field that no row has is NaN. One that
- * overflows a float, or is an integer past what is exact, is infinite.
+ * overflows a float, or is an integer past what is exact, is infinite. In the first tier a
+ * register is 0 here, since its steps take more than one window's minutes: see `addWindow`.
  */
 export function rollUp(layout: Layout, tier: number, window: WindowRows): number[] {
   const { rows, from, to } = window;
@@ -15,16 +22,13 @@ export function rollUp(layout: Layout, tier: number, window: WindowRows): number
   for (const aggregate of layout.aggregates) {
     const { fn, int, field, column, countColumn } = aggregate;
     const limit = int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE;
-    if (tier === 1 && isRegister(aggregate)) {
-      result[column] = riseOf(layout, field, window, limit);
-      continue;
-    }
     const source = tier === 1 ? field : column;
     let total = NaN;
     let weights = 0;
     for (let row = from; row < to; row++) {
       let value = values[row * width + source];
       if (Number.isNaN(value)) continue;
+      if (tier === 1 && isRegister(aggregate)) value = 0;
       if (fn === 'last') {
         // It may be a text, so nothing is calculated with it.
         total = value;
