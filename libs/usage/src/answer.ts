@@ -1,5 +1,7 @@
 // What the service answers with. These are the shapes of HTTP's JSON, and of `SluiceUsage`.
-import { type Layout, type Series, tagsOf, type Value } from '#readings';
+// The package publishes these types, so this file imports nothing.
+
+type Value = number | string | boolean;
 
 /** A reason why a total may be wrong. docs/wrong-bills.md lists the kinds. */
 export interface Warning {
@@ -33,11 +35,6 @@ export interface UsageAnswer {
 export interface SeriesName {
   readonly device: string;
   readonly tags: Readonly<Record<string, string>>;
-}
-
-export function seriesNameOf({ deviceTag }: Layout, { deviceId, key }: Series): SeriesName {
-  const tags = Object.entries(tagsOf(key)).filter(([name]) => name !== deviceTag);
-  return { device: deviceId, tags: Object.fromEntries(tags) };
 }
 
 /** A span in which readings are missing. */

@@ -1,4 +1,4 @@
-export * from './answer';
+export type * from './answer';
 export { doubtsOf } from './doubts';
 export { type OpenOptions, openUsage, type UsageSettings } from './open';
 export { USAGE_QUERY, type UsageQuery } from './question/query';
@@ -7,6 +7,7 @@ export { countDevices, Reader, type Scope } from './read/reader';
 export { devicesOf } from './read/rows';
 export type { Report } from './report';
 export { type CallOptions, METERS_QUERY, type MetersQuery, MOST_ROWS, Usage } from './service';
+export { seriesNameOf } from './series-name';
 export { ShardReader, withShards } from './shards';
 export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
 export { rounded } from './totals/precision';

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { decodeEvents, hasSeveralDeltas } from '#readings';
 import { reachOf } from '#registers';
 import { samplesOf } from '#rollup';
@@ -71,6 +72,8 @@ export async function* inspect(
         doubts: doubtsIn(evidence),
       }));
       yield { deviceId, grid, series };
+      // In a worker, live readings go on between one device and the next.
+      await setImmediate();
       // Their readings are let go, so that only those of one chunk are ever held.
       for (const history of stored) history.excerpts.length = 0;
     }

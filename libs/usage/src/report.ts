@@ -10,15 +10,7 @@ import {
 } from '#readings';
 import { rowAt } from '#rollup';
 import type { Range, StoredRun } from '#storage';
-import {
-  type ReadingVersion,
-  type SeriesName,
-  seriesNameOf,
-  type UsageEvent,
-  type UsageGap,
-  type UsageRow,
-  type Warning,
-} from './answer';
+import type { ReadingVersion, SeriesName, UsageEvent, UsageGap, UsageRow, Warning } from './answer';
 import { inspect, type InspectedDevice } from './inspect';
 import { Inquiry } from './inspect/inquiry';
 import type { Question } from './question/query';
@@ -30,6 +22,7 @@ import {
 } from './read/pieces';
 import { widened } from './read/range';
 import { countDevices, DEVICES_PER_BATCH, type Reader } from './read/reader';
+import { seriesNameOf } from './series-name';
 import type { StoredState, UnsettledJob, UsageSource } from './source';
 import { valueNamesOf } from './totals/tally';
 import { Totals } from './totals/totals';
@@ -122,12 +115,12 @@ export class Report {
     let firstRefusal: string | undefined;
     let foundAny = false;
     for await (const device of this.inspectAll(inquiry)) {
-      const { refusal, hasRows } = totals.add(device);
+      const { refusal, hasRows } = await totals.add(device);
       firstRefusal ??= refusal;
       if (refusal) refused.add(device.deviceId);
       else if (!hasRows) absent.add(device.deviceId);
       foundAny ||= device.series.some(({ evidence }) => evidence.history.cells.size > 0);
-      const rows = totals.take(false);
+      const rows = await totals.take(false);
       if (rows.length > 0) yield rows;
     }
     if (!foundAny && state.misfits.length > 0) {
@@ -135,7 +128,7 @@ export class Report {
         `Nothing is stored in this range where the settings say, so it may be elsewhere. ${state.misfits[0]}`,
       );
     }
-    yield totals.take(true);
+    yield await totals.take(true);
     if (absent.count > 0) this.note(`Nothing is stored in this range for ${absent.text}, left out`);
     else if (!foundAny) this.note('Nothing is stored in this range');
     if (firstRefusal === undefined) return;

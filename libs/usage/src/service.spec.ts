@@ -345,7 +345,8 @@ describe('a bad query', () => {
     [{ peak: '1mo' }, /^peak: "1mo" must be written like/],
     [{ estimate: 'maybe' }, /^estimate: must be true or false/],
     [{ groupBy: 'sight' }, /^groupBy "sight" is not a stored tag; give one of device, site$/],
-    [{ to: '2200-01-01', every: '15m' }, /over 120,000 steps/],
+    [{ to: '2034-01-01', every: '15m' }, /over 120,000 steps/],
+    [{ to: '2200-01-01' }, /longer than 30 years/],
     [
       { bands: { bands: [{ name: 'x', from: '7am', to: '09:00' }, always] } },
       /^bands, at bands\[0\].from: must be a time of day/,

@@ -2,26 +2,28 @@ import { z } from 'zod';
 import { grouped, UsageError } from '#common';
 import { formatMinute, fromRowValue, MINUTES_PER_DAY, MS_PER_MINUTE, parseEdge } from '#readings';
 import { compareDeviceIds } from '#storage';
-import {
-  type Meter,
-  type MeterSeries,
-  type ReadingVersion,
-  seriesNameOf,
-  type UsageAnswer,
-  type UsageEvent,
-  type UsageGap,
-  type Warning,
+import type {
+  Meter,
+  MeterSeries,
+  ReadingVersion,
+  UsageAnswer,
+  UsageEvent,
+  UsageGap,
+  Warning,
 } from './answer';
 import { latestReadings } from './inspect/excerpts';
 import type { Reading } from './inspect/history';
 import { intervalOfReadings } from './inspect/intervals';
 import { type NameOf, parseQuery, type UsageQuery } from './question/query';
 import type { Reader } from './read/reader';
+import { seriesNameOf } from './series-name';
 import { Report, type ReportOptions } from './report';
 import type { UsageSource } from './source';
 
 /** An answer that is given whole, and not streamed, has at most this many rows. */
 export const MOST_ROWS = 100_000;
+/** Each day of its range is looked at, which for a much longer one would hold up a worker's readings. */
+const MOST_YEARS = 30;
 /** A meter's gaps and events are given for this many days before today. */
 const RECENT_DAYS = 7;
 /** A series is reporting until it has been silent for this many intervals, and this many minutes. */
@@ -152,7 +154,7 @@ export class Usage {
       gaps: isKnown ? (await this.gaps(daysBack(RECENT_DAYS), options)).rows : [],
       events: (await this.events(daysBack(RECENT_DAYS), options)).rows,
       deadLetters,
-      warnings: warnings.filter(({ kind }) => kind !== 'note' && kind !== 'dead-letters'),
+      warnings: warnings.filter(({ kind }) => kind !== 'note'),
     };
   }
 
@@ -195,6 +197,12 @@ export class Usage {
     streamOf: (report: Report) => AsyncIterable<T[]>,
   ): Promise<{ rows: T[]; warnings: Warning[] }> {
     const report = await this.report(query, options);
+    const { from, to } = report.question.range;
+    if (to - from > MOST_YEARS * 366 * MINUTES_PER_DAY) {
+      throw new UsageError(
+        `The range is longer than ${MOST_YEARS} years. Ask for a shorter one, or use \`sluice export\``,
+      );
+    }
     const rows: T[] = [];
     for await (const some of streamOf(report)) {
       if (rows.length + some.length > this.mostRows) {

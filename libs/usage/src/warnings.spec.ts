@@ -98,6 +98,15 @@ describe('a clean meter has no warning', () => {
     ]);
   });
 
+  test('steady loads that are equal, and a channel that now and then sends a zero', async () => {
+    const fleet = new MemoryFleet().send('a,phase=1', around(15)).send('a,phase=2', around(15));
+    fleet.send('b,flow=in', around(15, household)).send(
+      'b,flow=out',
+      steady(900, DAY, 3 * DAY, () => 0),
+    );
+    expect(await fleet.says(WEEK)).toBe('');
+  });
+
   test('a day and a night tariff that take turns, and a meter whose tags changed', async () => {
     const isDay = ([minute]: Sent) => minute % DAY >= 420 && minute % DAY < 1320;
     const fleet = new MemoryFleet()

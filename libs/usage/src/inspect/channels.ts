@@ -7,6 +7,9 @@ import type { Slot } from './gaps';
 import type { History } from './history';
 import type { Inquiry } from './inquiry';
 
+/** A series is a copy of another if over this share of their readings are the same. */
+const COPIED_SHARE = 0.9;
+
 /** A series with its readings sorted into slots. */
 export interface Channel {
   readonly history: History;
@@ -29,7 +32,7 @@ export const lifetimeOf = ({ first, last }: History): Range => ({
 });
 
 export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Relation {
-  const { shared, isCopy } = compare(inquiry, own, other);
+  const { meet, shared, same } = compare(inquiry, own, other);
   const [a, b] = [lifetimeOf(own.history), lifetimeOf(other.history)];
   const both = overlap(a, b);
   // Channels may come in separate messages, so one may be a reading ahead.
@@ -41,10 +44,11 @@ export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Rela
   const livedTogether = lengthOf(both) > Math.max(lengthOf(a), lengthOf(b)) / 2;
   // Series that take turns, as a day and a night tariff do, live together but share no slot.
   const takeTurns =
-    shared.length === 0 &&
-    own.slots.length > 0 &&
-    other.slots.length > 0 &&
-    !haveSharedDays(inquiry, own, other);
+    !meet && own.slots.length > 0 && other.slots.length > 0 && !haveSharedDays(inquiry, own, other);
+  // Two loads that are steady may be equal for ever, but two that vary are equal only in a copy.
+  const isCopy =
+    same.length > COPIED_SHARE * shared.length &&
+    (both.from >= inquiry.range.from || same.some((value) => value !== same[0]));
   const isBeside = !isCopy && !takeTurns && both.from < both.to && (beganTogether || livedTogether);
   const oneEnded = both.to < read.to && Math.abs(a.to - b.to) > slack;
   const alwaysHave = beganTogether || (both.from < inquiry.range.from && !oneEnded);
@@ -58,29 +62,33 @@ function haveSharedDays({ days }: Inquiry, a: Channel, b: Channel): boolean {
   return days.some((day, at) => a.history.days[at] && b.history.days[at] && !wasRead(day));
 }
 
-/** Finds the slots in which both have a field, and whether most of their use there is the same. */
-function compare(
-  { layout, usages }: Inquiry,
-  own: Channel,
-  other: Channel,
-): { shared: Slot[]; isCopy: boolean } {
+interface Comparison {
+  /** Whether any slot has a field from both. */
+  readonly meet: boolean;
+  /** The slots in which both have some use. Zero cannot be counted twice, and idle channels all give it. */
+  readonly shared: Slot[];
+  /** The use of those slots in which both have the same. */
+  readonly same: number[];
+}
+
+function compare({ layout, usages }: Inquiry, own: Channel, other: Channel): Comparison {
   // Channels may well share a voltage or a status, so only use is compared where there is any.
   const fields = usages.length > 0 ? usages.map(({ field }) => field) : [...layout.fields.keys()];
   const theirs = new Map(other.slots.map((slot) => [slot.from, slot]));
-  let balance = 0;
-  const shared = own.slots.filter((slot) => {
+  const found = { meet: false, shared: [] as Slot[], same: [] as number[] };
+  for (const slot of own.slots) {
     const twin = theirs.get(slot.from);
-    if (!twin) return false;
-    const pairs = fields
-      .map((field) => [slot.readings[0].row[field], twin.readings[0].row[field]])
-      .filter((pair) => !pair.some(Number.isNaN));
-    // Idle channels all give zero, so that says nothing.
-    for (const [a, b] of pairs) if (a && b) balance += a === b ? 1 : -1;
     // A change of tags falls within some rollup, which both series then hold a part of.
     const room = Math.max(1, (slot.to - slot.from) / own.interval);
-    return pairs.length > 0 && slot.samples + twin.samples > room;
-  });
-  return { shared, isCopy: shared.length > 0 && balance > 0 };
+    if (!twin || slot.samples + twin.samples <= room) continue;
+    const pairs = fields.map((field) => [slot, twin].map(({ readings }) => readings[0].row[field]));
+    found.meet ||= pairs.some((pair) => !pair.some(Number.isNaN));
+    const used = pairs.filter((pair) => pair.every(Boolean));
+    if (used.length === 0) continue;
+    found.shared.push(slot);
+    if (used.every(([a, b]) => a === b)) found.same.push(used[0][0]);
+  }
+  return found;
 }
 
 /** Of series that fill each other's gaps, a gap is that of the one which was in use when it began. */

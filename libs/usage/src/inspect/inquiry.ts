@@ -9,7 +9,6 @@ import {
   MS_PER_MINUTE,
   Windows,
 } from '#readings';
-import { type Row } from '#rollup';
 import type { Range } from '#storage';
 import { type Division, divide } from '../question/parts';
 import type { Question } from '../question/query';
@@ -173,9 +172,9 @@ export class Grid {
     }
   }
 
-  /** A series' rows in the cells of some spans. */
-  rowsOf(cells: ReadonlyMap<number, Row>, spans: readonly Range[]): Row[] {
-    const rows: Row[] = [];
+  /** What a series has in the cells of some spans. */
+  rowsOf<T>(cells: ReadonlyMap<number, T>, spans: readonly Range[]): T[] {
+    const rows: T[] = [];
     for (const span of spans) {
       for (const { from } of this.cellsIn(span)) {
         const row = cells.get(from);

@@ -6,6 +6,7 @@ import type { Inquiry } from '../inspect/inquiry';
 import type { Part } from '../question/parts';
 import type { Question } from '../question/query';
 import { addUp } from '../read/rows';
+import type { Adjustment } from './estimates';
 import type { Demand } from './peaks';
 import { rounded, withoutNoise } from './precision';
 
@@ -62,7 +63,7 @@ export class Tally {
     this.row = total;
   }
 
-  adjust(usage: number, estimated: number, removed: number): void {
+  adjust({ usage, estimated, removed }: Adjustment): void {
     this.estimated[usage] += estimated;
     this.adjusted[usage] = (this.adjusted[usage] ?? 0) + estimated - removed;
   }

@@ -1,16 +1,18 @@
+import { setImmediate } from 'node:timers/promises';
 import { grouped, UsageError } from '#common';
 import { MINUTES_PER_DAY, type Series } from '#readings';
 import { type Row, samplesOf } from '#rollup';
 import { compareDeviceIds, type Range } from '#storage';
-import { seriesNameOf, type UsageRow, type Warning } from '../answer';
+import type { UsageRow, Warning } from '../answer';
 import type { InspectedDevice, Inspection } from '../inspect';
 import type { Grid, Inquiry } from '../inspect/inquiry';
 import { readingsDue } from '../inspect/intervals';
 import type { Part } from '../question/parts';
 import { overlap, overlaps } from '../read/range';
 import { addUp, groupedBy, sumOf } from '../read/rows';
-import { isCircumstance, warningsFor } from '../warnings';
-import { estimatesOf } from './estimates';
+import { seriesNameOf } from '../series-name';
+import { isCircumstance, isEvent, warningsFor } from '../warnings';
+import { type Adjustment, estimatesOf } from './estimates';
 import { Demand, PeakWindows } from './peaks';
 import { overflowOf, Tally } from './tally';
 
@@ -19,6 +21,8 @@ const MOST_HELD_ROWS = 250_000;
 const MOST_HELD_WINDOWS = 25_000_000;
 /** A meter that has been silent for longer than this, and than the range lasts, is taken to be retired. */
 const RETIRED_AFTER_MINUTES = 31 * MINUTES_PER_DAY;
+
+const ROWS_PER_TURN = 2000;
 
 type Labels = Pick<UsageRow, 'device' | 'tags' | 'account'>;
 
@@ -35,6 +39,7 @@ interface Share {
   readonly part: Part;
   readonly spans: readonly Range[];
   readonly row: Row | undefined;
+  readonly adjustments: readonly Adjustment[];
   readonly warnings: readonly Warning[];
 }
 
@@ -60,50 +65,37 @@ export class Totals {
   }
 
   /** Takes in one device, and tells what became of it. A refused one is added to no row. */
-  add({ deviceId, grid, series }: InspectedDevice): { refusal?: string; hasRows: boolean } {
-    const { layout, question } = this.inquiry;
+  async add({
+    deviceId,
+    grid,
+    series,
+  }: InspectedDevice): Promise<{ refusal?: string; hasRows: boolean }> {
+    const { layout, question, division } = this.inquiry;
     const shown = series.filter((one) => this.isShown(one, grid));
-    const shares = shown.flatMap((one) => this.sharesOf(one, grid, shown.length === 1));
+    const shares: Share[] = [];
+    for (const one of shown) {
+      const shareOut = this.sharerOf(one, grid, shown.length === 1);
+      await inTurns(division.parts, (part) => shares.push(...shareOut(part)));
+    }
     const refusal = [
       ...series.map(({ evidence }) => evidence.history.refusal),
       ...shares.map(({ row }) => overflowOf(layout, row)),
     ].find(Boolean);
     const isGrouped = Boolean(question.groupBy ?? question.accounts);
-    const estimates = new Map(
-      shown.map((one) => [one, question.estimate ? estimatesOf(one.evidence, grid) : undefined]),
-    );
     const byTally = groupedBy(refusal && !isGrouped ? [] : shares, (share) => this.tallyFor(share));
-    for (const [tally, own] of byTally) {
-      if (refusal) {
+    await inTurns(byTally, ([tally, own]) => {
+      if (refusal)
         tally.warn({ kind: 'refused', text: `${deviceId}: left out as it has no exact total` });
-        continue;
-      }
-      tally.expectedSamples += this.expectedOf(own);
-      for (const { inspection, spans, row, warnings } of own) {
-        if (row) tally.add(row);
-        for (const warning of warnings) {
-          const isNamed = isGrouped && !isCircumstance(warning);
-          tally.warn(isNamed ? { ...warning, text: `${deviceId}: ${warning.text}` } : warning);
-        }
-        for (const [at, demand] of tally.demands.entries())
-          demand.add(inspection.evidence, grid, spans, this.inquiry.usages[at]);
-        const adjustments = estimates.get(inspection);
-        for (const { from } of adjustments?.size
-          ? spans.flatMap((span) => [...grid.cellsIn(span)])
-          : []) {
-          for (const one of adjustments?.get(from) ?? [])
-            tally.adjust(one.usage, one.estimated, one.removed);
-        }
-      }
-    }
-    this.closeGroupsOf(deviceId);
+      else this.addShares(tally, own, grid, isGrouped ? `${deviceId}: ` : '');
+    });
+    await this.closeGroupsOf(deviceId);
     return { refusal, hasRows: shares.length > 0 };
   }
 
   /** The rows that can be given now. Unless they come device by device, that is none until the end. */
-  take(isEnd: boolean): UsageRow[] {
+  async take(isEnd: boolean): Promise<UsageRow[]> {
     const { groupBy = ['device'], accounts } = this.inquiry.question;
-    if (isEnd) this.close(() => true);
+    if (isEnd) await this.close(() => true);
     else if (accounts || groupBy[0] !== 'device') return [];
     const groups = this.finished.sort(([a], [b]) => compareDeviceIds(a, b));
     this.finished = [];
@@ -118,6 +110,8 @@ export class Totals {
   ): boolean {
     const { range } = this.inquiry;
     if (grid.rowsOf(history.cells, [range]).length > 0 || history.refusal) return true;
+    // A register that has come back since tells that something was used in the range.
+    if (doubts.some((doubt) => isEvent(doubt) && doubt.amount)) return true;
     if (this.named.has(history.series.deviceId) && (relations.length === 0 || missing.length > 0))
       return true;
     const silence =
@@ -127,28 +121,42 @@ export class Totals {
     return hasBegun && isRecent && doubts.some((doubt) => !isCircumstance(doubt));
   }
 
-  private sharesOf(inspection: Inspection, grid: Grid, isAlone: boolean): Share[] {
-    const { layout, division, question, range } = this.inquiry;
+  /** Gives what one series has in a part: a share for each account that held it then. */
+  private sharerOf(inspection: Inspection, grid: Grid, isAlone: boolean): (part: Part) => Share[] {
+    const { layout, question, range } = this.inquiry;
     const { series, cells } = inspection.evidence.history;
-    const tenancies = question.accounts?.tenanciesOf(series.deviceId, range);
-    const holders = tenancies
-      ? groupedBy(tenancies, ({ account }) => account)
-      : [[undefined, [range]] as const];
-    return [...holders].flatMap(
-      ([account, held]: readonly [string | undefined, readonly Range[]]) =>
-        division.parts.flatMap((part) => {
-          const spans = part.spans.flatMap((span) =>
-            held.filter((one) => overlaps(one, span)).map((one) => overlap(one, span)),
-          );
-          const row = addUp(layout, grid.rowsOf(cells, spans));
-          const warnings =
-            inspection.doubts.length > 0 ? warningsFor(inspection.doubts, spans) : [];
-          // An empty part is left out if another series was in use then, or no account held the meter.
-          const isMissed = isAlone || warnings.some((warning) => !isCircumstance(warning));
-          const hasRow = row ?? (spans.length > 0 && account !== '' && isMissed);
-          return hasRow ? { inspection, account, part, spans, row, warnings } : [];
-        }),
-    );
+    const estimates = question.estimate ? estimatesOf(inspection.evidence, grid) : undefined;
+    const tenancies: (Range & { account?: string })[] = question.accounts?.tenanciesOf(
+      series.deviceId,
+      range,
+    ) ?? [range];
+    const holders = [...groupedBy(tenancies, ({ account }) => account)];
+    return (part) =>
+      holders.flatMap(([account, held]) => {
+        const spans = part.spans.flatMap((span) =>
+          held.filter((one) => overlaps(one, span)).map((one) => overlap(one, span)),
+        );
+        const row = addUp(layout, grid.rowsOf(cells, spans));
+        const adjustments = estimates ? grid.rowsOf(estimates, spans).flat() : [];
+        const warnings = inspection.doubts.length > 0 ? warningsFor(inspection.doubts, spans) : [];
+        // An empty part is left out if another series was in use then, or no account held the meter.
+        const isMissed = isAlone || warnings.some((warning) => !isCircumstance(warning));
+        const hasRow = row ?? adjustments.at(0) ?? (spans.length > 0 && account !== '' && isMissed);
+        return hasRow ? { inspection, account, part, spans, row, adjustments, warnings } : [];
+      });
+  }
+
+  /** Adds one device's shares of a row. A group puts the device's id before each of its warnings. */
+  private addShares(tally: Tally, shares: readonly Share[], grid: Grid, prefix: string): void {
+    tally.expectedSamples += this.expectedOf(shares);
+    for (const { inspection, spans, row, adjustments, warnings } of shares) {
+      if (row) tally.add(row);
+      for (const warning of warnings)
+        tally.warn(isCircumstance(warning) ? warning : { ...warning, text: prefix + warning.text });
+      for (const [at, demand] of tally.demands.entries())
+        demand.add(inspection.evidence, grid, spans, this.inquiry.usages[at]);
+      for (const adjustment of adjustments) tally.adjust(adjustment);
+    }
   }
 
   /** Of one device's series, those that follow one another share one quota, and channels have one each. */
@@ -212,7 +220,7 @@ export class Totals {
   }
 
   /** A group that no later device can add to is made into rows, which lets go of its peaks' windows. */
-  private closeGroupsOf(deviceId: string): void {
+  private async closeGroupsOf(deviceId: string): Promise<void> {
     const done = new Set<string | undefined>();
     for (const account of this.accountsOf(deviceId)) {
       const left = (this.awaited.get(account) ?? 0) - 1;
@@ -221,18 +229,31 @@ export class Totals {
     }
     const { groupBy, accounts } = this.inquiry.question;
     const isByDevice = groupBy ? groupBy.includes('device') : !accounts;
-    if (isByDevice || done.size > 0) this.close(({ account }) => isByDevice || done.has(account));
+    if (isByDevice || done.size > 0)
+      await this.close(({ account }) => isByDevice || done.has(account));
   }
 
-  private close(isDone: (labels: Labels) => boolean): void {
+  private async close(isDone: (labels: Labels) => boolean): Promise<void> {
     for (const [id, { labels, tallies }] of this.open) {
       if (!isDone(labels)) continue;
-      const rows = this.inquiry.division.parts.flatMap(
-        (part) => tallies.get(part)?.finish(labels) ?? [],
-      );
-      for (const part of tallies.keys()) this.held.windows -= this.windowsIn(part);
+      const rows: UsageRow[] = [];
+      await inTurns(this.inquiry.division.parts, (part) => {
+        const tally = tallies.get(part);
+        if (!tally) return;
+        rows.push(tally.finish(labels));
+        this.held.windows -= this.windowsIn(part);
+      });
       this.finished.push([id, rows]);
       this.open.delete(id);
     }
+  }
+}
+
+/** Does some work for each item, and lets the event loop run in between, as a worker's live readings need. */
+async function inTurns<T>(items: Iterable<T>, work: (item: T) => unknown): Promise<void> {
+  let done = 0;
+  for (const item of items) {
+    work(item);
+    if (++done % ROWS_PER_TURN === 0) await setImmediate();
   }
 }
