@@ -1,5 +1,5 @@
 import { type Rows, type Tier } from '#readings';
-import type { RecentMarks, RegisterReading, Span } from '#storage';
+import type { RecentMarks, Span } from '#storage';
 import { MemoryJournal } from './memory-journal';
 
 /** One row of one series. NaN is a field that the point does not have. */
@@ -56,23 +56,6 @@ export class MemoryDatabase {
       answer.values.push(...rows!.get(minute)!);
     }
     return answer;
-  }
-
-  register(
-    field: number,
-    end: 'first' | 'last',
-    span: Span,
-    zeroCounts: boolean,
-  ): RegisterReading | undefined {
-    let found: RegisterReading | undefined;
-    for (const [minute, values] of this.tier(0).get(span.series.key) ?? []) {
-      if (minute < span.from || minute >= span.to) continue;
-      if (Number.isNaN(values[field]) || (values[field] === 0 && !zeroCounts)) continue;
-      if (!found || minute < found.minute === (end === 'first')) {
-        found = { minute, value: values[field] };
-      }
-    }
-    return found;
   }
 
   mark(writer: string, count: number, atMs: number): void {

@@ -3,7 +3,6 @@ import { type Field, type JournalPoints, nanosecondsOf, type Rows, type Tier } f
 import {
   type Failure,
   type RecentMarks,
-  type RegisterReading,
   type Slice,
   type Span,
   type Store,
@@ -110,18 +109,6 @@ export class MemoryStore implements Store {
         const minutes = end === 'first' ? all.slice(0, count) : all.slice(-count);
         return { minutes, values: minutes.map(valueAt) };
       }),
-    );
-  }
-
-  readRegister(
-    field: number,
-    end: 'first' | 'last',
-    spans: readonly Span[],
-  ): Promise<(RegisterReading | undefined)[]> {
-    return this.send('register', 0, [], spans, () =>
-      spans.map((span) =>
-        this.database.register(field, end, span, this.fields[field]?.mode !== undefined),
-      ),
     );
   }
 

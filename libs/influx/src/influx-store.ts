@@ -15,7 +15,6 @@ import {
 import {
   hasValues,
   type RecentMarks,
-  type RegisterReading,
   type Slice,
   type Span,
   type Store,
@@ -33,7 +32,7 @@ import { readJournalSpans } from './read/journal';
 import { escapeMeasurement, lineEncoder } from './write/lines';
 import type { InfluxNode } from './node';
 import { readPolicy, shardStart } from './admin/policy';
-import { readEnds, readRegisters, readSpans } from './read/reads';
+import { readEnds, readSpans } from './read/reads';
 import type { ResultSeries } from './http/results';
 import { fieldTypes } from './read/schema';
 import { type Target, targetOf } from './http/target';
@@ -85,7 +84,7 @@ export class InfluxStore implements Store, InfluxNode {
     const rollups = rollupBucket
       ? bucketAt(targetOf(rollupBucket, 'INFLUXDB_ROLLUP_BUCKET'))
       : minutes;
-    for (const tier of [...tiersOf(this.layout), 'hints' as const, 'events' as const]) {
+    for (const tier of [...tiersOf(this.layout), 'events' as const]) {
       const encode = lineEncoder(resolutionOf(this.layout, tier));
       // Events are kept as long as the rollups that they cast doubt on.
       this.tiers[tier] = { ...(tier === 0 || tier === 'journal' ? minutes : rollups), encode };
@@ -143,14 +142,6 @@ export class InfluxStore implements Store, InfluxNode {
     spans: readonly Span[],
   ): Promise<Rows[]> {
     return readEnds(this, tier, field, end, count, spans);
-  }
-
-  readRegister(
-    field: number,
-    end: 'first' | 'last',
-    spans: readonly Span[],
-  ): Promise<(RegisterReading | undefined)[]> {
-    return readRegisters(this, field, end, spans);
   }
 
   horizon(tier: Tier): Promise<number> {

@@ -53,11 +53,6 @@ export interface RefusedWrite {
 export type WriteVerdict =
   { readonly kind: 'stored' } | { readonly kind: 'too-large' } | RefusedWrite | Failure;
 
-export interface RegisterReading {
-  readonly minute: number;
-  readonly value: number;
-}
-
 export interface RecentMarks {
   /** The highest count of each other writer. */
   readonly others: ReadonlyMap<string, number>;
@@ -94,12 +89,6 @@ export interface Store {
     count: number,
     spans: readonly Span[],
   ): Promise<Rows[]>;
-  /** In each span of minutes, a register's first or last reading: see `readsZero`. */
-  readRegister(
-    field: number,
-    end: 'first' | 'last',
-    spans: readonly Span[],
-  ): Promise<(RegisterReading | undefined)[]>;
   /** The oldest minute that retention still keeps, or -Infinity if unknown. Never rejects. */
   horizon(tier: Tier): Promise<number>;
   /** Waits out whatever would hold a write back, such as a hold for a delete. Never rejects. */

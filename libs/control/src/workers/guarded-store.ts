@@ -105,7 +105,6 @@ export class GuardedStore implements Store {
   readonly read: Store['read'] = (...args) => this.node.store.read(...args);
   readonly readJournal: Store['readJournal'] = (spans) => this.node.store.readJournal(spans);
   readonly readEnds: Store['readEnds'] = (...args) => this.node.store.readEnds(...args);
-  readonly readRegister: Store['readRegister'] = (...args) => this.node.store.readRegister(...args);
   readonly horizon: Store['horizon'] = (tier) => this.node.store.horizon(tier);
   readonly nowMs: Store['nowMs'] = () => this.node.store.nowMs();
   readonly raiseMark: Store['raiseMark'] = (count) => this.node.store.raiseMark(count);

@@ -8,7 +8,7 @@ import {
   toRowValue,
   type Tier,
 } from '#readings';
-import type { RegisterReading, Span, StoredRun } from '#storage';
+import type { Span, StoredRun } from '#storage';
 import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
 import type { InfluxNode } from '../node';
 import type { ResultSeries } from '../http/results';
@@ -131,28 +131,6 @@ export async function readEnds(
     `${end === 'last' ? ' ORDER BY time DESC' : ''} LIMIT ${count}`,
   );
   return found.map((rows) => ({ minutes: rows?.minutes ?? [], values: rows?.values ?? [] }));
-}
-
-export async function readRegisters(
-  node: InfluxNode,
-  column: number,
-  end: 'first' | 'last',
-  spans: readonly Span[],
-): Promise<(RegisterReading | undefined)[]> {
-  const name = field(node.layout.fields[column].name);
-  const found = await selectSpans(
-    node,
-    0,
-    spans,
-    (result) => runsOf(result, node.layout.deviceTag, [node.layout.fields[column]]),
-    `${end}(${name})`,
-    readsZero(node.layout.fields[column]) ? '' : ` AND ${name}!=0`,
-  );
-  return found.map((rows) =>
-    rows && Number.isFinite(rows.values[0])
-      ? { minute: rows.minutes[0], value: rows.values[0] }
-      : undefined,
-  );
 }
 
 export async function selectDevices(

@@ -92,7 +92,7 @@ export function rollupShapeOf(fields: readonly Field[]): {
  * What is stored of a series. A number indexes the layout's resolutions: 0 is the minutes, and the
  * rest are rollups. The others are written and read in the same way, but have no windows.
  */
-export type Tier = number | 'journal' | 'events' | 'hints';
+export type Tier = number | 'journal' | 'events';
 
 export interface Interval {
   /** Such as `5m`. */
@@ -135,12 +135,6 @@ export interface Layout {
   readonly resolutions: readonly Resolution[];
   /** With a journal, readings are written to it, and the minutes are built from it. */
   readonly journal: Journal | undefined;
-  /**
-   * A hint is a point at each reading of a register that does not simply book its rise, so that
-   * such readings can be looked up. Its value is the level that the register fell from, or else 0.
-   * It stays when the reading is corrected, so it says where to look and not what will be found.
-   */
-  readonly hints: Resolution;
   /** Where events are stored, in the form that `event-rows.ts` describes. */
   readonly events: Resolution;
   readonly marksMeasurement: string;
@@ -196,12 +190,6 @@ export function createLayout({
           mode,
           slotSeconds: slotSecondsOf(mode),
         };
-  const hints = {
-    name: 'hints',
-    minutes: 1,
-    measurement: `${prefix}_hints`,
-    columns: fields.map(({ name }) => ({ name, int: false })),
-  };
   const events = {
     name: 'events',
     minutes: 1,
@@ -214,7 +202,6 @@ export function createLayout({
     aggregates,
     resolutions,
     journal,
-    hints,
     events,
     marksMeasurement,
     zone,
@@ -231,12 +218,8 @@ export function tiersOf(layout: Layout): Tier[] {
   return [...(layout.journal ? ['journal' as const] : []), ...layout.resolutions.keys()];
 }
 
-export function resolutionOf(
-  { journal, hints, events, resolutions }: Layout,
-  tier: Tier,
-): Resolution {
+export function resolutionOf({ journal, events, resolutions }: Layout, tier: Tier): Resolution {
   if (tier === 'events') return events;
-  if (tier === 'hints') return hints;
   return tier === 'journal' ? (journal ?? resolutions[0]) : resolutions[tier];
 }
 

@@ -5,7 +5,7 @@ import { JournalCache } from './journal-cache';
 import { KnownRows, type RowShape } from './known-rows';
 
 /** The journal has a cache of its own. */
-export type RowTier = number | 'events';
+export type RowTier = Exclude<Tier, 'journal'>;
 
 interface CachedTier {
   readonly shape: RowShape;
@@ -91,7 +91,6 @@ export class Cache {
     dropsWhenSent: number,
   ): void {
     if (typeof tier === 'number' && tier >= this.tiers.length) return;
-    if (tier === 'hints') return;
     const trusted = confirmed && dropsWhenSent === this.drops;
     if (tier === 'journal') {
       for (const slice of slices) this.journal?.recordWrite(slice, trusted);
@@ -133,7 +132,7 @@ export class Cache {
     }
   }
 
-  evict(tier: RowTier | 'journal', key: string): void {
+  evict(tier: Tier, key: string): void {
     if (tier === 'journal') {
       this.journal?.evict(key);
       return;
