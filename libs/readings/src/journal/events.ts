@@ -71,22 +71,34 @@ class SumJudge {
 
   /** What the readings that a replacement dropped would add, or 0 if it was surely meant. */
   replacedAmount(minute: number): number {
-    const { counted, sendings } = this.resolve(minute);
-    const everySlot = newestBySlot(
-      this.journal,
-      this.points,
-      sendings.flat().sort((a, b) => a - b),
-    );
-    const dropped = everySlot.filter((row) => !counted.includes(row));
+    const own = this.resolve(minute);
+    const dropped = this.droppedFrom(own);
     if (dropped.length === 0) return 0;
+    const stamps = this.secondsOf([...own.counted, ...dropped].sort((a, b) => a - b));
+    const looksLikeTwoDeltas = stamps.length === 2 && fillsMinute(stamps);
+    // A re-collection replaces the minutes around this one too, or fills them where they were empty.
+    // A short outage of two deltas a minute also does, but it drops another stamp at each of its ends.
+    const wasCollectedAgain = (neighbour: Resolved | undefined): boolean =>
+      neighbour?.replaced === true && (!looksLikeTwoDeltas || this.drops(neighbour, dropped[0]));
     const [before, after] = [this.neighbourOf(minute, -1), this.neighbourOf(minute, 1)];
-    // A re-collection replaces the minutes around it too, or fills them where they were empty.
-    if (before?.replaced || after?.replaced) return 0;
+    if (wasCollectedAgain(before) || wasCollectedAgain(after)) return 0;
     if (this.isFilledLate(before) && this.isFilledLate(after)) return 0;
     if (before || after || dropped.length > 1) return this.sumOf(dropped);
     // A meter with no reading nearby sends one a minute at most, unless its stamps say otherwise.
-    const isOnTheMinute = this.secondsOf(counted)[0] === 0;
-    return !isOnTheMinute && fillsMinute(this.secondsOf(everySlot)) ? this.sumOf(dropped) : 0;
+    const isOnTheMinute = this.secondsOf(own.counted)[0] === 0;
+    return looksLikeTwoDeltas && !isOnTheMinute ? this.sumOf(dropped) : 0;
+  }
+
+  /** The newest reading of each second that no longer counts. */
+  private droppedFrom({ counted, sendings }: Resolved): number[] {
+    const rows = sendings.flat().sort((a, b) => a - b);
+    return newestBySlot(this.journal, this.points, rows).filter((row) => !counted.includes(row));
+  }
+
+  /** Whether a minute has dropped a reading at about the same second as another minute's row. */
+  private drops(minute: Resolved, row: number): boolean {
+    const [second] = this.secondsOf([row]);
+    return this.secondsOf(this.droppedFrom(minute)).some((own) => Math.abs(own - second) < 15);
   }
 
   /** What the minute would change by if a sending that interleaves with another had replaced it. */

@@ -127,6 +127,14 @@ describe('the events of a sum', () => {
     ]);
   });
 
+  it('name both minutes of an outage that holds back one delta of each', () => {
+    const live = sent([...every(30, -110, 40), ...every(30, 100, 250)], 2);
+    expect(eventsOf([...live, ...oneMessage([40, 70], 2, 900)])).toEqual([
+      ['replaced', 0, 2],
+      ['replaced', 1, 2],
+    ]);
+  });
+
   const again = (stamps: number[]) => oneMessage(stamps, 3, 9 * HOUR);
   const wobbling = every(60, 0, 1800).map((at, n) => at + [1, -1, -1, 1, 0][n % 5]);
   test.each<[string, Reading[][]]>([
