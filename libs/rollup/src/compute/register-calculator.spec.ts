@@ -4,6 +4,7 @@ import { bookRegisters } from '#registers';
 import { Dice } from '../../../../test/simulation/dice';
 import { NOON, RollupRig, runOf } from '../../../../test/simulation/rollup-rig';
 import { REGISTER_CASES } from '../../../../test/support/register-cases';
+import { rollUpMinutes } from './first-tier';
 
 const DAY = 1440;
 const YESTERDAY = NOON - DAY;
@@ -56,6 +57,43 @@ it.each(REGISTER_CASES)(
     }
   },
 );
+
+it('stores what all of a register’s minutes give, whatever it does and however it is read', async () => {
+  const wrong = [];
+  for (let seed = 1; seed <= 150; seed++) {
+    const dice = new Dice(seed);
+    const options = {
+      fields: fieldsOf(dice.pick(['register', 'register', 'register:resets'])),
+      timestampMarks: dice.pick(['start', 'end'] as const),
+      registerGapMinutes: dice.pick([12, 400 * DAY]),
+    };
+    const rig = new RollupRig({ ...options, cacheBytes: dice.pick([0, 1e6, 1e6]) });
+    const every = dice.pick([1, 2, 5, 15, DAY, 9 * DAY]);
+    let level = dice.pick([0, 1, 500]);
+    const readings = Array.from({ length: 30 }, (_, at) => {
+      level += dice.pick([0, 0, 0.25, 0.25, 0.25, 1, 40]);
+      if (dice.chance(0.08)) level = dice.pick([0, 0.25, level / 2, level * 30]);
+      const value = dice.chance(0.12) ? dice.pick([0, 3, level - 0.25, 70_000]) : level;
+      const lateness = dice.chance(0.15) ? dice.int(1, 30) : 0;
+      return { minute: YESTERDAY - (30 - at) * every, value, turn: at + lateness };
+    });
+    const corrections = [1, 2, 3].map(() => ({
+      ...dice.pick(readings),
+      value: dice.pick([0, dice.pick(readings).value]),
+      turn: dice.int(0, 60),
+    }));
+    for (const { minute, value } of [...readings, ...corrections].sort((a, b) => a.turn - b.turn)) {
+      await rig.roll(runOf(minute, [value]));
+    }
+    const { rollups, events } = rollUpMinutes(createLayout(options), stored(rig, 0));
+    const rises = ({ minutes, values }: Run) =>
+      minutes.flatMap((minute, row) => (values[2 * row] ? `${minute} ${values[2 * row]}` : []));
+    const want = JSON.stringify([rises(rollups), events]);
+    const got = JSON.stringify([rises(stored(rig, 1)), eventsOf(rig)]);
+    if (got !== want) wrong.push(seed);
+  }
+  expect(wrong).toEqual([]);
+}, 120_000);
 
 it('books each midnight’s reading in the day that it closes, in every tier', async () => {
   const intervals = [5, 60, DAY].map((minutes) => ({ name: `${minutes}m`, minutes }));
