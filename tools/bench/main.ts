@@ -14,7 +14,7 @@ import { disk } from './workloads/disk';
 import { backfill, live } from './workloads/full-speed';
 import { idle } from './workloads/idle';
 import { journal } from './workloads/journal';
-import { liveFirst } from './workloads/live-first';
+import { besideManySeries, besideRegisters } from './workloads/live-first';
 import { mapping } from './workloads/mapping';
 import { features, workers } from './workloads/minute-by-minute';
 import { distant, latencyTarget } from './workloads/rate';
@@ -30,7 +30,8 @@ const WORKLOADS: Record<string, Workload> = {
   burst,
   distant,
   'latency-target': latencyTarget,
-  'live-first': liveFirst,
+  'beside-registers': besideRegisters,
+  'beside-many-series': besideManySeries,
   features,
   workers,
   disk,
@@ -48,7 +49,7 @@ const WORKLOADS: Record<string, Workload> = {
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
 const ON_REQUEST = [
   'distant',
-  'live-first',
+  'beside-registers', 'beside-many-series',
   'latency-target',
   'features',
   'workers',

@@ -6,6 +6,7 @@ import { compare } from './check';
 import { Figures, median } from './figures';
 import { rewrite } from './page';
 import { peakRssMib } from './proc';
+import { flappingRegister, lateDips, manyRegisters, manySeries, WITH_REGISTER } from './shapes';
 import { FAULT_SETTINGS, FAULTS } from './soak-faults';
 import { type Block, DAY, dayBody, liveBody, pastBlock, pointsOf, thisMinute } from './traffic';
 import { run, wholeNumber } from './usage';
@@ -17,7 +18,7 @@ const FAULT_EVERY_MS = 30_000;
 const FLAT_WITHIN_PERCENT = 5;
 /** The default of a dead-letter policy, and the fewest that one may allow. */
 const MAX_ATTEMPTS = 5;
-const SETTINGS = { ...FAULT_SETTINGS, STANDBY: 'true' };
+const SETTINGS = { ...FAULT_SETTINGS, USAGE_FIELDS: WITH_REGISTER, STANDBY: 'true' };
 const TAKES_OVER = /^Taking messages/;
 /** This is between the first two faults, so the standby's heap is the one that is watched throughout. */
 const KILL_AFTER_MS = 15_000;
@@ -81,6 +82,10 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
   const first = await rig.startWorker(SETTINGS);
   await first.logged(TAKES_OVER);
   const worker = await rig.startWorker(SETTINGS, { nodeArgs });
+  // These come first, and are small enough to be stored before the fault that makes leases lapse.
+  const shapes = [manyRegisters(20_000), lateDips(30), flappingRegister(30), manySeries(1, 30_000)];
+  for (const shape of shapes) await shape.prepare?.(rig);
+  for (const shape of shapes) shape.publish(rig);
   const live = { prefix: 'meter', meters: LIVE_METERS, firstMinute: thisMinute(), minutes };
   const past = pastBlock(PAST_METERS, minutes);
   const [heaps, takeoverSeconds] = await Promise.all([
@@ -89,6 +94,7 @@ async function soak(rig: Rig, minutes: number): Promise<{ figures: Figures; pass
     publish(rig, live, past),
   ]);
   await rig.allAcked(180_000);
+  for (const shape of shapes) await shape.check(rig);
 
   let [lost, wrong] = [0, 0];
   for (const block of [live, past]) {
@@ -135,7 +141,7 @@ const command = new Command('npm run soak --')
 run(command, async () => {
   const { minutes, write } = command.opts<{ minutes: number; write?: true }>();
   // As on the hosted service, the leases of a closed stream run their full time.
-  const rig = await Rig.start({ influx: { own: true }, leases: {} });
+  const rig = await Rig.start({ influx: { config: { data: { 'max-values-per-tag': 0 } } }, leases: {} });
   const { figures, passed } = await soak(rig, minutes).finally(() => rig.stop());
   console.log(figures.table());
   if (write) rewrite('soak', figures.table());

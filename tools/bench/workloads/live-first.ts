@@ -24,12 +24,13 @@ interface Case {
   readonly liveSeconds: number;
 }
 
-const CASES: readonly Case[] = [
+const REGISTER_CASES: readonly Case[] = [
   { name: '20,000 registers', shape: () => manyRegisters(20_000), env: REGISTERS, liveSeconds: 3 },
   { name: '300 late dips', shape: () => lateDips(300), env: REGISTERS, liveSeconds: 3 },
-  { name: '3 × 200,000 series', shape: () => manySeries(3, 200_000), env: {}, liveSeconds: 5 },
   { name: 'A flapping month', shape: () => flappingRegister(30), env: REGISTERS, liveSeconds: 3 },
 ];
+
+const MANY_SERIES: Case = { name: '3 × 200,000 series', shape: () => manySeries(3, 200_000), env: {}, liveSeconds: 5 };
 
 /** Repeats a step until `isDone`, and gives the longest that it took, in seconds. */
 async function slowest(
@@ -79,10 +80,13 @@ async function measure(trial: Trial, each: Case, figures: Figures): Promise<void
 }
 
 /** Times live readings and health checks beside the shapes of backfill that cost the most. */
-export const liveFirst: Workload = async ({ longRuns, figures }) => {
+const beside = (cases: readonly Case[]): Workload => async ({ longRuns, figures }) => {
   for (let run = 0; run < longRuns; run++) {
-    for (const each of CASES) {
+    for (const each of cases) {
       await Trial.of('Sluice', { env: each.env }, (trial) => measure(trial, each, figures));
     }
   }
 };
+
+export const besideRegisters = beside(REGISTER_CASES);
+export const besideManySeries = beside([MANY_SERIES]);
