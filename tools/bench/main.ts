@@ -49,7 +49,8 @@ const WORKLOADS: Record<string, Workload> = {
 /** Left out unless named, which keeps a default run under a quarter of an hour. */
 const ON_REQUEST = [
   'distant',
-  'beside-registers', 'beside-many-series',
+  'beside-registers',
+  'beside-many-series',
   'latency-target',
   'features',
   'workers',

@@ -141,7 +141,10 @@ const command = new Command('npm run soak --')
 run(command, async () => {
   const { minutes, write } = command.opts<{ minutes: number; write?: true }>();
   // As on the hosted service, the leases of a closed stream run their full time.
-  const rig = await Rig.start({ influx: { config: { data: { 'max-values-per-tag': 0 } } }, leases: {} });
+  const rig = await Rig.start({
+    influx: { config: { data: { 'max-values-per-tag': 0 } } },
+    leases: {},
+  });
   const { figures, passed } = await soak(rig, minutes).finally(() => rig.stop());
   console.log(figures.table());
   if (write) rewrite('soak', figures.table());

@@ -30,7 +30,12 @@ const REGISTER_CASES: readonly Case[] = [
   { name: 'A flapping month', shape: () => flappingRegister(30), env: REGISTERS, liveSeconds: 3 },
 ];
 
-const MANY_SERIES: Case = { name: '3 × 200,000 series', shape: () => manySeries(3, 200_000), env: {}, liveSeconds: 5 };
+const MANY_SERIES: Case = {
+  name: '3 × 200,000 series',
+  shape: () => manySeries(3, 200_000),
+  env: {},
+  liveSeconds: 5,
+};
 
 /** Repeats a step until `isDone`, and gives the longest that it took, in seconds. */
 async function slowest(
@@ -80,13 +85,15 @@ async function measure(trial: Trial, each: Case, figures: Figures): Promise<void
 }
 
 /** Times live readings and health checks beside the shapes of backfill that cost the most. */
-const beside = (cases: readonly Case[]): Workload => async ({ longRuns, figures }) => {
-  for (let run = 0; run < longRuns; run++) {
-    for (const each of cases) {
-      await Trial.of('Sluice', { env: each.env }, (trial) => measure(trial, each, figures));
+const beside =
+  (cases: readonly Case[]): Workload =>
+  async ({ longRuns, figures }) => {
+    for (let run = 0; run < longRuns; run++) {
+      for (const each of cases) {
+        await Trial.of('Sluice', { env: each.env }, (trial) => measure(trial, each, figures));
+      }
     }
-  }
-};
+  };
 
 export const besideRegisters = beside(REGISTER_CASES);
 export const besideManySeries = beside([MANY_SERIES]);
