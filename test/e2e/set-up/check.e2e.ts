@@ -193,7 +193,6 @@ describe('sluice check', () => {
     );
     expect(warnings).toEqual(
       matching(
-        /^Settings: The spillway changes the order.*JOURNAL=1m/,
         /after 31 days.*--expiration-period=never/,
         /after 5 deliveries.*5 restarts.*--clear-dead-letter-policy/,
       ),

@@ -37,7 +37,7 @@ async function offAndOn<T>(
       await trial.start();
       return measure(trial);
     });
-  return { off: await resultWith('off'), on: await resultWith('1m') };
+  return { off: await resultWith('off'), on: await resultWith('auto') };
 }
 
 async function loadOf(trial: Trial, points: number, work: () => Promise<void>): Promise<Load> {
@@ -108,7 +108,7 @@ function addLoads(
   figures.add(`${label}: peak RSS, journal`, on.peakRssMib, 'MiB', { atMost: targets.mib });
 }
 
-/** What `JOURNAL=1m` costs. The same readings always take the same room, so disk is measured once. */
+/** What the default journal costs. The same readings always take the same room, so disk is measured once. */
 export const journal: Workload = async ({ runs, figures }) => {
   for (let run = 0; run < runs; run++) {
     const steady = await offAndOn(live);
