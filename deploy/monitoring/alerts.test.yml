@@ -260,7 +260,7 @@ tests:
             exp_annotations:
               summary: Messages are acked as skipped, and none is stored.
 
-  - name: silence fires unless the worker is holding messages
+  - name: silence fires unless the worker is holding messages, or standing by
     interval: 1m
     input_series:
       - series: 'sluice_last_message_age_seconds{instance="idle"}'
@@ -271,6 +271,12 @@ tests:
         values: 0x30
       - series: 'sluice_held_messages{instance="full"}'
         values: 900x30
+      - series: 'sluice_last_message_age_seconds{instance="standby"}'
+        values: 0+60x30
+      - series: 'sluice_held_messages{instance="standby"}'
+        values: 0x30
+      - series: 'sluice_standby{instance="standby"}'
+        values: 1x30
     alert_rule_test:
       - { alertname: SluiceNoMessages, eval_time: 15m, exp_alerts: [] }
       - alertname: SluiceNoMessages

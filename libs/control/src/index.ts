@@ -11,10 +11,8 @@ export {
   migrated,
   type RecordedLayout,
   type RecordedSettings,
-  recordedSettingsOf,
   registersAmong,
   revised,
-  sharesMeasurements,
 } from './layout/changes';
 export { stampProblem } from './layout/stamps';
 export { type Node, openNodes, withNodes } from './nodes';

@@ -9,7 +9,7 @@ const [MOVER] = devicesOn('b', 'ab');
 const ALL = DEVICES.toSorted();
 
 describe('a reshard that could lose data', () => {
-  it('keeps workers out when it is killed, and finishes when run again', async () => {
+  it.concurrent('keeps workers out when it is killed, and finishes when run again', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     const stall = cluster.proxies.b.on(writeOf('usage_5m'), faults.swallow());
@@ -29,7 +29,7 @@ describe('a reshard that could lose data', () => {
     expect(cluster.proxies.b.count('usage_1m')).toBe(5 * devicesOn('b', 'ab').length);
   });
 
-  it('deletes nothing when the new node says yes and stores nothing', async () => {
+  it.concurrent('deletes nothing when the new node says yes and stores nothing', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     cluster.proxies.b.on(writeOf('usage_1m'), faults.reply(204));
@@ -38,7 +38,7 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.devices('a')).toEqual(ALL);
   });
 
-  it('refuses while a worker of any group is alive, however idle, and changes nothing', async () => {
+  it.concurrent('refuses while a worker of any group is alive, however idle, and changes nothing', async () => {
     const cluster = await newCluster();
     await cluster.fill('ab');
     const east = settingsOf({ ...cluster.alone('b'), WRITER_GROUP: 'east' });
@@ -51,7 +51,7 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
   });
 
-  it('asks what became of a removed node, and refuses swapped addresses', async () => {
+  it.concurrent('asks what became of a removed node, and refuses swapped addresses', async () => {
     const cluster = await newCluster();
     await cluster.fill('ab');
     const { a, b, c } = cluster.proxies;
@@ -76,7 +76,7 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.problems('a')).toEqual([undefined]);
   });
 
-  it('refuses one server under two addresses', async () => {
+  it.concurrent('refuses one server under two addresses', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     const shards = `${cluster.pair('a')},b=${cluster.servers.a.url}`;
@@ -86,7 +86,7 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.check('default', cluster.alone('a'))).toBeUndefined();
   });
 
-  it('deletes nothing from a retention policy that it has not copied', async () => {
+  it.concurrent('deletes nothing from a retention policy that it has not copied', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     await cluster.servers.a.createPolicy(cluster.database, 'archive');
@@ -99,7 +99,7 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.query('a', 'SELECT * FROM archive.usage_5m')).toHaveLength(1);
   });
 
-  it.each([
+  it.concurrent.each([
     ['a field of two types', `usage=1i ${DAY + 30 * 86_400}`, 'in different periods'],
     ['an integer beyond 2^53', `pulses=9007199254740993i ${DAY}`, 'too large to be read exactly'],
   ])('refuses what it cannot copy exactly: %s', async (_, rest, reason) => {

@@ -12,7 +12,8 @@ import {
 import { faults, type Influxd, writeOf } from '../../support';
 
 const newCluster = useClusters();
-const DONE = { code: 0, stderr: '' };
+/** A run that is slow enough reports its progress, and nothing else. */
+const DONE = { code: 0, stderr: expect.stringMatching(/^(\d+ devices? done, .* deleted\n)*$/) };
 const [MOVER] = devicesOn('b', 'ab');
 
 const headersOf = ({ authorization }: Influxd) => (authorization ? { authorization } : undefined);
@@ -25,7 +26,7 @@ async function dump(cluster: Cluster, name: Name, q: string): Promise<string> {
 }
 
 describe('sluice reshard', () => {
-  it('counts, then copies to an added node, and deletes only when told to', async () => {
+  it.concurrent('counts, then copies to an added node, and deletes only when told to', async () => {
     const cluster = await newCluster();
     await cluster.fill('ab');
     const env = cluster.sharded('abc');
@@ -56,7 +57,7 @@ describe('sluice reshard', () => {
     expect(await report()).toEqual([]);
   });
 
-  it('keeps every resolution, field, tag, type and time, in both InfluxDB buckets', async () => {
+  it.concurrent('keeps every resolution, field, tag, type and time, in both InfluxDB buckets', async () => {
     const cluster = await newCluster();
     const { database } = cluster;
     await cluster.everywhere((server) => server.createPolicy(database, 'long'));
@@ -107,7 +108,7 @@ describe('sluice reshard', () => {
     ]);
   });
 
-  it('tells the new node what settings its devices were stored with', async () => {
+  it.concurrent('tells the new node what settings its devices were stored with', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     const settings = settingsOf({ ...cluster.alone('a'), JOURNAL: '1m' });
@@ -119,7 +120,7 @@ describe('sluice reshard', () => {
     ]);
   });
 
-  it('retires a node with its journal, its events and the measurements that it had before', async () => {
+  it.concurrent('retires a node with its journal, its events and the measurements that it had before', async () => {
     const cluster = await newCluster();
     await cluster.fill('ab');
     const [device] = devicesOn('b', 'ab');
@@ -152,7 +153,7 @@ describe('sluice reshard', () => {
       ]);
   });
 
-  it('writes no faster than --rate', async () => {
+  it.concurrent('writes no faster than --rate', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     expect(await cluster.reshard(cluster.sharded('ab'), '--rate', '100')).toMatchObject(DONE);
@@ -163,7 +164,7 @@ describe('sluice reshard', () => {
     expect(points).toBeLessThanOrEqual((100 * (copies.at(-1)!.atMs - requests[0].atMs)) / 1000);
   });
 
-  it('keeps what workers wrote since, when run again and when the node is retired', async () => {
+  it.concurrent('keeps what workers wrote since, when run again and when the node is retired', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     await cluster.reshard(cluster.sharded('ab'));
@@ -186,7 +187,7 @@ describe('sluice reshard', () => {
     expect(await cluster.check('default', cluster.alone('b'))).toBeUndefined();
   });
 
-  it('moves a shard to another server under the same name', async () => {
+  it.concurrent('moves a shard to another server under the same name', async () => {
     const cluster = await newCluster();
     await cluster.fill('ab');
     const { b, c } = cluster.proxies;
@@ -196,7 +197,7 @@ describe('sluice reshard', () => {
     expect(await cluster.check('b', env)).toBeUndefined();
   });
 
-  it('leaves behind only what the retention of both nodes has expired', async () => {
+  it.concurrent('leaves behind only what the retention of both nodes has expired', async () => {
     const cluster = await newCluster();
     await cluster.fill('a');
     const now = Math.floor(Date.now() / 60_000) * 60;

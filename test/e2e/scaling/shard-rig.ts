@@ -120,19 +120,22 @@ async function byName<T>(make: (name: Name) => Promise<T>): Promise<Record<Name,
   return { a, b, c };
 }
 
-/** Call it once at the top of a suite. The result makes a cluster that is stopped after its test. */
+/**
+ * Call it once at the top of a suite. The result makes a cluster. A reshard spends most of its time
+ * waiting out workers, so tests may run side by side, and the clusters are stopped only at the end.
+ */
 export function useClusters(): () => Promise<Cluster> {
-  let servers: Record<Name, Influxd>;
+  let servers: Promise<Record<Name, Influxd>> | undefined;
   const proxies: FaultProxy[] = [];
   // The two kinds of index differ in what they list after a delete.
   const configOf = (name: Name) => ({ data: { 'index-version': name === 'b' ? 'tsi1' : 'inmem' } });
-  beforeAll(
-    async () => void (servers = await byName((n) => startInfluxd({ config: configOf(n) }))),
-  );
-  afterEach(() => Promise.all(proxies.splice(0).map((proxy) => proxy.stop())));
-  afterAll(() => byName((name) => servers[name].stop()));
+  afterAll(async () => {
+    await Promise.all(proxies.map((proxy) => proxy.stop()));
+    await byName(async (name) => (await servers)?.[name].stop());
+  });
   return async () => {
-    const cluster = new Cluster(servers, await byName((n) => startFaultProxy(servers[n].url)));
+    const started = await (servers ??= byName((n) => startInfluxd({ config: configOf(n) })));
+    const cluster = new Cluster(started, await byName((n) => startFaultProxy(started[n].url)));
     proxies.push(...Object.values(cluster.proxies));
     await cluster.everywhere((server) => server.createDatabase({ name: cluster.database }));
     return cluster;
