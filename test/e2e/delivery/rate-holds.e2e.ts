@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expectExactRollups, history, range, reading } from '../../support/meters';
 import { anyRequest, faults, until, writeOf } from '../../support';
+import { isHeartbeat } from '../../support/proxied-request';
 import { useRigs } from '../../support/suite';
 
 const newRig = useRigs();
@@ -77,14 +78,15 @@ describe('the rate holds', () => {
     expect(worker.logs.map(({ msg }) => msg)).not.toContain('Stopping');
   });
 
-  test('an idle worker asks InfluxDB for nothing but its health', async () => {
+  test('an idle worker sends InfluxDB nothing but heartbeats, and asks only for its health', async () => {
     const rig = await newRig();
     await rig.startWorker();
     await rig.publish(history('m', 5));
     await rig.allAcked();
     await until(() => rig.proxy.requests.some(({ body }) => body.includes('messages_stored=1i')));
     const since = rig.proxy.on(anyRequest, ({ forward }) => forward());
-    await until(() => since.hits.length > 0);
-    expect(since.hits.map(({ path }) => path)).toEqual(['/ping']);
+    const others = () => since.hits.filter((request) => !isHeartbeat(request));
+    await until(() => others().length > 0 && since.hits.some(isHeartbeat));
+    expect(others().map(({ path }) => path)).toEqual(['/ping']);
   });
 });

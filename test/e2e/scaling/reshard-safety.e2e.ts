@@ -38,18 +38,21 @@ describe('a reshard that could lose data', () => {
     expect(await cluster.devices('a')).toEqual(ALL);
   });
 
-  it.concurrent('refuses while a worker of any group is alive, however idle, and changes nothing', async () => {
-    const cluster = await newCluster();
-    await cluster.fill('ab');
-    const east = settingsOf({ ...cluster.alone('b'), WRITER_GROUP: 'east' });
-    const heartbeat = newHeartbeat('active');
-    const beat = () => withNode(east, ({ control }) => sendHeartbeat(control, heartbeat));
-    const reshard = startSluice(['reshard'], { env: cluster.sharded('abc') });
-    await until(() => beat().then(() => reshard.exit), { intervalMs: 200 });
-    expect(reshard.exit!.code).toBe(1);
-    expect(reshard.tail).toContain('Stop every worker');
-    expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
-  });
+  it.concurrent(
+    'refuses while a worker of any group is alive, however idle, and changes nothing',
+    async () => {
+      const cluster = await newCluster();
+      await cluster.fill('ab');
+      const east = settingsOf({ ...cluster.alone('b'), WRITER_GROUP: 'east' });
+      const heartbeat = newHeartbeat('active');
+      const beat = () => withNode(east, ({ control }) => sendHeartbeat(control, heartbeat));
+      const reshard = startSluice(['reshard'], { env: cluster.sharded('abc') });
+      await until(() => beat().then(() => reshard.exit), { intervalMs: 200 });
+      expect(reshard.exit!.code).toBe(1);
+      expect(reshard.tail).toContain('Stop every worker');
+      expect(await cluster.problems('ab')).toEqual([undefined, undefined]);
+    },
+  );
 
   it.concurrent('asks what became of a removed node, and refuses swapped addresses', async () => {
     const cluster = await newCluster();

@@ -57,56 +57,59 @@ describe('sluice reshard', () => {
     expect(await report()).toEqual([]);
   });
 
-  it.concurrent('keeps every resolution, field, tag, type and time, in both InfluxDB buckets', async () => {
-    const cluster = await newCluster();
-    const { database } = cluster;
-    await cluster.everywhere((server) => server.createPolicy(database, 'long'));
-    const odd = DEVICES.map((id) => `${id} 계량기,="it's"`);
-    const tags = `device_id=${devicesOn('b', 'ab', odd)[0].replace(/[ ,=]/g, '\\$&')}`;
-    const fields = 'usage=2,tiny=1e-300,pulses=-7i,ok=false,the\\ note="a \\"b\\" \\\\ c",site=1';
-    await cluster.write('a', [
-      `usage_1m,${tags},site=x\\ y ${fields} ${DAY}`,
-      `usage_1m,${tags} pulses=9007199254740991i ${DAY + 60}`,
-      // Both series need several pages, and these end at different times.
-      ...Array.from({ length: 4500 }, (_, n) => [
-        `usage_1m,${tags},phase=1 usage=${n / 7} ${DAY + 60 * n}`,
-        `usage_1m,${tags},phase=2 usage=${n} ${DAY + 300 * n}`,
-      ]).flat(),
-    ]);
-    const write = `${cluster.servers.a.url}/write?db=${database}`;
-    const body = [
-      `usage_1m,${tags} usage=1 ${DAY}000000001`,
-      `usage_journal,${tags} usage=500 ${DAY}000216301`,
-      `usage_journal,${tags} usage=10 ${DAY}000216302`,
-    ].join('\n');
-    await fetch(write, { method: 'POST', headers: headersOf(cluster.servers.a), body });
-    const rollups = ['5m', '1d', 'hints'].map(
-      (tier) => `usage_${tier},${tags} usage=2,samples=1i ${DAY}`,
-    );
-    await cluster.write('a', rollups, 'long');
-    const everything = [
-      'usage_journal',
-      'usage_1m',
-      'long.usage_5m',
-      'long.usage_1d',
-      'long.usage_hints',
-    ]
-      .flatMap((from) => [`SELECT * FROM ${from} GROUP BY *`, `SHOW FIELD KEYS FROM ${from}`])
-      .join(';');
-    const before = await dump(cluster, 'a', everything);
-    cluster.proxies.b.on((request) => request.count('usage_1m') > 1500, faults.reply(413));
+  it.concurrent(
+    'keeps every resolution, field, tag, type and time, in both InfluxDB buckets',
+    async () => {
+      const cluster = await newCluster();
+      const { database } = cluster;
+      await cluster.everywhere((server) => server.createPolicy(database, 'long'));
+      const odd = DEVICES.map((id) => `${id} 계량기,="it's"`);
+      const tags = `device_id=${devicesOn('b', 'ab', odd)[0].replace(/[ ,=]/g, '\\$&')}`;
+      const fields = 'usage=2,tiny=1e-300,pulses=-7i,ok=false,the\\ note="a \\"b\\" \\\\ c",site=1';
+      await cluster.write('a', [
+        `usage_1m,${tags},site=x\\ y ${fields} ${DAY}`,
+        `usage_1m,${tags} pulses=9007199254740991i ${DAY + 60}`,
+        // Both series need several pages, and these end at different times.
+        ...Array.from({ length: 4500 }, (_, n) => [
+          `usage_1m,${tags},phase=1 usage=${n / 7} ${DAY + 60 * n}`,
+          `usage_1m,${tags},phase=2 usage=${n} ${DAY + 300 * n}`,
+        ]).flat(),
+      ]);
+      const write = `${cluster.servers.a.url}/write?db=${database}`;
+      const body = [
+        `usage_1m,${tags} usage=1 ${DAY}000000001`,
+        `usage_journal,${tags} usage=500 ${DAY}000216301`,
+        `usage_journal,${tags} usage=10 ${DAY}000216302`,
+      ].join('\n');
+      await fetch(write, { method: 'POST', headers: headersOf(cluster.servers.a), body });
+      const rollups = ['5m', '1d', 'hints'].map(
+        (tier) => `usage_${tier},${tags} usage=2,samples=1i ${DAY}`,
+      );
+      await cluster.write('a', rollups, 'long');
+      const everything = [
+        'usage_journal',
+        'usage_1m',
+        'long.usage_5m',
+        'long.usage_1d',
+        'long.usage_hints',
+      ]
+        .flatMap((from) => [`SELECT * FROM ${from} GROUP BY *`, `SHOW FIELD KEYS FROM ${from}`])
+        .join(';');
+      const before = await dump(cluster, 'a', everything);
+      cluster.proxies.b.on((request) => request.count('usage_1m') > 1500, faults.reply(413));
 
-    const env = { ...cluster.sharded('ab'), INFLUXDB_ROLLUP_BUCKET: `${database}/long` };
-    const result = await cluster.reshard(env, '--delete', '--rate', '1000000');
-    expect(result).toMatchObject(DONE);
-    expect(result.stdout).toContain('a -> b: 1 device, 9,008 points; 9,008 copied');
-    expect(before).toContain('00:00:00.000000001Z');
-    expect(before).toContain('00:00:00.000216301Z');
-    expect(await dump(cluster, 'b', everything)).toBe(before);
-    expect(await cluster.query('a', 'SHOW SERIES')).toMatchObject([
-      { key: 'usage_layout,group=default' },
-    ]);
-  });
+      const env = { ...cluster.sharded('ab'), INFLUXDB_ROLLUP_BUCKET: `${database}/long` };
+      const result = await cluster.reshard(env, '--delete', '--rate', '1000000');
+      expect(result).toMatchObject(DONE);
+      expect(result.stdout).toContain('a -> b: 1 device, 9,008 points; 9,008 copied');
+      expect(before).toContain('00:00:00.000000001Z');
+      expect(before).toContain('00:00:00.000216301Z');
+      expect(await dump(cluster, 'b', everything)).toBe(before);
+      expect(await cluster.query('a', 'SHOW SERIES')).toMatchObject([
+        { key: 'usage_layout,group=default' },
+      ]);
+    },
+  );
 
   it.concurrent('tells the new node what settings its devices were stored with', async () => {
     const cluster = await newCluster();
@@ -120,38 +123,41 @@ describe('sluice reshard', () => {
     ]);
   });
 
-  it.concurrent('retires a node with its journal, its events and the measurements that it had before', async () => {
-    const cluster = await newCluster();
-    await cluster.fill('ab');
-    const [device] = devicesOn('b', 'ab');
-    const [before, now] = ['1m=first', '1m=second'].map((MEASUREMENT_NAMES) => ({
-      MEASUREMENT_NAMES,
-    }));
-    const recorded = settingsOf({ ...cluster.alone('b'), ...before });
-    await withNode(recorded, ({ control }) => reviseLayouts(control, (layout) => layout));
-    await withNode(settingsOf({ ...cluster.alone('b'), ...now }), async ({ control }) => {
-      const wanted = await control.wanted();
-      await reviseLayouts(control, (layout) => migrated(layout, wanted, 'complete'));
-    });
-    const names = ['first', 'second', 'usage_journal', 'usage_events'];
-    await cluster.write(
-      'b',
-      names.map((name) => `${name},device_id=${device} usage=1 ${DAY}`),
-    );
-    // The first delete fails, and is made again.
-    const isDelete = ({ statement }: { statement: string }) => statement.startsWith('DELETE');
-    cluster.proxies.b.on(isDelete, faults.cut(), { times: 1 });
+  it.concurrent(
+    'retires a node with its journal, its events and the measurements that it had before',
+    async () => {
+      const cluster = await newCluster();
+      await cluster.fill('ab');
+      const [device] = devicesOn('b', 'ab');
+      const [before, now] = ['1m=first', '1m=second'].map((MEASUREMENT_NAMES) => ({
+        MEASUREMENT_NAMES,
+      }));
+      const recorded = settingsOf({ ...cluster.alone('b'), ...before });
+      await withNode(recorded, ({ control }) => reviseLayouts(control, (layout) => layout));
+      await withNode(settingsOf({ ...cluster.alone('b'), ...now }), async ({ control }) => {
+        const wanted = await control.wanted();
+        await reviseLayouts(control, (layout) => migrated(layout, wanted, 'complete'));
+      });
+      const names = ['first', 'second', 'usage_journal', 'usage_events'];
+      await cluster.write(
+        'b',
+        names.map((name) => `${name},device_id=${device} usage=1 ${DAY}`),
+      );
+      // The first delete fails, and is made again.
+      const isDelete = ({ statement }: { statement: string }) => statement.startsWith('DELETE');
+      cluster.proxies.b.on(isDelete, faults.cut(), { times: 1 });
 
-    const env = { ...cluster.alone('a'), ...now };
-    expect(await cluster.reshard(env, '--retire', cluster.pair('b'), '--delete')).toMatchObject(
-      DONE,
-    );
-    for (const name of names)
-      expect([await cluster.devices('a', name), await cluster.devices('b', name)]).toEqual([
-        [device],
-        [],
-      ]);
-  });
+      const env = { ...cluster.alone('a'), ...now };
+      expect(await cluster.reshard(env, '--retire', cluster.pair('b'), '--delete')).toMatchObject(
+        DONE,
+      );
+      for (const name of names)
+        expect([await cluster.devices('a', name), await cluster.devices('b', name)]).toEqual([
+          [device],
+          [],
+        ]);
+    },
+  );
 
   it.concurrent('writes no faster than --rate', async () => {
     const cluster = await newCluster();
@@ -164,28 +170,31 @@ describe('sluice reshard', () => {
     expect(points).toBeLessThanOrEqual((100 * (copies.at(-1)!.atMs - requests[0].atMs)) / 1000);
   });
 
-  it.concurrent('keeps what workers wrote since, when run again and when the node is retired', async () => {
-    const cluster = await newCluster();
-    await cluster.fill('a');
-    await cluster.reshard(cluster.sharded('ab'));
-    await cluster.write('b', `usage_1m,device_id=${MOVER} usage=6 ${DAY}`);
-    const sum = `SELECT sum(usage) FROM usage_1m WHERE device_id='${MOVER}'`;
+  it.concurrent(
+    'keeps what workers wrote since, when run again and when the node is retired',
+    async () => {
+      const cluster = await newCluster();
+      await cluster.fill('a');
+      await cluster.reshard(cluster.sharded('ab'));
+      await cluster.write('b', `usage_1m,device_id=${MOVER} usage=6 ${DAY}`);
+      const sum = `SELECT sum(usage) FROM usage_1m WHERE device_id='${MOVER}'`;
 
-    const again = await cluster.reshard(cluster.sharded('ab'));
-    expect(again.stdout).toContain('0 copied, all verified; 1 left as b has them');
-    expect(await cluster.query('b', sum)).toMatchObject([{ sum: 10 }]);
+      const again = await cluster.reshard(cluster.sharded('ab'));
+      expect(again.stdout).toContain('0 copied, all verified; 1 left as b has them');
+      expect(await cluster.query('b', sum)).toMatchObject([{ sum: 10 }]);
 
-    const back = await cluster.reshard(cluster.alone('a'), '--retire', cluster.pair('b'));
-    expect(back).toMatchObject(DONE);
-    expect(await cluster.query('a', sum)).toMatchObject([{ sum: 10 }]);
-    expect(await cluster.check('default', cluster.alone('a'))).toBeUndefined();
-    expect(await cluster.check('default', cluster.alone('b'))).toContain('was retired');
+      const back = await cluster.reshard(cluster.alone('a'), '--retire', cluster.pair('b'));
+      expect(back).toMatchObject(DONE);
+      expect(await cluster.query('a', sum)).toMatchObject([{ sum: 10 }]);
+      expect(await cluster.check('default', cluster.alone('a'))).toBeUndefined();
+      expect(await cluster.check('default', cluster.alone('b'))).toContain('was retired');
 
-    await cluster.reshard(cluster.alone('a'), '--retire', cluster.pair('b'), '--delete');
-    expect(await cluster.devices('a')).toEqual(DEVICES.toSorted());
-    expect(await cluster.devices('b')).toEqual([]);
-    expect(await cluster.check('default', cluster.alone('b'))).toBeUndefined();
-  });
+      await cluster.reshard(cluster.alone('a'), '--retire', cluster.pair('b'), '--delete');
+      expect(await cluster.devices('a')).toEqual(DEVICES.toSorted());
+      expect(await cluster.devices('b')).toEqual([]);
+      expect(await cluster.check('default', cluster.alone('b'))).toBeUndefined();
+    },
+  );
 
   it.concurrent('moves a shard to another server under the same name', async () => {
     const cluster = await newCluster();

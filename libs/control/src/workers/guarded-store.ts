@@ -29,7 +29,7 @@ export class GuardedStore implements Store {
   private state: ControlState = NO_RECORD;
   private refusal: string | undefined;
   private holdsReported = 0;
-  private renewAtMs = -Infinity;
+  private renewAtMs: number;
   private lookAtMs = -Infinity;
 
   constructor(
@@ -38,6 +38,7 @@ export class GuardedStore implements Store {
   ) {
     const { control } = node;
     this.needsQueries = hasComputedTiers(layoutOf(control.settings));
+    this.renewAtMs = control.clock.monotonicMs() + IDLE_LOOK_MS;
     this.throttledLog = new ThrottledLog(context.log, control.clock);
     this.watch = new HoldWatch(control, {
       needsQueries: this.needsQueries,
