@@ -133,16 +133,8 @@ class InfluxSource implements UsageSource {
     };
   }
 
-  private async readJobs(): Promise<UnsettledJob[]> {
+  private readJobs(): Promise<UnsettledJob[]> {
     const stores = this.nodes.map(({ store }) => new InfluxJobStore(store));
-    const jobs = await new JobBoard(stores, () => undefined).list();
-    // The unnamed job is every late message, so in a large fleet it never ends.
-    return jobs.filter(
-      ({ id, state, messagesTotal, pointsStored }) =>
-        id !== '' &&
-        (state === 'running' ||
-          (state === 'idle' && messagesTotal !== null) ||
-          (state === 'cancelled' && pointsStored > 0)),
-    );
+    return new JobBoard(stores, () => undefined).unsettled();
   }
 }

@@ -123,7 +123,7 @@ export class Report {
       const rows = await totals.take(false);
       if (rows.length > 0) yield rows;
     }
-    if (!foundAny && state.misfits.length > 0) {
+    if (!foundAny && !firstRefusal && state.misfits.length > 0) {
       throw new InputError(
         `Nothing is stored in this range where the settings say, so it may be elsewhere. ${state.misfits[0]}`,
       );

@@ -8,9 +8,8 @@ export interface UnsettledJob {
   readonly id: string;
   readonly state: string;
   readonly pointsStored: number;
-  /** The minutes and the devices of its readings, where those are known. */
-  readonly range?: Range;
-  readonly deviceIds?: readonly string[];
+  /** The minutes that it may have written so far, and their devices, where those are known. */
+  readonly touched?: Range & { readonly deviceIds?: readonly string[] };
 }
 
 /** The dead letters that wait. Each may hold readings that a total lacks. */

@@ -428,6 +428,36 @@ describe('a register', () => {
     }
   });
 
+  test('warns if it is totalled from minutes near others that have expired', async () => {
+    const fleet = new MemoryFleet(REGISTER).send('a', dial(1)).expireBefore(0);
+    expect(await fleet.brief(span(0, 62))).toEqual([[anything, 'lost-minutes']]);
+    expect(await fleet.brief(span(0, 60))).toEqual([[1]]);
+  });
+
+  test("has its glitch passed over and told at a range's edge, and a daily one its jump", async () => {
+    const fleet = new MemoryFleet(REGISTER)
+      .send('dipped', changed(dial(), 0, 4960))
+      .send('spiked', changed(dial(), DAY - 60, 5063))
+      .send(
+        'surged',
+        around(DAY, (at) => 5000 + at / DAY + (at > 0 ? 4000 : 0)),
+      );
+    expect(await fleet.brief(span(0, DAY))).toEqual([
+      [25, 'passed-over'],
+      [24, 'passed-over'],
+      [0, 'surge'],
+    ]);
+  });
+
+  test("whose tags change back at a range's edge warns of the step that reaches in", async () => {
+    const readings = steady(60, 7 - 5 * DAY, 3 * DAY, (at) => 5000 + at / 60);
+    const fleet = new MemoryFleet(REGISTER).send('a,site=north', without(readings, -3000, 0)).send(
+      'a,site=south',
+      readings.filter(([at]) => at >= T - 3000 && at < T),
+    );
+    expect((await fleet.brief(span(0, DAY)))[0]).toEqual([74, 'step-over-gap', 'double-rise']);
+  });
+
   test('whose tags change has a step that neither series holds', async () => {
     const fleet = new MemoryFleet(REGISTER)
       .send('a,site=north', without(dial(), 3000, Infinity))
@@ -466,18 +496,19 @@ describe('what concerns more than one meter', () => {
   const newFleet = () => new MemoryFleet().send('a', around(60)).send('b', around(60));
   const twoDays = { ...span(0, 2 * DAY), every: '1d' };
 
-  test('a job warns on the rows that it may have touched, or else on the whole answer', async () => {
+  test('a job warns on the rows that it may have touched and, until it ends, on the whole answer', async () => {
     const fleet = newFleet();
     const range = { from: T + DAY + 5, to: T + DAY + 9 };
     fleet.unsettled = [
-      { id: 'half', state: 'running', pointsStored: 3, range, deviceIds: ['a'] },
+      { id: 'half', state: 'running', pointsStored: 3, touched: { ...range, deviceIds: ['a'] } },
       { id: 'vague', state: 'idle', pointsStored: 3 },
     ];
     expect(await fleet.brief(twoDays)).toEqual([[24], [24, 'job'], [24], [24]]);
     expect((await fleet.usage.totals(twoDays)).warnings).toEqual([
+      { kind: 'job', text: expect.stringContaining('"half" is unfinished') },
       { kind: 'job', text: expect.stringContaining('"vague" is unfinished') },
     ]);
-    fleet.unsettled = [{ id: 'cut', state: 'cancelled', pointsStored: 516, range }];
+    fleet.unsettled = [{ id: 'cut', state: 'cancelled', pointsStored: 516, touched: range }];
     expect(await fleet.says({ ...span(0, 2 * DAY), groupBy: [] })).toMatch(
       /^the job "cut" was cancelled after 516 points[^;]*$/,
     );

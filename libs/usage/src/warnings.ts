@@ -301,14 +301,12 @@ const CIRCUMSTANCES: Checks = {
     state.journalRisk === undefined ? [] : [{ ...range, text: state.journalRisk }],
 
   job: ({ inquiry, history }) =>
-    inquiry.jobs.flatMap((job) =>
-      job.range && (job.deviceIds?.includes(history.series.deviceId) ?? true)
-        ? {
-            ...job.range,
-            text: `${describeJob(job)}, so old and new readings may mix ${during(inquiry, job.range)}`,
-          }
-        : [],
-    ),
+    inquiry.jobs.flatMap((job) => {
+      const { touched } = job;
+      if (!touched || touched.deviceIds?.includes(history.series.deviceId) === false) return [];
+      const text = `${describeJob(job)}, so old and new readings may mix ${during(inquiry, touched)}`;
+      return { from: touched.from, to: touched.to, text };
+    }),
 };
 
 function describeJob({ id, state, pointsStored }: UnsettledJob): string {
@@ -370,8 +368,9 @@ export function jobWarnings(jobs: readonly UnsettledJob[] | Error): Warning[] {
       },
     ];
   }
+  // An unfinished job may yet write anywhere, whatever it has touched so far.
   return jobs
-    .filter(({ range }) => !range)
+    .filter(({ state, touched }) => state !== 'cancelled' || !touched)
     .map((job) => ({
       // Nothing tells when the readings of a cancelled job with no known range have been sent again.
       kind: job.state === 'cancelled' ? 'note' : 'job',

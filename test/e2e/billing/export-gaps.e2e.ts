@@ -6,6 +6,7 @@ import {
   influx,
   isoOf,
   minutes,
+  missing,
   shortRetention,
   T,
   times,
@@ -15,8 +16,8 @@ import {
 
 useInflux();
 
-const gap = (id: string, from: number, to: number, missing = to - from) =>
-  `${id},${isoOf(T + from)},${isoOf(T + to)},${missing}`;
+const gap = (id: string, from: number, to: number, count = to - from) =>
+  `${id},${isoOf(T + from)},${isoOf(T + to)},${count}`;
 
 it('lists leading, inner and trailing spans, and devices with nothing', async () => {
   await influx.write(db, [
@@ -99,8 +100,8 @@ it('judges each meter of a mixed fleet by its own interval', async () => {
     gap('c', 300, 360, 1),
   ]);
   expect((await totals({ interval: 'auto' }, env)).rows).toEqual([
-    'a,1439,1439,1440,',
-    'b,95,95,96,',
-    'c,23,23,24,',
+    `a,1439,1439,1440,${missing(5, 6)}`,
+    `b,95,95,96,${missing(75, 90, 1)}`,
+    `c,23,23,24,${missing(300, 360, 1)}`,
   ]);
 });

@@ -4,6 +4,8 @@ import {
   full,
   influx,
   minutes,
+  missing,
+  settingsOf,
   point,
   shortRetention,
   T,
@@ -11,6 +13,7 @@ import {
   totals,
   useInflux,
 } from './export-rig';
+import { recordSettings } from '../../support/control';
 
 useInflux();
 
@@ -25,9 +28,9 @@ it('weights a mean by the minutes under it, and gives no last of several series'
   ]);
   expect((await totals({ ...between(T, T + 3), groupBy: 'site' }, env)).lines).toEqual([
     'site,kwh,volts,peak,state,samples,expected_samples,warnings',
-    ',6,,,,1,3,',
-    '"=""007""",5,,,3,1,3,',
-    'x,1.7,210,9,,5,6,',
+    `,6,,,,1,3,d: ${missing(1, 3)}`,
+    `"=""007""",5,,,3,1,3,c: ${missing(1, 3)}`,
+    `x,1.7,210,9,,5,6,b: ${missing(2, 3)}`,
   ]);
 });
 
@@ -69,17 +72,18 @@ it("warns from a register's rollups where its minutes have expired", async () =>
   const { env } = await shortRetention();
   const hours = (id: string, from: number, count: number) =>
     full('1h', 60, id, T + from * 60, count);
+  const settings = { ...env, USAGE_FIELDS: 'usage:register', ROLLUP_INTERVALS: '1h' };
+  await recordSettings(settingsOf(settings));
   await influx.write(db, [
-    ...hours('clean', 0, 240),
-    ...hours('away', 0, 12),
-    ...hours('away', 228, 12),
-    ...hours('spiked', 0, 239),
-    point('1h', 'spiked', T + 239 * 60, 'usage=90000,samples=60i'),
+    ...hours('clean', -48, 312),
+    ...hours('away', -48, 60),
+    ...hours('away', 228, 36),
+    ...hours('spiked', -48, 312),
+    `usage_events,device_id=spiked usage_kind=4i,usage_from=${(T + 99) * 60}i,usage_to=${(T + 100) * 60}i,usage_amount=90000,usage_readings=1i ${(T + 100) * 60}`,
   ]);
-  const settings = { ...env, USAGE_FIELDS: 'usage:counter', ROLLUP_INTERVALS: '1h' };
   expect((await totals(between(T, T + 14400), settings)).rows).toEqual([
-    expect.stringMatching(/^away,1440,.*an unknown amount unbooked: no reading for about 10 days/),
+    `away,1440,1440,14400,"${missing(720, 13680)}"`,
     'clean,14400,14400,14400,',
-    expect.stringMatching(/^spiked,.*did not simply rise near/),
+    expect.stringMatching(/^spiked,14400,.*a jump of 90000 at 2024-03-05T01:40:00Z is unbooked/),
   ]);
 });

@@ -1,20 +1,22 @@
 import {
   between,
   db,
-  DISAGREE,
+  disagree,
+  missing,
   MISFIT,
   full,
   influx,
   minutes,
   point,
+  settingsOf,
   shortRetention,
-  stopped,
   T,
   TIERS,
   times,
   totals,
   useInflux,
 } from './export-rig';
+import { recordSettings } from '../../support/control';
 
 useInflux();
 
@@ -30,13 +32,14 @@ it('is not short where a tier was switched on late, or lacks a whole series', as
     ...minutes('two,phase=b', T, [7]),
   ]);
   const { rows, warnings, error } = await totals({}, TIERS);
+  const allDay = disagree(0, 1440);
   expect(rows).toEqual([
-    `late,,120,120,1440,"${DISAGREE}; ${stopped(119)}"`,
-    `minutes-gone,,120,120,1440,"${DISAGREE}; ${stopped(119)}"`,
-    `two,a,1440,1440,1440,${DISAGREE}`,
-    `two,b,7,1,1440,"${DISAGREE}; ${stopped(0)}"`,
+    `late,,120,120,1440,"${missing(120, 1440)}; ${allDay}"`,
+    `minutes-gone,,120,120,1440,"${missing(120, 1440)}; ${allDay}"`,
+    `two,a,1440,1440,1440,${allDay}`,
+    `two,b,7,1,1440,"${missing(1, 1440)}; ${allDay}"`,
   ]);
-  expect(warnings).toContain('The tiers disagree for 3 devices');
+  expect(warnings).toContain('4 rows with warnings');
   expect(error).toBeUndefined();
 });
 
@@ -49,7 +52,7 @@ it("passes over another program's rollups, and refuses those with no minutes", a
   ]);
   for (const length of [1440, 1439]) {
     const { rows, error } = await totals(between(T, T + length));
-    expect(rows).toEqual([`a,5,5,${length},"${DISAGREE}; ${stopped(4)}"`]);
+    expect(rows).toEqual([`a,5,5,${length},"${missing(5, length)}; ${disagree(0, 5)}"`]);
     expect(error?.message).toMatch(
       /no row, for 1 device \("b"\).*00:05:00Z in usage_5m has no counts/,
     );
@@ -61,7 +64,8 @@ it('does not take the days of another zone for local ones', async () => {
   await influx.write(db, full('1d', 1440, 'b', T, 1));
   const env = { ROLLUP_INTERVALS: '1d', TIME_ZONE: 'Europe/Paris' };
   const { rows, error } = await totals({ from: '2024-03-05', to: '2024-03-06' }, env);
-  expect(rows).toEqual([`a,9,2,1440,"${MISFIT}; ${DISAGREE}"`]);
+  expect(rows).toEqual([expect.stringContaining(`a,9,2,1440,"${MISFIT}; `)]);
+  expect(rows[0]).toContain('the rollups and the minutes disagree');
   expect(error?.message).toMatch(/"b".*Set TIME_ZONE/);
 });
 
@@ -85,47 +89,50 @@ it('refuses edges that only expired minutes could give, and names a range that w
 
 it('takes whole windows whose minutes were deleted, and refuses to cut one', async () => {
   await influx.write(db, [...full('5m', 5, 'a', T, 2), ...minutes('a', T + 5, times(5))]);
-  expect((await totals(between(T, T + 7))).rows).toEqual([`a,7,7,7,${DISAGREE}`]);
+  expect((await totals(between(T, T + 7))).rows).toEqual([`a,7,7,7,${disagree(0, 5)}`]);
   expect((await totals(between(T + 2, T + 7))).error?.message).toContain('edges of 5m windows');
 });
 
-it('refuses a rise whose first step began at a reading that may have expired', async () => {
+it('warns of a rise near readings that have expired, and keeps the rollups that hold them', async () => {
   const { env, today } = await shortRetention();
-  const from = today - 1440 + 1;
-  await influx.write(env.INFLUXDB_BUCKET, minutes('a', from, [100, 101, 103]));
-  const register = { ...env, USAGE_FIELDS: 'usage:counter' };
-  expect((await totals(between(from, from + 3), register)).error?.message).toContain(
-    'its rise is unknown',
-  );
-  expect((await totals(between(from + 1, from + 3), register)).rows).toEqual(['a,3,2,2,']);
-});
-
-it("follows a register over days, and keeps a rollup's rise where its previous reading is gone", async () => {
-  const { env, today } = await shortRetention();
-  const from = today - 1440;
+  const register = { ...env, USAGE_FIELDS: 'usage:register' };
+  await recordSettings(settingsOf(register));
+  const [lost, from] = [today - 4 * 1440, today - 1440];
   await influx.write(env.INFLUXDB_BUCKET, [
-    ...minutes('a', from, [100, 101]),
+    ...minutes('a', from + 1, [100, 101, 103]),
     ...minutes('a', today, [130]),
   ]);
-  await influx.write(db, point('5m', 'a', from, 'usage=4,samples=2i'));
-  const register = { ...env, USAGE_FIELDS: 'usage:counter' };
-  expect((await totals(between(from, today + 1), register)).rows).toEqual(['a,33,3,1441,']);
+  await influx.write(db, [
+    point('5m', 'a', lost, 'usage=0,samples=1i'),
+    point('5m', 'a', from, 'usage=7,samples=3i'),
+    point('5m', 'a', today - 5, 'usage=27,samples=0i'),
+    point('5m', 'a', today, 'usage=0,samples=1i'),
+  ]);
+  const rowOf = async (start: number, end: number) =>
+    (await totals(between(start, end), register)).rows.join();
+  expect(await rowOf(from, from + 3)).toMatch(
+    /^a,3,2,3,.*readings that decide the rise .* may have expired/,
+  );
+  const whole = await rowOf(from, today + 5);
+  expect(whole).toMatch(/^a,34,4,1445,/);
+  expect(whole).not.toMatch(/disagree|expired/);
 });
 
 it('gives no total under another function than the rollups were made with', async () => {
   const register = times(21).map((_, i) => 100 + i);
-  await influx.write(db, [...minutes('a', T - 1, register), ...full('5m', 5, 'a', T, 4)]);
+  await influx.write(db, [...minutes('a', T, register), ...full('5m', 5, 'a', T, 4)]);
   for (const from of [T, T + 1]) {
     const { lines, error } = await totals(between(from, T + 20));
-    expect(error?.message).toContain('USAGE_FIELDS=usage:counter would fit');
+    expect(error?.message).toContain('USAGE_FIELDS=usage:register would fit');
     expect(lines).toEqual([]);
   }
-  const right = await totals(between(T + 1, T + 20), { USAGE_FIELDS: 'usage:counter' });
-  expect(right.rows).toEqual(['a,19,19,19,']);
+  const right = await totals(between(T + 1, T + 20), { USAGE_FIELDS: 'usage:register' });
+  // With no record, the registers are taken to be an earlier release's.
+  expect(right.rows).toEqual([`a,19,19,19,${MISFIT}`]);
 });
 
 it('refuses when none of the fields is stored, and warns when some are not', async () => {
-  await influx.write(db, full('5m', 5, 'a', T, 1));
+  await influx.write(db, [...minutes('a', T, times(5)), ...full('5m', 5, 'a', T, 1)]);
   const range = between(T, T + 5);
   const none = await totals(range, { USAGE_FIELDS: 'kwh:sum' });
   expect(none.error?.message).toMatch(/no field kwh .* set USAGE_FIELDS=usage:sum, with/);
@@ -141,5 +148,7 @@ it('takes no total from rollups that lack the field of the minutes', async () =>
   await influx.write(db, [point('1m', 'a', T, 'kwh=2'), point('5m', 'a', T, 'usage=1,samples=1i')]);
   const [range, env] = [between(T, T + 5), { USAGE_FIELDS: 'kwh:sum' }];
   expect((await totals(range, env)).error?.message).toMatch(/usage_5m .* no field kwh.*--repair/);
-  expect((await totals({ ...range, resolution: '1m' }, env)).rows).toEqual([`a,2,1,5,${DISAGREE}`]);
+  expect((await totals({ ...range, resolution: '1m' }, env)).rows).toEqual([
+    `a,2,1,5,"${missing(1, 5)}; ${disagree(0, 5)}"`,
+  ]);
 });

@@ -1,4 +1,5 @@
 import { Writable } from 'node:stream';
+import { counted } from '#common';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
 import type { ExportOptions } from '../../../apps/cli/src/export/options';
 import { exportTo } from '../../../apps/cli/src/export/run';
@@ -13,7 +14,6 @@ export const between = (from: number, to: number) => ({ from: isoOf(from), to: i
 export const T = minuteOf('2024-03-05T00:00Z');
 export const DAY = between(T, T + 1440);
 export const TIERS = { ROLLUP_INTERVALS: '5m,1h,1d' };
-export const DISAGREE = 'the rollups and the minutes disagree (sluice verify)';
 export const MISFIT = 'the settings do not fit what is stored (sluice migrate)';
 export const NO_READING = 'no reading in the range';
 const directory = tempDir('export');
@@ -21,8 +21,11 @@ const directory = tempDir('export');
 export let influx: Influxd;
 export let db: string;
 
-/** The warning of a series whose last reading is this many minutes after `T`. */
-export const stopped = (offset: number) => `${NO_READING} after ${isoOf(T + offset)}`;
+/** These warnings are about a span in minutes after `T`. */
+export const missing = (from: number, to: number, count = to - from) =>
+  `${counted(count, 'reading')} missing from ${isoOf(T + from)} to ${isoOf(T + to)}`;
+export const disagree = (from: number, to: number) =>
+  `the rollups and the minutes disagree from ${isoOf(T + from)} to ${isoOf(T + to)} (sluice verify)`;
 export const times = (length: number, value = 1) => new Array<number>(length).fill(value);
 export const point = (tier: string, series: string, minute: number, fields: string) =>
   `usage_${tier},device_id=${series} ${fields} ${minute * 60}`;

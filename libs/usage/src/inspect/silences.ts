@@ -1,4 +1,4 @@
-import { readsZero } from '#readings';
+import { MINUTES_PER_DAY, readsZero } from '#readings';
 import { bookedAt } from '#registers';
 import type { Range } from '#storage';
 import { quantileOf } from '../read/rows';
@@ -83,7 +83,9 @@ function* silencesAmong(
     if (to - from <= Math.max(SILENT_INTERVALS * Math.max(interval, grain), 2)) continue;
     const rise = stepTo(at);
     const beside = Math.max(Math.abs(stepTo(at - 1)) || 0, Math.abs(stepTo(at + 1)) || 0);
-    const isIdle = Math.abs(rise) <= beside * (1 + 1e-6);
+    // Rollups do not show the readings, so they can vouch only for a silence as short as a night.
+    const isKnown = !Number.isNaN(marks[at].level) || to - from < MINUTES_PER_DAY;
+    const isIdle = isKnown && Math.abs(rise) <= beside * (1 + 1e-6);
     yield { field, from, to, level: marks[at - 1].level, rise, isOpen: false, isIdle };
   }
   const from = marks.at(-1)?.closes;
