@@ -83,7 +83,7 @@ describe('the rate holds', () => {
     await rig.startWorker();
     await rig.publish(history('m', 5));
     await rig.allAcked();
-    await until(() => rig.proxy.requests.some(({ body }) => body.includes('messages_stored=1i')));
+    await until(() => rig.proxy.requests.some(({ body }) => /messagesStored\W+1,/.test(body)));
     const since = rig.proxy.on(anyRequest, ({ forward }) => forward());
     const others = () => since.hits.filter((request) => !isHeartbeat(request));
     await until(() => others().length > 0 && since.hits.some(isHeartbeat));

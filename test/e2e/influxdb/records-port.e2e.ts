@@ -8,7 +8,8 @@ import { closeAll, storeFor } from './influx-rig';
 
 let influx: Influxd;
 beforeAll(async () => {
-  influx = await startInfluxd({ config: { data: { 'max-series-per-database': 8 } } });
+  const config = { data: { 'max-series-per-database': 8 } };
+  influx = await startInfluxd(influxHas('buckets') ? {} : { config });
 });
 afterAll(() => influx.stop());
 afterEach(closeAll);

@@ -343,6 +343,18 @@ const isActive = (worker: Worker, condition: string) =>
   );
 
   test.concurrent(
+    'shows that a worker stands by, and then that it is active',
+    withRig({ STANDBY: 'true' }, async (rig, open) => {
+      const first = await rig.startWorker();
+      await first.logged(/Taking messages/);
+      const status = await open(await rig.startWorker());
+      await status.shows('#state', /Standing by/);
+      await first.stop();
+      await status.shows('#process', /as the active worker/);
+    }),
+  );
+
+  test.concurrent(
     'shows that nothing moves, though nothing is down',
     withRig({}, async (rig, open) => {
       const worker = await rig.startWorker();

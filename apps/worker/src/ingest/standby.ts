@@ -30,7 +30,10 @@ export class Standby {
 
   start(receive: (delivery: Delivery) => void): void {
     const { nodes, subscriptions, lifecycle, log, clock } = this;
-    if (!this.live.current.STANDBY) return subscriptions.start(receive);
+    if (!this.live.current.STANDBY) {
+      subscriptions.start(receive);
+      return;
+    }
     const throttledLog = new ThrottledLog(log, clock);
     const election = new Election(clock, nodes, {
       onRole: (role, rival) => {

@@ -13,7 +13,7 @@ type Env = Record<string, string>;
 const settingsOf = (env: Env) =>
   recordedSettingsOf(loadSettings(LAYOUT_SETTINGS, { env, directory: __dirname }).settings, {
     minutes: 'db',
-    rollups: env.ROLLUPS ?? 'db',
+    rollups: 'ROLLUPS' in env ? env.ROLLUPS : 'db',
   });
 
 /** The record after the settings have been each of these in turn. */

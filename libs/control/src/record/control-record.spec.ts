@@ -81,7 +81,7 @@ describe('the control record', () => {
     const { connect } = world();
     await claimLayout(connect());
     const moved = connect({}, 'db/month');
-    (moved.records as MemoryRecords).otherPolicies = [MAIN];
+    Object.assign(moved.records, { otherPolicies: [MAIN] });
     expect((await problemsOf(moved))[0]).toContain(
       'INFLUXDB_BUCKET db/autogen, but the settings give db/month',
     );
@@ -171,7 +171,7 @@ describe('the records of an earlier release', () => {
       placement: { state: 'settled', shard: 'a', shards: ['a', 'b'] },
       layouts: [{ group: 'east' }, { group: 'default', layout: { formerMeasurements: ['old'] } }],
     });
-    expect((control.records as MemoryRecords).reads).toBe(1);
+    expect(control.records).toMatchObject({ reads: 1 });
     const refusals = server
       .kept(MAIN)
       .slice(3)

@@ -5,6 +5,8 @@ import { type Heartbeat, SIGNAL_INTERVAL_MS } from './signals';
 
 /** A standby reads the heartbeats this often. */
 const STANDBY_POLL_MS = 1000;
+/** Standbys that have seen the same vacancy are given this long to say so. */
+const CLAIM_MS = 250;
 
 export type Role = 'active' | 'standby';
 
@@ -66,16 +68,16 @@ export class Election {
     const { worker } = this;
     if (worker.heartbeat.role === 'standby') {
       const rival = (await this.rivals(signal)).at(0);
-      if (rival) return this.become('standby', rival);
-      if (this.clock.monotonicMs() < this.patientUntilMs) return;
+      if (rival) this.become('standby', rival);
+      if (rival || this.clock.monotonicMs() < this.patientUntilMs) return;
       worker.heartbeat = { ...worker.heartbeat, role: 'active', sinceMs: worker.nowMs() };
       await worker.announce();
+      await sleep(this.clock, CLAIM_MS, signal);
     }
-    // Several standbys may have seen the same vacancy, so each looks again before it takes messages.
     const senior = (await this.rivals(signal)).find((rival) => isSenior(rival, worker.heartbeat));
-    if (!senior) return this.become('active', undefined);
+    this.become(senior ? 'standby' : 'active', senior);
+    if (!senior) return;
     worker.heartbeat = { ...worker.heartbeat, role: 'standby', sinceMs: 0 };
-    this.become('standby', senior);
     await worker.announce();
   }
 
