@@ -9,6 +9,7 @@ import type { Target } from './http/target';
 import type { InfluxStore } from './influx-store';
 import { measurementIn } from './read/influxql';
 import { prefixOf } from './read/schema';
+import { signalsMeasurement } from './records';
 import { escapeMeasurement } from './write/lines';
 
 /** A job is known for longer than Pub/Sub can keep its messages, which is 31 days. */
@@ -67,7 +68,6 @@ function formerReportsOf(series: ResultSeries): JobReport[] {
  * often they are reported. The point's time is all that tells it from the others.
  */
 export class InfluxJobStore implements JobStore {
-  private readonly measurement: string;
   private readonly target: Target;
   private group: string;
   /** The time of the point that is being rewritten, by reporter and job, the oldest first. */
@@ -75,7 +75,6 @@ export class InfluxJobStore implements JobStore {
   private lastTimeNs = 0n;
 
   constructor(private readonly store: InfluxStore) {
-    this.measurement = `${prefixOf(store)}_layout`;
     this.group = store.group;
     // The reports lie beside the rollups, which are kept at least as long as the minutes.
     this.target = store.targetOf(Math.min(1, store.layout.resolutions.length - 1));
@@ -88,7 +87,7 @@ export class InfluxJobStore implements JobStore {
   async read(minutes?: number): Promise<JobReport[]> {
     const { store, target } = this;
     store.client.checkWelcome();
-    const select = `SELECT "job_report" FROM ${measurementIn(target, this.measurement)}`;
+    const select = `SELECT "job_report" FROM ${measurementIn(target, await signalsMeasurement(store))}`;
     if (minutes !== undefined) {
       const sinceMs = Math.floor(this.nowMs() - minutes * MS_PER_MINUTE);
       const [recent] = await store.client.query(target, [
@@ -109,10 +108,11 @@ export class InfluxJobStore implements JobStore {
     client.checkWelcome();
     // InfluxDB 3 may keep either version of a point that is written twice.
     if ((await this.store.identify()).flavour === '3') this.timesNs.clear();
+    const measurement = await signalsMeasurement(this.store);
     try {
-      let reply = await client.write(this.target, this.linesOf(reports), 'ns');
+      let reply = await client.write(this.target, this.linesOf(measurement, reports), 'ns');
       if (reply.body.includes('limit exceeded') && (await this.joinExistingGroup())) {
-        reply = await client.write(this.target, this.linesOf(reports), 'ns');
+        reply = await client.write(this.target, this.linesOf(measurement, reports), 'ns');
       }
       if (reply.status !== 204) throw client.errorOf(reply, this.target);
     } catch (error) {
@@ -132,7 +132,7 @@ export class InfluxJobStore implements JobStore {
       if (report) return report;
       throw this.store.client.error({
         kind: 'misconfigured',
-        detail: `holds a report on a job in ${this.measurement} that this version cannot read. Use the version that wrote it`,
+        detail: `holds a report on a job in ${prefixOf(this.store)}_layout that this version cannot read. Use the version that wrote it`,
       });
     });
   }
@@ -140,21 +140,21 @@ export class InfluxJobStore implements JobStore {
   /** A command may be run with a `WRITER_GROUP` that no worker has, and so with no series. */
   private async joinExistingGroup(): Promise<boolean> {
     const [result] = await this.store.client.query(this.target, [
-      `SELECT * FROM ${measurementIn(this.target, this.measurement)} GROUP BY "group" LIMIT 1`,
+      `SELECT * FROM ${measurementIn(this.target, await signalsMeasurement(this.store))} GROUP BY "group" LIMIT 1`,
     ]);
     const group = result.at(0)?.tags?.group;
     if (group) this.group = group;
     return Boolean(group);
   }
 
-  private linesOf(reports: readonly JobReport[]): string {
+  private linesOf(measurement: string, reports: readonly JobReport[]): string {
     const nowNs = BigInt(Math.floor(this.nowMs())) * NS_PER_MS;
     const oldestNs = nowNs - BigInt(POINT_MINUTES * MS_PER_MINUTE) * NS_PER_MS;
     for (const [key, timeNs] of this.timesNs) {
       if (timeNs > oldestNs) break;
       this.timesNs.delete(key);
     }
-    const series = `${escapeMeasurement(this.measurement)},${seriesKey({ group: this.group })}`;
+    const series = `${escapeMeasurement(measurement)},${seriesKey({ group: this.group })}`;
     const lines = reports.map((report) => {
       const key = `${report.reporter} ${report.id}`;
       const timeNs = this.timesNs.get(key) ?? this.newTime(nowNs);

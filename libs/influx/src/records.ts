@@ -28,6 +28,15 @@ function entriesOf(result: readonly ResultSeries[]): Entry[] {
   return entries.sort((a, b) => a.atMs - b.atMs);
 }
 
+/**
+ * Where frequent entries go, such as heartbeats. InfluxDB 3 fails a query that opens many files, and
+ * makes a file for every ten minutes in which a measurement is written. It has no limit on series,
+ * so there they are kept apart from the control record, which is searched over all time.
+ */
+export async function signalsMeasurement(node: InfluxNode): Promise<string> {
+  return `${prefixOf(node)}_layout${(await flavourOf(node.client)) === '3' ? '_signals' : ''}`;
+}
+
 /** The `RecordStore` of one InfluxDB server. */
 export class InfluxRecords implements RecordStore {
   readonly url: string;
@@ -138,13 +147,8 @@ export class InfluxRecords implements RecordStore {
     return { ...target, setting };
   }
 
-  /**
-   * InfluxDB 3 fails a query that opens many files, and makes a file for every ten minutes in which
-   * a measurement is written. It has no limit on series, so frequent entries are kept apart there.
-   */
   private async measurementFor(names: readonly string[]): Promise<string> {
-    const apart = !names.includes('revision') && (await flavourOf(this.node.client)) === '3';
-    return apart ? `${this.measurement}_signals` : this.measurement;
+    return names.includes('revision') ? this.measurement : signalsMeasurement(this.node);
   }
 
   /** Each target's full name, and the other policies that it may once have meant. */
