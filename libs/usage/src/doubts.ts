@@ -16,7 +16,16 @@ export async function doubtsOf(
   const horizons = (await reader.horizons()).map((horizon) => horizon ?? -Infinity);
   const range = { from: Math.max(from, edgeFrom(reader.coarsest, Math.min(...horizons))), to };
   if (range.from >= range.to) return [];
-  const state = { horizons, closedBefore, meaningFrom, bookingFrom, misfits: [], notes: [] };
+  const readsOnlyTheRange = await reader.listsOnlyTheRange();
+  const state = {
+    horizons,
+    readsOnlyTheRange,
+    closedBefore,
+    meaningFrom,
+    bookingFrom,
+    misfits: [],
+    notes: [],
+  };
   const circumstances = { layout: reader.layout, state, jobs: [], nowMs: reader.queries.nowMs() };
   const inquiry = new Inquiry(plainQuestion({ range, only: deviceIds }), circumstances);
   // Two series that share a doubt give it in the same words, and it is listed once.

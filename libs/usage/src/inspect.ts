@@ -104,17 +104,16 @@ function* inChunks(
 
 async function readEvents(
   reader: Reader,
-  { layout, range, days }: Inquiry,
+  { layout, range, state }: Inquiry,
   histories: Histories,
   deviceIds: readonly string[],
 ): Promise<void> {
   // An event is stored at its reading, which may be an excursion's length before the use that it
   // puts in doubt, or any time after it.
-  const around = { from: range.from - reachOf(layout), to: days[days.length - 1].to };
-  const { from, to } = (await reader.listsOnlyTheRange())
-    ? { ...around, from: days[0].from }
-    : { ...around, to: Infinity };
-  const selection = { tier: 'events' as const, deviceIds, range: { from, to } };
+  const around = state.readsOnlyTheRange
+    ? range
+    : { from: range.from - reachOf(layout), to: Infinity };
+  const selection = { tier: 'events' as const, deviceIds, range: around };
   // Few series have any, so this costs one read whatever the number of devices.
   for (const run of await reader.paced(1, () => reader.queries.points(selection))) {
     const events = decodeEvents(layout.fields, run).filter((event) => overlaps(event, range));

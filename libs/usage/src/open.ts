@@ -123,6 +123,7 @@ class InfluxSource implements UsageSource {
       horizons: layout.resolutions.map((_, tier) =>
         Math.max(...shards.map(({ horizons }) => horizons[tier] ?? -Infinity)),
       ),
+      readsOnlyTheRange: await readers[0].listsOnlyTheRange(),
       misfits: [...new Set(shards.flatMap(({ record }) => record.problems))],
       notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
       unusableRollups: unstored.find(({ none }) => none)?.detail,

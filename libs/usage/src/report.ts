@@ -140,7 +140,7 @@ export class Report {
   async *gaps(): AsyncGenerator<UsageGap[]> {
     await this.warnOfDeadLetters();
     const inquiry = this.inquireOfReadings();
-    if (!this.question.only && (await this.readers[0].listsOnlyTheRange())) {
+    if (!this.question.only && this.state.readsOnlyTheRange) {
       this.note(
         'InfluxDB 3 lists no device that is silent throughout the range; name those that matter',
       );
@@ -181,7 +181,7 @@ export class Report {
   /** The devices that reported before the range and not in it, each with its last reading. */
   async *silent(): AsyncGenerator<(SeriesName & { lastReading: string })[]> {
     const { range } = this.inquireOfReadings();
-    if (await this.readers[0].listsOnlyTheRange()) {
+    if (this.state.readsOnlyTheRange) {
       this.note('InfluxDB 3 is not searched outside the range, so no silent device can be found');
     }
     for await (const [reader, deviceIds] of this.batches(DEVICES_PER_BATCH)) {
@@ -224,7 +224,7 @@ export class Report {
     const { journal, fields } = this.source.layout;
     if (!journal)
       throw new UsageError(
-        'Versions are kept only with JOURNAL, which is off; set it as the workers have it',
+        'A listing of versions needs JOURNAL, which is off; set it as the workers have it',
       );
     const pieces = this.listRuns(
       journal.measurement,

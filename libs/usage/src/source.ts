@@ -24,6 +24,8 @@ export interface DeadLetterPort {
 export interface StoredState {
   /** By tier, the oldest minute that every shard keeps. */
   readonly horizons: readonly number[];
+  /** InfluxDB 3 fails a query that opens many files, so little is read there outside the range. */
+  readonly readsOnlyTheRange?: boolean;
   /** The ways in which the settings do not fit what is stored, as sentences. */
   readonly misfits: readonly string[];
   /** What else there is to say of the stored data, which puts no total in doubt. */

@@ -339,6 +339,20 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
     ]);
   });
 
+  test('a function that the older rollups lack is taken from the minutes', async () => {
+    const fleet = new MemoryFleet({ USAGE_FIELDS: 'usage:sum+max', ROLLUP_INTERVALS: '1h' });
+    fleet.send(
+      'a',
+      around(15, (offset) => (offset === 60 ? 2 : 1)),
+    );
+    for (const [minute, row] of fleet.nodes[0].database.tier(1).get('device_id=a')!) {
+      if (minute < T + 600) row[1] = NaN;
+    }
+    expect(await fleet.rows(WEEK)).toMatchObject([
+      { values: { usage_max: 2 }, warnings: [{ kind: 'tiers-disagree' }] },
+    ]);
+  });
+
   test.each([
     ['every tier', ['journal', 0, 1, 2, 3], [5 * 96, 'missing']],
     ['the minutes', ['journal', 0], [7 * 96]],

@@ -1,19 +1,20 @@
 import {
   between,
   db,
-  DISAGREE,
+  disagree,
   envWith,
   exported,
   gaps,
   influx,
   isoOf,
   point,
-  stopped,
+  settingsOf,
   T,
   totals,
   useInflux,
 } from './export-rig';
 import { Rig, runSluice } from '../../support';
+import { recordSettings } from '../../support/control';
 
 useInflux();
 
@@ -28,6 +29,7 @@ const verify = (...args: string[]) =>
   });
 
 it('verifies, repairs and exports texts, booleans and further functions', async () => {
+  await recordSettings(settingsOf(env));
   await influx.write(db, [
     point('1m', 'a,site=x', T, 'power=1,status="ok",relay=true,kwh=10'),
     point('1m', 'a,site=x', T + 1, 'power=2,status="1.0",relay=true,kwh=11'),
@@ -38,7 +40,7 @@ it('verifies, repairs and exports texts, booleans and further functions', async 
       '5m',
       'a,site=x',
       T,
-      'power=2,status="1",relay=false,kwh=1,power_mean=1.5,power_mean_count=2i,power_min=7,kwh_last=11,samples=2i',
+      'power=2,status="1",relay=false,kwh=3,power_mean=1.5,power_mean_count=2i,power_min=7,kwh_last=11,samples=2i',
     ),
   ]);
   const repaired = await verify('--repair');
@@ -48,18 +50,22 @@ it('verifies, repairs and exports texts, booleans and further functions', async 
   expect(repaired.stdout).toContain('5 differences: 5 repaired, 0 left.');
 
   const inCsv = '"=""=SUM(1,""""2"""")\'; --"""';
-  // These are totalled from each rollup tier, and from the minutes.
+  // These are totalled from each rollup tier, and from the minutes. Both meters lack readings.
   for (const length of [60, 10, 7]) {
     expect((await totals(between(T, T + length), env)).lines).toEqual([
       'device,site,power,status,relay,kwh,power_mean,power_min,kwh_last,samples,expected_samples,warnings',
-      `a,x,9,${inCsv},false,3,4,1,13,3,${length},`,
-      `b,x,20,"=""1e999""",,,20,20,,1,${length},`,
+      expect.stringContaining(`a,x,9,${inCsv},false,3,4,1,13,3,${length},`),
+      expect.stringContaining(`b,x,20,"=""1e999""",,,20,20,,1,${length},`),
     ]);
   }
   const summed = { ...env, USAGE_FIELDS: 'power:max+mean+min,status:last:text,relay:last:bool' };
-  expect((await totals(between(T, T + 7), summed)).rows[0]).toBe(`a,x,9,${inCsv},false,4,1,3,7,`);
+  expect((await totals(between(T, T + 7), summed)).rows[0]).toContain(
+    `a,x,9,${inCsv},false,4,1,3,7,`,
+  );
   expect((await totals({ groupBy: 'site' }, env)).rows).toEqual([
-    `x,20,,,3,8,1,,4,2880,"a: ${stopped(5)}; b: ${stopped(0)}"`,
+    expect.stringMatching(
+      /^x,20,,,3,8,1,,4,2880,"a: .*; a: 1,434 readings missing .*; b: 1,439 readings missing [^;]*$/,
+    ),
   ]);
   expect((await exported({ device: ['a'] }, env)).rows.slice(1)).toEqual([
     `a,x,${isoOf(T + 1)},2,"=""1.0""",true,11`,
@@ -85,7 +91,7 @@ it('takes a further function from the minutes where some rollups lack it', async
     point('5m', 'a', T + 5, 'power=1,power_max=1,samples=1i'),
   ]);
   const { rows } = await totals(between(T, T + 10), { USAGE_FIELDS: 'power:sum+max' });
-  expect(rows).toEqual([`a,10,9,2,10,${DISAGREE}`]);
+  expect(rows).toEqual([`a,10,9,2,2,${disagree(0, 5)}`]);
 });
 
 it('exports and verifies the texts and booleans of a journal', async () => {

@@ -104,6 +104,6 @@ it('exports each version with its publish time, the newest last', async () => {
     'a,2024-03-05T09:01:00+09:00,2024-03-05T09:01:01+09:00,500',
     'a,2024-03-05T09:01:00+09:00,2024-03-06T09:00:00.250+09:00,10',
   ]);
-  expect((await exported(options)).error?.message).toContain('needs JOURNAL');
+  expect((await exported(options, { JOURNAL: 'off' })).error?.message).toContain('needs JOURNAL');
   expect((await exported({ ...options, totals: true }, env)).error?.message).toContain('versions');
 });

@@ -262,7 +262,7 @@ async function readUnsetClocks(
   histories: Histories,
   deviceIds: readonly string[],
 ): Promise<void> {
-  if (await reader.listsOnlyTheRange()) return;
+  if (inquiry.state.readsOnlyTheRange) return;
   // Such minutes are soon past any retention, and leave only their rollups.
   const tier = inquiry.finestKept(UNSET_CLOCK.to);
   const range = overlap(UNSET_CLOCK, { from: -Infinity, to: inquiry.days[0].from });

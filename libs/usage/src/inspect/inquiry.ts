@@ -71,9 +71,10 @@ export class Inquiry {
 
     const days = new Windows(MINUTES_PER_DAY, layout.zone);
     let { from, to } = widened(range, days);
-    for (let left = estimate ? DAYS_ESTIMATED_FROM : DAYS_BEFORE; left > 0; left--)
+    const [before, after] = state.readsOnlyTheRange ? [0, 0] : [DAYS_BEFORE, DAYS_AFTER];
+    for (let left = estimate ? DAYS_ESTIMATED_FROM : before; left > 0; left--)
       from = days.start(from - 1);
-    for (let left = DAYS_AFTER; left > 0; left--) to = days.end(to);
+    for (let left = after; left > 0; left--) to = days.end(to);
     this.days = edgesIn(days, { from, to }).map((start) => ({ from: start, to: days.end(start) }));
     this.edges = [...this.days.map((day) => day.from), to, ...this.division.edges];
     this.plainGrid = this.gridWith([]);

@@ -1,7 +1,7 @@
 // Most meters are regular, and their cells are then all that is read of them. This file picks the
 // days that must be read in full. It may pick too many, which costs only time: no warning is made here.
 import { MINUTES_PER_DAY, readsZero } from '#readings';
-import { samplesOf } from '#rollup';
+import { type Row, samplesOf } from '#rollup';
 import type { Call, Range, Selection } from '#storage';
 import { stretchesOf } from '../read/cells';
 import { appendSpan, contains, overlap, overlaps } from '../read/range';
@@ -70,6 +70,8 @@ function suspectDays(inquiry: Inquiry, grid: Grid, history: History): Suspicion[
       stretch.tier === 0 && overlaps(stretch, day) && overlaps(day, range);
     if (interval === undefined || (needsPoints && grid.stretches.some(fromMinutes)))
       return 'irregular';
+    // A function that was added to a field is lacking from the older rollups, up to some time of a day.
+    if ([row, history.days[at - 1]].some((one) => lacksFunction(inquiry, one))) return 'irregular';
     if (isComplete(inquiry, interval, day, samples)) return undefined;
     const isWobbling = interval === 1 && length - samples >= LEAST_WOBBLED_MINUTES;
     return isWobbling && samples > length / 2 ? 'wobbling' : 'irregular';
@@ -86,6 +88,13 @@ function suspectDays(inquiry: Inquiry, grid: Grid, history: History): Suspicion[
   }
   return suspicions;
 }
+
+const lacksFunction = ({ layout }: Inquiry, row: Row | undefined): boolean =>
+  row !== undefined &&
+  layout.aggregates.some(
+    ({ field, column, countColumn = column }) =>
+      !Number.isNaN(row[field]) && Number.isNaN(row[countColumn]),
+  );
 
 /** Whether a day has the readings that are due. One that has not ended may be a little behind. */
 function isComplete(inquiry: Inquiry, interval: number, day: Range, count: number): boolean {

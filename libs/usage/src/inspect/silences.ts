@@ -34,9 +34,12 @@ export function markOf({ layout }: Inquiry, field: number, reading: Reading): Ma
 
 /** A register's readings in an excerpt, with the nearest one on each side. */
 export function marksOf(inquiry: Inquiry, field: number, excerpt: Excerpt): Mark[] {
-  const own = excerpt.readings.filter(({ from }) => from >= excerpt.from && from < excerpt.to);
+  const [before, after] = [excerpt.before[field], excerpt.after[field]];
+  const own = excerpt.readings.filter(
+    ({ from }) => (from >= excerpt.from || !before) && (from < excerpt.to || !after),
+  );
   const marks = own.map((reading) => markOf(inquiry, field, reading));
-  return [excerpt.before[field], ...marks, excerpt.after[field]].filter((one) => one !== undefined);
+  return [before, ...marks, after].filter((one) => one !== undefined);
 }
 
 /** Finds the silences of a series' registers in the days that were read in full. */
