@@ -40,6 +40,7 @@ class History {
 
   async run() {
     const { dice } = this;
+    this.trace(`a reading every ${this.interval} minutes`);
     if (dice.chance(0.4)) await this.beginWithEarlierRelease();
     else
       for (const id of DEVICES)
@@ -102,6 +103,7 @@ class History {
       await this.site.writeAsEarlierRelease(id, readings);
       this.noteWritten(id, readings);
     }
+    this.trace('an earlier release has written');
     this.mustMigrate = true;
     this.met.add('earlier release');
   }

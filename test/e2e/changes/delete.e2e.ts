@@ -1,11 +1,13 @@
 import { faults, startSluice, until, writeOf } from '../../support';
 import { expectExactRollups, history, range, reading, TEN } from '../../support/meters';
 import { killHolder } from '../journal/journal-rig';
-import { run, useConcurrentRigs, values } from './changes-rig';
+import { run, store, useConcurrentRigs, values } from './changes-rig';
 
 const newRig = useConcurrentRigs();
 const TIERS = { ROLLUP_INTERVALS: '5m,1h,1d' };
 const isDelete = ({ statement }: { statement: string }) => statement.startsWith('DELETE');
+const seriesOf = ({ path, body }: { path: string; body: string }) =>
+  path === '/write' ? (body.match(/^\S+/gm) ?? []) : [];
 
 describe('sluice delete', () => {
   test.concurrent('a span goes at every resolution, and no cache brings it back', async () => {
@@ -130,6 +132,23 @@ describe('sluice delete', () => {
       expect(late.hits).toHaveLength(1);
       for (const { influx } of [rig, second])
         expect(await influx.points(rig.database, 'usage_5m')).toEqual([]);
+    },
+  );
+
+  test.concurrent(
+    'a span goes, and its edges are rebuilt, where InfluxDB takes no more series',
+    async () => {
+      const rig = await newRig(TIERS);
+      await store(rig, [history('m', 10)]);
+      const known = new Set(rig.proxy.requests.flatMap(seriesOf));
+      const full = rig.proxy.on(
+        (request) => seriesOf(request).some((key) => !known.has(key)),
+        faults.reply(400, {
+          error: 'partial write: max-series-per-database limit exceeded: (10) dropped=1',
+        }),
+      );
+      await run(rig, 'delete --device m --from 2026-07-01T10:03 --to 2026-07-01T10:07 --yes');
+      expect([full.hits, await values(rig, 'usage_5m')]).toEqual([[], [3, 3]]);
     },
   );
 

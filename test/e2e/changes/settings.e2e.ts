@@ -58,7 +58,7 @@ describe('a change of settings is right or refused', () => {
   test.concurrent(
     'another function is refused until a migration, which survives a kill',
     async () => {
-      const rig = await newRig({ ROLLUP_INTERVALS: '5m,1d' });
+      const rig = await newRig({ ROLLUP_INTERVALS: '5m,1d', JOURNAL: 'off' });
       const days = range(4).map((day) => history('m', 10, { from: TEN + day * DAY, usage: 2 }));
       await store(rig, days);
       await rig.query(
@@ -70,6 +70,14 @@ describe('a change of settings is right or refused', () => {
         await run(rig, 'migrate --yes', { ...mean, CLOSED_BEFORE: '2026-07-01T10:05' }, 1),
       ).toContain('CLOSED_BEFORE lies inside the window');
 
+      const shown = await run(rig, 'migrate --dry-run', mean);
+      expect(shown).toMatch(
+        /m from 2026-07-01T00:00:00Z to 2026-07-02T00:00:00Z: 1 window \(closed/,
+      );
+      expect(shown).toMatch(
+        /m from 2026-07-02T00:00:00Z to 2026-07-03T00:00:00Z: 1 window \(minutes/,
+      );
+
       const cut = rig.proxy.on(writeOf('usage_1d'), faults.swallow());
       const killed = startSluice(['migrate', '--yes'], { env: { ...rig.env, ...mean } });
       await killed.until(() => cut.hits.length > 0, { timeoutMs: 100_000 });
@@ -79,12 +87,6 @@ describe('a change of settings is right or refused', () => {
 
       const said = await run(rig, 'migrate --yes', mean);
       expect(said).toContain('0 points added, 4 rewritten');
-      expect(said).toMatch(
-        /m from 2026-07-01T00:00:00Z to 2026-07-02T00:00:00Z: 1 window \(closed/,
-      );
-      expect(said).toMatch(
-        /m from 2026-07-02T00:00:00Z to 2026-07-03T00:00:00Z: 1 window \(minutes/,
-      );
       expect(await values(rig, 'usage_5m')).toEqual([10, 10, 10, 10, 2, 2, 2, 2]);
       await store(rig, [reading('m', 10, 13, TEN + 3 * DAY)], mean);
       expect(await values(rig, 'usage_1d')).toEqual([20, 20, 2, 3]);
@@ -191,7 +193,7 @@ describe('a change of settings is right or refused', () => {
   test.concurrent(
     'safe changes are recorded, and a denied account works without the record',
     async () => {
-      const rig = await newRig();
+      const rig = await newRig({ JOURNAL: 'off' });
       await store(rig, [history('m', 5)]);
       const grown = {
         USAGE_FIELDS: 'usage:sum,volts:mean',

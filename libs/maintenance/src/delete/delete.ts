@@ -240,7 +240,10 @@ export async function deletePoints(
     if (!(await anyHolds(targets, () => around))) return 'nothing-stored';
 
     const found: Found[] = [];
-    for (const target of targets.toReversed()) {
+    const { resolutions } = shards[0].reader.layout;
+    const rankOf = ({ measurement }: Target): number =>
+      resolutions.find((tier) => tier.measurement === measurement.name)?.minutes ?? 0;
+    for (const target of targets.toSorted((a, b) => rankOf(a) - rankOf(b))) {
       const { shard, measurement, inside, foreign } = target;
       await checkTarget(target, job);
       const counts = await countAt(target, inside);

@@ -94,30 +94,30 @@ export class Edges {
     return false;
   }
 
-  /** Beside minutes that are gone, a register's rise over the span cannot be booked, so its totals warn. */
+  /**
+   * The rise over the span cannot be booked if the reading before it has expired, or if a window
+   * that holds a part of it may not be written. Its totals then warn.
+   */
   private lostRises(one: Reconciled, range: Range): Run[] {
     const { from, to } = this.span;
-    const { series, best, unknowable } = one;
-    if (from < range.from || from >= range.to || !one.registersUnsure(this.span)) return [];
-    const hasEarlier = countIn(best[0], { from: -Infinity, to: from }) > 0;
-    if (
-      hasEarlier &&
-      unknowable.every(({ minute }) => minute < this.shard.reader.coarsest.start(from))
-    )
-      return [];
+    const { layout } = this.shard.reader;
+    const { closedBefore, meaningFrom } = recordedRules(this.shard);
+    const hasEarlier = countIn(one.best[0], { from: -Infinity, to: from }) > 0;
+    const isLost = !hasEarlier && one.registersUnsure(this.span);
+    const isFrozen = from <= Math.max(closedBefore, meaningFrom);
+    if (from < range.from || from >= range.to || !(isLost || isFrozen)) return [];
+    // No repair judges the minute before the span in either case, so none takes this back.
     const event = {
       kind: 'gap',
-      series,
-      minute: to - 1,
+      series: one.series,
+      minute: from - 1,
       from: from - 1,
       to,
       amount: 0,
       readings: 1,
     } as const;
-    const cells = registerFields(this.shard.reader.layout).map((field) =>
-      cellsOfEvent({ ...event, field }),
-    );
-    return [encodeEvents(this.shard.reader.layout.fields, series, cells)];
+    const cells = registerFields(layout).map((field) => cellsOfEvent({ ...event, field }));
+    return [encodeEvents(layout.fields, one.series, cells)];
   }
 
   /** The selected series, reconciled wherever the span has a bearing. */
@@ -130,15 +130,23 @@ export class Edges {
     };
     const scope = { range: this.span, only: this.deviceIds };
     for await (const deviceIds of reader.deviceBatches(scope, devicesPerPiece(reader.layout))) {
-      const range = widened(await this.reachOf(deviceIds), reader.coarsest);
-      for await (const piece of reconciled(reader, deviceIds, range, recordedRules(this.shard))) {
+      const { reach, staleSteps } = await this.reachOf(deviceIds);
+      const rules = { ...recordedRules(this.shard), staleSteps };
+      for await (const piece of reconciled(
+        reader,
+        deviceIds,
+        widened(reach, reader.coarsest),
+        rules,
+      )) {
         yield { range: piece.range, series: piece.series.filter(isSelected) };
       }
     }
   }
 
   /** A register's readings are judged by those of the weeks around, and by the nearest beyond those. */
-  private async reachOf(deviceIds: readonly string[]): Promise<Range> {
+  private async reachOf(
+    deviceIds: readonly string[],
+  ): Promise<{ reach: Range; staleSteps: Range }> {
     const { reader } = this.shard;
     const { span } = this;
     const minutes = [span.from, span.to];
@@ -155,6 +163,8 @@ export class Edges {
       }
     }
     const range = { from: Math.min(...minutes), to: Math.max(...minutes) };
-    return registers.length > 0 ? contextOf(reader.layout, range) : range;
+    // The steps from the first deleted reading to the next that stays are out of date.
+    const staleSteps = { from: span.from - 1, to: range.to };
+    return { reach: registers.length > 0 ? contextOf(reader.layout, range) : range, staleSteps };
   }
 }

@@ -9,7 +9,6 @@ import {
   reviseLayouts,
 } from '#control';
 import { formatMinute, MS_PER_MINUTE } from '#readings';
-import { registerFields } from '#registers';
 import type { ReconcileOptions } from '#rollup';
 import { countDevices } from '#usage';
 import {
@@ -51,8 +50,8 @@ export function migrate(job: MigrateJob, open: OpenShards = openShards): Promise
 }
 
 class Migration {
-  /** The registers whose stored steps are given up, by name. */
-  private rebuiltRegisters: readonly string[];
+  /** Whether the seam cannot move on to where no excursion can have begun among lost minutes. */
+  private isSeamFixed: boolean;
   private readonly pendingSeam: number;
 
   constructor(
@@ -62,8 +61,9 @@ class Migration {
     private readonly shards: readonly Shard[],
     private readonly open: OpenShards,
   ) {
-    this.rebuiltRegisters = plan.newRegisters;
     this.pendingSeam = Math.max(...plan.layouts.map(({ pendingSeam = -Infinity }) => pendingSeam));
+    // An interrupted migration has booked some series by its seam already.
+    this.isSeamFixed = this.pendingSeam > -Infinity;
   }
 
   async run(): Promise<MigrateResult> {
@@ -104,10 +104,7 @@ class Migration {
     const { coarsest, queries, layout } = shards[0].reader;
     const present = coarsest.start(Math.floor(queries.nowMs() / MS_PER_MINUTE));
     const left: RebuildSummary['left'] = [];
-    const everyRegister = registerFields(layout).map((field) => layout.fields[field].name);
     let seam = this.pendingSeam;
-    // An interrupted migration has booked some series by its seam already, so that is kept if at all possible.
-    if (seam > -Infinity) this.rebuiltRegisters = everyRegister;
     for (;;) {
       const summary = await this.goThrough(shards, seam);
       for (const one of summary.left) left.push(one);
@@ -123,7 +120,7 @@ class Migration {
       }
       seam = Math.min(last.to, present);
       // Where minutes are kept for less than an excursion can last, those that are left must do.
-      if (last.to > present) this.rebuiltRegisters = everyRegister;
+      this.isSeamFixed ||= last.to > present;
     }
   }
 
@@ -164,8 +161,7 @@ class Migration {
       }
     }
     // If the closed period is opened again, another migration can build the tier that this one left.
-    const isPartial =
-      !plan.changesMeaning && summary.left.some(({ reason }) => reason === 'closed');
+    const isPartial = !plan.changesMeaning && summary.hasUnbuilt;
     const wanted = await shards[0].control.wanted();
     const meaning = plan.changesMeaning
       ? { meaningFrom: seam, bookingFrom: this.bookingFrom(seam) }
@@ -216,7 +212,8 @@ class Migration {
       changesMeaning,
       meaningFrom: changesMeaning ? seam : Math.max(...layouts.map(meaningFromOf)),
       bookingFrom: this.bookingFrom(changesMeaning ? seam : Infinity),
-      rebuiltRegisters: this.rebuiltRegisters.map((name) =>
+      staleSteps: this.isSeamFixed ? EVERYTHING.range : undefined,
+      newRegisters: this.plan.newRegisters.map((name) =>
         fields.findIndex((field) => field.name === name),
       ),
     };

@@ -89,6 +89,9 @@ export class Rebuild {
     const { summary, hold, rules } = this.pass;
     const units = this.unitsOf(piece);
     for (const unit of units) {
+      summary.hasUnbuilt ||=
+        unit.left === 'closed' &&
+        unit.findings.some((one) => one.kind === 'missing' || isOffEdge(one));
       if (unit.left) summary.addLeft(unit.one.series, unit.left, unit);
       else summary.addRebuilt(reader.layout, reader.windows, unit.one, unit);
     }

@@ -43,6 +43,8 @@ export class RebuildSummary {
   /** The minute before which windows keep their old meaning, or -Infinity. */
   seam = -Infinity;
   left: LeftWindows[] = [];
+  /** Whether some closed window lacks a rollup, or has one with other edges. */
+  hasUnbuilt = false;
   private readonly lastLeft = new Map<string, LeftWindows>();
   private readonly fields = new Map<string, MovedField>();
 

@@ -6,9 +6,13 @@ import type { Range } from '#storage';
 import type { Rules, StoredSeries } from './model';
 import { countIn, rowAt } from './rows';
 
+const overlaps = (a: Range, b: Range): boolean => a.from < b.to && b.from < a.to;
+
 export class LostMinutes {
   /** Where a register may have been booked from readings that are gone. */
   private readonly unsure: Range[] = [];
+  /** The minutes that may hold the step to the first reading after lost ones. */
+  private readonly firstSteps: Range[] = [];
   /** The minutes that book a step across lost readings, whose rise other rollups already hold. */
   private readonly stepsAcross: number[] = [];
 
@@ -23,14 +27,23 @@ export class LostMinutes {
       const nextReadings = registers.flatMap((field) => this.readingFrom(field, lost.to) ?? []);
       const to = Math.max(lost.to + reachOf(layout), ...nextReadings.map((minute) => minute + 1));
       this.unsure.push({ from: lost.from - reachOf(layout), to });
+      for (const at of nextReadings)
+        this.firstSteps.push({ from: bookedAt(layout, at, bookingFrom), to: at + 1 });
       if (minutes.minutes[0] < lost.from) {
         this.stepsAcross.push(...nextReadings.map((at) => bookedAt(layout, at, bookingFrom)));
       }
     }
   }
 
-  isUnsure({ from, to }: Range): boolean {
-    return this.unsure.some((span) => span.from < to && from < span.to);
+  isUnsure(range: Range): boolean {
+    return this.unsure.some((span) => overlaps(span, range));
+  }
+
+  /** Whether a window's stored steps are to be preferred to those that the remaining minutes give. */
+  keepsStepsIn(window: Range): boolean {
+    const { staleSteps } = this.rules;
+    if (!staleSteps || !overlaps(staleSteps, window)) return this.isUnsure(window);
+    return this.firstSteps.some((span) => overlaps(span, window));
   }
 
   hasStepAcross({ from, to }: Range): boolean {

@@ -32,8 +32,13 @@ export interface Rules {
   readonly bookingFrom?: number;
   /** The data from `meaningFrom` on is about to get a new meaning. */
   readonly changesMeaning?: boolean;
-  /** Registers whose stored values are no steps, or are given up. They are replaced in any case. */
-  readonly rebuiltRegisters?: readonly number[];
+  /** Fields that have become registers. Their stored values are no steps, and are replaced in any case. */
+  readonly newRegisters?: readonly number[];
+  /**
+   * Where stored steps are known to be out of date. Near lost minutes a step is otherwise kept, as an
+   * excursion may have begun among them. Here only one whose earlier reading is gone is kept.
+   */
+  readonly staleSteps?: Range;
 }
 
 /**

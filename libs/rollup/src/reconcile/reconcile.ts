@@ -246,15 +246,15 @@ class Reconciliation {
     expected: Row | undefined,
     differing: readonly number[],
   ): boolean {
-    const { horizons, meaningFrom, rebuiltRegisters = [] } = this.rules;
+    const { horizons, meaningFrom, newRegisters = [] } = this.rules;
     if (window.from < Math.max(horizons[tier - 1], horizons[tier], meaningFrom)) return true;
     if (stored && window.from < this.keptFrom && (tier === 1 || !expected)) return true;
     if (tier > 1 || samplesOf(expected) < samplesOf(stored)) return false;
     const registers = differing.filter(
-      (column) => this.registers.includes(column) && !rebuiltRegisters.includes(column),
+      (column) => this.registers.includes(column) && !newRegisters.includes(column),
     );
     return registers.some((column) =>
-      hasValue(stored, column) ? this.lost.isUnsure(window) : this.lost.hasStepAcross(window),
+      hasValue(stored, column) ? this.lost.keepsStepsIn(window) : this.lost.hasStepAcross(window),
     );
   }
 
