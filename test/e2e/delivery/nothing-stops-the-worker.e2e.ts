@@ -12,7 +12,7 @@ const shippedHeapLimit = { nodeArgs: [/--max-old-space-size=\d+/.exec(unit)![0]]
 describe('under the shipped heap limit', () => {
   test('three messages of 200,000 series each are taken in turn, and millions of keys are refused by name', async () => {
     const rig = await newRig({
-      env: { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 1e6, ROLLUP_INTERVALS: 'none' },
+      env: { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: 1e6, ROLLUP_INTERVALS: 'none', JOURNAL: 'off' },
     });
     // Indexing so many series would take InfluxDB minutes, and it is the worker that is tested.
     rig.proxy.on(writeOf('usage_1m'), faults.reply(204));
