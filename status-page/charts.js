@@ -4,10 +4,10 @@ import { brief, element, number, timeOfDay } from './format.js';
 const SHORTEST_SPAN_SECONDS = 30;
 /** Above the limit, each factor of ten takes this fraction of the limit's height. */
 const DECADE_HEIGHT = 0.5;
-const FONT = '12px system-ui, sans-serif';
+export const FONT = '12px system-ui, sans-serif';
 
 /** A colour is looked up at each draw, so that a change of colour scheme needs only a redraw. */
-const colour =
+export const colour =
   (name, alpha = '') =>
   () =>
     getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim() + alpha;

@@ -1,4 +1,5 @@
-/* global AbortSignal, document, fetch, setTimeout */
+/* global document, setTimeout */
+import { get } from './api.js';
 import { flowChart, levelChart } from './charts.js';
 import { conditionRows, stateOf } from './conditions.js';
 import {
@@ -200,16 +201,10 @@ function show(report) {
   );
 }
 
-async function fetchReport() {
-  const response = await fetch('status.json', { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok) throw new Error(`status.json answered ${response.status}`);
-  return response.json();
-}
-
 let heard;
 
 async function poll() {
-  const report = await fetchReport().catch(() => undefined);
+  const report = await get('status.json', { timeoutMs: TIMEOUT_MS }).catch(() => undefined);
   setTimeout(poll, POLL_MS);
   document.body.classList.toggle('stale', !report);
   if (report) {

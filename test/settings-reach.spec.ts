@@ -268,6 +268,7 @@ const SUITES: Record<string, string> = {
   APP_ENV: 'libs/config/src/load.spec.ts',
   HTTP_HOST: 'test/e2e/set-up/http-address.e2e.ts',
   HTTP_PORT: 'test/e2e/set-up/http-address.e2e.ts',
+  HTTP_TOKEN: 'test/e2e/usage/access.e2e.ts',
   LOG_LEVEL: 'test/e2e/delivery/rate-holds.e2e.ts',
   SHUTDOWN_TIMEOUT_SECONDS: 'test/e2e/delivery/ack-means-stored.e2e.ts',
 };

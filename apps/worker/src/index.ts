@@ -6,6 +6,24 @@ export type {
   MappingInput,
   MappingResult,
 } from '../../../libs/mappings/src/map-function';
-export type { SluiceAsyncOptions, SluiceOptions, SluiceSettings, StoredRollup } from './options';
+export type {
+  Meter,
+  MeterDeadLetter,
+  MeterSeries,
+  UsageAnswer,
+  UsageEvent,
+  UsageGap,
+  UsageRow,
+  Warning as UsageWarning,
+} from '../../../libs/usage/src/answer';
+export type {
+  SluiceAsyncOptions,
+  SluiceOptions,
+  SluiceSettings,
+  SluiceUsageOptions,
+  StoredRollup,
+} from './options';
 export { SluiceStatus } from './sluice-status';
+export { SluiceUsage, type Tariff, type UsageCallOptions, type UsageQuery } from './sluice-usage';
+export { SluiceUsageModule } from './sluice-usage.module';
 export { SluiceModule } from './sluice.module';

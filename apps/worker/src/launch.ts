@@ -5,6 +5,8 @@ import { SluiceError } from '#common';
 import type { LoadedSettings, SettingName } from '#config';
 import { LiveSettings } from './config/live-settings';
 import { tuneHeap } from './heap';
+import { Access } from './http/access';
+import { MOST_BODY_BYTES } from './http/usage.controller';
 import { Lifecycle } from './lifecycle';
 import { createLogger, nestLogger } from './logger';
 import { WorkerModule } from './worker.module';
@@ -47,6 +49,9 @@ export async function launch(
     },
   );
   app.disable('x-powered-by');
+  app.use(app.get(Access).demandToken);
+  // Every body is taken as JSON, since `curl -d` calls its body a form.
+  app.useBodyParser('json', { limit: MOST_BODY_BYTES, type: () => true });
   const lifecycle = app.get(Lifecycle);
   process.on('uncaughtException', (error) => lifecycle.fail(error));
   await app.listen(port, host).catch((cause: unknown) => {

@@ -49,6 +49,8 @@ export interface SluiceOptions {
   readonly logger?: Log;
 }
 
+export type SluiceUsageOptions = Pick<SluiceOptions, 'settings' | 'logger'>;
+
 export interface SluiceAsyncOptions extends Pick<ModuleMetadata, 'imports'> {
   readonly inject?: FactoryProvider['inject'];
   readonly useFactory: FactoryProvider<SluiceOptions>['useFactory'];

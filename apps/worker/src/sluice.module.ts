@@ -3,6 +3,7 @@ import { ConfigModule } from './config/config.module';
 import { MonitoringModule } from './monitoring/monitoring.module';
 import type { SluiceAsyncOptions, SluiceOptions } from './options';
 import { SluiceStatus } from './sluice-status';
+import { UsageModule } from './usage/usage.module';
 import { WorkerStatus } from './worker-status';
 
 /**
@@ -10,9 +11,9 @@ import { WorkerStatus } from './worker-status';
  * and never exits the process, takes its signals or sets V8 flags. Import it once.
  */
 @Module({
-  imports: [MonitoringModule],
+  imports: [MonitoringModule, UsageModule],
   providers: [{ provide: SluiceStatus, useClass: WorkerStatus }],
-  exports: [SluiceStatus],
+  exports: [SluiceStatus, UsageModule],
 })
 export class SluiceModule {
   static forRoot(options: SluiceOptions = {}): DynamicModule {

@@ -1,6 +1,6 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { ConfigModule, registerAs } from '@nestjs/config';
-import { RoutesModule } from './monitoring/routes.module';
+import { RoutesModule } from './http/routes.module';
 import type { WorkerOptions } from './options';
 import { SluiceModule } from './sluice.module';
 

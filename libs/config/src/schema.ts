@@ -202,7 +202,7 @@ const layout = {
   USAGE_FIELDS: {
     value: v.fields,
     default: 'usage:sum',
-    help: 'The fields to store, as `name:fn[:option]...` by comma; fn is `sum`, `mean`, `min`, `max`, `last` or `register`, or several as in `mean+max`. The options are `required`, and one of `int`, `text` and `bool`. A `register` also takes `max=30/h`, and one of `wraps=100000`, `resets` and `net`.',
+    help: 'The fields to store, as `name:fn[:option]...` by comma; fn is `sum`, `mean`, `min`, `max`, `last` or `register`, or several as in `mean+max`. The options are `required`, and one of `int`, `text` and `bool`. A `sum` takes `max=50`, beyond which a reading is a fault. A `register` also takes `max=30/h`, and one of `wraps=100000`, `resets` and `net`.',
   },
   ROLLUP_INTERVALS: {
     value: v.intervals,
@@ -310,12 +310,18 @@ const daemon = {
   HTTP_HOST: {
     value: v.text,
     default: '127.0.0.1',
-    help: 'The address for `/healthz`, `/readyz`, `/metrics` and the status page.',
+    help: 'The address for `/healthz`, `/readyz`, `/metrics`, the status page and `/usage`.',
   },
   HTTP_PORT: {
     value: v.integer(0, 65_535),
     default: '9464',
     help: 'Their port; 0 picks a free one.',
+  },
+  HTTP_TOKEN: {
+    value: v.matching(/^[ -~]+$/, 'printable ASCII, such as `openssl rand -hex 32` gives'),
+    secret: true,
+    reloads: true,
+    help: "The bearer token that the worker's routes ask for, but for its health and metrics. Unset, usage, device ids and messages are served only on loopback.",
   },
   LOG_LEVEL: {
     value: v.oneOf('debug', 'info', 'warn', 'error'),

@@ -2,7 +2,6 @@ export { type Census, takeCensus } from './census';
 export { checkDirectory } from './check';
 export { FileSource } from './file-source';
 export { setAsideFiles } from './file-writer';
-export { lettersNaming } from './of-device';
 export type { ReasonCount } from './reason-counts';
 export type { Withheld } from './retry/compare';
 export {
@@ -13,4 +12,5 @@ export {
 } from './retry/retry';
 export { DeadLetterSender } from './sender';
 export { type Selection, SOURCE_SETTINGS, Sources } from './sources';
-export { deadLetterWarnings, lettersWaitInFiles, lettersWaitInTopic } from './waiting';
+export { deadLetterPortOf } from './usage-port';
+export { lettersWaitInFiles, lettersWaitInTopic } from './waiting';

@@ -9,7 +9,7 @@ export {
 export { InfluxClient } from './http/client';
 export { type Comparison, unstoredFields, type UnstoredFields } from './admin/comparison';
 export { countDevices, listDevices } from './read/devices';
-export { messageOf } from './http/errors';
+export { messageOf, withoutServersWords } from './http/errors';
 export type { Identity } from './http/identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
 export { field, fromDevices, identifier, literal, measurementIn } from './read/influxql';

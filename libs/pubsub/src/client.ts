@@ -1,24 +1,31 @@
 import type { Duplex } from 'node:stream';
-import { PubSub, v1 } from '@google-cloud/pubsub';
+import type { ClientConfig, PubSub, v1 } from '@google-cloud/pubsub';
 import { SluiceError } from '#common';
 import type { Settings } from '#config';
 import { Status } from './errors';
+import { google } from './google';
 
 export type SubscriberApi = InstanceType<typeof v1.SubscriberClient>;
 
 /** Google's client, with the generated one that it does not expose. Closing it closes both. */
-export class Client extends PubSub {
-  private generated: Promise<SubscriberApi> | undefined;
+export interface Client extends PubSub {
+  subscriberApi(): Promise<SubscriberApi>;
+}
 
-  subscriberApi(): Promise<SubscriberApi> {
-    return (this.generated ??= this.getClientConfig().then(
-      (config) => new v1.SubscriberClient(config as SubscriberApiOptions),
-    ));
-  }
+function newClient(options: ClientConfig): Client {
+  const library = google();
+  let generated: Promise<SubscriberApi> | undefined;
+  return new (class extends library.PubSub {
+    subscriberApi(): Promise<SubscriberApi> {
+      return (generated ??= this.getClientConfig().then(
+        (config) => new library.v1.SubscriberClient(config as SubscriberApiOptions),
+      ));
+    }
 
-  override async close(): Promise<void> {
-    await Promise.all([super.close(), this.generated?.then((api) => api.close())]);
-  }
+    override async close(): Promise<void> {
+      await Promise.all([super.close(), generated?.then((api) => api.close())]);
+    }
+  })(options);
 }
 
 type SubscriberApiOptions = ConstructorParameters<typeof v1.SubscriberClient>[0];
@@ -88,9 +95,9 @@ export function createClient(settings: ClientSettings): Client {
     // uses neither TLS nor credentials.
     const apiEndpoint = settings.PUBSUB_API_ENDPOINT;
     const endpoint = apiEndpoint === undefined ? {} : { apiEndpoint, emulatorMode: false };
-    return new Client({ ...common, ...KEEPALIVE, ...endpoint });
+    return newClient({ ...common, ...KEEPALIVE, ...endpoint });
   }
-  return new Client({
+  return newClient({
     ...common,
     apiEndpoint: settings.PUBSUB_EMULATOR_HOST,
     emulatorMode: true,

@@ -1,9 +1,8 @@
-import { protos } from '@google-cloud/pubsub';
+import type { protos } from '@google-cloud/pubsub';
 import type { Clock } from '#common';
 import { type Channel, routedTo, type StreamCall } from './client';
+import { google } from './google';
 import { Amount, type StreamCounts } from './leases';
-
-const { StreamingPullRequest, StreamingPullResponse } = protos.google.pubsub.v1;
 
 export type PubsubMessage = Omit<protos.google.pubsub.v1.PubsubMessage, 'toJSON'>;
 
@@ -50,6 +49,7 @@ export class Stream implements StreamCounts {
   constructor(private readonly options: StreamOptions) {
     this.allowance = options.allowance;
     this.openedAtMs = this.busyAtMs = options.clock.monotonicMs();
+    const { StreamingPullRequest, StreamingPullResponse } = google().protos.google.pubsub.v1;
     // The client's own `streamingPull` copies each decoded response into plain objects, and passes
     // them through a second buffer, whose contents are dropped when the stream ends with an error.
     this.call = options.channel.makeBidiStreamRequest(

@@ -2,7 +2,8 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { FakeClock, systemClock } from '#common';
-import { DeadLetterSender, deadLetterWarnings, FileSource } from '#dead-letters';
+import type { Settings } from '#config';
+import { deadLetterPortOf, DeadLetterSender, FileSource } from '#dead-letters';
 import type { Delivery } from '#pipeline';
 import { type Client, createClient } from '#pubsub';
 import type { FaultReason } from '#readings';
@@ -31,6 +32,8 @@ const clientSettings = ({ pubsub }: Rig) => ({
   PUBSUB_PROJECT_ID: pubsub.projectId,
   PUBSUB_EMULATOR_HOST: pubsub.host,
 });
+const deadLetterWarnings = (settings: object) =>
+  deadLetterPortOf(() => settings as Settings).waiting();
 const directoryOf = (rig: Rig) => join(rig.cwd, 'dead-letters');
 
 /** Dead-letters messages as a worker does. They were published a second apart, in this order. */
@@ -381,6 +384,10 @@ describe('sluice dead-letters', () => {
     expect(await deadLetterWarnings(settings)).toEqual([
       expect.stringContaining(`are waiting in ${topic}`),
     ]);
+    const port = deadLetterPortOf(() => settings as Settings);
+    expect(await Promise.all([port.of('계량기'), port.of('계량기')])).toMatchObject(
+      Array(2).fill([{ reasons: ['bad-timestamp'] }]),
+    );
 
     const env = {
       PUBSUB_DEAD_LETTER_TOPIC: topic,

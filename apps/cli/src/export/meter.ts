@@ -1,10 +1,10 @@
 import { counted, InputError } from '#common';
-import { formatDuration } from '#config';
+import { formatDuration, loadSettings } from '#config';
+import { deadLetterPortOf } from '#dead-letters';
 import { printable, quote, type Value } from '#readings';
 import { type Meter, openUsage, type UsageRow } from '#usage';
 import { storeSettingsFor } from '../command';
 import { printJson, warn } from '../output';
-import { deadLetters } from './dead-letters';
 
 /** A list shows this many of its latest entries. `--json` has them all. */
 const LISTED = 10;
@@ -59,7 +59,9 @@ export function describeMeter(meter: Meter): string {
 }
 
 export async function runMeter(id: string, { json }: { json?: boolean }): Promise<void> {
-  const opened = openUsage(await storeSettingsFor(['CLOSED_BEFORE']), { deadLetters });
+  const settings = await storeSettingsFor(['CLOSED_BEFORE']);
+  const deadLetters = deadLetterPortOf((names) => loadSettings(names).settings);
+  const opened = openUsage(settings, { deadLetters });
   try {
     const meter = await opened.usage.meter(id);
     if (!meter) {

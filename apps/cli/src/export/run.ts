@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream';
 import { InputError } from '#common';
-import { layoutOf } from '#config';
+import { layoutOf, loadSettings } from '#config';
+import { deadLetterPortOf } from '#dead-letters';
 import { formatMinute, type Layout } from '#readings';
 import {
   type DeadLetterPort,
@@ -13,7 +14,6 @@ import {
 import { storeSettingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
-import { deadLetters } from './dead-letters';
 import { readAccounts, readBands, readEarlierTotals } from './files';
 import { type List, listGaps, listPoints, listSilent, listVersions } from './listings';
 import { checkFlags, type ExportOptions, flagOf } from './options';
@@ -126,5 +126,11 @@ export async function exportTo(
 
 export async function runExport(options: ExportOptions): Promise<void> {
   const out = { rows: process.stdout, warn, tell: console.error };
-  await exportTo(out, options, await storeSettingsFor(['CLOSED_BEFORE']), deadLetters);
+  const settings = await storeSettingsFor(['CLOSED_BEFORE']);
+  await exportTo(
+    out,
+    options,
+    settings,
+    deadLetterPortOf((names) => loadSettings(names).settings),
+  );
 }

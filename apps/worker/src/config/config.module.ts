@@ -1,6 +1,6 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { type Log, systemClock } from '#common';
-import type { SettingName } from '#config';
+import { ALL_SETTINGS, type SettingName } from '#config';
 import { fitJournalToServers } from '#influx';
 import { Lifecycle } from '../lifecycle';
 import { logThroughNest } from '../nest-log';
@@ -28,7 +28,9 @@ import { LiveSettings } from './live-settings';
       inject: [OPTIONS, LOG],
       useFactory: async (options: WorkerOptions, log: Log) =>
         new LiveSettings(
-          await fitJournalToServers<SettingName>(options.loaded ?? loadHostedSettings(options)),
+          await fitJournalToServers<SettingName>(
+            options.loaded ?? loadHostedSettings(options, ALL_SETTINGS),
+          ),
           log,
         ),
     },

@@ -1,5 +1,4 @@
 import {
-  ALL_SETTINGS,
   type LoadedSettings,
   loadSettings,
   nearMisses,
@@ -10,10 +9,19 @@ import {
 import type { SluiceOptions } from '../options';
 
 /** Only `sluice-worker` uses these. An application may have variables of the same names. */
-const OF_THE_PROGRAM = { HTTP_HOST: '', HTTP_PORT: '', LOG_LEVEL: '' };
+const OF_THE_PROGRAM = {
+  HTTP_HOST: '',
+  HTTP_PORT: '',
+  HTTP_TOKEN: '',
+  HTTP_TOKEN_FILE: '',
+  LOG_LEVEL: '',
+};
 
 /** Reads the settings of a module that an application has imported. Throws a `SettingsError`. */
-export function loadHostedSettings({ settings = {} }: SluiceOptions): LoadedSettings<SettingName> {
+export function loadHostedSettings<Name extends SettingName>(
+  { settings = {} }: SluiceOptions,
+  names: readonly Name[],
+): LoadedSettings<Name> {
   const unknown = Object.keys(settings).filter((name) => !VARIABLE_NAMES.includes(name));
   if (unknown.length > 0) {
     throw new SettingsError(
@@ -27,7 +35,7 @@ export function loadHostedSettings({ settings = {} }: SluiceOptions): LoadedSett
   const given = Object.entries<string | number | undefined>(settings).flatMap(([name, value]) =>
     value === undefined ? [] : [[name, String(value)] as const],
   );
-  return loadSettings(ALL_SETTINGS, {
+  return loadSettings(names, {
     overrides: { ...Object.fromEntries(given), ...OF_THE_PROGRAM },
   });
 }

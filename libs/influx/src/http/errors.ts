@@ -97,6 +97,10 @@ export function retryAfterMsOf(
 
 // The detail of each failure goes on from "InfluxDB at <url>".
 
+/** Cuts a text where it starts to quote the server, whose words may repeat a line or a query, and so a device id. */
+export const withoutServersWords = (text: string): string =>
+  text.replace(/\b(answered \d+|failed a query): .*/s, '$1.');
+
 function misconfigured(detail: string, remedy: string): Failure {
   return { kind: 'misconfigured', detail: `${detail}. ${remedy}` };
 }

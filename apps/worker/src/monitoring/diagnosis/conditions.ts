@@ -10,6 +10,8 @@ export type Severity = 'critical' | 'warning' | 'notice';
 
 export interface Finding {
   readonly cause: string;
+  /** Where the cause names a device or quotes a message, this is shown to a request that is not trusted. */
+  readonly publicCause?: string;
   readonly remedy: string;
   /** For what happens rather than lasts: when it last did, by the wall clock. */
   readonly atMs?: number;
@@ -65,11 +67,12 @@ function findingOf(warning: Warning | undefined): Finding | undefined {
   if (!warning) return undefined;
   const { problem, count, deviceId, atMs } = warning;
   const { cause, remedy } = causeAndRemedy(problem);
+  const publicCause = `Seen ${counted(count, 'time')}. The log has the details.`;
   if (deviceId === undefined) {
-    return { cause: `${cause} Seen in ${counted(count, 'message')}.`, remedy, atMs };
+    return { cause: `${cause} Seen in ${counted(count, 'message')}.`, publicCause, remedy, atMs };
   }
   const times = count === 1 ? 'once,' : `${grouped(count)} times, last`;
-  return { cause: `${cause} Seen ${times} from ${deviceId}.`, remedy, atMs };
+  return { cause: `${cause} Seen ${times} from ${deviceId}.`, publicCause, remedy, atMs };
 }
 
 /** What would let more through, by where the points are waiting. */
@@ -183,6 +186,7 @@ export const CONDITIONS: readonly Condition[] = [
       // Good messages may be held through an outage, while bad ones still pass.
       deadLetters > state.heldMessages && {
         cause: `The last ${counted(deadLetters, 'message')} were all dead-lettered. The latest was ${latestDeadLetter?.reason}: ${latestDeadLetter?.detail}.`,
+        publicCause: `The last ${counted(deadLetters, 'message')} were all dead-lettered.`,
         remedy:
           'Try a message with `sluice decode`, mend the sender, the mapping or USAGE_FIELDS, and then run `sluice dead-letters retry`.',
       },

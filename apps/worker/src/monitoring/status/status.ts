@@ -6,12 +6,22 @@ import { LiveSettings } from '../../config/live-settings';
 import { JobsService } from '../../jobs/jobs.service';
 import { Lifecycle } from '../../lifecycle';
 import { CLOCK } from '../../tokens';
+import type { Diagnosis } from '../diagnosis/diagnoser';
 import { isPaused, sumOverShards } from '../diagnosis/figures';
-import { Health } from '../health';
+import { type Dependency, Health } from '../health';
+import type { DeadLetterSummary } from '../metrics/pipeline-events';
 import { Monitor } from '../monitor';
 
 /** Unfinished jobs are listed first, and are all shown. Of the others, only the latest few are. */
 const MOST_ENDED_JOBS = 5;
+
+/** The keys that are named here may hold device ids or the text of messages. No other key may. */
+export interface StatusReport extends Record<string, unknown> {
+  readonly conditions: Diagnosis['conditions'];
+  readonly dependencies: readonly Dependency[];
+  readonly deadLetters: readonly DeadLetterSummary[];
+  readonly jobsProblem: string | undefined;
+}
 
 /** Gives what the page draws. It changes with the page, so other programs should use `/metrics`. */
 @Injectable()
@@ -25,7 +35,7 @@ export class Status {
     @Inject(CLOCK) private readonly clock: Clock,
   ) {}
 
-  report(): Record<string, unknown> {
+  report(): StatusReport {
     const stopping = this.lifecycle.stopping.aborted;
     const { latest, events, history } = this.monitor;
     // Sampling ends when the shutdown begins, but the page still shows the drain.

@@ -1,13 +1,17 @@
-import { Controller, Get, Header, Inject, ServiceUnavailableException } from '@nestjs/common';
+import { Controller, Get, Header, Inject, Req, ServiceUnavailableException } from '@nestjs/common';
+import type { Request } from 'express';
 import { Registry } from 'prom-client';
-import { Health } from './health';
-import { Metrics } from './metrics/metrics';
+import { Health } from '../monitoring/health';
+import { Metrics } from '../monitoring/metrics/metrics';
+import { Access } from './access';
+import { concealDependency } from './conceal';
 
 @Controller()
 export class MonitoringController {
   constructor(
     @Inject(Health) private readonly health: Health,
     @Inject(Metrics) private readonly metrics: Metrics,
+    @Inject(Access) private readonly access: Access,
   ) {}
 
   /** This fails only when a restart would help, so an outage of another service does not count. */
@@ -18,10 +22,11 @@ export class MonitoringController {
   }
 
   @Get('readyz')
-  ready(): { status: string } {
+  ready(@Req() request: Request): { status: string } {
     const down = this.health.down();
     if (down.length === 0) return { status: 'ready' };
-    throw new ServiceUnavailableException({ status: 'unready', down });
+    const shown = this.access.trusts(request) ? down : down.map(concealDependency);
+    throw new ServiceUnavailableException({ status: 'unready', down: shown });
   }
 
   @Get('metrics')

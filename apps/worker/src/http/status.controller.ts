@@ -1,16 +1,17 @@
+import { readdirSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
-import { Controller, Get, Inject, NotFoundException, Param, Res } from '@nestjs/common';
-import type { Response } from 'express';
-import { Status } from './status';
+import { Controller, Get, Inject, NotFoundException, Param, Req, Res } from '@nestjs/common';
+import type { Request, Response } from 'express';
+import { Status } from '../monitoring/status/status';
+import { Access } from './access';
+import { concealStatus } from './conceal';
 
 /** The compiler copies no assets, so this leads from the built file in dist/ to the sources. */
-const FOLDER = join(__dirname, '../../../../../../status-page');
+const FOLDER = join(__dirname, '../../../../../status-page');
 
 const ASSETS = new Map([
-  ...['page.js', 'charts.js', 'conditions.js', 'jobs.js', 'format.js', 'page.css', 'icon.svg'].map(
-    (name) => [name, join(FOLDER, name)] as const,
-  ),
+  ...readdirSync(FOLDER).map((name) => [name, join(FOLDER, name)] as const),
   ['uplot.js', require.resolve('uplot/dist/uPlot.iife.min.js')],
   ['uplot.css', require.resolve('uplot/dist/uPlot.min.css')],
 ]);
@@ -36,16 +37,25 @@ async function send(response: Response, path: string): Promise<void> {
 
 @Controller()
 export class StatusController {
-  constructor(@Inject(Status) private readonly status: Status) {}
+  constructor(
+    @Inject(Status) private readonly status: Status,
+    @Inject(Access) private readonly access: Access,
+  ) {}
 
   @Get()
   page(@Res() response: Response): Promise<void> {
     return send(response, join(FOLDER, 'index.html'));
   }
 
+  @Get('meter')
+  meterPage(@Res() response: Response): Promise<void> {
+    return send(response, join(FOLDER, 'meter.html'));
+  }
+
   @Get('status.json')
-  report(@Res() response: Response): void {
-    response.set(HEADERS).json(this.status.report());
+  report(@Req() request: Request, @Res() response: Response): void {
+    const report = this.status.report();
+    response.set(HEADERS).json(this.access.trusts(request) ? report : concealStatus(report));
   }
 
   @Get('assets/:name')
