@@ -24,14 +24,18 @@ export interface Round {
 /** One try at computing a series from the cache. What that lacks is noted for the next read. */
 export class Attempt {
   readonly known: KnownRows;
-  /** Whether anything that was asked for so far must be read first. */
-  lacks = false;
+  private isLacking = false;
 
   constructor(
     readonly series: Series,
     readonly round: Round,
   ) {
     this.known = round.cache.of(round.tier, series.key);
+  }
+
+  /** Whether anything that was asked for so far must be read first. */
+  lacks(): boolean {
+    return this.isLacking;
   }
 
   /** Asks for all rows from one minute up to another. Ranges must be asked for in order. */
@@ -46,14 +50,14 @@ export class Attempt {
     } else {
       round.missing.rows.push({ series, from, to: until });
     }
-    this.lacks = true;
+    this.isLacking = true;
   }
 
   /** Likewise, for a range that is expected to hold few rows. */
   needSparseRows(from: number, to: number): void {
     if (this.known.covers(from, to)) return;
     this.round.missing.sparseRows.push({ series: this.series, from, to });
-    this.lacks = true;
+    this.isLacking = true;
   }
 
   /** The minutes of a register's nearest readings before an edge or from it on, nearest first. */
@@ -66,7 +70,7 @@ export class Attempt {
         ? { series, field, end: 'last', from: 0, to: edge }
         : { series, field, end: 'first', from: edge, to: Infinity },
     );
-    this.lacks = true;
+    this.isLacking = true;
     return [];
   }
 
@@ -76,7 +80,7 @@ export class Attempt {
     const known = round.cache.of('events', series.key);
     if (!known.covers(from, to)) {
       round.missing.events.push({ series, from, to: this.openEnded(to) });
-      this.lacks = true;
+      this.isLacking = true;
     }
     return known;
   }

@@ -74,7 +74,7 @@ export class Calculator {
     const { windows } = this;
     const starts = sortedUnique(task.starts);
     for (const start of starts) attempt.needRows(start, windows.end(start));
-    if (attempt.lacks) return undefined;
+    if (attempt.lacks()) return undefined;
     const rows = attempt.known;
     const minutes: number[] = [];
     let values: number[] = [];

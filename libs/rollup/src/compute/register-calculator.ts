@@ -51,7 +51,7 @@ export class RegisterCalculator {
     const stretches = joined.flatMap((period) =>
       this.registers.flatMap((field) => stretchOf(layout, field, period, attempt) ?? []),
     );
-    if (attempt.lacks) return undefined;
+    if (attempt.lacks()) return undefined;
 
     const span = { from: asked[0], to: windows.end(asked[asked.length - 1]) + 1 };
     for (const { from, to } of stretches) {
@@ -60,7 +60,7 @@ export class RegisterCalculator {
     }
     const near = contextOf(layout, span);
     const stored = new StoredOddReadings(layout, attempt.events(near.from, near.to));
-    if (attempt.lacks) return undefined;
+    if (attempt.lacks()) return undefined;
     const minutes = known.slice(series, span.from, span.to);
     const local = bookRegisters(layout, minutes, { meaningFrom: this.store.bookingFrom });
     const odd = stretches.filter((stretch) => stored.needsContext(stretch, local, attempt.known));
@@ -102,14 +102,14 @@ export class RegisterCalculator {
         if (next !== undefined) following.push(this.windowOfStep(next));
       }
     }
-    if (attempt.lacks) return undefined;
+    if (attempt.lacks()) return undefined;
     return following.length > 0 ? sortedUnique([...starts, ...following]) : starts;
   }
 
   /** The reading at a window's end is booked within it, so that minute is needed too. */
   private hasRows(starts: readonly number[], attempt: Attempt): boolean {
     for (const start of starts) attempt.needRows(start, this.windows.end(start) + 1);
-    return !attempt.lacks;
+    return !attempt.lacks();
   }
 
   /** Makes periods of windows. `joins` is given one's end and the next one's start. */
@@ -160,16 +160,16 @@ export class RegisterCalculator {
         attempt.needRows(from, to, LONGEST_CONTEXT_SPAN);
         round.missing.contextMinutes += to - from;
       }
-      if (attempt.lacks) continue;
+      if (attempt.lacks()) continue;
       for (const field of registers) {
         attempt.neighbours(field, 'after', context.to);
-        if (attempt.neighbours(field, 'before', context.from).length === 0 && !attempt.lacks)
+        if (attempt.neighbours(field, 'before', context.from).length === 0 && !attempt.lacks())
           needZerosBefore(layout, field, context, attempt);
       }
     }
     // Booking a context takes time too, even when it need not be read.
     round.missing.contextMinutes += known.minutes.length;
-    return !attempt.lacks;
+    return !attempt.lacks();
   }
 
   private bookInContext(period: Period, attempt: Attempt): BookedPeriod {

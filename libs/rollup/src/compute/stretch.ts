@@ -26,7 +26,7 @@ export function stretchOf(
   const after = attempt.neighbours(field, 'after', period.to);
   const from =
     before.at(-1) ??
-    (attempt.lacks ? period.from : needZerosBefore(layout, field, period, attempt));
+    (attempt.lacks() ? period.from : needZerosBefore(layout, field, period, attempt));
   return { field, period, before, after, from, to: (after.at(-1) ?? period.to) + 1 };
 }
 
