@@ -7,21 +7,17 @@ export {
   checkWriteWindows,
 } from './admin/check';
 export { InfluxClient } from './http/client';
-export { type Comparison, unstoredFields, type UnstoredFields } from './admin/comparison';
+export { unstoredFields, type UnstoredFields } from './admin/comparison';
 export { countDevices, listDevices } from './read/devices';
 export { messageOf, withoutServersWords } from './http/errors';
-export type { Identity } from './http/identity';
 export { EVERY_GROUP, InfluxStore } from './influx-store';
-export { field, fromDevices, identifier, literal, measurementIn } from './read/influxql';
 export { escapeMeasurement, lineEncoder } from './write/lines';
 export type { InfluxNode } from './node';
-export { listPolicies, readPolicy } from './admin/policy';
+export { readPolicy } from './admin/policy';
 export { readDevices } from './read/reads';
-export { type Cell, parseResults, recordsOf, type ResultSeries } from './http/results';
-export { fieldTypes, listMeasurements, prefixOf, tagKeys } from './read/schema';
+export { listMeasurements, tagKeys } from './read/schema';
 export { setUpTarget } from './admin/setup';
 export { type Target, targetOf } from './http/target';
-export { readJournal } from './read/journal';
 export { InfluxAdmin } from './admin/admin';
 export { InfluxRecords } from './records';
 export { InfluxQueries } from './read/queries';
