@@ -27,6 +27,9 @@ import type { UnsettledJob } from './source';
 interface Finding extends Range {
   readonly text: string;
   readonly amount?: number;
+  /** The field that it concerns, and the minute of the reading that shows it, where there is one. */
+  readonly field?: number;
+  readonly minute?: number;
   /** A row that holds all of the span is right, and only one that holds a part of it is in doubt. */
   readonly onlyWhereCut?: boolean;
 }
@@ -93,7 +96,7 @@ const EVENTS: Checks = {
           .map((event) => {
             const { from, to, field, amount, minute } = event;
             const text = STORED_EVENTS[kind](event, amountOf(amount), inquiry.time(minute));
-            return { from, to, amount, text: about(inquiry, field, text) };
+            return { from, to, minute, amount, field, text: about(inquiry, field, text) };
           }),
     ]),
   ),
@@ -105,7 +108,15 @@ const EVENTS: Checks = {
         const how =
           inquiry.question.estimate && rise > 0 ? 'shared out by time' : 'all booked at its end';
         const text = `no reading ${during(inquiry, { from, to })}: the rise of ${amountOf(rise)} in that time is ${how}`;
-        return { from, to, amount: rise, onlyWhereCut: true, text: about(inquiry, field, text) };
+        return {
+          from,
+          to,
+          minute: to,
+          amount: rise,
+          onlyWhereCut: true,
+          field,
+          text: about(inquiry, field, text),
+        };
       }),
 
   'unbooked-end': ({ inquiry, history, silences, missing, relations }) =>
@@ -119,7 +130,7 @@ const EVENTS: Checks = {
       )
       .map(({ from, to, field }) => {
         const text = `only zeros or no values since ${inquiry.time(from)}: the use since then is unbooked`;
-        return { from, to, text: about(inquiry, field, text) };
+        return { from, to, field, text: about(inquiry, field, text) };
       }),
 
   outlier: ({ inquiry, history }) =>
@@ -127,7 +138,7 @@ const EVENTS: Checks = {
       const { wild, highest } = wildReadings(inquiry, history, field);
       return wild.map(({ from, to, row }) => {
         const text = `a reading of ${figure(row[field])} at ${inquiry.time(from)} is counted, although no other is beyond ${amountOf(highest)} (max= refuses such readings)`;
-        return { from, to, amount: row[field], text: about(inquiry, field, text) };
+        return { from, to, amount: row[field], field, text: about(inquiry, field, text) };
       });
     }),
 
@@ -138,7 +149,7 @@ const EVENTS: Checks = {
       const [first, last] = ends.map(({ row, samples }) => row[field] / samples);
       const span = { from: ends[0].from, to: ends[1].to };
       const text = `the readings only rise, from ${amountOf(first)} to ${amountOf(last)} ${during(inquiry, span)}, and are added up: if they are a running total, the function must be register`;
-      return { ...span, amount: last - first, text: about(inquiry, field, text) };
+      return { ...span, amount: last - first, field, text: about(inquiry, field, text) };
     }),
 
   'resent-total': ({ inquiry, history }) =>
@@ -147,7 +158,7 @@ const EVENTS: Checks = {
         .flatMap(({ versions }) => (versions ? resentTotals(inquiry, versions, field) : []))
         .map(({ from, to, total, doubled }) => {
           const text = `a reading of ${figure(total)} seems to be the total ${during(inquiry, { from, to })}, whose other readings add ${amountOf(doubled)} to it`;
-          return { from, to, amount: doubled, text: about(inquiry, field, text) };
+          return { from, to, amount: doubled, field, text: about(inquiry, field, text) };
         }),
     ),
 
@@ -174,7 +185,7 @@ const EVENTS: Checks = {
         const amount = reached.level - left.level;
         const text = `a step of ${amountOf(amount)} at ${inquiry.time(reached.closes)} is unbooked: no series holds the change from ${tagsApart(old, next)} to ${tagsApart(next, old)}`;
         const from = Math.min(left.closes, reached.closes - 1);
-        return { from, to: reached.closes, amount, text: about(inquiry, field, text) };
+        return { from, to: reached.closes, amount, field, text: about(inquiry, field, text) };
       }),
     ),
 
@@ -189,7 +200,7 @@ const EVENTS: Checks = {
           .filter((mark) => mark.level >= level && mark.level <= level + rise);
         const amount = (within.at(-1)?.level ?? 0) - (within.at(0)?.level ?? 0);
         const text = `a rise of ${amountOf(amount)} is counted twice: ${tagsApart(history, other.history)} and ${tagsApart(other.history, history)} both span it, up to ${inquiry.time(to)}`;
-        return amount > 0 ? { from, to, amount, text: about(inquiry, field, text) } : [];
+        return amount > 0 ? { from, to, amount, field, text: about(inquiry, field, text) } : [];
       }),
     ),
 
@@ -240,7 +251,7 @@ const COMPLETENESS: Checks = {
     patches.flatMap((gaps = [], field) =>
       gaps.map(({ from, to, count }) => {
         const text = `${counted(count, 'value')} missing ${during(inquiry, { from, to })}, while other fields go on`;
-        return { from, to, amount: count, text: about(inquiry, field, text) };
+        return { from, to, amount: count, field, text: about(inquiry, field, text) };
       }),
     ),
 

@@ -148,7 +148,7 @@ const measurementOf = (layout: Layout, finding: Finding): string =>
   resolutionOf(layout, 'tier' in finding ? finding.tier : 0).measurement;
 
 const timeOf = (layout: Layout, finding: Finding): string =>
-  formatMinute('tier' in finding ? finding.minute : finding.from, layout.zone);
+  formatMinute('tier' in finding ? finding.minute : (finding.minute ?? finding.from), layout.zone);
 
 export function asLine(layout: Layout, finding: Finding): string {
   const place = `${measurementOf(layout, finding)},${finding.series.key}`;
@@ -172,8 +172,12 @@ export function asJson(layout: Layout, finding: Finding, shard: string): object 
     time: timeOf(layout, finding),
   };
   if (!('tier' in finding)) {
-    const { amount, text, to } = finding;
-    return { ...common, to: formatMinute(to, layout.zone), amount, text };
+    const { amount, text } = finding;
+    const [previousTime, to] = [finding.from, finding.to].map((at) =>
+      formatMinute(at, layout.zone),
+    );
+    const field = finding.field === undefined ? undefined : layout.fields[finding.field].name;
+    return { ...common, field, amount, previousTime, to, text };
   }
   const outcome = { repaired: finding.repaired ?? false, leftBecause: notRepairedBecause(finding) };
   if (finding.tier === 'events') {
