@@ -133,6 +133,11 @@ export class Subscriber {
     return (stream?.held.shareOf(stream.allowance) ?? this.leases.held.shareOf(this.limit)) >= 1;
   }
 
+  /** The share of the flow control that is in use. It passes 1 if the server ignores the limit. */
+  get heldShare(): number {
+    return this.leases.held.shareOf(this.limit) || 0;
+  }
+
   get holdsMessages(): boolean {
     return this.leases.held.messages > 0;
   }

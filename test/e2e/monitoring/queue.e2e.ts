@@ -114,7 +114,7 @@ if (SERVERS.length === 1)
           await publish('large', 100);
           await until(async () => ((await jobNamed('large'))?.messagesStored ?? 0) >= 10);
           await publish('second', 30);
-          // The emulator hands over the whole spillway at once, so there the two share the rate.
+          // The emulator ignores flow control, so it may hand over both jobs at once.
           const state = server === 'the stand-in' ? 'Queued' : '(Queued|Running)';
           await status.shows(
             '#jobs',

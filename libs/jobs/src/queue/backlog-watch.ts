@@ -5,6 +5,8 @@ const OLD_ON_ARRIVAL_MS = 3000;
 export interface Arrivals {
   /** Pub/Sub sends nothing more until a message is settled. */
   readonly full: boolean;
+  /** The share of the flow control that is in use. */
+  readonly heldShare?: number;
   readonly messagesReceived: number;
   readonly newestSentAtMs: number;
 }

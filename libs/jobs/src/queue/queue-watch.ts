@@ -52,6 +52,16 @@ const sumOf = <T>(items: readonly T[], read: (item: T) => number): number =>
   items.reduce((sum, item) => sum + read(item), 0);
 
 /**
+ * The emulator can send many times the flow control. Later jobs then wait until that excess has
+ * gone, just as if it were still in Pub/Sub.
+ */
+function withinFlowControl(job: JobLeft, subscribers: readonly Arrivals[]): JobLeft {
+  if (job.isBehind) return job;
+  const heldPoints = job.heldPoints / Math.max(1, ...subscribers.map((each) => each.heldShare ?? 0));
+  return { ...job, heldPoints, pointsToCome: job.pointsToCome + job.heldPoints - heldPoints };
+}
+
+/**
  * Describes the queue to the model, and gives each job its outlook. It needs a look about once a
  * second. Workers that share a subscription are taken to be alike, so each models its own part.
  */
@@ -96,7 +106,7 @@ export class QueueWatch {
       livePoints: liveHeld + liveToCome,
       liveAhead: live.ahead,
       liveIsBehind: backfillFillsMain,
-      jobs,
+      jobs: jobs.map((job) => withinFlowControl(job, signs.subscribers)),
     });
 
     // A backlog of backfill is counted if the jobs that it feeds say how much of them is to come.
