@@ -59,12 +59,12 @@ const pubsub = {
   PUBSUB_BACKFILL_SUBSCRIPTION: {
     value: v.resourceName('subscriptions'),
     example: 'usage-spillway-sluice',
-    help: 'A second subscription, with its own flow control, that always feeds the backfill lane.',
+    help: 'A second subscription, with its own flow control, that always feeds the backfill lane. Unset, it is `<PUBSUB_SUBSCRIPTION>-spillway`, if that exists.',
   },
   PUBSUB_SPILLWAY_TOPIC: {
     value: v.resourceName('topics'),
     example: 'usage-spillway',
-    help: 'Takes backfill while its lane is full. `PUBSUB_BACKFILL_SUBSCRIPTION` must be attached to it.',
+    help: 'Takes backfill while its lane is full. `PUBSUB_BACKFILL_SUBSCRIPTION` must be attached to it. With both unset, it is `<PUBSUB_SUBSCRIPTION>-spillway`, which `sluice setup` makes.',
   },
   PUBSUB_MAX_MESSAGES: {
     value: v.integer(1, 1_000_000),
@@ -146,7 +146,7 @@ const pace = {
     value: v.number(0, 100_000_000),
     example: '1000',
     reloads: true,
-    help: "A cap on each worker's backfill, within the leak rate. 0 pauses it, and needs `PUBSUB_BACKFILL_SUBSCRIPTION`.",
+    help: "A cap on each worker's backfill, within the leak rate. 0 pauses it, and needs a spillway.",
   },
   INFLUXDB_TARGET_LATENCY_MS: {
     value: v.number(1, 600_000),

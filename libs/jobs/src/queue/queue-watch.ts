@@ -57,7 +57,8 @@ const sumOf = <T>(items: readonly T[], read: (item: T) => number): number =>
  */
 function withinFlowControl(job: JobLeft, subscribers: readonly Arrivals[]): JobLeft {
   if (job.isBehind) return job;
-  const heldPoints = job.heldPoints / Math.max(1, ...subscribers.map((each) => each.heldShare ?? 0));
+  const heldPoints =
+    job.heldPoints / Math.max(1, ...subscribers.map((each) => each.heldShare ?? 0));
   return { ...job, heldPoints, pointsToCome: job.pointsToCome + job.heldPoints - heldPoints };
 }
 
