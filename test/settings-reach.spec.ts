@@ -244,7 +244,7 @@ const SUITES: Record<string, string> = {
   GOOGLE_APPLICATION_CREDENTIALS: 'libs/pubsub/src/client.spec.ts',
   PUBSUB_ACK_DEADLINE_SECONDS: 'test/e2e/delivery/hosted-rules.e2e.ts',
   PUBSUB_BACKFILL_SUBSCRIPTION: 'test/e2e/jobs/jobs.e2e.ts',
-  PUBSUB_SPILLWAY_TOPIC: 'test/e2e/delivery/live-goes-first.e2e.ts',
+  PUBSUB_SPILLWAY_TOPIC: 'test/e2e/jobs/jobs.e2e.ts',
   PUBSUB_MAX_MESSAGES: 'test/e2e/delivery/hosted-rules.e2e.ts',
   PUBSUB_DEAD_LETTER_TOPIC: 'test/e2e/dead-letters/dead-letters.e2e.ts',
   DEAD_LETTER_DIR: 'test/e2e/dead-letters/dead-letters.e2e.ts',
@@ -289,5 +289,6 @@ test.each(Object.entries(TRIALS))('%s changes what a worker does', async (name, 
 });
 
 test.each(Object.entries(SUITES))('%s is set in %s', (name, suite) => {
-  expect(readFileSync(join(__dirname, '..', suite), 'utf8')).toMatch(new RegExp(`${name}\\b`));
+  const source = readFileSync(join(__dirname, '..', suite), 'utf8');
+  expect(new RegExp(`${name}\\b`).test(source)).toBe(true);
 });
