@@ -1,6 +1,6 @@
 # Two workers, of which one takes messages and the other stands by. The image, the service account,
 # the Secret and the values in the ConfigMap are yours to supply. `sluice plan` tells whether one
-# active worker is too few, and docs/scaling.md explains both ways to have more:
+# active worker is too few, and docs/reference/scaling.md explains both ways to have more:
 #
 # - Partitions cost InfluxDB nothing extra. Copy the Deployment for each, with its own name and
 #   selector, its own WRITER_GROUP, and its own filtered PUBSUB_SUBSCRIPTION.

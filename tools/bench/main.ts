@@ -86,14 +86,16 @@ async function measure(name: string, { runs, write }: Options): Promise<void> {
 }
 
 const command = new Command('npm run bench --')
-  .description('Measures the built worker and two baselines. docs/performance.md has the method.')
+  .description(
+    'Measures the built worker and two baselines. docs/design/performance.md has the method.',
+  )
   .addArgument(
     new Argument('[workload...]', `by default, all but ${ON_REQUEST.join(', ')}`).choices(
       Object.keys(WORKLOADS),
     ),
   )
   .option('--runs <n>', 'runs of each; the long ones get a third as many', wholeNumber, 3)
-  .option('--write', 'put the figures in docs/performance.md, and redraw its chart')
+  .option('--write', 'put the figures in docs/design/performance.md, and redraw its chart')
   .option('--profile <folder>', "keep CPU profiles: each worker's, and InfluxDB's in steady")
   .addHelpText(
     'after',

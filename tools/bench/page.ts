@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../../test/support';
 
-const PAGE = join(ROOT, 'docs/performance.md');
+const PAGE = join(ROOT, 'docs/design/performance.md');
 const END = '<!-- end -->';
 
 /** Replaces what stands between `<!-- figures: NAME -->` and the next `<!-- end -->`. */

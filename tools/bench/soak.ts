@@ -136,7 +136,7 @@ const command = new Command('npm run soak --')
     'Runs a worker and its standby under mixed load and faults, and checks the heap and every point.',
   )
   .option('--minutes <n>', 'how long; the heap needs about 10 to level off', wholeNumber, 20)
-  .option('--write', 'put the figures in docs/performance.md');
+  .option('--write', 'put the figures in docs/design/performance.md');
 
 run(command, async () => {
   const { minutes, write } = command.opts<{ minutes: number; write?: true }>();

@@ -42,7 +42,10 @@ function settingsPage(): Promise<string> {
 }
 
 async function main(): Promise<void> {
-  const files = { '.env.example': envExample(), 'docs/settings.md': await settingsPage() };
+  const files = {
+    '.env.example': envExample(),
+    'docs/reference/settings.md': await settingsPage(),
+  };
   for (const [path, content] of Object.entries(files)) {
     if (!process.argv.includes('--check')) {
       writeFileSync(path, content);

@@ -1,4 +1,4 @@
-/** Measured by `npm run bench`, with one field and one tier. docs/performance.md has the method. */
+/** Measured by `npm run bench`, with one field and one tier. docs/design/performance.md has the method. */
 export const COSTS = {
   /** A point that comes in a message of its own, with its share of the rollups. */
   live: { workerMicros: 47, influxMicros: 21 },

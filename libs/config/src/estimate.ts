@@ -117,9 +117,9 @@ export function estimate(workload: Workload): Estimate {
       mappingRate < rate - live &&
       `The mapping holds backfill to ${Math.round(mappingRate)} points a second in each worker, below the leak rate. Make it faster, or use more workers.`,
     workerCores > MOST_CORES_PER_WORKER &&
-      `This needs ${Math.ceil(workerCores / MOST_CORES_PER_WORKER)} workers, which divide the memory; see docs/scaling.md.`,
+      `This needs ${Math.ceil(workerCores / MOST_CORES_PER_WORKER)} workers, which divide the memory; see docs/reference/scaling.md.`,
     workerMemoryMib > UNIT_MEMORY_MIB &&
-      `One worker would pass the systemd unit's cap of ${UNIT_MEMORY_MIB} MiB. Raise it as docs/install.md shows, or use more workers.`,
+      `One worker would pass the systemd unit's cap of ${UNIT_MEMORY_MIB} MiB. Raise it as docs/guides/install.md shows, or use more workers.`,
     meters >= MOST_DEVICES_ON_1X &&
       'InfluxDB 1.x takes 100,000 devices unless max-values-per-tag is raised.',
     series >= MOST_SERIES_ON_1X &&

@@ -1,4 +1,4 @@
-// Everything here is a stored format, specified in docs/scaling.md: a change would send devices to
+// Everything here is a stored format, specified in docs/reference/scaling.md: a change would send devices to
 // nodes that do not hold their history.
 import { hash32 } from '#common';
 

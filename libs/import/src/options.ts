@@ -4,7 +4,7 @@ export const REPEATED_HOUR_CHOICES = ['first', 'second', 'in-order'] as const;
 export type DecimalMark = '.' | ',';
 export type Pair = readonly [name: string, value: string];
 
-/** What the user chooses about an import. docs/replay.md describes each. */
+/** What the user chooses about an import. docs/reference/replay.md describes each. */
 export interface ImportChoices {
   readonly rate?: number;
   readonly speed?: number;

@@ -3,7 +3,7 @@
 
 type Value = number | string | boolean;
 
-/** A reason why a total may be wrong. docs/wrong-bills.md lists the kinds. */
+/** A reason why a total may be wrong. docs/reference/wrong-bills.md lists the kinds. */
 export interface Warning {
   readonly kind: string;
   readonly text: string;

@@ -1,5 +1,5 @@
 // Every reason why a total may be wrong, with its sentence. To add a warning, add a check to one of
-// the tables here, and a row to docs/wrong-bills.md. A check must find nothing in a clean meter.
+// the tables here, and a row to docs/reference/wrong-bills.md. A check must find nothing in a clean meter.
 import { counted, grouped } from '#common';
 import { formatDuration } from '#config';
 import {

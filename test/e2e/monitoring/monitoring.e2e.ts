@@ -119,7 +119,7 @@ describe('/metrics', () => {
   });
 
   test('is all in the manual, with the same types, labels and meanings', () => {
-    const documented = textOf(join(ROOT, 'docs/monitoring.md'))
+    const documented = textOf(join(ROOT, 'docs/reference/monitoring.md'))
       .split('\n')
       .filter((line) => line.startsWith('| `sluice_'));
     const served = [...atEnd.matchAll(/^# HELP (\w+) (.*)\n# TYPE \w+ (\w+)\n(.*)/gm)].map(
@@ -155,7 +155,9 @@ describe('the alerts and the dashboard', () => {
     const names = alerts.map(({ alert }) => alert);
     const tested = matchesOf(textOf(deployed('monitoring/alerts.test.yml')), /- alertname: (\w+)/g);
     expect([...new Set(tested)]).toEqual(names);
-    expect(matchesOf(textOf(join(ROOT, 'docs/runbook.md')), /^### (Sluice\w+)$/gm)).toEqual(names);
+    expect(
+      matchesOf(textOf(join(ROOT, 'docs/reference/runbook.md')), /^### (Sluice\w+)$/gm),
+    ).toEqual(names);
   });
 
   test('they use only the metrics, labels and label values that a worker serves', () => {

@@ -1,4 +1,4 @@
-// Each folder of test/cases is a test. See docs/replay-tests.md.
+// Each folder of test/cases is a test. See docs/reference/replay-tests.md.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import {

@@ -5,7 +5,7 @@ import { Feed } from '../../support/pubsub';
 import { useRigs } from '../../support/suite';
 import { runOldWorker } from './takeover-old-worker';
 
-const page = readFileSync(join(ROOT, 'docs/takeover.md'), 'utf8');
+const page = readFileSync(join(ROOT, 'docs/guides/takeover.md'), 'utf8');
 const blocks = (language: string) =>
   [...page.matchAll(RegExp(`\`\`\`${language}\n([^\`]*)\n\`\`\``, 'g'))].map(([, text]) => text);
 

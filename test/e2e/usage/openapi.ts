@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 import { ROOT } from '../../support';
 
-const written = parse(readFileSync(join(ROOT, 'docs/openapi.yaml'), 'utf8'));
+const written = parse(readFileSync(join(ROOT, 'docs/reference/openapi.yaml'), 'utf8'));
 
 /** Follows every `$ref`, and closes every object, so that a key which is not described is an error. */
 function resolved(node: unknown): unknown {

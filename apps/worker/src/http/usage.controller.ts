@@ -45,7 +45,7 @@ function parametersOf({ url }: Request): Record<string, string | string[]> {
 
 const queryOf = (request: Request): UsageQuery => parametersOf(request) as unknown as UsageQuery;
 
-/** The routes of docs/openapi.yaml. */
+/** The routes of docs/reference/openapi.yaml. */
 @Controller()
 @UseGuards(Access)
 export class UsageController {

@@ -1,6 +1,6 @@
 // The journal keeps every version of a reading as a point of its own. The version is in the point's
 // nanoseconds, so versions sort by publish time and a redelivery overwrites itself. This is a stored
-// format, specified in docs/journal.md.
+// format, specified in docs/design/journal.md.
 import type { Journal } from '../model/layout';
 import { lowerBound, type Run } from '../model/series';
 import { MS_PER_MINUTE } from '../time/zone';

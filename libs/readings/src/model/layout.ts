@@ -110,7 +110,7 @@ export interface Resolution extends Interval {
   readonly columns: readonly Column[];
 }
 
-/** The values of `JOURNAL`. docs/journal.md says how each makes a minute. */
+/** The values of `JOURNAL`. docs/design/journal.md says how each makes a minute. */
 export const JOURNAL_MODES = ['auto', '1m', '1s', 'off'] as const;
 export type JournalMode = (typeof JOURNAL_MODES)[number];
 

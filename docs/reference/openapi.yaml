@@ -3,7 +3,7 @@ info:
   title: Sluice
   version: 0.1.0
   description: >-
-    What meters used, as `sluice-worker` serves it. docs/query.md is the guide. Times in replies are
+    What meters used, as `sluice-worker` serves it. docs/guides/query.md is the guide. Times in replies are
     ISO 8601, with the offset of `TIME_ZONE`.
 servers:
   - url: http://localhost:9464
@@ -297,7 +297,7 @@ components:
         properties:
           kind:
             type: string
-            description: docs/wrong-bills.md lists the kinds. A `note` puts no total in doubt.
+            description: docs/reference/wrong-bills.md lists the kinds. A `note` puts no total in doubt.
           text: { type: string }
     Rows:
       type: array
