@@ -290,5 +290,5 @@ test.each(Object.entries(TRIALS))('%s changes what a worker does', async (name, 
 
 test.each(Object.entries(SUITES))('%s is set in %s', (name, suite) => {
   const source = readFileSync(join(__dirname, '..', suite), 'utf8');
-  expect(new RegExp(`${name}\\b`).test(source)).toBe(true);
+  expect(new RegExp(`${name}(_FILE)?\\b`).test(source)).toBe(true);
 });
