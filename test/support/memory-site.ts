@@ -96,8 +96,16 @@ export class MemorySite {
     let done = false;
     const ended = work.finally(() => (done = true));
     ended.catch(() => undefined);
-    if (!(await this.clock.advanceUntil(() => done, 3_600_000))) throw new Error('It never ended');
-    return ended;
+    // Work that has set no timer may only be waiting for its turn in the event loop.
+    const isIdle = () => done || this.clock.pendingTimers === 0;
+    for (
+      let turn = 0;
+      turn < 10_000 && (await this.clock.advanceUntil(isIdle, 3_600_000));
+      turn++
+    ) {
+      if (done as boolean) return ended;
+    }
+    throw new Error('It never ended');
   }
 
   withShard<T>(use: (shard: Shard) => Promise<T>): Promise<T> {

@@ -86,7 +86,8 @@ describe('a change of settings is right or refused', () => {
       expect(await refusal(rig)).toContain('in the middle of a migration');
 
       const said = await run(rig, 'migrate --yes', mean);
-      expect(said).toContain('0 points added, 4 rewritten');
+      expect(shown).toContain('0 points added, 6 rewritten');
+      expect(said).toContain('0 points added, 2 rewritten');
       expect(await values(rig, 'usage_5m')).toEqual([10, 10, 10, 10, 2, 2, 2, 2]);
       await store(rig, [reading('m', 10, 13, TEN + 3 * DAY)], mean);
       expect(await values(rig, 'usage_1d')).toEqual([20, 20, 2, 3]);
