@@ -112,6 +112,7 @@ export class Report {
 
     const totals = new Totals(inquiry);
     const [absent, refused] = [new DeviceCount(), new DeviceCount()];
+    const ready: UsageRow[] = [];
     let firstRefusal: string | undefined;
     let foundAny = false;
     for await (const device of this.inspectAll(inquiry)) {
@@ -120,15 +121,16 @@ export class Report {
       if (refusal) refused.add(device.deviceId);
       else if (!hasRows) absent.add(device.deviceId);
       foundAny ||= device.series.some(({ evidence }) => evidence.history.cells.size > 0);
-      const rows = await totals.take(false);
-      if (rows.length > 0) yield rows;
+      for (const row of await totals.take(false)) ready.push(row);
+      // Each piece of the stream costs its reader a write.
+      if (ready.length >= DEVICES_PER_BATCH) yield ready.splice(0);
     }
     if (!foundAny && !firstRefusal && state.misfits.length > 0) {
       throw new InputError(
         `Nothing is stored in this range where the settings say, so it may be elsewhere. ${state.misfits[0]}`,
       );
     }
-    yield await totals.take(true);
+    yield ready.concat(await totals.take(true));
     if (absent.count > 0) this.note(`Nothing is stored in this range for ${absent.text}, left out`);
     else if (!foundAny) this.note('Nothing is stored in this range');
     if (firstRefusal === undefined) return;

@@ -8,6 +8,8 @@ const TOLERANCE = 1e-9;
 /** A total has about this many digits that are true, so its change has none beyond them. */
 const TRUE_DIGITS = 12;
 
+const ADDED_BY_FLAGS = /^(device|account|from|to|band)$|_(peak|estimated|before)$/;
+
 export interface TotalsColumn {
   readonly name: string;
   /** A `tag` is a label that an earlier output may not have had yet. */
@@ -46,10 +48,12 @@ export class Changes {
     this.header = [...names, ...added, ...closing];
 
     const lacking = [...labels, ...values].find(
-      ({ name, holds }) =>
-        holds !== 'tag' && earlier.rows.length > 0 && !earlier.header.includes(name),
+      ({ name, holds }) => holds !== 'tag' && earlier.rows.length > 0 && !earlier.has(name),
     );
-    const foreign = earlier.header.find((name) => ![...names, ...closing, ''].includes(name));
+    // A column that someone has added is passed over, but not one that another flag would add.
+    const foreign = earlier.header.find(
+      (name) => ADDED_BY_FLAGS.test(name) && !names.includes(name),
+    );
     if (lacking ?? foreign) {
       throw new InputError(
         `${earlier.name} ${lacking ? 'lacks' : 'has'} the column ${quote(lacking?.name ?? foreign)}, so it is not an output of this command; give the flags that made it`,
@@ -57,7 +61,9 @@ export class Changes {
     }
     const columns = values.map((column) => valuesIn(earlier, column));
     for (const [at, row] of earlier.rows.entries()) {
-      const key = this.keyOf(labels.map(({ name }) => row.label(name)));
+      const key = JSON.stringify(
+        labels.map(({ name, holds }) => (holds === 'time' ? row.instant(name) : row.label(name))),
+      );
       const twin = this.unmatched.get(key);
       if (twin) throw row.error(`it is about the same as line ${twin.row.line}; keep one of them`);
       this.unmatched.set(key, { row, values: columns.map((column) => column[at]) });
@@ -67,11 +73,11 @@ export class Changes {
   /** Gives the row with its changes, or nothing if its values are as they were. */
   compare(cells: readonly Cell[]): Cell[][] {
     const { labels, values } = this.shape;
-    const key = this.keyOf(cells.slice(0, labels.length).map((cell) => String(plain(cell) ?? '')));
+    const key = JSON.stringify(cells.slice(0, labels.length).map((cell) => comparable(cell) ?? ''));
     const before = this.unmatched.get(key)?.values;
     this.unmatched.delete(key);
     const end = labels.length + values.length;
-    const now = cells.slice(labels.length, end).map(plain);
+    const now = cells.slice(labels.length, end).map(comparable);
     if (before?.every((old, at) => isSame(now[at], old))) return [];
     return [cells.toSpliced(end, 0, ...this.changesOf(now, before ?? []))];
   }
@@ -100,17 +106,16 @@ export class Changes {
       return [old, Number((a - b).toFixed(Math.max(0, TRUE_DIGITS - wholeDigits)))];
     });
   }
-
-  private keyOf(cells: readonly string[]): string {
-    const { labels } = this.shape;
-    return JSON.stringify(
-      cells.map((text, at) => (labels[at].holds === 'time' && Date.parse(text)) || text),
-    );
-  }
 }
+
+/** A time is compared as an instant, however it is spelt. */
+const comparable = (cell: Cell): Value | null =>
+  typeof cell === 'object' && cell ? Date.parse(cell.iso) : plain(cell);
 
 function valuesIn(sheet: Sheet, { name, holds }: TotalsColumn): (Value | null)[] {
   if (holds === 'number') return sheet.numbers(name);
+  if (holds === 'time')
+    return sheet.rows.map((row) => (row.text(name) === '' ? null : row.instant(name)));
   const texts = sheet.rows.map((row) => row.text(name) || null);
   return holds === 'bool' ? texts.map((text) => text && text.toLowerCase() === 'true') : texts;
 }

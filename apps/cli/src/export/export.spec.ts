@@ -169,6 +169,17 @@ describe('--changed-since', () => {
     ]);
   });
 
+  it('reads one whose header, times and columns have been edited', async () => {
+    const options = { every: '1d', peak: '1h' };
+    const [header, ...rows] = (await totals(newFleet(), options)).lines;
+    const edited = rows.map((row) => `${row.replaceAll('T00:00:00Z', ' 05:30+0530')},paid`);
+    const changedSince = fileOf([`${header.toUpperCase()},Note`, ...edited].join('\n'));
+    expect(await totals(newFleet(), { ...options, changedSince })).toMatchObject({
+      lines: [expect.stringContaining('usage_peak_change')],
+      error: undefined,
+    });
+  });
+
   it('refuses the output of another command, and a total that is no number', async () => {
     const { text } = await totals(newFleet(), { every: '1d' });
     expect(await totals(newFleet(), { changedSince: fileOf(text) })).toMatchObject({

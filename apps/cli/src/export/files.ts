@@ -15,6 +15,14 @@ import type { UsageQuery } from '#usage';
 
 const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 
+const parseTime = plainParser(undefined);
+
+/** A column is found by its name in any case, unless another has exactly that name. */
+const nameAmong = (names: readonly string[], wanted: string): string | undefined =>
+  names.includes(wanted)
+    ? wanted
+    : names.find((name) => name.toLowerCase() === wanted.toLowerCase());
+
 /** A table that is held whole. */
 export class Sheet {
   constructor(
@@ -24,6 +32,10 @@ export class Sheet {
     /** Its cells are not parted by commas, so a spreadsheet may have written decimal commas. */
     private readonly mayHaveCommas = false,
   ) {}
+
+  has(column: string): boolean {
+    return nameAmong(this.header, column) !== undefined;
+  }
 
   /** A column's numbers, with null for an empty cell. It throws if a cell holds anything else. */
   numbers(column: string): (number | null)[] {
@@ -49,7 +61,7 @@ export class SheetRow {
 
   /** It is empty if the row has no such cell. */
   text(column: string): string {
-    return String(this.cells.get(column) ?? '');
+    return String(this.cells.get(nameAmong([...this.cells.keys()], column) ?? column) ?? '');
   }
 
   /** A cell that names something. */
@@ -58,6 +70,15 @@ export class SheetRow {
     if (!ROUNDED_BY_SPREADSHEET.test(text)) return text;
     throw this.error(
       `${quote(text)} is an id that a spreadsheet has rounded; save it again with the column ${quote(column)} as text`,
+    );
+  }
+
+  /** The epoch milliseconds of a time that has an offset. */
+  instant(column: string): number {
+    const time = parseTime(this.text(column));
+    if (time?.offsetMs !== undefined) return time.wallMs - time.offsetMs;
+    throw this.error(
+      `${quote(this.text(column))} in the column ${quote(column)} is not a time with an offset; give the file as it was exported`,
     );
   }
 
@@ -98,10 +119,7 @@ function csvIn(name: string, text: string, wanted: readonly string[]): Sheet {
   for (const delimiter of DELIMITERS) {
     if (!headRows(text.slice(0, 60_000), delimiter).some(isHeader)) continue;
     const all = allRows(name, text, delimiter);
-    const [{ cells: names }, ...rest] = all.slice(all.findIndex(isHeader));
-    const header = names.map((cell) =>
-      wanted.includes(cell.toLowerCase()) ? cell.toLowerCase() : cell,
-    );
+    const [{ cells: header }, ...rest] = all.slice(all.findIndex(isHeader));
     const rows = rest
       .filter((row) => !isHeader(row))
       .map(({ line, cells }) => {
