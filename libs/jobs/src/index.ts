@@ -2,4 +2,3 @@ export { checkJobId, JobBoard, withJobBoard } from './board';
 export { type Drain, type QueueView, QueueWatch, unwrittenIn } from './queue/queue-watch';
 export { isUnfinished, type JobSummary, type UnsettledJob } from './summary';
 export { JobTracker } from './tracker';
-export { InfluxJobStore } from '#influx';

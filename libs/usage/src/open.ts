@@ -8,7 +8,8 @@ import {
 } from '#config';
 import { describeStored, type Node, openNodes, Ring } from '#control';
 import { unstoredFields } from '#influx';
-import { InfluxJobStore, JobBoard } from '#jobs';
+import { InfluxJobStore } from '#influx';
+import { JobBoard } from '#jobs';
 import type { Allowance } from '#leaky-bucket';
 import type { Layout } from '#readings';
 import { Reader } from './read/reader';

@@ -91,8 +91,8 @@ function subscribe(
 function memoryRecord(): ProbeRecord {
   const notes = new Map<string, string>();
   return {
-    note: async (subscription, probe) => void notes.set(subscription, probe),
-    noted: async (subscription) => notes.get(subscription),
+    note: (subscription, probe) => Promise.resolve(void notes.set(subscription, probe)),
+    noted: (subscription) => Promise.resolve(notes.get(subscription)),
   };
 }
 
@@ -493,7 +493,7 @@ describe('a subscriber', () => {
     const { server, feed, standIn } = await onStandIn();
     standIn.deny('getSubscription');
     const relay = await startRelay(server.host);
-    cleanups.push(async () => relay.stop());
+    cleanups.push(() => Promise.resolve(relay.stop()));
     const client = clientOf({ projectId: server.projectId, host: relay.host });
     const { connected, subscriber } = subscribe(server, feed, { client });
     await connected();

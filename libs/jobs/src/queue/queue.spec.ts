@@ -52,7 +52,7 @@ async function start({
     seconds,
     board: new JobBoard(stores, () => undefined),
     /** The live points that are published in a second of the run. */
-    traffic: (_second: number) => 0,
+    traffic: steadily(0) as (second: number) => number,
     /** Publishes messages of 100 points. */
     backfill(messages: number, id?: string, { total = true } = {}) {
       const attributes = id && {

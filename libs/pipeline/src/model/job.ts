@@ -58,6 +58,7 @@ export class Job {
     this.decoded.points += points;
     if (this.id === UNNAMED_JOB) return;
     for (const { minutes, series } of runs) {
+      if (minutes.length === 0) continue;
       const touched = (this.touched ??= { from: Infinity, to: -Infinity, deviceIds: new Set() });
       touched.from = Math.min(touched.from, minutes[0]);
       touched.to = Math.max(touched.to, minutes[minutes.length - 1] + 1);
