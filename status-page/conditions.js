@@ -26,7 +26,7 @@ export function stateOf({
 }
 
 /** A remedy has its commands between backticks. */
-const withCommands = (text) =>
+export const withCommands = (text) =>
   text.split('`').map((part, index) => (index % 2 === 1 ? element('code', '', part) : part));
 
 export function conditionRows({ conditions, nowMs }) {

@@ -34,7 +34,7 @@ export function meterChart(timeZone, { onPoint, onChoose }) {
       ctx.fillRect(xOf(from) + margin, top, Math.max(ratio, width - 2 * margin), bottom - top);
     };
     ctx.save();
-    ctx.fillStyle = colour('muted', '30')();
+    ctx.fillStyle = colour('gap')();
     for (const gap of shown.gaps) fill(gap, bbox.top, bbox.top + bbox.height);
     const [sure, doubtful] = [colour('outflow')(), colour('inflow')()];
     for (const bar of shown.bars) {

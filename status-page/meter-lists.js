@@ -1,5 +1,6 @@
 /* global document */
 // The lists of a meter's page.
+import { withCommands } from './conditions.js';
 import { element, plural } from './format.js';
 import { local, spanText, timeText } from './local-time.js';
 
@@ -22,6 +23,12 @@ export const valuesText = (values) =>
     .flatMap(([name, value]) => (value === null ? [] : `${name} ${valueText(value)}`))
     .join(', ');
 
+/** Writes the times in one of the worker's sentences as the rest of the page does. */
+export const readable = (text) =>
+  text.replace(/\d{4}-(0\d|1[0-2])-[0-3]\dT[0-2]\d:[0-5]\d:00(Z|[+-]\d\d:\d\d)/g, (time) =>
+    Number.isNaN(Date.parse(time)) ? time : timeText(time),
+  );
+
 export const link = (href, ...children) => Object.assign(element('a', '', ...children), { href });
 
 export function fill(id, entries, rowOf, whenEmpty) {
@@ -36,7 +43,7 @@ export function fill(id, entries, rowOf, whenEmpty) {
 const note = (...parts) => element('p', 'note', parts.filter(Boolean).join(' · '));
 
 export const warningRow = ({ kind, text }) =>
-  element('li', kind === 'note' ? 'note' : 'notice warn', text);
+  element('li', kind === 'note' ? 'note' : 'notice warn', ...withCommands(readable(text)));
 
 export const gapRow = (gap) =>
   element(
@@ -51,7 +58,7 @@ export const eventRow = (event, versionsAddress) =>
     'li',
     'letter',
     element('p', '', element('code', '', event.kind), ' ', link(versionsAddress, spanText(event))),
-    note(event.text, tagsText(event.tags)),
+    note(readable(event.text), tagsText(event.tags)),
   );
 
 export const deadLetterRow = ({ reasons, detail, published, messageId }, timeZone) =>

@@ -23,6 +23,7 @@ import {
   gapRow,
   link,
   minuteRow,
+  readable,
   tagsText,
   valuesText,
   valueText,
@@ -41,6 +42,7 @@ const HINT = 'Point at a bar for its value, and choose it for the versions of it
 
 const byId = (id) => document.getElementById(id);
 const parameters = () => Object.fromEntries(new URLSearchParams(location.search));
+const latestFirst = (a, b) => Date.parse(b.from) - Date.parse(a.from);
 const { id = '' } = parameters();
 
 let meter;
@@ -98,13 +100,9 @@ async function load(name, key, task, onError) {
 
 function showTotal(name, row, valueName) {
   if (!row) return setTile(name, '–', 'Nothing is stored');
-  const { values, samples, expectedSamples, warnings } = row;
+  const { values, samples, warnings } = row;
   const doubts = warnings.length > 0 ? `, ${plural(warnings.length, 'warning')}` : '';
-  const count =
-    samples < expectedSamples
-      ? `${number(samples)} of ${plural(expectedSamples, 'reading')}`
-      : plural(samples, 'reading');
-  setTile(name, valueText(values[valueName]), count + doubts);
+  setTile(name, valueText(values[valueName]), plural(samples, 'reading') + doubts);
   byId(name).title = warnings.map(({ text }) => text).join('\n');
 }
 
@@ -193,8 +191,8 @@ async function showRange(ask, { from, to, value, series = '' }) {
   showTotal('total', row, valueName);
   const shown = {
     bars: periods.rows.filter(isOfSeries).map((one) => ({ ...one, value: one.values[valueName] })),
-    gaps: gaps.rows.filter(isOfSeries).reverse(),
-    events: events.rows.filter(isOfSeries).reverse(),
+    gaps: gaps.rows.filter(isOfSeries).sort(latestFirst),
+    events: events.rows.filter(isOfSeries).sort(latestFirst),
   };
   const span =
     shown.bars.length > 0 ? spanText({ from: shown.bars[0].from, to: shown.bars.at(-1).to }) : '';
@@ -266,7 +264,7 @@ function show() {
 function showBar(bar) {
   const facts = bar && [
     `${spanText(bar)}: ${valueText(bar.value)}`,
-    ...bar.warnings.map(({ text }) => text),
+    ...bar.warnings.map(({ text }) => readable(text)),
   ];
   byId('readout').textContent = facts ? facts.join(' · ') : HINT;
 }

@@ -17,6 +17,7 @@ import { journal } from './workloads/journal';
 import { besideManySeries, besideRegisters } from './workloads/live-first';
 import { mapping } from './workloads/mapping';
 import { features, workers } from './workloads/minute-by-minute';
+import { queries } from './workloads/queries';
 import { distant, latencyTarget } from './workloads/rate';
 import { replay } from './workloads/replay';
 import { steady } from './workloads/steady';
@@ -37,6 +38,7 @@ const WORKLOADS: Record<string, Workload> = {
   disk,
   journal,
   mapping,
+  queries,
   replay,
   steady,
   backlog,

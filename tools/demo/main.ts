@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { type Attributes, Rig, startPubSub, until, type Worker } from '../../test/support';
+import { bill } from './bill';
 import { figure, HEADING, row } from './chart';
 import { check } from './check';
 import { Flow, type Second, type Sender } from './flow';
@@ -152,7 +153,14 @@ async function main({ keep, picture }: { keep?: boolean; picture?: string }): Pr
         : `\nFAILED: what is stored is not what was sent. The worker last said:\n${worker.tail}`,
     );
     if (exact && picture) writeFileSync(picture, pictureOf(seconds, jobs, LEAK_RATE));
-    if (!keep || !exact) return exact;
+    if (!exact) return false;
+
+    const page = await bill(rig, worker, demo.meters.dateOf(JOBS.length + 1), demo.meters.dateOf(1));
+    if (!keep) {
+      console.log(`\nA meter's page is at ${page} while the demo runs. To keep it running: npm run demo -- --keep`);
+      return true;
+    }
+    console.log(`\nOpen a meter's page at ${page}`);
 
     console.log(`\nGoing on, with two jobs each minute, until Ctrl-C. Watch at ${worker.url}/`);
     for (;;) await demo.play(60);

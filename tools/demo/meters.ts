@@ -41,6 +41,11 @@ export class Meters {
     );
   }
 
+  /** The date of a day before the one on which the meters started. */
+  dateOf(daysAgo: number): string {
+    return new Date(this.startMs - daysAgo * DAY_MINUTES * MINUTE_MS).toISOString().slice(0, 10);
+  }
+
   private report(meter: number, firstMinute: number, minutes: number): MeterMessage {
     const deviceId = `meter-${meter + 1}`;
     const sent = this.sentTotals.get(deviceId) ?? { minutes: 0, wattHours: 0 };

@@ -6,7 +6,7 @@ import type { LoadedSettings, SettingName } from '#config';
 import { LiveSettings } from './config/live-settings';
 import { tuneHeap } from './heap';
 import { Access } from './http/access';
-import { MOST_BODY_BYTES } from './http/usage.controller';
+import { readBodies } from './http/body';
 import { Lifecycle } from './lifecycle';
 import { createLogger, nestLogger } from './logger';
 import { WorkerModule } from './worker.module';
@@ -50,8 +50,7 @@ export async function launch(
   );
   app.disable('x-powered-by');
   app.use(app.get(Access).demandToken);
-  // Every body is taken as JSON, since `curl -d` calls its body a form.
-  app.useBodyParser('json', { limit: MOST_BODY_BYTES, type: () => true });
+  readBodies(app);
   const lifecycle = app.get(Lifecycle);
   process.on('uncaughtException', (error) => lifecycle.fail(error));
   await app.listen(port, host).catch((cause: unknown) => {

@@ -20,8 +20,6 @@ import { SluiceUsage } from '../sluice-usage';
 import type { UsageService } from '../usage/usage.service';
 import { Access } from './access';
 
-/** This is room for the accounts of about 20,000 meters. */
-export const MOST_BODY_BYTES = 2 * 1024 * 1024;
 /** With this many queries waiting for their turn, another is refused. */
 const MOST_WAITING = 32;
 /** A client that takes none of its answer for this long is cut off, which frees its turn. */
