@@ -9,6 +9,7 @@ services:
     # This must be longer than SHUTDOWN_TIMEOUT_SECONDS.
     stop_grace_period: 35s
     init: true
+    # The worker serves usage and the meters' pages here only if .env sets HTTP_TOKEN.
     ports:
       - 127.0.0.1:9464:9464
     volumes:

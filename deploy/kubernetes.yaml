@@ -104,6 +104,13 @@ spec:
                 secretKeyRef:
                   name: sluice
                   key: INFLUXDB_TOKEN
+            # Without this key, the pods serve no usage, device ids or text of messages.
+            - name: HTTP_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  name: sluice
+                  key: HTTP_TOKEN
+                  optional: true
             # Only several active pods need this, to share the leak rate.
             - name: REDIS_URL
               valueFrom:

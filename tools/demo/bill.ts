@@ -10,10 +10,22 @@ const METERS = ['meter-1', 'meter-2', 'meter-3'];
 export async function bill(rig: Rig, worker: Worker, from: string, to: string): Promise<string> {
   writeFileSync(join(rig.cwd, 'bands.json'), JSON.stringify(BANDS));
   const devices = METERS.flatMap((id) => ['--device', id]);
-  const args = ['export', '--totals', '--from', from, '--to', to, '--bands', 'bands.json', ...devices];
+  const args = [
+    'export',
+    '--totals',
+    '--from',
+    from,
+    '--to',
+    to,
+    '--bands',
+    'bands.json',
+    ...devices,
+  ];
   const { code, stdout, stderr } = await rig.sluice(args);
   if (code !== 0) throw new Error(`sluice export failed:\n${stderr}`);
-  console.log(`\nA bill for the two days, where ${BANDS.bands[0].from} to ${BANDS.bands[0].to} is peak:`);
+  console.log(
+    `\nA bill for the two days, where ${BANDS.bands[0].from} to ${BANDS.bands[0].to} is peak:`,
+  );
   console.log(`\n$ sluice ${args.join(' ')}\n${stdout.trimEnd()}`);
   return `${worker.url}/meter?id=${METERS[0]}`;
 }

@@ -155,9 +155,16 @@ async function main({ keep, picture }: { keep?: boolean; picture?: string }): Pr
     if (exact && picture) writeFileSync(picture, pictureOf(seconds, jobs, LEAK_RATE));
     if (!exact) return false;
 
-    const page = await bill(rig, worker, demo.meters.dateOf(JOBS.length + 1), demo.meters.dateOf(1));
+    const page = await bill(
+      rig,
+      worker,
+      demo.meters.dateOf(JOBS.length + 1),
+      demo.meters.dateOf(1),
+    );
     if (!keep) {
-      console.log(`\nA meter's page is at ${page} while the demo runs. To keep it running: npm run demo -- --keep`);
+      console.log(
+        `\nA meter's page is at ${page} while the demo runs. To keep it running: npm run demo -- --keep`,
+      );
       return true;
     }
     console.log(`\nOpen a meter's page at ${page}`);

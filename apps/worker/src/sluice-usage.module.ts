@@ -9,7 +9,7 @@ import { SluiceUsage } from './sluice-usage';
 import { OPTIONS } from './tokens';
 import { UsageService } from './usage/usage.service';
 
-async function open(options: SluiceUsageOptions): Promise<SluiceUsage> {
+async function open(options: SluiceUsageOptions): Promise<UsageService> {
   const { settings, warnings } = await fitJournalToServers<'CLOSED_BEFORE'>(
     loadHostedSettings(options, [...INFLUX_SETTINGS, ...LAYOUT_SETTINGS, 'CLOSED_BEFORE']),
   );

@@ -41,6 +41,11 @@ export interface CallOptions {
   readonly signal?: AbortSignal;
 }
 
+interface RowsOptions extends CallOptions {
+  /** Takes the rows in batches as they come, for a caller that keeps them in a smaller form. The answer then has none. */
+  readonly takeRows?: (rows: readonly object[]) => void;
+}
+
 /**
  * Answers what meters used. The command line, HTTP and NestJS all ask this one service.
  *
@@ -64,27 +69,27 @@ export class Usage {
     return new Report(source, question, await source.state(), options);
   }
 
-  totals(query: UsageQuery, options?: CallOptions): Promise<UsageAnswer> {
+  totals(query: UsageQuery, options?: RowsOptions): Promise<UsageAnswer> {
     return this.collect(query, options, (report) => report.totals());
   }
 
   gaps(
     query: UsageQuery,
-    options?: CallOptions,
+    options?: RowsOptions,
   ): Promise<{ rows: UsageGap[]; warnings: Warning[] }> {
     return this.collect(query, options, (report) => report.gaps());
   }
 
   events(
     query: UsageQuery,
-    options?: CallOptions,
+    options?: RowsOptions,
   ): Promise<{ rows: UsageEvent[]; warnings: Warning[] }> {
     return this.collect(query, options, (report) => report.events());
   }
 
   versions(
     query: UsageQuery,
-    options?: CallOptions,
+    options?: RowsOptions,
   ): Promise<{ rows: ReadingVersion[]; warnings: Warning[] }> {
     return this.collect(query, options, (report) => report.versions());
   }
@@ -191,9 +196,9 @@ export class Usage {
       });
   }
 
-  private async collect<T>(
+  private async collect<T extends object>(
     query: UsageQuery,
-    options: CallOptions | undefined,
+    options: RowsOptions | undefined,
     streamOf: (report: Report) => AsyncIterable<T[]>,
   ): Promise<{ rows: T[]; warnings: Warning[] }> {
     const report = await this.report(query, options);
@@ -204,13 +209,16 @@ export class Usage {
       );
     }
     const rows: T[] = [];
+    let count = 0;
     for await (const some of streamOf(report)) {
-      if (rows.length + some.length > this.mostRows) {
+      count += some.length;
+      if (count > this.mostRows) {
         throw new UsageError(
           `The answer would have over ${grouped(this.mostRows)} rows. Ask for a shorter range, longer periods or fewer devices, or use \`sluice export\``,
         );
       }
-      for (const row of some) rows.push(row);
+      if (options?.takeRows) options.takeRows(some);
+      else for (const row of some) rows.push(row);
     }
     return { rows, warnings: report.warnings };
   }

@@ -54,9 +54,9 @@ test('a token from a file guards all but the health, the metrics and the static 
   expect(JSON.stringify(worker.logs)).not.toContain('-secret');
 });
 
-test('with no token, a request for another host gets no usage, device id or text of a message', async () => {
+test('with an empty token, which is none, a request for another host gets no usage, device id or text of a message', async () => {
   const rig = await newRig();
-  const worker = await rig.startWorker();
+  const worker = await rig.startWorker({ HTTP_TOKEN: '' });
   await rig.publish(
     { ...reading('private-1', 0, 1), private_key: 2 },
     reading('private-clock', 0, 1, 946_684_800),

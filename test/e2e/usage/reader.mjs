@@ -8,12 +8,10 @@ const app = await NestFactory.createApplicationContext(module, {
   logger: false,
   abortOnError: false,
 });
+const usage = app.get(SluiceUsage);
 const answers = await Promise.all(
   JSON.parse(process.env.READER_CALLS).map(([method, argument]) =>
-    app
-      .get(SluiceUsage)
-      [method](argument)
-      .catch(({ status, message }) => ({ status, message })),
+    usage[method](argument).catch(({ status, message }) => ({ status, message })),
   ),
 );
 await app.close();

@@ -19,11 +19,17 @@ const times = (length: number): number[] => Array.from({ length }, (_, index) =>
 const fleetId = (meter: number): string => `m${meter}`;
 
 /** Writes a month as a worker would have stored it, which takes far less time. Each reading is 1. */
-async function store({ influx, database }: Rig, ids: readonly string[], perDay: number): Promise<void> {
+async function store(
+  { influx, database }: Rig,
+  ids: readonly string[],
+  perDay: number,
+): Promise<void> {
   for (const day of times(DAYS)) {
     const start = START_S + day * 86_400;
     const lines = ids.flatMap((id) => [
-      ...times(perDay).map((at) => `usage_1m,device_id=${id} usage=1 ${start + (at * 86_400) / perDay}`),
+      ...times(perDay).map(
+        (at) => `usage_1m,device_id=${id} usage=1 ${start + (at * 86_400) / perDay}`,
+      ),
       `usage_1d,device_id=${id} usage=${perDay},samples=${perDay}i ${start}`,
     ]);
     await influx.write(database, lines);
@@ -40,7 +46,12 @@ async function askWorker({ worker }: Trial, query: object, rows: number): Promis
   const body = JSON.stringify({ from: FROM, to: TO, every: '1d', ...query });
   const reply = await fetch(`${worker.url}/usage`, { method: 'POST', body });
   const answer = (await reply.json()) as UsageAnswer;
-  if (reply.ok && answer.rows.length === rows && answer.rows.every((row) => row.values.usage === row.samples)) return;
+  if (
+    reply.ok &&
+    answer.rows.length === rows &&
+    answer.rows.every((row) => row.values.usage === row.samples)
+  )
+    return;
   throw new Error(`/usage answered ${JSON.stringify(answer).slice(0, 500)}`);
 }
 
@@ -48,7 +59,9 @@ async function oneMeter(trial: Trial, figures: Figures): Promise<void> {
   const { influx, database } = trial.rig;
   const q = `SELECT usage, samples FROM usage_1d WHERE device_id = 'house' AND ${IN_MONTH}`;
   const url = `${influx.url}/query?${new URLSearchParams({ db: database, q }).toString()}`;
-  const headers: Record<string, string> = influx.authorization ? { authorization: influx.authorization } : {};
+  const headers: Record<string, string> = influx.authorization
+    ? { authorization: influx.authorization }
+    : {};
   const [direct, served]: number[][] = [[], []];
   for (let left = WARM_UP + ASKED; left > 0; left--) {
     direct.push(await msOf(async () => (await fetch(url, { headers })).json()));
@@ -57,17 +70,25 @@ async function oneMeter(trial: Trial, figures: Figures): Promise<void> {
   const [directMs, servedMs] = [direct, served].map((all) => median(all.slice(WARM_UP)));
   figures.add("One meter's month by days, direct", directMs, 'ms');
   figures.add("One meter's month by days, over HTTP", servedMs, 'ms');
-  figures.add('Of that, above three times the direct query', servedMs - 3 * directMs, 'ms', { atMost: 10 });
+  figures.add('Of that, above three times the direct query', servedMs - 3 * directMs, 'ms', {
+    atMost: 10,
+  });
 }
 
 /** Gives the peak RSS of `sluice export --totals` for the fleet, or for some of its meters. */
 async function exportTotals({ env, cwd }: Rig, some?: number): Promise<number> {
   const devices = times(some ?? 0).flatMap((meter) => ['--device', fleetId(meter)]);
-  const command = startSluice(['export', '--totals', '--from', FROM, '--to', TO, ...devices], { env, cwd });
+  const command = startSluice(['export', '--totals', '--from', FROM, '--to', TO, ...devices], {
+    env,
+    cwd,
+  });
   let [csv, rssMib] = ['', 0];
   command.process.stdout.on('data', (chunk: Buffer) => (csv += chunk.toString()));
   // The mark is gone from /proc once the process has ended, so the last one that was seen counts.
-  const watch = setInterval(() => (rssMib = (!command.exit && peakRssMib(command.pid)) || rssMib), 20);
+  const watch = setInterval(
+    () => (rssMib = (!command.exit && peakRssMib(command.pid)) || rssMib),
+    20,
+  );
   await command.exited.finally(() => clearInterval(watch));
   const exact = csv.split('\n').filter((line) => /^m\d+,62,62,62,$/.test(line)).length;
   if (exact !== (some ?? FLEET)) throw new Error(`${exact} totals are right:\n${command.tail}`);
@@ -84,7 +105,9 @@ async function fleet({ rig }: Trial, figures: Figures): Promise<void> {
     rig.query(`SELECT sum(usage), sum(samples) FROM usage_1d WHERE ${IN_MONTH} GROUP BY *`),
   );
   figures.add("1,000 meters' totals: peak RSS", await exportTotals(rig, 1000), 'MiB');
-  const ownMs = await influxMsOf(async () => figures.add("10,000 meters' totals: peak RSS", await exportTotals(rig), 'MiB'));
+  const ownMs = await influxMsOf(async () =>
+    figures.add("10,000 meters' totals: peak RSS", await exportTotals(rig), 'MiB'),
+  );
   figures.add("10,000 meters' totals: InfluxDB's CPU", ownMs / 1000, 's');
   figures.add('That, against a direct sum of the days', ownMs / directMs, '×', { atMost: 5 });
 }
@@ -99,12 +122,19 @@ async function liveBeside(trial: Trial, figures: Figures): Promise<void> {
   const delays: number[] = [];
   const sendLive = async (): Promise<void> => {
     while (running > 0) {
-      trial.publish(JSON.stringify({ deviceId: `live-${delays.length}`, timestamp: new Date(), usage: 1 }));
+      trial.publish(
+        JSON.stringify({ deviceId: `live-${delays.length}`, timestamp: new Date(), usage: 1 }),
+      );
       delays.push(await msOf(() => trial.drained(0)));
     }
   };
   await Promise.all([...queries, sendLive()]);
-  figures.add('Beside four queries of 93,000 rows: longest live delay', Math.max(...delays) / 1000, 's', { atMost: 3 });
+  figures.add(
+    'Beside four queries of 93,000 rows: longest live delay',
+    Math.max(...delays) / 1000,
+    's',
+    { atMost: 3 },
+  );
   figures.add("Beside them: the worker's peak RSS", trial.peakRssMib, 'MiB');
 }
 

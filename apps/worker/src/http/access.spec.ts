@@ -1,9 +1,7 @@
-import type { Request } from 'express';
-import type { LiveSettings } from '../config/live-settings';
 import { Access } from './access';
 
 const trusts = (current: object, headers: object) =>
-  new Access({ current } as LiveSettings).trusts({ headers } as Request);
+  new Access({ current } as never).trusts({ headers } as never);
 
 test.each([
   ['127.0.0.1', 'localhost:9464', true],

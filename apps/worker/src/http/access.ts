@@ -35,7 +35,10 @@ export class Access implements CanActivate {
   /** This is Express middleware, so that it runs before a body is read. */
   readonly demandToken = (request: Request, response: Response, next: NextFunction): void => {
     const isOpen = this.live.current.HTTP_TOKEN === undefined || OPEN_PATHS.test(request.path);
-    if (isOpen || this.trusts(request)) return next();
+    if (isOpen || this.trusts(request)) {
+      next();
+      return;
+    }
     response.status(401).set('WWW-Authenticate', 'Bearer').json({
       statusCode: 401,
       error: 'Unauthorized',

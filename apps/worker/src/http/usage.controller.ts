@@ -51,7 +51,7 @@ export class UsageController {
 
   @Get('usage')
   totals(@Req() request: Request, @Res() response: Response): Promise<void> {
-    return this.answer(response, (usage, call) => usage.totals(queryOf(request), call));
+    return this.answerRows('totals', queryOf(request), response);
   }
 
   @Post('usage')
@@ -59,22 +59,22 @@ export class UsageController {
     // To pass over a `device` in the URL would give the usage of every device.
     if (Object.keys(parametersOf(request)).length > 0)
       throw new BadRequestException('A POST takes its whole query as JSON, and none in the URL');
-    return this.answer(response, (usage, call) => usage.totals(request.body as UsageQuery, call));
+    return this.answerRows('totals', request.body as UsageQuery, response);
   }
 
   @Get('usage/gaps')
   gaps(@Req() request: Request, @Res() response: Response): Promise<void> {
-    return this.answer(response, (usage, call) => usage.gaps(queryOf(request), call));
+    return this.answerRows('gaps', queryOf(request), response);
   }
 
   @Get('usage/events')
   events(@Req() request: Request, @Res() response: Response): Promise<void> {
-    return this.answer(response, (usage, call) => usage.events(queryOf(request), call));
+    return this.answerRows('events', queryOf(request), response);
   }
 
   @Get('usage/versions')
   versions(@Req() request: Request, @Res() response: Response): Promise<void> {
-    return this.answer(response, (usage, call) => usage.versions(queryOf(request), call));
+    return this.answerRows('versions', queryOf(request), response);
   }
 
   /** A path cannot hold the ids `.` and `..`, since clients resolve them. A parameter holds any. */
@@ -87,7 +87,9 @@ export class UsageController {
 
   @Get('meters')
   meters(@Req() request: Request, @Res() response: Response): Promise<void> {
-    return this.answer(response, (usage, call) => usage.meters(parametersOf(request), call));
+    return this.answer(response, async (usage, call) => [
+      JSON.stringify(await usage.meters(parametersOf(request), call)),
+    ]);
   }
 
   /** The id is all the rest of the path, so its slashes may be escaped or not. */
@@ -100,13 +102,32 @@ export class UsageController {
     return this.answer(response, async (usage, call) => {
       const meter = await usage.meter(id, call);
       if (!meter) throw new NotFoundException(`No device ${quote(id)} is stored`);
-      return meter;
+      return [JSON.stringify(meter)];
     });
   }
 
+  /** Rows are turned into JSON as they come. That takes far less memory, and no long pause at the end. */
+  private answerRows(
+    kind: 'totals' | 'gaps' | 'events' | 'versions',
+    query: UsageQuery,
+    response: Response,
+  ): Promise<void> {
+    return this.answer(response, async (usage, call) => {
+      const pieces: Buffer[] = [];
+      const takeRows = (rows: readonly object[]): void => {
+        if (rows.length === 0) return;
+        const comma = pieces.length > 0 ? ',' : '';
+        pieces.push(Buffer.from(comma + JSON.stringify(rows).slice(1, -1)));
+      };
+      const { warnings } = await usage[kind](query, { ...call, takeRows });
+      return ['{"rows":[', ...pieces, `],"warnings":${JSON.stringify(warnings)}}`];
+    });
+  }
+
+  /** `ask` gives the pieces of the JSON. None is sent before all are there, since a query may yet be refused. */
   private async answer(
     response: Response,
-    ask: (usage: Usage, call: CallOptions) => Promise<object>,
+    ask: (usage: Usage, call: CallOptions) => Promise<(string | Buffer)[]>,
   ): Promise<void> {
     response.set(HEADERS);
     if (this.service.waiting >= MOST_WAITING) {
@@ -118,9 +139,11 @@ export class UsageController {
     response.once('close', () => gone.abort());
     // The turn lasts until the answer has been sent, so slow clients cannot pile answers up in memory.
     const send = async (usage: Usage, call: CallOptions): Promise<void> => {
-      const body = JSON.stringify(await ask(usage, call));
+      const pieces = await ask(usage, call);
       gone.signal.throwIfAborted();
-      response.setTimeout(STALLED_CLIENT_MS).status(200).type('json').end(body);
+      response.setTimeout(STALLED_CLIENT_MS).status(200).type('json');
+      for (const piece of pieces) response.write(piece);
+      response.end();
       await once(gone.signal, 'abort');
     };
     try {
