@@ -7,8 +7,7 @@ import {
   type Settings,
 } from '#config';
 import { describeStored, type Node, openNodes, Ring } from '#control';
-import { unstoredFields } from '#influx';
-import { InfluxJobStore } from '#influx';
+import { InfluxJobStore, unstoredFields } from '#influx';
 import { JobBoard } from '#jobs';
 import type { Allowance } from '#leaky-bucket';
 import type { Layout } from '#readings';
