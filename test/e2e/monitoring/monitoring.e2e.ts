@@ -95,7 +95,7 @@ describe('/metrics', () => {
       'sluice_leak_rate_points_per_second{shard="default"}': 5000,
       sluice_held_messages: 0,
     });
-    const writes = rig.proxy.requests.filter((request) => request.count('usage_1m') > 0);
+    const writes = rig.proxy.requests.filter((request) => request.count('usage_journal') > 0);
     expect(series.get('sluice_write_duration_seconds_count{shard="default"}')).toBe(writes.length);
   });
 
