@@ -20,7 +20,7 @@ it('finds the letters that name a device as a whole word, each once and the newe
     attributes: {},
     ...letter,
   })) as DeadLetter[];
-  const source = { read: async (visit) => void (await visit(letters)) } as DeadLetterSource;
+  const source = { read: (visit) => Promise.resolve(visit(letters)) } as DeadLetterSource;
   const found = await lettersNaming([source, source], 'm(1)');
   expect(found.map(({ messageId }) => messageId)).toEqual(['4', '2', '0']);
 });

@@ -70,7 +70,10 @@ export async function runMeter(id: string, { json }: { json?: boolean }): Promis
         similar.length > 0 ? `; these ids contain it: ${similar.map(quote).join(', ')}` : '';
       throw new InputError(`No device ${quote(id)} is stored${hint}`);
     }
-    if (json) return printJson(meter);
+    if (json) {
+      printJson(meter);
+      return;
+    }
     for (const { text } of meter.warnings) warn(text);
     console.log(describeMeter(meter));
   } finally {

@@ -69,7 +69,13 @@ export function headRows(head: string, delimiter: Delimiter): Row[] {
 export function allRows(name: string, text: string, delimiter: Delimiter): Row[] {
   const list = new RowList();
   try {
-    parseText(text, { ...dialect(delimiter), on_record: (record) => void list.add(record) });
+    parseText(text, {
+      ...dialect(delimiter),
+      on_record(record) {
+        list.add(record);
+        return null;
+      },
+    });
   } catch {
     throw errorAt({ name, path: name }, `line ${list.nextLine}`, UNCLOSED_QUOTE);
   }

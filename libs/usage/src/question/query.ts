@@ -61,7 +61,7 @@ export function parseQuery(
   ): T | undefined {
     const value = query[key];
     try {
-      return value === undefined ? undefined : parse(value as NonNullable<typeof value>);
+      return value === undefined ? undefined : parse(value);
     } catch (cause) {
       throw new UsageError(`${nameOf(key)}: ${(cause as Error).message}`, { cause });
     }
