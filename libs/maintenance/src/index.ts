@@ -1,7 +1,12 @@
 export { type DeleteJob, deletePoints, type DeleteResult, type Found } from './delete/delete';
 export { migrate, type MigrateJob } from './migrate/migrate';
 export type { MigrationPlan } from './migrate/plan';
-export type { LeftReason, LeftWindows, MovedField, RebuildSummary } from './migrate/summary';
+export {
+  type LeftReason,
+  type LeftWindows,
+  type MovedField,
+  RebuildSummary,
+} from './migrate/summary';
 export { type Move, reshard } from './reshard/reshard';
 export { defaultRollupBucket, diskGrowth, keepMinutesFor } from './retention';
 export {

@@ -97,7 +97,7 @@ export class Writer {
         const fields = tier === 'events' ? [...layout.fields.keys()] : [undefined];
         for (const { run, from, to } of slices) {
           for (const minute of run.minutes.slice(from, to)) {
-            const window = { series: run.series, tier: tier as Finding['tier'], minute };
+            const window = { series: run.series, tier, minute };
             for (const field of fields) refusals.set(keyOf({ ...window, field }), fault.detail);
           }
         }

@@ -1,4 +1,4 @@
-import type { MigrationPlan } from '#maintenance';
+import { type MigrationPlan, RebuildSummary } from '#maintenance';
 import { describePlan } from './report';
 
 test.each([
@@ -8,7 +8,7 @@ test.each([
 ])('with a new function (%s) and %i windows uncompared: %s', (changesMeaning, uncompared, said) => {
   const plan = { changes: [], abandoned: [], rebuilds: true, changesMeaning };
   const counts = { devices: 1, added: 3, rewritten: 0, deleted: 0, uncompared };
-  const preview = { ...counts, moved: [], left: [] };
+  const preview = Object.assign(new RebuildSummary(), counts);
   const lines = describePlan(plan as unknown as MigrationPlan, preview, undefined);
   expect(lines.slice(1)).toEqual([expect.stringContaining(said)]);
 });

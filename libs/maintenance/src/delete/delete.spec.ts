@@ -54,3 +54,11 @@ it('refuses an empty value for a tag that no series has, which would select the 
   await site.delete({ tags: { site: '' } });
   expect([...site.database.tier(0).keys()]).toEqual(['device_id=a,site=north']);
 });
+
+it("refuses to delete the register's reading that ends a closed period", async () => {
+  const site = await registerSite([100, 110, 120, 130]);
+  site.env.CLOSED_BEFORE = new Date(day(1) * 60_000).toISOString();
+  await expect(site.delete({ from: day(1), to: day(3) })).rejects.toThrow('a minute later');
+  await site.delete({ from: day(1) + 1, to: day(3) });
+  expect(site.days('a')).toEqual([10, 0, 20, 0]);
+});

@@ -1,7 +1,7 @@
 // The windows that a deleted span cuts through, and those whose register steps depend on it.
 import { SluiceError } from '#common';
 import { cellsOfEvent, encodeEvents, formatMinute, type Run, tagsOf } from '#readings';
-import { contextOf, NEIGHBOURS, registerFields } from '#registers';
+import { bookedAt, contextOf, NEIGHBOURS, registerFields } from '#registers';
 import {
   countIn,
   describeOtherFunctions,
@@ -14,7 +14,7 @@ import {
   type Reconciled,
 } from '#rollup';
 import type { PointSelection, Range } from '#storage';
-import { widened } from '#usage';
+import { overlap, widened } from '#usage';
 import { recordedRules, type Shard } from '../shard';
 import { keyOf, Writer } from '../writer';
 
@@ -50,6 +50,7 @@ export class Edges {
             `The windows at the span's edges could not be built again. ${why}`,
           );
         }
+        this.checkClosedStep(one);
         const kept = [
           ...one.unknowable,
           ...one.findings.filter((finding) => !isRepairable(finding)),
@@ -63,6 +64,19 @@ export class Edges {
         );
       }
     }
+  }
+
+  /** The step to a register's reading at `CLOSED_BEFORE` is booked in the closed period. */
+  private checkClosedStep({ best: [minutes] }: Reconciled): void {
+    const { layout } = this.shard.reader;
+    const { closedBefore, bookingFrom } = recordedRules(this.shard);
+    const first = overlap(this.span, { from: closedBefore, to: closedBefore + 1 });
+    if (registerFields(layout).length === 0 || countIn(minutes, first) <= 0) return;
+    if (bookedAt(layout, closedBefore, bookingFrom) === closedBefore) return;
+    throw new SluiceError(
+      'bad-input',
+      `The reading at CLOSED_BEFORE (${formatMinute(closedBefore, layout.zone)}) ends the closed period, so nothing was deleted. Begin the span a minute later, or run this without that setting`,
+    );
   }
 
   /** Builds the windows around the span, while workers are held off. Gives those that it must leave. */

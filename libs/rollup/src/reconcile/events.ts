@@ -24,19 +24,23 @@ function isOpen({ range, horizons, closedBefore, meaningFrom }: Rules, minute: n
   );
 }
 
-/** Compares a series' stored events with those that its registers and its journal give. */
+/**
+ * Compares a series' stored events with those that its registers and its journal give. `isLeft`
+ * tells whether a window of the first tier stays as it is, although it may be wrong.
+ */
 export function eventFindings(
   rules: Rules,
   { series, events: rows, journal }: StoredSeries,
   ofRegisters: readonly MeterEvent[],
   lost: LostMinutes,
+  isLeft: (windowStart: number) => boolean,
 ): EventFinding[] {
   const { fields } = rules.layout;
   const isJudged = ({ kind, field, minute }: MeterEvent): boolean =>
     isOpen(rules, kind === 'closed' ? minute : countedAt(rules, field, minute));
   /** An event is never changed or taken back by a judgement from fewer readings. */
   const isKept = ({ kind, field, minute, from, to }: MeterEvent): boolean => {
-    if (kind === 'closed') return false;
+    if (kind === 'closed') return isLeft(minute) || lost.isUnsure({ from, to });
     if (isRegister(fields[field])) return from < rules.horizons[0] || lost.isUnsure({ from, to });
     return !rules.changesMeaning && !journal?.minutes.minutes.includes(minute);
   };
@@ -45,7 +49,7 @@ export function eventFindings(
   const unmatched = new Map(wanted.map((event) => [keyOf(event), event]));
   const pairs: [MeterEvent | undefined, MeterEvent | undefined][] = [];
   for (const stored of rows ? decodeEvents(fields, rows).filter(isJudged) : []) {
-    // A `closed` event lies beside any other, and ends when its window is open again.
+    // A `closed` event lies beside any other, and ends once its window is open and can be put right.
     const expected = stored.kind === 'closed' ? undefined : unmatched.get(keyOf(stored));
     if (expected) unmatched.delete(keyOf(stored));
     if (!isKept(stored) && !(expected && isSame(stored, expected))) pairs.push([stored, expected]);

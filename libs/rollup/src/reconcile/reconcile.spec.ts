@@ -180,6 +180,15 @@ describe('where the minutes have expired', () => {
   });
 });
 
+it('takes a `closed` event back only where its window is open and can be put right', () => {
+  const events = [{ kind: 'closed', minute: 0, from: 0, to: 5, amount: 1 } as const];
+  expect(audit([{ 0: [2] }, { 0: [1, 1] }], { events })).toEqual([
+    'wrong-values 5m@0',
+    'wrong-event @0',
+  ]);
+  expect(audit([{}, { 0: [1, 1] }], { events })).toEqual(['no-minutes 5m@0']);
+});
+
 describe('a register', () => {
   const fields: Field[] = [{ name: 'kwh', fn: 'register', int: false }];
   const DAY = 1440;

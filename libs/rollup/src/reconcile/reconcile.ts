@@ -95,11 +95,15 @@ class Reconciliation {
       }
     }
     this.holdUnderExpired();
+    const isLeft = (start: number): boolean =>
+      [...this.unknowable, ...this.findings.filter((finding) => !isRepairable(finding))].some(
+        ({ tier, minute }) => tier === 1 && minute === start,
+      );
     return {
       series: stored.series,
       stored,
       best,
-      findings: [...this.findings, ...eventFindings(rules, stored, events, lost)],
+      findings: [...this.findings, ...eventFindings(rules, stored, events, lost, isLeft)],
       unknowable: this.unknowable,
       judged: this.judged,
       missingNotes: eventChanges(layout, stored.events ?? { series: stored.series, ...noRows() }, {
