@@ -253,7 +253,7 @@ const layout = {
 
 const messages = {
   MESSAGE_FORMAT: {
-    value: v.oneOf(...(Object.keys(MESSAGE_FORMATS) as (keyof typeof MESSAGE_FORMATS)[])),
+    value: v.oneOf(...MESSAGE_FORMATS),
     default: 'json',
     help: '`json` or `line-protocol`.',
   },

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Field, type Interval, MINUTES_PER_DAY, ROLLUP_FUNCTIONS, Zone } from '#readings';
+import { type Field, type Interval, MESSAGE_KEYS, MINUTES_PER_DAY, ROLLUP_FUNCTIONS, Zone } from '#readings';
 
 /** Parses the text of a setting into its value. */
 export type Value<T> = z.ZodType<T, string>;
@@ -157,9 +157,6 @@ export const shards: Value<Shard[]> = value((written) => {
   refuseRepeats(list.map(({ url }) => url));
   return list;
 });
-
-/** A reading is a flat object, so its fields cannot share a name with its other keys. */
-const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 
 function parsePositive(written: string): number | undefined {
   const parsed = /^(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(written) ? Number(written) : NaN;

@@ -1,8 +1,8 @@
-export { type Census, takeCensus } from './census';
-export { checkDirectory } from './check';
-export { FileSource } from './file-source';
-export { setAsideFiles } from './file-writer';
-export type { ReasonCount } from './reason-counts';
+export { type Census, takeCensus } from './read/census';
+export { checkDirectory } from './files/check';
+export { FileSource } from './files/file-source';
+export { setAsideFiles } from './files/file-writer';
+export type { ReasonCount } from './read/reason-counts';
 export type { Withheld } from './retry/compare';
 export {
   RETRY_SETTINGS,
@@ -10,7 +10,7 @@ export {
   type RetryOptions,
   type RetryReport,
 } from './retry/retry';
-export { DeadLetterSender } from './sender';
-export { type Selection, SOURCE_SETTINGS, Sources } from './sources';
-export { deadLetterPortOf } from './usage-port';
-export { lettersWaitInFiles, lettersWaitInTopic } from './waiting';
+export { DeadLetterSender } from './save/sender';
+export { type Selection, SOURCE_SETTINGS, Sources } from './read/sources';
+export { deadLetterPortOf } from './read/usage-port';
+export { lettersWaitInFiles, lettersWaitInTopic } from './read/waiting';

@@ -11,8 +11,8 @@ import {
   sums,
   table,
 } from '../../../test/support/import';
-import { readOneMessage } from './decode/decode-file';
-import type { ImportOptions } from './options';
+import { readOneMessage } from './files/one-message';
+import type { ImportOptions } from './files/options';
 
 const column = (...cells: string[]) => table(...cells.map((c, i) => `m;2026-01-13 10:0${i};${c}`));
 const timesOf = async (times: string[], flags?: Partial<Options>) =>

@@ -1,7 +1,7 @@
 export { markProvedBy, numberIn } from './csv/numbers';
 export { allRows, DELIMITERS, headRows } from './csv/rows';
 export { orderProvedBy, plainParser } from './csv/times';
-export { decodedRowsOf, messageOfFile, pointsOf } from './decode/decode-file';
+export { messageOfFile } from './files/one-message';
 export { openInput } from './files/input';
 export { type FileMessage, parseJson } from './files/message';
 export { describeNote } from './files/notes';
@@ -11,8 +11,8 @@ export {
   type Pair,
   REPEATED_HOUR_CHOICES,
   type RowMapping,
-} from './options';
+} from './files/options';
 export { Outbox } from './replay/outbox';
 export { planReplay } from './replay/plan';
 export { Pacer, type Scheduled } from './replay/schedule';
-export { INPUT_FORMATS, type InputFormat, openSource, ROW_FORMATS, type Source } from './source';
+export { INPUT_FORMATS, type InputFormat, openSource, ROW_FORMATS, type Source } from './source/source';

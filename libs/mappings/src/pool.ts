@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Fault, Mapped, Mapper, MappingLane, RawMessage } from '#readings';
 import { mappingFailed, type MappingFile, readMappingFile } from './mapping';
 import { MappingThread } from './thread';
-import { Watch } from './watch';
+import { Watch } from './watchdog';
 
 const LANES = ['live', 'backfill'] as const;
 const RESTART_PAUSE_MS = 2000;

@@ -6,7 +6,7 @@ import { packMessages, unpackResults } from './batch';
 import { explain } from './javascript';
 import { type MappingFile, timeLimitMs } from './mapping';
 import type { LoadTask, Reply } from './thread-main';
-import type { Watch } from './watch';
+import type { Watch } from './watchdog';
 
 const LONGEST_LOAD_MS = 30_000;
 /** A thread in a blocking call cannot be stopped until that returns, and is left behind. */

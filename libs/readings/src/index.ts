@@ -4,16 +4,14 @@ export {
   isReservedKey,
   parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
-} from './model/attributes';
-export { isLargerThan } from './decode/body-size';
-export { bytesOf, isMarkedGzip, parseJson } from './decode/body';
+} from './decode/attributes';
+export { bytesOf, isLargerThan, isMarkedGzip, parseJson } from './decode/body';
 export { LIMITS } from './model/limits';
 export { checkJsonLimits } from './decode/json-limits';
 export { createDecoder, decodeOne } from './decode/decoder';
 export { type Fault, FAULT_REASONS, FaultError, type FaultReason } from './model/fault';
-export { MESSAGE_FORMATS } from './decode/formats';
-export { isObject } from './decode/formats/json';
-export { LineScanner } from './decode/formats/line-scanner';
+export { isObject } from './decode/json';
+export { LineScanner } from './decode/line-scanner';
 export {
   type Aggregate,
   type Column,
@@ -47,6 +45,8 @@ export {
   type Mapped,
   type Mapper,
   type MappingLane,
+  MESSAGE_FORMATS,
+  MESSAGE_KEYS,
   type RawMessage,
 } from './decode/message';
 export { formatMinute, parseBoundary, parseEdge } from './time/boundary';
@@ -61,11 +61,10 @@ export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from 
 export {
   closingInstantsOf,
   markedInstantsOf,
-  shiftMsOf,
   TIMESTAMP_MARKS,
   type TimestampMarks,
 } from './time/marks';
-export { isLikelyUnset, isPlausible, parseTimestamp } from './time/timestamp';
+export { isLikelyUnset, isPlausible, parseTimestamp, shiftMsOf } from './decode/timestamp';
 export { Windows } from './time/windows';
 export { MINUTES_PER_DAY, MS_PER_MINUTE, Zone } from './time/zone';
 export {

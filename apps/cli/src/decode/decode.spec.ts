@@ -85,6 +85,13 @@ it("maps a whole Pub/Sub message with its own attributes and time, under the set
   ]);
 });
 
+it('gives each value its own type in JSON', async () => {
+  const body = JSON.stringify({ ...READING, relay: 'on', status: '1' });
+  const env = { USAGE_FIELDS: 'usage:sum,relay:last:bool,status:last:text' };
+  const { points } = JSON.parse((await run(body, { json: true }, env)).out);
+  expect(points[0].fields).toEqual({ usage: 2, relay: true, status: '1' });
+});
+
 it('shows each second under JOURNAL=1s', async () => {
   const seconds = Array.from({ length: 60 }, (_, second) => 1_751_328_000 + second);
   const body = JSON.stringify(seconds.map((timestamp) => ({ ...READING, timestamp })));

@@ -1,11 +1,11 @@
 import { counted, UsageError } from '#common';
-import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
-import { decodedRowsOf, messageOfFile, pointsOf } from '#import';
+import { LAYOUT_SETTINGS, MESSAGE_SETTINGS } from '#config';
+import { messageOfFile } from '#import';
 import { lineEncoder } from '#influx';
-import { openMapping } from '#mappings';
-import { createDecoder, type Decoded, decodeOne, quote } from '#readings';
+import { type Decoded, decodeOne, formatMinute, fromRowValue, type Journal, journalPointsOf, type Layout, minutesOfJournal, quote, type Resolution, type Run, tagsOf } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
+import { openDecoder } from './open-decoder';
 
 export interface Flags {
   readonly attribute?: readonly string[];
@@ -39,30 +39,44 @@ function summaryOf(decoded: Decoded): string {
   return [...lines, ...faults.map(({ reason, detail }) => `  ${reason}: ${detail}`)].join('\n');
 }
 
+/** The minutes that a run would give if its message were the only one. */
+const minutesOf = (journal: Journal, run: Run): Run => ({
+  series: run.series,
+  ...minutesOfJournal(journal, journalPointsOf(journal, run)),
+});
+
+function pointsOf(run: Run, { measurement, columns }: Resolution, { zone }: Layout): object[] {
+  const tags = tagsOf(run.series.key);
+  return run.minutes.map((minute, row) => {
+    const fields = columns.flatMap((column, at) => {
+      const value = fromRowValue(column, run.values[row * columns.length + at]);
+      return value === null ? [] : [[column.name, value] as const];
+    });
+    const time = formatMinute(minute, zone, run.seconds?.[row]);
+    return { measurement, tags, time, fields: Object.fromEntries(fields) };
+  });
+}
+
 export async function decode(file: string, { attribute = [], json }: Flags): Promise<void> {
   const given = Object.fromEntries(attribute.map(attributeOf));
-  const settings = settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]);
-  const layout = layoutOf(settings);
-  const mapper = await openMapping(settings.MESSAGE_MAPPING_FILE, layout.fields);
-  const decoder = createDecoder(layout, { ...decoderOptionsOf(settings), mapper });
+  const { layout, decoder } = await openDecoder(settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]));
   const decoded = await decodeOne(decoder, messageOfFile(file, given), Date.now());
   const { gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
+
+  // JOURNAL=1s shows each second's reading, and every other mode shows the minutes.
+  const { journal } = layout;
+  const bySecond = journal?.mode === '1s';
+  const resolution = bySecond ? journal : layout.resolutions[0];
+  const runs = decoded.runs.map((run) => (journal && !bySecond ? minutesOf(journal, run) : run));
+
   if (json) {
-    printJson({
-      gaps,
-      unsampled,
-      tooOld,
-      unsetClock,
-      skipped,
-      faults,
-      points: pointsOf(decoded, layout),
-    });
+    const points = runs.flatMap((run) => pointsOf(run, resolution, layout));
+    printJson({ gaps, unsampled, tooOld, unsetClock, skipped, faults, points });
   } else {
-    const { resolution, runs } = decodedRowsOf(decoded, layout);
     const slices = runs.map((run) => ({ run, from: 0, to: run.minutes.length }));
     const text = lineEncoder(resolution)(slices).bytes.toString();
     // The journal's nanoseconds hold a version, which a file does not have, so they are left off.
-    process.stdout.write(resolution === layout.journal ? text.replace(/0{9}$/gm, '') : text);
+    process.stdout.write(bySecond ? text.replace(/0{9}$/gm, '') : text);
     console.error(summaryOf(decoded));
   }
   if (faults.length > 0) process.exitCode = 1;

@@ -3,6 +3,7 @@ import { UsageError } from '#common';
 import { estimate, parseDuration } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
 import { examples, type Register, repeatable, settingsFor } from '../command';
+import { printJson } from '../output';
 import { report } from './report';
 
 interface PlanOptions {
@@ -79,7 +80,8 @@ async function printPlan(options: PlanOptions): Promise<void> {
     capacityPoints: settings.BUCKET_CAPACITY_POINTS,
     retentionMinutes: options.retention ?? 7 * MINUTES_PER_DAY,
   });
-  console.log(options.json ? JSON.stringify(result, null, 2) : report(result, leakRate));
+  if (options.json) printJson(result);
+  else console.log(report(result, leakRate));
 }
 
 const plan: Register = (program) => {

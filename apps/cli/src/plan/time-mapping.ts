@@ -1,10 +1,10 @@
 import { InputError, UsageError } from '#common';
-import { decoderOptionsOf, LAYOUT_SETTINGS, layoutOf, MESSAGE_SETTINGS } from '#config';
+import { LAYOUT_SETTINGS, MESSAGE_SETTINGS } from '#config';
 import { messageOfFile } from '#import';
-import { openMapping } from '#mappings';
-import { createDecoder, decodeOne, type Mapper, type RawMessage } from '#readings';
+import { decodeOne, type Mapper, type RawMessage } from '#readings';
 import { settingsFor } from '../command';
 import { attributeOf } from '../decode/decode';
+import { openDecoder } from '../decode/open-decoder';
 
 const ROUNDS = 5;
 const ROUND_MS = 200;
@@ -14,11 +14,9 @@ const BATCH = { messages: 200, bytes: 512 * 1024 };
 export async function timeMapping(file: string, attributes: readonly string[]): Promise<number> {
   const message = messageOfFile(file, Object.fromEntries(attributes.map(attributeOf)));
   const settings = settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]);
-  const layout = layoutOf(settings);
-  const mapper = await openMapping(settings.MESSAGE_MAPPING_FILE, layout.fields);
+  const { decoder, mapper } = await openDecoder(settings);
   if (!mapper) throw new UsageError('--sample times a mapping, so set MESSAGE_MAPPING_FILE');
 
-  const decoder = createDecoder(layout, { ...decoderOptionsOf(settings), mapper });
   const { points, unsampled, tooOld, faults } = await decodeOne(decoder, message, Date.now());
   const readings = points + unsampled + tooOld;
   if (readings === 0) {

@@ -1,5 +1,4 @@
 import { counted, grouped, SluiceError, systemClock, UsageError } from '#common';
-import { SCHEMA } from '#config';
 import { type ImportChoices, Outbox, Pacer, type Scheduled } from '#import';
 import { CLIENT_SETTINGS, createClient, Publisher } from '#pubsub';
 import { showProgress } from '../progress';
@@ -22,11 +21,6 @@ export function destinationOf(
   topic: string,
   { yes, rate, shiftToNow, job }: ImportChoices & { yes?: boolean },
 ): Destination {
-  if (!SCHEMA.PUBSUB_DEAD_LETTER_TOPIC.value.safeParse(topic).success) {
-    throw new UsageError(
-      `--topic must be 3 to 255 characters that start with a letter, or projects/PROJECT/topics/NAME (got ${JSON.stringify(topic)})`,
-    );
-  }
   const settings = topic.includes('/')
     ? {
         ...settingsFor(CLIENT_SETTINGS.filter((name) => name !== 'PUBSUB_PROJECT_ID')),

@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import { INPUT_FORMATS, type Pair, REPEATED_HOUR_CHOICES } from '#import';
 import { TIMESTAMP_MARKS } from '#readings';
 import { examples, type Register, repeatable } from '../command';
+import { resourceName } from '../resource-name';
 import { replay } from './replay';
 
 function positive(text: string): number {
@@ -42,7 +43,7 @@ const replayCommand: Register = (program) => {
       '<file...>',
       'NDJSON, JSON, pulled Pub/Sub messages, CSV or line protocol; - is standard input',
     )
-    .option('--topic <name>', 'the topic, by short or full name; required unless --dry-run')
+    .option('--topic <name>', 'the topic, by short or full name; required unless --dry-run', resourceName('topics'))
     .option('--rate <n>', 'publish at most this many messages a second', positive)
     .option('--speed <x>', 'keep the recorded timing, this many times as fast', positive)
     .option('--shift-to-now', 'move all times by whole minutes, so that they end at the present')

@@ -1,7 +1,7 @@
 import type { OutgoingMessage } from '#pubsub';
 import { type Decoded, decodeOne, type Decoder, type Layout, type Run } from '#readings';
-import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../letter';
-import { ReasonCounts } from '../reason-counts';
+import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../model/letter';
+import { ReasonCounts } from '../read/reason-counts';
 import { compare, LatestPublishTimes, type Withheld } from './compare';
 import { NOTHING_STORED, piecesOf, type Stored } from './stored';
 

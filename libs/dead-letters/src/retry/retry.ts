@@ -11,11 +11,11 @@ import {
 import { Admin, type Client, Publisher } from '#pubsub';
 import { openMapping } from '#mappings';
 import { createDecoder } from '#readings';
-import { oncePerLetter } from '../copies';
-import { setAsideFiles } from '../file-writer';
-import type { DeadLetter } from '../letter';
-import type { ReasonCount } from '../reason-counts';
-import { SOURCE_SETTINGS, type Sources } from '../sources';
+import { oncePerLetter } from '../read/copies';
+import { setAsideFiles } from '../files/file-writer';
+import type { DeadLetter } from '../model/letter';
+import type { ReasonCount } from '../read/reason-counts';
+import { SOURCE_SETTINGS, type Sources } from '../read/sources';
 import { Retrier, type RetrierOptions } from './retrier';
 import { readStored } from './stored';
 

@@ -7,7 +7,7 @@ import {
   type WrittenTime,
 } from '#readings';
 import { errorAt, type Input } from '../files/input';
-import type { DecimalMark, ImportOptions } from '../options';
+import type { DecimalMark, ImportOptions } from '../files/options';
 import { BadRowError } from '../files/notes';
 import { fieldNamed, storable } from '../rows/fields';
 import { Conventions, type Settled } from './conventions';

@@ -1,4 +1,4 @@
-import type { DecimalMark, ImportOptions } from '../options';
+import type { DecimalMark, ImportOptions } from '../files/options';
 import { fieldNamed } from '../rows/fields';
 import { type GapTest, gapTest, isNumber, markProvedBy } from './numbers';
 import type { Row } from './rows';

@@ -1,5 +1,5 @@
 import type { Field } from '#readings';
-import type { DecimalMark, ImportChoices } from '../options';
+import type { DecimalMark, ImportChoices } from '../files/options';
 
 const GAP = /^(|\?|[-–—]+|nan|null|none|#?n\/?a|unavailable|unknown)$/i;
 

@@ -1,9 +1,9 @@
-import type { Pair } from '../options';
+import type { Pair } from '../files/options';
 import type { Cell } from '../rows/fields';
 import { type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
 import type { CellReader } from './cells';
 import { RowClock } from './clock';
-import { MarksWatch } from './marks';
+import { MarksWatch } from './edge-watch';
 import { isNumber } from './numbers';
 import type { Row } from './rows';
 import { overflowOf, repeatsHeader, timeText } from './table';

@@ -2,7 +2,7 @@ import { InputError, UsageError } from '#common';
 import { quote } from '#readings';
 import { errorAt, headOf, type Input } from '../files/input';
 import type { Notes } from '../files/notes';
-import type { ImportOptions, Pair } from '../options';
+import type { ImportOptions, Pair } from '../files/options';
 import { isNumber } from './numbers';
 import { type Delimiter, DELIMITERS, headRows, type Row, rowsOf } from './rows';
 

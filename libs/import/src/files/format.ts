@@ -1,4 +1,4 @@
-import type { ImportOptions } from '../options';
+import type { ImportOptions } from './options';
 import type { Input } from './input';
 import type { Recorded } from './message';
 import type { Notes } from './notes';

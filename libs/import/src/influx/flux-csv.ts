@@ -3,7 +3,7 @@ import { type Delimiter, DELIMITERS, headRows, type Row, rowsOf } from '../csv/r
 import type { Reader } from '../files/format';
 import { errorAt, headOf, type Input } from '../files/input';
 import { BadRowError, type Notes } from '../files/notes';
-import type { ImportOptions, Pair } from '../options';
+import type { ImportOptions, Pair } from '../files/options';
 import { type Point, pointsReader } from './points';
 
 const NEEDED = ['_time', '_field', '_value'];

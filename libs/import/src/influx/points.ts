@@ -3,7 +3,7 @@ import { type GapTest, gapTest, numberIn } from '../csv/numbers';
 import type { Reader } from '../files/format';
 import { errorAt, type Input } from '../files/input';
 import { BadRowError, type Notes } from '../files/notes';
-import type { ImportOptions, Pair } from '../options';
+import type { ImportOptions, Pair } from '../files/options';
 import { type Cell, checkRequired, fieldNamed, hasValue, storable } from '../rows/fields';
 import { messagesOf } from '../rows/messages';
 import { marksOf, type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';

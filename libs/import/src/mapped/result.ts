@@ -1,6 +1,6 @@
 import { InputError } from '#common';
-import { isObject, quote, type Value } from '#readings';
-import type { ImportOptions, Pair } from '../options';
+import { isObject, MESSAGE_KEYS, quote, type Value } from '#readings';
+import type { ImportOptions, Pair } from '../files/options';
 
 /** One reading that a mapping yields, before its time and values are read. */
 export interface MappedReading {
@@ -14,7 +14,6 @@ export interface MappedReading {
 
 type Item = Record<string, unknown>;
 
-export const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 
 const problem = (found: string, remedy: string): Error =>
   new InputError(`the mapping gives ${found}; ${remedy}`);

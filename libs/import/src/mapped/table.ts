@@ -5,7 +5,7 @@ import { type NamedColumn, overflowOf, repeatsHeader, type Table } from '../csv/
 import type { Input } from '../files/input';
 import { BadRowError, Notes } from '../files/notes';
 import { spooled } from '../files/spool';
-import type { ImportOptions, RowMapping } from '../options';
+import type { ImportOptions, RowMapping } from '../files/options';
 import { type MappedReading, readingsIn } from './result';
 
 /** A row of the file gives a row for each of its readings, or else the reason why it has none. */

@@ -2,10 +2,10 @@ import { InputError } from '#common';
 import { quote, secondValueVerdict, toRowValue } from '#readings';
 import { isoOf, type Recorded } from '../files/message';
 import { Notes } from '../files/notes';
-import type { ImportOptions } from '../options';
+import type { ImportOptions } from '../files/options';
 import { type Cell, fieldNamed, hasValue } from '../rows/fields';
 import { partsOf, slotMsOf } from '../rows/reading';
-import { ROW_FORMATS, type Source } from '../source';
+import { ROW_FORMATS, type Source } from '../source/source';
 
 /** This bounds the memory of a comparison. Further series wait for another pass. */
 const ROWS_PER_PASS = 1_000_000;

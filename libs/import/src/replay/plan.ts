@@ -1,11 +1,11 @@
 import { InputError } from '#common';
+import { JOB_TOTAL_ATTRIBUTE } from '#pipeline';
 import { MS_PER_MINUTE, parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from '#readings';
 import { errorAt } from '../files/input';
 import { publishProblemOf, type Recorded } from '../files/message';
 import { type Note, Notes } from '../files/notes';
-import type { ImportOptions } from '../options';
-import type { Source } from '../source';
-import { jobAttributesOf } from './job';
+import type { ImportOptions } from '../files/options';
+import type { Source } from '../source/source';
 import { Overlaps } from './overlaps';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
@@ -51,14 +51,14 @@ export async function planReplay(
   const overlaps = new Overlaps(sources, options);
   const empty = new Set(sources);
   let leadMs = -Infinity;
-  const { defaultPublishTime } = options;
+  const { defaultPublishTime, job, jobAttribute } = options;
   const defaults = defaultPublishTime && { [PUBLISH_TIME_ATTRIBUTE]: defaultPublishTime };
   const labelled = (message: Recorded): Recorded => ({
     ...message,
     attributes: {
       ...defaults,
       ...message.attributes,
-      ...jobAttributesOf(options, totals.messages),
+      ...(job !== undefined && { [jobAttribute]: job, [JOB_TOTAL_ATTRIBUTE]: String(totals.messages) }),
     },
   });
   for await (const { source, message, dueMs } of schedule(sources, options, notes)) {

@@ -1,8 +1,8 @@
 import { type Clock, sleep } from '#common';
 import type { Recorded } from '../files/message';
 import type { Notes } from '../files/notes';
-import type { ImportChoices, ImportOptions } from '../options';
-import type { Source } from '../source';
+import type { ImportChoices, ImportOptions } from '../files/options';
+import type { Source } from '../source/source';
 import { latestTimeIn } from './shift';
 
 export interface Scheduled {

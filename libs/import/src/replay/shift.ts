@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { bytesOf, isMarkedGzip, isPlausible, parseTimestamp } from '#readings';
 import { type FileMessage, isoOf, parseJson } from '../files/message';
-import type { ImportOptions } from '../options';
+import type { ImportOptions } from '../files/options';
 
 type Calendar = Pick<ImportOptions, 'zone' | 'nowMs'>;
 

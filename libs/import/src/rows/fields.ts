@@ -1,6 +1,6 @@
 import { UsageError } from '#common';
 import { type Field, fromRowValue, parseValue, type Value } from '#readings';
-import type { ImportOptions } from '../options';
+import type { ImportOptions } from '../files/options';
 
 /** Null is a gap, and undefined means that the row does not speak of the field. */
 export type Cell = Value | null | undefined;

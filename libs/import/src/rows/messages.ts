@@ -1,6 +1,6 @@
 import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY, MS_PER_MINUTE } from '#readings';
 import { isoOf, type Recorded } from '../files/message';
-import type { ImportOptions } from '../options';
+import type { ImportOptions } from '../files/options';
 import { type Cell, hasValue } from './fields';
 import { partsOf, type Pass, type Reading, slotMsOf } from './reading';
 import { SlotJudge } from './slots';

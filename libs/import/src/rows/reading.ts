@@ -1,15 +1,15 @@
 import {
   isLikelyUnset,
   isPlausible,
-  MS_PER_MINUTE,
   quote,
   shiftMsOf,
+  slotSecondsOf,
   type TimestampMarks,
 } from '#readings';
 import type { Input } from '../files/input';
 import { isoOf } from '../files/message';
 import { BadRowError, type Notes } from '../files/notes';
-import type { ImportOptions, Pair } from '../options';
+import type { ImportOptions, Pair } from '../files/options';
 import type { Cell } from './fields';
 
 /** What one row of a file says, whatever the file's format. */
@@ -40,7 +40,7 @@ export const marksOf = ({ timestampMarks, usualMarks }: ImportOptions): Timestam
 
 /** A slot is the span for which a worker keeps one value: a second, or else a minute. */
 export const slotMsOf = ({ journal }: ImportOptions): number =>
-  journal === '1s' || journal === 'auto' ? 1000 : MS_PER_MINUTE;
+  slotSecondsOf(journal) * 1000;
 
 /** A tag with no value is left out, as InfluxDB has no such tag. */
 export function seriesOf(

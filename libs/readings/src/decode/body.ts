@@ -5,7 +5,9 @@ import { checkJsonLimits } from './json-limits';
 import type { RawMessage } from './message';
 import { printable } from '../model/quote';
 
-export const ENCODING_ATTRIBUTE = 'content-encoding';
+type Body = Pick<RawMessage, 'data' | 'attributes'>;
+
+const ENCODING_ATTRIBUTE = 'content-encoding';
 
 /** A smaller body is cheap to parse whatever its structure. */
 const UNCHECKED_BYTES = 1024 * 1024;
@@ -13,12 +15,12 @@ const UNCHECKED_BYTES = 1024 * 1024;
 /** Decoding drops a byte order mark. */
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** Gives the body, decompressed. Like the rest of this file, it throws a `FaultError`. */
-export function bytesOf(message: Pick<RawMessage, 'data' | 'attributes'>): Buffer {
+/** Gives the body, decompressed. It throws a `FaultError` if that fails, or gives too much. */
+export function bytesOf(message: Body): Buffer {
   return isMarkedGzip(message) ? gunzip(message.data) : withinLimit(message.data);
 }
 
-export function isMarkedGzip({ attributes }: Pick<RawMessage, 'attributes'>): boolean {
+export function isMarkedGzip({ attributes }: Body): boolean {
   return attributes[ENCODING_ATTRIBUTE]?.toLowerCase() === 'gzip';
 }
 
@@ -75,5 +77,17 @@ export function parseJson(bytes: Buffer): unknown {
       'unreadable',
       `the body is not JSON (${cause}); send one JSON object or array, or check MESSAGE_FORMAT`,
     );
+  }
+}
+
+/** Tells whether a body is over a size, as it is or once unzipped. It unzips no more than that. */
+export function isLargerThan({ data }: Body, bytes: number): boolean {
+  if (data.length > bytes) return true;
+  if (!startsLikeGzip(data)) return false;
+  try {
+    gunzipSync(data, { maxOutputLength: bytes });
+    return false;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
   }
 }

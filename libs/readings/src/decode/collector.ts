@@ -9,8 +9,8 @@ import { isSampled } from './sample';
 import type { SecondWatch } from './second-watch';
 import type { Series } from '../model/series';
 import { SeriesNamer, type Tags } from './series-namer';
-import { shiftMsOf, type TimestampMarks } from '../time/marks';
-import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp } from '../time/timestamp';
+import type { TimestampMarks } from '../time/marks';
+import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp, shiftMsOf } from './timestamp';
 import { MS_PER_MINUTE } from '../time/zone';
 import { hasText, isNumeric, parseValue, textBytes, valueAdvice } from '../model/value';
 

@@ -1,4 +1,4 @@
-import { PUBLISH_TIME_ATTRIBUTE } from '../model/attributes';
+import { PUBLISH_TIME_ATTRIBUTE } from './attributes';
 import { createDecoder, decodeOne } from './decoder';
 import { createLayout, type LayoutOptions, type RollupFunction } from '../model/layout';
 import { type DecoderOptions, FORMAT_ATTRIBUTE, type Mapper } from './message';

@@ -1,7 +1,8 @@
-import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from '../model/attributes';
+import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from './attributes';
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from '../model/fault';
-import { MESSAGE_FORMATS } from './formats';
+import { readJson } from './json';
+import { readLineProtocol } from './line-protocol';
 import type { Layout } from '../model/layout';
 import {
   type Decoded,
@@ -13,10 +14,19 @@ import {
   type RawMessage,
 } from './message';
 import { printable, quote } from '../model/quote';
-import { EARLIEST_MS } from '../time/timestamp';
+import { EARLIEST_MS } from './timestamp';
 
 /** A publisher's clock may be this far ahead of Pub/Sub's. */
 const MOST_AHEAD_MS = 300_000;
+
+/**
+ * `read` hands a body's readings to the collector, and gives false if the message is to be skipped.
+ * `position` is what a fault counts to say where in the body it is.
+ */
+const FORMATS = {
+  json: { position: 'reading', read: readJson },
+  'line-protocol': { position: 'line', read: readLineProtocol },
+} as const;
 
 const SKIPPED: Decoded = { ...NOTHING, skipped: true };
 
@@ -29,7 +39,7 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
     try {
       if (layout.journal) checkPublishTime(message, publishedAtMs);
       options.secondWatch?.startMessage(message.publishTimeMs);
-      const format = MESSAGE_FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
+      const format = FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
       // A replay or a retry has already shifted its times, and marks its messages to say so.
       const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;
       const collector = new Collector(rules, publishedAtMs, format.position, marks);

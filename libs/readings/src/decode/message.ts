@@ -1,8 +1,14 @@
 import type { Fault } from '../model/fault';
-import type { MessageFormatName } from './formats';
 import type { SecondWatch } from './second-watch';
 import type { Run } from '../model/series';
 import type { TimestampMarks } from '../time/marks';
+
+/** The values of `MESSAGE_FORMAT`. Each has a reader in `decoder.ts`. */
+export const MESSAGE_FORMATS = ['json', 'line-protocol'] as const;
+export type MessageFormatName = (typeof MESSAGE_FORMATS)[number];
+
+/** A reading is a flat object, so a field cannot have the name of one of these keys. */
+export const MESSAGE_KEYS = ['deviceId', 'timestamp', 'tags', 'readings'];
 
 export interface RawMessage {
   readonly data: Buffer;

@@ -1,19 +1,9 @@
-import type { JournalMode } from '../model/layout';
 import { instantsOf, type WrittenTime } from './parser';
 import { MS_PER_MINUTE, type Zone } from './zone';
 
 /** Which edge of its interval a timestamp marks. */
 export const TIMESTAMP_MARKS = ['start', 'end'] as const;
 export type TimestampMarks = (typeof TIMESTAMP_MARKS)[number];
-
-/**
- * How much earlier than its timestamp a reading is stored. One that closes its interval moves back
- * by a minute, or by a second with `JOURNAL=1s`.
- */
-export function shiftMsOf(marks: TimestampMarks | undefined, journal?: JournalMode): number {
-  if (marks !== 'end') return 0;
-  return journal === '1s' ? 1000 : MS_PER_MINUTE;
-}
 
 /**
  * The instants that a time can mean on the clock that ran until then. They differ from `instantsOf`

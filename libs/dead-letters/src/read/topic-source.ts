@@ -9,8 +9,8 @@ import {
   type SubscriberApi,
   within,
 } from '#pubsub';
-import { type DeadLetter, fromMessage } from './letter';
-import { BATCH_LETTERS, type DeadLetterSource } from './source';
+import { type DeadLetter, fromMessage } from '../model/letter';
+import { BATCH_LETTERS, type DeadLetterSource } from '../model/source';
 
 const ROLE = 'roles/pubsub.subscriber';
 const LEASE_SECONDS = 60;

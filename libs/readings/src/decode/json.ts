@@ -1,8 +1,8 @@
-import { bytesOf, parseJson } from '../body';
-import type { Collector, Destination } from '../collector';
-import type { RawMessage } from '../message';
-import { quote } from '../../model/quote';
-import type { Tags } from '../series-namer';
+import { bytesOf, parseJson } from './body';
+import type { Collector, Destination } from './collector';
+import type { RawMessage } from './message';
+import { quote } from '../model/quote';
+import type { Tags } from './series-namer';
 
 type Item = Record<string, unknown>;
 

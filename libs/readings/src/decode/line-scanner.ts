@@ -1,5 +1,5 @@
-import { FaultError } from '../../model/fault';
-import { LIMITS } from '../../model/limits';
+import { FaultError } from '../model/fault';
+import { LIMITS } from '../model/limits';
 
 const [TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, COMMA, EQUALS, BACKSLASH] =
   Buffer.from('\t\n\r "#,=\\');

@@ -1,9 +1,9 @@
-import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from '../body';
-import type { Collector, Destination } from '../collector';
-import { LIMITS } from '../../model/limits';
+import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from './body';
+import type { Collector, Destination } from './collector';
+import { LIMITS } from '../model/limits';
 import { LineScanner } from './line-scanner';
-import type { RawMessage } from '../message';
-import { quote } from '../../model/quote';
+import type { RawMessage } from './message';
+import { quote } from '../model/quote';
 
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 

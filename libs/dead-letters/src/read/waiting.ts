@@ -1,6 +1,6 @@
 import { SluiceError } from '#common';
 import { type Client, type ClientSettings, createClient, deadLetterSubscriptionOf } from '#pubsub';
-import { bytesIn, filesIn } from './directory';
+import { bytesIn, filesIn } from '../files/directory';
 import { TopicSource } from './topic-source';
 
 export async function lettersWaitInFiles(directory: string): Promise<boolean> {

@@ -12,7 +12,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { FileSource } from './file-source';
 import { DeadLetterFiles } from './file-writer';
-import { type DeadLetter, fromMessage, toLine, toMessage } from './letter';
+import { type DeadLetter, fromMessage, toLine, toMessage } from '../model/letter';
 
 const PINNED: DeadLetter = {
   messageId: '17',

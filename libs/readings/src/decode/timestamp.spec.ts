@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { parseTimestamp } from './timestamp';
-import { Zone } from './zone';
+import { Zone } from '../time/zone';
 
 const MS = Date.UTC(2026, 6, 1, 10, 5);
 const paris = new Zone('Europe/Paris');

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
-import type { DeadLetter } from './letter';
+import type { DeadLetter } from '../model/letter';
 import { lettersNaming } from './of-device';
-import type { DeadLetterSource } from './source';
+import type { DeadLetterSource } from '../model/source';
 
 it('finds the letters that name a device as a whole word, each once and the newest first', async () => {
   const gzip = { 'content-encoding': 'gzip' };

@@ -1,4 +1,4 @@
-import type { DeadLetter } from './letter';
+import type { DeadLetter } from '../model/letter';
 
 const EXAMPLES = 3;
 

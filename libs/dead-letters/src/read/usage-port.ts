@@ -7,7 +7,7 @@ import {
   deadLetterSubscriptionOf,
 } from '#pubsub';
 import type { DeadLetterPort } from '#usage';
-import { FileSource } from './file-source';
+import { FileSource } from '../files/file-source';
 import { lettersNaming } from './of-device';
 import { SOURCE_SETTINGS } from './sources';
 import { TopicSource } from './topic-source';

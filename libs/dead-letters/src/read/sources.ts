@@ -1,9 +1,9 @@
 import { UsageError } from '#common';
 import { loadSettings, type Settings } from '#config';
 import { type Client, CLIENT_SETTINGS, createClient, deadLetterSubscriptionOf } from '#pubsub';
-import { FileSource } from './file-source';
-import type { DeadLetter } from './letter';
-import type { DeadLetterSource } from './source';
+import { FileSource } from '../files/file-source';
+import type { DeadLetter } from '../model/letter';
+import type { DeadLetterSource } from '../model/source';
 import { TopicSource } from './topic-source';
 
 export const SOURCE_SETTINGS = ['DEAD_LETTER_DIR', 'PUBSUB_DEAD_LETTER_TOPIC'] as const;

@@ -1,15 +1,15 @@
 import { UsageError } from '#common';
-import { csv } from './csv/format';
-import type { FileFormat, Reader } from './files/format';
-import { headOf, type Input } from './files/input';
-import type { Recorded } from './files/message';
-import { spooled } from './files/spool';
-import { lineProtocol } from './influx/line-protocol';
-import { json, ndjson, pubsub } from './json/messages';
-import { MESSAGE_KEYS } from './mapped/result';
-import type { ImportOptions } from './options';
+import { JOB_TOTAL_ATTRIBUTE } from '#pipeline';
+import { MESSAGE_KEYS } from '#readings';
+import { csv } from './csv';
+import type { FileFormat, Reader } from '../files/format';
+import { headOf, type Input } from '../files/input';
+import type { Attributes, Recorded } from '../files/message';
+import { spooled } from '../files/spool';
+import { lineProtocol } from '../influx/line-protocol';
+import { json, ndjson, pubsub } from '../json/messages';
+import type { ImportOptions } from '../files/options';
 import { raw } from './raw';
-import { withoutJob } from './replay/job';
 
 /** A new shape of file is a `FileFormat` in a file of its own, and a name here. */
 const FORMATS = { ndjson, json, pubsub, csv, 'line-protocol': lineProtocol, raw } satisfies Record<
@@ -57,7 +57,18 @@ function readOnce(read: Reader): Reader {
   };
 }
 
-/** With no `format`, it is told from the file's name and first lines. */
+/**
+ * Gives a recorded message's attributes without those of the job that it was in. That job may have been
+ * cancelled since, and a worker would then discard the message unread.
+ */
+function withoutJob(attributes: Attributes, { jobAttribute }: ImportOptions): Attributes {
+  if (!(jobAttribute in attributes || JOB_TOTAL_ATTRIBUTE in attributes)) return attributes;
+  const isKept = ([key]: [string, string]): boolean =>
+    key !== jobAttribute && key !== JOB_TOTAL_ATTRIBUTE;
+  return Object.fromEntries(Object.entries(attributes).filter(isKept));
+}
+
+/** With no `format`, the format is told from the file's name and first lines. */
 export async function openSource(
   input: Input,
   options: ImportOptions,

@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { InputError } from '#common';
-import type { FileFormat } from './files/format';
-import { MAX_MESSAGE_BYTES } from './files/input';
+import type { FileFormat } from '../files/format';
+import { MAX_MESSAGE_BYTES } from '../files/input';
 
 /** The whole file is one message, byte for byte. */
 export const raw: FileFormat = {

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
-import { createDecoder } from '../decoder';
-import { createLayout } from '../../model/layout';
-import { type DecoderOptions, FORMAT_ATTRIBUTE } from '../message';
+import { createDecoder } from './decoder';
+import { createLayout } from '../model/layout';
+import { type DecoderOptions, FORMAT_ATTRIBUTE } from './message';
 
 const MS = Date.UTC(2026, 6, 1);
 const M = MS / 60_000;

@@ -6,10 +6,10 @@ import { openFluxCsv } from '../influx/flux-csv';
 import { mappedTable } from '../mapped/table';
 import { checkRequired } from '../rows/fields';
 import { messagesOf } from '../rows/messages';
-import { CellReader } from './cells';
-import { ReadingScanner } from './readings';
-import { spanReaderFor } from './spans';
-import { findTable, timeText, usedColumnsOf } from './table';
+import { CellReader } from '../csv/cells';
+import { ReadingScanner } from '../csv/readings';
+import { spanReaderFor } from '../csv/spans';
+import { findTable, timeText, usedColumnsOf } from '../csv/table';
 
 function noteColumns({ input, table, options }: CellReader, notes: Notes): void {
   const used = usedColumnsOf(table);

@@ -13,7 +13,7 @@ import {
   uniquePart,
   unlessMissing,
 } from './directory';
-import { type DeadLetter, toLine } from './letter';
+import { type DeadLetter, toLine } from '../model/letter';
 
 const FILE_BYTES = 16 * MIB;
 

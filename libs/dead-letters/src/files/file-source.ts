@@ -8,8 +8,8 @@ import {
   uniquePart,
   unlessMissing,
 } from './directory';
-import { type DeadLetter, fromLine } from './letter';
-import { BATCH_LETTERS, type DeadLetterSource } from './source';
+import { type DeadLetter, fromLine } from '../model/letter';
+import { BATCH_LETTERS, type DeadLetterSource } from '../model/source';
 
 const NEWLINE = Buffer.from('\n');
 const LINE_START = '{"version":';

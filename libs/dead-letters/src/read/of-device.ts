@@ -1,7 +1,7 @@
 import { bytesOf, FaultError } from '#readings';
 import type { MeterDeadLetter } from '#usage';
-import type { DeadLetter } from './letter';
-import type { DeadLetterSource } from './source';
+import type { DeadLetter } from '../model/letter';
+import type { DeadLetterSource } from '../model/source';
 
 const MOST_LISTED = 20;
 

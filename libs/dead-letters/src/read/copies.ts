@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { DeadLetter } from './letter';
+import type { DeadLetter } from '../model/letter';
 
 /** Does a command's work on some letters, and gives those that may now be removed. */
 type Settle = (letters: readonly DeadLetter[]) => Promise<readonly DeadLetter[]>;

@@ -2,8 +2,8 @@ import { type Clock, type Log, sleep, SluiceError, ThrottledLog } from '#common'
 import type { DeadLetters, Delivery } from '#pipeline';
 import { Admin, type Client, Publisher } from '#pubsub';
 import type { Fault } from '#readings';
-import { DeadLetterFiles, isUnwritable } from './file-writer';
-import { type DeadLetter, letterOf, toMessage } from './letter';
+import { DeadLetterFiles, isUnwritable } from '../files/file-writer';
+import { type DeadLetter, letterOf, toMessage } from '../model/letter';
 import { SaveThrottle } from './save-throttle';
 import { type TopicState, TopicWatch } from './topic-watch';
 

@@ -1,5 +1,5 @@
 import { parseEpoch } from '../time/parser';
-import { parseTimestamp } from '../time/timestamp';
+import { parseTimestamp } from './timestamp';
 
 /** When a message that Sluice republished, or replayed, was first published. */
 export const PUBLISH_TIME_ATTRIBUTE = 'sluice-publish-time';

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { oncePerLetter } from './copies';
-import { FileSource } from './file-source';
-import type { DeadLetterFiles } from './file-writer';
-import type { DeadLetter } from './letter';
+import { FileSource } from '../files/file-source';
+import type { DeadLetterFiles } from '../files/file-writer';
+import type { DeadLetter } from '../model/letter';
 import { type ReasonCount, ReasonCounts } from './reason-counts';
 import type { Sources } from './sources';
 

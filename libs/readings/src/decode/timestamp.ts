@@ -1,6 +1,7 @@
 import type { Fault } from '../model/fault';
+import type { JournalMode } from '../model/layout';
 import { quote } from '../model/quote';
-import { markedInstantsOf, type TimestampMarks } from './marks';
+import { markedInstantsOf, type TimestampMarks } from '../time/marks';
 import {
   dayMs,
   epochMs,
@@ -9,8 +10,8 @@ import {
   parseTime,
   timeOfDayMs,
   type WrittenTime,
-} from './parser';
-import { MS_PER_MINUTE, type Zone } from './zone';
+} from '../time/parser';
+import { MS_PER_MINUTE, type Zone } from '../time/zone';
 
 const ISO_8601 =
   /^(?<year>\d{4})-?(?<month>\d\d)-?(?<day>\d\d)(?:[T ](?<hour>\d\d)(?::?(?<minute>\d\d)(?::?(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?)? ?(?:(?<utc>Z|UTC)|(?<sign>[+-])(?<offsetHours>\d\d)(?::?(?<offsetMinutes>\d\d))?)?)?$/i;
@@ -25,6 +26,15 @@ const UNSET_BEFORE_MS = Date.UTC(2001, 0, 1);
 
 /** A clock that loses power starts again at 1970 or 2000, and runs on from there until it is set. */
 export const isLikelyUnset = (ms: number): boolean => ms < UNSET_BEFORE_MS;
+
+/**
+ * How much earlier than its timestamp a reading is stored. One that closes its interval moves back
+ * by a minute, or by a second with `JOURNAL=1s`.
+ */
+export function shiftMsOf(marks: TimestampMarks | undefined, journal?: JournalMode): number {
+  if (marks !== 'end') return 0;
+  return journal === '1s' ? 1000 : MS_PER_MINUTE;
+}
 
 const WALL_LENGTH = '2026-07-01T10:05:00'.length;
 const [SPACE, PLUS, DASH, DOT, ZERO, COLON, LETTER_T, LETTER_Z] = Buffer.from(' +-.0:TZ');
