@@ -4,12 +4,8 @@ export { FileSource } from './files/file-source';
 export { setAsideFiles } from './files/file-writer';
 export type { ReasonCount } from './read/reason-counts';
 export type { Withheld } from './retry/compare';
-export {
-  RETRY_SETTINGS,
-  retryDeadLetters,
-  type RetryOptions,
-  type RetryReport,
-} from './retry/retry';
+export { Retrier, type RetryReport } from './retry/retrier';
+export { namesAnyOf } from './read/of-device';
 export { DeadLetterSender } from './save/sender';
 export { type Selection, SOURCE_SETTINGS, Sources } from './read/sources';
 export { deadLetterPortOf } from './read/usage-port';

@@ -6,6 +6,7 @@ export {
   PUBLISH_TIME_ATTRIBUTE,
 } from './decode/attributes';
 export { bytesOf, isLargerThan, isMarkedGzip, parseJson } from './decode/body';
+export { foldMinute } from './model/fold';
 export { LIMITS } from './model/limits';
 export { checkJsonLimits } from './decode/json-limits';
 export { createDecoder, decodeOne } from './decode/decoder';

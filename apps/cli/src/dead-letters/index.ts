@@ -40,7 +40,7 @@ const deadLetters: Register = (program) => {
 
   withSources(parent.command('retry'))
     .description(
-      'Decodes dead letters under the current settings and sends the values that InfluxDB lacks. Exits 1 if some still cannot be decoded.',
+      'Decodes dead letters under the current settings and sends their readings again, without undoing a later correction. Exits 1 if some still cannot be decoded.',
     )
     .option('--topic <name>', 'where to send them (default: the spillway)', resourceName('topics'))
     .option('--overwrite', 'also send values that differ from the stored ones')

@@ -1,9 +1,7 @@
 import {
   type Census,
   type ReasonCount,
-  RETRY_SETTINGS,
-  retryDeadLetters,
-  type RetryOptions,
+  Retrier,
   type RetryReport,
   type Selection,
   setAsideFiles,
@@ -12,13 +10,21 @@ import {
   takeCensus,
   type Withheld,
 } from '#dead-letters';
+import { MESSAGE_SETTINGS } from '#config';
 import { describeStored } from '#control';
 import { printable, quote } from '#readings';
+import { withShards } from '#usage';
 import { settingsFor, storeSettingsFor } from '../command';
+import { openDecoder } from '../decode/open-decoder';
 import { printJson, warn } from '../output';
-import { findDefaultSpillway } from './spillway';
+import { publisherFor } from './retry-topic';
 
-export type Flags = Selection & RetryOptions & { readonly json?: boolean };
+export interface Flags extends Selection {
+ readonly topic?: string;
+ readonly overwrite?: boolean;
+ readonly dryRun?: boolean;
+ readonly json?: boolean;
+}
 
 function printReasons(reasons: readonly ReasonCount[]): void {
   for (const { reason, count, partlyStored, oldest, newest, examples } of reasons) {
@@ -101,25 +107,24 @@ export async function runSetAside({ dryRun = false, ...flags }: Flags): Promise<
 }
 
 export async function runRetry(flags: Flags): Promise<void> {
-  const settings = await storeSettingsFor(RETRY_SETTINGS);
+  const settings = await storeSettingsFor([...SOURCE_SETTINGS, ...MESSAGE_SETTINGS, 'PUBSUB_SPILLWAY_TOPIC']);
+  const setAside = setAsideFiles(settings.DEAD_LETTER_DIR);
   const sources = new Sources(settings, flags);
   const withheld: Withheld[] = [];
   const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;
   const retry = async (): Promise<RetryReport> => {
-    let topic = flags.topic ?? settings.PUBSUB_SPILLWAY_TOPIC;
-    if (!flags.dryRun) topic ??= await findDefaultSpillway(sources.client);
-    return retryDeadLetters(
-      sources,
-      settings,
-      { ...flags, topic },
-      onWithheld,
-      async ({ control }) => {
-        for (const problem of (await describeStored(control)).problems) warn(problem);
-      },
-    );
+    const topic = flags.topic ?? settings.PUBSUB_SPILLWAY_TOPIC;
+    const publisher = flags.dryRun ? undefined : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
+    const { layout, decoder } = await openDecoder(settings);
+    return withShards(settings, async (readers) => {
+      for (const { control } of readers) (await describeStored(control)).problems.forEach(warn);
+      const given = { overwrite: flags.overwrite ?? false, jobAttribute: settings.JOB_ATTRIBUTE };
+      const retrier = new Retrier({ ...given, layout, decoder, readers, publisher, setAside, onWithheld });
+      return retrier.run(sources);
+    });
   };
   const report = await retry().finally(() => sources.close(warn));
   if (report.letters.remaining > 0) process.exitCode = 1;
   if (flags.json) printJson({ ...report, withheld });
-  else printRetry(report, setAsideFiles(settings.DEAD_LETTER_DIR).directory);
+  else printRetry(report, setAside.directory);
 }

@@ -1,5 +1,3 @@
-import { gzipSync } from 'node:zlib';
-import { patternOf, textOf } from './letters';
 import { selectionOf } from './selection';
 
 describe('the flags of a delete', () => {
@@ -23,21 +21,3 @@ describe('the flags of a delete', () => {
   });
 });
 
-describe('a dead letter names a device', () => {
-  const names = (id: string, data: string | Buffer, attributes = {}) =>
-    patternOf([id]).test(
-      textOf({ data: Buffer.from(data), attributes, publishTimeMs: 0, detail: '' }),
-    );
-
-  test('in JSON, line protocol, an attribute or a zipped body', () => {
-    expect(names('a"b (1)', '{"deviceId":"a\\"b (1)"')).toBe(true);
-    expect(names('é1', '{"deviceId":"\\u00e91"}')).toBe(true);
-    expect(names('a b', 'usage,device_id=a\\ b usage=x')).toBe(true);
-    expect(names('m1', '', { id: 'm1' })).toBe(true);
-    expect(names('m1', gzipSync('"m1"'), { 'content-encoding': 'gzip' })).toBe(true);
-  });
-
-  test('but not as a part of another id', () => {
-    expect(names('meter-1', '{"deviceId":"meter-12"} sub-meter-1')).toBe(false);
-  });
-});

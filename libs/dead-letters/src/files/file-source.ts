@@ -9,7 +9,7 @@ import {
   unlessMissing,
 } from './directory';
 import { type DeadLetter, fromLine } from '../model/letter';
-import { BATCH_LETTERS, type DeadLetterSource } from '../model/source';
+import { BATCH_LETTERS, type DeadLetterSource, type Settle, type Visit } from '../model/source';
 
 const NEWLINE = Buffer.from('\n');
 const LINE_START = '{"version":';
@@ -59,14 +59,14 @@ export class FileSource implements DeadLetterSource {
     this.name = resolve(directory);
   }
 
-  async read(visit: Parameters<DeadLetterSource['read']>[0]): Promise<void> {
+  async read(visit: Visit): Promise<void> {
     this.warnings = [];
     for (const { path } of await filesIn(this.name)) {
       for (const batch of batchesOf((await this.load(path)) ?? [])) await visit(batch);
     }
   }
 
-  async removeSettled(settle: Parameters<DeadLetterSource['removeSettled']>[0]): Promise<void> {
+  async removeSettled(settle: Settle): Promise<void> {
     this.warnings = [];
     for (const file of await filesIn(this.name)) {
       // Renaming the file makes its worker start another. The new name keeps the extension, so

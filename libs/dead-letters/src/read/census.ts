@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { oncePerLetter } from './copies';
 import { FileSource } from '../files/file-source';
 import type { DeadLetterFiles } from '../files/file-writer';
-import type { DeadLetter } from '../model/letter';
+import type { Settle } from '../model/source';
 import { type ReasonCount, ReasonCounts } from './reason-counts';
 import type { Sources } from './sources';
 
@@ -33,7 +33,7 @@ export async function takeCensus(sources: Sources, moveTo?: DeadLetterFiles): Pr
   const counts: SourceCount[] = [];
   for (const source of sources.all) {
     const found: SourceCount = { name: source.name, count: 0 };
-    const visit = async (letters: readonly DeadLetter[]): Promise<readonly DeadLetter[]> => {
+    const visit: Settle = async (letters) => {
       const settled = await settle(sources.selected(letters));
       found.count += settled.length;
       return settled;

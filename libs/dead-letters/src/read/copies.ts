@@ -1,10 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { DeadLetter } from '../model/letter';
+import type { Settle } from '../model/source';
 
-/** Does a command's work on some letters, and gives those that may now be removed. */
-type Settle = (letters: readonly DeadLetter[]) => Promise<readonly DeadLetter[]>;
-
-/** It leaves out the detail, which the copy in a topic cuts short. */
+/** The detail is no part of a letter's identity, since the copy in a topic cuts it short. */
 function identityOf({ messageId, publishTimeMs, reasons, data }: DeadLetter): string {
   const head = JSON.stringify([messageId, publishTimeMs, reasons]);
   return createHash('sha256').update(head).update(data).digest('base64');

@@ -10,7 +10,7 @@ import {
   within,
 } from '#pubsub';
 import { type DeadLetter, fromMessage } from '../model/letter';
-import { BATCH_LETTERS, type DeadLetterSource } from '../model/source';
+import { BATCH_LETTERS, type DeadLetterSource, type Settle, type Visit } from '../model/source';
 
 const ROLE = 'roles/pubsub.subscriber';
 const LEASE_SECONDS = 60;
@@ -76,14 +76,14 @@ export class TopicSource implements DeadLetterSource {
     return ackIds.length === 0;
   }
 
-  read(visit: Parameters<DeadLetterSource['read']>[0]): Promise<void> {
+  read(visit: Visit): Promise<void> {
     return this.removeSettled(async (letters) => {
       await visit(letters);
       return [];
     });
   }
 
-  async removeSettled(settle: Parameters<DeadLetterSource['removeSettled']>[0]): Promise<void> {
+  async removeSettled(settle: Settle): Promise<void> {
     const api = await this.connect();
     const startMs = Date.now();
     const seen = new Set<string>();

@@ -1,17 +1,12 @@
-import { systemClock } from '#common';
+import { SluiceError, systemClock } from '#common';
 import type { SettingName, Settings } from '#config';
-import {
-  CLIENT_SETTINGS,
-  type ClientSettings,
-  createClient,
-  deadLetterSubscriptionOf,
-} from '#pubsub';
+import { type Client, CLIENT_SETTINGS, type ClientSettings, createClient, deadLetterSubscriptionOf } from '#pubsub';
 import type { DeadLetterPort } from '#usage';
 import { FileSource } from '../files/file-source';
 import { lettersNaming } from './of-device';
 import { SOURCE_SETTINGS } from './sources';
 import { TopicSource } from './topic-source';
-import { ARE_WAITING, filesWarnings, topicWarnings } from './waiting';
+import { lettersWaitInFiles, lettersWaitInTopic } from './waiting';
 
 /**
  * It takes Pub/Sub seconds to show that a subscription is empty, and a query should not wait for
@@ -22,6 +17,9 @@ const STALE_MS = 300_000;
 
 type Load = <Name extends SettingName>(names: readonly Name[]) => Pick<Settings, Name>;
 
+/** Whether letters wait in a place, or why it could not be asked. */
+type Answer = boolean | Error;
+
 /** Totals need no Pub/Sub, so without its settings they only warn that the topic could not be asked. */
 function clientSettingsFrom(load: Load): ClientSettings | undefined {
   try {
@@ -31,40 +29,61 @@ function clientSettingsFrom(load: Load): ClientSettings | undefined {
   }
 }
 
+function warningsOf(place: string, answer: Answer): string[] {
+  if (answer === false) return [];
+  return [
+    answer === true
+      ? `Dead letters are waiting in ${place}, so readings may be missing; see \`sluice dead-letters list\``
+      : `Cannot tell whether dead letters are waiting in ${place}. ${answer.message}`,
+  ];
+}
+
+const asAnswer = (error: unknown): Answer => error as Error;
+
 /** The dead letters as the usage service asks about them, in the places that the settings name. */
 export function deadLetterPortOf(load: Load): DeadLetterPort {
   const { DEAD_LETTER_DIR: directory, PUBSUB_DEAD_LETTER_TOPIC: topic } = load(SOURCE_SETTINGS);
   const pubsub = topic === undefined ? undefined : clientSettingsFrom(load);
-  let last = { warnings: [] as string[], atMs: -Infinity };
+  let last = { answer: false as Answer, atMs: -Infinity };
   let looking: Promise<void> | undefined;
-
-  async function inTopic(): Promise<string[]> {
-    if (topic === undefined) return [];
-    const ageMs = systemClock.monotonicMs() - last.atMs;
-    if (ageMs > LOOK_AGAIN_MS) {
-      looking ??= topicWarnings(topic, pubsub).then((warnings) => {
-        last = { warnings, atMs: systemClock.monotonicMs() };
-        looking = undefined;
-      });
-    }
-    if (ageMs > STALE_MS) await looking;
-    return last.warnings;
-  }
-
   // A pass over a subscription leases its letters, so a second pass at the same time would miss them.
   let passes: Promise<unknown> = Promise.resolve();
+
+  async function withClient<T>(use: (client: Client) => Promise<T>): Promise<T> {
+    if (!pubsub) throw new SluiceError('bad-settings', 'PUBSUB_PROJECT_ID is not set');
+    const client = createClient(pubsub);
+    return use(client).finally(() => client.close());
+  }
+
+  async function askTopic(name: string): Promise<Answer> {
+    const ageMs = systemClock.monotonicMs() - last.atMs;
+    if (ageMs > LOOK_AGAIN_MS) {
+      looking ??= withClient((client) => lettersWaitInTopic(client, name))
+        .catch(asAnswer)
+        .then((answer) => {
+          last = { answer, atMs: systemClock.monotonicMs() };
+          looking = undefined;
+        });
+    }
+    if (ageMs > STALE_MS) await looking;
+    return last.answer;
+  }
+
   return {
-    waiting: async () => [...(await filesWarnings(directory)), ...(await inTopic())],
+    waiting: async () => [
+      ...warningsOf(directory, await lettersWaitInFiles(directory).catch(asAnswer)),
+      ...(topic === undefined ? [] : warningsOf(topic, await askTopic(topic))),
+    ],
 
     async of(deviceId) {
       const files = new FileSource(directory);
-      const someWait = (await inTopic()).some((warning) => warning.startsWith(ARE_WAITING));
-      if (!someWait || topic === undefined || !pubsub) return lettersNaming([files], deviceId);
-      const client = createClient(pubsub);
-      const sources = [files, new TopicSource(client, deadLetterSubscriptionOf(topic))];
-      const pass = passes.then(() => lettersNaming(sources, deviceId));
+      if (topic === undefined || (await askTopic(topic)) !== true) return lettersNaming([files], deviceId);
+      const subscription = deadLetterSubscriptionOf(topic);
+      const pass = passes.then(() =>
+        withClient((client) => lettersNaming([files, new TopicSource(client, subscription)], deviceId)),
+      );
       passes = pass.catch(() => undefined);
-      return pass.finally(() => client.close());
+      return pass;
     },
   };
 }

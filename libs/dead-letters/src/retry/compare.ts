@@ -1,11 +1,14 @@
 import {
+  foldMinute,
   fromRowValue,
+  type JournalPoints,
   journalPointsOf,
   type Layout,
   lowerBound,
   mergeJournalPoints,
-  minutesOfJournal,
+  nanosecondsOf,
   resolveMinute,
+  type Rows,
   rowsOfMinute,
   type Run,
   secondOf,
@@ -35,7 +38,7 @@ export class LatestPublishTimes {
     });
   }
 
-  /** How long after this run's letter the latest one with the same value's place was published. */
+  /** How long after this run's letter the latest one with the same series, time and field was published. */
   leadMs(run: Run, row: number, field: number): number {
     const latestMs = this.bySeries.get(run.series.key)?.get(timeOf(run, row) * this.width + field);
     return Math.max(0, (latestMs ?? 0) - (run.publishedAtMs ?? 0));
@@ -68,86 +71,70 @@ export interface CompareOptions {
   readonly layout: Layout;
   readonly latest: LatestPublishTimes;
   readonly overwrite: boolean;
-  /** Stored values are sent as they are, which changes no minute and makes the worker roll up. */
+  /** A minute with no journal point is sent as it is stored, which makes the worker roll it up. */
   readonly rollUpAgain: boolean;
   /** The letter was refused since its second held another reading, which it must not replace. */
   readonly sharesSecond?: boolean;
 }
 
-/** What InfluxDB has to say about one field of a letter's readings in one minute. */
-interface Standing {
-  /** It holds what the letter says. */
-  readonly agrees: boolean;
-  /** It holds another value, and publish times cannot tell which is right. */
-  readonly conflicts: boolean;
-  /** Sent under the letter's first publish time, the readings would be part of the minute. */
-  readonly wouldCount: boolean;
+/** What becomes of one field's readings in one minute, if they are sent under their first publish time. */
+interface Outlook {
+  /**
+   * They would count (`counts`), or yield to a later version (`outdated`). Or else they are not to be
+   * sent so, as the minute holds them (`stored`), or publish times cannot tell what is right (`conflict`).
+   */
+  readonly verdict: 'counts' | 'outdated' | 'stored' | 'conflict';
   /** The value that is stored in place of each reading, or NaN. */
   readonly stored: number[];
-  /** The journal has this field in this minute. */
-  readonly inJournal?: true;
-  /** The stored minute is not what its journal gives, as when InfluxDB refused it. */
-  readonly isStale?: boolean;
+  /** The stored minute, if the journal has no point of this field in it, and otherwise NaN. */
+  readonly bareMinute: number;
 }
 
-/** With no journal point to go by, the stored minute is all that there is to compare with. */
-function standingInMinutes(own: number, stored: number, count: number): Standing {
-  const isMissing = Number.isNaN(stored);
-  return {
-    agrees: own === stored,
-    conflicts: !isMissing,
-    wouldCount: isMissing,
-    stored: new Array<number>(count).fill(stored),
-  };
-}
-
-/** Compares the rows of `piece` that have one field in one minute with what is stored. */
-function standingOf(
+/** `rows` are those of `piece` that have the field in one minute. */
+function outlookOf(
   piece: Run,
   rows: readonly number[],
   field: number,
   { minutes, journal: points }: Stored,
   { layout: { journal, fields }, sharesSecond }: CompareOptions,
-): Standing {
+): Outlook {
   const width = fields.length;
+  const valueAt = ({ values }: Rows, row: number | undefined): number =>
+    row === undefined ? NaN : values[row * width + field];
   const minute = piece.minutes[rows[0]];
-  const values = rows.map((row) => piece.values[row * width + field]);
-  const at = lowerBound(minutes.minutes, minute);
-  const storedMinute = minutes.minutes[at] === minute ? minutes.values[at * width + field] : NaN;
-  if (!journal) return standingInMinutes(values[0], storedMinute, 1);
+  const counted = journal ? resolveMinute(journal, points, field, ...rowsOfMinute(points, minute)).counted : [];
 
-  const own = journalPointsOf(journal, piece, ...rowsOfMinute(piece, minute));
-  const [from, to] = rowsOfMinute(points, minute);
-  const { counted } = resolveMinute(journal, points, field, from, to);
-  if (counted.length === 0) {
-    const ownMinute = minutesOfJournal(journal, own).values[field];
-    return standingInMinutes(ownMinute, storedMinute, rows.length);
+  // With JOURNAL=off, or before the journal began, the stored minute is all that there is to go by.
+  if (!journal || counted.length === 0) {
+    const at = lowerBound(minutes.minutes, minute);
+    const bareMinute = valueAt(minutes, minutes.minutes[at] === minute ? at : undefined);
+    const own = foldMinute(fields[field], rows.map((row) => valueAt(piece, row)));
+    const verdict = Number.isNaN(bareMinute) ? 'counts' : own === bareMinute ? 'stored' : 'conflict';
+    return { verdict, stored: rows.map(() => bareMinute), bareMinute };
   }
-  const times = own.nanoseconds.filter((_, row) => !Number.isNaN(own.values[row * width + field]));
-  const rivals = times.map((time) =>
-    counted.find((row) => secondOf(journal, points.nanoseconds[row]) === secondOf(journal, time)),
-  );
-  const stored = rivals.map((row) =>
-    row === undefined ? NaN : points.values[row * width + field],
-  );
-  const versions = rivals.map((row) => (row === undefined ? -1 : points.nanoseconds[row]));
-  const isTaken = sharesSecond === true && versions.some((version) => version >= 0);
-  const present = {
+
+  const inSlotOf = (row: number, { nanoseconds }: JournalPoints, among: number[]): number | undefined =>
+    among.find((point) => secondOf(journal, nanoseconds[point]) === (piece.seconds?.[row] ?? 0));
+  // The later write wins a tie, so a retry would undo whatever was published in the same tick.
+  const conflicts = rows.some((row) => {
+    const point = inSlotOf(row, points, counted);
+    if (point === undefined) return false;
+    const ties = points.nanoseconds[point] === nanosecondsOf(journal, piece, row);
+    return sharesSecond === true || (ties && valueAt(points, point) !== valueAt(piece, row));
+  });
+  const [from, to] = rowsOfMinute(points, minute);
+  const before = {
     minutes: points.minutes.slice(from, to),
     nanoseconds: points.nanoseconds.slice(from, to),
     values: points.values.slice(from * width, to * width),
   };
-  const both = mergeJournalPoints(present, own, width);
-  const after = resolveMinute(journal, both, field, 0, both.minutes.length).counted;
+  const after = mergeJournalPoints(before, journalPointsOf(journal, piece, ...rowsOfMinute(piece, minute)), width);
+  const winners = resolveMinute(journal, after, field, 0, after.minutes.length).counted;
+  const counts = rows.every((row) => valueAt(after, inSlotOf(row, after, winners)) === valueAt(piece, row));
   return {
-    agrees: !isTaken && values.every((value, i) => value === stored[i] && versions[i] >= times[i]),
-    // The later write wins a tie, so a retry would undo whatever was published in the same tick.
-    conflicts:
-      isTaken || values.some((value, i) => value !== stored[i] && versions[i] === times[i]),
-    wouldCount: times.every((time) => after.some((row) => both.nanoseconds[row] === time)),
-    stored,
-    inJournal: true,
-    isStale: minutesOfJournal(journal, present).values[field] !== storedMinute,
+    verdict: conflicts ? 'conflict' : counts ? 'counts' : 'outdated',
+    stored: rows.map((row) => valueAt(points, inSlotOf(row, points, counted))),
+    bareMinute: NaN,
   };
 }
 
@@ -180,8 +167,9 @@ class Outgoing {
 }
 
 /**
- * Decides what a retry sends of one piece of a dead letter. A field's readings in one minute are sent
- * together or not at all, since one of them alone could be taken for the whole minute.
+ * Decides what a retry sends of one piece of a dead letter. The journal puts a value in its place
+ * however often it is sent, so only what publish times cannot decide is withheld. A field's readings
+ * in one minute are sent together or not at all, since one alone could be taken for the whole minute.
  */
 export function compare(piece: Run, stored: Stored, options: CompareOptions): Comparison {
   const { layout, latest, overwrite, rollUpAgain } = options;
@@ -191,6 +179,7 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
   const [dated, fresh] = [new Outgoing(layout), new Outgoing(layout)];
   const withheld: WithheldValue[] = [];
   const counts = { sent: 0, alreadyStored: 0 };
+
   for (const minute of new Set(piece.minutes)) {
     const [from, to] = rowsOfMinute(piece, minute);
     fields.forEach((column, field) => {
@@ -198,20 +187,16 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
       const all = Array.from({ length: to - from }, (_, index) => from + index);
       const rows = all.filter((row) => !Number.isNaN(valueAt(row)));
       if (rows.length === 0) return;
-      const standing = standingOf(piece, rows, field, stored, options);
+      const { verdict, bareMinute, ...outlook } = outlookOf(piece, rows, field, stored, options);
       const leadMs = Math.max(...rows.map((row) => latest.leadMs(piece, row, field)));
       const isLatest = leadMs === 0;
-      const send = (message: Outgoing): void => {
-        for (const row of rows) message.add(timeOf(piece, row), field, valueAt(row));
-        counts.sent += rows.length;
-      };
-      if (standing.agrees) {
+      const asNew = overwrite && isLatest && verdict !== 'counts';
+
+      if (verdict === 'stored') {
         counts.alreadyStored += rows.length;
-      } else if (overwrite && isLatest && (standing.conflicts || !standing.wouldCount)) {
-        send(fresh);
-        return;
-      } else if (!standing.conflicts && (isLatest || leadMs >= tickMs)) {
-        send(dated);
+      } else if (asNew || (verdict !== 'conflict' && (isLatest || leadMs >= tickMs))) {
+        for (const row of rows) (asNew ? fresh : dated).add(timeOf(piece, row), field, valueAt(row));
+        counts.sent += rows.length;
         return;
       } else {
         rows.forEach((row, index) =>
@@ -220,18 +205,17 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
             time: isoOf(timeOf(piece, row)),
             field: column.name,
             value: fromRowValue(column, valueAt(row)),
-            stored: fromRowValue(column, standing.stored[index]),
+            stored: fromRowValue(column, outlook.stored[index]),
           }),
         );
       }
-      // Repeating a stored value must not undo what a later letter overwrites.
-      if (!(rollUpAgain || standing.isStale) || (overwrite && !isLatest)) return;
-      rows.forEach((row, index) => {
-        const time = standing.inJournal ? timeOf(piece, row) : minute * 60;
-        if (!Number.isNaN(standing.stored[index])) dated.add(time, field, standing.stored[index]);
-      });
+      // Repeating a stored minute must not undo what a later letter overwrites.
+      if (rollUpAgain && !Number.isNaN(bareMinute) && (isLatest || !overwrite)) {
+        dated.add(minute * 60, field, bareMinute);
+      }
     });
   }
+
   const messages = [dated, fresh].flatMap((outgoing) => {
     const body = outgoing.bodyOf(piece);
     return body ? [{ body, asNew: outgoing === fresh }] : [];

@@ -1,24 +1,39 @@
-import type { OutgoingMessage } from '#pubsub';
+import type { OutgoingMessage, Publisher } from '#pubsub';
 import { type Decoded, decodeOne, type Decoder, type Layout, type Run } from '#readings';
+import type { ShardReader } from '#usage';
+import type { DeadLetterFiles } from '../files/file-writer';
 import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../model/letter';
-import { ReasonCounts } from '../read/reason-counts';
+import type { Settle } from '../model/source';
+import { oncePerLetter } from '../read/copies';
+import { type ReasonCount, ReasonCounts } from '../read/reason-counts';
+import type { Sources } from '../read/sources';
 import { compare, LatestPublishTimes, type Withheld } from './compare';
-import { NOTHING_STORED, piecesOf, type Stored } from './stored';
+import { NOTHING_STORED, piecesOf, readStored } from './stored';
 
 /** Letters are settled in groups of about this many points, which bounds memory and requests. */
 const GROUP_POINTS = 50_000;
 const PUBLISHES_AT_ONCE = 500;
 
-export interface RetrierOptions {
+interface RetrierOptions {
   readonly layout: Layout;
   readonly decoder: Decoder;
   readonly overwrite: boolean;
   readonly jobAttribute: string;
-  readonly readStored: (pieces: readonly Run[]) => Promise<ReadonlyMap<Run, Stored>>;
-  readonly publish: (message: OutgoingMessage) => Promise<unknown>;
-  /** Keeps a letter that is done with, but holds something that is neither stored nor sent. */
-  readonly setAside: (letter: DeadLetter) => Promise<void>;
+  readonly readers: readonly ShardReader[];
+  /** A dry run has none, and changes nothing. */
+  readonly publisher: Publisher | undefined;
+  /** Keeps each letter that is done with, but holds something that is neither stored nor sent. */
+  readonly setAside: DeadLetterFiles;
   readonly onWithheld: (value: Withheld) => void;
+}
+
+export interface RetryReport {
+  readonly dryRun: boolean;
+  /** It is null in a dry run. */
+  readonly topic: string | null;
+  readonly letters: Readonly<Record<'settled' | 'setAside' | 'remaining', number>>;
+  readonly values: Readonly<Record<'sent' | 'alreadyStored' | 'withheld', number>>;
+  readonly remaining: readonly ReasonCount[];
 }
 
 interface DecodedLetter {
@@ -27,20 +42,36 @@ interface DecodedLetter {
   readonly pieces: readonly Run[];
 }
 
-/** Sends what dead letters hold and InfluxDB lacks. */
+/** Decodes dead letters again, and sends the readings that they hold. */
 export class Retrier {
-  readonly letters = { settled: 0, setAside: 0 };
-  readonly values = { sent: 0, alreadyStored: 0, withheld: 0 };
+  private readonly letters = { settled: 0, setAside: 0 };
+  private readonly values = { sent: 0, alreadyStored: 0, withheld: 0 };
   /** The letters that still cannot be decoded, by what is wrong now. */
-  readonly remaining = new ReasonCounts();
+  private readonly remaining = new ReasonCounts();
   private readonly latest: LatestPublishTimes;
 
   constructor(private readonly options: RetrierOptions) {
     this.latest = new LatestPublishTimes(options.layout.fields.length);
   }
 
-  /** Must see every letter first: a reading and its correction may both be dead letters. */
-  async survey(letters: readonly DeadLetter[]): Promise<void> {
+  /** Retries the selected letters, and removes those that are done with. */
+  async run(sources: Sources): Promise<RetryReport> {
+    const { publisher } = this.options;
+    const settleOnce = oncePerLetter((letters) => this.settle(letters));
+    const settle: Settle = (letters) => settleOnce(sources.selected(letters));
+    for (const source of sources.all) await source.read((letters) => this.survey(letters));
+    for (const source of sources.all) await (publisher ? source.removeSettled(settle) : source.read(settle));
+    return {
+      dryRun: !publisher,
+      topic: publisher?.name ?? null,
+      letters: { ...this.letters, remaining: this.remaining.total },
+      values: this.values,
+      remaining: this.remaining.largestFirst,
+    };
+  }
+
+  /** Every letter is seen here first, since a reading and its correction may both be dead letters. */
+  private async survey(letters: readonly DeadLetter[]): Promise<void> {
     for (const letter of letters) {
       const { runs } = await this.decode(letter);
       for (const run of runs) this.latest.note({ ...run, publishedAtMs: letter.publishTimeMs });
@@ -48,7 +79,7 @@ export class Retrier {
   }
 
   /** Gives the letters that may be removed, once all that they hold is safe elsewhere. */
-  async settle(letters: readonly DeadLetter[]): Promise<DeadLetter[]> {
+  private async settle(letters: readonly DeadLetter[]): Promise<DeadLetter[]> {
     const settled: DeadLetter[] = [];
     let group: DecodedLetter[] = [];
     let points = 0;
@@ -65,9 +96,9 @@ export class Retrier {
   }
 
   private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
-    const { layout, overwrite, jobAttribute, readStored, publish, setAside, onWithheld } =
+    const { layout, overwrite, jobAttribute, readers, publisher, setAside, onWithheld } =
       this.options;
-    const stored = await readStored(group.flatMap(({ pieces }) => pieces));
+    const stored = await readStored(readers, group.flatMap(({ pieces }) => pieces));
     const messages: OutgoingMessage[] = [];
     const settled: DeadLetter[] = [];
     const aside: DeadLetter[] = [];
@@ -79,24 +110,16 @@ export class Retrier {
       const options = { layout, latest: this.latest, overwrite, rollUpAgain, sharesSecond };
       let leftOut = decoded.skipped || decoded.unsampled + decoded.tooOld > 0;
       for (const piece of pieces) {
-        const {
-          messages: parts,
-          sent,
-          alreadyStored,
-          withheld,
-        } = compare(
-          { ...piece, publishedAtMs: letter.publishTimeMs },
-          stored.get(piece) ?? NOTHING_STORED,
-          options,
-        );
-        for (const { body, asNew } of parts) {
+        const dated = { ...piece, publishedAtMs: letter.publishTimeMs };
+const found = compare(dated, stored.get(piece) ?? NOTHING_STORED, options);
+        for (const { body, asNew } of found.messages) {
           messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
         }
-        this.values.sent += sent;
-        this.values.alreadyStored += alreadyStored;
-        this.values.withheld += withheld.length;
-        for (const value of withheld) onWithheld({ messageId: letter.messageId, ...value });
-        leftOut ||= withheld.length > 0;
+        this.values.sent += found.sent;
+        this.values.alreadyStored += found.alreadyStored;
+        this.values.withheld += found.withheld.length;
+        for (const value of found.withheld) onWithheld({ messageId: letter.messageId, ...value });
+        leftOut ||= found.withheld.length > 0;
       }
       const fault = decoded.faults.at(0);
       if (fault) this.remaining.add(letter, fault.reason, fault.detail);
@@ -105,10 +128,13 @@ export class Retrier {
         if (leftOut) aside.push(letter);
       }
     }
+    if (publisher) {
     for (let at = 0; at < messages.length; at += PUBLISHES_AT_ONCE) {
-      await Promise.all(messages.slice(at, at + PUBLISHES_AT_ONCE).map(publish));
+      const batch = messages.slice(at, at + PUBLISHES_AT_ONCE);
+      await Promise.all(batch.map((message) => publisher.publish(message)));
     }
-    await Promise.all(aside.map(setAside));
+    await Promise.all(aside.map((letter) => setAside.write(letter)));
+    }
     this.letters.settled += settled.length;
     this.letters.setAside += aside.length;
     return settled;
