@@ -12,6 +12,8 @@ const WATT_HOURS = { wh: 1, kwh: 1000, mwh: 1_000_000 };
 let channel;
 /** The intervals of a day of varying quality, which wait for the 400 records that describe them. */
 let waiting = [];
+/** Intervals that no 400 record described. They go with the next record that is good. */
+const undescribed = [];
 
 function channelOf([, nmi, , , suffix = '', , , unit = '', length]) {
   const minutes = Number(length);
@@ -54,12 +56,11 @@ function rangeOf([, first, last, quality = '']) {
   return quality.startsWith('N') ? [] : readings;
 }
 
-export default ({ data }) => {
-  const cells = Object.values(data);
+function readingsOf(cells) {
   const [kind, version] = cells;
   if (kind === '400') return rangeOf(cells);
-  const undescribed = waiting.splice(0).filter(Boolean);
-  if (kind === '300') return [...undescribed, ...dayOf(cells)];
+  undescribed.push(...waiting.splice(0).filter(Boolean));
+  if (kind === '300') return dayOf(cells);
   if (kind === '200') {
     // If this record is bad, the days below it must not go to the channel above it.
     channel = undefined;
@@ -67,5 +68,19 @@ export default ({ data }) => {
   } else if (kind === '100' ? version !== 'NEM12' : kind !== '500' && kind !== '900') {
     throw new Error(`"${kind},${version}" does not start a NEM12 record`);
   }
-  return undescribed;
+  return [];
+}
+
+/** The last row of a file that is cut off may be cut too, so it is not read. */
+function cutOff() {
+  const left = [...undescribed.splice(0), ...waiting.splice(0)].filter(Boolean);
+  const lost = left.length > 0 ? `, and ${left.length} intervals from ${left[0].timestamp} lack their 400 records` : '';
+  return new Error(`the file is cut off, as it does not end with a 900 record${lost}; get it again`);
+}
+
+export default ({ data, attributes }) => {
+  const cells = Object.values(data);
+  if (attributes.lastRow && cells[0] !== '900') throw cutOff();
+  const readings = readingsOf(cells);
+  return [...undescribed.splice(0), ...readings];
 };

@@ -11,9 +11,11 @@ export async function rowMappingOf(
   // A mapping needs the zone to count hours from midnight on a day when the clocks change.
   const attributes = { ...(zone && { timeZone: zone.name }), ...Object.fromEntries(attribute) };
   const publishTime = new Date(nowMs).toISOString();
-  return async (data) => {
+  // A mapping that remembers rows can then tell whether the file is cut off.
+  const onLastRow = { ...attributes, lastRow: 'true' };
+  return async (data, isLastRow) => {
     const bytes = Buffer.from(JSON.stringify(data));
-    const json = await mapping({ data, bytes, attributes, publishTime });
+    const json = await mapping({ data, bytes, attributes: isLastRow ? onLastRow : attributes, publishTime });
     return json && (JSON.parse(json.toString()) as unknown);
   };
 }

@@ -35,7 +35,7 @@ class RowMapper {
     });
   }
 
-  async outcomesOf(row: Row): Promise<Outcome[]> {
+  async outcomesOf(row: Row, isLastRow: boolean): Promise<Outcome[]> {
     const { line } = row;
     const { input, table } = this;
     if (line === table.header?.line) return [];
@@ -44,7 +44,8 @@ class RowMapper {
     try {
       const overflow = table.header && overflowOf(row, table);
       if (overflow) throw new InputError(overflow);
-      const readings = readingsIn((await this.mapping(this.dataOf(row))) ?? [], this.options);
+      const result = await this.mapping(this.dataOf(row), isLastRow);
+const readings = readingsIn(result ?? [], this.options);
       if (readings.length === 0) return [{ line, skipped: 'for which the mapping gives nothing' }];
       return readings.map((reading) => this.rowOf(row, reading));
     } catch (error) {
@@ -111,11 +112,19 @@ export async function mappedTable(
 ): Promise<Table> {
   const mapper = new RowMapper(input, table, mapping, options);
   const batches: (() => Outcome[])[] = [];
-  for await (const rows of table.rows()) {
+  async function map(rows: readonly Row[], isLastRow: boolean): Promise<void> {
     const outcomes: Outcome[][] = [];
-    for (const row of rows) outcomes.push(await mapper.outcomesOf(row));
+    for (const row of rows) outcomes.push(await mapper.outcomesOf(row, isLastRow));
     if (rows.length > 0) batches.push(spooled(outcomes.flat()));
   }
+  // One row is held back, so that the mapping can be told when it has the last.
+  let held: Row[] = [];
+  for await (const rows of table.rows()) {
+    const ready = [...held, ...rows];
+    held = ready.splice(-1);
+    await map(ready, false);
+  }
+  await map(held, true);
 
   function* rows(notes?: Notes): Generator<Row[]> {
     for (const key of mapper.otherKeys) {
