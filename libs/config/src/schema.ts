@@ -168,7 +168,7 @@ const pace = {
     value: v.integer(1, 10_000_000),
     default: '5000',
     reloads: true,
-    help: 'Written 1-minute points that start a rollup batch.',
+    help: 'Written readings of one lane that start a rollup batch. With a journal, a fifth of a second of the leak rate starts one too.',
   },
   ROLLUP_FLUSH_INTERVAL_MS: {
     value: v.integer(1, 600_000),
@@ -177,7 +177,7 @@ const pace = {
   },
   ROLLUP_CACHE_MB: {
     value: v.number(0, 65_536),
-    default: '96',
+    default: '128',
     help: 'MiB of recent points kept so that windows need not be read back.',
   },
   LIVE_WINDOW_SECONDS: {

@@ -2,7 +2,7 @@
 export const GRANT_LIFE_MS = 1000;
 
 /** A worker that has been silent for this long is no longer counted. */
-export const MEMBER_LIFE_MS = 10_000;
+const MEMBER_LIFE_MS = 10_000;
 
 /** `beat` says that the worker is alive. `take` asks for a grant, and releases the last one. */
 export type Action = 'beat' | 'take' | 'leave';

@@ -18,7 +18,7 @@ const TICK_MS = 250;
 
 const UNREAD = Symbol('unread');
 
-/** It is a class because an object literal with a getter is many times slower to make. */
+/** What a mapping is given. It is a class because an object literal with a getter is many times slower to make. */
 class Input implements MappingInput<unknown> {
   readonly attributes: MappingInput['attributes'];
   readonly publishTime: string;
@@ -68,7 +68,7 @@ export async function mapFirst(
   return results;
 }
 
-/** It counts ticks, as `Watch` does, so a process that was paused takes no good message for hung. */
+/** The limit counts ticks, as `Watchdog` does, so that a pause of the process does not fail a good message. */
 function withTimeLimit(mapping: Mapping, clock: Clock): Mapping {
   return (input) => {
     const limitMs = timeLimitMs(input.bytes.length);

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Fault, Mapped, Mapper, MappingLane, RawMessage } from '#readings';
 import { mappingFailed, type MappingFile, readMappingFile } from './mapping';
 import { MappingThread } from './thread';
-import { Watch } from './watchdog';
+import { Watchdog } from './watchdog';
 
 const LANES = ['live', 'backfill'] as const;
 const RESTART_PAUSE_MS = 2000;
@@ -15,12 +15,12 @@ export interface PoolOptions {
    * Is told when a thread cannot be replaced, as when a file that the mapping imports has since been
    * broken. Messages then wait for a further try. Without it, `map` rejects.
    */
-  readonly onTrouble?: (error: unknown) => void;
+  readonly onRestartFailed?: (error: unknown) => void;
 }
 
 /** Runs a mapping file on a thread for each lane, so that backfill never has the live one. */
 export class MappingPool implements Mapper {
-  private readonly watch = new Watch();
+  private readonly watchdog = new Watchdog();
   private readonly threads: Threads = {};
   private readonly turns: Record<MappingLane, Promise<unknown>> = {
     live: Promise.resolve(),
@@ -99,14 +99,14 @@ export class MappingPool implements Mapper {
       if (this.file === file) this.threads[lane] = thread;
       else await thread.stop();
     } catch (error) {
-      if (!this.options.onTrouble) throw error;
-      this.options.onTrouble(error);
+      if (!this.options.onRestartFailed) throw error;
+      this.options.onRestartFailed(error);
       await delay(RESTART_PAUSE_MS, undefined, { ref: false });
     }
   }
 
   private start(file: MappingFile): Promise<MappingThread> {
-    return MappingThread.start(file, this.options.fieldNames, this.watch);
+    return MappingThread.start(file, this.options.fieldNames, this.watchdog);
   }
 }
 

@@ -6,7 +6,7 @@ import { packMessages, unpackResults } from './batch';
 import { explain } from './javascript';
 import { type MappingFile, timeLimitMs } from './mapping';
 import type { LoadTask, Reply } from './thread-main';
-import type { Watch } from './watchdog';
+import type { Watchdog } from './watchdog';
 
 const LONGEST_LOAD_MS = 30_000;
 /** A thread in a blocking call cannot be stopped until that returns, and is left behind. */
@@ -14,7 +14,7 @@ const LONGEST_STOP_MS = 1000;
 /** A thread that has grown by this much is replaced, which bounds a leak and frees a large heap. */
 const MOST_GROWTH_BYTES = 64 * 1024 * 1024;
 /**
- * `Watch` stops a thread well before this heap is full. V8's own limit would not do: it leaves out
+ * `Watchdog` stops a thread well before this heap is full. V8's own limit would not do: it leaves out
  * buffers, `--max-old-space-size` overrides it, and reaching it can abort the whole process.
  */
 const HEAP = { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 12 };
@@ -34,7 +34,7 @@ export class MappingThread {
     { resolve: (reply: unknown) => void; reject: (error: unknown) => void } | undefined;
   private stopped: Promise<void> | undefined;
 
-  private constructor(private readonly watch: Watch) {
+  private constructor(private readonly watchdog: Watchdog) {
     // A mapping's timer may end the thread between batches too.
     const ended = (error: unknown): void => {
       this.pending?.reject(error);
@@ -43,7 +43,7 @@ export class MappingThread {
     this.worker.on('message', (reply) => this.pending?.resolve(reply));
     this.worker.on('error', ended);
     this.worker.on('exit', (code) => ended(new Error(`it exited with code: ${code}`)));
-    // An idle thread keeps no process running. During a task, the watch's timer does.
+    // An idle thread keeps no process running. During a task, the watchdog's timer does.
     this.worker.unref();
   }
 
@@ -51,9 +51,9 @@ export class MappingThread {
   static async start(
     file: MappingFile,
     fieldNames: readonly string[],
-    watch: Watch,
+    watchdog: Watchdog,
   ): Promise<MappingThread> {
-    const thread = new MappingThread(watch);
+    const thread = new MappingThread(watchdog);
     const task: LoadTask = { file, fieldNames, progress: thread.progress };
     thread.worker.postMessage(task);
     const reply = await thread.reply<string | undefined>(() => LONGEST_LOAD_MS);
@@ -88,7 +88,7 @@ export class MappingThread {
 
   private async reply<Result>(limitMs: () => number): Promise<Result | ThreadFailure> {
     let verdict: Omit<ThreadFailure, 'index'> | undefined;
-    const unwatch = this.watch.add(limitMs, (problem, hung) => {
+    const unwatch = this.watchdog.add(limitMs, (problem, hung) => {
       verdict = { problem, hung };
       void this.stop();
     });

@@ -13,9 +13,9 @@ interface Task {
 
 /**
  * Stops the threads' tasks that take too long or too much memory. It counts its own ticks, not the
- * clock's time, so a process that is paused or short of CPU does not take good messages for hung.
+ * clock's time, so a process that is paused or short of CPU does not blame a good message.
  */
-export class Watch {
+export class Watchdog {
   /** In the order of their start. */
   private readonly tasks = new Set<Task>();
   private timer: NodeJS.Timeout | undefined;
@@ -42,16 +42,16 @@ export class Watch {
       task.ranMs += TICK_MS;
       task.leastBytes = Math.min(task.leastBytes, bytes);
     }
-    const grewBy = (share: number): Task | undefined =>
+    const grownBy = (share: number): Task | undefined =>
       tasks.findLast(({ leastBytes }) => bytes - leastBytes > LIMITS.mappingBytes * share);
     // Memory is known only for the whole process. The latest task to see most of the growth is suspected.
-    const greedy = grewBy(1) && grewBy(0.5);
-    const task = greedy ?? tasks.find(({ ranMs, limitMs }) => ranMs > limitMs());
+    const grown = grownBy(1) && grownBy(0.5);
+    const task = grown ?? tasks.find(({ ranMs, limitMs }) => ranMs > limitMs());
     if (!task) return;
     task.stopped = true;
-    const problem = greedy
+    const problem = grown
       ? `it took over ${LIMITS.mappingBytes / 2 ** 20} MiB of memory`
       : `it did not finish in ${Math.round(task.limitMs() / 1000)} s`;
-    task.stop(`${problem}; look for an endless loop or wait, or send smaller messages`, !greedy);
+    task.stop(`${problem}; look for an endless loop or wait, or send smaller messages`, !grown);
   }
 }

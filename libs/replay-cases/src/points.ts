@@ -21,7 +21,7 @@ interface Point {
 /** Points by series and time. */
 type Points = ReadonlyMap<string, Point>;
 
-/** The order of a sum moves its last digits. */
+/** A sum's last digits depend on the order in which it was added up. */
 const RELATIVE_TOLERANCE = 1e-9;
 
 /** Line protocol has no escape for a line break in a text, but expected.lp has a point on each line. */

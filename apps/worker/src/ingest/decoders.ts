@@ -29,7 +29,7 @@ export class Decoders implements OnApplicationShutdown {
     this.secondWatch = nodes.layout.journal?.slotSeconds === 1 ? new SecondWatch() : undefined;
     this.pool = new MappingPool({
       fieldNames: nodes.layout.fields.map(({ name }) => name),
-      onTrouble: (error) =>
+      onRestartFailed: (error) =>
         throttled.warn('mapping', {}, `Messages wait for a thread. ${(error as Error).message}`),
     });
     settings.onReload(() => {

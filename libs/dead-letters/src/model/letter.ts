@@ -9,7 +9,7 @@ export const UNKNOWN_REASON = 'unknown';
 
 export interface DeadLetter extends RawMessage {
   readonly messageId: string;
-  /** Each once, the first fault's first. Text, since a later version may know more reasons. */
+  /** The faults' reasons in order, each once. They are any text, since a later version may know more. */
   readonly reasons: readonly string[];
   readonly detail: string;
   readonly partlyStored: boolean;
@@ -104,7 +104,7 @@ export function fromMessage(message: RawMessage & { readonly id: string }): Dead
 /**
  * A message in Sluice's own form that keeps a letter's attributes, which filters may depend on. Its
  * first publish time gives it its place in the journal. To `overwrite`, it goes as a new message.
- * It leaves its job, which has counted it already and would discard it if cancelled.
+ * It is no longer part of its job, which has counted it already and would discard it if cancelled.
  */
 export function toRetry(
   letter: DeadLetter,

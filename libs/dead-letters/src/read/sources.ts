@@ -43,7 +43,7 @@ export class Sources {
     return letters.filter(({ reasons }) => wanted?.some((one) => reasons.includes(one)) ?? true);
   }
 
-  /** Passes on what the sources could not read. */
+  /** Closes the client, and warns of what the sources could not read. */
   async close(warn: (warning: string) => void): Promise<void> {
     for (const { warnings } of this.all) warnings.forEach(warn);
     await this.madeClient?.close();

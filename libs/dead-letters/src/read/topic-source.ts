@@ -90,7 +90,7 @@ export class TopicSource implements DeadLetterSource {
     /** Ack ids by message id. */
     const held = new Map<string, string>();
     const extending = setInterval(
-      // A lapsed lease only brings a letter again, and `seen` knows it.
+      // A failure does no harm: the letter comes again when its lease lapses, and `seen` skips it.
       () => void this.lease(api, [...held.values()], LEASE_SECONDS).catch(() => undefined),
       (LEASE_SECONDS * 1000) / 3,
     );

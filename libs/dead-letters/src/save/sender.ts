@@ -95,7 +95,10 @@ export class DeadLetterSender implements DeadLetters {
     if (!after.kept) await this.fileBecause(after, letter);
   }
 
-  /** Gives false, having written nothing, in the one case where a confirmed publish has to do. */
+  /**
+ * Writes a letter to a file, since the topic may not keep it. If no file can be written and the account
+ * may not ask about the topic, it gives false, and a confirmed publish has to be enough.
+ */
   private async fileBecause(
     { problem, mayNotAsk }: TopicState & { kept: false },
     letter: DeadLetter,

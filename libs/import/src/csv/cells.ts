@@ -60,7 +60,7 @@ export class CellReader {
     return new BadRowError(this.input, line, problem);
   }
 
-  /** The row may be good, and a flag or a setting would say how to read it, so it is never skipped. */
+  /** Makes the error of a row that a flag or a setting could make good. Such a row is never skipped. */
   ambiguity({ line }: Row, problem: string): Error {
     return errorAt(this.input, `line ${line}`, problem);
   }
@@ -82,7 +82,7 @@ export class CellReader {
       const field = this.fields[at];
       const text = row.cells[index] ?? '';
       if (this.isGap(text, field)) return null;
-      const given = field.type ? text : this.number(row, index, this.conventions.marks[at]);
+      const given = field.type ? text : this.number(row, index, this.conventions.decimalMarks[at]);
       const value = storable(field, given);
       if (value !== null) return value;
       throw this.error(

@@ -59,7 +59,7 @@ export class RowClock {
     if (options.repeatedHour !== 'in-order') return instants;
     const order = this.orders.get(series) ?? new RowOrder();
     this.orders.set(series, order);
-    // The first of the repeated hours may be said to end at 03:00, as the second is.
+    // Where times close their intervals, a file may end both of the repeated hours at 03:00.
     const closing =
       marks === 'end' && order.follows(time.wallMs) ? closingInstantsOf(time, options.zone) : [];
     return order.pick(time.wallMs, closing.length > 1 ? closing : instants);

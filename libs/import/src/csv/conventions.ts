@@ -17,8 +17,8 @@ const THREE_DECIMALS = /^-?(?:0|\d{4,})([.,])\d{3}$/;
 /** How a file writes what could be read in two ways. Each is undefined until a row settles it. */
 export class Conventions {
   dateOrder: Settled<DateOrder> | undefined;
-  /** There is one for each field. */
-  readonly marks: (Settled<DecimalMark> | undefined)[];
+  /** Each field has a decimal mark of its own. */
+  readonly decimalMarks: (Settled<DecimalMark> | undefined)[];
   /** The date order, and the fields, that the rows so far need and have not settled. */
   private readonly open = new Set<'dates' | number>();
   private readonly isNumeric: readonly boolean[];
@@ -30,7 +30,7 @@ export class Conventions {
     private readonly options: ImportOptions,
   ) {
     const { decimal } = options;
-    this.marks = table.fields.map(() => decimal && { value: decimal, by: '--decimal' });
+    this.decimalMarks = table.fields.map(() => decimal && { value: decimal, by: '--decimal' });
     this.isNumeric = table.fields.map(({ name }) => !fieldNamed(name, options).type);
     this.isGap = gapTest(options);
   }
@@ -51,7 +51,7 @@ export class Conventions {
     }
     this.hasSeenAll = true;
     const [shared] = elsewhere.size === 1 ? elsewhere.values() : [];
-    this.marks.forEach((mark, field) => (this.marks[field] = mark ?? shared));
+    this.decimalMarks.forEach((mark, field) => (this.decimalMarks[field] = mark ?? shared));
   }
 
   private isData({ line, cells }: Row): boolean {
@@ -77,10 +77,10 @@ export class Conventions {
   private seeNumber(row: Row, field: number): void {
     const { index } = this.table.fields[field];
     const cell = row.cells[index] ?? '';
-    if (this.marks[field] || !/[.,．，]/.test(cell) || row.numbers?.[index] !== undefined) return;
+    if (this.decimalMarks[field] || !/[.,．，]/.test(cell) || row.numbers?.[index] !== undefined) return;
     if (!this.isData(row) || this.isGap(cell) || !isNumber(cell)) return;
     const value = markProvedBy(cell);
-    this.marks[field] = value && { value, by: `line ${row.line}` };
+    this.decimalMarks[field] = value && { value, by: `line ${row.line}` };
     if (value) this.open.delete(field);
     else this.open.add(field);
   }

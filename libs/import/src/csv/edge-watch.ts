@@ -15,7 +15,7 @@ interface Stamp {
 }
 
 /** Watches a file's times for signs that they mark the other edge of their intervals. */
-export class MarksWatch {
+export class EdgeWatch {
   private earliest: Stamp | undefined;
   private latest: Stamp | undefined;
   private onlyMidnights = true;

@@ -3,7 +3,7 @@ import type { Cell } from '../rows/fields';
 import { type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
 import type { CellReader } from './cells';
 import { RowClock } from './clock';
-import { MarksWatch } from './edge-watch';
+import { EdgeWatch } from './edge-watch';
 import { isNumber } from './numbers';
 import type { Row } from './rows';
 import { overflowOf, repeatsHeader, timeText } from './table';
@@ -13,7 +13,7 @@ const LONGEST_FOOTER = 10;
 const MOVED =
   'values in the hour that the clocks skip are taken for the hour after it; if the file ignores summer time, set TIME_ZONE to a zone that has none';
 
-/** A text or a boolean beside the zeros, such as a status, does not make a reading of them. */
+/** Only numbers count here, so a row of zeros is still one if it has a status beside them. */
 const isAllZeros = (values: readonly Cell[]): boolean =>
   values.includes(0) && values.every((value) => typeof value !== 'number' || value === 0);
 
@@ -22,7 +22,7 @@ export class ReadingScanner {
   /** Each series' name, by the cells that give it, so that those are checked only once. */
   private readonly series = new Map<string, string>();
   private readonly clock: RowClock;
-  private readonly marks: MarksWatch;
+  private readonly edges: EdgeWatch;
   /** Rows with numbers and no time are totals if they end the file, and otherwise an error. */
   private readonly footer: Row[] = [];
   private hasData = false;
@@ -33,7 +33,7 @@ export class ReadingScanner {
   ) {
     const header = timeText(cells.table.header?.cells ?? [], cells.table);
     this.clock = new RowClock(cells, header);
-    this.marks = new MarksWatch(header, pass);
+    this.edges = new EdgeWatch(header, pass);
   }
 
   async *readings(): AsyncGenerator<Reading[]> {
@@ -53,7 +53,7 @@ export class ReadingScanner {
     }
     if (!this.hasData) this.rejectFooter();
     for (const row of this.footer) this.skip(row, 'with no time below the table');
-    this.marks.finish();
+    this.edges.finish();
   }
 
   private skip(row: Row, what: string): void {
@@ -69,7 +69,7 @@ export class ReadingScanner {
     const text = timeText(row.cells, cells.table);
     const written = cells.parseTime(text);
     if (!written) {
-      this.passOver(row);
+      this.leaveOutUntimed(row);
       return undefined;
     }
     if (this.footer.length > 0) this.rejectFooter();
@@ -91,7 +91,7 @@ export class ReadingScanner {
       const series = this.series.get(labels) ?? this.learnSeries(row, labels);
       const stampedMs = clock.choose(row, time, instants);
       const ms = storedMsOf(this.pass, row.line, text, stampedMs);
-      this.marks.see(row.line, time, stampedMs);
+      this.edges.see(row.line, time, stampedMs);
       const isMoved = instants.length === 0;
       if (isMoved) this.pass.notes.add(this.pass.input, `line ${row.line}`, MOVED);
       return { line: row.line, series, ms, values, isMoved };
@@ -100,7 +100,7 @@ export class ReadingScanner {
   }
 
   /** A row whose time cannot be read is left out only if no reading goes with it. */
-  private passOver(row: Row): void {
+  private leaveOutUntimed(row: Row): void {
     const { cells } = this;
     const texts = cells.table.fields.map(({ index }) => row.cells[index] ?? '');
     const hasDigits = /\d\d/.test(timeText(row.cells, cells.table));

@@ -43,7 +43,7 @@ export class RowOrder {
     const isAgain = change.turnedBack || change.seen.has(wallMs);
     change.seen.add(wallMs);
     const [likely, other] = isAgain === change.newestFirst ? instants : instants.toReversed();
-    // The instant of the change has two names, and a row may have had it under the other.
+    // The instant of the change is both 02:00 and 03:00, so an earlier row may have taken it already.
     const ms = change.taken.has(likely) && !change.taken.has(other) ? other : likely;
     change.taken.add(ms);
     return [ms];

@@ -32,7 +32,7 @@ export interface Table extends Columns {
   rows(notes?: Notes): AsyncIterable<Row[]> | Iterable<Row[]>;
 }
 
-/** A mapping finds its own columns. */
+/** No column is looked for when there is a mapping, since it finds its own. */
 const NO_COLUMNS: Columns = { time: [], device: undefined, fields: [], tags: [] };
 
 const TIME_HEADERS = ['timestamp', 'datetime', 'date+time', 'time', 'date'];
@@ -160,7 +160,7 @@ const hasDigit = (cell: string): boolean => /\d/.test(cell);
 const hasTime = ({ row, columns }: HeaderSearch): boolean =>
   /\d[-/.:]\d+[-/.: ]\d|\d:\d\d|\d{8}/.test(timeText(row.cells, columns));
 
-/** A header has no number where a value belongs, and has digits in other cells than the next row. */
+/** A row is data, not a header, if it has a number in a field's column, or digits where the next row has. */
 function isData({ row: { cells }, columns }: HeaderSearch, next: Row | undefined): boolean {
   const isAlike = (cell: string, at: number): boolean =>
     cell === '' || !next?.cells[at] || hasDigit(cell) === hasDigit(next.cells[at]);

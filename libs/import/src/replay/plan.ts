@@ -107,7 +107,7 @@ export async function planReplay(
         ? (Math.floor(startMs / MS_PER_MINUTE) - Math.floor(leadMs / MS_PER_MINUTE)) * MS_PER_MINUTE
         : 0,
     async *outgoing(shiftMs) {
-      // By the choice of the shift, this is the end of the minute in which the run starts.
+      // The shift is chosen so that this is the end of the minute in which the run starts.
       const startMs = (Math.floor(leadMs / MS_PER_MINUTE) + 1) * MS_PER_MINUTE + shiftMs;
       for await (const { message, ...rest } of schedule(sources, options, new Notes())) {
         const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);

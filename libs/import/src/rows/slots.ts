@@ -41,15 +41,16 @@ export class SlotJudge {
 
   private add(reading: Reading): void {
     const { input, notes } = this.pass;
-    // A row that holds a whole day may fill both the skipped hour and the next. Its total is kept.
-    const twin = this.kept.find(
+    // A row that holds a whole day may fill both the hour that the clocks skip and the next, which
+// are one instant. The two values of a sum are added, so that the day's total is kept.
+    const sameRow = this.kept.find(
       (row) => row.line === reading.line && row.isMoved !== reading.isMoved,
     );
     const values = [...reading.values];
     for (const [field, value] of reading.values.entries()) {
       if (!hasValue(value)) continue;
-      if (twin && this.fields[field].fn === 'sum') {
-        twin.values[field] = Number(twin.values[field] ?? 0) + Number(value);
+      if (sameRow && this.fields[field].fn === 'sum') {
+        sameRow.values[field] = Number(sameRow.values[field] ?? 0) + Number(value);
         values[field] = null;
         continue;
       }
@@ -58,7 +59,7 @@ export class SlotJudge {
       if (verdict === 'repeat') values[field] = null;
     }
     if (values.some(hasValue)) this.kept.push({ ...reading, values });
-    else if (twin)
+    else if (sameRow)
       notes.add(
         input,
         `line ${reading.line}`,

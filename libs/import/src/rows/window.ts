@@ -3,7 +3,7 @@ import type { Reading } from './reading';
 /** Two rows of one minute are sure to meet if they are no further apart than this. */
 export const REMEMBERED_ROWS = 100_000;
 
-/** Parts rows, which are in order of time, into those of each minute or second. */
+/** Groups rows, which are in order of time, by their minute or second. */
 export function groupsOf(rows: readonly Reading[], spanMs: number): Reading[][] {
   const groups: Reading[][] = [];
   let endMs = -Infinity;

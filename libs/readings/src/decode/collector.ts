@@ -55,7 +55,7 @@ export class Rules {
 
 /** Takes one message's readings, from any format, and applies the rules that all formats share. */
 export class Collector implements FaultSink {
-  /** The reading or line at hand, from 1, for a fault's detail. With 0, none is named. */
+  /** The number of the reading or line at hand, which a fault names. It counts from 1, and 0 names none. */
   position = 0;
   private readonly faults: Fault[] = [];
   private first: RunBuilder | undefined;
@@ -148,7 +148,7 @@ export class Collector implements FaultSink {
     const built = this.builders
       ? Array.from(this.builders.values(), (builder) => builder.build(fields, this))
       : [this.first?.build(fields, this)];
-    // The list is held with its message, and `filter` would leave room for seventeen runs.
+    // The list stays in memory with its message, and V8 gives a filtered list room for seventeen items.
     const runs = built.every((run) => run !== undefined) ? built : built.filter((run) => !!run);
     let points = 0;
     let heldBytes = 0;
@@ -173,17 +173,17 @@ export class Collector implements FaultSink {
     };
   }
 
-  /** Takes out each delta that would replace another in its second. False if no value is left. */
+  /** Takes out of the row each delta that would replace another in its second, and tells if a value is left. */
   private keepsSecond(watch: SecondWatch, { key, deviceId }: Series, ms: number): boolean {
     const { layout, row } = this.rules;
     let isLeft = false;
     for (let column = 0; column < row.length; column++) {
       if (Number.isNaN(row[column])) continue;
       const field = layout.fields[column];
-      const rivalMs = field.fn === 'sum' ? watch.rivalOf(key, column, ms) : undefined;
-      isLeft ||= rivalMs === undefined;
-      if (rivalMs === undefined) continue;
-      this.fault(sharesSecond(field, ms, rivalMs), deviceId);
+      const earlierMs = field.fn === 'sum' ? watch.earlierDeltaOf(key, column, ms) : undefined;
+      isLeft ||= earlierMs === undefined;
+      if (earlierMs === undefined) continue;
+      this.fault(sharesSecond(field, ms, earlierMs), deviceId);
       row[column] = NaN;
     }
     return isLeft;
@@ -206,7 +206,7 @@ export class Collector implements FaultSink {
     return builder;
   }
 
-  /** False if the reading has no value to store. */
+  /** Puts a reading's values in the scratch row, and tells whether it has any to store. */
   private fillRow(reading: Record<string, unknown>, deviceId: string): boolean {
     const { layout, row } = this.rules;
     const { fields } = layout;
@@ -217,7 +217,7 @@ export class Collector implements FaultSink {
       const field = fields[column];
       const given = reading[field.name];
       row[column] = NaN;
-      // A function is inherited, as for a field named `valueOf`.
+      // A field with a name such as `valueOf` finds the function that every object inherits.
       if (given === undefined || typeof given === 'function') {
         if (field.required) lacking ??= field;
         continue;
@@ -281,10 +281,10 @@ function closed(ms: number, closedBefore: number, { zone }: Layout): Fault {
   };
 }
 
-function sharesSecond({ name }: Field, ms: number, rivalMs: number): Fault {
+function sharesSecond({ name }: Field, ms: number, earlierMs: number): Fault {
   return {
     reason: 'duplicate-minute',
-    detail: `the reading of ${name} at ${new Date(ms).toISOString()} is not stored, since it would replace that of ${new Date(rivalMs).toISOString()}; ${ONE_A_SECOND}`,
+    detail: `the reading of ${name} at ${new Date(ms).toISOString()} is not stored, since it would replace that of ${new Date(earlierMs).toISOString()}; ${ONE_A_SECOND}`,
   };
 }
 

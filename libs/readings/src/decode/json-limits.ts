@@ -4,7 +4,7 @@ import { LIMITS } from '../model/limits';
 
 const [QUOTE, BACKSLASH, COMMA, COLON, SPACE, ZERO, NINE] = Buffer.from('"\\,: 09');
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('[]{}');
-/** Only this many lists of keys count once. The keys of further ones count each time. */
+/** Objects with the same list of keys count them once, for up to this many different lists. */
 const REMEMBERED_KEY_LISTS = 1000;
 
 function refuse(what: string, remedy = 'send it in parts'): never {
@@ -34,7 +34,7 @@ export function checkJsonLimits(bytes: Buffer): number {
       while (bytes[i + 1] <= SPACE) i++;
       if (bytes[i + 1] !== COLON) continue;
       keys++;
-      // Objects do not share a key that is a number, so it counts each time.
+      // V8 lets like objects share their keys, but not a key that is a number, so that counts each time.
       if (bytes[start] >= ZERO && bytes[start] <= NINE) continue;
       keyCounts[depth]++;
       keyHashes[depth] = mixHash(keyHashes[depth], hash);

@@ -10,7 +10,7 @@ import { fromRowValue } from '../model/value';
 /** Most runs have one row. They share these lists, so that a live reading needs none of its own. */
 const ONE_SECOND = Array.from({ length: 60 }, (_, second): readonly number[] => [second]);
 
-// In both, `| 0` keeps the result a small integer, which takes less room.
+// In these two functions, `| 0` makes V8 keep the result as a small integer, which takes less room.
 const minuteOf = (ms: number): number => Math.floor(ms / MS_PER_MINUTE) | 0;
 const secondOf = (ms: number): number => (Math.floor(ms / 1000) % 60) | 0;
 
@@ -68,7 +68,7 @@ export class RunBuilder {
       this.timesMs.push(ms);
       for (let i = 0; i < row.length; i++) this.values.push(row[i]);
     } else {
-      // Most runs have one row, and a first `push` would make room for seventeen.
+      // Most runs have one row, and at a first `push` V8 would make room for seventeen.
       this.timesMs = [ms];
       this.values = row.slice();
     }

@@ -25,8 +25,8 @@ export class SecondWatch {
     this.publishedAtMs = publishedAtMs;
   }
 
-  /** Notes a delta, unless its second has one already. It then gives that one's time. */
-  rivalOf(seriesKey: string, field: number, ms: number): number | undefined {
+  /** Gives the time of another delta in this one's second. If there is none, it notes this one. */
+  earlierDeltaOf(seriesKey: string, field: number, ms: number): number | undefined {
     if (seriesKey !== this.key) this.keyHash = hash32(seriesKey);
     this.key = seriesKey;
     const { table } = this;

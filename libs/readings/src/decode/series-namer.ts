@@ -13,8 +13,8 @@ export type Tags = Readonly<Record<string, unknown>>;
 export const UNSTORABLE = /[\\\p{Cc}\p{Cs}]/u;
 const NEEDS_CARE = /[,= \\\p{Cc}\p{Cs}]/u;
 
-/** One tag's place in a series' key. */
-interface Slot {
+/** The part of a series' key that one tag takes. */
+interface KeyPart {
   /** Undefined for the device tag. */
   readonly key: string | undefined;
   /** Such as `,site=`. */
@@ -35,7 +35,7 @@ export class SeriesNamer {
   private readonly columnNames: ReadonlySet<string>;
   /** A fleet sends the same tag keys over and over, so the last set is kept checked and sorted. */
   private keys = NO_KEYS;
-  private slots: readonly Slot[];
+  private keyParts: readonly KeyPart[];
 
   constructor(
     private readonly layout: Layout,
@@ -44,7 +44,7 @@ export class SeriesNamer {
     this.columnNames = new Set(
       layout.resolutions.flatMap(({ columns }) => columns.map(({ name }) => name)),
     );
-    this.slots = this.slotsFor(NO_KEYS);
+    this.keyParts = this.keyPartsFor(NO_KEYS);
   }
 
   name(id: unknown, tags: Tags | undefined): Series | Fault {
@@ -62,11 +62,11 @@ export class SeriesNamer {
     }
     if (keys.length !== this.keys.length || keys.some((key, at) => key !== this.keys[at])) {
       this.keys = keys;
-      this.slots = this.slotsFor(keys);
+      this.keyParts = this.keyPartsFor(keys);
     }
 
     const parts: string[] = [];
-    for (const { key, prefix, problem } of this.slots) {
+    for (const { key, prefix, problem } of this.keyParts) {
       let value: string | undefined = escapedId;
       if (key !== undefined) {
         const given = tags?.[key];
@@ -86,14 +86,14 @@ export class SeriesNamer {
     return this.storedKeys?.filter((key) => Object.hasOwn(tags, key)) ?? Object.keys(tags);
   }
 
-  private slotsFor(keys: readonly string[]): Slot[] {
+  private keyPartsFor(keys: readonly string[]): KeyPart[] {
     const { deviceTag } = this.layout;
-    const slots: Slot[] = [...new Set(keys)].sort().map((key) => {
+    const keyParts: KeyPart[] = [...new Set(keys)].sort().map((key) => {
       const problem = this.problemWith(key);
       return { key, prefix: problem ? '' : `,${escapeTag(key)}=`, problem };
     });
     const device = { key: undefined, prefix: `,${escapeTag(deviceTag)}=`, problem: undefined };
-    return slots.toSpliced(slots.filter(({ key = '' }) => key < deviceTag).length, 0, device);
+    return keyParts.toSpliced(keyParts.filter(({ key = '' }) => key < deviceTag).length, 0, device);
   }
 
   private problemWith(key: string): string | undefined {

@@ -51,7 +51,7 @@ export function contestedMinutes(
   return contested;
 }
 
-/** Whether some seconds, ascending, lie as evenly round the minute as all of a meter's deltas do. */
+/** Whether some seconds, ascending, are spread so evenly that they could be all of a minute's deltas. */
 function fillsMinute(seconds: readonly number[]): boolean {
   const longestGap = (1.1 * 60) / seconds.length + 2;
   const gapAfter = (second: number, at: number): number =>
@@ -77,7 +77,8 @@ class SumJudge {
     const stamps = this.secondsOf([...own.counted, ...dropped].sort((a, b) => a - b));
     const looksLikeTwoDeltas = stamps.length === 2 && fillsMinute(stamps);
     // A re-collection replaces the minutes around this one too, or fills them where they were empty.
-    // A short outage of two deltas a minute also does, but it drops another stamp at each of its ends.
+    // So can a short outage of a meter that sends two deltas a minute, but the minutes at its two ends
+    // then drop readings of different seconds.
     const wasCollectedAgain = (neighbour: Resolved | undefined): boolean =>
       neighbour?.replaced === true && (!looksLikeTwoDeltas || this.drops(neighbour, dropped[0]));
     const [before, after] = [this.neighbourOf(minute, -1), this.neighbourOf(minute, 1)];
@@ -95,7 +96,7 @@ class SumJudge {
     return newestBySlot(this.journal, this.points, rows).filter((row) => !counted.includes(row));
   }
 
-  /** Whether a minute has dropped a reading at about the same second as another minute's row. */
+  /** Whether a minute has dropped a reading at about the second at which `row` lies in its own minute. */
   private drops(minute: Resolved, row: number): boolean {
     const [second] = this.secondsOf([row]);
     return this.secondsOf(this.droppedFrom(minute)).some((own) => Math.abs(own - second) < 15);
@@ -109,8 +110,8 @@ class SumJudge {
         rows,
         kept: rows.filter((row) => counted.includes(row)),
       }));
-      const rivals = held.filter(({ rows, kept }) => kept.length > 0 && this.overlap(rows, later));
-      if (rivals.length > 0) return -this.sumOf(rivals.flatMap(({ kept }) => kept));
+      const overlapped = held.filter(({ rows, kept }) => kept.length > 0 && this.overlap(rows, later));
+      if (overlapped.length > 0) return -this.sumOf(overlapped.flatMap(({ kept }) => kept));
     }
     return 0;
   }

@@ -5,7 +5,10 @@ import type { Journal } from '../model/layout';
 import { lowerBound, type Rows } from '../model/series';
 import { delayMsOf, type JournalPoints, secondOf } from './points';
 
-/** A longer step between two readings' delays starts a new sending. */
+/**
+ * A sending is those readings of a minute that were published with about the same delay after their
+ * timestamps, such as the live ones, or those of a re-collection. A longer step in delay starts another.
+ */
 export const SENDING_STEP_MS = 60_000;
 /** A lone reading that is stamped on the minute, and comes later than this, is the minute's total. */
 export const TOTAL_DELAY_MS = 600_000;

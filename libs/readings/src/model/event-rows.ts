@@ -9,8 +9,10 @@ import type { Run, Series } from './series';
  *   which is how one is taken back. `from` and `to` are in epoch seconds.
  * - `closed` and `until` hold the amount and the end of a `closed` event, beside any other kind.
  *   An amount of 0 takes it back.
- * - The rest are for workers. `odd` is 1 at a register's odd reading, and `fell` and `rests` are its
- *   `fellFrom` and `restsAt`. Where minutes expire, `first` is 1 at a reading that had none before it.
+ * - The rest tell a worker which of a register's readings a later one may judge anew. `odd` is 1 at
+ *   such a reading. `fell` is the value that the register fell from, and `rests` is the reading's own
+ *   value, if the next move can still change its verdict. Where minutes expire, `first` is 1 at a
+ *   reading that had none before it.
  */
 const PARTS = [
   'kind',

@@ -9,12 +9,12 @@ export type RollupFunction = (typeof ROLLUP_FUNCTIONS)[number];
 export interface Column {
   readonly name: string;
   readonly int: boolean;
-  /** A number has none. */
+  /** It is undefined for a number. */
   readonly type?: 'text' | 'bool';
 }
 
 export interface Field extends Column {
-  /** It also folds the readings of one minute. */
+  /** The function that makes rollups of its minutes, and a minute of its readings. */
   readonly fn: RollupFunction;
   /** The functions after the first. Each has a column of its own in the rollups. */
   readonly further?: readonly RollupFunction[];
@@ -33,7 +33,7 @@ export interface Field extends Column {
 /** Whether a field's minutes hold a running total, whose rollups hold how far it rose. */
 export const isRegister = ({ fn }: Pick<Field, 'fn'>): boolean => fn === 'register';
 
-/** Meters report 0 by mistake, so it is no reading unless the register really passes through it. */
+/** Whether 0 is a true reading of a register. Meters report it by mistake, unless they restart or run both ways. */
 export const readsZero = ({ mode }: Field): boolean => mode !== undefined;
 
 /**
@@ -137,6 +137,7 @@ export interface Layout {
   readonly journal: Journal | undefined;
   /** Where events are stored, in the form that `event-rows.ts` describes. */
   readonly events: Resolution;
+  /** Where each writer counts its writes, so that it can tell when another has written. */
   readonly marksMeasurement: string;
   /** Undefined when `TIME_ZONE` is unset: edges are UTC, and a time must carry its offset. */
   readonly zone: Zone | undefined;
