@@ -74,8 +74,13 @@ function readingsOf(cells) {
 /** The last row of a file that is cut off may be cut too, so it is not read. */
 function cutOff() {
   const left = [...undescribed.splice(0), ...waiting.splice(0)].filter(Boolean);
-  const lost = left.length > 0 ? `, and ${left.length} intervals from ${left[0].timestamp} lack their 400 records` : '';
-  return new Error(`the file is cut off, as it does not end with a 900 record${lost}; get it again`);
+  const lost =
+    left.length > 0
+      ? `, and ${left.length} intervals from ${left[0].timestamp} lack their 400 records`
+      : '';
+  return new Error(
+    `the file is cut off, as it does not end with a 900 record${lost}; get it again`,
+  );
 }
 
 export default ({ data, attributes }) => {

@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { type Field, type Interval, MESSAGE_KEYS, MINUTES_PER_DAY, ROLLUP_FUNCTIONS, Zone } from '#readings';
+import {
+  type Field,
+  type Interval,
+  MESSAGE_KEYS,
+  MINUTES_PER_DAY,
+  ROLLUP_FUNCTIONS,
+  Zone,
+} from '#readings';
 
 /** Parses the text of a setting into its value. */
 export type Value<T> = z.ZodType<T, string>;

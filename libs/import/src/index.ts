@@ -15,4 +15,10 @@ export {
 export { Outbox } from './replay/outbox';
 export { planReplay } from './replay/plan';
 export { Pacer, type Scheduled } from './replay/schedule';
-export { INPUT_FORMATS, type InputFormat, openSource, ROW_FORMATS, type Source } from './source/source';
+export {
+  INPUT_FORMATS,
+  type InputFormat,
+  openSource,
+  ROW_FORMATS,
+  type Source,
+} from './source/source';

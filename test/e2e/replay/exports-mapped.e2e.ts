@@ -128,13 +128,20 @@ it('reads NEM12 in market time and kWh, by channel, without the intervals that h
 it('loses no interval of NEM12 unseen, when a file is cut off or a bad record follows a day', async () => {
   const rows = readFileSync(example('nem12.csv'), 'utf8').split('\n');
   const replay = (input: string[], ...args: string[]) =>
-    runSluice(['replay', '-', '--mapping', example('nem12.mjs'), '--dry-run', ...args], { env, input: input.join('\n') });
+    runSluice(['replay', '-', '--mapping', example('nem12.mjs'), '--dry-run', ...args], {
+      env,
+      input: input.join('\n'),
+    });
   const [cut, skipped, bad] = await Promise.all([
     replay(rows.slice(0, 4)),
     replay([...rows.slice(0, 5), '400,25,4'], '--skip-bad-rows'),
     replay([...rows.slice(0, 5), '300,20251105,1', '900'], '--skip-bad-rows'),
   ]);
-  expect(cut).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(/line 4.*cut off/) });
+  expect(cut).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/line 4.*cut off/),
+  });
   expect(skipped.stderr).toMatch(/line 6.*cut off.*24 intervals from 20251104 12:00/);
   expect(JSON.parse(skipped.stdout).readings).toHaveLength(72);
   expect(JSON.parse(bad.stdout).readings).toHaveLength(96);

@@ -53,4 +53,3 @@ export async function publisherFor(
   }
   return new Publisher(client, name);
 }
-

@@ -20,10 +20,10 @@ import { printJson, warn } from '../output';
 import { publisherFor } from './retry-topic';
 
 export interface Flags extends Selection {
- readonly topic?: string;
- readonly overwrite?: boolean;
- readonly dryRun?: boolean;
- readonly json?: boolean;
+  readonly topic?: string;
+  readonly overwrite?: boolean;
+  readonly dryRun?: boolean;
+  readonly json?: boolean;
 }
 
 function printReasons(reasons: readonly ReasonCount[]): void {
@@ -107,19 +107,33 @@ export async function runSetAside({ dryRun = false, ...flags }: Flags): Promise<
 }
 
 export async function runRetry(flags: Flags): Promise<void> {
-  const settings = await storeSettingsFor([...SOURCE_SETTINGS, ...MESSAGE_SETTINGS, 'PUBSUB_SPILLWAY_TOPIC']);
+  const settings = await storeSettingsFor([
+    ...SOURCE_SETTINGS,
+    ...MESSAGE_SETTINGS,
+    'PUBSUB_SPILLWAY_TOPIC',
+  ]);
   const setAside = setAsideFiles(settings.DEAD_LETTER_DIR);
   const sources = new Sources(settings, flags);
   const withheld: Withheld[] = [];
   const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;
   const retry = async (): Promise<RetryReport> => {
     const topic = flags.topic ?? settings.PUBSUB_SPILLWAY_TOPIC;
-    const publisher = flags.dryRun ? undefined : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
+    const publisher = flags.dryRun
+      ? undefined
+      : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
     const { layout, decoder } = await openDecoder(settings);
     return withShards(settings, async (readers) => {
       for (const { control } of readers) (await describeStored(control)).problems.forEach(warn);
       const given = { overwrite: flags.overwrite ?? false, jobAttribute: settings.JOB_ATTRIBUTE };
-      const retrier = new Retrier({ ...given, layout, decoder, readers, publisher, setAside, onWithheld });
+      const retrier = new Retrier({
+        ...given,
+        layout,
+        decoder,
+        readers,
+        publisher,
+        setAside,
+        onWithheld,
+      });
       return retrier.run(sources);
     });
   };

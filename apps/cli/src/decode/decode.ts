@@ -2,7 +2,20 @@ import { counted, UsageError } from '#common';
 import { LAYOUT_SETTINGS, MESSAGE_SETTINGS } from '#config';
 import { messageOfFile } from '#import';
 import { lineEncoder } from '#influx';
-import { type Decoded, decodeOne, formatMinute, fromRowValue, type Journal, journalPointsOf, type Layout, minutesOfJournal, quote, type Resolution, type Run, tagsOf } from '#readings';
+import {
+  type Decoded,
+  decodeOne,
+  formatMinute,
+  fromRowValue,
+  type Journal,
+  journalPointsOf,
+  type Layout,
+  minutesOfJournal,
+  quote,
+  type Resolution,
+  type Run,
+  tagsOf,
+} from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { openDecoder } from './open-decoder';
@@ -59,7 +72,9 @@ function pointsOf(run: Run, { measurement, columns }: Resolution, { zone }: Layo
 
 export async function decode(file: string, { attribute = [], json }: Flags): Promise<void> {
   const given = Object.fromEntries(attribute.map(attributeOf));
-  const { layout, decoder } = await openDecoder(settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]));
+  const { layout, decoder } = await openDecoder(
+    settingsFor([...LAYOUT_SETTINGS, ...MESSAGE_SETTINGS]),
+  );
   const decoded = await decodeOne(decoder, messageOfFile(file, given), Date.now());
   const { gaps, unsampled, tooOld, unsetClock, skipped, faults } = decoded;
 

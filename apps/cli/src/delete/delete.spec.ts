@@ -20,4 +20,3 @@ describe('the flags of a delete', () => {
     });
   });
 });
-

@@ -43,7 +43,11 @@ const replayCommand: Register = (program) => {
       '<file...>',
       'NDJSON, JSON, pulled Pub/Sub messages, CSV or line protocol; - is standard input',
     )
-    .option('--topic <name>', 'the topic, by short or full name; required unless --dry-run', resourceName('topics'))
+    .option(
+      '--topic <name>',
+      'the topic, by short or full name; required unless --dry-run',
+      resourceName('topics'),
+    )
     .option('--rate <n>', 'publish at most this many messages a second', positive)
     .option('--speed <x>', 'keep the recorded timing, this many times as fast', positive)
     .option('--shift-to-now', 'move all times by whole minutes, so that they end at the present')

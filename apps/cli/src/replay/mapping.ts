@@ -15,7 +15,12 @@ export async function rowMappingOf(
   const onLastRow = { ...attributes, lastRow: 'true' };
   return async (data, isLastRow) => {
     const bytes = Buffer.from(JSON.stringify(data));
-    const json = await mapping({ data, bytes, attributes: isLastRow ? onLastRow : attributes, publishTime });
+    const json = await mapping({
+      data,
+      bytes,
+      attributes: isLastRow ? onLastRow : attributes,
+      publishTime,
+    });
     return json && (JSON.parse(json.toString()) as unknown);
   };
 }

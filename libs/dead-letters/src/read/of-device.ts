@@ -44,7 +44,7 @@ export async function lettersNaming(
       for (const { messageId, publishTimeMs, reasons, detail } of letters.filter(namesDevice)) {
         if (found.some((known) => known.messageId === messageId)) continue;
         const published = new Date(publishTimeMs).toISOString();
-found.push({ messageId, published, reasons, detail });
+        found.push({ messageId, published, reasons, detail });
       }
       found = found.sort((a, b) => b.published.localeCompare(a.published)).slice(0, MOST_LISTED);
     });

@@ -1,6 +1,12 @@
 import { SluiceError, systemClock } from '#common';
 import type { SettingName, Settings } from '#config';
-import { type Client, CLIENT_SETTINGS, type ClientSettings, createClient, deadLetterSubscriptionOf } from '#pubsub';
+import {
+  type Client,
+  CLIENT_SETTINGS,
+  type ClientSettings,
+  createClient,
+  deadLetterSubscriptionOf,
+} from '#pubsub';
 import type { DeadLetterPort } from '#usage';
 import { FileSource } from '../files/file-source';
 import { lettersNaming } from './of-device';
@@ -77,10 +83,13 @@ export function deadLetterPortOf(load: Load): DeadLetterPort {
 
     async of(deviceId) {
       const files = new FileSource(directory);
-      if (topic === undefined || (await askTopic(topic)) !== true) return lettersNaming([files], deviceId);
+      if (topic === undefined || (await askTopic(topic)) !== true)
+        return lettersNaming([files], deviceId);
       const subscription = deadLetterSubscriptionOf(topic);
       const pass = passes.then(() =>
-        withClient((client) => lettersNaming([files, new TopicSource(client, subscription)], deviceId)),
+        withClient((client) =>
+          lettersNaming([files, new TopicSource(client, subscription)], deviceId),
+        ),
       );
       passes = pass.catch(() => undefined);
       return pass;

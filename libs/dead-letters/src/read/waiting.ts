@@ -9,4 +9,3 @@ export async function lettersWaitInFiles(directory: string): Promise<boolean> {
 export async function lettersWaitInTopic(client: Client, topic: string): Promise<boolean> {
   return !(await new TopicSource(client, deadLetterSubscriptionOf(topic)).isEmpty());
 }
-

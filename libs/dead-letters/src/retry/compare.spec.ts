@@ -65,8 +65,18 @@ describe('a retry under a journal', () => {
     ['sends beneath a newer version', journalled(1, 1000), {}, ['0=5', 0]],
     ['sends a value that is stored only as an older version', journalled(5, -1000), {}, ['0=5', 0]],
     ['sends a stored value again, onto its own point', journalled(5, 0), {}, ['0=5', 0]],
-    ['does not overwrite a later version of the same value', journalled(5, 1000), { overwrite: true }, ['0=5', 0]],
-    ['overwrites a later version when told to', journalled(1, 1000), { overwrite: true }, ['new 0=5', 0]],
+    [
+      'does not overwrite a later version of the same value',
+      journalled(5, 1000),
+      { overwrite: true },
+      ['0=5', 0],
+    ],
+    [
+      'overwrites a later version when told to',
+      journalled(1, 1000),
+      { overwrite: true },
+      ['new 0=5', 0],
+    ],
     [
       'repeats a value whose minute was refused',
       { ...journalled(5, 0), minutes: NOTHING_STORED.minutes },

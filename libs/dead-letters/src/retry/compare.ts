@@ -102,18 +102,31 @@ function outlookOf(
   const valueAt = ({ values }: Rows, row: number | undefined): number =>
     row === undefined ? NaN : values[row * width + field];
   const minute = piece.minutes[rows[0]];
-  const counted = journal ? resolveMinute(journal, points, field, ...rowsOfMinute(points, minute)).counted : [];
+  const counted = journal
+    ? resolveMinute(journal, points, field, ...rowsOfMinute(points, minute)).counted
+    : [];
 
   // With JOURNAL=off, or before the journal began, the stored minute is all that there is to go by.
   if (!journal || counted.length === 0) {
     const at = lowerBound(minutes.minutes, minute);
     const bareMinute = valueAt(minutes, minutes.minutes[at] === minute ? at : undefined);
-    const own = foldMinute(fields[field], rows.map((row) => valueAt(piece, row)));
-    const verdict = Number.isNaN(bareMinute) ? 'counts' : own === bareMinute ? 'stored' : 'conflict';
+    const own = foldMinute(
+      fields[field],
+      rows.map((row) => valueAt(piece, row)),
+    );
+    const verdict = Number.isNaN(bareMinute)
+      ? 'counts'
+      : own === bareMinute
+        ? 'stored'
+        : 'conflict';
     return { verdict, stored: rows.map(() => bareMinute), bareMinute };
   }
 
-  const inSlotOf = (row: number, { nanoseconds }: JournalPoints, among: number[]): number | undefined =>
+  const inSlotOf = (
+    row: number,
+    { nanoseconds }: JournalPoints,
+    among: number[],
+  ): number | undefined =>
     among.find((point) => secondOf(journal, nanoseconds[point]) === (piece.seconds?.[row] ?? 0));
   // The later write wins a tie, so a retry would undo whatever was published in the same tick.
   const conflicts = rows.some((row) => {
@@ -128,9 +141,15 @@ function outlookOf(
     nanoseconds: points.nanoseconds.slice(from, to),
     values: points.values.slice(from * width, to * width),
   };
-  const after = mergeJournalPoints(before, journalPointsOf(journal, piece, ...rowsOfMinute(piece, minute)), width);
+  const after = mergeJournalPoints(
+    before,
+    journalPointsOf(journal, piece, ...rowsOfMinute(piece, minute)),
+    width,
+  );
   const winners = resolveMinute(journal, after, field, 0, after.minutes.length).counted;
-  const counts = rows.every((row) => valueAt(after, inSlotOf(row, after, winners)) === valueAt(piece, row));
+  const counts = rows.every(
+    (row) => valueAt(after, inSlotOf(row, after, winners)) === valueAt(piece, row),
+  );
   return {
     verdict: conflicts ? 'conflict' : counts ? 'counts' : 'outdated',
     stored: rows.map((row) => valueAt(points, inSlotOf(row, points, counted))),
@@ -195,7 +214,8 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
       if (verdict === 'stored') {
         counts.alreadyStored += rows.length;
       } else if (asNew || (verdict !== 'conflict' && (isLatest || leadMs >= tickMs))) {
-        for (const row of rows) (asNew ? fresh : dated).add(timeOf(piece, row), field, valueAt(row));
+        for (const row of rows)
+          (asNew ? fresh : dated).add(timeOf(piece, row), field, valueAt(row));
         counts.sent += rows.length;
         return;
       } else {

@@ -60,7 +60,8 @@ export class Retrier {
     const settleOnce = oncePerLetter((letters) => this.settle(letters));
     const settle: Settle = (letters) => settleOnce(sources.selected(letters));
     for (const source of sources.all) await source.read((letters) => this.survey(letters));
-    for (const source of sources.all) await (publisher ? source.removeSettled(settle) : source.read(settle));
+    for (const source of sources.all)
+      await (publisher ? source.removeSettled(settle) : source.read(settle));
     return {
       dryRun: !publisher,
       topic: publisher?.name ?? null,
@@ -98,7 +99,10 @@ export class Retrier {
   private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
     const { layout, overwrite, jobAttribute, readers, publisher, setAside, onWithheld } =
       this.options;
-    const stored = await readStored(readers, group.flatMap(({ pieces }) => pieces));
+    const stored = await readStored(
+      readers,
+      group.flatMap(({ pieces }) => pieces),
+    );
     const messages: OutgoingMessage[] = [];
     const settled: DeadLetter[] = [];
     const aside: DeadLetter[] = [];
@@ -111,7 +115,7 @@ export class Retrier {
       let leftOut = decoded.skipped || decoded.unsampled + decoded.tooOld > 0;
       for (const piece of pieces) {
         const dated = { ...piece, publishedAtMs: letter.publishTimeMs };
-const found = compare(dated, stored.get(piece) ?? NOTHING_STORED, options);
+        const found = compare(dated, stored.get(piece) ?? NOTHING_STORED, options);
         for (const { body, asNew } of found.messages) {
           messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
         }
@@ -129,11 +133,11 @@ const found = compare(dated, stored.get(piece) ?? NOTHING_STORED, options);
       }
     }
     if (publisher) {
-    for (let at = 0; at < messages.length; at += PUBLISHES_AT_ONCE) {
-      const batch = messages.slice(at, at + PUBLISHES_AT_ONCE);
-      await Promise.all(batch.map((message) => publisher.publish(message)));
-    }
-    await Promise.all(aside.map((letter) => setAside.write(letter)));
+      for (let at = 0; at < messages.length; at += PUBLISHES_AT_ONCE) {
+        const batch = messages.slice(at, at + PUBLISHES_AT_ONCE);
+        await Promise.all(batch.map((message) => publisher.publish(message)));
+      }
+      await Promise.all(aside.map((letter) => setAside.write(letter)));
     }
     this.letters.settled += settled.length;
     this.letters.setAside += aside.length;

@@ -96,9 +96,9 @@ export class DeadLetterSender implements DeadLetters {
   }
 
   /**
- * Writes a letter to a file, since the topic may not keep it. If no file can be written and the account
- * may not ask about the topic, it gives false, and a confirmed publish has to be enough.
- */
+   * Writes a letter to a file, since the topic may not keep it. If no file can be written and the account
+   * may not ask about the topic, it gives false, and a confirmed publish has to be enough.
+   */
   private async fileBecause(
     { problem, mayNotAsk }: TopicState & { kept: false },
     letter: DeadLetter,

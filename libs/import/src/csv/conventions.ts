@@ -77,7 +77,8 @@ export class Conventions {
   private seeNumber(row: Row, field: number): void {
     const { index } = this.table.fields[field];
     const cell = row.cells[index] ?? '';
-    if (this.decimalMarks[field] || !/[.,．，]/.test(cell) || row.numbers?.[index] !== undefined) return;
+    if (this.decimalMarks[field] || !/[.,．，]/.test(cell) || row.numbers?.[index] !== undefined)
+      return;
     if (!this.isData(row) || this.isGap(cell) || !isNumber(cell)) return;
     const value = markProvedBy(cell);
     this.decimalMarks[field] = value && { value, by: `line ${row.line}` };

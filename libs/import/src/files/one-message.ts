@@ -21,4 +21,3 @@ export function messageOfFile(path: string, given: Attributes): RawMessage {
     parsePublishTime(attributes[PUBLISH_TIME_ATTRIBUTE]) ?? found.publishTimeMs ?? Date.now();
   return { data: found.data, attributes, publishTimeMs };
 }
-

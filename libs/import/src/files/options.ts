@@ -29,7 +29,10 @@ export interface ImportChoices {
 }
 
 /** The user's code, which turns a row's cells into readings, or rejects with an `InputError`. */
-export type RowMapping = (cells: Readonly<Record<string, string>>, isLastRow: boolean) => Promise<unknown>;
+export type RowMapping = (
+  cells: Readonly<Record<string, string>>,
+  isLastRow: boolean,
+) => Promise<unknown>;
 
 /** The choices, with the settings that bear on reading a file. */
 export interface ImportOptions extends ImportChoices {

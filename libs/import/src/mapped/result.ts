@@ -14,7 +14,6 @@ export interface MappedReading {
 
 type Item = Record<string, unknown>;
 
-
 const problem = (found: string, remedy: string): Error =>
   new InputError(`the mapping gives ${found}; ${remedy}`);
 

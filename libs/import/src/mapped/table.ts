@@ -45,7 +45,7 @@ class RowMapper {
       const overflow = table.header && overflowOf(row, table);
       if (overflow) throw new InputError(overflow);
       const result = await this.mapping(this.dataOf(row), isLastRow);
-const readings = readingsIn(result ?? [], this.options);
+      const readings = readingsIn(result ?? [], this.options);
       if (readings.length === 0) return [{ line, skipped: 'for which the mapping gives nothing' }];
       return readings.map((reading) => this.rowOf(row, reading));
     } catch (error) {

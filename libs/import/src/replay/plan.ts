@@ -58,7 +58,10 @@ export async function planReplay(
     attributes: {
       ...defaults,
       ...message.attributes,
-      ...(job !== undefined && { [jobAttribute]: job, [JOB_TOTAL_ATTRIBUTE]: String(totals.messages) }),
+      ...(job !== undefined && {
+        [jobAttribute]: job,
+        [JOB_TOTAL_ATTRIBUTE]: String(totals.messages),
+      }),
     },
   });
   for await (const { source, message, dueMs } of schedule(sources, options, notes)) {

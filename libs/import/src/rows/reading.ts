@@ -39,8 +39,7 @@ export const marksOf = ({ timestampMarks, usualMarks }: ImportOptions): Timestam
   timestampMarks ?? usualMarks ?? 'start';
 
 /** A slot is the span for which a worker keeps one value: a second, or else a minute. */
-export const slotMsOf = ({ journal }: ImportOptions): number =>
-  slotSecondsOf(journal) * 1000;
+export const slotMsOf = ({ journal }: ImportOptions): number => slotSecondsOf(journal) * 1000;
 
 /** A tag with no value is left out, as InfluxDB has no such tag. */
 export function seriesOf(

@@ -42,7 +42,7 @@ export class SlotJudge {
   private add(reading: Reading): void {
     const { input, notes } = this.pass;
     // A row that holds a whole day may fill both the hour that the clocks skip and the next, which
-// are one instant. The two values of a sum are added, so that the day's total is kept.
+    // are one instant. The two values of a sum are added, so that the day's total is kept.
     const sameRow = this.kept.find(
       (row) => row.line === reading.line && row.isMoved !== reading.isMoved,
     );

@@ -110,7 +110,9 @@ class SumJudge {
         rows,
         kept: rows.filter((row) => counted.includes(row)),
       }));
-      const overlapped = held.filter(({ rows, kept }) => kept.length > 0 && this.overlap(rows, later));
+      const overlapped = held.filter(
+        ({ rows, kept }) => kept.length > 0 && this.overlap(rows, later),
+      );
       if (overlapped.length > 0) return -this.sumOf(overlapped.flatMap(({ kept }) => kept));
     }
     return 0;
