@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { UsageAnswer } from '#usage';
 import { type Rig, startSluice } from '../../../test/support';
 import { type Figures, median } from '../figures';
@@ -112,30 +113,31 @@ async function fleet({ rig }: Trial, figures: Figures): Promise<void> {
   figures.add('That, against a direct sum of the days', ownMs / directMs, '×', { atMost: 5 });
 }
 
-/** Sends one live reading after another while four of the largest queries run. */
-async function liveBeside(trial: Trial, figures: Figures): Promise<void> {
-  const device = times(METERS_OF_LARGEST).map(fleetId);
+/** Sends one live reading after another while a query runs four times at once. Gives the longest delay. */
+async function liveSecondsBeside(trial: Trial, query: object, rows: number): Promise<number> {
   let running = 4;
-  const queries = times(running).map(() =>
-    askWorker(trial, { device }, METERS_OF_LARGEST * DAYS).finally(() => running--),
-  );
-  const delays: number[] = [];
+  const queries = times(running).map(() => askWorker(trial, query, rows).finally(() => running--));
+  let longestMs = 0;
   const sendLive = async (): Promise<void> => {
     while (running > 0) {
-      trial.publish(
-        JSON.stringify({ deviceId: `live-${delays.length}`, timestamp: new Date(), usage: 1 }),
-      );
-      delays.push(await msOf(() => trial.drained(0)));
+      trial.publish(JSON.stringify({ deviceId: randomUUID(), timestamp: new Date(), usage: 1 }));
+      longestMs = Math.max(longestMs, await msOf(() => trial.drained(0)));
     }
   };
   await Promise.all([...queries, sendLive()]);
-  figures.add(
-    'Beside four queries of 93,000 rows: longest live delay',
-    Math.max(...delays) / 1000,
-    's',
-    { atMost: 3 },
-  );
-  figures.add("Beside them: the worker's peak RSS", trial.peakRssMib, 'MiB');
+  return longestMs / 1000;
+}
+
+async function largest(trial: Trial, figures: Figures): Promise<void> {
+  const device = times(METERS_OF_LARGEST).map(fleetId);
+  for (const [label, query, rows] of [
+    ['3,000 meters by days', { device }, METERS_OF_LARGEST * DAYS],
+    ['one meter by minutes', { device: 'house', every: '1m' }, 1440 * DAYS],
+  ] as const) {
+    const seconds = await liveSecondsBeside(trial, query, rows);
+    figures.add(`Four queries of ${label}: longest live delay`, seconds, 's', { atMost: 3 });
+    figures.add(`Four queries of ${label}: the worker's peak RSS so far`, trial.peakRssMib, 'MiB');
+  }
 }
 
 /** Asks about July of a house that reports every minute, and of a fleet that reports twice a day. */
@@ -146,5 +148,5 @@ export const queries: Workload = ({ runs, figures }) =>
     await store(trial.rig, times(FLEET).map(fleetId), 2);
     for (let run = 0; run < runs; run++) await oneMeter(trial, figures);
     for (let run = 0; run < runs; run++) await fleet(trial, figures);
-    await liveBeside(trial, figures);
+    await largest(trial, figures);
   });
