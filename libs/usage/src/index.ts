@@ -12,3 +12,4 @@ export { ShardReader, withShards } from './shards';
 export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
 export { rounded } from './totals/precision';
 export { type Doubt, EVENT_DOUBT_KINDS, figure, isDoubt } from './warnings';
+export { Turns } from './turns';

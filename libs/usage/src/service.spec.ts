@@ -496,3 +496,17 @@ describe('a meter', () => {
     ]);
   });
 });
+
+test('large queries run one at a time, and a small one passes them', async () => {
+  const fleet = new MemoryFleet({}).send('a', around(60)).send('b', around(60));
+  const order: string[] = [];
+  const ask = (name: string, query: UsageQuery) =>
+    fleet.usage.totals(query, { takeRows: () => order.push(name) });
+  await Promise.all([
+    ask('first', WEEK),
+    ask('second', WEEK),
+    ask('small', { ...WEEK, device: 'a' }),
+  ]);
+  expect(order.lastIndexOf('first')).toBeLessThan(order.indexOf('second'));
+  expect(order.lastIndexOf('small')).toBeLessThan(order.indexOf('second'));
+});

@@ -14,16 +14,19 @@ import type {
 import { latestReadings } from './inspect/excerpts';
 import type { Reading } from './inspect/history';
 import { intervalOfReadings } from './inspect/intervals';
-import { type NameOf, parseQuery, type UsageQuery } from './question/query';
+import { type NameOf, parseQuery, type Question, type UsageQuery } from './question/query';
 import type { Reader } from './read/reader';
 import { seriesNameOf } from './series-name';
 import { Report, type ReportOptions } from './report';
 import type { UsageSource } from './source';
+import { Turns } from './turns';
 
 /** An answer that is given whole, and not streamed, has at most this many rows. */
 export const MOST_ROWS = 100_000;
 /** Each day of its range is looked at, which for a much longer one would hold up a worker's readings. */
 const MOST_YEARS = 30;
+/** A step of a device takes kilobytes while it is worked on, so queries of more steps run one at a time. */
+const MOST_STEPS_SIDE_BY_SIDE = 5000;
 /** A meter's gaps and events are given for this many days before today. */
 const RECENT_DAYS = 7;
 /** A series is reporting until it has been silent for this many intervals, and this many minutes. */
@@ -46,6 +49,13 @@ interface RowsOptions extends CallOptions {
   readonly takeRows?: (rows: readonly object[]) => void;
 }
 
+function isLarge({ range, only, every, peak, bands }: Question): boolean {
+  const lengths = [MINUTES_PER_DAY, every, peak, bands && 60];
+  const stepMinutes = Math.min(...lengths.filter((length) => typeof length === 'number'));
+  const steps = (range.to - range.from) / stepMinutes;
+  return steps * (only?.length ?? Infinity) > MOST_STEPS_SIDE_BY_SIDE;
+}
+
 /**
  * Answers what meters used. The command line, HTTP and NestJS all ask this one service.
  *
@@ -54,6 +64,8 @@ interface RowsOptions extends CallOptions {
  * other `SluiceError` is a failure of InfluxDB, or of the settings.
  */
 export class Usage {
+  private readonly largeQueries = new Turns(1);
+
   constructor(
     private readonly source: UsageSource,
     private readonly mostRows = MOST_ROWS,
@@ -209,17 +221,21 @@ export class Usage {
       );
     }
     const rows: T[] = [];
-    let count = 0;
-    for await (const some of streamOf(report)) {
-      count += some.length;
-      if (count > this.mostRows) {
-        throw new UsageError(
-          `The answer would have over ${grouped(this.mostRows)} rows. Ask for a shorter range, longer periods or fewer devices, or use \`sluice export\``,
-        );
+    const read = async (): Promise<void> => {
+      let count = 0;
+      for await (const some of streamOf(report)) {
+        count += some.length;
+        if (count > this.mostRows) {
+          throw new UsageError(
+            `The answer would have over ${grouped(this.mostRows)} rows. Ask for a shorter range, longer periods or fewer devices, or use \`sluice export\``,
+          );
+        }
+        if (options?.takeRows) options.takeRows(some);
+        else for (const row of some) rows.push(row);
       }
-      if (options?.takeRows) options.takeRows(some);
-      else for (const row of some) rows.push(row);
-    }
+    };
+    const signal = options?.signal ?? new AbortController().signal;
+    await (isLarge(report.question) ? this.largeQueries.run(signal, read) : read());
     return { rows, warnings: report.warnings };
   }
 }

@@ -6,12 +6,12 @@ import {
   type Meter,
   type MetersQuery,
   openUsage,
+  Turns,
   type Usage,
   type UsageAnswer,
   type UsageSettings,
 } from '#usage';
 import type { SluiceUsage, UsageQuery } from '../sluice-usage';
-import { Turns } from './turns';
 
 /** Each holds its whole answer in memory, and has a request open at InfluxDB. */
 const QUERIES_AT_ONCE = 4;
