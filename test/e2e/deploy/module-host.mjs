@@ -20,7 +20,8 @@ const processState = () => ({
 });
 
 const before = processState();
-const { SluiceModule, SluiceStatus } = await import('../../../dist/apps/worker/src/index.js');
+const { SluiceModule, SluiceStatus, SluiceUsage } =
+  await import('../../../dist/apps/worker/src/index.js');
 
 // A mapping can see this only if it runs on the application's own thread.
 const hostsOwnDevice = 'a,b';
@@ -47,6 +48,7 @@ Module({
       }),
     }),
   ],
+  providers: [{ provide: 'usage', inject: [SluiceUsage], useFactory: (usage) => ({ usage }) }],
 })(AppModule);
 
 const log = (line, context) => say('log', { line, context });
@@ -62,6 +64,7 @@ for await (const id of createInterface({ input: process.stdin })) {
   const { ready, alive, down, messages, heldPoints } = status;
   say(id, {
     status: { ready, alive, down, messages, heldPoints, metrics: await status.metrics() },
+    meters: id.startsWith('meters') ? await app.get('usage').usage.meters() : undefined,
     config: app.get(ConfigService).get('sluice'),
     before,
     after: processState(),

@@ -88,9 +88,11 @@ test('maps, stores, tells onStored, and leaves the application and its process a
     messages: { stored: 3 },
     metrics: expect.stringContaining('sluice_messages_total{outcome="stored"} 3'),
   });
+  host.process.stdin.write('meters\n');
+  expect((await host.logged(/^meters$/)).meters).toEqual(['a,b', 'hangs', 'throws']);
   expect(after).toEqual(before);
   expect(config).toEqual(settings);
-  for (const path of ['/', '/metrics', '/healthz', '/readyz', '/status.json', '/jobs']) {
+  for (const path of ['/', '/metrics', '/healthz', '/readyz', '/status.json', '/jobs', '/meters']) {
     expect([path, (await host.get(path)).status]).toEqual([path, 404]);
   }
   await expectToEndAfterClose(host);
