@@ -1,8 +1,15 @@
 // The one place that makes a store.
 import type { Clock, Log } from '#common';
 import { type InfluxSettings, type LayoutSettings, type Shard, shardsOf } from '#config';
-import { EVERY_GROUP, InfluxAdmin, InfluxQueries, InfluxRecords, InfluxStore } from '#influx';
-import type { AdminStore, QueryStore } from '#storage';
+import {
+  EVERY_GROUP,
+  InfluxAdmin,
+  InfluxJobStore,
+  InfluxQueries,
+  InfluxRecords,
+  InfluxStore,
+} from '#influx';
+import type { AdminStore, JobStore, QueryStore } from '#storage';
 import type { NamedRecord } from './placement';
 import { ControlRecord } from './record/control-record';
 
@@ -11,6 +18,7 @@ export interface Node extends NamedRecord {
   readonly store: InfluxStore;
   readonly queries: QueryStore;
   readonly admin: AdminStore;
+  readonly jobs: JobStore;
 }
 
 export interface NodeOptions {
@@ -37,6 +45,7 @@ export function openNodes(
       control,
       queries: new InfluxQueries(store),
       admin: new InfluxAdmin(store),
+      jobs: new InfluxJobStore(store),
     };
   });
 }

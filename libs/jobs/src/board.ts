@@ -1,7 +1,6 @@
 import { InputError, UsageError } from '#common';
 import type { InfluxSettings, LayoutSettings } from '#config';
 import { withNodes } from '#control';
-import { InfluxJobStore } from '#influx';
 import { UNNAMED_JOB } from '#pipeline';
 import { ATTRIBUTE_LIMITS, quote } from '#readings';
 import type { JobReport, JobStore } from '#storage';
@@ -117,8 +116,12 @@ export function withJobBoard<T>(
   warn: (warning: string) => void,
   use: (board: JobBoard) => Promise<T>,
 ): Promise<T> {
-  return withNodes(settings, (nodes) => {
-    const stores = nodes.map(({ store }) => new InfluxJobStore(store));
-    return use(new JobBoard(stores, warn));
-  });
+  return withNodes(settings, (nodes) =>
+    use(
+      new JobBoard(
+        nodes.map(({ jobs }) => jobs),
+        warn,
+      ),
+    ),
+  );
 }

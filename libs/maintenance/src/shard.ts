@@ -6,7 +6,7 @@ import {
   type RecordedLayout,
   type StoredMeaning,
 } from '#control';
-import { InfluxAdmin, unstoredFields, type UnstoredFields } from '#influx';
+import { unstoredFields, type UnstoredFields } from '#influx';
 import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
 import type { ReconcileOptions } from '#rollup';
 import type { AdminStore, Measurement, Store } from '#storage';
@@ -48,14 +48,14 @@ export type OpenShards = <T>(
 export const openShards: OpenShards = (settings, use) =>
   withShards(settings, async (readers) => {
     const shards = readers.map(async (reader): Promise<Shard> => {
-      const { shard: name, store, control, layout } = reader;
+      const { shard: name, store, admin, control, layout } = reader;
       return {
         name,
         settings,
         reader,
         store,
         control,
-        admin: new InfluxAdmin(store),
+        admin,
         meaning: await reader.paced(0, () => describeStored(control)),
         rollupsUnsafe: hasComputedTiers(layout)
           ? (await store.identify()).rollupsUnsafe

@@ -7,7 +7,7 @@ import {
   type Settings,
 } from '#config';
 import { describeStored, type Node, openNodes, Ring } from '#control';
-import { InfluxJobStore, unstoredFields } from '#influx';
+import { unstoredFields } from '#influx';
 import { JobBoard } from '#jobs';
 import type { Allowance } from '#leaky-bucket';
 import type { Layout } from '#readings';
@@ -135,7 +135,7 @@ class InfluxSource implements UsageSource {
   }
 
   private readJobs(): Promise<UnsettledJob[]> {
-    const stores = this.nodes.map(({ store }) => new InfluxJobStore(store));
+    const stores = this.nodes.map(({ jobs }) => jobs);
     return new JobBoard(stores, () => undefined).unsettled();
   }
 }

@@ -4,6 +4,7 @@ import type { InfluxSettings, LayoutSettings } from '#config';
 import { checkShard, type ControlRecord, type Node, Ring, withNodes } from '#control';
 import type { InfluxStore } from '#influx';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
+import type { AdminStore } from '#storage';
 import { Reader } from './read/reader';
 
 const READ_BURST_SECONDS = 0.1;
@@ -15,6 +16,7 @@ export const readAllowanceOf = ({ INFLUXDB_READ_RATE }: InfluxSettings): Allowan
 export class ShardReader extends Reader {
   readonly shard: string;
   readonly store: InfluxStore;
+  readonly admin: AdminStore;
   readonly control: ControlRecord;
 
   constructor(node: Node, ring: Pick<Ring, 'locate'>, settings: InfluxSettings) {
@@ -25,6 +27,7 @@ export class ShardReader extends Reader {
     });
     this.shard = node.name;
     this.store = node.store;
+    this.admin = node.admin;
     this.control = node.control;
   }
 }
@@ -34,7 +37,7 @@ export async function checkNodes(
   nodes: readonly Node[],
   settings: InfluxSettings & LayoutSettings,
 ): Promise<void> {
-  await Promise.all(nodes.map(({ store }) => store.ping()));
+  await Promise.all(nodes.map(({ store }) => store.identify()));
   for (const node of nodes) {
     const problem = await checkShard(node, settings);
     if (problem) throw new SluiceError('bad-settings', problem);

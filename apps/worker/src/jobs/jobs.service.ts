@@ -1,6 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock, Log } from '#common';
-import { InfluxJobStore } from '#influx';
 import { JobTracker } from '#jobs';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
@@ -15,7 +14,7 @@ export class JobsService extends JobTracker {
     @Inject(LOG) log: Log,
     @Inject(CLOCK) clock: Clock,
   ) {
-    const stores = [...nodes.stores.values()].map((store) => new InfluxJobStore(store));
+    const stores = nodes.all.map(({ jobs }) => jobs);
     super({ attribute: settings.current.JOB_ATTRIBUTE, stores, clock, log });
   }
 }
