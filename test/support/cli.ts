@@ -1,4 +1,5 @@
-import { builtProgram, GuardedNode, type NodeOptions } from './guarded-node';
+import { Child, type ChildOptions } from './child';
+import { builtProgram, GUARD, guardedEnv, GuardedNode, type NodeOptions } from './guarded-node';
 
 export interface RunOptions extends NodeOptions {
   readonly input?: string | Buffer;
@@ -37,4 +38,22 @@ export async function runSluice(
     throw new Error(`${command} ended with ${signal} (limit: ${timeoutMs} ms):\n${child.tail}`);
   }
   return { code, stdout: stdout(), stderr: stderr(), cwd: child.cwd };
+}
+
+/** Runs lines of Bash, in which `sluice` is the built one, until one fails. The output has stderr too. */
+export async function runShell(
+  script: string,
+  { cwd, env }: Pick<ChildOptions, 'cwd' | 'env'>,
+): Promise<{ code: number | null; output: string }> {
+  const prelude = `set -eo pipefail; exec 2>&1
+    node() { '${process.execPath}' -r '${GUARD}' "$@"; }
+    sluice() { node '${builtProgram('cli')}' "$@"; }`;
+  let output = '';
+  const shell = new Child('bash', ['-c', `${prelude}\n${script}`], {
+    cwd,
+    env: guardedEnv(env),
+    onLine: (line) => (output += `${line}\n`),
+  });
+  shell.process.stdin.end();
+  return { code: (await shell.exited).code, output };
 }

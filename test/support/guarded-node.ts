@@ -1,9 +1,25 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { Child, type ChildOptions } from './child';
+import { Child, type ChildOptions, type Env } from './child';
 import { ROOT, tempDir } from './files';
 
+/** The script that keeps a Node process on loopback. It needs the variables of `guardedEnv`. */
+export const GUARD = join(__dirname, 'loopback-guard.cjs');
+
 const records: string[] = [];
+
+export function guardedEnv(env?: Env): Env {
+  const home = tempDir('home');
+  const record = join(home, 'off-loopback');
+  records.push(record);
+  return {
+    HOME: home,
+    METADATA_SERVER_DETECTION: 'none',
+    GOOGLE_CLOUD_PROJECT: 'sluice-test',
+    ...env,
+    LOOPBACK_GUARD_FILE: record,
+  };
+}
 
 export interface NodeOptions extends ChildOptions {
   /** Such as `--expose-gc` or `--cpu-prof`. */
@@ -15,22 +31,13 @@ export class GuardedNode extends Child {
   readonly cwd: string;
 
   constructor(args: readonly string[], options: NodeOptions = {}) {
-    const home = tempDir('home');
     const { env, cwd = tempDir('cwd'), nodeArgs = [], onLine } = options;
-    const record = join(home, 'off-loopback');
-    super(process.execPath, ['-r', join(__dirname, 'loopback-guard.cjs'), ...nodeArgs, ...args], {
+    super(process.execPath, ['-r', GUARD, ...nodeArgs, ...args], {
       cwd,
       onLine,
-      env: {
-        HOME: home,
-        METADATA_SERVER_DETECTION: 'none',
-        GOOGLE_CLOUD_PROJECT: 'sluice-test',
-        ...env,
-        LOOPBACK_GUARD_FILE: record,
-      },
+      env: guardedEnv(env),
     });
     this.cwd = cwd;
-    records.push(record);
   }
 }
 

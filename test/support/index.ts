@@ -19,7 +19,7 @@ export {
 export { type RedisServer, startRedis } from './redis';
 export { until } from './until';
 export * from './stand-in';
-export { type RunResult, runSluice, startSluice } from './cli';
+export { type RunResult, runShell, runSluice, startSluice } from './cli';
 export { type Action, type FaultProxy, faults, type Rule, startFaultProxy } from './fault-proxy';
 export { GuardedNode, takeOffLoopbackAttempts } from './guarded-node';
 export {
