@@ -1,6 +1,7 @@
 // Runs the README and the guides as a reader would. CONTRIBUTING.md describes how a page is marked.
-import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { transformSync } from '@swc/core';
 import { freshName, type Rig, ROOT, runShell, until, type Worker } from '../../support';
 import { useRigs } from '../../support/suite';
 
@@ -16,6 +17,12 @@ function blocksOf(page: string): Block[] {
     /(?:^<!-- (.+) -->\n\n)?^```(\w+)\n([^]*?)^```$/gm,
   );
   return [...blocks].map(([, mark = '', language, text]) => ({ mark, language, text }));
+}
+
+/** The output that the block after a command shows. A page lays JSON out, which is sent as one line. */
+function shownIn(block: Block | undefined): string {
+  if (block?.mark === 'output') return JSON.stringify(JSON.parse(block.text));
+  return block?.language === 'text' ? block.text : '…';
 }
 
 /** Spaces that line up columns do not count. */
@@ -50,11 +57,11 @@ class Reader {
       if (mark === 'stop the worker') await this.worker?.stop();
 
       const [commands, afterWorker] = text.split(/^sluice-worker\n/m) as [string, string?];
-      const shown = blocks.at(index + 1)?.language === 'text' ? blocks[index + 1].text : '…';
+      const shown = shownIn(blocks.at(index + 1));
       const deadline = Date.now() + (mark === 'repeat until it matches' ? 20_000 : 0);
       let printed = await this.run(commands);
       while (!fits(printed, shown) && Date.now() < deadline) printed = await this.run(commands);
-      if (process.env.DUMP) require('node:fs').appendFileSync('/tmp/manual/dump', `$ ${commands}${printed}\n`); else
+      if (process.env.DUMP) require('node:fs').appendFileSync('/tmp/manual/dump', `$ ${commands}${fits(printed, shown)?'':'MISFIT'}${printed}\n`); else
       if (!fits(printed, shown)) expect(commands + printed).toBe(commands + shown);
 
       if (afterWorker !== undefined) this.worker = await this.rig.startWorker(this.env);
@@ -95,7 +102,7 @@ const newRig = useRigs({ proxy: false });
 it('prints what the README and the guides show, when they are followed in order', async () => {
   const reader = new Reader(await newRig());
   await reader.follow(quickStart);
-  for (const name of ['install', 'send-readings', 're-collection', 'billing', 'production']) {
+  for (const name of ['install', 'send-readings', 're-collection', 'query', 'billing', 'production']) {
     await reader.follow(guide(name));
   }
   await reader.follow(retention.slice(existingInstallation));
@@ -105,4 +112,49 @@ it('sets up a new installation whose minutes expire, as its guide shows', async 
   const reader = new Reader(await newRig());
   await reader.follow(quickStart.filter(({ mark }) => mark === 'file: .env'));
   await reader.follow(retention.slice(0, existingInstallation));
+});
+
+it('gives the use of each day by the InfluxQL of the guide, for a sum and a register', async () => {
+  const rig = await newRig({ env: { USAGE_FIELDS: 'usage:sum,energy:register' } });
+  await rig.publish({
+    deviceId: 'meter-0',
+    readings: [
+      { timestamp: '2025-09-01T00:00+02:00', usage: 1, energy: 5000 },
+      { timestamp: '2025-09-01T12:00+02:00', usage: 2, energy: 5001 },
+      { timestamp: '2025-09-02T00:00+02:00', usage: 4, energy: 5003 },
+      { timestamp: '2025-09-02T12:00+02:00', usage: null, energy: 5007 },
+    ],
+  });
+  await rig.startWorker();
+  await rig.allAcked();
+
+  // Grafana fills in its variables like this.
+  const week = "time >= '2025-08-31T22:00:00Z' AND time < '2025-09-07T22:00:00Z'";
+  const queries = guide('query')
+    .filter(({ language }) => language === 'sql')
+    .map(({ text }) =>
+      text.replace('$device', 'meter-0').replace('$timeFilter', week).replace('$__interval', '1d'),
+    );
+  expect(queries).toHaveLength(3);
+  for (const query of queries) {
+    const days = (await rig.query(query)).map(({ sum }) => sum ?? null);
+    expect(days).toEqual([3, 4, null, null, null, null, null]);
+  }
+});
+
+it('runs the application of the guide to NestJS, and prints what the guide shows', async () => {
+  const [application, shown] = guide('nestjs');
+  const rig = await newRig();
+  const { code } = transformSync(application.text, {
+    jsc: { target: 'es2022', parser: { syntax: 'typescript', decorators: true } },
+    module: { type: 'commonjs' },
+  });
+  const program = join(rig.cwd, 'main.js');
+  writeFileSync(program, code);
+  mkdirSync(join(rig.cwd, 'node_modules'));
+  symlinkSync(ROOT, join(rig.cwd, 'node_modules/sluice'));
+  const app = await rig.spawnWorker({ NODE_PATH: join(ROOT, 'node_modules') }, { program });
+  await rig.feed.publish(Buffer.from('6863b1a000fa', 'hex'), { id: 'meter-1' });
+  await app.until(() => app.tail.includes(' used '));
+  expect(app.tail).toContain(shown.text.trim());
 });
