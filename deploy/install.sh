@@ -14,7 +14,7 @@ It is safe to run again. To go back, run it with the earlier package.
   --root DIR      Put the files under DIR, and only print the commands that
                   would change users, owners and services.
 
-Example: sudo deploy/install.sh --profile development sluice-0.1.0.tgz
+Example: sudo deploy/install.sh --profile development sluice-0.2.0.tgz
 TEXT
 }
 

@@ -81,7 +81,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: worker
-          image: REGION-docker.pkg.dev/my-project/REPOSITORY/sluice:0.1.0
+          image: REGION-docker.pkg.dev/my-project/REPOSITORY/sluice:0.2.0
           envFrom:
             - configMapRef:
                 name: sluice

@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: Sluice
-  version: 0.1.0
+  version: 0.2.0
   description: >-
     What meters used, as `sluice-worker` serves it. docs/guides/query.md is the guide. Times in replies are
     ISO 8601, with the offset of `TIME_ZONE`.

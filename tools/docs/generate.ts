@@ -1,13 +1,26 @@
 // Writes .env.example and the settings page from the schema. With --check, fails if they are stale.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { format } from 'prettier';
-import { SECTIONS, type SettingSpec } from '#config';
+import { SECTIONS, type Settings, type SettingSpec } from '#config';
 
 const NOTICE = 'Generated from libs/config/src/schema.ts by `npm run docs`.';
 
-const INTRODUCTION = `Both programs take their settings from the environment. A real environment variable beats \`.env.<APP_ENV>\`, which beats \`.env\`; both files are read from the working directory. An empty value counts as unset.
+const INTRODUCTION = `\`sluice-worker\` and \`sluice\` take their settings from the environment, and from the file \`.env\` in the working directory. \`sluice check\` prints each one, and says where it came from.`;
 
-The worker lists every bad setting at once and exits with 78. A name that is nearly a setting's draws a warning, and an \`APP_ENV\` that is nearly a file's is refused. A command of \`sluice\` needs only the settings it uses, and \`sluice check\` prints them all with their origin.`;
+/** The page lists these first, with why each is needed. They are also in their own sections. */
+const NEEDED_BY_EVERYONE: Partial<Record<keyof Settings, string>> = {
+  PUBSUB_PROJECT_ID: 'Your Google Cloud project',
+  PUBSUB_SUBSCRIPTION: 'The subscription that the worker reads',
+  INFLUXDB_URL: 'The address of InfluxDB',
+  INFLUXDB_BUCKET: 'The database, or on 2.x the InfluxDB bucket',
+  INFLUXDB_TOKEN: 'Your token, on 2.x',
+  TIME_ZONE: 'The zone in which you bill',
+  USAGE_FIELDS: 'What your meters send, unless it is one delta named `usage`',
+};
+
+const HOW_THEY_ARE_READ = `A variable in the environment beats the file \`.env.<APP_ENV>\`, which beats \`.env\`. An empty value counts as unset. The files are read by [dotenv](https://github.com/motdotla/dotenv), so put a value that holds \`#\` or a backslash in single quotes.
+
+If any setting is wrong, the worker lists them all and exits with code 78. It warns of a name that looks like a misspelt setting, and refuses an \`APP_ENV\` that looks like a misspelt file. A command needs only the settings that it uses.`;
 
 function helpOf(name: string, { help, secret, reloads }: SettingSpec): string {
   const file = secret ? ` A secret: \`${name}_FILE\` may name a file that holds it.` : '';
@@ -37,7 +50,18 @@ function settingsPage(): Promise<string> {
     });
     return `## ${title}\n\n<!-- prettier-ignore -->\n| Name | Default | Meaning |\n| --- | --- | --- |\n${rows.join('\n')}`;
   });
-  const page = [`<!-- ${NOTICE} -->`, '# Settings', INTRODUCTION, ...sections].join('\n\n');
+  const needed = Object.entries(NEEDED_BY_EVERYONE).map(([name, why]) => `| \`${name}\` | ${why} |`);
+  const page = [
+    `<!-- ${NOTICE} -->`,
+    '# Settings',
+    INTRODUCTION,
+    '## What everyone sets',
+    ['| Name | Set it to |', '| --- | --- |', ...needed].join('\n'),
+    'The other defaults suit most installations. [Send readings](../guides/send-readings.md#say-what-the-numbers-mean) helps you to choose `USAGE_FIELDS`, and tells whether you need `TIMESTAMP_MARKS`.',
+    '## How settings are read',
+    HOW_THEY_ARE_READ,
+    ...sections,
+  ].join('\n\n');
   return format(page, { parser: 'markdown' });
 }
 

@@ -7,7 +7,7 @@ import { runOldWorker } from './takeover-old-worker';
 
 const page = readFileSync(join(ROOT, 'docs/guides/takeover.md'), 'utf8');
 const blocks = (language: string) =>
-  [...page.matchAll(RegExp(`\`\`\`${language}\n([^\`]*)\n\`\`\``, 'g'))].map(([, text]) => text);
+  [...page.matchAll(RegExp(`\`\`\`${language}\n([^]*?)\n\`\`\``, 'g'))].map(([, text]) => text);
 
 const METERS = ['m1', '0042'];
 const HISTORY = Date.parse('2025-02-01T10:00Z') / 1000;
@@ -70,10 +70,11 @@ it('takes over by the commands of the manual, mends every window, and can go bac
   await oldWorkerTakes(HISTORY, 7, 15);
   expect(await wrongWindows()).toBe(2);
   const check = next(/^sluice check$/);
-  const [misfit] = await Promise.all([
+  const [misfit, findings] = await Promise.all([
     rig.sluice(check.args, { env: { USAGE_FIELDS: 'wh:sum' } }),
     run(check),
   ]);
+  expect(findings).toContain(blocks('text')[0]);
   expect(misfit).toMatchObject({ code: 1, stdout: expect.stringContaining('wh:sum:int') });
 
   await run(next(/trial sluice setup/));
@@ -104,6 +105,7 @@ it('takes over by the commands of the manual, mends every window, and can go bac
   // The switch falls inside a window, and messages wait while no worker runs.
   expect((await trial.stop()).code).toBe(0);
   await publish(TRIAL, 17, 22);
+  await run(next(/^sluice setup$/));
   const worker = await rig.startWorker(next(/^sluice-worker$/).env);
   await acked('usage-worker');
   expect(await wrongWindows()).toBe(4);

@@ -1,4 +1,4 @@
-// What the control record holds. All of it is a stored format, specified in docs/reference/changes.md.
+// What the control record holds. All of it is a stored format: see docs/design/control-record.md.
 import { z } from 'zod';
 import type { RecordedLayout } from '../layout/changes';
 
