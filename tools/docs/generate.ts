@@ -50,7 +50,9 @@ function settingsPage(): Promise<string> {
     });
     return `## ${title}\n\n<!-- prettier-ignore -->\n| Name | Default | Meaning |\n| --- | --- | --- |\n${rows.join('\n')}`;
   });
-  const needed = Object.entries(NEEDED_BY_EVERYONE).map(([name, why]) => `| \`${name}\` | ${why} |`);
+  const needed = Object.entries(NEEDED_BY_EVERYONE).map(
+    ([name, why]) => `| \`${name}\` | ${why} |`,
+  );
   const page = [
     `<!-- ${NOTICE} -->`,
     '# Settings',

@@ -61,7 +61,6 @@ class Reader {
       const deadline = Date.now() + (mark === 'repeat until it matches' ? 20_000 : 0);
       let printed = await this.run(commands);
       while (!fits(printed, shown) && Date.now() < deadline) printed = await this.run(commands);
-      if (process.env.DUMP) require('node:fs').appendFileSync('/tmp/manual/dump', `$ ${commands}${fits(printed, shown)?'':'MISFIT'}${printed}\n`); else
       if (!fits(printed, shown)) expect(commands + printed).toBe(commands + shown);
 
       if (afterWorker !== undefined) this.worker = await this.rig.startWorker(this.env);
@@ -77,12 +76,12 @@ class Reader {
     let script = commands.replaceAll('=meters', `=${this.database}`);
     for (const [inPage, real] of addresses) script = script.replaceAll(inPage, real);
     const { code, output } = await runShell(script, { cwd: this.rig.cwd, env: this.env });
-    if (code !== 0 && !process.env.DUMP) throw new Error(`${commands}exited with ${code}:\n${output}`);
+    if (code !== 0) throw new Error(`${commands}exited with ${code}:\n${output}`);
     let printed = output
       .replaceAll(this.database, 'meters')
       .replaceAll(this.rig.pubsub.projectId, 'my-project');
     for (const [inPage, real] of addresses) printed = printed.replaceAll(real, inPage);
-    return code ? `${printed}EXIT ${code}` : printed;
+    return printed;
   }
 
   private async allStored(): Promise<void> {
@@ -102,7 +101,14 @@ const newRig = useRigs({ proxy: false });
 it('prints what the README and the guides show, when they are followed in order', async () => {
   const reader = new Reader(await newRig());
   await reader.follow(quickStart);
-  for (const name of ['install', 'send-readings', 're-collection', 'query', 'billing', 'production']) {
+  for (const name of [
+    'install',
+    'send-readings',
+    're-collection',
+    'query',
+    'billing',
+    'production',
+  ]) {
     await reader.follow(guide(name));
   }
   await reader.follow(retention.slice(existingInstallation));

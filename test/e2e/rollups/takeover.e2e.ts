@@ -92,12 +92,14 @@ it('takes over by the commands of the manual, mends every window, and can go bac
     run(next(/^sluice verify/), 1),
   ]);
   // The figures agree, and only the old worker's rollups contradict their minutes.
-  const stopped = 'no reading in the range after 2025-03-10T11:16:00+01:00';
+  const missing =
+    '660 readings missing from 2025-03-10T00:00:00+01:00 to 2025-03-10T11:00:00+01:00; ' +
+    '763 readings missing from 2025-03-10T11:17:00+01:00 to 2025-03-11T00:00:00+01:00';
   const csvWith = (warnings: string) =>
     `device,site,wh,samples,expected_samples,warnings\n"=""0042""",north,204,17,1440,${warnings}\nm1,north,170,17,1440,${warnings}\n`;
-  expect(trialTotals).toBe(csvWith(stopped));
+  expect(trialTotals).toBe(csvWith(`"${missing}"`));
   expect(oldTotals).toBe(
-    csvWith(`"the rollups and the minutes disagree (sluice verify); ${stopped}"`),
+    csvWith(`"the rollups and the minutes disagree (sluice verify); ${missing}"`),
   );
   expect(oldFindings).toContain('wrong values: 2.');
   expect(oldFindings).toContain('no counts: 6.');
