@@ -22,6 +22,7 @@ describe('figures', () => {
       '| change | -11 % [±10 **missed**] |',
       '| pace | 123,000 [≥100,000 met] |',
     ]);
+    expect(figures.table({ targets: false })).not.toMatch(/met|missed|≤/);
   });
 
   test('rewriting a section leaves the rest of the page alone', () => {

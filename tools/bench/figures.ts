@@ -46,12 +46,13 @@ export class Figures {
     this.byLabel.set(label, figure);
   }
 
-  /** Markdown that also reads well in a terminal. */
-  table(): string {
+  /** Markdown that also reads well in a terminal. The manual's page has it without the targets. */
+  table({ targets = true } = {}): string {
     const rows = [...this.byLabel.values()].map((figure) => {
       const { label, unit, values } = figure;
       const range = `(${shown(Math.min(...values))}–${shown(Math.max(...values))})`;
-      const parts = [shown(median(values)), unit, values.length > 1 && range, verdictOf(figure)];
+      const verdict = targets && verdictOf(figure);
+      const parts = [shown(median(values)), unit, values.length > 1 && range, verdict];
       return [label, parts.filter(Boolean).join(' ')];
     });
     const head = ['Figure', 'Result'];

@@ -11,7 +11,7 @@ import type { Workload } from './workload';
 import { backlog, emulatorBacklog } from './workloads/backlog';
 import { burst } from './workloads/burst';
 import { disk } from './workloads/disk';
-import { backfill, live } from './workloads/full-speed';
+import { backfill } from './workloads/full-speed';
 import { idle } from './workloads/idle';
 import { journal } from './workloads/journal';
 import { besideManySeries, besideRegisters } from './workloads/live-first';
@@ -20,14 +20,12 @@ import { features, workers } from './workloads/minute-by-minute';
 import { queries } from './workloads/queries';
 import { distant, latencyTarget } from './workloads/rate';
 import { replay } from './workloads/replay';
-import { steady } from './workloads/steady';
+import { steady, steadyInflux } from './workloads/steady';
 import { telegrafBackfill, telegrafLive, telegrafOutage } from './workloads/telegraf';
 
 const WORKLOADS: Record<string, Workload> = {
   idle,
-  live,
-  'backfill-flat': backfill('flat'),
-  'backfill-readings': backfill('readings'),
+  'backfill-readings': backfill,
   burst,
   distant,
   'latency-target': latencyTarget,
@@ -41,6 +39,7 @@ const WORKLOADS: Record<string, Workload> = {
   queries,
   replay,
   steady,
+  'steady-influx': steadyInflux,
   backlog,
   'emulator-backlog': emulatorBacklog,
   'telegraf-live': telegrafLive,
@@ -55,6 +54,8 @@ const ON_REQUEST = [
   'beside-many-series',
   'latency-target',
   'features',
+  'journal',
+  'steady-influx',
   'workers',
   'emulator-backlog',
 ];
@@ -62,7 +63,8 @@ const ON_REQUEST = [
 const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 
 interface Options {
-  readonly runs: number;
+  readonly runs?: number;
+  readonly against?: string;
   readonly write?: true;
   readonly profile?: string;
 }
@@ -81,27 +83,28 @@ async function measure(name: string, { runs, write }: Options): Promise<void> {
   const startMs = performance.now();
   const figures = new Figures();
   const drawChart = write ? rewriteChart : () => undefined;
-  await WORKLOADS[name]({ runs, longRuns: Math.ceil(runs / 3), figures, drawChart });
+  await WORKLOADS[name]({ runs: runs ?? 3, longRuns: runs ?? 1, figures, drawChart });
   const seconds = Math.round((performance.now() - startMs) / 1000);
   console.log(`\n${name} (${seconds} s, stored result checked)\n\n${figures.table()}`);
-  if (write) rewrite(name, figures.table());
+  if (write) rewrite(name, figures.table({ targets: false }));
 }
 
 const command = new Command('npm run bench --')
   .description(
-    'Measures the built worker and two baselines. docs/design/performance.md has the method.',
+    'Measures the built worker at its default settings, and its baselines. docs/design/performance.md has the method.',
   )
   .addArgument(
     new Argument('[workload...]', `by default, all but ${ON_REQUEST.join(', ')}`).choices(
       Object.keys(WORKLOADS),
     ),
   )
-  .option('--runs <n>', 'runs of each; the long ones get a third as many', wholeNumber, 3)
+  .option('--runs <n>', 'runs of each (default: 3, and 1 of the long ones)', wholeNumber)
+  .option('--against <folder>', 'an earlier, built checkout for telegraf-* and disk to compare with')
   .option('--write', 'put the figures in docs/design/performance.md, and redraw its chart')
   .option('--profile <folder>', "keep CPU profiles: each worker's, and InfluxDB's in steady")
   .addHelpText(
     'after',
-    '\nThe telegraf-* workloads need TEST_TELEGRAF, the path of its binary.\n\nExample:\n  npm run bench -- live burst --runs 5',
+    '\nThe telegraf-* workloads need TEST_TELEGRAF, the path of its binary.\n\nExample:\n  npm run bench -- steady burst --runs 5',
   );
 
 run(command, async () => {
@@ -116,6 +119,7 @@ run(command, async () => {
     names = names.filter((name) => !needsTelegraf(name));
   }
   Trial.profileDir = options.profile && resolve(options.profile);
+  Trial.earlierDir = options.against && resolve(options.against);
   const description = await machine();
   console.log(`${description} Pub/Sub is the stand-in.`);
   if (options.write) rewrite('machine', description);

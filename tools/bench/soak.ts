@@ -147,6 +147,6 @@ run(command, async () => {
   });
   const { figures, passed } = await soak(rig, minutes).finally(() => rig.stop());
   console.log(figures.table());
-  if (write) rewrite('soak', figures.table());
+  if (write) rewrite('soak', figures.table({ targets: false }));
   return passed;
 });

@@ -16,7 +16,8 @@ import { check } from './check';
 import { cpuMicros, peakRssMib } from './proc';
 import { type Block, liveBody } from './traffic';
 
-export type Subject = 'floor' | 'unthrottled' | 'Sluice' | 'Telegraf';
+/** The earlier build is another checkout's worker, which `--against` names. */
+export type Subject = 'floor' | 'unthrottled' | 'Sluice' | 'earlier build' | 'Telegraf';
 
 export interface TrialOptions {
   /** Settings that differ from the defaults. */
@@ -47,6 +48,8 @@ const LONGEST_WAIT_MS = 600_000;
 export class Trial {
   /** Where CPU profiles go. Sluice's workers write theirs as they exit. */
   static profileDir: string | undefined;
+  /** A built checkout to compare with. */
+  static earlierDir: string | undefined;
   private readonly feeds: Feed[];
   /** The subject's processes that are running. */
   private readonly processes: Child[] = [];
@@ -89,6 +92,10 @@ export class Trial {
     if (subject === 'Sluice') {
       const nodeArgs = Trial.profileDir ? ['--cpu-prof', '--cpu-prof-dir', Trial.profileDir] : [];
       this.processes.push(await rig.startWorker({ ...feed.env, ...env }, { nodeArgs }));
+    } else if (subject === 'earlier build') {
+      const program = join(Trial.earlierDir ?? '', 'dist/apps/worker/src/main.js');
+      // Every release with a journal has this mode of it, while `auto` is newer.
+      this.processes.push(await rig.startWorker({ JOURNAL: '1m', ...env }, { program }));
     } else if (subject === 'Telegraf') {
       const args = ['--config', join(__dirname, 'telegraf.conf')];
       this.processes.push(startTelegraf(args, rig.pubsub, { ...rig.env, ...feed.env }));
@@ -189,7 +196,7 @@ export class Trial {
   /** Throws unless InfluxDB holds this block and nothing else. The floor stores nothing. */
   async check(block: Block): Promise<void> {
     if (this.subject === 'floor') return;
-    const intervals = this.subject === 'Sluice' ? (this.rig.env.ROLLUP_INTERVALS ?? '5m') : 'none';
+    const intervals = this.subject === 'unthrottled' ? 'none' : (this.rig.env.ROLLUP_INTERVALS ?? '5m');
     const tiers = intervals === 'none' ? [] : String(intervals).split(',');
     const query = (statement: string): Promise<Row[]> => this.rig.query(statement);
     await check(query, block, ['1m', ...tiers]);

@@ -2,7 +2,7 @@ import type { Figures } from './figures';
 
 export interface Context {
   readonly runs: number;
-  /** The runs of a workload that takes minutes: a third as many. */
+  /** The runs of a workload that takes minutes: one, unless `--runs` is given. */
   readonly longRuns: number;
   readonly figures: Figures;
   readonly drawChart: (svg: string) => void;

@@ -26,8 +26,8 @@ export const backlog: Workload = async ({ longRuns, figures }) => {
       await trial.start();
       const [first, small, large] = [await drain(1), await drain(1), await drain(10)];
       await trial.check(block);
-      figures.add('Peak RSS, 1 million', first.mib, 'MiB', { atMost: 250 });
-      figures.add('Peak RSS, 10 million', large.mib, 'MiB', { atMost: 250 });
+      figures.add('Peak RSS, 1 million', first.mib, 'MiB', { atMost: 200 });
+      figures.add('Peak RSS, 10 million', large.mib, 'MiB', { atMost: 200 });
       figures.add('Difference in RSS', (large.mib / first.mib - 1) * 100, '%', { within: 10 });
       figures.add('Worker CPU, 1 million', small.micros, 'µs');
       figures.add('Worker CPU, 10 million', large.micros, 'µs');
@@ -57,7 +57,7 @@ export const emulatorBacklog: Workload = async ({ longRuns, figures }) => {
     });
     await rig.rolledUp(pointsOf(block));
     await check((statement) => rig.query(statement), block, ['1m', '5m']);
-    figures.add('Peak RSS, 4 million', peakRssMib(worker.pid), 'MiB', { atMost: 250 });
+    figures.add('Peak RSS, 4 million', peakRssMib(worker.pid), 'MiB', { atMost: 200 });
   };
   for (let run = 0; run < longRuns; run++) {
     const pubsub = await startEmulator();

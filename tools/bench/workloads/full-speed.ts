@@ -1,33 +1,9 @@
 import { type Cost, type Subject, Trial, UNLIMITED } from '../trial';
-import { DAY, dayBody, type Form, liveBlock, pastBlock, pointsOf } from '../traffic';
-import type { Context, Workload } from '../workload';
+import { DAY, dayBody, liveBlock, pastBlock, pointsOf } from '../traffic';
+import type { Workload } from '../workload';
 
 const LIVE = { meters: 2000, warmUpMinutes: 20, minutes: 70 };
 const BACKFILL = { warmUpMeters: 100, meters: 600 };
-
-/** Measures the three subjects in turn, so that each ratio is of neighbours in time. */
-async function inTurn(
-  { runs, figures }: Context,
-  targets: { timesFloor: number; pointsPerSecond?: number },
-  measure: (trial: Trial) => Promise<Cost>,
-): Promise<void> {
-  const costOf = (subject: Subject): Promise<Cost> =>
-    Trial.of(subject, { env: UNLIMITED }, measure);
-  for (let run = 0; run < runs; run++) {
-    const floor = await costOf('floor');
-    const sluice = await costOf('Sluice');
-    const unthrottled = await costOf('unthrottled');
-    figures.add('Worker CPU, floor', floor.workerMicros, 'µs');
-    figures.add('Worker CPU, unthrottled', unthrottled.workerMicros, 'µs');
-    figures.add('Worker CPU, Sluice', sluice.workerMicros, 'µs');
-    const ratio = sluice.workerMicros / floor.workerMicros;
-    figures.add('Sluice against the floor', ratio, '×', { atMost: targets.timesFloor });
-    figures.add('InfluxDB CPU, unthrottled', unthrottled.influxMicros, 'µs');
-    figures.add('InfluxDB CPU, Sluice', sluice.influxMicros, 'µs');
-    const target = targets.pointsPerSecond ? { atLeast: targets.pointsPerSecond } : undefined;
-    figures.add('Points a second end to end, Sluice', sluice.pointsPerSecond, '', target);
-  }
-}
 
 export async function liveCost(trial: Trial): Promise<Cost> {
   const { meters, warmUpMinutes, minutes } = LIVE;
@@ -44,10 +20,10 @@ export async function liveCost(trial: Trial): Promise<Cost> {
 }
 
 /** The bodies are made once, for all the trials. */
-export function backfillCost(form: Form): (trial: Trial) => Promise<Cost> {
+export function backfillCost(): (trial: Trial) => Promise<Cost> {
   const { warmUpMeters, meters } = BACKFILL;
   const block = pastBlock(meters);
-  const bodies = Array.from({ length: meters }, (_, meter) => dayBody(block, meter, form));
+  const bodies = Array.from({ length: meters }, (_, meter) => dayBody(block, meter, 'readings'));
   return async (trial) => {
     await trial.start();
     for (const body of bodies.slice(0, warmUpMeters)) trial.publish(body);
@@ -60,9 +36,19 @@ export function backfillCost(form: Form): (trial: Trial) => Promise<Cost> {
   };
 }
 
-export const live: Workload = (context) => inTurn(context, { timesFloor: 0.8 }, liveCost);
-
-export function backfill(form: Form): Workload {
-  return (context) =>
-    inTurn(context, { timesFloor: 2.5, pointsPerSecond: 100_000 }, backfillCost(form));
-}
+/** Measures the subjects in turn, so that each ratio is of neighbours in time. */
+export const backfill: Workload = async ({ runs, figures }) => {
+  const measure = backfillCost();
+  const costOf = (subject: Subject): Promise<Cost> =>
+    Trial.of(subject, { env: UNLIMITED }, measure);
+  for (let run = 0; run < runs; run++) {
+    const floor = await costOf('floor');
+    const sluice = await costOf('Sluice');
+    figures.add('Worker CPU, floor', floor.workerMicros, 'µs');
+    figures.add('Worker CPU, Sluice', sluice.workerMicros, 'µs');
+    const ratio = sluice.workerMicros / floor.workerMicros;
+    figures.add('Sluice against the floor', ratio, '×', { atMost: 2.5 });
+    figures.add('InfluxDB CPU', sluice.influxMicros, 'µs');
+    figures.add('Points a second end to end', sluice.pointsPerSecond, '', { atLeast: 100_000 });
+  }
+};

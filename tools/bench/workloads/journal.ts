@@ -1,26 +1,11 @@
-import { until } from '../../../test/support';
 import type { Figures } from '../figures';
-import { DAY, dayBody, liveBlock, liveBody, pastBlock, pointsOf, valueOf } from '../traffic';
+import { DAY, dayBody, liveBlock, pastBlock } from '../traffic';
 import { type Cost, Trial, UNLIMITED } from '../trial';
 import type { Workload } from '../workload';
 
 /** More than a rollup batch holds, so each point is followed by a rollup of its own, as in real time. */
 const LIVE = { meters: 20_000, warmUpMinutes: 2, minutes: 5 };
 const BACKFILL = { warmUpMeters: 100, meters: 700 };
-const DISK_METERS = 30;
-
-/** InfluxDB would otherwise keep the points in its log for ten minutes. */
-const COMPACT_SOON = { 'cache-snapshot-write-cold-duration': '1s' };
-
-/** Waits until InfluxDB has moved every point from its log to its files, and gives their size. */
-async function compactedBytes({ rig }: Trial): Promise<number> {
-  const total = async (part: string, column: string): Promise<number> => {
-    const rows = await rig.query(`SHOW STATS FOR '${part}'`);
-    return rows.reduce((sum, row) => sum + Number(row[column]), 0);
-  };
-  await until(async () => (await total('tsm1_cache', 'memBytes')) === 0);
-  return total('tsm1_filestore', 'diskBytes');
-}
 
 interface Load extends Cost {
   readonly seriesRead: number;
@@ -30,10 +15,9 @@ interface Load extends Cost {
 /** Measures a worker with no journal and then one with it, so that a ratio is of neighbours in time. */
 async function offAndOn<T>(
   measure: (trial: Trial) => Promise<T>,
-  influx?: typeof COMPACT_SOON,
 ): Promise<{ off: T; on: T }> {
   const resultWith = (JOURNAL: string): Promise<T> =>
-    Trial.of('Sluice', { env: { ...UNLIMITED, JOURNAL }, influx }, async (trial) => {
+    Trial.of('Sluice', { env: { ...UNLIMITED, JOURNAL } }, async (trial) => {
       await trial.start();
       return measure(trial);
     });
@@ -75,22 +59,6 @@ async function backfill(trial: Trial): Promise<Load> {
   return load;
 }
 
-/** Publish times are uneven, as a fleet's are, since even ones would compress to nothing. */
-async function diskPerReading(trial: Trial): Promise<number> {
-  const block = pastBlock(DISK_METERS);
-  for (let minute = block.firstMinute; minute < block.firstMinute + DAY; minute++) {
-    for (let meter = 0; meter < DISK_METERS; meter++) {
-      const delayMs = valueOf(block, meter + DISK_METERS, minute) * 5000;
-      trial.publish(liveBody(block, meter, minute), Math.round(minute * 60_000 + delayMs));
-    }
-  }
-  await trial.drained(pointsOf(block));
-  const bytes = await compactedBytes(trial);
-  await trial.check(block);
-  return bytes / pointsOf(block);
-}
-
-/** The bounds on memory are those of the `steady` and `backlog` workloads. */
 function addLoads(
   figures: Figures,
   label: string,
@@ -108,7 +76,7 @@ function addLoads(
   figures.add(`${label}: peak RSS, journal`, on.peakRssMib, 'MiB', { atMost: targets.mib });
 }
 
-/** What the default journal costs. The same readings always take the same room, so disk is measured once. */
+/** What the default journal costs. */
 export const journal: Workload = async ({ runs, figures }) => {
   for (let run = 0; run < runs; run++) {
     const steady = await offAndOn(live);
@@ -121,7 +89,4 @@ export const journal: Workload = async ({ runs, figures }) => {
     const meters = BACKFILL.meters - BACKFILL.warmUpMeters;
     figures.add('Backfill: series read per message, journal', history.on.seriesRead / meters, '');
   }
-  const { off, on } = await offAndOn(diskPerReading, COMPACT_SOON);
-  figures.add('Disk per live reading, no journal', off, 'B');
-  figures.add('Disk per live reading, journal', on, 'B');
 };

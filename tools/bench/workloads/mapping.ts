@@ -19,7 +19,7 @@ export const mapping: Workload = async ({ runs, figures }) => {
   writeFileSync(file, MAPPING);
   const kinds = [
     { label: 'Live', measure: liveCost, atMost: 1.5 },
-    { label: 'Backfill', measure: backfillCost('readings'), atMost: 2.5 },
+    { label: 'Backfill', measure: backfillCost(), atMost: 2.5 },
   ];
   for (let run = 0; run < runs; run++) {
     for (const { label, measure, atMost } of kinds) {

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Figures } from '../figures';
+import { Figures } from '../figures';
 import { rssMib } from '../proc';
 import { type Block, liveBlock, liveBody, pointsOf, readingsBody } from '../traffic';
 import { type Cost, Trial } from '../trial';
@@ -66,21 +66,34 @@ async function ofSluice(trial: Trial, block: Block, figures: Figures): Promise<C
   const cost = await lastMinute(trial, block);
   const readSince = (await trial.seriesRead()) - readAtFirst;
   figures.add('Series read after the first minute', readSince, '', { atMost: 0 });
-  figures.add('Peak RSS, Sluice', trial.peakRssMib, 'MiB', { atMost: 350 });
+  figures.add('Peak RSS', trial.peakRssMib, 'MiB', { atMost: 300 });
   const bytes = ((trial.peakRssMib - startMib) * 2 ** 20) / METERS;
   figures.add('Of that, above the RSS at start, per meter', bytes, 'B');
   const cacheBytes = await trial.worker.metric('sluice_cache_bytes');
   figures.add('Rollup cache per meter', cacheBytes / METERS, 'B');
+  figures.add('Worker CPU', cost.workerMicros, 'µs');
+  figures.add('InfluxDB CPU', cost.influxMicros, 'µs');
   await trial.check(block);
   return cost;
 }
 
+/** The last minute opens a window, which is when the cache is trimmed: the dearest of the five. */
+function recentBlock(): Block {
+  const recent = liveBlock(METERS, MINUTES_KEPT + 1);
+  return { ...recent, firstMinute: recent.firstMinute - (recent.firstMinute % 5) };
+}
+
 export const steady: Workload = async ({ longRuns, figures }) => {
   for (let run = 0; run < longRuns; run++) {
-    // The last minute opens a window, which is when the cache is trimmed: the dearest of the five.
-    const recent = liveBlock(METERS, MINUTES_KEPT + 1);
-    const block = { ...recent, firstMinute: recent.firstMinute - (recent.firstMinute % 5) };
-    const sluice = await Trial.of('Sluice', {}, (trial) => ofSluice(trial, block, figures));
+    await Trial.of('Sluice', {}, (trial) => ofSluice(trial, recentBlock(), figures));
+  }
+};
+
+/** What the journal and the rollups cost InfluxDB, beside a worker that writes each reading once. */
+export const steadyInflux: Workload = async ({ longRuns, figures }) => {
+  for (let run = 0; run < longRuns; run++) {
+    const block = recentBlock();
+    const sluice = await Trial.of('Sluice', {}, (trial) => ofSluice(trial, block, new Figures()));
     const unthrottled = await Trial.of('unthrottled', {}, async (trial) => {
       await trial.start();
       await firstMinute(trial, block);

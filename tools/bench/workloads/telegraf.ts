@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { compare, type Query } from '../check';
 import type { Target } from '../figures';
 import { type Block, DAY, dayBody, pastBlock, pointsOf, thisMinute } from '../traffic';
-import { type Cost, Trial, type TrialOptions, UNLIMITED } from '../trial';
+import { type Cost, type Subject, Trial, type TrialOptions, UNLIMITED } from '../trial';
 import type { Context, Workload } from '../workload';
 
 const LIVE_METERS = 20_000;
@@ -47,7 +47,7 @@ export function withSluiceNames(query: Query): Query {
 
 /** Runs one subject through a scenario, and compares every stored point with what was sent. */
 async function measure(
-  subject: 'Sluice' | 'Telegraf',
+  subject: Subject,
   scenario: Scenario,
   context: Context,
 ): Promise<Cost | undefined> {
@@ -83,9 +83,10 @@ async function measure(
     add("InfluxDB's CPU", cost.influxMicros, 'µs');
   }
   const [lost, wrong] = [minutes.lost + minutes.wrong, sums.lost + sums.wrong];
-  if (subject === 'Sluice' && lost + wrong > 0) {
-    throw new Error(`Sluice has ${lost} points and ${wrong} sums that are wrong or missing`);
+  if (subject !== 'Telegraf' && lost + wrong > 0) {
+    throw new Error(`${subject} has ${lost} points and ${wrong} sums that are wrong or missing`);
   }
+  if (subject === 'earlier build') return cost;
   add('points lost', (100 * lost) / points, '%');
   add('wrong sums', (100 * wrong * WINDOW_MINUTES) / points, '%');
   return cost;
@@ -100,13 +101,30 @@ async function sideBySide(context: Context, runs: number, scenario: Scenario): P
     const label = `${scenario.label ?? ''}Sluice's CPU against Telegraf's`;
     const ratio = sluice.workerMicros / telegraf.workerMicros;
     context.figures.add(label, ratio, '×', scenario.cpuTarget);
+    if (scenario.cpuTarget) await otherBaselines(context, scenario, sluice);
   }
+}
+
+/** Adds the floor, which stores nothing, and the earlier build if there is one. */
+async function otherBaselines(context: Context, scenario: Scenario, sluice: Cost): Promise<void> {
+  const { figures } = context;
+  const floor = await Trial.of('floor', {}, async (trial) => {
+    await trial.start();
+    return scenario.run(trial, scenario.block());
+  });
+  if (floor) figures.add('floor: CPU', floor.workerMicros, 'µs');
+  const earlier = Trial.earlierDir && (await measure('earlier build', scenario, context));
+  if (!earlier) return;
+  const against = 'against the earlier build with JOURNAL=1m';
+  const target = { atMost: 1 };
+  figures.add(`Sluice's CPU ${against}`, sluice.workerMicros / earlier.workerMicros, '×', target);
+  figures.add(`InfluxDB's CPU ${against}`, sluice.influxMicros / earlier.influxMicros, '×', target);
 }
 
 /** Each message has one reading. The first minute creates the series, and is not measured. */
 export const telegrafLive: Workload = (context) =>
   sideBySide(context, context.runs, {
-    cpuTarget: { atMost: 1 },
+    cpuTarget: { atMost: 0.8 },
     block: openWindow(LIVE_METERS),
     async run(trial, block) {
       trial.publishLive(block, 0, 1);
@@ -119,7 +137,7 @@ export const telegrafLive: Workload = (context) =>
 /** Each message has a meter's day as a flat array, which is the cheaper form for Telegraf. */
 export const telegrafBackfill: Workload = (context) =>
   sideBySide(context, context.runs, {
-    cpuTarget: { atMost: 1 },
+    cpuTarget: { atMost: 0.25 },
     env: { SUMMED_MEASUREMENT: 'none' },
     block: () => pastBlock(BACKFILL.meters),
     async run(trial, block) {
