@@ -50,7 +50,8 @@ async function start({ spillway = true, mappingMs, ...overrides }: Options = {})
     const { pipeline, stream, tune } = rig.connect({
       decoder: {
         reshape: mappingMs === undefined ? undefined : reshape,
-        decode: (...args) => (decoded.messages++, real.decode(...args)),
+        decode: (...args) => real.decode(...args),
+        decodeInSteps: (...args) => (decoded.messages++, real.decodeInSteps(...args)),
       },
       deadLetters: { send: () => Promise.resolve() },
       jobs,

@@ -49,6 +49,7 @@ export {
   MESSAGE_FORMATS,
   MESSAGE_KEYS,
   type RawMessage,
+  type Steps,
 } from './decode/message';
 export { formatMinute, parseBoundary, parseEdge } from './time/boundary';
 export { printable, quote } from './model/quote';

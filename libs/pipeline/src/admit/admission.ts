@@ -1,5 +1,6 @@
+import { sleep } from '#common';
 import type { Lane } from '#leaky-bucket';
-import type { Decoded, Decoder } from '#readings';
+import type { Decoded, Decoder, Steps } from '#readings';
 import type { Context } from '../model/context';
 import type { Divert, HeldMessage } from '../model/held-message';
 import type { HeldMessages } from '../model/held-messages';
@@ -24,6 +25,8 @@ export interface AdmissionLinks {
   readonly next: (message: HeldMessage, decoded: Decoded) => void;
 }
 
+type OnDecoded = (message: HeldMessage, decoded: Decoded) => void;
+
 /**
  * The second stage. It decodes a message, chooses its lane, and lets it into the bucket when there
  * is room. A message that must wait is decoded again later, since its readings can far outweigh its
@@ -46,6 +49,8 @@ export class Admission {
   };
   /** Large bodies that wait for the memory to decode them. */
   private setAside: HeldMessage[] = [];
+  /** While a large message is decoded in steps, the later ones queue here and so keep their order. */
+  private behindLarge: HeldMessage[] | undefined;
   private isAdmissionDue = false;
   private stopped = false;
 
@@ -68,8 +73,10 @@ export class Admission {
   take(message: HeldMessage): void {
     // A shutdown gives back whatever is still held when it ends.
     if (this.stopped) return;
-    if (this.capacity.mayDecode(message)) {
-      this.open(message);
+    if (this.behindLarge) {
+      this.behindLarge.push(message);
+    } else if (this.capacity.mayDecode(message)) {
+      this.decode(message, this.open);
     } else {
       message.step = 'set-aside';
       this.setAside.push(message);
@@ -98,8 +105,7 @@ export class Admission {
     this.stopped = true;
   }
 
-  private open(message: HeldMessage): void {
-    const decoded = this.decode(message);
+  private readonly open = (message: HeldMessage, decoded: Decoded): void => {
     message.step = 'decoded';
     message.points = decoded.points;
     message.decodedBytes = decoded.heldBytes;
@@ -113,12 +119,38 @@ export class Admission {
       this.countIn(message);
       this.admit(message, decoded);
     }
-  }
+  };
 
   /** Times are judged by Pub/Sub's clock, so the result is the same whenever this is called. */
-  private decode({ mapped, delivery }: HeldMessage): Decoded {
-    const body = mapped ?? delivery;
-    return 'data' in body ? this.links.decoder().decode(body, delivery.sentAtMs) : body;
+  private decode(message: HeldMessage, then: OnDecoded): void {
+    const body = message.mapped ?? message.delivery;
+    if (!('data' in body)) {
+      then(message, body);
+      return;
+    }
+    const steps = this.links.decoder().decodeInSteps(body, message.delivery.sentAtMs);
+    const first = steps.next();
+    if (first.done) then(message, first.value);
+    else this.decodeRest(message, steps, then).catch(this.context.onFatal);
+  }
+
+  /** Between the steps, the worker goes on writing and answers its health checks. */
+  private async decodeRest(
+    message: HeldMessage,
+    steps: Steps<Decoded>,
+    then: OnDecoded,
+  ): Promise<void> {
+    const behind: HeldMessage[] = (this.behindLarge = []);
+    let step: IteratorResult<void, Decoded> | undefined;
+    await sleep(this.context.clock, 0);
+    while (!step?.done && !this.stopped) {
+      step = steps.next();
+      await sleep(this.context.clock, 0);
+    }
+    this.behindLarge = undefined;
+    if (step?.done && !this.stopped && !message.isWithdrawn) then(message, step.value);
+    for (const later of behind) if (!later.isWithdrawn) this.take(later);
+    this.admitSoon();
   }
 
   private chooseLane(message: HeldMessage, { runs }: Decoded): void {
@@ -141,7 +173,7 @@ export class Admission {
     this.admitSoon();
   };
 
-  private admit(message: HeldMessage, decoded: Decoded): void {
+  private readonly admit = (message: HeldMessage, decoded: Decoded): void => {
     this.counts.gaps += decoded.gaps;
     this.counts.unsampledReadings += decoded.unsampled;
     this.counts.tooOldReadings += decoded.tooOld;
@@ -149,7 +181,7 @@ export class Admission {
     this.held.setMapped(message, undefined);
     this.capacity.take(message);
     this.links.next(message, decoded);
-  }
+  };
 
   /** A whole batch of messages ends at once, and all of it is acked before more are decoded. */
   private admitSoon(): void {
@@ -165,11 +197,12 @@ export class Admission {
     if (this.stopped) return;
     for (const line of [this.waiting.live, this.waiting.backfill]) {
       for (let first = line.first; first && this.capacity.fits(first); first = line.first) {
+        if (this.behindLarge) return;
         line.leave(first);
-        if (!first.isWithdrawn) this.admit(first, this.decode(first));
+        if (!first.isWithdrawn) this.decode(first, this.admit);
       }
     }
-    if (this.capacity.holdsOversize) return;
+    if (this.capacity.holdsOversize || this.behindLarge) return;
     for (const message of this.setAside.splice(0)) if (!message.isWithdrawn) this.take(message);
   }
 }

@@ -17,6 +17,8 @@ import { hasText, isNumeric, parseValue, textBytes, valueAdvice } from '../model
 /** Past this many faults, only the first of each further reason is kept. */
 const LISTED_FAULTS = 5;
 const MOST_UNLISTED_KEYS = 10;
+/** So many take some tens of milliseconds, even if each is of a series of its own. */
+const READINGS_PER_STEP = 20_000;
 
 export const NOTHING: Decoded = Object.freeze({
   runs: [],
@@ -62,6 +64,7 @@ export class Collector implements FaultSink {
   /** Every series by key, once there are two. */
   private builders: Map<string, RunBuilder> | undefined;
   private readings = 0;
+  private readingsBeforeStep = 0;
   private cells = 0;
   private seriesCharacters = 0;
   private gaps = 0;
@@ -82,6 +85,13 @@ export class Collector implements FaultSink {
   expect(readings: number): void {
     this.readings += readings;
     if (this.readings > LIMITS.readings) throw tooMany(LIMITS.readings, 'readings');
+  }
+
+  /** Tells whether enough readings were added for one step of decoding, and if so starts the next. */
+  endsStep(): boolean {
+    if (this.readings - this.readingsBeforeStep < READINGS_PER_STEP) return false;
+    this.readingsBeforeStep = this.readings;
+    return true;
   }
 
   fault({ reason, detail }: Fault, deviceId?: string): void {

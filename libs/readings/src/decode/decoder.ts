@@ -12,6 +12,7 @@ import {
   type Mapped,
   type MappingLane,
   type RawMessage,
+  type Steps,
 } from './message';
 import { printable, quote } from '../model/quote';
 import { EARLIEST_MS } from './timestamp';
@@ -35,7 +36,7 @@ const isOwnForm = ({ attributes }: RawMessage): boolean => attributes[FORMAT_ATT
 export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
   const rules = new Rules(layout, options);
 
-  function decode(message: RawMessage, publishedAtMs: number): Decoded {
+  function* decodeInSteps(message: RawMessage, publishedAtMs: number): Steps<Decoded> {
     try {
       if (layout.journal) checkPublishTime(message, publishedAtMs);
       options.secondWatch?.startMessage(message.publishTimeMs);
@@ -43,10 +44,15 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
       // A replay or a retry has already shifted its times, and marks its messages to say so.
       const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;
       const collector = new Collector(rules, publishedAtMs, format.position, marks);
-      return format.read(message, collector) ? collector.finish() : SKIPPED;
+      return (yield* format.read(message, collector)) ? collector.finish() : SKIPPED;
     } catch (error) {
       return refused(error);
     }
+  }
+
+  function decode(message: RawMessage, publishedAtMs: number): Decoded {
+    const steps = decodeInSteps(message, publishedAtMs);
+    for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
   }
 
   /** Gives the outcome of a message that is not to be mapped. */
@@ -75,7 +81,7 @@ export function createDecoder(layout: Layout, options: DecoderOptions = {}): Dec
     return results;
   }
 
-  return options.mapper ? { reshape, decode } : { decode };
+  return options.mapper ? { reshape, decode, decodeInSteps } : { decode, decodeInSteps };
 }
 
 /** Maps and decodes one message, for a command. */

@@ -1,6 +1,6 @@
 import { bytesOf, parseJson } from './body';
 import type { Collector, Destination } from './collector';
-import type { RawMessage } from './message';
+import type { RawMessage, Steps } from './message';
 import { quote } from '../model/quote';
 import type { Tags } from './series-namer';
 
@@ -10,7 +10,7 @@ export const isObject = (value: unknown): value is Item =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Reads a body in Sluice's own form. */
-export function readJson(message: RawMessage, collector: Collector): true {
+export function* readJson(message: RawMessage, collector: Collector): Steps<true> {
   const body = parseJson(bytesOf(message));
   const reader = new ItemReader(collector, message.attributes.deviceId);
   if (!Array.isArray(body)) {
@@ -19,6 +19,7 @@ export function readJson(message: RawMessage, collector: Collector): true {
   }
   for (let i = 0; i < body.length; i++) {
     collector.position++;
+    if (collector.endsStep()) yield;
     reader.read(body[i]);
   }
   return true;

@@ -2,7 +2,7 @@ import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from './bod
 import type { Collector, Destination } from './collector';
 import { LIMITS } from '../model/limits';
 import { LineScanner } from './line-scanner';
-import type { RawMessage } from './message';
+import type { RawMessage, Steps } from './message';
 import { quote } from '../model/quote';
 
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
@@ -19,12 +19,13 @@ function linesOf(message: RawMessage): string {
 }
 
 /** Reads a body of line protocol. False if it has lines, and all are of other measurements. */
-export function readLineProtocol(message: RawMessage, collector: Collector): boolean {
+export function* readLineProtocol(message: RawMessage, collector: Collector): Steps<boolean> {
   const scanner = new LineScanner(linesOf(message));
   let head: string | undefined;
   let destination: Destination | 'other-measurement' | 'malformed' = 'malformed';
   let taken = false;
   while (scanner.advance()) {
+    if (collector.endsStep()) yield;
     collector.expect(1);
     collector.position = scanner.lineNumber;
     const line = scanner.line();

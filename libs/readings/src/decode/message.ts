@@ -61,7 +61,7 @@ export interface Mapper {
   map(messages: readonly RawMessage[], lane: MappingLane): Promise<Mapped[]>;
 }
 
-/** Neither method throws or rejects, whatever the message holds. */
+/** No method throws or rejects, whatever the message holds. */
 export interface Decoder {
   /**
    * Present only with a mapping, and then called before `decode`. It deals with as many of the first
@@ -77,7 +77,15 @@ export interface Decoder {
    * too far ahead or too old relative to it, so a worker's wrong clock refuses none.
    */
   decode(message: RawMessage, publishedAtMs: number): Decoded;
+  /**
+   * Does the same, but pauses now and then in a large message, so that the caller can let other work
+   * run. No other message may be decoded until it has ended.
+   */
+  decodeInSteps(message: RawMessage, publishedAtMs: number): Steps<Decoded>;
 }
+
+/** Work that yields between its steps, and then gives its result. */
+export type Steps<Result> = Generator<void, Result, void>;
 
 export interface DecoderOptions {
   readonly format?: MessageFormatName;

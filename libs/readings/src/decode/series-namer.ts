@@ -32,6 +32,7 @@ const NO_DEVICE: Fault = {
 
 /** Checks a device id and its tags, and gives the same key as `seriesKey` at a fraction of the cost. */
 export class SeriesNamer {
+  private readonly devicePrefix: string;
   private readonly columnNames: ReadonlySet<string>;
   /** A fleet sends the same tag keys over and over, so the last set is kept checked and sorted. */
   private keys = NO_KEYS;
@@ -41,6 +42,7 @@ export class SeriesNamer {
     private readonly layout: Layout,
     private readonly storedKeys: readonly string[] | undefined,
   ) {
+    this.devicePrefix = `${escapeTag(layout.deviceTag)}=`;
     this.columnNames = new Set(
       layout.resolutions.flatMap(({ columns }) => columns.map(({ name }) => name)),
     );
@@ -65,6 +67,7 @@ export class SeriesNamer {
       this.keyParts = this.keyPartsFor(keys);
     }
 
+    if (keys.length === 0) return { deviceId, key: [this.devicePrefix, escapedId].join('') };
     const parts: string[] = [];
     for (const { key, prefix, problem } of this.keyParts) {
       let value: string | undefined = escapedId;

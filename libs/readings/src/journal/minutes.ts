@@ -112,19 +112,26 @@ function valueOfMinute(
 export function minutesOfJournal(
   journal: Journal,
   points: JournalPoints,
-  wanted: Iterable<number> = new Set(points.minutes),
+  wanted: readonly number[] = [...new Set(points.minutes)],
 ): Rows {
   const { minutes } = points;
-  const result: Rows = { minutes: [], values: [] };
+  const width = journal.columns.length;
+  // These copies are overwritten. They have the right size, where `push` would make room for seventeen.
+  const result = { minutes: wanted.slice(), values: points.values.slice(0, wanted.length * width) };
+  let count = 0;
   let to = 0;
   for (const minute of wanted) {
     const from = minutes[to] === minute ? to : lowerBound(minutes, minute);
     for (to = from; to < minutes.length && minutes[to] === minute;) to++;
     if (from === to) continue;
-    result.minutes.push(minute);
-    for (let field = 0; field < journal.columns.length; field++) {
-      result.values.push(valueOfMinute(journal, points, field, from, to));
+    for (let field = 0; field < width; field++) {
+      result.values[count * width + field] = valueOfMinute(journal, points, field, from, to);
     }
+    result.minutes[count++] = minute;
+  }
+  if (count < wanted.length) {
+    result.minutes.length = count;
+    result.values.length = count * width;
   }
   return result;
 }

@@ -74,7 +74,8 @@ export class JournalCache {
    */
   trim(rolledUp: Touched): void {
     const { reach } = this;
-    for (const [key, { starts }] of rolledUp) {
+    for (const { series, starts } of rolledUp.values()) {
+      const { key } = series;
       const rows = this.series.get(key);
       if (!rows) continue;
       const minutes = sortedUnique(starts);

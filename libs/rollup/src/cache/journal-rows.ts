@@ -61,9 +61,11 @@ export class JournalRows implements JournalPoints {
   forget(from: number, to: number): void {
     const low = lowerBound(this.minutes, from);
     const count = Math.max(0, lowerBound(this.minutes, to) - low);
-    this.minutes = this.minutes.toSpliced(low, count);
-    this.nanoseconds = this.nanoseconds.toSpliced(low, count);
-    this.values = this.values.toSpliced(low * this.width, count * this.width);
+    if (count > 0) {
+      this.minutes = this.minutes.toSpliced(low, count);
+      this.nanoseconds = this.nanoseconds.toSpliced(low, count);
+      this.values = this.values.toSpliced(low * this.width, count * this.width);
+    }
     this.timesTrimmed++;
     exclude(this.complete, from, to);
     this.complete = this.complete.slice();

@@ -76,17 +76,21 @@ export class Calculator {
     for (const start of starts) attempt.needRows(start, windows.end(start));
     if (attempt.lacks()) return undefined;
     const rows = attempt.known;
-    const minutes: number[] = [];
+    // A copy has the right size, where a first `push` would make room for seventeen.
+    const minutes = starts.slice();
+    let count = 0;
     let values: number[] = [];
     for (const start of starts) {
       const from = lowerBound(rows.minutes, start);
       const to = lowerBound(rows.minutes, windows.end(start));
       if (from === to) continue;
       const rollup = rollUp(this.layout, this.tier, { rows, from, to });
+      minutes[count++] = start;
       // Most series have one window in a batch, and its array can then be used as it is.
-      if (minutes.push(start) === 1) values = rollup;
+      if (count === 1) values = rollup;
       else for (const value of rollup) values.push(value);
     }
+    if (count < minutes.length) minutes.length = count;
     return { series: task.series, minutes, values };
   }
 }

@@ -3,7 +3,7 @@ import { type Slice, splitBy } from '#storage';
 
 export const allRowsOf = (run: Run): Slice => ({ run, from: 0, to: run.minutes.length });
 
-export const rowsWhere = (slice: Slice, test: (row: number) => boolean): Slice[] =>
+const rowsWhere = (slice: Slice, test: (row: number) => boolean): Slice[] =>
   splitBy(slice, test).flatMap(({ part, passed }) => (passed ? [part] : []));
 
 /** A copy of a run with only some of its minutes. */

@@ -52,11 +52,9 @@ export class MinuteCalculator {
         const { series } = task;
         const wanted = sortedUnique(task.starts);
         const known = cache.of(series.key);
-        const isKnown = (minutes: readonly number[]): boolean =>
-          minutes.length === 0 ||
-          !this.addUnknown(series, known.complete, minutes, spans, readAhead);
-        const contested = isKnown(wanted) && this.contestedNear(known, wanted);
-        if (!contested || !isKnown(contested)) {
+        const lacksMinutes = this.addUnknown(series, known.complete, wanted, spans, readAhead);
+        const contested = lacksMinutes ? [] : this.contestedNear(known, wanted);
+        if (lacksMinutes || this.addUnknown(series, known.complete, contested, spans, readAhead)) {
           unfinished.push(task);
           continue;
         }
@@ -112,6 +110,7 @@ export class MinuteCalculator {
     readAhead: boolean,
   ): boolean {
     const { reach } = this.cache;
+    if (minutes.length === 0) return false;
     if (covers(complete, minutes[0] - reach, minutes[minutes.length - 1] + 1 + reach)) return false;
     // A read that comes near the present goes on for ever, so a live meter is read only once.
     const liveFrom = readAhead ? this.store.nowMs() / MS_PER_MINUTE - GAP_MINUTES : Infinity;

@@ -54,9 +54,12 @@ export class RollupBatcher<R extends Run> {
 
   /** Takes rows whose write has ended, stored or refused. Each run's rows must come in order. */
   add(written: readonly SliceOf<R>[]): void {
-    for (const { run, from, to } of written) {
+    for (const slice of written) {
       // If a run's next rows belong to the same window, it waits for them, which saves a read.
-      this.enqueue({ run, from: this.windowEdge(run, from), to: this.windowEdge(run, to) });
+      const { run } = slice;
+      const from = this.windowEdge(run, slice.from);
+      const to = this.windowEdge(run, slice.to);
+      this.enqueue(from === slice.from && to === slice.to ? slice : { run, from, to });
     }
     for (const queue of Object.values(this.queues)) {
       if (queue.points >= this.batchPoints) queue.flush();

@@ -5,7 +5,7 @@ import { BatchWriter, type BatchWriterOptions, expiredFault, type Slice } from '
 import type { Cache } from '../cache/cache';
 import { Reader } from '../cache/reader';
 import { Calculator } from '../compute/calculator';
-import { allRowsOf, changedRows, rowsWhere } from '../compute/changes';
+import { allRowsOf, changedRows } from '../compute/changes';
 import type { Findings } from '../compute/findings';
 import { MinuteCalculator } from '../compute/minute-calculator';
 import { type Task, Touched } from '../compute/touched';
@@ -148,7 +148,10 @@ export class RollupWriter {
     let written: Run[] = [];
     for (const stage of this.stages.filter(({ tier }) => tier >= firstTier)) {
       const windows = stage.tier === firstTier ? touched : new Touched();
-      for (const run of written) windows.addRows(allRowsOf(run), stage.touchedWindows);
+      for (const run of written) {
+        if (run.minutes.length === 0) continue;
+        windows.addRows(allRowsOf(run), stage.touchedWindows).lastRow = run.minutes.at(-1);
+      }
       let rollups: Run[] = [];
       for (let tasks = await this.tasksOf(stage, windows, refused); tasks.length > 0;) {
         const deferred: Task[] = [];
@@ -157,7 +160,7 @@ export class RollupWriter {
         await betweenSteps?.();
       }
       if (stage.tier === 0) this.options.cache.journal?.trim(windows);
-      else this.trimCache(stage, windows, written, nextStartOf);
+      else this.trimCache(stage, windows, nextStartOf);
       written = rollups;
     }
     // What was remembered as written of these series may not have been.
@@ -242,17 +245,26 @@ export class RollupWriter {
       const fault: Fault = stage.tier === 0 ? cause : { reason: 'rollup-refused', detail };
       refused.push({ series, from, to, fault });
     };
-    const storable = slices.flatMap((slice) =>
-      rowsWhere(slice, (row) => {
-        for (let column = 0; column < columns.length; column++) {
-          if (slice.run.values[row * columns.length + column] !== Infinity) continue;
-          const detail = `${columns[column].name} is too large to be exact; correct it`;
-          refuse(slice.run, row, { reason: 'rollup-refused', detail });
-          return false;
-        }
-        return true;
-      }),
-    );
+    const tooLargeColumn = ({ values }: Run, row: number): number => {
+      for (let column = 0; column < columns.length; column++) {
+        if (values[row * columns.length + column] === Infinity) return column;
+      }
+      return -1;
+    };
+    const storable: Slice[] = [];
+    for (const slice of slices) {
+      const { run, to } = slice;
+      let { from } = slice;
+      for (let row = from; row < to; row++) {
+        const column = tooLargeColumn(run, row);
+        if (column < 0) continue;
+        const detail = `${columns[column].name} is too large to be exact; correct it`;
+        refuse(run, row, { reason: 'rollup-refused', detail });
+        if (from < row) storable.push({ run, from, to: row });
+        from = row + 1;
+      }
+      if (from < to) storable.push(from === slice.from ? slice : { run, from, to });
+    }
     await stage.batchWriter.deliver({
       slices: storable,
       onWritten: (done, fault) => {
@@ -268,14 +280,13 @@ export class RollupWriter {
   private trimCache(
     stage: Stage,
     touched: Touched,
-    below: readonly Run[],
     nextStartOf: (key: string) => number,
   ): void {
     const { cache } = this.options;
     // With a journal a late reading takes a read anyway, and the memory is better spent on that.
     const lateness = cache.journal ? 1 : LATENESS_MINUTES;
-    const latestRows = new Map(below.map(({ series, minutes }) => [series.key, minutes.at(-1)]));
-    for (const [key, { starts }] of touched) {
+    for (const { series, starts, lastRow } of touched.values()) {
+      const { key } = series;
       const known = cache.of(stage.tier - 1, key);
       if (known.keepFrom !== undefined) {
         known.trimBefore(known.keepFrom);
@@ -283,7 +294,7 @@ export class RollupWriter {
         cache.updateSize(key, known);
         continue;
       }
-      const latest = latestRows.get(key) ?? starts[starts.length - 1];
+      const latest = lastRow ?? starts[starts.length - 1];
       const next = nextStartOf(key);
       const isBulk = next === Infinity && starts.length >= BULK_WINDOWS;
       if (isBulk && known.endsWith(stage.windows.end(latest))) {
