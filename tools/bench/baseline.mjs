@@ -47,7 +47,8 @@ async function floor() {
     .on('data', ({ receivedMessages }) => {
       for (const { message } of receivedMessages) JSON.parse(message.data.toString());
       const ackIds = receivedMessages.map(({ ackId }) => ackId);
-      while (ackIds.length > 0) api.acknowledge({ subscription, ackIds: ackIds.splice(0, IDS_PER_ACK) });
+      while (ackIds.length > 0)
+        api.acknowledge({ subscription, ackIds: ackIds.splice(0, IDS_PER_ACK) });
     })
     .write({
       subscription,

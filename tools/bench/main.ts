@@ -99,7 +99,10 @@ const command = new Command('npm run bench --')
     ),
   )
   .option('--runs <n>', 'runs of each (default: 3, and 1 of the long ones)', wholeNumber)
-  .option('--against <folder>', 'an earlier, built checkout for telegraf-* and disk to compare with')
+  .option(
+    '--against <folder>',
+    'an earlier, built checkout for telegraf-* and disk to compare with',
+  )
   .option('--write', 'put the figures in docs/design/performance.md, and redraw its chart')
   .option('--profile <folder>', "keep CPU profiles: each worker's, and InfluxDB's in steady")
   .addHelpText(

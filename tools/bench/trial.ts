@@ -196,7 +196,8 @@ export class Trial {
   /** Throws unless InfluxDB holds this block and nothing else. The floor stores nothing. */
   async check(block: Block): Promise<void> {
     if (this.subject === 'floor') return;
-    const intervals = this.subject === 'unthrottled' ? 'none' : (this.rig.env.ROLLUP_INTERVALS ?? '5m');
+    const intervals =
+      this.subject === 'unthrottled' ? 'none' : (this.rig.env.ROLLUP_INTERVALS ?? '5m');
     const tiers = intervals === 'none' ? [] : String(intervals).split(',');
     const query = (statement: string): Promise<Row[]> => this.rig.query(statement);
     await check(query, block, ['1m', ...tiers]);

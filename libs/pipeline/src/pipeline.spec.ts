@@ -89,10 +89,12 @@ describe('memory is bounded', () => {
 
   test('a large body is not decoded beside an oversize message, and with a spillway holds up no live data', async () => {
     const decoder = createDecoder(layout);
-    const decode = jest.fn((message: RawMessage, atMs: number) => decoder.decode(message, atMs));
+    const decode = jest.fn((message: RawMessage, atMs: number) =>
+      decoder.decodeInSteps(message, atMs),
+    );
     const run = await start({ capacityPoints: 130_000, rate: 5000 }, (broker) => ({
       ...withSpillway(broker),
-      decoder: { decode },
+      decoder: { ...decoder, decodeInSteps: decode },
     }));
     for (const name of 'ab') run.broker.publish(manySeries(name, 13_000));
     const live = run.publish('live', NOW, 1);

@@ -13,9 +13,7 @@ interface Load extends Cost {
 }
 
 /** Measures a worker with no journal and then one with it, so that a ratio is of neighbours in time. */
-async function offAndOn<T>(
-  measure: (trial: Trial) => Promise<T>,
-): Promise<{ off: T; on: T }> {
+async function offAndOn<T>(measure: (trial: Trial) => Promise<T>): Promise<{ off: T; on: T }> {
   const resultWith = (JOURNAL: string): Promise<T> =>
     Trial.of('Sluice', { env: { ...UNLIMITED, JOURNAL } }, async (trial) => {
       await trial.start();

@@ -137,15 +137,9 @@ test('a large message is decoded in steps, and the next message still comes afte
   const run = await start({}, { rate: 1e6, readRate: 1e6 });
   const first = NOW - 30 * DAY;
   run.send(range(41_000).map((n) => ({ deviceId: 'm', timestamp: (first + n) * 60, usage: 1 })));
-  const correction = run.send({ deviceId: 'm', timestamp: first * 60, usage: 7 });
-  let wasSeenUndecoded = false;
-  const look = () => {
-    const { heldMessages, pointsIn } = run.pipeline.stats;
-    wasSeenUndecoded ||= heldMessages === 2 && pointsIn.backfill === 0;
-    if (pointsIn.backfill === 0) run.clock.after(0, look);
-  };
-  run.clock.after(0, look);
-  await run.clock.advanceUntil(() => correction.acked && run.broker.unacked === 0, 60_000);
-  expect(wasSeenUndecoded).toBe(true);
-  expect(run.stored(1, 'm', first - (first % 5))[0]).toBe(11 - (first % 5));
+  run.send({ deviceId: 'm', timestamp: first * 60, usage: 7 });
+  await run.clock.advanceUntil(() => run.pipeline.stats.heldMessages === 2, 1000);
+  expect(run.pipeline.stats).toMatchObject({ heldMessages: 2, pointsIn: { backfill: 0 } });
+  await run.clock.advanceUntil(() => run.broker.unacked === 0, 60_000);
+  expect(run.stored(1, 'm', first)[0]).toBe(11);
 });

@@ -277,11 +277,7 @@ export class RollupWriter {
   }
 
   /** Readings mostly come in order, so the cache keeps little more than each series' last window. */
-  private trimCache(
-    stage: Stage,
-    touched: Touched,
-    nextStartOf: (key: string) => number,
-  ): void {
+  private trimCache(stage: Stage, touched: Touched, nextStartOf: (key: string) => number): void {
     const { cache } = this.options;
     // With a journal a late reading takes a read anyway, and the memory is better spent on that.
     const lateness = cache.journal ? 1 : LATENESS_MINUTES;
