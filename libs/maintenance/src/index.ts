@@ -1,5 +1,5 @@
-export { type DeleteJob, deletePoints, type DeleteResult, type Found } from './delete/delete';
-export { migrate, type MigrateJob } from './migrate/migrate';
+export { deletePoints, type SelectedPoints } from './delete/delete';
+export { migrate } from './migrate/migrate';
 export type { MigrationPlan } from './migrate/plan';
 export {
   type LeftReason,

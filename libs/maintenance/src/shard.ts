@@ -6,11 +6,11 @@ import {
   type RecordedLayout,
   type StoredMeaning,
 } from '#control';
-import { unstoredFields, type UnstoredFields } from '#influx';
+import type { UnstoredFields } from '#influx';
 import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
 import type { ReconcileOptions } from '#rollup';
 import type { AdminStore, Measurement, Store } from '#storage';
-import { type Reader, withShards } from '#usage';
+import { type Reader, unstoredFieldsOf, withShards } from '#usage';
 
 export const MAINTENANCE_SETTINGS = [
   ...INFLUX_SETTINGS,
@@ -35,7 +35,7 @@ export interface Shard {
   readonly meaning: StoredMeaning;
   /** Why rollups cannot be made exact on this kind of server, if they cannot. */
   readonly rollupsUnsafe?: string;
-  /** The measurements that hold data, but lack a field of the settings. */
+  /** The measurements that hold data, but lack a field. It throws if the minutes lack them all. */
   unstoredFields(): Promise<UnstoredFields[]>;
 }
 
@@ -46,21 +46,17 @@ export type OpenShards = <T>(
 ) => Promise<T>;
 
 export const openShards: OpenShards = (settings, use) =>
-  withShards(settings, async (readers) => {
-    const shards = readers.map(async (reader): Promise<Shard> => {
-      const { shard: name, store, admin, control, layout } = reader;
+  withShards(settings, async (nodes) => {
+    const shards = nodes.map(async (node): Promise<Shard> => {
+      const { reader, store, control } = node;
       return {
-        name,
+        ...node,
         settings,
-        reader,
-        store,
-        control,
-        admin,
         meaning: await reader.paced(0, () => describeStored(control)),
-        rollupsUnsafe: hasComputedTiers(layout)
+        rollupsUnsafe: hasComputedTiers(reader.layout)
           ? (await store.identify()).rollupsUnsafe
           : undefined,
-        unstoredFields: () => reader.paced(0, () => unstoredFields(store)),
+        unstoredFields: () => unstoredFieldsOf(node),
       };
     });
     return use(await Promise.all(shards));
@@ -105,8 +101,15 @@ export function withFormerFields(
 /** What follows the prefix in the name of a measurement that has a series for each device. */
 const PER_DEVICE = /^_(\d+[mhd]|journal|events|hints)$/;
 
+/** What tells the names that a node's measurements have, or have had. */
+interface Names {
+  readonly settings: Pick<Settings, 'MEASUREMENT_PREFIX'>;
+  readonly reader: Reader;
+  readonly meaning: Pick<StoredMeaning, 'layouts'>;
+}
+
 /** Whether a measurement holds devices' points that Sluice wrote, under these settings or earlier ones. */
-export function holdsDevices({ settings, reader, meaning }: Shard, name: string): boolean {
+export function holdsDevices({ settings, reader, meaning }: Names, name: string): boolean {
   const prefix = settings.MEASUREMENT_PREFIX;
   const tiers = [reader.layout.resolutions, ...meaning.layouts.map(({ layout }) => layout.tiers)];
   return (
@@ -118,7 +121,7 @@ export function holdsDevices({ settings, reader, meaning }: Shard, name: string)
 
 /** The measurements that have fields in an InfluxDB bucket. */
 export async function measurementsIn(
-  { reader, admin }: Shard,
+  { reader, admin }: Pick<Shard, 'reader' | 'admin'>,
   bucket: string,
 ): Promise<Measurement[]> {
   const found: Measurement[] = [];

@@ -5,11 +5,11 @@ import {
   encodeEvents,
   type EventCells,
   type Run,
-  type Series,
   type Tier,
 } from '#readings';
 import { type EventFinding, type Finding, Marks } from '#rollup';
 import { BatchWriter } from '#storage';
+import { groupedBy } from '#usage';
 import type { Shard } from './shard';
 
 /** A command keeps no cache for a write to bring up to date. */
@@ -50,9 +50,7 @@ export class Writer {
     const events = bySeries(findings.filter((finding) => finding.tier === 'events'));
     const runs = [
       ...eventRows.filter(({ minutes }) => minutes.length > 0),
-      ...[...events].map(([series, own]) =>
-        encodeEvents(layout.fields, series, own.flatMap(cellsOf)),
-      ),
+      ...events.map((own) => encodeEvents(layout.fields, own[0].series, own.flatMap(cellsOf))),
     ];
     const writeEvents = (): Promise<void> => this.deliver('events', runs, refusals);
     if (runs.length > 0) await (this.marks?.whileWritingEvents(writeEvents) ?? writeEvents());
@@ -67,8 +65,8 @@ export class Writer {
           refusals.set(keyOf(finding), `${column.name} is too large to be exact; correct it`);
         return !column;
       });
-      const rows = [...bySeries(storable)].map(([series, own]) => ({
-        series,
+      const rows = bySeries(storable).map((own) => ({
+        series: own[0].series,
         minutes: own.map(({ minute }) => minute),
         values: own.flatMap(({ expected = [] }) => expected),
       }));
@@ -106,14 +104,9 @@ export class Writer {
   }
 }
 
+const bySeries = <T extends Finding>(findings: readonly T[]): T[][] => [
+  ...groupedBy(findings, ({ series }) => series.key).values(),
+];
+
 const cellsOf = ({ stored, expected }: EventFinding): EventCells[] =>
   expected ? [cellsOfEvent(expected)] : stored ? [cellsWithoutEvent(stored)] : [];
-
-/** Sorts things by their series, and keeps their order. */
-function bySeries<T extends { readonly series: Series }>(items: readonly T[]): Map<Series, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    if (!groups.get(item.series.key)?.push(item)) groups.set(item.series.key, [item]);
-  }
-  return new Map([...groups.values()].map((own) => [own[0].series, own]));
-}

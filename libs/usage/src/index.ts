@@ -1,14 +1,14 @@
 export type * from './answer';
 export { doubtsOf } from './doubts';
-export { type OpenOptions, openUsage, type UsageSettings } from './open';
+export { openUsage, type UsageSettings } from './open';
 export { USAGE_QUERY, type UsageQuery } from './question/query';
 export { edgeFrom, overlap, widened, windowsOf } from './read/range';
 export { countDevices, Reader, type Scope } from './read/reader';
-export { devicesOf } from './read/rows';
+export { groupedBy } from './read/rows';
 export type { Report } from './report';
-export { type CallOptions, METERS_QUERY, type MetersQuery, MOST_ROWS, Usage } from './service';
+export { type CallOptions, METERS_QUERY, type MetersQuery, Usage } from './service';
 export { seriesNameOf } from './series-name';
-export { ShardReader, withShards } from './shards';
+export { type NodeWithReader, unstoredFieldsOf, withShards } from './shards';
 export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
 export { rounded } from './totals/precision';
 export { type Doubt, EVENT_DOUBT_KINDS, figure, isDoubt } from './warnings';

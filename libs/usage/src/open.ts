@@ -1,4 +1,4 @@
-import { SluiceError, systemClock } from '#common';
+import { systemClock } from '#common';
 import {
   closedBeforeOf,
   type InfluxSettings,
@@ -6,14 +6,12 @@ import {
   type LayoutSettings,
   type Settings,
 } from '#config';
-import { describeStored, type Node, openNodes, Ring } from '#control';
-import { unstoredFields } from '#influx';
+import { describeStored, type Node, openNodes } from '#control';
 import { JobBoard } from '#jobs';
-import type { Allowance } from '#leaky-bucket';
 import type { Layout } from '#readings';
-import { Reader } from './read/reader';
+import type { Reader } from './read/reader';
 import { Usage } from './service';
-import { checkNodes, readAllowanceOf } from './shards';
+import { checkNodes, readerMaker, unstoredFieldsOf } from './shards';
 import type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
 
 /** What holds for all the stored data is asked for at most this often, however many queries come. */
@@ -65,9 +63,7 @@ class InfluxSource implements UsageSource {
   readonly state = remembered(() => this.readState());
   readonly jobs = remembered(() => this.readJobs());
   private readonly check = remembered(() => checkNodes(this.nodes, this.settings), CHECKED_MS);
-  /** Every query draws on these, so all of them together keep to `INFLUXDB_READ_RATE`. */
-  private readonly allowances: readonly Allowance[];
-  private readonly ring: Ring;
+  private readonly withReaders: ReturnType<typeof readerMaker>;
 
   constructor(
     private readonly nodes: readonly Node[],
@@ -80,8 +76,7 @@ class InfluxSource implements UsageSource {
       waiting: remembered(() => letters.waiting()),
       of: (id) => letters.of(id),
     };
-    this.ring = new Ring(nodes.map(({ name }) => name));
-    this.allowances = nodes.map(() => readAllowanceOf(settings));
+    this.withReaders = readerMaker(nodes, settings);
   }
 
   nowMs(): number {
@@ -89,41 +84,31 @@ class InfluxSource implements UsageSource {
   }
 
   readers(signal?: AbortSignal): Reader[] {
-    return this.nodes.map(
-      ({ name, queries }, at) =>
-        new Reader({
-          queries,
-          allowance: this.allowances[at],
-          owns: (deviceId) => this.ring.locate(deviceId) === name,
-          signal,
-          mostFailures: this.options.mostFailures,
-        }),
-    );
+    const { mostFailures } = this.options;
+    return this.withReaders({ signal, mostFailures }).map(({ reader }) => reader);
   }
 
   private async readState(): Promise<StoredState> {
     const { settings, layout } = this;
     await this.check();
-    const readers = this.readers();
+    const nodes = this.withReaders({ mostFailures: this.options.mostFailures });
     const shards = await Promise.all(
-      this.nodes.map(async (node, at) => {
+      nodes.map(async (node) => {
         const [horizons, record, fields] = await Promise.all([
-          readers[at].horizons(),
-          readers[at].paced(0, () => describeStored(node.control)),
-          readers[at].paced(0, () => unstoredFields(node.store)),
+          node.reader.horizons(),
+          node.reader.paced(0, () => describeStored(node.control)),
+          unstoredFieldsOf(node),
         ]);
         return { horizons, record, fields };
       }),
     );
     const unstored = shards.flatMap(({ fields }) => fields);
-    const fatal = unstored.find(({ none, repairable }) => none && !repairable);
-    if (fatal) throw new SluiceError('bad-settings', fatal.detail);
     const notes = shards.flatMap(({ record }) => (record.partial ? PARTLY_BUILT : []));
     return {
       horizons: layout.resolutions.map((_, tier) =>
         Math.max(...shards.map(({ horizons }) => horizons[tier] ?? -Infinity)),
       ),
-      readsOnlyTheRange: await readers[0].listsOnlyTheRange(),
+      readsOnlyTheRange: await nodes[0].reader.listsOnlyTheRange(),
       misfits: [...new Set(shards.flatMap(({ record }) => record.problems))],
       notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
       unusableRollups: unstored.find(({ none }) => none)?.detail,

@@ -1,35 +1,46 @@
-// Opens the shards for the commands that check or change stored data.
+// Opens the shards for the service, and for the commands that check or change stored data.
 import { SluiceError, systemClock } from '#common';
 import type { InfluxSettings, LayoutSettings } from '#config';
-import { checkShard, type ControlRecord, type Node, Ring, withNodes } from '#control';
-import type { InfluxStore } from '#influx';
-import { type Allowance, LocalAllowance } from '#leaky-bucket';
-import type { AdminStore } from '#storage';
-import { Reader } from './read/reader';
+import { checkShard, type Node, Ring, withNodes } from '#control';
+import { unstoredFields, type UnstoredFields } from '#influx';
+import { LocalAllowance } from '#leaky-bucket';
+import { Reader, type ReaderOptions } from './read/reader';
 
 const READ_BURST_SECONDS = 0.1;
 
-export const readAllowanceOf = ({ INFLUXDB_READ_RATE }: InfluxSettings): Allowance =>
-  new LocalAllowance(systemClock, INFLUXDB_READ_RATE, READ_BURST_SECONDS);
+export interface NodeWithReader extends Node {
+  readonly reader: Reader;
+}
 
-/** A reader of one InfluxDB node, with that node's store for the commands that also write. */
-export class ShardReader extends Reader {
-  readonly shard: string;
-  readonly store: InfluxStore;
-  readonly admin: AdminStore;
-  readonly control: ControlRecord;
-
-  constructor(node: Node, ring: Pick<Ring, 'locate'>, settings: InfluxSettings) {
-    super({
-      queries: node.queries,
-      allowance: readAllowanceOf(settings),
-      owns: (deviceId) => ring.locate(deviceId) === node.name,
+/**
+ * Gives a function that makes each node a new reader of its own devices. All of one node's readers
+ * keep to `INFLUXDB_READ_RATE` between them.
+ */
+export function readerMaker(
+  nodes: readonly Node[],
+  { INFLUXDB_READ_RATE }: InfluxSettings,
+): (options?: Pick<ReaderOptions, 'signal' | 'mostFailures'>) => NodeWithReader[] {
+  const ring = new Ring(nodes.map(({ name }) => name));
+  const rates = nodes.map(
+    () => new LocalAllowance(systemClock, INFLUXDB_READ_RATE, READ_BURST_SECONDS),
+  );
+  return (options) =>
+    nodes.map((node, at) => {
+      const owns = (deviceId: string): boolean => ring.locate(deviceId) === node.name;
+      const reader = new Reader({ ...options, queries: node.queries, allowance: rates[at], owns });
+      return { ...node, reader };
     });
-    this.shard = node.name;
-    this.store = node.store;
-    this.admin = node.admin;
-    this.control = node.control;
-  }
+}
+
+/** The measurements that hold data, but lack a field. It throws if the minutes lack them all. */
+export async function unstoredFieldsOf({
+  reader,
+  store,
+}: NodeWithReader): Promise<UnstoredFields[]> {
+  const found = await reader.paced(0, () => unstoredFields(store));
+  const fatal = found.find(({ none, repairable }) => none && !repairable);
+  if (fatal) throw new SluiceError('bad-settings', fatal.detail);
+  return found;
 }
 
 /** Under other names or another list of shards, stored data would be taken for missing, so this throws. */
@@ -47,14 +58,13 @@ export async function checkNodes(
   }
 }
 
-/** Gives `use` a reader for each shard, once all answer and fit the settings, and then closes them. */
+/** Gives `use` each shard with its reader, once all answer and fit the settings, and then closes them. */
 export function withShards<T>(
   settings: InfluxSettings & LayoutSettings,
-  use: (readers: readonly ShardReader[]) => Promise<T>,
+  use: (shards: readonly NodeWithReader[]) => Promise<T>,
 ): Promise<T> {
   return withNodes(settings, async (nodes) => {
     await checkNodes(nodes, settings);
-    const ring = new Ring(nodes.map(({ name }) => name));
-    return use(nodes.map((node) => new ShardReader(node, ring, settings)));
+    return use(readerMaker(nodes, settings)());
   });
 }

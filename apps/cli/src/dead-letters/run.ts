@@ -122,14 +122,14 @@ export async function runRetry(flags: Flags): Promise<void> {
       ? undefined
       : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
     const { layout, decoder } = await openDecoder(settings);
-    return withShards(settings, async (readers) => {
-      for (const { control } of readers) (await describeStored(control)).problems.forEach(warn);
+    return withShards(settings, async (shards) => {
+      for (const { control } of shards) (await describeStored(control)).problems.forEach(warn);
       const given = { overwrite: flags.overwrite ?? false, jobAttribute: settings.JOB_ATTRIBUTE };
       const retrier = new Retrier({
         ...given,
         layout,
         decoder,
-        readers,
+        shards,
         publisher,
         setAside,
         onWithheld,

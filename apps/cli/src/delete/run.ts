@@ -1,4 +1,4 @@
-import { deletePoints, type Found, MAINTENANCE_SETTINGS } from '#maintenance';
+import { deletePoints, type SelectedPoints, MAINTENANCE_SETTINGS } from '#maintenance';
 import { counted } from '#common';
 import { shardsOf } from '#config';
 import { printable } from '#readings';
@@ -15,7 +15,7 @@ function listed(names: readonly string[]): string {
   return [...names.slice(0, SHOWN), ...more].map((name) => `  ${printable(name, 500)}`).join('\n');
 }
 
-function printFound(found: readonly Found[], namesShards: boolean): void {
+function printFound(found: readonly SelectedPoints[], namesShards: boolean): void {
   if (found.length === 0) {
     console.log('No point lies wholly within the span.');
     return;

@@ -34,19 +34,8 @@ export interface ExportOutput {
 }
 
 async function queryOf(options: ExportOptions): Promise<UsageQuery> {
-  const {
-    from,
-    to,
-    device,
-    groupBy,
-    every,
-    peak,
-    estimate,
-    interval,
-    resolution,
-    bands,
-    accounts,
-  } = options;
+  const { from, to, groupBy, every, peak, estimate, interval } = options;
+  const { device, resolution, bands, accounts } = options;
   return {
     ...{ from, to, groupBy, every, peak, estimate, interval },
     device: device && [...device],

@@ -5,7 +5,6 @@ import {
   MAINTENANCE_SETTINGS,
   misfitsOf,
   openShards,
-  type Shard,
   verify,
   type VerifyJob,
   VerifySummary,
@@ -30,14 +29,6 @@ function stopAtSignal(): AbortSignal {
   return aborter.signal;
 }
 
-/** Minutes that have none of the fields are an error. A repair can fill in what only rollups lack. */
-async function checkFields(shards: readonly Shard[]): Promise<void> {
-  const found = (await Promise.all(shards.map((shard) => shard.unstoredFields()))).flat();
-  const fatal = found.find(({ none, repairable }) => none && !repairable);
-  if (fatal) throw new SluiceError('bad-settings', fatal.detail);
-  new Set(found.map(({ detail }) => detail)).forEach((detail) => warn(detail));
-}
-
 export async function runVerify(options: VerifyOptions): Promise<void> {
   const settings = await storeSettingsFor(MAINTENANCE_SETTINGS);
   const layout = layoutOf(settings);
@@ -45,7 +36,8 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
   const { repair, yes: trustFunctions, device: only } = options;
 
   await openShards(settings, async (shards) => {
-    await checkFields(shards);
+    const unstored = (await Promise.all(shards.map((shard) => shard.unstoredFields()))).flat();
+    for (const detail of new Set(unstored.map(({ detail }) => detail))) warn(detail);
     const mismatches = misfitsOf(shards);
     mismatches.forEach(warn);
     if (repair) await checkMayRepair(shards);

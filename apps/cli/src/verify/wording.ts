@@ -6,11 +6,10 @@ import {
   type MeterEvent,
   printable,
   resolutionOf,
-  tagsOf,
   type Value,
 } from '#readings';
 import { type Hold, isEqual, type Row, type WindowFinding } from '#rollup';
-import { type Doubt, figure } from '#usage';
+import { type Doubt, figure, seriesNameOf } from '#usage';
 
 export type Finding = Difference | Doubt;
 
@@ -162,13 +161,11 @@ export function asLine(layout: Layout, finding: Finding): string {
 }
 
 export function asJson(layout: Layout, finding: Finding, shard: string): object {
-  const tags = Object.entries(tagsOf(finding.series.key));
   const common = {
     kind: finding.kind,
     shard,
     measurement: measurementOf(layout, finding),
-    device: finding.series.deviceId,
-    tags: Object.fromEntries(tags.filter(([name]) => name !== layout.deviceTag)),
+    ...seriesNameOf(layout, finding.series),
     time: timeOf(layout, finding),
   };
   if (!('tier' in finding)) {

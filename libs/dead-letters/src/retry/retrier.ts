@@ -1,6 +1,6 @@
 import type { OutgoingMessage, Publisher } from '#pubsub';
 import { type Decoded, decodeOne, type Decoder, type Layout, type Run } from '#readings';
-import type { ShardReader } from '#usage';
+import type { NodeWithReader } from '#usage';
 import type { DeadLetterFiles } from '../files/file-writer';
 import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../model/letter';
 import type { Settle } from '../model/source';
@@ -19,7 +19,7 @@ interface RetrierOptions {
   readonly decoder: Decoder;
   readonly overwrite: boolean;
   readonly jobAttribute: string;
-  readonly readers: readonly ShardReader[];
+  readonly shards: readonly NodeWithReader[];
   /** A dry run has none, and changes nothing. */
   readonly publisher: Publisher | undefined;
   /** Keeps each letter that is done with, but holds something that is neither stored nor sent. */
@@ -97,10 +97,10 @@ export class Retrier {
   }
 
   private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
-    const { layout, overwrite, jobAttribute, readers, publisher, setAside, onWithheld } =
+    const { layout, overwrite, jobAttribute, shards, publisher, setAside, onWithheld } =
       this.options;
     const stored = await readStored(
-      readers,
+      shards,
       group.flatMap(({ pieces }) => pieces),
     );
     const messages: OutgoingMessage[] = [];

@@ -1,4 +1,4 @@
-import type { ShardReader } from '#usage';
+import type { NodeWithReader } from '#usage';
 import { type JournalPoints, noJournalPoints, type Rows, type Run } from '#readings';
 
 /** A piece of a run is read as one span and sent as one message, so it is short and has no long gap. */
@@ -54,11 +54,11 @@ function* requestsOf(pieces: readonly Run[]): Generator<Run[]> {
 
 /** What is stored from each piece's first minute to its last, on whichever shard holds it. */
 export async function readStored(
-  readers: readonly ShardReader[],
+  shards: readonly NodeWithReader[],
   pieces: readonly Run[],
 ): Promise<Map<Run, Stored>> {
   const found = new Map<Run, Stored>();
-  for (const reader of readers) {
+  for (const { reader, store } of shards) {
     const here = pieces.filter(({ series }) => reader.owns(series.deviceId));
     const { journal } = reader.layout;
     for (const request of requestsOf(here)) {
@@ -68,9 +68,8 @@ export async function readStored(
         to: endOf(run),
       }));
       // The journal is written first and read last, so a minute that was built from it is never seen without it.
-      const minutes = await reader.paced(spans.length, () => reader.store.read(0, spans));
-      const points =
-        journal && (await reader.paced(spans.length, () => reader.store.readJournal(spans)));
+      const minutes = await reader.paced(spans.length, () => store.read(0, spans));
+      const points = journal && (await reader.paced(spans.length, () => store.readJournal(spans)));
       request.forEach((piece, index) =>
         found.set(piece, {
           minutes: minutes[index],

@@ -22,7 +22,7 @@ const MOST_ROUNDS = 4;
 const OPEN_BATCH_MS = 1000;
 
 /** The selected points of one measurement. */
-export interface Found {
+export interface SelectedPoints {
   readonly shard: string;
   readonly measurement: Measurement;
   /** It is in another retention policy, which InfluxDB 1.x deletes from as well. */
@@ -35,7 +35,7 @@ export interface DeleteJob {
   /** Without a span, its times are infinite. */
   readonly selection: PointSelection;
   /** Is shown what would go, before anything does. Unless it gives true, nothing does. */
-  readonly approve: (found: readonly Found[]) => Promise<boolean>;
+  readonly approve: (found: readonly SelectedPoints[]) => Promise<boolean>;
   readonly warn: (warning: string) => void;
 }
 
@@ -239,7 +239,7 @@ export async function deletePoints(
       : selection;
     if (!(await anyHolds(targets, () => around))) return 'nothing-stored';
 
-    const found: Found[] = [];
+    const found: SelectedPoints[] = [];
     const { resolutions } = shards[0].reader.layout;
     const rankOf = ({ measurement }: Target): number =>
       resolutions.find((tier) => tier.measurement === measurement.name)?.minutes ?? 0;

@@ -21,7 +21,7 @@ import {
   type Shard,
 } from '../shard';
 import { hintsOf } from './carried-doubts';
-import { moveData } from './move';
+import { journalOf, moveData } from './move';
 import { type MigrationPlan, planMigration } from './plan';
 import { EVERYTHING, Rebuild } from './rebuild';
 import { RebuildSummary } from './summary';
@@ -145,17 +145,12 @@ class Migration {
       this.goThrough(rebuilt, seam, hold),
     );
     for (const shard of shards) {
-      const { reader, admin, settings } = shard;
-      const journal = { ...admin.measurementOf(0), name: `${settings.MEASUREMENT_PREFIX}_journal` };
-      const hasHints =
-        plan.rebooks &&
-        (await measurementsIn(shard, hintsOf(shard).bucket)).some(
-          ({ name }) => name === hintsOf(shard).name,
-        );
-      for (const measurement of [
-        ...(plan.dropsJournal ? [journal] : []),
-        ...(hasHints ? [hintsOf(shard)] : []),
-      ]) {
+      const { reader, admin } = shard;
+      const hints = hintsOf(shard);
+      const stored = plan.rebooks ? await measurementsIn(shard, hints.bucket) : [];
+      const obsolete = stored.filter(({ name }) => name === hints.name);
+      if (plan.dropsJournal) obsolete.unshift(journalOf(shard));
+      for (const measurement of obsolete) {
         hold.check();
         await reader.paced(0, () => admin.delete(measurement));
       }

@@ -1,20 +1,26 @@
 // Rollups whose minutes have expired or are closed cannot be built again in another InfluxDB bucket,
 // so everything is copied there first. The old points stay, and expire with their InfluxDB bucket.
 import type { Hold } from '#control';
-import { type Buckets, Copier } from '#storage';
+import { type Buckets, Copier, type Measurement } from '#storage';
 import { holdsDevices, measurementsIn, type Shard } from '../shard';
 import { Writer } from '../writer';
 
 /** A page of every series in a batch is in memory at once. */
 const DEVICES_PER_BATCH = 20;
 
+/** Where the journal is stored, or was if the settings no longer have one. */
+export const journalOf = ({ admin, settings }: Shard): Measurement => ({
+  bucket: admin.measurementOf(0).bucket,
+  name: `${settings.MEASUREMENT_PREFIX}_journal`,
+});
+
 /** Copies a shard's data to where the settings put it, and gives how many points. Without a hold, it only counts. */
 export async function moveData(shard: Shard, from: Buckets, hold?: Hold): Promise<number> {
-  const { reader, admin, control, settings, meaning } = shard;
+  const { reader, admin, control, meaning } = shard;
   const to = await control.records.buckets();
   const { allowance } = new Writer(shard, { besideWorkers: false });
   const readings = [
-    `${settings.MEASUREMENT_PREFIX}_journal`,
+    journalOf(shard).name,
     reader.layout.resolutions[0].measurement,
     ...meaning.layouts.map(({ layout }) => layout.tiers[0].measurement),
   ];

@@ -1,22 +1,17 @@
-import { InputError, systemClock } from '#common';
+import { InputError } from '#common';
 import {
   type ControlState,
   layoutChanges,
   meaningFromOf,
-  type NamedRecord,
+  type Node,
   type Placement,
   type RecordedLayout,
   revised,
 } from '#control';
-import { acquireAll, type Allowance } from '#leaky-bucket';
-import { type AdminStore, Connection, type Measurement, StoreError } from '#storage';
-
-/** This many failures take about 40 s of backoff, which outlasts a restart of InfluxDB. */
-const MOST_FAILURES = 10;
-/** What follows the prefix in the name of a measurement that has a series for each device. */
-const PER_DEVICE = /^_(\d+[mhd]|journal|events|hints)$/;
-
-export type ReshardNode = NamedRecord & { readonly admin: AdminStore };
+import type { Allowance } from '#leaky-bucket';
+import type { Measurement } from '#storage';
+import { Reader } from '#usage';
+import { holdsDevices, measurementsIn } from '../shard';
 
 /** A node that takes part in a reshard. */
 export class Member {
@@ -24,26 +19,20 @@ export class Member {
   readonly url: string;
   /** Every measurement that holds devices' points, whether or not the settings still name it. */
   readonly measurements: Measurement[] = [];
-  private readonly connection = new Connection({
-    clock: systemClock,
-    signal: new AbortController().signal,
-    onFailure(failure, _, inARow) {
-      if (failure.kind === 'misconfigured' || inARow >= MOST_FAILURES)
-        throw new StoreError(failure);
-    },
-  });
+  readonly reader: Reader;
 
   private constructor(
-    readonly node: ReshardNode,
+    readonly node: Node,
     readonly retiring: boolean,
     public state: ControlState,
-    private readonly reads: Allowance,
+    allowance: Allowance,
   ) {
+    this.reader = new Reader({ queries: node.queries, allowance });
     this.name = node.name;
     this.url = node.control.records.url;
   }
 
-  static async open(node: ReshardNode, retiring: boolean, reads: Allowance): Promise<Member> {
+  static async open(node: Node, retiring: boolean, reads: Allowance): Promise<Member> {
     const member = new Member(node, retiring, await node.control.read(), reads);
     await member.findMeasurements();
     return member;
@@ -53,12 +42,8 @@ export class Member {
     return this.state.placement;
   }
 
-  /** Makes a request that reads some series, until it succeeds or is given up. */
-  readonly paced = <T>(series: number, request: () => Promise<T>): Promise<T> =>
-    this.connection.retry('reads', request, () => acquireAll(this.reads, series));
-
   async place(placement: Placement): Promise<void> {
-    this.state = await this.paced(0, () => this.node.control.update(() => ({ placement })));
+    this.state = await this.reader.paced(0, () => this.node.control.update(() => ({ placement })));
   }
 
   /** Takes the layouts of a node whose devices it receives, so that no points lack their meaning. */
@@ -72,7 +57,7 @@ export class Member {
       return { layouts: [...merged].map(([group, layout]) => ({ group, layout })) };
     };
     if (other.state.layouts.length === 0) return;
-    this.state = await this.paced(0, () => control.update(merge));
+    this.state = await this.reader.paced(0, () => control.update(merge));
   }
 
   /** On 1.x a delete reaches every retention policy, so it is refused if one was not copied. */
@@ -81,16 +66,17 @@ export class Member {
     const selection = { deviceIds, from: -Infinity, to: Infinity };
     const copied = Object.values(await control.records.buckets());
     for (const measurement of this.measurements) {
-      for (const other of await this.paced(0, () => admin.alsoDeleted(measurement))) {
+      for (const other of await this.reader.paced(0, () => admin.alsoDeleted(measurement))) {
         if (copied.includes(other.bucket)) continue;
-        if ((await this.paced(0, () => admin.count(other, selection))).length === 0) continue;
+        if ((await this.reader.paced(0, () => admin.count(other, selection))).length === 0)
+          continue;
         throw new InputError(
           `InfluxDB at ${this.url} also has moved devices in ${other.name} of ${other.bucket}, which was not copied and which a delete would empty too. Move or drop those points first`,
         );
       }
     }
     for (const measurement of this.measurements) {
-      await this.paced(0, () => {
+      await this.reader.paced(0, () => {
         checkHold();
         return admin.delete(measurement, selection);
       });
@@ -109,22 +95,14 @@ export class Member {
         `InfluxDB at ${this.url} holds data stored with ${moved.setting} ${moved.from}, but the settings give ${moved.to}. Reshard with the earlier setting, and run \`sluice migrate\` afterwards`,
       );
     }
-    const named = [
-      ...[wanted, ...layouts].flatMap(({ tiers }) => tiers.map(({ measurement }) => measurement)),
-      ...layouts.flatMap(({ formerMeasurements }) => formerMeasurements),
-    ];
-    const prefix = control.settings.MEASUREMENT_PREFIX;
-    const isPerDevice = (name: string): boolean =>
-      named.includes(name) ||
-      (name.startsWith(prefix) && PER_DEVICE.test(name.slice(prefix.length)));
+    const { reader, state: meaning } = this;
+    const shard = { reader, admin, meaning, settings: control.settings };
     // The settings' own names are used, since a default policy may be named otherwise on each node.
     const buckets = [admin.measurementOf(0).bucket];
     if (wanted.buckets.rollups !== wanted.buckets.minutes) buckets.push(control.records.home);
     for (const bucket of buckets) {
-      for (const name of (await admin.measurements(bucket)).filter(isPerDevice)) {
-        const measurement = { bucket, name };
-        if ((await admin.fieldTypes(measurement)).size > 0) this.measurements.push(measurement);
-      }
+      const stored = await measurementsIn(shard, bucket);
+      this.measurements.push(...stored.filter(({ name }) => holdsDevices(shard, name)));
     }
   }
 }

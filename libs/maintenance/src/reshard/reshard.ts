@@ -148,7 +148,7 @@ class Reshard {
       // Format 1's placement never expires, so it would be believed again if the record ever did.
       const { records } = member.node.control;
       if ((await records.canDelete()) && (await records.readFormerPlacements()).length > 0)
-        await member.paced(0, () => records.dropFormerPlacements());
+        await member.reader.paced(0, () => records.dropFormerPlacements());
     }
     const copiesFirst = changing.length > 0 || !options.delete;
     if (copiesFirst) await this.copyAll();
@@ -186,7 +186,7 @@ class Reshard {
     const owners = this.members.map((member) => ({ member, owned: ownershipOf(member) }));
     const ownedHere = ownershipOf(from);
     const waiting = new Map<string, Batch>();
-    const attempt = <T>(request: () => Promise<T>): Promise<T> => from.paced(0, request);
+    const attempt = <T>(request: () => Promise<T>): Promise<T> => from.reader.paced(0, request);
     for await (const id of from.node.admin.devices(from.measurements, { attempt })) {
       const shard = this.ring.locate(id);
       const [{ member: to, owned }] = owners.filter(({ member }) => member.name === shard);
@@ -220,7 +220,7 @@ class Reshard {
       const copier = new Copier(source, destination, {
         overwrite,
         dryRun,
-        paced: from.paced,
+        paced: (series, request) => from.reader.paced(series, request),
         permit,
       });
       const copied = await copier.copy(deviceIds);
