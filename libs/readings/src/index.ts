@@ -59,7 +59,16 @@ export { isSampled } from './decode/sample';
 export { secondValueVerdict } from './decode/run-builder';
 export { UNSTORABLE } from './decode/series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
-export { lowerBound, type Rows, type Run, type Series, seriesKey, tagsOf } from './model/series';
+export {
+  lowerBound,
+  numberAt,
+  type Rows,
+  type RowValue,
+  type Run,
+  type Series,
+  seriesKey,
+  tagsOf,
+} from './model/series';
 export {
   closingInstantsOf,
   markedInstantsOf,

@@ -1,4 +1,4 @@
-import { type Layout, lowerBound, type MeterEvent, readsZero, type Run } from '#readings';
+import { type Layout, lowerBound, type MeterEvent, numberAt, readsZero, type Run } from '#readings';
 import { bookedAt, NEIGHBOURS, type Period, reachOf, registerFields } from './context';
 import { judgeLifetime } from './lifetime';
 import { judgeResets, stepWithResets } from './resets';
@@ -75,7 +75,7 @@ class RegisterBook {
     this.period = options.period ?? ALL_TIME;
     const zeroCounts = readsZero(layout.fields[field]);
     for (let row = 0; row < run.minutes.length; row++) {
-      const value = run.values[row * layout.fields.length + field];
+      const value = numberAt(run.values, row * layout.fields.length + field);
       if (value === 0 && !zeroCounts) {
         if (this.minutes.length === 0) this.zeroBeforeFirst = run.minutes[row];
       } else if (!Number.isNaN(value)) {

@@ -1,4 +1,4 @@
-import type { JournalPoints, Layout, Run, Series, Tier } from '#readings';
+import type { JournalPoints, Layout, RowValue, Run, Series, Tier } from '#readings';
 
 /** A span of epoch minutes, in which `from` is included and `to` is not. Either may be infinite. */
 export interface Range {
@@ -35,7 +35,7 @@ export interface Call {
 export interface Answer {
   readonly series: Series;
   readonly minute: number;
-  readonly cells: number[];
+  readonly cells: RowValue[];
 }
 
 /** Periods of equal length, of which one starts at the epoch minute `origin`. */

@@ -7,6 +7,7 @@ import {
   type EventKind,
   type MeterEvent,
   MINUTES_PER_DAY,
+  numberAt,
   quote,
   type Series,
 } from '#readings';
@@ -137,8 +138,9 @@ const EVENTS: Checks = {
     inquiry.sums.flatMap(({ field }) => {
       const { wild, highest } = wildReadings(inquiry, history, field);
       return wild.map(({ from, to, row }) => {
-        const text = `a reading of ${figure(row[field])} at ${inquiry.time(from)} is counted, although no other is beyond ${amountOf(highest)} (max= refuses such readings)`;
-        return { from, to, amount: row[field], field, text: about(inquiry, field, text) };
+        const amount = numberAt(row, field);
+        const text = `a reading of ${figure(amount)} at ${inquiry.time(from)} is counted, although no other is beyond ${amountOf(highest)} (max= refuses such readings)`;
+        return { from, to, amount, field, text: about(inquiry, field, text) };
       });
     }),
 
@@ -146,7 +148,7 @@ const EVENTS: Checks = {
     inquiry.sums.flatMap(({ field }) => {
       const ends = risingReadings(history, field);
       if (!ends) return [];
-      const [first, last] = ends.map(({ row, samples }) => row[field] / samples);
+      const [first, last] = ends.map(({ row, samples }) => numberAt(row, field) / samples);
       const span = { from: ends[0].from, to: ends[1].to };
       const text = `the readings only rise, from ${amountOf(first)} to ${amountOf(last)} ${during(inquiry, span)}, and are added up: if they are a running total, the function must be register`;
       return { ...span, amount: last - first, field, text: about(inquiry, field, text) };

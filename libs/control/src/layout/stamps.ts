@@ -1,5 +1,12 @@
 // Whether another program stamped its points as Sluice does. It is asked before a take-over.
-import { formatMinute, type Layout, type RollupFunction, type Rows, Windows } from '#readings';
+import {
+  formatMinute,
+  type Layout,
+  numberAt,
+  type RollupFunction,
+  type Rows,
+  Windows,
+} from '#readings';
 import type { AdminStore, QueryStore } from '#storage';
 
 const SAMPLED_DEVICES = 5;
@@ -59,7 +66,9 @@ function fits({ fields }: Layout, minutes: Rows, value: number, from: number, to
   const valuesIn = (start: number, end: number): number[] =>
     minutes.minutes
       .map((minute, row) =>
-        minute >= start && minute < end ? minutes.values[row * fields.length + column] : NaN,
+        minute >= start && minute < end
+          ? numberAt(minutes.values, row * fields.length + column)
+          : NaN,
       )
       .filter((one) => !Number.isNaN(one));
   const expected = rollUp(fields[column].fn, valuesIn(from, to), valuesIn(-Infinity, from).at(-1));
@@ -86,7 +95,7 @@ async function endStampProblem({ queries }: Ports, tier: number): Promise<string
         const minutes = runs.find((run) => run.series.key === series.key);
         if (!minutes) continue;
         const fitsFrom = (from: number, to: number): boolean =>
-          fits(layout, minutes, cells[column], from, to);
+          fits(layout, minutes, numberAt(cells, column), from, to);
         // A program that stamps a window's end may count that minute in, or leave it out.
         const fitsEnd = fitsFrom(before, minute) || fitsFrom(before + 1, minute + 1);
         const fitsStart = fitsFrom(minute, after);

@@ -10,6 +10,7 @@ import {
   resolveMinute,
   type Rows,
   rowsOfMinute,
+  type RowValue,
   type Run,
   secondOf,
   tagsOf,
@@ -85,9 +86,9 @@ interface Outlook {
    */
   readonly verdict: 'counts' | 'outdated' | 'stored' | 'conflict';
   /** The value that is stored in place of each reading, or NaN. */
-  readonly stored: number[];
+  readonly stored: RowValue[];
   /** The stored minute, if the journal has no point of this field in it, and otherwise NaN. */
-  readonly bareMinute: number;
+  readonly bareMinute: RowValue;
 }
 
 /** `rows` are those of `piece` that have the field in one minute. */
@@ -99,7 +100,7 @@ function outlookOf(
   { layout: { journal, fields }, sharesSecond }: CompareOptions,
 ): Outlook {
   const width = fields.length;
-  const valueAt = ({ values }: Rows, row: number | undefined): number =>
+  const valueAt = ({ values }: Rows, row: number | undefined): RowValue =>
     row === undefined ? NaN : values[row * width + field];
   const minute = piece.minutes[rows[0]];
   const counted = journal
@@ -163,7 +164,7 @@ class Outgoing {
 
   constructor(private readonly layout: Layout) {}
 
-  add(time: number, field: number, value: number): void {
+  add(time: number, field: number, value: RowValue): void {
     const { fields } = this.layout;
     // A required field that is not to be sent goes as a gap, or the worker would refuse the reading.
     const reading =
@@ -202,7 +203,7 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
   for (const minute of new Set(piece.minutes)) {
     const [from, to] = rowsOfMinute(piece, minute);
     fields.forEach((column, field) => {
-      const valueAt = (row: number): number => piece.values[row * fields.length + field];
+      const valueAt = (row: number): RowValue => piece.values[row * fields.length + field];
       const all = Array.from({ length: to - from }, (_, index) => from + index);
       const rows = all.filter((row) => !Number.isNaN(valueAt(row)));
       if (rows.length === 0) return;

@@ -1,5 +1,5 @@
 import { InputError } from '#common';
-import { quote, secondValueVerdict, toRowValue } from '#readings';
+import { quote, type RowValue, secondValueVerdict, toRowValue } from '#readings';
 import { isoOf, type Recorded } from '../files/message';
 import { Notes } from '../files/notes';
 import type { ImportOptions } from '../files/options';
@@ -14,7 +14,7 @@ const FAR_APART =
   'rows of one minute are in different files or far apart, so only the later is kept; join the files, and sort them by time';
 
 /** The values that earlier messages gave one series, by field and slot. */
-type Seen = Map<string, { file: string; ms: number; value: number; message: number }>;
+type Seen = Map<string, { file: string; ms: number; value: RowValue; message: number }>;
 
 /**
  * Finds the rows that contradict each other but never met, since they are in different files or

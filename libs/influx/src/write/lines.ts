@@ -55,8 +55,8 @@ export function lineEncoder(resolution: Resolution | Journal): (slices: readonly
           }
           buffer.addBytes(begun ? laterKeys[column] : firstKeys[column]);
           const { int, type } = columns[column];
-          if (type === undefined) buffer.addNumber(value);
-          else if (type === 'text') buffer.addText(quoteText(String(value)));
+          if (typeof value === 'string') buffer.addText(quoteText(value));
+          else if (type === undefined) buffer.addNumber(value);
           else buffer.addText(String(fromRowValue(columns[column], value)));
           if (int) buffer.addBytes(INT_SUFFIX);
           begun = true;

@@ -1,4 +1,4 @@
-import { isRegister, type Layout, type Rows, type Series, type Windows } from '#readings';
+import { isRegister, type Layout, numberAt, type Rows, type Series, type Windows } from '#readings';
 import { isEqual, paired, type Reconciled, rowsIn } from '#rollup';
 import type { Range } from '#storage';
 
@@ -88,8 +88,8 @@ export class RebuildSummary {
       // Texts and booleans have only one function, and no total to move.
       for (const { name: field, fn, column } of layout.aggregates.filter(({ type }) => !type)) {
         // A register's step may come to lie in a window that had no rollup.
-        const before = old?.[column] ?? (isRegister({ fn }) ? 0 : NaN);
-        const after = rebuilt?.[column] ?? NaN;
+        const before = !old && isRegister({ fn }) ? 0 : numberAt(old, column);
+        const after = numberAt(rebuilt, column);
         if (Number.isNaN(before) && !Number.isNaN(after)) isCompared = false;
         if (Number.isNaN(before + after)) continue;
         const isTotal = fn === 'sum' || isRegister({ fn });

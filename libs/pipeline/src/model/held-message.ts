@@ -1,5 +1,5 @@
 import type { Lane, QueuedRun } from '#leaky-bucket';
-import type { Decoded, Fault, RawMessage, Run, Series } from '#readings';
+import type { Decoded, Fault, RawMessage, RowValue, Run, Series } from '#readings';
 import type { Job } from './job';
 import type { Delivery } from './ports';
 import type { Outcome } from './stats';
@@ -108,7 +108,7 @@ export class HeldRun implements Run, QueuedRun {
   readonly series: Series;
   readonly minutes: number[];
   readonly seconds: readonly number[] | undefined;
-  readonly values: number[];
+  readonly values: RowValue[];
   readonly deviceId: string;
   readonly lane: Lane;
   readonly points: number;

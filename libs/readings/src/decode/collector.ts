@@ -7,7 +7,7 @@ import { quote, quoteKeys } from '../model/quote';
 import { type FaultSink, ONE_A_SECOND, RunBuilder } from './run-builder';
 import { isSampled } from './sample';
 import type { SecondWatch } from './second-watch';
-import type { Series } from '../model/series';
+import type { RowValue, Series } from '../model/series';
 import { SeriesNamer, type Tags } from './series-namer';
 import type { TimestampMarks } from '../time/marks';
 import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp, shiftMsOf } from './timestamp';
@@ -42,7 +42,7 @@ export class Rules {
   /** The keys of a reading that have a use. */
   readonly knownKeys: ReadonlySet<string>;
   /** Scratch space for one reading. It starts as NaN so that it, and its copies, hold doubles. */
-  readonly row: number[] = [];
+  readonly row: RowValue[] = [];
 
   constructor(
     readonly layout: Layout,
@@ -240,7 +240,7 @@ export class Collector implements FaultSink {
       const value = parseValue(field, given);
       if (Number.isNaN(value)) {
         this.fault(badValue(field, given), deviceId);
-      } else if (field.limit !== undefined && Math.abs(value) > field.limit) {
+      } else if (field.limit !== undefined && Math.abs(Number(value)) > field.limit) {
         this.fault(beyondLimit(field, given), deviceId);
       } else {
         row[column] = value;

@@ -3,7 +3,7 @@ import { foldMinute } from '../model/fold';
 import type { Field, RollupFunction } from '../model/layout';
 import { formatMinute } from '../time/boundary';
 import { quote } from '../model/quote';
-import type { Run, Series } from '../model/series';
+import type { RowValue, Run, Series } from '../model/series';
 import { MS_PER_MINUTE } from '../time/zone';
 import { fromRowValue } from '../model/value';
 
@@ -22,7 +22,7 @@ const slotOf = (ms: number, bySecond: boolean): number =>
  * Whether a field's second value in one minute only repeats the first, `apartMs` away. Equal amounts
  * at two instants are two readings of a sum, and keeping one would halve it.
  */
-function isRepeat(fn: RollupFunction, first: number, second: number, apartMs: number): boolean {
+function isRepeat(fn: RollupFunction, first: RowValue, second: RowValue, apartMs: number): boolean {
   return first === second && (apartMs === 0 || first === 0 || fn !== 'sum');
 }
 
@@ -33,8 +33,8 @@ function isRepeat(fn: RollupFunction, first: number, second: number, apartMs: nu
  */
 export function secondValueVerdict(
   fn: RollupFunction,
-  first: number,
-  second: number,
+  first: RowValue,
+  second: RowValue,
   apartMs: number,
 ): 'repeat' | 'fold' | 'clash' {
   if (apartMs !== 0 && fn !== 'sum') return 'fold';
@@ -51,7 +51,7 @@ export interface FaultSink {
 /** One series' readings in a message, in the order they came. */
 export class RunBuilder {
   private timesMs: number[] | undefined;
-  private values: number[] | undefined;
+  private values: RowValue[] | undefined;
   private ascending = true;
 
   /** With `bySecond`, each second gets a row of its own, and not each minute. */
@@ -61,7 +61,7 @@ export class RunBuilder {
   ) {}
 
   /** Copies `row`. */
-  add(ms: number, row: readonly number[]): void {
+  add(ms: number, row: readonly RowValue[]): void {
     if (this.timesMs && this.values) {
       const lastMs = this.timesMs[this.timesMs.length - 1];
       if (slotOf(ms, this.bySecond) <= slotOf(lastMs, this.bySecond)) this.ascending = false;
@@ -100,18 +100,18 @@ export class RunBuilder {
 function mergeSlots(
   { series, bySecond }: RunBuilder,
   timesMs: readonly number[],
-  values: readonly number[],
+  values: readonly RowValue[],
   fields: readonly Field[],
   faults: FaultSink,
-): { timesMs: number[]; values: number[] } {
+): { timesMs: number[]; values: RowValue[] } {
   const order = timesMs.map((_, index) => index).sort((a, b) => timesMs[a] - timesMs[b]);
   const width = fields.length;
 
   /** Folds a field's values among `order[from..to)`. It gives NaN if there are none, or if they clash. */
-  const foldedValue = (column: number, from: number, to: number): number => {
+  const foldedValue = (column: number, from: number, to: number): RowValue => {
     const field = fields[column];
-    const shown = (value: number): string => quote(fromRowValue(field, value));
-    const distinct: number[] = [];
+    const shown = (value: RowValue): string => quote(fromRowValue(field, value));
+    const distinct: RowValue[] = [];
     let lastMs = 0;
     for (let i = from; i < to; i++) {
       const value = values[order[i] * width + column];
@@ -152,7 +152,7 @@ function mergeSlots(
     return NaN;
   };
 
-  const merged = { timesMs: [] as number[], values: [] as number[] };
+  const merged = { timesMs: [] as number[], values: [] as RowValue[] };
   for (let from = 0, to = 0; from < order.length; from = to) {
     const slot = slotOf(timesMs[order[from]], bySecond);
     while (to < order.length && slotOf(timesMs[order[to]], bySecond) === slot) to++;

@@ -1,7 +1,7 @@
 // Finds the minutes of a sum that `JOURNAL=auto` had to decide without knowing that it was right.
 import type { MeterEvent } from '../model/event';
 import type { Journal } from '../model/layout';
-import { lowerBound, type Series } from '../model/series';
+import { lowerBound, numberAt, type Series } from '../model/series';
 import {
   newestBySlot,
   type Resolved,
@@ -156,7 +156,10 @@ class SumJudge {
 
   private sumOf(rows: readonly number[]): number {
     const width = this.journal.columns.length;
-    return rows.reduce((sum, row) => sum + this.points.values[row * width + this.field], 0);
+    return rows.reduce(
+      (sum, row) => sum + numberAt(this.points.values, row * width + this.field),
+      0,
+    );
   }
 }
 

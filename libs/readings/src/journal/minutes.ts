@@ -2,7 +2,7 @@
 // all use it. Its spans are part of what stored data means, so they are not settings.
 import { foldMinute } from '../model/fold';
 import type { Journal } from '../model/layout';
-import { lowerBound, type Rows } from '../model/series';
+import { lowerBound, type Rows, type RowValue } from '../model/series';
 import { delayMsOf, type JournalPoints, secondOf } from './points';
 
 /**
@@ -91,7 +91,7 @@ function valueOfMinute(
   field: number,
   from: number,
   to: number,
-): number {
+): RowValue {
   const { nanoseconds, values } = points;
   const width = journal.columns.length;
   // Most minutes have a single slot, however often it was sent, and its newest version then wins.

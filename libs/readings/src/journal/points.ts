@@ -2,7 +2,7 @@
 // nanoseconds, so versions sort by publish time and a redelivery overwrites itself. This is a stored
 // format, specified in docs/design/journal.md.
 import type { Journal } from '../model/layout';
-import { lowerBound, type Run } from '../model/series';
+import { lowerBound, type RowValue, type Run } from '../model/series';
 import { MS_PER_MINUTE } from '../time/zone';
 
 /**
@@ -14,7 +14,7 @@ export interface JournalPoints {
   readonly minutes: number[];
   /** How far into its minute each point is stored, which tells its slot and its version. */
   readonly nanoseconds: number[];
-  readonly values: number[];
+  readonly values: RowValue[];
 }
 
 type Slots = Pick<Journal, 'slotSeconds'>;

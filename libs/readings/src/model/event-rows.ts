@@ -1,7 +1,7 @@
 // How events lie in the rows of their tier. A row is a minute of a series, with a group of columns
 // for each field. InfluxDB merges points field by field, so a write changes only the columns it has.
 import { EVENT_KINDS, type MeterEvent } from './event';
-import type { Run, Series } from './series';
+import { numberAt, type Run, type Series } from './series';
 
 /**
  * The columns of each field, by the ends of their names:
@@ -91,7 +91,7 @@ export function decodeEvents(fields: Fields, run: Run): MeterEvent[] {
   minutes.forEach((minute, row) => {
     for (let field = 0; field < fields.length; field++) {
       const cell = (part: EventPart): number =>
-        values[row * fields.length * PARTS.length + eventColumn(field, part)];
+        numberAt(values, row * fields.length * PARTS.length + eventColumn(field, part));
       const kind = cell('kind') > 0 ? EVENT_KINDS.at(cell('kind') - 1) : undefined;
       if (kind) {
         const [from, to, amount] = [cell('from') / 60, cell('to') / 60, cell('amount')];

@@ -1,3 +1,15 @@
+/**
+ * A value as it lies in a row. A boolean is 1 or 0, a text is the string itself, and NaN is "none"
+ * for every type. A row without text holds only numbers, so V8 keeps it as a plain array of doubles.
+ */
+export type RowValue = number | string;
+
+/** One of some values, to calculate with. It is NaN if there is none, or if it is a text. */
+export function numberAt(values: readonly RowValue[] | undefined, index: number): number {
+  const value = values?.[index];
+  return typeof value === 'number' ? value : NaN;
+}
+
 /** A device id with its tags. */
 export interface Series {
   readonly deviceId: string;
@@ -7,12 +19,11 @@ export interface Series {
 
 /**
  * One series' points at one resolution, in columns. Times are epoch minutes, strictly ascending.
- * Row `i` has its values at `i * width` onward, in the resolution's column order; NaN is "none".
- * `value.ts` says how a text or a boolean lies among them.
+ * Row `i` has its values at `i * width` onward, in the resolution's column order.
  */
 export interface Rows {
   readonly minutes: number[];
-  readonly values: number[];
+  readonly values: RowValue[];
 }
 
 export interface Run extends Rows {

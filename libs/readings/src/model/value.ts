@@ -1,8 +1,6 @@
-// How each type of value lies in a row. A boolean is 1 or 0, and a text is the string itself. Rows
-// are declared as numbers all the same: only `last` takes a text, and it copies and compares values
-// but never calculates. So the rows of numeric fields stay plain arrays of doubles.
 import type { Column } from './layout';
 import { LIMITS } from './limits';
+import type { RowValue } from './series';
 
 /** A value as users send it and InfluxDB stores it. */
 export type Value = number | string | boolean;
@@ -17,19 +15,19 @@ const FALSE = /^(?:false|f|off|0)$/i;
 const LONE_SURROGATE = /\p{Cs}/u;
 
 /** A stored value as it lies in a row. It is NaN unless it has the column's type. */
-export function toRowValue({ type }: Typed, value: unknown): number {
+export function toRowValue({ type }: Typed, value: unknown): RowValue {
   if (typeof value !== TYPE_NAMES[type ?? 'number']) return NaN;
-  return type === 'bool' ? Number(value) : (value as number);
+  return type === 'bool' ? Number(value) : (value as RowValue);
 }
 
 /** The inverse of `toRowValue`, with null for no value. */
-export function fromRowValue({ type }: Typed, value: number): Value | null {
+export function fromRowValue({ type }: Typed, value: RowValue): Value | null {
   if (Number.isNaN(value)) return null;
   return type === 'bool' ? value === 1 : value;
 }
 
 /** What a sender gave, as it lies in a row. It is NaN if the column cannot hold it. */
-export function parseValue(column: Column, given: unknown): number {
+export function parseValue(column: Column, given: unknown): RowValue {
   if (column.type === undefined) {
     const value = typeof given === 'number' ? given : decimalOf(given);
     // Adding 0 turns -0 into 0.
@@ -41,7 +39,7 @@ export function parseValue(column: Column, given: unknown): number {
   if (column.type === 'bool') return TRUE.test(text) ? 1 : FALSE.test(text) ? 0 : NaN;
   if (text.length > LIMITS.textLength || LONE_SURROGATE.test(text)) return NaN;
   // A slice would keep the whole body in memory for as long as the text is held, so it is copied.
-  return toRowValue(column, Buffer.from(text).toString());
+  return Buffer.from(text).toString();
 }
 
 /** What to send in place of a value that `parseValue` refuses. */
@@ -66,7 +64,7 @@ export const hasText = (columns: readonly Typed[]): boolean =>
   columns.some(({ type }) => type === 'text');
 
 /** The memory that rows with text take beyond 8 bytes a value. Their numbers are boxed too. */
-export function textBytes(values: readonly Value[]): number {
+export function textBytes(values: readonly RowValue[]): number {
   let bytes = 0;
   for (const value of values) bytes += typeof value === 'string' ? 24 + 2 * value.length : 16;
   return bytes;

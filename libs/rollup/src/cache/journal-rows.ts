@@ -1,11 +1,17 @@
-import { type JournalPoints, lowerBound, mergeJournalPoints, type Run } from '#readings';
+import {
+  type JournalPoints,
+  lowerBound,
+  mergeJournalPoints,
+  type RowValue,
+  type Run,
+} from '#readings';
 import { exclude, type Ranges } from './ranges';
 
 /** The points that are known of one series' journal. */
 export class JournalRows implements JournalPoints {
   minutes: number[] = [];
   nanoseconds: number[] = [];
-  values: number[] = [];
+  values: RowValue[] = [];
   /** Where these points are known to be all that is stored. Only a read can tell that. */
   complete: Ranges = [];
   /** The minute after the last one that was rolled up. */
@@ -92,7 +98,7 @@ export class JournalRows implements JournalPoints {
 }
 
 /** The copy has no spare room, which matters with an entry for each live meter. */
-const spliced = (array: number[], from: number, to: number, items: number[]): number[] =>
+const spliced = <T>(array: T[], from: number, to: number, items: T[]): T[] =>
   to === array.length && from === to
     ? array.concat(items)
     : array.slice(0, from).concat(items, array.slice(to));

@@ -1,4 +1,13 @@
-import { lowerBound, type Rows, type Run, type Series, textBytes, type Windows } from '#readings';
+import {
+  lowerBound,
+  numberAt,
+  type Rows,
+  type RowValue,
+  type Run,
+  type Series,
+  textBytes,
+  type Windows,
+} from '#readings';
 import { NEIGHBOURS } from '#registers';
 import { covers, exclude, include, type Ranges } from './ranges';
 
@@ -27,7 +36,7 @@ const MOST_ARGUMENTS = 4096;
  */
 export class KnownRows implements Rows {
   minutes: number[] = [];
-  values: number[] = [];
+  values: RowValue[] = [];
   /** The size that `Cache` has in its total for this entry. */
   countedBytes = 0;
   recentlyUsed = true;
@@ -138,7 +147,7 @@ export class KnownRows implements Rows {
   /** Records that a range holds no readings of a register but these, which are rows of one column. */
   learnReadings(field: number, from: number, to: number, found: Rows): void {
     const { width } = this.shape;
-    const values = new Array<number>(width * found.minutes.length).fill(NaN);
+    const values = new Array<RowValue>(width * found.minutes.length).fill(NaN);
     found.values.forEach((value, row) => (values[row * width + field] = value));
     if (values.length > 0) this.merge({ minutes: found.minutes, values }, 0, found.minutes.length);
     if (this.registerRanges) include(this.registerRanges[field], from, to);
@@ -175,7 +184,7 @@ export class KnownRows implements Rows {
     let [lowest, highest] = [Infinity, -Infinity];
     for (let row = lowerBound(this.minutes, from); this.minutes[row] < to; row++) {
       if (!this.isReading(row, field)) continue;
-      const value = this.values[row * this.shape.width + field];
+      const value = numberAt(this.values, row * this.shape.width + field);
       [lowest, highest] = [Math.min(lowest, value), Math.max(highest, value)];
     }
     return [lowest, highest];
@@ -247,7 +256,7 @@ export class KnownRows implements Rows {
 }
 
 /** Replaces part of an array, in place where it can, since a series can hold many rows. */
-function spliced(array: number[], from: number, to: number, items: number[]): number[] {
+function spliced<T>(array: T[], from: number, to: number, items: T[]): T[] {
   if (items.length > MOST_ARGUMENTS) return array.slice(0, from).concat(items, array.slice(to));
   array.splice(from, to - from, ...items);
   return array;

@@ -1,4 +1,4 @@
-import { type Layout, lowerBound, type Run, type Windows } from '#readings';
+import { type Layout, lowerBound, type RowValue, type Run, type Windows } from '#readings';
 import { registerFields } from '#registers';
 import type { Store } from '#storage';
 import type { Cache } from '../cache/cache';
@@ -79,7 +79,7 @@ export class Calculator {
     // A copy has the right size, where a first `push` would make room for seventeen.
     const minutes = starts.slice();
     let count = 0;
-    let values: number[] = [];
+    let values: RowValue[] = [];
     for (const start of starts) {
       const from = lowerBound(rows.minutes, start);
       const to = lowerBound(rows.minutes, windows.end(start));

@@ -1,5 +1,12 @@
 // Tells whether some windows of a register can be booked from their own readings and the nearest.
-import { eventColumn, type EventPart, type Layout, lowerBound, readsZero } from '#readings';
+import {
+  eventColumn,
+  type EventPart,
+  type Layout,
+  lowerBound,
+  numberAt,
+  readsZero,
+} from '#readings';
 import { type Booking, contextOf, type OddReading, type Period, reachOf } from '#registers';
 import type { KnownRows } from '../cache/known-rows';
 import type { Attempt } from './attempt';
@@ -97,6 +104,9 @@ export class StoredOddReadings {
   }
 
   private cell(row: number, field: number, part: EventPart): number {
-    return this.rows.values[row * this.layout.events.columns.length + eventColumn(field, part)];
+    return numberAt(
+      this.rows.values,
+      row * this.layout.events.columns.length + eventColumn(field, part),
+    );
   }
 }

@@ -1,6 +1,6 @@
 // A register's step depends on readings outside its window. So minutes that have expired, or that
 // InfluxDB leaves out of its answers, also put the windows around them in doubt.
-import { lowerBound, readsZero, type Rows } from '#readings';
+import { lowerBound, numberAt, readsZero, type Rows } from '#readings';
 import { bookedAt, reachOf, registerFields } from '#registers';
 import type { Range } from '#storage';
 import type { Rules, StoredSeries } from './model';
@@ -62,7 +62,8 @@ export class LostMinutes {
     tiers[tier]?.minutes.forEach((from, row) => {
       if (windows[tier].start(from) !== from) return;
       const window = { from, to: windows[tier].end(from) };
-      const samples = rowAt(tiers[tier] as Rows, row).at(-1) ?? NaN;
+      const rollup = rowAt(tiers[tier] as Rows, row);
+      const samples = numberAt(rollup, rollup.length - 1);
       // Another program's rollup has no samples, and was made from at least one minute.
       if (countIn(this.minutes, window) >= (Number.isNaN(samples) ? 1 : samples)) return;
       const last = spans.at(-1);

@@ -5,7 +5,9 @@ import {
   isRegister,
   type Layout,
   lowerBound,
+  numberAt,
   type RollupFunction,
+  type RowValue,
   type Windows,
 } from '#readings';
 import { rollUp } from '../compute/functions';
@@ -42,11 +44,12 @@ export function otherFunctionsOf(
 
   // A text or a boolean can have no other function than `last`.
   for (const field of layout.fields.flatMap(({ type }, at) => (type ? [] : at))) {
-    const valueAt = (row: number): number => rows.values[row * layout.fields.length + field];
+    const valueAt = (row: number): number =>
+      numberAt(rows.values, row * layout.fields.length + field);
     const fits = (fn: RollupFunction): ((window: Window) => boolean) => {
       const under = createLayout({ fields: layout.fields.map((one) => ({ ...one, fn })) });
       // The first release booked a register's step at its reading, and today's books it just before.
-      const valuesOf = (window: Window): number[] =>
+      const valuesOf = (window: Window): RowValue[] =>
         isRegister({ fn })
           ? [0, 1].map(
               (ahead) =>

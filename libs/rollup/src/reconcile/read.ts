@@ -7,6 +7,7 @@ import {
   minutesOfJournal,
   readsZero,
   type Rows,
+  type RowValue,
   type Series,
   type Tier,
   type Windows,
@@ -229,7 +230,7 @@ class PieceReader {
 
   private devicesWithFewReadings(field: number, range: Range): string[] {
     const { fields } = this.source.layout;
-    const isReading = (value: number, at: number): boolean =>
+    const isReading = (value: RowValue, at: number): boolean =>
       at % fields.length === field && (Boolean(value) || (value === 0 && readsZero(fields[field])));
     const few = [...this.found.values()].filter(
       ({ tiers }) =>

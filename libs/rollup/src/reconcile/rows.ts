@@ -1,14 +1,14 @@
-import { lowerBound, type Rows } from '#readings';
+import { lowerBound, numberAt, type Rows, type RowValue } from '#readings';
 import type { Range } from '#storage';
 
 /** One point's values, in the order of its tier's columns. NaN stands for a missing value. */
-export type Row = readonly number[];
+export type Row = readonly RowValue[];
 
 const TOLERANCE = 1e-9;
 
 export const noRows = (): Rows => ({ minutes: [], values: [] });
 
-export function rowAt({ minutes, values }: Rows, index: number): number[] {
+export function rowAt({ minutes, values }: Rows, index: number): RowValue[] {
   const width = values.length / minutes.length;
   return values.slice(index * width, (index + 1) * width);
 }
@@ -48,11 +48,13 @@ export const hasValue = (row: Row | undefined, column: number): boolean =>
   !Number.isNaN(row?.[column] ?? NaN);
 
 /** How many minutes a rollup holds, or 0 if it does not say. */
-export const samplesOf = (row: Row | undefined): number => row?.at(-1) || 0;
+export const samplesOf = (row: Row | undefined): number =>
+  (row && numberAt(row, row.length - 1)) || 0;
 
 /** Integers and texts must be the same, and floats within the promised relative tolerance. */
-export function isEqual(a: number, b: number, int: boolean): boolean {
+export function isEqual(a: RowValue, b: RowValue, int: boolean): boolean {
   if (a === b || (Number.isNaN(a) && Number.isNaN(b))) return true;
+  if (typeof a === 'string' || typeof b === 'string') return false;
   const areFloats = !int && Number.isFinite(a) && Number.isFinite(b);
   return areFloats && Math.abs(a - b) <= TOLERANCE * Math.min(Math.abs(a), Math.abs(b));
 }

@@ -1,6 +1,13 @@
 // Keeps the first tier's stored windows from being replaced where they are closed, or were computed
 // from minutes that have expired. What cannot be written becomes an event.
-import { type Layout, lowerBound, type MeterEvent, type Run, type Windows } from '#readings';
+import {
+  type Layout,
+  lowerBound,
+  type MeterEvent,
+  numberAt,
+  type Run,
+  type Windows,
+} from '#readings';
 import { bookedAt } from '#registers';
 import type { Store } from '#storage';
 import type { Reader } from '../cache/reader';
@@ -96,13 +103,14 @@ export class History {
       const { series, minutes, values } = run;
       const computed = (minute: number, field: number): number => {
         const row = lowerBound(minutes, minute);
-        return minutes[row] === minute ? values[row * width + field] : NaN;
+        return minutes[row] === minute ? numberAt(values, row * width + field) : NaN;
       };
       const events = minutes.flatMap((minute) => {
         const row = lowerBound(stored.minutes, minute);
-        return layout.fields.flatMap(({ type }, field): MeterEvent[] => {
-          const was = (stored.minutes[row] === minute && stored.values[row * width + field]) || 0;
-          const amount = type === 'text' ? NaN : computed(minute, field) - was;
+        return layout.fields.flatMap((_, field): MeterEvent[] => {
+          const was =
+            (stored.minutes[row] === minute && numberAt(stored.values, row * width + field)) || 0;
+          const amount = computed(minute, field) - was;
           if (!(Math.abs(amount) > ROUNDING * Math.abs(was))) return [];
           const [from, to] = [minute, windows.end(minute)];
           return [{ kind: 'closed', series, field, minute, from, to, amount, readings: 1 }];

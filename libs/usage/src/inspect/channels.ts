@@ -1,6 +1,6 @@
 // A device may have several series. They are channels that measure different things side by side, as
 // phases do, or else one stream of readings whose tags changed. Only the second kind can go wrong.
-import { tagsOf } from '#readings';
+import { numberAt, tagsOf } from '#readings';
 import type { Range } from '#storage';
 import { overlap } from '../read/range';
 import type { Slot } from './gaps';
@@ -81,7 +81,9 @@ function compare({ layout, usages }: Inquiry, own: Channel, other: Channel): Com
     // A change of tags falls within some rollup, which both series then hold a part of.
     const room = Math.max(1, (slot.to - slot.from) / own.interval);
     if (!twin || slot.samples + twin.samples <= room) continue;
-    const pairs = fields.map((field) => [slot, twin].map(({ readings }) => readings[0].row[field]));
+    const pairs = fields.map((field) =>
+      [slot, twin].map(({ readings }) => numberAt(readings[0].row, field)),
+    );
     found.meet ||= pairs.some((pair) => !pair.some(Number.isNaN));
     const used = pairs.filter((pair) => pair.every(Boolean));
     if (used.length === 0) continue;

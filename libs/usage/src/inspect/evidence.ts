@@ -1,3 +1,4 @@
+import type { RowValue } from '#readings';
 import { overlaps } from '../read/range';
 import { type Channel, ownsGap, type Relation, relationOf } from './channels';
 import { compareSlots, type Gap, type Slot, slotsOf, timedReadings } from './gaps';
@@ -86,7 +87,7 @@ function gapsOf(
 
 /** A field may be sent less often than the others, so it is judged by an interval of its own. */
 function patchesOf(inquiry: Inquiry, { history, interval }: Channel, field: number): Gap[] {
-  const hasField = ({ row }: { row: readonly number[] }): boolean => !Number.isNaN(row[field]);
+  const hasField = ({ row }: { row: readonly RowValue[] }): boolean => !Number.isNaN(row[field]);
   const usual =
     history.fieldIntervals[field] ?? intervalOfReadings(history.readings.filter(hasField));
   const own = Math.max(interval, usual ?? interval);

@@ -133,8 +133,9 @@ async function readJournals(
     const versions = (excerpt.versions = noJournalPoints());
     for await (const runs of readVersions(reader, [deviceId], range)) {
       for (const run of runs.filter(({ series }) => series.key === key)) {
-        for (const list of ['minutes', 'nanoseconds', 'values'] as const)
-          for (const value of run[list]) versions[list].push(value);
+        for (const minute of run.minutes) versions.minutes.push(minute);
+        for (const time of run.nanoseconds) versions.nanoseconds.push(time);
+        for (const value of run.values) versions.values.push(value);
       }
     }
   }

@@ -1,4 +1,10 @@
-import type { JournalPoints, MeterEvent, Series, Windows } from '#readings';
+import {
+  type JournalPoints,
+  type MeterEvent,
+  numberAt,
+  type Series,
+  type Windows,
+} from '#readings';
 import type { Row } from '#rollup';
 import type { Range } from '#storage';
 
@@ -38,7 +44,7 @@ export function readingOf(
   minute: number,
   row: Row,
 ): Reading {
-  const counted = tier > 0 ? row[row.length - 1] : 1;
+  const counted = tier > 0 ? numberAt(row, row.length - 1) : 1;
   const samples = Number.isNaN(counted) ? 1 : counted;
   return { from: minute, to: windows[tier].end(minute), isRollup: tier > 0, samples, row };
 }

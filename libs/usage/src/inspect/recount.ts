@@ -1,4 +1,4 @@
-import { lowerBound, type Windows } from '#readings';
+import { lowerBound, numberAt, type Windows } from '#readings';
 import {
   countIn,
   describeOtherFunctions,
@@ -165,7 +165,7 @@ export class Recount {
   private isCounted(row: Row): boolean {
     const isWeighted = this.inquiry.layout.aggregates.every(
       ({ column, countColumn }) =>
-        countColumn === undefined || Number.isNaN(row[column]) || row[countColumn] > 0,
+        countColumn === undefined || Number.isNaN(row[column]) || numberAt(row, countColumn) > 0,
     );
     return isWeighted && !Number.isNaN(row[row.length - 1]);
   }

@@ -1,6 +1,6 @@
 // Most meters are regular, and their cells are then all that is read of them. This file picks the
 // days that must be read in full. It may pick too many, which costs only time: no warning is made here.
-import { MINUTES_PER_DAY, readsZero } from '#readings';
+import { MINUTES_PER_DAY, numberAt, readsZero } from '#readings';
 import { type Row, samplesOf } from '#rollup';
 import type { Call, Range, Selection } from '#storage';
 import { stretchesOf } from '../read/cells';
@@ -77,7 +77,7 @@ function suspectDays(inquiry: Inquiry, grid: Grid, history: History): Suspicion[
     return isWobbling && samples > length / 2 ? 'wobbling' : 'irregular';
   });
   for (const { column } of sums) {
-    const totals = history.days.map((row) => Math.abs(row?.[column] ?? 0) || 0);
+    const totals = history.days.map((row) => Math.abs(numberAt(row, column)) || 0);
     const used = totals.filter(Boolean);
     const busyDay = used.length > 1 ? (quantileOf(used, 0.75) ?? 0) : 0;
     const looksLikeRegister = neverFalls(history, column);
@@ -105,7 +105,7 @@ function isComplete(inquiry: Inquiry, interval: number, day: Range, count: numbe
 
 /** Whether the mean reading of a sum rises from each day to the next, as a register's would. */
 function neverFalls({ days }: History, column: number): boolean {
-  const means = days.map((row) => (row?.[column] ?? NaN) / samplesOf(row)).filter(Number.isFinite);
+  const means = days.map((row) => numberAt(row, column) / samplesOf(row)).filter(Number.isFinite);
   const rises = means.every((mean, at) => at === 0 || mean >= means[at - 1]);
   return rises && means[0] > 0 && means[means.length - 1] > means[0] * (1 + 1e-9);
 }
@@ -169,7 +169,12 @@ async function byDay(
   for (const range of stretchesOf(edges, reader.windows, () => 0)) {
     const periods = { minutes: range.cellMinutes ?? MINUTES_PER_DAY, origin: range.from };
     const found = await reader.aggregate({ ...selection, range }, calls, periods);
-    for (const { series, minute, cells } of found) answers.set(`${minute} ${series.key}`, cells);
+    for (const { series, minute, cells } of found) {
+      answers.set(
+        `${minute} ${series.key}`,
+        fields.map((_, at) => numberAt(cells, at)),
+      );
+    }
   }
   return answers;
 }

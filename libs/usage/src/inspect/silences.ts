@@ -1,4 +1,4 @@
-import { MINUTES_PER_DAY, readsZero } from '#readings';
+import { MINUTES_PER_DAY, numberAt, readsZero } from '#readings';
 import { bookedAt } from '#registers';
 import type { Range } from '#storage';
 import { quantileOf } from '../read/rows';
@@ -25,7 +25,7 @@ export interface Silence extends Range {
 
 /** A register's reading in a minute or a rollup, if it holds one. */
 export function markOf({ layout }: Inquiry, field: number, reading: Reading): Mark | undefined {
-  const value = reading.row[field];
+  const value = numberAt(reading.row, field);
   if (Number.isNaN(value)) return undefined;
   if (reading.isRollup) return { closes: reading.to, level: NaN, booked: value };
   if (value === 0 && !readsZero(layout.fields[field])) return undefined;

@@ -1,5 +1,5 @@
 // What the values of a sum show, in the days that were read in full.
-import { type JournalPoints, MINUTES_PER_DAY, secondOf } from '#readings';
+import { type JournalPoints, MINUTES_PER_DAY, numberAt, secondOf } from '#readings';
 import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { groupedBy, sumOf } from '../read/rows';
@@ -21,14 +21,14 @@ export function wildReadings(
   field: number,
 ): { wild: Reading[]; highest: number } {
   const { readings, excerpts } = history;
-  const sizeOf = (at: number): number => Math.abs(readings[at].row[field]);
+  const sizeOf = (at: number): number => Math.abs(numberAt(readings[at].row, field));
   const order = [...readings.keys()].filter(sizeOf).sort((a, b) => sizeOf(b) - sizeOf(a));
   // The days that were not read have readings of at least their mean.
   const unread = history.days.filter(
     (_, at) => !excerpts.some(({ from, to }) => days[at].from >= from && days[at].from < to),
   );
   const floor = unread.reduce(
-    (most, row) => Math.max(most, Math.abs(row?.[field] ?? 0) / samplesOf(row) || 0),
+    (most, row) => Math.max(most, Math.abs(numberAt(row, field)) / samplesOf(row) || 0),
     0,
   );
   let found = { count: 0, highest: NaN };
@@ -48,7 +48,7 @@ export function risingReadings(history: History, field: number): [Reading, Readi
   const readings = history.readings.filter(
     ({ row, samples }) => samples > 0 && !Number.isNaN(row[field]),
   );
-  const values = readings.map(({ row, samples }) => row[field] / samples);
+  const values = readings.map(({ row, samples }) => numberAt(row, field) / samples);
   const steps = values.slice(1).map((value, at) => value - values[at]);
   const [rises, falls] = [1, -1].map(
     (sign) => steps.filter((step) => sign * step > 1e-9 * values[0]).length,
@@ -80,8 +80,8 @@ export function resentTotals(inquiry: Inquiry, points: JournalPoints, field: num
     (row) => points.minutes[row] * 60 + secondOf(journal, points.nanoseconds[row]),
   );
   const slots = [...bySlot.values()].map((versions) => {
-    const [old, newest] = [versions[0], versions[versions.length - 1]].map(
-      (row) => points.values[row * fields.length + field],
+    const [old, newest] = [versions[0], versions[versions.length - 1]].map((row) =>
+      numberAt(points.values, row * fields.length + field),
     );
     return { minute: points.minutes[versions[0]], old, newest, wasResent: versions.length > 1 };
   });

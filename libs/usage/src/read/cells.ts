@@ -1,6 +1,13 @@
 // A cell is one series' total between two neighbouring edges: those of the local days, and whichever
 // others the question needs. It has the columns of a rollup. Every answer is added up from cells.
-import { isRegister, type Layout, type Series, type Windows } from '#readings';
+import {
+  isRegister,
+  type Layout,
+  numberAt,
+  type RowValue,
+  type Series,
+  type Windows,
+} from '#readings';
 import { type Row, rowAt } from '#rollup';
 import type { Answer, Call, Range } from '#storage';
 import type { Reader } from './reader';
@@ -90,9 +97,9 @@ async function readStretch(
     const products = await reader.paced(deviceIds.length, () =>
       queries.sumOfProducts(selection, [column, countColumn], periods),
     );
-    const sums = new Map(products.map((product) => [idOf(product), product.cells[0]]));
+    const sums = new Map(products.map((product) => [idOf(product), numberAt(product.cells, 0)]));
     for (const answer of answers) {
-      answer.cells[column] = (sums.get(idOf(answer)) ?? NaN) / answer.cells[countColumn];
+      answer.cells[column] = (sums.get(idOf(answer)) ?? NaN) / numberAt(answer.cells, countColumn);
     }
   }
   return answers;
@@ -108,13 +115,13 @@ function callsOnMinutes({ fields, aggregates }: Layout): Call[] {
 }
 
 /** InfluxDB counts values and not points, so the samples are those of the fullest field. */
-function cellOfMinutes({ fields, aggregates }: Layout, answers: readonly number[]): number[] {
-  const cell: number[] = [];
+function cellOfMinutes({ fields, aggregates }: Layout, answers: Row): RowValue[] {
+  const cell: RowValue[] = [];
   let next = fields.length;
   for (const aggregate of aggregates) {
     const { field, column, countColumn } = aggregate;
     cell[column] = isRegister(aggregate) ? NaN : answers[next++];
     if (countColumn !== undefined) cell[countColumn] = answers[field] || NaN;
   }
-  return [...cell, Math.max(...answers.slice(0, fields.length))];
+  return [...cell, Math.max(...fields.map((_, field) => numberAt(answers, field)))];
 }

@@ -135,7 +135,9 @@ export class Reader {
     const answers = await this.paced(deviceIds.length, () =>
       this.queries.countVersions(deviceIds, range),
     );
-    const counts = answers.map(({ series, cells }) => [series.key, Math.max(...cells)] as const);
+    const counts = answers.map(
+      ({ series, cells }) => [series.key, Math.max(...cells.map(Number))] as const,
+    );
     await this.pay(Math.floor(counts.reduce((sum, [, count]) => sum + count, 0) / VALUES_PER_READ));
     return new Map(counts);
   }

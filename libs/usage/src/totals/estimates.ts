@@ -1,4 +1,4 @@
-import { MINUTES_PER_DAY, Windows } from '#readings';
+import { MINUTES_PER_DAY, numberAt, Windows } from '#readings';
 import type { Evidence } from '../inspect/evidence';
 import { DAYS_ESTIMATED_FROM, type Grid } from '../inspect/inquiry';
 import { edgesIn, overlap, overlaps } from '../read/range';
@@ -80,7 +80,7 @@ function* fillGaps(
       .filter(({ from, to }) => to === windows.end(from))
       .map(({ from, readings }) => [
         from + offsetAt(from),
-        sumOf(readings.map(({ row }) => row[field])),
+        sumOf(readings.map(({ row }) => numberAt(row, field))),
       ]),
   );
   for (const minute of missing.flatMap((gap) => edgesIn(windows, overlap(gap, inquiry.range)))) {

@@ -1,4 +1,4 @@
-import { lowerBound, Windows } from '#readings';
+import { lowerBound, numberAt, Windows } from '#readings';
 import type { Range } from '#storage';
 import type { Evidence } from '../inspect/evidence';
 import type { Grid, Inquiry } from '../inspect/inquiry';
@@ -59,7 +59,7 @@ export class Demand {
         const start = this.windows.start(from);
         // A meter that reports less often than the window lasts puts a longer time's use into it.
         const isTooLong = evidence.interval > 1.1 * (this.windows.end(from) - start);
-        const use = history.cells.get(from)?.[column] ?? NaN;
+        const use = numberAt(history.cells.get(from), column);
         if (Number.isNaN(use)) continue;
         const at = lowerBound(this.starts, start);
         this.uses[at] = ruledOut.has(from) || isTooLong ? RULED_OUT : (this.uses[at] || 0) + use;

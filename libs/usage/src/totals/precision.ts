@@ -1,4 +1,4 @@
-import type { Layout } from '#readings';
+import { type Layout, numberAt, type RowValue } from '#readings';
 import { type Row, samplesOf } from '#rollup';
 
 /** Readings down to 0.0001 are multiples of this, and so is whatever adding them leaves. */
@@ -29,11 +29,12 @@ export function isResidue(total: number, terms: number): boolean {
 }
 
 /** Takes the noise out of a rollup's computed values. One reading's value keeps every digit. */
-export function rounded({ aggregates }: Layout, row: Row): number[] {
+export function rounded({ aggregates }: Layout, row: Row): RowValue[] {
   const [result, terms] = [[...row], samplesOf(row)];
   for (const { fn, column } of row.length > 0 ? aggregates : []) {
     if (fn === 'min' || fn === 'max' || fn === 'last') continue;
-    result[column] = isResidue(row[column], terms) ? 0 : withoutNoise(row[column], terms);
+    const total = numberAt(row, column);
+    result[column] = isResidue(total, terms) ? 0 : withoutNoise(total, terms);
   }
   return result;
 }

@@ -1,5 +1,5 @@
 import { grouped } from '#common';
-import { fromRowValue, type Layout, type Value } from '#readings';
+import { fromRowValue, type Layout, numberAt, type Value } from '#readings';
 import { type Row, samplesOf } from '#rollup';
 import type { UsageRow, Warning } from '../answer';
 import type { Inquiry } from '../inspect/inquiry';
@@ -26,8 +26,8 @@ export function valueNamesOf({ aggregates }: Layout, { peak, estimate }: Questio
 /** Why a total cannot be given, if it has passed what a number holds exactly. */
 export function overflowOf({ aggregates }: Layout, row: Row = []): string | undefined {
   const over = aggregates.find(
-    ({ int, type, column }) =>
-      !type && Math.abs(row[column]) > (int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),
+    ({ int, column }) =>
+      Math.abs(numberAt(row, column)) > (int ? Number.MAX_SAFE_INTEGER : Number.MAX_VALUE),
   );
   return over && `the total of ${over.name} is too large to be exact. Total shorter ranges`;
 }
@@ -105,7 +105,7 @@ export class Tally {
     const row = [...(this.row ?? layout.aggregates.map(() => NaN))];
     for (const [usage, { column }] of usages.entries()) {
       const change = this.adjusted[usage];
-      if (change !== undefined) row[column] = (row[column] || 0) + change;
+      if (change !== undefined) row[column] = (numberAt(row, column) || 0) + change;
     }
     const clean = rounded(layout, row);
     const values = layout.aggregates.map((one) => fromRowValue(one, clean.at(one.column) ?? NaN));
