@@ -99,7 +99,9 @@ it('takes over by the commands of the manual, mends every window, and can go bac
     `device,site,wh,samples,expected_samples,warnings\n"=""0042""",north,204,17,1440,${warnings}\nm1,north,170,17,1440,${warnings}\n`;
   expect(trialTotals).toBe(csvWith(`"${missing}"`));
   expect(oldTotals).toBe(
-    csvWith(`"${missing}; the rollups and the minutes disagree from 2025-03-10T11:00:00+01:00 to 2025-03-10T11:20:00+01:00 (sluice verify)"`),
+    csvWith(
+      `"${missing}; the rollups and the minutes disagree from 2025-03-10T11:00:00+01:00 to 2025-03-10T11:20:00+01:00 (sluice verify)"`,
+    ),
   );
   expect(oldFindings).toContain('wrong values: 2.');
   expect(oldFindings).toContain('no counts: 6.');
