@@ -11,7 +11,7 @@ export function withNode<T>(
 ): Promise<T> {
   return withNodes(settings, async (all) => {
     const node = all.find(({ name }) => name === (shard ?? name))!;
-    await node.store.ping();
+    await node.store.identify();
     return use(node, all);
   });
 }

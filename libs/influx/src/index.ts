@@ -1,26 +1,15 @@
 export { targetsOf } from './admin/access';
-export {
-  checkContinuousQueries,
-  checkMappings,
-  checkRetention,
-  checkServer,
-  checkWriteWindows,
-} from './admin/check';
-export { InfluxClient } from './http/client';
-export { unstoredFields, type UnstoredFields } from './admin/comparison';
-export { countDevices, listDevices } from './read/devices';
-export { messageOf, withoutServersWords } from './http/errors';
-export { EVERY_GROUP, InfluxStore } from './influx-store';
-export { escapeMeasurement, lineEncoder } from './write/lines';
-export type { InfluxNode } from './node';
-export { readPolicy } from './admin/policy';
-export { readDevices } from './read/reads';
-export { listMeasurements, tagKeys } from './read/schema';
-export { setUpTarget } from './admin/setup';
-export { type Target, targetOf } from './http/target';
 export { InfluxAdmin } from './admin/admin';
-export { InfluxRecords } from './records';
-export { InfluxQueries } from './read/queries';
-export { fitJournalToServers, journalDependsOnServer } from './journal-default';
+export { unstoredFields, type UnstoredFields } from './admin/comparison';
+export { setUpTarget } from './admin/setup';
 export { dropDatabase, readEveryPoint, type StoredField } from './admin/whole-database';
+export { checkServer } from './check';
+export { InfluxClient } from './http/client';
+export { messageOf, withoutServersWords } from './http/errors';
+export { type Target, targetOf } from './http/target';
+export { EVERY_GROUP, InfluxStore } from './influx-store';
 export { InfluxJobStore } from './job-store';
+export { fitJournalToServers, journalDependsOnServer } from './journal-default';
+export { InfluxQueries } from './read/queries';
+export { InfluxRecords } from './records';
+export { escapeMeasurement, lineEncoder } from './write/lines';

@@ -13,8 +13,7 @@ import {
   type Tier,
 } from '#readings';
 import {
-  hasValues,
-  type RecentMarks,
+  type End, hasValues, type RecentMarks,
   type Slice,
   type Span,
   type Store,
@@ -25,13 +24,13 @@ import { probeRead, targetsOf } from './admin/access';
 import { InfluxClient } from './http/client';
 import { compareWithStored, type Comparison, typeOf } from './admin/comparison';
 import { acceptsEmptyWrite, messageOf, type WriteFault, writeFaultOf } from './http/errors';
-import { Horizon } from './admin/horizon';
-import { identify, type Identity } from './http/identity';
-import { literal, measurementIn } from './read/influxql';
+import { Horizon } from './retention/horizon';
+import type { Identity } from './http/identity';
+import { literal, qualified } from './http/influxql';
 import { readJournalSpans } from './read/journal';
 import { escapeMeasurement, lineEncoder } from './write/lines';
-import type { InfluxNode } from './node';
-import { readPolicy, shardStart } from './admin/policy';
+import { type InfluxNode, measurementOf } from './http/node';
+import { readPolicy, shardStart } from './retention/policy';
 import { readEnds, readSpans } from './read/reads';
 import type { ResultSeries } from './http/results';
 import { fieldTypes } from './read/schema';
@@ -91,14 +90,7 @@ export class InfluxStore implements Store, InfluxNode {
     }
   }
 
-  /** How far this host's clock is ahead of the server's. Undefined until the server answers. */
-  get clockSkewMs(): number | undefined {
-    return this.client.serverClock.skewMs;
-  }
-
-  get clockProblem(): string | undefined {
-    return this.client.serverClock.problem;
-  }
+  
 
   nowMs(): number {
     return this.client.nowMs();
@@ -137,7 +129,7 @@ export class InfluxStore implements Store, InfluxNode {
   readEnds(
     tier: number,
     field: number,
-    end: 'first' | 'last',
+    end: End,
     count: number,
     spans: readonly Span[],
   ): Promise<Rows[]> {
@@ -163,7 +155,7 @@ export class InfluxStore implements Store, InfluxNode {
 
   async readMarks(seconds: number): Promise<RecentMarks> {
     const target = this.targetOf(0);
-    const recent = `FROM ${measurementIn(target, this.layout.marksMeasurement)} WHERE time > now() - ${Math.ceil(seconds)}s`;
+    const recent = `FROM ${qualified(target, this.layout.marksMeasurement)} WHERE time > now() - ${Math.ceil(seconds)}s`;
     const groups = [this.group, EVERY_GROUP].map((group) => `"group"=${literal(group)}`);
     const inGroup = this.group === EVERY_GROUP ? '' : ` AND (${groups.join(' OR ')})`;
     const [others, own] = await this.client.query(target, [
@@ -177,13 +169,12 @@ export class InfluxStore implements Store, InfluxNode {
     };
   }
 
-  identify(): Promise<Identity> {
-    return identify(this.client);
+  /** Asks the server each time, so it also shows that the server is up. */
+identify(): Promise<Identity> {
+    return this.client.identify();
   }
 
-  async ping(): Promise<void> {
-    await identify(this.client);
-  }
+  
 
   /** Resolves if the credentials work and the InfluxDB buckets exist. It stores nothing. */
   async checkAccess(): Promise<void> {
@@ -247,7 +238,7 @@ export class InfluxStore implements Store, InfluxNode {
   /** Whether a type conflict in this column will also refuse the points still to come. */
   private async isBlocked(tier: Tier, index: number, oldestMinute: number): Promise<boolean> {
     const column = resolutionOf(this.layout, tier).columns[index];
-    const types = (await fieldTypes(this, tier)).get(column.name);
+    const types = (await fieldTypes(measurementOf(this, tier))).get(column.name);
     if (!types?.includes(typeOf(column))) return true;
     const policy = await readPolicy(this.client, this.targetOf(tier));
     return oldestMinute >= shardStart(policy, Math.floor(this.nowMs() / MS_PER_MINUTE));

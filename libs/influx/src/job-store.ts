@@ -1,13 +1,13 @@
 import { randomInt } from 'node:crypto';
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
-import { MS_PER_MINUTE, seriesKey } from '#readings';
+import { MS_PER_MINUTE, quoteText, seriesKey } from '#readings';
 import type { JobReport, JobStore } from '#storage';
-import { jsonIn } from './http/errors';
+import { jsonIn, writeFaultOf } from './http/errors';
 import { recordsOf, type ResultSeries } from './http/results';
 import type { Target } from './http/target';
 import type { InfluxStore } from './influx-store';
-import { measurementIn } from './read/influxql';
+import { qualified } from './http/influxql';
 import { prefixOf } from './read/schema';
 import { signalsMeasurement } from './records';
 import { escapeMeasurement } from './write/lines';
@@ -87,7 +87,7 @@ export class InfluxJobStore implements JobStore {
   async read(minutes?: number): Promise<JobReport[]> {
     const { store, target } = this;
     store.client.checkWelcome();
-    const select = `SELECT "job_report" FROM ${measurementIn(target, await signalsMeasurement(store))}`;
+    const select = `SELECT "job_report" FROM ${qualified(target, await signalsMeasurement(store))}`;
     if (minutes !== undefined) {
       const sinceMs = Math.floor(this.nowMs() - minutes * MS_PER_MINUTE);
       const [recent] = await store.client.query(target, [
@@ -95,10 +95,11 @@ export class InfluxJobStore implements JobStore {
       ]);
       return this.reportsIn(recent);
     }
-    const known = `time > now() - ${await this.knownMinutes()}m`;
+    const knownMinutes = (await store.client.flavour()) === '3' ? KNOWN_MINUTES_ON_3 : KNOWN_MINUTES;
+const known = `time > now() - ${knownMinutes}m`;
     const [all, former] = await store.client.query(target, [
       `${select} WHERE ${known}`,
-      `SELECT * FROM ${measurementIn(target, `${prefixOf(store)}_jobs`)} WHERE ${known} GROUP BY "job","reporter" ORDER BY time DESC LIMIT 1`,
+      `SELECT * FROM ${qualified(target, `${prefixOf(store)}_jobs`)} WHERE ${known} GROUP BY "job","reporter" ORDER BY time DESC LIMIT 1`,
     ]);
     return [...former.flatMap(formerReportsOf), ...this.reportsIn(all)];
   }
@@ -107,11 +108,12 @@ export class InfluxJobStore implements JobStore {
     const { client } = this.store;
     client.checkWelcome();
     // InfluxDB 3 may keep either version of a point that is written twice.
-    if ((await this.store.identify()).flavour === '3') this.timesNs.clear();
+    if ((await client.flavour()) === '3') this.timesNs.clear();
     const measurement = await signalsMeasurement(this.store);
     try {
       let reply = await client.write(this.target, this.linesOf(measurement, reports), 'ns');
-      if (reply.body.includes('limit exceeded') && (await this.joinExistingGroup())) {
+      const refusal = writeFaultOf(reply, { lines: reports.length, oneSeries: true });
+if (refusal?.fault.reason === 'series-limit' && (await this.joinExistingGroup())) {
         reply = await client.write(this.target, this.linesOf(measurement, reports), 'ns');
       }
       if (reply.status !== 204) throw client.errorOf(reply, this.target);
@@ -122,9 +124,7 @@ export class InfluxJobStore implements JobStore {
     }
   }
 
-  private async knownMinutes(): Promise<number> {
-    return (await this.store.identify()).flavour === '3' ? KNOWN_MINUTES_ON_3 : KNOWN_MINUTES;
-  }
+  
 
   private reportsIn(result: readonly ResultSeries[]): JobReport[] {
     return recordsOf(result).map((row) => {
@@ -140,7 +140,7 @@ export class InfluxJobStore implements JobStore {
   /** A command may be run with a `WRITER_GROUP` that no worker has, and so with no series. */
   private async joinExistingGroup(): Promise<boolean> {
     const [result] = await this.store.client.query(this.target, [
-      `SELECT * FROM ${measurementIn(this.target, await signalsMeasurement(this.store))} GROUP BY "group" LIMIT 1`,
+      `SELECT * FROM ${qualified(this.target, await signalsMeasurement(this.store))} GROUP BY "group" LIMIT 1`,
     ]);
     const group = result.at(0)?.tags?.group;
     if (group) this.group = group;
@@ -159,8 +159,8 @@ export class InfluxJobStore implements JobStore {
       const key = `${report.reporter} ${report.id}`;
       const timeNs = this.timesNs.get(key) ?? this.newTime(nowNs);
       this.timesNs.set(key, timeNs);
-      const text = JSON.stringify(report).replace(/["\\]/g, '\\$&');
-      return `${series} job_report="${text}",job_report_ms=${Math.floor(report.atMs)}i ${timeNs}`;
+      const text = quoteText(JSON.stringify(report));
+      return `${series} job_report=${text},job_report_ms=${Math.floor(report.atMs)}i ${timeNs}`;
     });
     return lines.join('\n');
   }

@@ -7,7 +7,6 @@ import {
   shardsOf,
 } from '#config';
 import { InfluxClient } from './http/client';
-import { identify } from './http/identity';
 
 /** A worker does not serve its health until this is over, so it is short. */
 const PING_TIMEOUT_SECONDS = 3;
@@ -33,7 +32,7 @@ async function cannotHoldJournal(url: string, settings: InfluxSettings): Promise
   const impatient = { ...settings, INFLUXDB_TIMEOUT_SECONDS: PING_TIMEOUT_SECONDS };
   const client = new InfluxClient(url, impatient, systemClock);
   try {
-    return (await identify(client)).rollupsUnsafe !== undefined;
+    return (await client.identify()).rollupsUnsafe !== undefined;
   } catch {
     // Whatever uses the server next reports that it does not answer.
     return false;

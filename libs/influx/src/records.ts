@@ -1,14 +1,14 @@
 import { quoteText, seriesKey } from '#readings';
 import type { Buckets, Entry, EntryFields, RecordStore } from '#storage';
 import { deleteWhere } from './admin/deletes';
-import { listPolicies, readPolicy } from './admin/policy';
+import { listPolicies, readKeepMinutes } from './retention/policy';
 import { writeFaultOf } from './http/errors';
-import { flavourOf } from './http/identity';
+import { hasPolicies } from './http/identity';
 import { recordsOf, type ResultSeries } from './http/results';
 import { type Target, targetOf } from './http/target';
-import type { InfluxNode } from './node';
-import { field, identifier, measurementIn, measurementOf } from './read/influxql';
-import { prefixOf } from './read/schema';
+import { type InfluxNode, measurementIn, measurementOf } from './http/node';
+import { field, identifier, qualified } from './http/influxql';
+import { hasPoints, prefixOf } from './read/schema';
 import { escapeMeasurement } from './write/lines';
 
 const SAMPLED_SERIES = 5;
@@ -34,7 +34,7 @@ function entriesOf(result: readonly ResultSeries[]): Entry[] {
  * so there they are kept apart from the control record, which is searched over all time.
  */
 export async function signalsMeasurement(node: InfluxNode): Promise<string> {
-  return `${prefixOf(node)}_layout${(await flavourOf(node.client)) === '3' ? '_signals' : ''}`;
+  return `${prefixOf(node)}_layout${(await node.client.flavour()) === '3' ? '_signals' : ''}`;
 }
 
 /** The `RecordStore` of one InfluxDB server. */
@@ -71,12 +71,12 @@ export class InfluxRecords implements RecordStore {
     return [...others].filter((other) => resolved.every(({ name }) => name !== other));
   }
 
-  async keepMinutes(bucket: string): Promise<number | undefined> {
-    return (await readPolicy(this.node.client, this.targetNamed(bucket)))?.keepMinutes;
-  }
+  keepMinutes(bucket: string): Promise<number | undefined> {
+return readKeepMinutes(this.node.client, this.targetNamed(bucket));
+}
 
   async canDelete(): Promise<boolean> {
-    return !['3', 'cloud'].includes(await flavourOf(this.node.client));
+    return hasPolicies(await this.node.client.flavour());
   }
 
   async append(bucket: string, group: string, fields: EntryFields): Promise<boolean> {
@@ -101,36 +101,31 @@ export class InfluxRecords implements RecordStore {
 
   async read(bucket: string, names: readonly string[], seconds?: number): Promise<Entry[]> {
     const target = this.targetNamed(bucket);
-    const source = measurementIn(target, await this.measurementFor(names));
+    const source = qualified(target, await this.measurementFor(names));
     const since = seconds === undefined ? 'time >= 0s' : `time > now() - ${Math.ceil(seconds)}s`;
     const statement = `SELECT ${names.map(identifier).join()} FROM ${source} WHERE ${since} GROUP BY "group"`;
     return this.select(target, statement);
   }
 
   readFormerPlacements(): Promise<Entry[]> {
-    const source = measurementIn(this.targets[0], `${prefixOf(this.node)}_placement`);
+    const source = qualified(this.targets[0], `${prefixOf(this.node)}_placement`);
     return this.select(this.targets[0], `SELECT * FROM ${source} WHERE time >= 0s`);
   }
 
-  async dropFormerPlacements(): Promise<void> {
-    const { client, layout } = this.node;
-    const resolutions = [
-      { ...layout.resolutions[0], measurement: `${prefixOf(this.node)}_placement` },
-    ];
-    const view = { client, layout: { ...layout, resolutions }, targetOf: () => this.targets[0] };
-    await deleteWhere(view, 0, 'time >= 0s');
+  dropFormerPlacements(): Promise<void> {
+    const name = `${prefixOf(this.node)}_placement`;
+    return deleteWhere(measurementIn(this.node, this.targets[0], name), 'time >= 0s');
   }
 
-  async hasPoints(tier: number, column?: string, bucket?: string): Promise<boolean> {
-    const target = bucket === undefined ? this.node.targetOf(tier) : targetOf(bucket);
-    const measurement = measurementIn(target, this.node.layout.resolutions[tier].measurement);
-    const statement = `SELECT ${column ? field(column) : '*'} FROM ${measurement} LIMIT 1`;
-    return (await this.select(target, statement)).length > 0;
+  hasPoints(tier: number, column?: string, bucket?: string): Promise<boolean> {
+    const own = measurementOf(this.node, tier);
+    return hasPoints(bucket === undefined ? own : { ...own, target: targetOf(bucket) }, column);
   }
 
   async sampleMinutes(tier: number, column: string): Promise<number[][]> {
-    const [result] = await this.node.client.query(this.node.targetOf(tier), [
-      `SELECT ${field(column)} FROM ${measurementOf(this.node, tier)} GROUP BY * ORDER BY time DESC LIMIT ${SAMPLED_POINTS} SLIMIT ${SAMPLED_SERIES}`,
+    const { client, target, name } = measurementOf(this.node, tier);
+const [result] = await client.query(target, [
+      `SELECT ${field(column)} FROM ${qualified(target, name)} GROUP BY * ORDER BY time DESC LIMIT ${SAMPLED_POINTS} SLIMIT ${SAMPLED_SERIES}`,
     ]);
     return result.map(({ values = [] }) => values.map(([seconds]) => Number(seconds) / 60));
   }

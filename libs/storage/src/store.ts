@@ -1,5 +1,6 @@
 import { SluiceError } from '#common';
 import type { Fault, JournalPoints, Rows, Run, Series, Tier } from '#readings';
+import type { End } from './query-store';
 
 /** Rows `from` up to `to` of a run. */
 export interface Slice {
@@ -36,6 +37,10 @@ export class StoreError extends SluiceError {
     super('store-failed', failure.detail, options);
   }
 }
+
+/** Whether a request failed for a cause that lasts, such as a missing right or InfluxDB bucket. */
+export const isMisconfigured = (error: unknown): error is StoreError =>
+  error instanceof StoreError && error.failure.kind === 'misconfigured';
 
 /** At least one point can never be stored. The others may or may not have been stored. */
 export interface RefusedWrite {
@@ -85,7 +90,7 @@ export interface Store {
   readEnds(
     tier: number,
     field: number,
-    end: 'first' | 'last',
+    end: End,
     count: number,
     spans: readonly Span[],
   ): Promise<Rows[]>;

@@ -3,17 +3,8 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { FakeClock } from '#common';
-import {
-  checkMappings,
-  checkWriteWindows,
-  InfluxAdmin,
-  type InfluxNode,
-  listDevices,
-  listMeasurements,
-  setUpTarget,
-  tagKeys,
-  targetOf,
-} from '#influx';
+import { InfluxAdmin, InfluxQueries, type InfluxStore, setUpTarget, targetOf } from '#influx';
+import { checkMappings, checkWriteWindows } from '../../../libs/influx/src/check';
 import {
   type Canned,
   closeAll,
@@ -58,7 +49,7 @@ const table = (columns: string[], ...values: unknown[][]) => ({
 
 afterEach(closeAll);
 
-function deleteDevices(node: InfluxNode, tier: number, deviceIds: string[]) {
+function deleteDevices(node: InfluxStore, tier: number, deviceIds: string[]) {
   const admin = new InfluxAdmin(node);
   return admin.delete(admin.measurementOf(tier), { deviceIds, from: -Infinity, to: Infinity });
 }
@@ -223,7 +214,7 @@ describe('a request', () => {
     const store = storeFor({ INFLUXDB_URL: url, INFLUXDB_BUCKET: 'meters' });
     const away = { kind: 'unavailable', detail: expect.stringMatching(/ECONNREFUSED/) };
     expect(await store.write(0, TWO)).toEqual(away);
-    expect(await failureOf(store.ping())).toEqual(away);
+    expect(await failureOf(store.identify())).toEqual(away);
     expect(await store.horizon(0)).toBe(-Infinity);
   });
 
@@ -303,7 +294,7 @@ describe('the kind of server', () => {
 
   it('is not InfluxDB if /ping is a web page', async () => {
     const store = await pinging({ status: 200, body: '<html>' });
-    expect(await failureOf(store.ping())).toMatchObject({ kind: 'misconfigured' });
+    expect(await failureOf(store.identify())).toMatchObject({ kind: 'misconfigured' });
   });
 });
 
@@ -376,10 +367,10 @@ describe('on 2.9, a bucket that is not the default mapping', () => {
   it('has its measurements, tags and devices listed', async () => {
     const { store } = await serving();
     const ids: string[] = [];
-    for await (const id of listDevices(store, [0])) ids.push(id);
+    for await (const id of new InfluxQueries(store).devices([0])) ids.push(id);
     expect(ids).toEqual(['a ,b', 'c']);
-    expect(await tagKeys(store, 0)).toEqual(['area', 'device_id']);
-    expect(await listMeasurements(store.client, store.targetOf(0))).toEqual(['usage_1m']);
+    expect(await new InfluxQueries(store).tagKeys(0)).toEqual(['area', 'device_id']);
+    expect(await new InfluxAdmin(store).measurements(store.targetOf(0).name)).toEqual(['usage_1m']);
   });
 
   it('is named in a DELETE, whose empty reply proves nothing', async () => {

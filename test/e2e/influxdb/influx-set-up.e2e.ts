@@ -1,19 +1,7 @@
 import { systemClock } from '#common';
-import {
-  checkContinuousQueries,
-  checkMappings,
-  checkRetention,
-  checkServer,
-  checkWriteWindows,
-  InfluxAdmin,
-  type InfluxNode,
-  listDevices,
-  listMeasurements,
-  readPolicy,
-  setUpTarget,
-  tagKeys,
-  targetOf,
-} from '#influx';
+import { InfluxAdmin, InfluxQueries, type InfluxStore, setUpTarget, targetOf } from '#influx';
+import { checkContinuousQueries, checkMappings, checkRetention, checkServer, checkWriteWindows } from '../../../libs/influx/src/check';
+import { readPolicy } from '../../../libs/influx/src/retention/policy';
 import { closeAll, failureOf, minuteOf, nowMinute, slice, storeFor } from './influx-rig';
 import { freshName, type Influxd, influxHas, startInfluxd } from '../../support';
 import { InfluxdV2 } from '../../support/influxd/v2';
@@ -46,7 +34,7 @@ beforeEach(async () => {
 afterEach(closeAll);
 afterAll(() => influx.stop());
 
-function deleteDevices(node: InfluxNode, tier: number, deviceIds: string[]) {
+function deleteDevices(node: InfluxStore, tier: number, deviceIds: string[]) {
   const admin = new InfluxAdmin(node);
   return admin.delete(admin.measurementOf(tier), { deviceIds, from: -Infinity, to: Infinity });
 }
@@ -98,9 +86,9 @@ describe('a user who is no administrator', () => {
     expect(await open(await userWho('ALL')).horizon(0)).toBeGreaterThan(nowMinute() - 1500);
   });
 
-  it('needs only to write when there are no rollups', async () => {
-    const login = await userWho('WRITE');
-    const store = open({ ...login, ROLLUP_INTERVALS: 'none' });
+  it('needs only to write when there are no rollups and no journal', async () => {
+const login = await userWho('WRITE');
+const store = open({ ...login, ROLLUP_INTERVALS: 'none', JOURNAL: 'off' });
     await store.checkAccess();
     expect(await store.compareWithStored()).toEqual({
       problems: [],
@@ -288,7 +276,7 @@ describe('rollups in a retention policy that is not the default', () => {
   let store: ReturnType<typeof open>;
   const devices = async (tier: number) => {
     const ids: string[] = [];
-    for await (const id of listDevices(store, [tier])) ids.push(id);
+    for await (const id of new InfluxQueries(store).devices([tier])) ids.push(id);
     return ids;
   };
   beforeEach(async () => {
@@ -303,9 +291,9 @@ describe('rollups in a retention policy that is not the default', () => {
 
   it('are found with their tags and retention, so a second start goes ahead', async () => {
     expect(await store.compareWithStored()).toEqual({ problems: [] });
-    expect(await tagKeys(store, 1)).toEqual(['area', 'device_id']);
+    expect(await new InfluxQueries(store).tagKeys(1)).toEqual(['area', 'device_id']);
     expect(await devices(1)).toEqual(IDS);
-    expect(await listMeasurements(store.client, targetOf(apart))).toContain('five min');
+    expect(await new InfluxAdmin(store).measurements(apart)).toContain('five min');
     expect(await readPolicy(store.client, targetOf(apart))).toEqual({
       keepMinutes: 36_500 * 1440,
       shardMinutes: 30 * 1440,

@@ -1,5 +1,7 @@
 import { systemClock } from '#common';
-import { countDevices, InfluxStore, listDevices, readDevices } from '#influx';
+import { InfluxQueries, InfluxStore } from '#influx';
+import { measurementOf } from '../../../libs/influx/src/http/node';
+import { countDevices, listDevices } from '../../../libs/influx/src/read/devices';
 import {
   closeAll,
   failureOf,
@@ -73,7 +75,7 @@ describe('what is written', () => {
       to: T + 1,
     }));
     expect(await store.read(0, spans)).toEqual(ids.map((_, i) => ({ minutes: [T], values: [i] })));
-    expect(await countDevices(store)).toBe(ids.length);
+    expect(await countDevices(measurementOf(store, 0))).toBe(ids.length);
   });
 
   it('goes to the rollup policy, and is read from there', async () => {
@@ -162,7 +164,7 @@ describe('a read', () => {
       `usage_1m,device_id=a usage=2 ${T * 60 + 60}`,
       `usage_1m,device_id=a usage=3 ${T * 60 + 80}`,
     ]);
-    expect(await readDevices(open(), 0, ['a'], T, T + 5)).toEqual([
+    expect(await new InfluxQueries(open()).points({ tier: 0, deviceIds: ['a'], range: { from: T, to: T + 5 } })).toEqual([
       { series: seriesOf('a'), minutes: [T, T + 1], values: [1, 2], crowded: [T + 1] },
     ]);
   });
@@ -287,10 +289,10 @@ describe.each([
     store.close();
     expect(horizon).toBeGreaterThanOrEqual(earliest);
     expect(horizon).toBeLessThanOrEqual(nowMinute() - 36 * 60 + 2);
-    expect(store.clockSkewMs! / 60_000).toBeCloseTo(skewMinutes, 0);
+    expect(store.client.serverClock.skewMs! / 60_000).toBeCloseTo(skewMinutes, 0);
     // The number of seconds varies by one from reply to reply, as the header has no fractions.
     const problem = expect.stringMatching(RegExp(`is [\\d,]+ s ${direction} that of InfluxDB`));
-    expect(store.clockProblem).toEqual(problem);
+    expect(store.client.serverClock.problem).toEqual(problem);
     expect(log.warn.mock.calls).toEqual([[{ skewSeconds: expect.any(Number), count: 1 }, problem]]);
   });
 
@@ -381,7 +383,7 @@ describe('a walk', () => {
     await store.write(1, [slice('b', [T], [1, 1]), slice('c', [T], [1, 1])]);
     const expected = ['Z', 'a', 'b', 'c', 'ｍ', '😀'];
     for (const pageSize of [1, 2, 5, 100]) {
-      expect(await all(listDevices(store, [0, 1], { pageSize }))).toEqual(expected);
+      expect(await all(listDevices([measurementOf(store, 0), measurementOf(store, 1)], { pageSize }))).toEqual(expected);
     }
   });
 
@@ -393,7 +395,7 @@ describe('a walk', () => {
       ids.map((id) => slice(id, [T])),
     );
     const seen = [];
-    for await (const id of listDevices(store, [0], { pageSize: 3 })) {
+    for await (const id of listDevices([measurementOf(store, 0)], { pageSize: 3 })) {
       if (seen.push(id) < 8)
         await influx.query(db, `DELETE FROM usage_1m WHERE device_id = '${id}'`);
       else await store.write(0, [slice(`a${id}`, [T])]);
@@ -408,8 +410,8 @@ describe('a walk', () => {
       `usage_1m,device_id=c\\d usage=3 ${T * 60}`,
     ]);
     const store = open();
-    const [first, , third] = await all(listDevices(store, [0]));
-    const runs = await readDevices(store, 0, [first, third], T, T + 1);
+    const [first, , third] = await all(listDevices([measurementOf(store, 0)]));
+    const runs = await new InfluxQueries(store).points({ tier: 0, deviceIds: [first, third], range: { from: T, to: T + 1 } });
     expect(runs.map(({ values }) => values)).toEqual([[1], [3]]);
   });
 });

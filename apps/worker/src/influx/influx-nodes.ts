@@ -139,7 +139,7 @@ export class InfluxNodes implements OnApplicationShutdown {
       const waitMs = this.problems.has(name) ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
       await sleep(this.clock, waitMs, this.lifecycle.stopping);
       try {
-        await store.ping();
+        await store.identify();
         this.problems.delete(name);
       } catch (error) {
         this.problems.set(name, (error as Error).message);

@@ -1,8 +1,8 @@
-import { StoreError } from '#storage';
+import { isMisconfigured, StoreError } from '#storage';
 import type { InfluxClient } from '../http/client';
 import { acceptsEmptyWrite } from '../http/errors';
-import { measurementIn } from '../read/influxql';
-import type { InfluxNode } from '../node';
+import { qualified } from '../http/influxql';
+import type { InfluxNode } from '../http/node';
 import type { Target } from '../http/target';
 
 /** The minutes' InfluxDB bucket, and the rollups' if that is another. */
@@ -13,13 +13,12 @@ export function targetsOf(node: InfluxNode): Target[] {
 
 /** Makes a query that needs the right to read, and costs next to nothing. */
 export async function probeRead(node: InfluxNode, target: Target): Promise<void> {
-  const marks = measurementIn(target, node.layout.marksMeasurement);
+  const marks = qualified(target, node.layout.marksMeasurement);
   try {
     await node.client.query(target, [`SELECT "count" FROM ${marks} WHERE time > now() LIMIT 1`]);
   } catch (cause) {
     const onlyJournalReads = node.layout.journal && node.layout.resolutions.length === 1;
-    if (!onlyJournalReads || !(cause instanceof StoreError)) throw cause;
-    if (cause.failure.kind !== 'misconfigured') throw cause;
+    if (!onlyJournalReads || !isMisconfigured(cause)) throw cause;
     const detail = `${cause.message}. The journal needs to read; an account that may only write needs JOURNAL=off`;
     throw new StoreError({ ...cause.failure, detail }, { cause });
   }

@@ -1,23 +1,13 @@
 import { resolutionOf, seriesKey, type Tier } from '#readings';
-import {
-  type AdminStore,
-  type DeviceListing,
-  type FieldTypes,
-  type Measurement,
-  type PointSelection,
-  type Range,
-  type RawPoint,
-  type SeriesCount,
-  StoreError,
-} from '#storage';
-import { flavourOf } from '../http/identity';
+import type { AdminStore, DeviceListing, FieldTypes, Measurement, PointSelection, Range, RawPoint, SeriesCount } from '#storage';
+import { hasPolicies } from '../http/identity';
 import { targetOf } from '../http/target';
-import type { InfluxNode } from '../node';
+import { type InfluxMeasurement, type InfluxNode, measurementIn } from '../http/node';
 import { listDevices } from '../read/devices';
-import { conditionsOf, measurementOf } from '../read/influxql';
+import { canSelectByTag, conditionsOf, selectDevices } from '../http/influxql';
 import { fieldTypes, listMeasurements } from '../read/schema';
 import { deleteStatement, deleteWhere } from './deletes';
-import { listPolicies, readPolicy, setRetention } from './policy';
+import { listPolicies, readKeepMinutes, setRetention } from '../retention/policy';
 import { readPage, writeRawPoints } from './raw-points';
 
 /** The `AdminStore` of one InfluxDB server. */
@@ -34,26 +24,23 @@ export class InfluxAdmin implements AdminStore {
   }
 
   fieldTypes(measurement: Measurement): Promise<FieldTypes> {
-    return fieldTypes(this.viewOf(measurement), 0);
+    return fieldTypes(this.locate(measurement));
   }
 
   devices(
     measurements: readonly Measurement[],
     listing?: DeviceListing,
   ): AsyncGenerator<string, undefined> {
-    return listDevices(this.viewOf(...measurements), [...measurements.keys()], listing);
+    return listDevices(measurements.map((one) => this.locate(one)), listing);
   }
 
   async count(measurement: Measurement, selection: PointSelection): Promise<SeriesCount[]> {
-    const view = this.viewOf(measurement);
-    const statements = conditionsOf(view, selection).map(
-      (condition) => `SELECT count(*) FROM ${measurementOf(view, 0)} WHERE ${condition} GROUP BY *`,
-    );
-    const results = await view.client.query(view.targetOf(0), statements);
-    return results.flat().map(({ tags = {}, values = [] }) => {
+    const statementOf = (source: string): string => `SELECT count(*) ${source} GROUP BY *`;
+const result = await selectDevices(this.locate(measurement), selection, statementOf);
+return result.map(({ tags = {}, values = [] }) => {
       const counts = values[0].slice(1).map(Number);
       return {
-        series: { deviceId: tags[view.layout.deviceTag], key: seriesKey(tags) },
+        series: { deviceId: tags[this.node.layout.deviceTag], key: seriesKey(tags) },
         points: Math.max(...counts),
         values: counts.reduce((a, b) => a + b),
       };
@@ -61,25 +48,23 @@ export class InfluxAdmin implements AdminStore {
   }
 
   async canDelete(): Promise<boolean> {
-    return !['3', 'cloud'].includes(await flavourOf(this.node.client));
+    return hasPolicies(await this.node.client.flavour());
   }
 
   canSelectByTag(key: string): boolean {
-    const device = { deviceIds: [''], from: 0, to: 1 };
-    const [without] = conditionsOf(this.node, device);
-    return conditionsOf(this.node, { ...device, tags: { [key]: '' } })[0] !== without;
+    return key !== this.node.layout.deviceTag && canSelectByTag(key);
   }
 
   async delete(measurement: Measurement, selection?: PointSelection): Promise<void> {
-    const view = this.viewOf(measurement);
-    for (const condition of selection ? conditionsOf(view, selection) : ['time >= 0s']) {
-      await deleteWhere(view, 0, condition);
-    }
+    const { deviceTag } = this.node.layout;
+for (const condition of selection ? conditionsOf(deviceTag, selection) : ['time >= 0s']) {
+await deleteWhere(this.locate(measurement), condition);
+}
   }
 
   async alsoDeleted({ bucket, name }: Measurement): Promise<Measurement[]> {
     const { client } = this.node;
-    if ((await flavourOf(client)) === '2.x') return [];
+    if ((await client.flavour()) === '2.x') return [];
     const target = targetOf(bucket);
     return (await listPolicies(client, target))
       .filter((policy) => (target.rp ? policy.name !== target.rp : !policy.default))
@@ -91,11 +76,11 @@ export class InfluxAdmin implements AdminStore {
     range: Range & { readonly keepsFirstInstant: boolean },
     deviceIds: readonly string[] | undefined,
   ): Promise<string> {
-    return deleteStatement(this.viewOf(measurement), range, deviceIds);
+    return deleteStatement(this.locate(measurement), range, deviceIds);
   }
 
   page(measurement: Measurement, selection: PointSelection, afterNs?: bigint): Promise<RawPoint[]> {
-    return readPage(this.viewOf(measurement), selection, afterNs);
+    return readPage(this.locate(measurement), selection, afterNs);
   }
 
   writePoints(
@@ -103,18 +88,12 @@ export class InfluxAdmin implements AdminStore {
     types: FieldTypes,
     points: readonly RawPoint[],
   ): Promise<void> {
-    return writeRawPoints(this.node.client, measurement, types, points);
+    return writeRawPoints(this.locate(measurement), types, points);
   }
 
-  async keepMinutes(bucket: string): Promise<number | undefined> {
-    try {
-      return (await readPolicy(this.node.client, targetOf(bucket)))?.keepMinutes;
-    } catch (error) {
-      // An account may be allowed to read points, and not the retention.
-      if (error instanceof StoreError && error.failure.kind === 'misconfigured') return undefined;
-      throw error;
-    }
-  }
+  keepMinutes(bucket: string): Promise<number | undefined> {
+return readKeepMinutes(this.node.client, targetOf(bucket));
+}
 
   setKeepMinutes(bucket: string, minutes: number): Promise<void> {
     return setRetention(this.node.client, targetOf(bucket), minutes);
@@ -124,17 +103,7 @@ export class InfluxAdmin implements AdminStore {
     return this.node.client.nowMs();
   }
 
-  /** The adapter's functions take a node and a tier. This node's tiers are the given measurements. */
-  private viewOf(...measurements: Measurement[]): InfluxNode {
-    const { client, layout } = this.node;
-    const resolutions = measurements.map(({ name }) => ({
-      ...layout.resolutions[0],
-      measurement: name,
-    }));
-    return {
-      client,
-      layout: { ...layout, resolutions },
-      targetOf: (tier) => targetOf(measurements[Number(tier)].bucket),
-    };
-  }
+  private locate({ bucket, name }: Measurement): InfluxMeasurement {
+return measurementIn(this.node, targetOf(bucket), name);
+}
 }

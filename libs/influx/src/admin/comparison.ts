@@ -6,9 +6,9 @@ import {
   type Journal,
   rollupShapeOf,
 } from '#readings';
-import { StoreError } from '#storage';
-import type { InfluxNode } from '../node';
-import { type FieldTypes, fieldTypes, hasPoints, tagKeys } from '../read/schema';
+import { type FieldTypes, isMisconfigured } from '#storage';
+import { type InfluxNode, measurementOf } from '../http/node';
+import { fieldTypes, hasPoints, tagKeys } from '../read/schema';
 
 export interface Comparison {
   /** Why writing would split every series or be refused, each with the settings that would fit. */
@@ -48,10 +48,10 @@ function elsewhere({ layout }: InfluxNode, tier: number): string {
 
 async function tagProblem(node: InfluxNode, tier: number): Promise<string | undefined> {
   const { deviceTag, resolutions } = node.layout;
-  const keys = await tagKeys(node, tier);
+  const keys = await tagKeys(measurementOf(node, tier));
   if (keys.includes(deviceTag)) return undefined;
   // Field keys outlive deleted points.
-  if (keys.length === 0 && !(await hasPoints(node, tier))) return undefined;
+  if (keys.length === 0 && !(await hasPoints(measurementOf(node, tier)))) return undefined;
   const likely = keys.filter((key) => /device|meter|sensor|serial|id$/i.test(key));
   const choices = (likely.length > 0 ? likely : keys).map((key) => `DEVICE_TAG=${key}`);
   const has = keys.length > 0 ? `its tags are ${keys.join(', ')}` : 'it has no tags';
@@ -90,13 +90,13 @@ function typeProblems(node: InfluxNode, tier: number, stored: readonly FieldType
 async function journalProblems(node: InfluxNode, journal: Journal): Promise<string[]> {
   const { measurement, columns } = journal;
   const { deviceTag } = node.layout;
-  const types = await fieldTypes(node, 'journal');
+  const types = await fieldTypes(measurementOf(node, 'journal'));
   const remedy =
     'Correct USAGE_FIELDS and DEVICE_TAG or, if another program wrote it, choose another MEASUREMENT_PREFIX';
   const untagged =
     types.size > 0 &&
-    !(await tagKeys(node, 'journal')).includes(deviceTag) &&
-    (await hasPoints(node, 'journal'));
+    !(await tagKeys(measurementOf(node, 'journal'))).includes(deviceTag) &&
+    (await hasPoints(measurementOf(node, 'journal')));
   if (untagged)
     return [
       `${measurement} holds data without the tag ${deviceTag}, so it is no journal of these settings. ${remedy}`,
@@ -143,13 +143,13 @@ export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]
   /** The fields of the finest tier that holds data. */
   let finest: FieldTypes | undefined;
   for (const [tier, { measurement }] of resolutions.entries()) {
-    const types = await fieldTypes(node, tier);
+    const types = await fieldTypes(measurementOf(node, tier));
     const lacking = fields
       .map(({ name }) => name)
       .filter((name) => !types.has(name) && (finest?.has(name) ?? true));
     // Field keys outlive deleted points.
     const isEmpty =
-      types.size === 0 || (lacking.length > 0 && (await tagKeys(node, tier)).length === 0);
+      types.size === 0 || (lacking.length > 0 && (await tagKeys(measurementOf(node, tier))).length === 0);
     if (isEmpty) continue;
     const repairable = finest !== undefined;
     finest ??= types;
@@ -170,7 +170,7 @@ export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]
 export async function compareWithStored(node: InfluxNode): Promise<Comparison> {
   const tiers = [...node.layout.resolutions.keys()];
   try {
-    const stored = await Promise.all(tiers.map((tier) => fieldTypes(node, tier)));
+    const stored = await Promise.all(tiers.map((tier) => fieldTypes(measurementOf(node, tier))));
     const problems: string[] = [];
     for (const tier of tiers.filter((index) => stored[index].size > 0)) {
       const untagged = await tagProblem(node, tier);
@@ -180,8 +180,7 @@ export async function compareWithStored(node: InfluxNode): Promise<Comparison> {
     if (node.layout.journal) problems.push(...(await journalProblems(node, node.layout.journal)));
     return { problems: problems.map((problem) => problem.replace(/\p{Cc}/gu, ' ')) };
   } catch (error) {
-    const denied = error instanceof StoreError && error.failure.kind === 'misconfigured';
-    if (denied && !hasComputedTiers(node.layout)) return { problems: [], skipped: error.message };
+    if (isMisconfigured(error) && !hasComputedTiers(node.layout)) return { problems: [], skipped: error.message };
     throw error;
   }
 }

@@ -1,12 +1,10 @@
 // Reads and writes points as they are stored, for a copy.
 import { InputError } from '#common';
 import { quoteText, seriesKey, type Value } from '#readings';
-import type { FieldTypes, Measurement, PointSelection, RawPoint } from '#storage';
-import type { InfluxClient } from '../http/client';
+import type { FieldTypes, PointSelection, RawPoint } from '#storage';
 import { messageOf } from '../http/errors';
-import { targetOf } from '../http/target';
-import type { InfluxNode } from '../node';
-import { conditionsOf, measurementOf } from '../read/influxql';
+import type { InfluxMeasurement } from '../http/node';
+import { selectDevices } from '../http/influxql';
 import { escapeMeasurement } from '../write/lines';
 
 /** A reply holds at most this many rows of each series. */
@@ -18,22 +16,19 @@ function nanosecondsOf(time: string): bigint {
   return BigInt(Date.parse(`${time.slice(0, 19)}Z`)) * 1_000_000n + BigInt(fraction);
 }
 
-/** Reads a page of the node's tier 0. Times are asked for as text, as a number would round them. */
+/** Reads the next page. Times are asked for as text, as a number would round them. */
 export async function readPage(
-  node: InfluxNode,
+  measurement: InfluxMeasurement,
   selection: PointSelection,
   afterNs: bigint | undefined,
 ): Promise<RawPoint[]> {
   const after = afterNs === undefined ? '' : ` AND time>${String(afterNs)}`;
-  const statements = conditionsOf(node, selection).map(
-    (condition) =>
-      `SELECT *::field FROM ${measurementOf(node, 0)} WHERE ${condition}${after} GROUP BY * LIMIT ${PAGE_ROWS}`,
-  );
-  const results = await node.client.query(node.targetOf(0), statements, { exactTimes: true });
+  const statementOf = (source: string): string => `SELECT *::field ${source}${after} GROUP BY * LIMIT ${PAGE_ROWS}`;
+const result = await selectDevices(measurement, selection, statementOf, true);
   const rowsRead = new Map<string, number>();
   // The limit is per series, so the page is whole only up to where the first of them was cut.
   let cutNs: bigint | undefined;
-  const points = results.flat().flatMap(({ tags = {}, columns, values = [] }) => {
+  const points = result.flatMap(({ tags = {}, columns, values = [] }) => {
     const key = seriesKey(tags);
     return values.map((row) => {
       const timeNs = nanosecondsOf(String(row[0]));
@@ -65,8 +60,7 @@ function encodeField(measurement: string, types: FieldTypes, name: string, value
 }
 
 export async function writeRawPoints(
-  client: InfluxClient,
-  measurement: Measurement,
+  measurement: InfluxMeasurement,
   types: FieldTypes,
   points: readonly RawPoint[],
 ): Promise<void> {
@@ -75,12 +69,12 @@ export async function writeRawPoints(
     const encoded = [...fields].map((field) => encodeField(measurement.name, types, ...field));
     return `${escaped},${key} ${encoded.join(',')} ${String(timeNs)}`;
   });
-  const target = targetOf(measurement.bucket);
+  const { client, target } = measurement;
   const reply = await client.write(target, lines.join('\n'), 'ns');
   if (reply.status === 204) return;
   if (reply.status === 413 && points.length > 1) {
-    await writeRawPoints(client, measurement, types, points.slice(0, points.length >> 1));
-    await writeRawPoints(client, measurement, types, points.slice(points.length >> 1));
+    await writeRawPoints(measurement, types, points.slice(0, points.length >> 1));
+    await writeRawPoints(measurement, types, points.slice(points.length >> 1));
   } else if (reply.status === 400 || reply.status === 422) {
     const detail = `refused a copy: ${messageOf(reply)}. ${target.name} needs the retention, limits and field types of where the points come from, and no PAST LIMIT during the move`;
     throw client.error({ kind: 'misconfigured', detail });

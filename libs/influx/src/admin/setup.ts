@@ -1,9 +1,9 @@
 import { isMissing } from './access';
-import { createBucket } from './buckets';
+import { createBucket } from '../retention/buckets';
 import type { InfluxClient } from '../http/client';
-import { identify } from '../http/identity';
-import { identifier } from '../read/influxql';
-import { listPolicies } from './policy';
+import { hasPolicies } from '../http/identity';
+import { identifier } from '../http/influxql';
+import { listPolicies } from '../retention/policy';
 import { recordsOf } from '../http/results';
 import type { Target } from '../http/target';
 
@@ -18,8 +18,8 @@ export async function setUpTarget(
   target: Target,
   dryRun: boolean,
 ): Promise<SetupResult> {
-  const { flavour } = await identify(client);
-  if (flavour === '3' || flavour === 'cloud') {
+  const { flavour } = await client.identify();
+  if (!hasPolicies(flavour)) {
     const detail = `On InfluxDB ${flavour}, create it with InfluxDB's own tools, then run \`sluice check\``;
     return { outcome: 'skipped', detail };
   }

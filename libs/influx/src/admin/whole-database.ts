@@ -2,7 +2,7 @@
 import type { InfluxClient } from '../http/client';
 import type { Cell } from '../http/results';
 import type { Target } from '../http/target';
-import { identifier } from '../read/influxql';
+import { identifier } from '../http/influxql';
 
 export interface StoredField {
   readonly key: string;

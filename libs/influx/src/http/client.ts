@@ -5,8 +5,8 @@ import type { Clock, Log } from '#common';
 import type { InfluxSettings } from '#config';
 import { type Failure, StoreError } from '#storage';
 import { failureOfNetwork, failureOfReply, type Reply, retryAfterMsOf } from './errors';
-import { type QueryOptions, runQuery } from './query';
-import type { ResultSeries } from './results';
+import { type Flavour, type Identity, identityOf } from './identity';
+import { parseResults, type ResultSeries } from './results';
 import { ServerClock } from './server-clock';
 import type { Target } from './target';
 
@@ -24,7 +24,12 @@ interface Body {
   readonly gzip?: boolean;
 }
 
-export interface RequestOptions {
+interface QueryOptions {
+/** Gives times as RFC 3339 text, since a number cannot hold nanoseconds. */
+readonly exactTimes?: boolean;
+}
+
+interface RequestOptions {
   readonly method?: string;
   /** The reply is waited for however long it takes, and not for `INFLUXDB_TIMEOUT_SECONDS`. */
   readonly patient?: boolean;
@@ -42,6 +47,7 @@ export class InfluxClient {
   /** How to fail each open request, and when it was sent. The oldest comes first. */
   private readonly inFlight = new Map<(failure: Failure) => void, number>();
   private closed = false;
+private lastFlavour: Flavour | undefined;
   private retryAfterUntilMs = -Infinity;
 
   constructor(
@@ -76,12 +82,60 @@ export class InfluxClient {
   }
 
   /** The whole result of each statement, by default with times in epoch seconds. */
-  query(
+  async query(
     target: Target,
     statements: readonly string[],
-    options?: QueryOptions,
+    { exactTimes }: QueryOptions = {},
   ): Promise<ResultSeries[][]> {
-    return runQuery(this, target, statements, options);
+    const run = async (some: readonly string[], more: object): Promise<ResultSeries[][]> => {
+      const params = { ...(!exactTimes && { epoch: 's' }), ...more };
+      const body = await this.postQuery(target, some.join(';'), params);
+      const results = parseResults(body, some.length, target);
+      if (!Array.isArray(results)) throw this.error(results);
+      return results;
+    };
+    if (statements.length === 0) return [];
+    // Only a chunked reply is exempt from max-row-limit, which can cut a reply and not say so.
+    if ((await this.flavour()) !== '3') return run(statements, { chunked: 'true' });
+
+    // InfluxDB 3 has no such limit, and from 3.7 its chunks omit a statement that has no rows and
+    // are not separated. Up to 3.6 it takes one statement to a request. It writes to a database named
+    // `db/rp`, but does not add `rp` to the name when it reads.
+    const db = ['autogen', 'default'].includes(target.rp ?? '') ? target.db : target.name;
+    const results: ResultSeries[][] = [];
+    for (const statement of statements) results.push(...(await run([statement], { db })));
+    return results;
+  }
+
+  /** Sends some InfluxQL, and gives the body of the reply as it is. */
+  async postQuery(
+    target: Target,
+    q: string,
+    params: Record<string, string>,
+    options?: RequestOptions,
+  ): Promise<string> {
+    const { db, rp } = target;
+    const search = new URLSearchParams({ db, ...(rp && { rp }), ...params });
+    const form = new URLSearchParams({ q }).toString();
+    const type = 'application/x-www-form-urlencoded';
+    const reply = await this.post(`/query?${search.toString()}`, form, type, options);
+    if (reply.status !== 200) throw this.errorOf(reply, target);
+    return reply.body;
+  }
+
+  /** Asks the server each time, so it also shows that the server is up. */
+  async identify(): Promise<Identity> {
+    const reply = await this.get('/ping');
+    const identity = identityOf(this.url, reply);
+    const isInflux = reply.status === 204 || (reply.status === 200 && identity.flavour !== 'unknown');
+    if (!isInflux) throw this.errorOf(reply);
+    this.lastFlavour = identity.flavour;
+    return identity;
+  }
+
+  /** What the server last said that it is. It is asked only if it has never said. */
+  async flavour(): Promise<Flavour> {
+    return this.lastFlavour ?? (await this.identify()).flavour;
   }
 
   /** Resolves with any reply, whatever its status. */

@@ -1,10 +1,12 @@
-import type { InfluxClient } from './client';
+
 import { jsonIn, type Reply } from './errors';
+
+export type Flavour = '1.x' | '2.x' | '3' | 'cloud' | 'unknown';
 
 export interface Identity {
   /** As the server gives it, or `unknown`. */
   readonly version: string;
-  readonly flavour: '1.x' | '2.x' | '3' | 'cloud' | 'unknown';
+  readonly flavour: Flavour;
   /** Why rollups cannot be exact on this server, and what to do. Undefined where they can. */
   readonly rollupsUnsafe: string | undefined;
 }
@@ -12,11 +14,11 @@ export interface Identity {
 const CLOUD_HOST = /\.(cloud2\.influxdata\.com|influxdb\.io)\.?$/;
 const WAY_OUT =
   'Set ROLLUP_INTERVALS=none, with JOURNAL unset or off, to store the minutes alone, or use InfluxDB 1.x or 2.x';
-const UNSAFE: Partial<Record<Identity['flavour'], string>> = {
+const UNSAFE: Partial<Record<Flavour, string>> = {
   3: `InfluxDB 3 does not promise that a rewritten point replaces the old one, and a rollup is rewritten whenever its window changes. ${WAY_OUT}`,
   cloud: `InfluxDB Cloud does not promise that a write can be read at once, or that a rewritten point replaces the old one, and exact rollups need both. ${WAY_OUT}`,
 };
-const BY_MAJOR: Partial<Record<string, Identity['flavour']>> = { 1: '1.x', 2: '2.x', 3: '3' };
+const BY_MAJOR: Partial<Record<string, Flavour>> = { 1: '1.x', 2: '2.x', 3: '3' };
 
 export function identityOf(url: string, { headers, body }: Reply): Identity {
   // 3.0 has no version header, only a body.
@@ -29,20 +31,5 @@ export function identityOf(url: string, { headers, body }: Reply): Identity {
   return { version, flavour, rollupsUnsafe: UNSAFE[flavour] };
 }
 
-const lastSeen = new WeakMap<InfluxClient, Identity['flavour']>();
-
-/** Asks the server each time, so it also shows that the server is up. */
-export async function identify(client: InfluxClient): Promise<Identity> {
-  const reply = await client.get('/ping');
-  const identity = identityOf(client.url, reply);
-  if (reply.status === 204 || (reply.status === 200 && identity.flavour !== 'unknown')) {
-    lastSeen.set(client, identity.flavour);
-    return identity;
-  }
-  throw client.errorOf(reply);
-}
-
-/** What the server last said that it is. It is asked only if it has never said. */
-export async function flavourOf(client: InfluxClient): Promise<Identity['flavour']> {
-  return lastSeen.get(client) ?? (await identify(client)).flavour;
-}
+/** InfluxDB 3 and Cloud have no retention policies that InfluxQL shows, and cannot delete points. */
+export const hasPolicies = (flavour: Flavour): boolean => flavour !== '3' && flavour !== 'cloud';

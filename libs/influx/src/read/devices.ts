@@ -1,9 +1,7 @@
-import type { Tier } from '#readings';
 import { compareDeviceIds, type DeviceListing } from '#storage';
-import { flavourOf } from '../http/identity';
-import { identifier, measurementOf } from './influxql';
-import type { InfluxNode } from '../node';
-import { isNonDefaultMapping } from '../admin/policy';
+import { identifier, qualified } from '../http/influxql';
+import type { InfluxMeasurement } from '../http/node';
+import { isNonDefaultMapping } from '../retention/policy';
 import { listSeries } from './schema';
 
 /** The server lists every value to serve any page, so pages are few and large. */
@@ -17,17 +15,15 @@ interface ListOptions extends DeviceListing {
  * InfluxQL pages only by offset, and offsets shift as devices come and go. So each page must begin
  * at or before the last id seen, or it is asked for again from further back.
  */
-async function* devicesOfTier(
-  node: InfluxNode,
-  tier: Tier,
+async function* devicesIn(measurement: InfluxMeasurement,
   { range, pageSize = PAGE_SIZE, attempt = (request) => request() }: ListOptions = {},
 ): AsyncGenerator<string, undefined> {
-  const { client, layout } = node;
-  if (await attempt(() => isNonDefaultMapping(client, node.targetOf(tier)))) {
+  const { client, target, name, deviceTag } = measurement;
+  if (await attempt(() => isNonDefaultMapping(client, target))) {
     // Series do not come in the order of their devices, so this list cannot be paged.
     const ids = new Set<string>();
-    for (const tags of await attempt(() => listSeries(node, tier))) {
-      if (layout.deviceTag in tags) ids.add(tags[layout.deviceTag]);
+    for (const tags of await attempt(() => listSeries(measurement))) {
+      if (deviceTag in tags) ids.add(tags[deviceTag]);
     }
     yield* [...ids].sort(compareDeviceIds);
     return;
@@ -35,12 +31,12 @@ async function* devicesOfTier(
   // InfluxDB 3 looks back only a day unless it is given a range.
   const { from = 0, to = Infinity } = range ?? {};
   const times = `time>=${Math.max(from, 0) * 60}s${to === Infinity ? '' : ` AND time<${to * 60}s`}`;
-  const where = (await attempt(() => flavourOf(client))) === '3' ? ` WHERE ${times}` : '';
-  const show = `SHOW TAG VALUES FROM ${measurementOf(node, tier)} WITH KEY = ${identifier(layout.deviceTag)}${where}`;
+  const where = (await attempt(() => client.flavour())) === '3' ? ` WHERE ${times}` : '';
+  const show = `SHOW TAG VALUES FROM ${qualified(target, name)} WITH KEY = ${identifier(deviceTag)}${where}`;
   let last = '';
   for (let offset = 0; ;) {
     const statement = `${show} LIMIT ${pageSize + 1} OFFSET ${offset}`;
-    const [result] = await attempt(() => client.query(node.targetOf(tier), [statement]));
+    const [result] = await attempt(() => client.query(target, [statement]));
     // InfluxDB 3 lists null for the points that lack the tag.
     const ids = result.flatMap(({ values = [] }) => values.map(([, id]) => String(id ?? '')));
     if (offset > 0 && (ids.length === 0 || compareDeviceIds(ids[0], last) > 0)) {
@@ -75,19 +71,17 @@ async function* mergeDeviceIds(
   }
 }
 
-/** Each device that any of the tiers holds, in `compareDeviceIds` order. */
-export function listDevices(
-  node: InfluxNode,
-  tiers: readonly Tier[],
+/** Each device that any of the measurements holds, in `compareDeviceIds` order. */
+export function listDevices(measurements: readonly InfluxMeasurement[],
   options?: ListOptions,
 ): AsyncGenerator<string, undefined> {
-  return mergeDeviceIds(tiers.map((tier) => devicesOfTier(node, tier, options)));
+  return mergeDeviceIds(measurements.map((measurement) => devicesIn(measurement, options)));
 }
 
-/** The values of the device tag at one tier, which is what `max-values-per-tag` caps. */
-export async function countDevices(node: InfluxNode, tier = 0): Promise<number> {
+/** The values of the device tag in one measurement, which is what `max-values-per-tag` caps. */
+export async function countDevices(measurement: InfluxMeasurement): Promise<number> {
   let count = 0;
-  const ids = devicesOfTier(node, tier);
+  const ids = devicesIn(measurement);
   while (!(await ids.next()).done) count++;
   return count;
 }

@@ -8,12 +8,12 @@ import {
   toRowValue,
 } from '#readings';
 import type { JournalVersions, Span } from '#storage';
-import type { InfluxNode } from '../node';
-import { columnsOf, selectDevices, selectSpans } from './reads';
+import type { InfluxNode } from '../http/node';
+import { columnsOf, selectSpans } from './reads';
 import type { ResultSeries } from '../http/results';
 
 /** The series of one statement, by key. Times come as text, since nanoseconds overflow a number. */
-function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string, JournalVersions> {
+export function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string, JournalVersions> {
   const runs = new Map<string, JournalVersions>();
   for (const { tags = {}, values: rows = [] } of result) {
     const series: Series = { deviceId: tags[layout.deviceTag], key: seriesKey(tags) };
@@ -46,13 +46,4 @@ export async function readJournalSpans(
   return found.map((run) => run ?? noJournalPoints());
 }
 
-/** Every version of some devices' readings, from one epoch minute up to another, by series key. */
-export async function readJournal(
-  node: InfluxNode,
-  deviceIds: readonly string[],
-  from: number,
-  to: number,
-): Promise<JournalVersions[]> {
-  const runs = versionsOf(await selectDevices(node, 'journal', deviceIds, from, to), node.layout);
-  return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
-}
+

@@ -1,35 +1,18 @@
-import {
-  type Column,
-  type Layout,
-  readsZero,
-  resolutionOf,
-  seriesKey,
-  type Tier,
-  toRowValue,
-} from '#readings';
-import {
-  type Answer,
-  type Call,
-  type DeviceListing,
-  type End,
-  type JournalVersions,
-  type Periods,
-  type QueryStore,
-  type Range,
-  type Selection,
-  type StoredRun,
-  StoreError,
-} from '#storage';
-import { readPolicy } from '../admin/policy';
-import { flavourOf } from '../http/identity';
-import type { InfluxNode } from '../node';
+import { type Column, type Layout, resolutionOf, seriesKey, type Tier, toRowValue } from '#readings';
+import type { Answer, Call, DeviceListing, End, JournalVersions, Periods, QueryStore, Range, Selection, StoredRun } from '#storage';
+import { readKeepMinutes } from '../retention/policy';
+import { type InfluxNode, measurementOf } from '../http/node';
 import { listDevices } from './devices';
-import { DEVICES_PER_STATEMENT, field, fromDevices, inGroupsOf } from './influxql';
-import { readJournal } from './journal';
-import { columnsOf, readDevices } from './reads';
+import { field, limitTo, selectDevices } from '../http/influxql';
+import { versionsOf } from './journal';
+import { columnsOf, onlyReadingsOf, runsOf } from './reads';
 import { tagKeys } from './schema';
+import type { ResultSeries } from '../http/results';
 
 type CellType = Pick<Column, 'type'>;
+
+const byKey = ({ series: a }: Pick<Answer, 'series'>, { series: b }: Pick<Answer, 'series'>): number =>
+a.key === b.key ? 0 : a.key < b.key ? -1 : 1;
 
 const groupsOf = (periods: Periods | undefined): string =>
   periods ? `time(${periods.minutes}m,${periods.origin % periods.minutes}m),* fill(none)` : '*';
@@ -47,41 +30,38 @@ export class InfluxQueries implements QueryStore {
   }
 
   async searchesHistory(): Promise<boolean> {
-    return (await flavourOf(this.node.client)) !== '3';
+    return (await this.node.client.flavour()) !== '3';
   }
 
-  async keepMinutes(tier: Tier): Promise<number | undefined> {
-    try {
-      return (await readPolicy(this.node.client, this.node.targetOf(tier)))?.keepMinutes;
-    } catch (error) {
-      // An account may be allowed to read points, and not the retention.
-      if (error instanceof StoreError && error.failure.kind === 'misconfigured') return undefined;
-      throw error;
-    }
-  }
+  keepMinutes(tier: Tier): Promise<number | undefined> {
+return readKeepMinutes(this.node.client, this.node.targetOf(tier));
+}
 
   devices(tiers: readonly Tier[], listing?: DeviceListing): AsyncGenerator<string, undefined> {
-    return listDevices(this.node, tiers, listing);
+    return listDevices(tiers.map((tier) => measurementOf(this.node, tier)), listing);
   }
 
   tagKeys(tier: Tier): Promise<string[]> {
-    return tagKeys(this.node, tier);
+    return tagKeys(measurementOf(this.node, tier));
   }
 
-  points({ tier, deviceIds, range }: Selection<Exclude<Tier, 'journal'>>): Promise<StoredRun[]> {
-    return readDevices(this.node, tier, deviceIds, range.from, range.to);
+  async points(selection: Selection<Exclude<Tier, 'journal'>>): Promise<StoredRun[]> {
+    const { columns } = resolutionOf(this.layout, selection.tier);
+    const runs = runsOf(await this.selectAll(selection), this.layout.deviceTag, columns);
+    return [...runs.values()].sort(byKey);
   }
 
-  versions(deviceIds: readonly string[], { from, to }: Range): Promise<JournalVersions[]> {
-    return readJournal(this.node, deviceIds, from, to);
+  async versions(deviceIds: readonly string[], range: Range): Promise<JournalVersions[]> {
+    const result = await this.selectAll({ tier: 'journal', deviceIds, range });
+    return [...versionsOf(result, this.layout).values()].sort(byKey);
   }
 
   ends(selection: Selection<Tier>, end: End, count: number): Promise<Answer[]> {
     const names = columnsOf(this.node, selection.tier);
-    const order = end === 'last' ? ' ORDER BY time DESC' : '';
+    
     return this.select(
       selection,
-      (source) => `SELECT ${names} ${source} GROUP BY *${order} LIMIT ${count}`,
+      (source) => `SELECT ${names} ${source} GROUP BY *${limitTo(end, count)}`,
       resolutionOf(this.layout, selection.tier).columns,
     );
   }
@@ -95,11 +75,11 @@ export class InfluxQueries implements QueryStore {
   ): Promise<Answer[]> {
     const register = this.layout.fields[index];
     const name = field(register.name);
-    const condition = readsZero(register) ? '' : ` AND ${name}!=0`;
-    const order = end === 'last' ? ' ORDER BY time DESC' : '';
+    
+    
     return this.select(
       { tier: 0, deviceIds, range },
-      (source) => `SELECT ${name} ${source}${condition} GROUP BY *${order} LIMIT ${count}`,
+      (source) => `SELECT ${name} ${source}${onlyReadingsOf(register)} GROUP BY *${limitTo(end, count)}`,
     );
   }
 
@@ -155,19 +135,24 @@ export class InfluxQueries implements QueryStore {
     }));
   }
 
-  /** Makes one request. Each statement is built around a `FROM ... WHERE ...` for some of the devices. */
+  private selectAll({ tier, deviceIds, range }: Selection<Tier>): Promise<ResultSeries[]> {
+    return selectDevices(
+      measurementOf(this.node, tier),
+      { deviceIds, from: range.from, to: range.to },
+      (source) => `SELECT ${columnsOf(this.node, tier)} ${source} GROUP BY *`,
+      tier === 'journal',
+    );
+  }
+
+  /** Gives an answer for each row of the statements. A cell with no entry in `types` is a number. */
   private async select(
-    { tier, deviceIds, range: { from, to } }: Selection<Tier>,
+    { tier, deviceIds, range }: Selection<Tier>,
     statementOf: (source: string) => string,
     types: readonly CellType[] = [],
   ): Promise<Answer[]> {
-    if (from >= to) return [];
-    const { node } = this;
-    const statements = inGroupsOf(DEVICES_PER_STATEMENT, [...new Set(deviceIds)]).map((ids) =>
-      statementOf(fromDevices(node, tier, ids, from, to)),
-    );
-    const results = await node.client.query(node.targetOf(tier), statements);
-    const answers = results.flat().flatMap(({ tags = {}, values = [] }) => {
+    const measurement = measurementOf(this.node, tier);
+    const result = await selectDevices(measurement, { deviceIds, from: range.from, to: range.to }, statementOf);
+    const answers = result.flatMap(({ tags = {}, values = [] }) => {
       const series = { deviceId: tags[this.layout.deviceTag], key: seriesKey(tags) };
       return values.map(([seconds, ...cells]) => ({
         series,
@@ -175,8 +160,6 @@ export class InfluxQueries implements QueryStore {
         cells: cells.map((cell, at) => toRowValue(types.at(at) ?? {}, cell)),
       }));
     });
-    return answers.sort((a, b) =>
-      a.series.key === b.series.key ? a.minute - b.minute : a.series.key < b.series.key ? -1 : 1,
-    );
+    return answers.sort((a, b) => byKey(a, b) || a.minute - b.minute);
   }
 }

@@ -1,20 +1,11 @@
-import {
-  type Column,
-  readsZero,
-  resolutionOf,
-  type Rows,
-  seriesKey,
-  tagsOf,
-  toRowValue,
-  type Tier,
-} from '#readings';
-import type { Span, StoredRun } from '#storage';
-import { DEVICES_PER_STATEMENT, field, fromDevices, fromSeries, inGroupsOf } from './influxql';
-import type { InfluxNode } from '../node';
+import { type Column, type Field, readsZero, resolutionOf, type Rows, seriesKey, tagsOf, type Tier, toRowValue } from '#readings';
+import type { End, Span, StoredRun } from '#storage';
+import { conditionOf, DEVICES_PER_STATEMENT, field, limitTo, qualified } from '../http/influxql';
+import { type InfluxNode, measurementOf } from '../http/node';
 import type { ResultSeries } from '../http/results';
 
 /** The series of one statement, by key. Each row has a time, and then a value for each column. */
-function runsOf(
+export function runsOf(
   result: readonly ResultSeries[],
   deviceTag: string,
   columns: readonly Column[],
@@ -53,6 +44,10 @@ export const columnsOf = ({ layout }: InfluxNode, tier: Tier): string =>
     .columns.map(({ name }) => field(name))
     .join(',');
 
+/** The further condition that leaves out a register's zeros, where those are no readings. */
+export const onlyReadingsOf = (register: Field): string =>
+  readsZero(register) ? '' : ` AND ${field(register.name)}!=0`;
+
 /** Makes one request, in which spans with the same bounds and tag keys share statements. */
 export async function selectSpans<R>(
   node: InfluxNode,
@@ -76,11 +71,11 @@ export async function selectSpans<R>(
     statements[index].tagSets.push(tags);
     return index;
   });
-  const results = await node.client.query(
-    node.targetOf(tier),
+  const { client, target, name, deviceTag } = measurementOf(node, tier);
+const results = await client.query(target,
     statements.map(
       ({ tagSets, from, to }) =>
-        `SELECT ${columns} ${fromSeries(node, tier, tagSets, from, to)}${condition} GROUP BY *${ending}`,
+        `SELECT ${columns} FROM ${qualified(target, name)} WHERE ${conditionOf(deviceTag, tagSets, from, to)}${condition} GROUP BY *${ending}`,
     ),
     { exactTimes: tier === 'journal' },
   );
@@ -112,7 +107,7 @@ export async function readEnds(
   node: InfluxNode,
   tier: number,
   index: number,
-  end: 'first' | 'last',
+  end: End,
   count: number,
   spans: readonly Span[],
 ): Promise<Rows[]> {
@@ -127,36 +122,10 @@ export async function readEnds(
     spans,
     (result) => runsOf(result.map(ascending), layout.deviceTag, [column]),
     name,
-    tier > 0 || readsZero(layout.fields[index]) ? '' : ` AND ${name}!=0`,
-    `${end === 'last' ? ' ORDER BY time DESC' : ''} LIMIT ${count}`,
+    tier > 0 ? '' : onlyReadingsOf(layout.fields[index]),
+limitTo(end, count),
   );
   return found.map((rows) => ({ minutes: rows?.minutes ?? [], values: rows?.values ?? [] }));
 }
 
-export async function selectDevices(
-  node: InfluxNode,
-  tier: Tier,
-  deviceIds: readonly string[],
-  from: number,
-  to: number,
-): Promise<ResultSeries[]> {
-  const statements = inGroupsOf(DEVICES_PER_STATEMENT, [...new Set(deviceIds)]).map(
-    (ids) => `SELECT ${columnsOf(node, tier)} ${fromDevices(node, tier, ids, from, to)} GROUP BY *`,
-  );
-  const exactTimes = tier === 'journal';
-  return (await node.client.query(node.targetOf(tier), statements, { exactTimes })).flat();
-}
 
-/** Every series of some devices, from one epoch minute up to another, in order of series key. */
-export async function readDevices(
-  node: InfluxNode,
-  tier: Tier,
-  deviceIds: readonly string[],
-  from: number,
-  to: number,
-): Promise<StoredRun[]> {
-  const { layout } = node;
-  const result = await selectDevices(node, tier, deviceIds, from, to);
-  const runs = runsOf(result, layout.deviceTag, resolutionOf(layout, tier).columns);
-  return [...runs.values()].sort((a, b) => (a.series.key < b.series.key ? -1 : 1));
-}

@@ -1,6 +1,6 @@
 import type { Clock } from '#common';
 import { MS_PER_MINUTE } from '#readings';
-import { StoreError } from '#storage';
+import { isMisconfigured } from '#storage';
 import type { Policy } from './policy';
 
 const REFRESH_MS = 60_000;
@@ -46,7 +46,7 @@ export class Horizon {
       this.answered = true;
     } catch (error) {
       // A token that may only write can never read the policy, so callers must not wait for it.
-      this.answered ||= error instanceof StoreError && error.failure.kind === 'misconfigured';
+      this.answered ||= isMisconfigured(error);
     }
     const waitMs = this.answered ? REFRESH_MS : UNANSWERED_RETRY_MS;
     this.refreshAtMs = this.clock.monotonicMs() + waitMs;

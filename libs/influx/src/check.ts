@@ -1,13 +1,13 @@
 // The InfluxDB part of `sluice check`.
 import { hasComputedTiers } from '#readings';
-import { isMissing, targetsOf } from './access';
-import { unstoredFields } from './comparison';
-import { countDevices } from '../read/devices';
-import type { InfluxStore } from '../influx-store';
-import { identifier } from '../read/influxql';
-import type { InfluxNode } from '../node';
-import { listPolicies, readPolicy } from './policy';
-import { recordsOf } from '../http/results';
+import { isMissing, targetsOf } from './admin/access';
+import { unstoredFields } from './admin/comparison';
+import { countDevices } from './read/devices';
+import type { InfluxStore } from './influx-store';
+import { identifier } from './http/influxql';
+import { type InfluxNode, measurementOf } from './http/node';
+import { listPolicies, readPolicy } from './retention/policy';
+import { recordsOf } from './http/results';
 
 /** Takes what is found about one server. */
 interface CheckReport {
@@ -31,7 +31,8 @@ export async function checkServer(
   const { version, flavour, rollupsUnsafe } = await store.identify();
   report.add('ok', `Connected to ${store.client.url}, version ${version}`);
   if (computes && rollupsUnsafe) report.add('failed', rollupsUnsafe);
-  if (store.clockProblem) report.add('warning', store.clockProblem);
+  const { problem: skew } = store.client.serverClock;
+if (skew) report.add('warning', skew);
 
   // A missing mapping comes first, since it makes an InfluxDB bucket that exists look missing.
   const unmapped = flavour === '2.x' || flavour === 'cloud' ? await checkMappings(store) : [];
@@ -65,7 +66,7 @@ export async function checkServer(
     });
   }
   await report.ask('the number of devices', async () => {
-    const devices = await countDevices(store);
+    const devices = await countDevices(measurementOf(store, 0));
     const problem = `${devices} devices are stored, and by default InfluxDB 1.x refuses new ones past ${DEVICE_CAP}. Set max-values-per-tag = 0 in its configuration, or add a shard`;
     warnOf(devices < DEVICE_CAP * NEAR_CAP ? [] : [problem], `Devices stored: ${devices}`);
   });

@@ -1,7 +1,8 @@
+import { isMisconfigured } from '#storage';
 import { mappedBucket, setBucketRetention } from './buckets';
 import type { InfluxClient } from '../http/client';
-import { flavourOf, identify } from '../http/identity';
-import { identifier } from '../read/influxql';
+import { hasPolicies } from '../http/identity';
+import { identifier } from '../http/influxql';
 import { type Cell, recordsOf } from '../http/results';
 import type { Target } from '../http/target';
 
@@ -41,7 +42,7 @@ export async function listPolicies(
  * `SHOW TAG VALUES`, a plain `SHOW MEASUREMENTS` and a plain `DELETE` then go to another bucket.
  */
 export async function isNonDefaultMapping(client: InfluxClient, target: Target): Promise<boolean> {
-  if (!target.rp || (await flavourOf(client)) !== '2.x') return false;
+  if (!target.rp || (await client.flavour()) !== '2.x') return false;
   return !(await listPolicies(client, target)).some((row) => row.default && row.name === target.rp);
 }
 
@@ -50,8 +51,8 @@ export async function readPolicy(
   client: InfluxClient,
   target: Target,
 ): Promise<Policy | undefined> {
-  const { flavour } = await identify(client);
-  if (flavour === '3' || flavour === 'cloud') return undefined;
+  const flavour = await client.flavour();
+if (!hasPolicies(flavour)) return undefined;
   // Over InfluxQL, 2.x says that every InfluxDB bucket is kept for ever.
   if (flavour === '2.x') {
     const bucket = await mappedBucket(client, target);
@@ -75,6 +76,17 @@ export async function readPolicy(
   );
 }
 
+/** Infinity if the target keeps points for ever, and undefined if the server does not tell. */
+export async function readKeepMinutes(client: InfluxClient, target: Target): Promise<number | undefined> {
+  try {
+    return (await readPolicy(client, target))?.keepMinutes;
+  } catch (error) {
+    // An account may be allowed to read points, and not the retention.
+    if (isMisconfigured(error)) return undefined;
+    throw error;
+  }
+}
+
 /** The first minute of the shard group that holds `minute`. */
 export function shardStart(policy: Policy | undefined, minute: number): number {
   return minute - ((minute - YEAR_ONE_MINUTE) % (policy?.shardMinutes ?? WEEK_MINUTES));
@@ -89,7 +101,7 @@ export async function setRetention(
   const kept = keepMinutes === Infinity ? 0 : keepMinutes;
   // Points expire a shard group at a time, which InfluxDB does not allow to outlast the retention.
   const shardMinutes = keepMinutes < 2 * 1440 ? 60 : keepMinutes < 180 * 1440 ? 1440 : WEEK_MINUTES;
-  if ((await flavourOf(client)) === '2.x') {
+  if ((await client.flavour()) === '2.x') {
     return setBucketRetention(client, target, kept * 60, shardMinutes * 60);
   }
   const policy = target.rp ?? (await listPolicies(client, target)).find((row) => row.default)?.name;
