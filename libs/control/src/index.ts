@@ -2,7 +2,7 @@ export { firstLayout } from './layout/adoption';
 export { claimLayout, describeStored, reviseLayouts, type StoredMeaning } from './layout/agreement';
 export {
   describeChange,
-  type FormerMeaning,
+  
   isMigrating,
   keepsJournal,
   type LayoutChange,
@@ -13,12 +13,12 @@ export {
   type RecordedSettings,
   registersAmong,
   revised,
-} from './layout/changes';
+} from './record/changes';
 export { stampProblem } from './layout/stamps';
 export { type Node, openNodes, withNodes } from './nodes';
-export { checkShard, claimShard, isSettledAs, type NamedRecord } from './placement';
-export { ControlRecord, isMisconfigured } from './record/control-record';
-export { type ControlState, type GroupLayout, NOT_PLACED, type Placement } from './record/state';
+export { checkShard, claimShard, isSettledAs, type NamedRecord } from './layout/placement';
+export { ControlRecord } from './record/control-record';
+export { type ControlState,  NOT_PLACED, type Placement } from './record/state';
 export { Ring } from './ring';
 export { Election, type Role } from './workers/election';
 export { GuardedStore } from './workers/guarded-store';

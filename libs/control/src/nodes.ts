@@ -10,7 +10,7 @@ import {
   InfluxStore,
 } from '#influx';
 import type { AdminStore, JobStore, QueryStore } from '#storage';
-import type { NamedRecord } from './placement';
+import type { NamedRecord } from './layout/placement';
 import { ControlRecord } from './record/control-record';
 
 /** One InfluxDB server, through each of its ports. */

@@ -3,7 +3,7 @@ import { type Job, JOB_TOTAL_ATTRIBUTE, type Jobs, UNNAMED_JOB } from '#pipeline
 import { quote, type RawMessage } from '#readings';
 import type { JobReport, JobStore, Outlook } from '#storage';
 import { NodeReports } from './node-reports';
-import type { UnfinishedJob } from './queue/jobs-left';
+
 import { byJob, latestOf, settledOf, sumOf } from './report';
 import {
   activeAtOf,
@@ -13,8 +13,7 @@ import {
   type JobSummary,
   listJobs,
   rollupWarnings,
-  summaryOf,
-} from './summary';
+  summaryOf, type UnfinishedJob } from './summary';
 import { TrackedJob } from './tracked-job';
 
 /** While jobs run, they are reported and cancellations are read this often. */

@@ -1,8 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type Clock, type Log, sleep, ThrottledLog } from '#common';
+import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
 import { SettingsError } from '#config';
-import { Election, isMisconfigured, type Role } from '#control';
+import { Election, type Role } from '#control';
 import type { Delivery } from '#pipeline';
+import { isMisconfigured } from '#storage';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../lifecycle';
@@ -60,10 +61,7 @@ export class Standby {
   async handOver(): Promise<void> {
     const { nodes } = this;
     nodes.heartbeat = { ...nodes.heartbeat, role: 'stopped' };
-    const sent = new AbortController();
-    await Promise.race([nodes.announce(), sleep(this.clock, LAST_HEARTBEAT_MS, sent.signal)])
-      // A standby takes over all the same, once the heartbeats have lapsed.
-      .catch(() => undefined);
-    sent.abort();
+    // If this fails, a standby takes over all the same, once the heartbeats have lapsed.
+await waitAtMost(this.clock, LAST_HEARTBEAT_MS, nodes.announce()).catch(() => undefined);
   }
 }

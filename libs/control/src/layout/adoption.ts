@@ -3,7 +3,7 @@ import { layoutOf } from '#config';
 import { formatMinute, type Layout, Windows } from '#readings';
 import type { RecordStore } from '#storage';
 import type { ControlRecord } from '../record/control-record';
-import { type RecordedLayout, registersAmong, revised } from './changes';
+import { type RecordedLayout, registersAmong, revised } from '../record/changes';
 
 export interface Evidence {
   /** Why the rollups cannot have been made with these settings. */

@@ -1,7 +1,8 @@
 // How workers and commands hold their settings against the layouts in a node's control record.
 import { layoutOf } from '#config';
 import { hasComputedTiers } from '#readings';
-import { type ControlRecord, isMisconfigured } from '../record/control-record';
+import { isMisconfigured } from '#storage';
+import type { ControlRecord } from '../record/control-record';
 import type { ControlState, GroupLayout } from '../record/state';
 import { examineStored, firstLayout } from './adoption';
 import {
@@ -15,7 +16,7 @@ import {
   type RecordedSettings,
   revised,
   sharesMeasurements,
-} from './changes';
+} from '../record/changes';
 
 const REMEDY = 'Put the earlier settings back, or stop every worker and run `sluice migrate`';
 const BUILD_HISTORY = 'Build their history with `sluice migrate` or `sluice verify --repair`';

@@ -2,7 +2,7 @@ import { FakeClock } from '#common';
 import { LAYOUT_SETTINGS, loadSettings } from '#config';
 import { MemoryRecords, MemoryRecordServer } from '../../../../test/support/memory-records';
 import { claimLayout, describeStored, reviseLayouts } from '../layout/agreement';
-import { migrated } from '../layout/changes';
+import { migrated } from './changes';
 import { ControlRecord } from './control-record';
 
 const MAIN = 'db/autogen';

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { type Clock, SluiceError, systemClock } from '#common';
 import type { InfluxSettings, LayoutSettings } from '#config';
-import { type Entry, type RecordStore, StoreError } from '#storage';
+import { type Entry, isMisconfigured, type RecordStore, StoreError } from '#storage';
 import {
   type RecordedLayout,
   type RecordedSettings,
   recordedSettingsOf,
   revised,
-} from '../layout/changes';
+} from './changes';
 import { format2Layout, formerPlacement, refusalOfFormat2 } from './earlier-formats';
 import {
   type Contents,
@@ -39,9 +39,7 @@ interface Copy extends Entry {
   readonly revision: number;
 }
 
-/** An account that lacks a right, or an InfluxDB bucket that is gone. */
-export const isMisconfigured = (error: unknown): boolean =>
-  error instanceof StoreError && error.failure.kind === 'misconfigured';
+
 
 const isOfThisFormat = ({ fields }: Copy): boolean => fields.control !== undefined;
 

@@ -1,7 +1,7 @@
 // Formats 1 and 2 kept the list of shards in a measurement of its own, and format 2 kept a layout
 // for each group. They are read until the first revision of the control record takes them over.
 import type { Buckets, Entry } from '#storage';
-import { type RecordedLayout, registersAmong } from '../layout/changes';
+import { type RecordedLayout, registersAmong } from './changes';
 import { FORMAT_2_LAYOUT, parseJson, PLACEMENT, type Placement } from './state';
 
 /** Format 1 dated its placement 2200-01-01, plus one second for each revision. */

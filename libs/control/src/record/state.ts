@@ -1,6 +1,6 @@
 // What the control record holds. All of it is a stored format: see docs/design/control-record.md.
 import { z } from 'zod';
-import type { RecordedLayout } from '../layout/changes';
+import type { RecordedLayout } from './changes';
 
 /** What a node says of its place among the shards. */
 export interface Placement {

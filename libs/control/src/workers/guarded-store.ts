@@ -1,11 +1,10 @@
 import { type Log, SluiceError, ThrottledLog } from '#common';
 import { type InfluxSettings, layoutOf, SettingsError } from '#config';
 import { hasComputedTiers, type Tier } from '#readings';
-import { type RecentMarks, type Slice, type Store, StoreError, type WriteVerdict } from '#storage';
+import { isMisconfigured, type RecentMarks, type Slice, type Store, StoreError, type WriteVerdict } from '#storage';
 import { claimLayout, layoutOfGroup, layoutProblems } from '../layout/agreement';
-import { meaningFromOf } from '../layout/changes';
-import { type NamedRecord, placementProblem } from '../placement';
-import { isMisconfigured } from '../record/control-record';
+import { meaningFromOf } from '../record/changes';
+import { type NamedRecord, placementProblem } from '../layout/placement';
 import { type ControlState, NO_RECORD } from '../record/state';
 import { HoldWatch } from './hold-watch';
 

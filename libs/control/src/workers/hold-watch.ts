@@ -1,6 +1,6 @@
 import { sleep } from '#common';
-import { StoreError, type WriteVerdict } from '#storage';
-import { type ControlRecord, isMisconfigured } from '../record/control-record';
+import { isMisconfigured, StoreError, type WriteVerdict } from '#storage';
+import type { ControlRecord } from '../record/control-record';
 import { HOLD_LAPSE_MS, holdsIn, OPEN_WRITES_MS, TRUSTED_MS } from './signals';
 
 /** A busy worker looks again this soon, beside its writes, so that a distant server delays none. */

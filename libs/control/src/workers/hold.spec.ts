@@ -3,7 +3,7 @@ import { LAYOUT_SETTINGS, loadSettings } from '#config';
 import { type Store, StoreError } from '#storage';
 import { MemoryRecords, MemoryRecordServer } from '../../../../test/support/memory-records';
 import { reviseLayouts } from '../layout/agreement';
-import { migrated } from '../layout/changes';
+import { migrated } from '../record/changes';
 import { ControlRecord } from '../record/control-record';
 import { GuardedStore } from './guarded-store';
 import { type Hold, type HoldOptions, holdWorkers, whileRepairing } from './hold';

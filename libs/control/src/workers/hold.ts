@@ -2,8 +2,8 @@
 // at the same moment, or hide it, if the DELETE empties its series. The index that 2.x has is an
 // option on 1.x. So a command that changes stored data has the workers hold their writes meanwhile.
 import { InputError, sleep, SluiceError } from '#common';
-import { type Entry, StoreError } from '#storage';
-import { type ControlRecord, isMisconfigured } from '../record/control-record';
+import { type Entry, isMisconfigured, StoreError } from '#storage';
+import type { ControlRecord } from '../record/control-record';
 import {
   heartbeatsIn,
   HOLD_LAPSE_MS,
@@ -35,7 +35,7 @@ export interface Hold {
 class NodeHold {
   readonly id = newId();
   /** Workers look beside their own rollups, which may not be where this command's settings put them. */
-  private places: { readonly bucket: string; readonly group: string }[] = [];
+  private series: { readonly bucket: string; readonly group: string }[] = [];
   /** When the latest signal that InfluxDB confirmed was sent. */
   private renewedAtMs = Infinity;
   private lapsedAtWallMs: number | undefined;
@@ -70,14 +70,14 @@ class NodeHold {
   }
 
   async say(on: boolean): Promise<void> {
-    for (const { bucket, group } of this.places)
+    for (const { bucket, group } of this.series)
       await this.control.records.append(bucket, group, this.fields(on));
   }
 
   /** The heartbeats and holds that InfluxDB has had since this hold began. */
   async signalsSince(): Promise<Entry[]> {
     const since: Entry[] = [];
-    for (const { bucket } of this.places) {
+    for (const { bucket } of this.series) {
       const entries = await this.readSignals(bucket);
       const first = entries.findIndex((entry) => holdsIn([entry]).at(0)?.id === this.id);
       since.push(...entries.slice(first + 1));
@@ -104,7 +104,7 @@ class NodeHold {
     const alive = (await this.readSignals(bucket)).map(({ group }) => group);
     for (const group of new Set([...recorded, ...alive, own])) {
       if (!(await records.append(bucket, group, this.fields(true)))) continue;
-      this.places.push({ bucket, group });
+      this.series.push({ bucket, group });
       return;
     }
   }

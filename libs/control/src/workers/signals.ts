@@ -94,12 +94,9 @@ export async function keepSending(
   send: () => Promise<unknown>,
 ): Promise<void> {
   const open = new Set<Promise<unknown>>();
-  while (
-    await sleep(clock, SIGNAL_INTERVAL_MS, signal).then(
-      () => true,
-      () => false,
-    )
-  ) {
+  for (;;) {
+await sleep(clock, SIGNAL_INTERVAL_MS, signal).catch(() => undefined);
+if (signal.aborted) break;
     const sending: Promise<unknown> = send()
       .catch(() => undefined)
       .finally(() => open.delete(sending));

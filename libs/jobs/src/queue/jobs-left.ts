@@ -1,23 +1,5 @@
-import { IDLE_AFTER_MS } from '../summary';
+import { IDLE_AFTER_MS, type UnfinishedJob } from '../summary';
 import type { QueuedJob } from './forecast';
-
-/** What the reports of all workers say of a job that is neither done nor cancelled. */
-export interface UnfinishedJob {
-  readonly id: string;
-  /** How long ago any worker last held one of its messages, or it was announced. */
-  readonly quietMs: number;
-  /** The number of workers that hold its messages. */
-  readonly workers: number;
-  /** The messages that no worker has or has had. It is undefined without a total. */
-  readonly messagesToCome: number | undefined;
-  readonly pointsInSpillway: number;
-  /** It is undefined until one has been read. */
-  readonly pointsPerMessage: number | undefined;
-  /** The unwritten part of what this worker holds. */
-  readonly messagesHeldHere: number;
-  /** Its messages come back from the spillway to this worker. */
-  readonly isReturning: boolean;
-}
 
 export interface JobLeft extends QueuedJob {
   readonly hasTotal: boolean;

@@ -1,8 +1,8 @@
 // Whether the list of shards in the settings is the one by which a node's devices were placed.
 import { type InfluxSettings, layoutOf, shardsOf } from '#config';
-import { StoreError } from '#storage';
-import { type ControlRecord, isMisconfigured } from './record/control-record';
-import type { Placement } from './record/state';
+import { isMisconfigured, StoreError } from '#storage';
+import type { ControlRecord } from '../record/control-record';
+import type { Placement } from '../record/state';
 
 export interface NamedRecord {
   /** The name of its shard. */
