@@ -22,8 +22,8 @@ export type {
   SluiceSettings,
   SluiceUsageOptions,
   StoredRollup,
-} from './options';
+} from './config/options';
 export { SluiceStatus } from './sluice-status';
-export { SluiceUsage, type Tariff, type UsageCallOptions, type UsageQuery } from './sluice-usage';
+export { SluiceUsage, type Tariff, type UsageCallOptions, type UsageQuery } from './usage/sluice-usage';
 export { SluiceUsageModule } from './sluice-usage.module';
 export { SluiceModule } from './sluice.module';

@@ -7,7 +7,7 @@ import { LiveSettings } from './config/live-settings';
 import { tuneHeap } from './heap';
 import { Access } from './http/access';
 import { readBodies } from './http/body';
-import { Lifecycle } from './lifecycle';
+import { Lifecycle } from './config/lifecycle';
 import { createLogger, nestLogger } from './logger';
 import { WorkerModule } from './worker.module';
 

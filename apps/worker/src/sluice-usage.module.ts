@@ -3,10 +3,10 @@ import { INFLUX_SETTINGS, LAYOUT_SETTINGS } from '#config';
 import { deadLetterPortOf } from '#dead-letters';
 import { fitJournalToServers } from '#influx';
 import { loadHostedSettings } from './config/hosted-settings';
-import { logThroughNest } from './nest-log';
-import type { SluiceAsyncOptions, SluiceUsageOptions } from './options';
-import { SluiceUsage } from './sluice-usage';
-import { OPTIONS } from './tokens';
+import { logThroughNest } from './config/nest-log';
+import type { SluiceAsyncOptions, SluiceUsageOptions } from './config/options';
+import { SluiceUsage } from './usage/sluice-usage';
+import { OPTIONS } from './config/tokens';
 import { UsageService } from './usage/usage.service';
 
 async function open(options: SluiceUsageOptions): Promise<UsageService> {

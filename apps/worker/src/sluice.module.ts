@@ -1,7 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { ConfigModule } from './config/config.module';
 import { MonitoringModule } from './monitoring/monitoring.module';
-import type { SluiceAsyncOptions, SluiceOptions } from './options';
+import type { SluiceAsyncOptions, SluiceOptions } from './config/options';
 import { SluiceStatus } from './sluice-status';
 import { UsageModule } from './usage/usage.module';
 import { WorkerStatus } from './worker-status';

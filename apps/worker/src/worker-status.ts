@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Lifecycle } from './lifecycle';
+import { Lifecycle } from './config/lifecycle';
 import { Health } from './monitoring/health';
-import { Metrics } from './monitoring/metrics/metrics';
+import { Metrics } from './monitoring/metrics';
 import type { SluiceStatus } from './sluice-status';
 
 /** This is apart from `SluiceStatus`, so that the public declarations name no inner class. */

@@ -1,7 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { ConfigModule, registerAs } from '@nestjs/config';
 import { RoutesModule } from './http/routes.module';
-import type { WorkerOptions } from './options';
+import type { WorkerOptions } from './config/options';
 import { SluiceModule } from './sluice.module';
 
 /** The application that `sluice-worker` runs: Sluice, and the routes by which it is watched. */

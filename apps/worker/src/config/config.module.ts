@@ -2,10 +2,10 @@ import { type DynamicModule, Module } from '@nestjs/common';
 import { type Log, systemClock } from '#common';
 import { ALL_SETTINGS, type SettingName } from '#config';
 import { fitJournalToServers } from '#influx';
-import { Lifecycle } from '../lifecycle';
-import { logThroughNest } from '../nest-log';
-import type { SluiceAsyncOptions, WorkerOptions } from '../options';
-import { CLOCK, LOG, OPTIONS } from '../tokens';
+import { Lifecycle } from './lifecycle';
+import { logThroughNest } from './nest-log';
+import type { SluiceAsyncOptions, WorkerOptions } from './options';
+import { CLOCK, LOG, OPTIONS } from './tokens';
 import { loadHostedSettings } from './hosted-settings';
 import { LiveSettings } from './live-settings';
 

@@ -6,7 +6,7 @@ import {
   SettingsError,
   VARIABLE_NAMES,
 } from '#config';
-import type { SluiceOptions } from '../options';
+import type { SluiceOptions } from './options';
 
 /** Only `sluice-worker` uses these. An application may have variables of the same names. */
 const OF_THE_PROGRAM = {

@@ -1,7 +1,7 @@
 // Takes device ids and the text of messages out of what a request that is not trusted is shown.
 import { withoutServersWords } from '#influx';
-import type { Dependency } from '../monitoring/health';
-import type { StatusReport } from '../monitoring/status/status';
+import type { Dependency } from '../monitoring/diagnosis/state';
+import type { StatusReport } from '../monitoring/status';
 
 const NOT_SHOWN = 'The device and the message are shown only with HTTP_TOKEN, or on loopback.';
 

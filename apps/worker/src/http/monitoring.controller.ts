@@ -1,8 +1,9 @@
 import { Controller, Get, Header, Inject, Req, ServiceUnavailableException } from '@nestjs/common';
 import type { Request } from 'express';
 import { Registry } from 'prom-client';
+import { type JobSummary, JobTracker } from '#jobs';
 import { Health } from '../monitoring/health';
-import { Metrics } from '../monitoring/metrics/metrics';
+import { Metrics } from '../monitoring/metrics';
 import { Access } from './access';
 import { concealDependency } from './conceal';
 
@@ -11,7 +12,8 @@ export class MonitoringController {
   constructor(
     @Inject(Health) private readonly health: Health,
     @Inject(Metrics) private readonly metrics: Metrics,
-    @Inject(Access) private readonly access: Access,
+    @Inject(JobTracker) private readonly jobs: JobTracker,
+@Inject(Access) private readonly access: Access,
   ) {}
 
   /** This fails only when a restart would help, so an outage of another service does not count. */
@@ -29,7 +31,14 @@ export class MonitoringController {
     throw new ServiceUnavailableException({ status: 'unready', down: shown });
   }
 
-  @Get('metrics')
+  /** Jobs are only listed here. Cancelling discards data, and this port may ask for no token. */
+@Get('jobs')
+@Header('Cache-Control', 'no-store')
+listJobs(): Promise<JobSummary[]> {
+return this.jobs.list();
+}
+
+@Get('metrics')
   @Header('Content-Type', Registry.PROMETHEUS_CONTENT_TYPE)
   scrape(): Promise<string> {
     return this.metrics.scrape();

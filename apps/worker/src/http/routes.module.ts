@@ -1,7 +1,6 @@
 import { Module } from '@nestjs/common';
-import { JobsController } from '../jobs/jobs.controller';
 import { MonitoringModule } from '../monitoring/monitoring.module';
-import { Status } from '../monitoring/status/status';
+import { Status } from '../monitoring/status';
 import { UsageModule } from '../usage/usage.module';
 import { Access } from './access';
 import { MonitoringController } from './monitoring.controller';
@@ -11,7 +10,7 @@ import { UsageController } from './usage.controller';
 /** Serves the health checks, the metrics, the pages and usage. Only `sluice-worker` imports it. */
 @Module({
   imports: [MonitoringModule, UsageModule],
-  controllers: [MonitoringController, StatusController, JobsController, UsageController],
+  controllers: [MonitoringController, StatusController, UsageController],
   providers: [Access, Status],
 })
 export class RoutesModule {}

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { Controller, Get, Inject, NotFoundException, Param, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { Status } from '../monitoring/status/status';
+import { Status } from '../monitoring/status';
 import { Access } from './access';
 import { concealStatus } from './conceal';
 

@@ -16,7 +16,7 @@ import type { Request, Response } from 'express';
 import { SluiceError } from '#common';
 import { quote } from '#readings';
 import type { CallOptions, Usage, UsageQuery } from '#usage';
-import { SluiceUsage } from '../sluice-usage';
+import { SluiceUsage } from '../usage/sluice-usage';
 import type { UsageService } from '../usage/usage.service';
 import { Access } from './access';
 

@@ -14,28 +14,32 @@ import {
   readHeartbeats,
   sendHeartbeat,
 } from '#control';
-import { type InfluxStore, journalDependsOnServer } from '#influx';
+import { journalDependsOnServer } from '#influx';
 import { hasComputedTiers, type Layout } from '#readings';
 import { StoreError } from '#storage';
-import { Lifecycle } from '../lifecycle';
+import { Lifecycle } from '../config/lifecycle';
 import { LiveSettings } from '../config/live-settings';
-import { CLOCK, LOG } from '../tokens';
+import { CLOCK, LOG } from '../config/tokens';
 
 const PING_INTERVAL_MS = 5000;
 /** A node that is down is pinged more often, so that its return is noticed soon. */
 const DOWN_PING_INTERVAL_MS = 1000;
 
+export interface WorkerNode extends Node {
+  /** The store that readings are written through. */
+  readonly guarded: GuardedStore;
+  /** Why the node does not answer pings, or has not been approved yet. */
+  problem: string | undefined;
+}
+
 /** The InfluxDB nodes: whether each fits the settings, and whether it answers. */
 @Injectable()
 export class InfluxNodes implements OnApplicationShutdown {
   readonly layout: Layout;
-  readonly all: readonly Node[];
-  readonly stores: ReadonlyMap<string, InfluxStore>;
-  /** The stores that readings are written through. */
-  readonly guarded: ReadonlyMap<string, GuardedStore>;
+  readonly all: readonly WorkerNode[];
   /** What this worker says of itself to commands and to other workers. */
   heartbeat: Heartbeat;
-  private readonly problems = new Map<string, string>();
+  
 
   constructor(
     @Inject(LiveSettings) private readonly live: LiveSettings,
@@ -46,25 +50,22 @@ export class InfluxNodes implements OnApplicationShutdown {
     const settings = live.current;
     this.layout = layoutOf(settings);
     this.heartbeat = newHeartbeat(settings.STANDBY ? 'standby' : 'active');
-    this.all = openNodes(settings, { group: settings.WRITER_GROUP, clock, log });
-    this.stores = new Map(this.all.map(({ name, store }) => [name, store]));
     const context = { settings, log, onFatal: (error: Error): void => lifecycle.fail(error) };
-    this.guarded = new Map(this.all.map((node) => [node.name, new GuardedStore(node, context)]));
-    for (const name of this.stores.keys()) this.problems.set(name, 'Connecting to InfluxDB');
+this.all = openNodes(settings, { group: settings.WRITER_GROUP, clock, log }).map((node) => ({
+...node, guarded: new GuardedStore(node, context), problem: 'Connecting to InfluxDB' }));
     // Each node waits on this signal, and Node warns of a leak at more than ten listeners.
     setMaxListeners(0, lifecycle.stopping);
   }
 
-  /** Why the node does not answer pings, or has not been approved yet. */
-  problemOf(name: string): string | undefined {
-    return this.problems.get(name);
-  }
+  named(shard: string): WorkerNode {
+return this.all.filter(({ name }) => name === shard)[0];
+}
 
   /**
    * Throws a `SettingsError` if writing to a node would do harm, and a `StoreError` if that cannot
    * be told yet. From then on the node is pinged, and gets heartbeats.
    */
-  async approve(node: Node): Promise<void> {
+  async approve(node: WorkerNode): Promise<void> {
     const { name, store } = node;
     const { version, rollupsUnsafe } = await store.identify();
     const rollsUp = hasComputedTiers(this.layout);
@@ -84,12 +85,12 @@ export class InfluxNodes implements OnApplicationShutdown {
     if (problems.length > 0) throw new SettingsError(problems);
     const misplaced = await claimShard(node, this.all, this.live.current);
     if (misplaced) throw new SettingsError([misplaced]);
-    await this.guarded.get(name)?.claim();
+    await node.guarded.claim();
     const markRefused = rollsUp && (await store.reserveMark());
     if (markRefused) throw new SettingsError([markRefused]);
     if (skipped) this.log.warn({ shard: name }, skipped);
     this.log.info({ shard: name, url: store.client.url, version }, 'Connected to InfluxDB');
-    this.problems.delete(name);
+    node.problem = undefined;
     this.keepPinging(node).catch((error: unknown) => this.lifecycle.fail(error));
     void keepSending(this.clock, this.lifecycle.stopping, () => this.beat(node));
   }
@@ -123,41 +124,39 @@ export class InfluxNodes implements OnApplicationShutdown {
   }
 
   onApplicationShutdown(): void {
-    for (const store of this.stores.values()) store.close();
+    for (const { store } of this.all) store.close();
   }
 
   /** The approved nodes that answer, in an order that is the same for every worker. There is at least one. */
   private answering(): Node[] {
-    const nodes = this.all.filter(({ name }) => !this.problems.has(name));
+    const nodes = this.all.filter(({ problem }) => problem === undefined);
     if (nodes.length > 0) return nodes.sort((a, b) => (a.name < b.name ? -1 : 1));
-    throw new StoreError({ kind: 'unavailable', detail: [...this.problems.values()][0] });
+    throw new StoreError({ kind: 'unavailable', detail: this.all[0].problem ?? '' });
   }
 
   /** Ends only by rejecting, when the shutdown begins. */
-  private async keepPinging({ name, store }: Node): Promise<never> {
+  private async keepPinging(node: WorkerNode): Promise<never> {
     for (;;) {
-      const waitMs = this.problems.has(name) ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
+      const waitMs = node.problem ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
       await sleep(this.clock, waitMs, this.lifecycle.stopping);
       try {
-        await store.identify();
-        this.problems.delete(name);
+await node.store.identify();
+        node.problem = undefined;
       } catch (error) {
-        this.problems.set(name, (error as Error).message);
+        node.problem = (error as Error).message;
       }
     }
   }
 
-  /** A heartbeat that fails is not logged, since pings and writes report the node's trouble. */
-  private async beat({ name, store, control }: Node): Promise<void> {
-    if (this.problems.has(name)) return;
+  /** A heartbeat that fails is not logged, since pings and writes report why the node fails. */
+  private async beat({ name, store, control, guarded, problem }: WorkerNode): Promise<void> {
+if (problem !== undefined) return;
     store.client.checkWelcome();
-    const keptUp = this.guarded
-      .get(name)
-      ?.keepUp()
+    const keptUp = guarded.keepUp()
       .catch((error: unknown) => {
         if (this.lifecycle.stopping.aborted) return;
-        const problem = `The control record could not be read or renewed: ${(error as Error).message}`;
-        this.log.warn({ shard: name }, problem);
+        const warning = `The control record could not be read or renewed: ${(error as Error).message}`;
+        this.log.warn({ shard: name }, warning);
       });
     await Promise.all([sendHeartbeat(control, this.heartbeat), keptUp]);
   }

@@ -5,7 +5,7 @@ import { inProcess, mappingOf, MappingPool } from '#mappings';
 import { createDecoder, type Decoder, type Mapper, SecondWatch } from '#readings';
 import type { LiveSettings } from '../config/live-settings';
 import type { InfluxNodes } from '../influx/influx-nodes';
-import type { SluiceOptions } from '../options';
+import type { SluiceOptions } from '../config/options';
 
 /** Keeps the decoder in step with the settings, and owns the mapping's threads. */
 export class Decoders implements OnApplicationShutdown {

@@ -2,9 +2,8 @@ import { Module } from '@nestjs/common';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { InfluxModule } from '../influx/influx.module';
-import { JobsModule } from '../jobs/jobs.module';
 import { PubSubModule } from '../pubsub/pubsub.module';
-import { CLOCK, LOG, OPTIONS } from '../tokens';
+import { CLOCK, LOG, OPTIONS } from '../config/tokens';
 import { Allowances } from './allowances';
 import { Decoders } from './decoders';
 import { IngestService } from './ingest.service';
@@ -12,7 +11,7 @@ import { Standby } from './standby';
 
 /** Runs the pipeline between Pub/Sub and InfluxDB. It needs no HTTP server. */
 @Module({
-  imports: [PubSubModule, InfluxModule, JobsModule],
+  imports: [PubSubModule, InfluxModule],
   providers: [
     {
       provide: Allowances,
@@ -27,6 +26,6 @@ import { Standby } from './standby';
     Standby,
     IngestService,
   ],
-  exports: [IngestService, Standby, Allowances, PubSubModule, InfluxModule, JobsModule],
+  exports: [IngestService, Standby, Allowances, PubSubModule, InfluxModule],
 })
 export class IngestModule {}

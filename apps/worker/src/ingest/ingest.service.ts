@@ -5,16 +5,16 @@ import {
   type OnApplicationBootstrap,
 } from '@nestjs/common';
 import { type Clock, type Log, sleep } from '#common';
+import { JobTracker } from '#jobs';
 import { type DeadLetters, Pipeline } from '#pipeline';
 import { Ring } from '#control';
 import { LiveSettings } from '../config/live-settings';
 import { discardNotices, pipelineSettingsOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
-import { JobsService } from '../jobs/jobs.service';
-import { Lifecycle } from '../lifecycle';
-import type { SluiceOptions } from '../options';
+import { Lifecycle } from '../config/lifecycle';
+import type { SluiceOptions } from '../config/options';
 import { Subscriptions } from '../pubsub/subscriptions';
-import { CLOCK, DEAD_LETTERS, LOG, OPTIONS } from '../tokens';
+import { CLOCK, DEAD_LETTERS, LOG, OPTIONS } from '../config/tokens';
 import { Allowances } from './allowances';
 import { Decoders } from './decoders';
 import { Standby } from './standby';
@@ -41,23 +41,23 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(DEAD_LETTERS) deadLetters: DeadLetters,
     @Inject(Decoders) decoders: Decoders,
     @Inject(Allowances) allowances: Allowances,
-    @Inject(JobsService) private readonly jobs: JobsService,
+    @Inject(JobTracker) private readonly jobs: JobTracker,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(LOG) private readonly log: Log,
     @Inject(CLOCK) private readonly clock: Clock,
     @Inject(OPTIONS) { onStored }: SluiceOptions,
   ) {
     this.storedRollups = onStored && new StoredRollups(onStored, nodes.layout, log, clock);
-    const ring = new Ring([...nodes.stores.keys()]);
+    const ring = new Ring(nodes.all.map(({ name }) => name));
     this.pipeline = new Pipeline(
       {
         decoder: decoders.current,
         deadLetters,
         jobs,
         spillway: subscriptions.spillway,
-        shards: [...nodes.guarded].map(([name, store]) => ({
+        shards: nodes.all.map(({ name, guarded }) => ({
           name,
-          store: this.storedRollups?.watch(store) ?? store,
+          store: this.storedRollups?.watch(guarded) ?? guarded,
           allowance: allowances.of(name),
         })),
         locate: (deviceId) => ring.locate(deviceId),

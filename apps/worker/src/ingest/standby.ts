@@ -6,9 +6,9 @@ import type { Delivery } from '#pipeline';
 import { isMisconfigured } from '#storage';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
-import { Lifecycle } from '../lifecycle';
+import { Lifecycle } from '../config/lifecycle';
 import { Subscriptions } from '../pubsub/subscriptions';
-import { CLOCK, LOG } from '../tokens';
+import { CLOCK, LOG } from '../config/tokens';
 
 /** A shutdown waits this long for InfluxDB to take the last heartbeat. */
 const LAST_HEARTBEAT_MS = 1000;

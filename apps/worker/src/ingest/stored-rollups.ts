@@ -1,7 +1,7 @@
 import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
 import { fromRowValue, type Layout, MS_PER_MINUTE, tagsOf } from '#readings';
 import type { Slice, Store } from '#storage';
-import type { SluiceOptions, StoredRollup } from '../options';
+import type { SluiceOptions, StoredRollup } from '../config/options';
 
 function rollupsOf(layout: Layout, tier: number, slices: readonly Slice[]): StoredRollup[] {
   const { measurement, name: interval, columns } = layout.resolutions[tier];

@@ -1,54 +1,32 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
-import type { Role } from '#control';
-import type { AllowanceState } from '#fleet';
-import type { PipelineStats } from '#pipeline';
-import { PAUSE_NEEDS_SPILLWAY, type Subscriber } from '#pubsub';
+import { PAUSE_NEEDS_SPILLWAY } from '#pubsub';
 import { Allowances } from '../ingest/allowances';
 import { InfluxNodes } from '../influx/influx-nodes';
-import { Lifecycle } from '../lifecycle';
+import { Lifecycle } from '../config/lifecycle';
 import { LiveSettings } from '../config/live-settings';
 import { PubSubWatch } from './pubsub-watch';
-import { StallWatch } from './stall-watch';
-import { CLOCK } from '../tokens';
+import { StallWatch } from './diagnosis/stall-watch';
+import { CLOCK } from '../config/tokens';
 import { IngestService } from '../ingest/ingest.service';
 import { Standby } from '../ingest/standby';
 import { Subscriptions } from '../pubsub/subscriptions';
+import type { Dependency, WorkerState } from './diagnosis/state';
 
 /** A request that has had no reply for this long counts as an outage, well before it times out. */
 const HANGING_AFTER_MS = 3000;
 /** This is longer than any flush interval or request can be. */
 const RESTART_AFTER_MS = 15 * 60_000;
 
-export interface Dependency {
-  readonly name: string;
-  /** Undefined while it is up. */
-  readonly problem: string | undefined;
-  /** The worker does its job without it. */
-  readonly optional?: true;
-  /** It neither answers nor refuses. */
-  readonly hanging?: boolean;
-  /** It is not up yet, but nothing has failed. */
-  readonly starting?: true;
-}
+type Availability = Omit<Dependency, 'name'>;
 
-/** The worker at one moment, from which the metrics and the status page are made. */
-export interface WorkerState extends PipelineStats {
-  readonly role: Role;
-  readonly dependencies: readonly Dependency[];
-  readonly subscribers: readonly Subscriber[];
-  readonly fleet: AllowanceState | undefined;
-}
-
-type Trouble = Omit<Dependency, 'name'>;
-
-const PUBSUB_HANG: Trouble = {
+const PUBSUB_HANG: Availability = {
   problem: 'Pub/Sub sends nothing, and does not answer a probe',
   hanging: true,
 };
 
 /** Both adapters give this as their problem until the first attempt has ended. */
-const reported = (problem: string | undefined): Trouble =>
+const reported = (problem: string | undefined): Availability =>
   problem?.startsWith('Connecting to ') ? { problem, starting: true } : { problem };
 
 /** Tells which dependencies are down, and whether a restart would help. */
@@ -87,7 +65,7 @@ export class Health {
     const dependencies: Dependency[] = [
       ...stats.shards.map(({ name, problems }) => ({
         name: INFLUXDB_SHARDS ? `influxdb/${name}` : 'influxdb',
-        ...this.influxTrouble(name, problems.join('; ') || this.nodes.problemOf(name)),
+        ...this.influxAvailability(name, problems.join('; ') || this.nodes.named(name).problem),
       })),
       ...(pulls ? subscribers : []).map(({ problem }, index) => ({
         name: index === 0 ? 'subscription' : 'backfill-subscription',
@@ -130,12 +108,12 @@ export class Health {
   }
 
   /** A hang goes on through the timeouts of its requests, until InfluxDB answers or refuses one. */
-  private influxTrouble(shard: string, problem: string | undefined): Trouble {
-    const client = this.nodes.stores.get(shard)?.client;
+  private influxAvailability(shard: string, problem: string | undefined): Availability {
+    const client = this.nodes.named(shard).store.client;
     const nowMs = this.clock.monotonicMs();
     const sinceMs = this.hangingSinceMs.get(shard);
     const goesOn = sinceMs !== undefined && problem?.includes('did not answer within');
-    if (!client || (client.longestWaitMs < HANGING_AFTER_MS && !goesOn)) {
+    if (client.longestWaitMs < HANGING_AFTER_MS && !goesOn) {
       this.hangingSinceMs.delete(shard);
       return reported(problem);
     }

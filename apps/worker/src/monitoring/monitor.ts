@@ -1,17 +1,17 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
+import { JobTracker } from '#jobs';
 import { LiveSettings } from '../config/live-settings';
 import { discardNotices } from '../config/pipeline-settings';
 import { IngestService } from '../ingest/ingest.service';
-import { JobsService } from '../jobs/jobs.service';
-import { Lifecycle } from '../lifecycle';
+import { Lifecycle } from '../config/lifecycle';
 import { WaitingLetters } from '../pubsub/waiting-letters';
-import { CLOCK } from '../tokens';
+import { CLOCK } from '../config/tokens';
 import { Diagnoser, type Diagnosis } from './diagnosis/diagnoser';
-import { sumOverShards, totalLimitOf } from './diagnosis/figures';
-import { Health, type WorkerState } from './health';
+import { sumOverShards, totalLimitOf, type WorkerState } from './diagnosis/state';
+import { Health } from './health';
 import { PipelineEvents } from './metrics/pipeline-events';
-import { History } from './status/history';
+import { History } from './history';
 
 const STEP_MS = 1000;
 
@@ -32,7 +32,7 @@ export class Monitor {
   constructor(
     @Inject(IngestService) { pipeline }: IngestService,
     @Inject(Health) private readonly health: Health,
-    @Inject(JobsService) jobs: JobsService,
+    @Inject(JobTracker) jobs: JobTracker,
     @Inject(WaitingLetters) private readonly letters: WaitingLetters,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) lifecycle: Lifecycle,

@@ -4,8 +4,8 @@ import { DeadLetterSender } from '#dead-letters';
 import type { DeadLetters } from '#pipeline';
 import type { Client } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
-import { Lifecycle } from '../lifecycle';
-import { CLOCK, DEAD_LETTERS, LOG, PUBSUB_CLIENT } from '../tokens';
+import { Lifecycle } from '../config/lifecycle';
+import { CLOCK, DEAD_LETTERS, LOG, PUBSUB_CLIENT } from '../config/tokens';
 
 export const deadLettersProvider: FactoryProvider<DeadLetters> = {
   provide: DEAD_LETTERS,

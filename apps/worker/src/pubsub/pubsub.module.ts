@@ -2,7 +2,7 @@ import { Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
 import { type Client, createClient } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
 import { InfluxModule } from '../influx/influx.module';
-import { DEAD_LETTERS, PUBSUB_CLIENT } from '../tokens';
+import { DEAD_LETTERS, PUBSUB_CLIENT } from '../config/tokens';
 import { deadLettersProvider } from './dead-letters.provider';
 import { Subscriptions } from './subscriptions';
 import { WaitingLetters } from './waiting-letters';

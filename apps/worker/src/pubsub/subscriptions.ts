@@ -6,7 +6,7 @@ import { type Client, isProbe, Subscriber, TopicSpillway } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
 import { flowControlOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
-import { CLOCK, LOG, PUBSUB_CLIENT } from '../tokens';
+import { CLOCK, LOG, PUBSUB_CLIENT } from '../config/tokens';
 
 /** The main subscription, the backfill subscription, and the spillway that leads to the latter. */
 @Injectable()

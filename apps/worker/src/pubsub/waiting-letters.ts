@@ -3,14 +3,14 @@ import type { Clock } from '#common';
 import { lettersWaitInFiles, lettersWaitInTopic } from '#dead-letters';
 import type { Client } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
-import { CLOCK, PUBSUB_CLIENT } from '../tokens';
+import { CLOCK, PUBSUB_CLIENT } from '../config/tokens';
 
 const FILES_EVERY_MS = 3000;
 /** A look at the topic pulls a letter and gives it back, so it is made less often. */
 const TOPIC_EVERY_MS = 60_000;
 
-/** One place where dead letters may wait, and what the last look at it showed. */
-class Place {
+/** Asks the files or the topic at intervals whether dead letters wait, and keeps the last answer. */
+class LetterPoll {
   private waiting: boolean | undefined;
   private dueAtMs = 0;
   /** The number of letters that the worker had sent when the last look that has ended began. */
@@ -22,7 +22,7 @@ class Place {
     private readonly clock: Clock,
   ) {}
 
-  /** It is undefined if the place cannot be asked, or letters have been sent since it was empty. */
+  /** It is undefined if the last look failed, or found none and letters have been sent since. */
   look(sent: number): boolean | undefined {
     if (this.clock.monotonicMs() >= this.dueAtMs) void this.refresh(sent);
     return this.waiting === false && sent > this.sentBefore ? undefined : this.waiting;
@@ -39,7 +39,7 @@ class Place {
 /** Follows whether dead letters wait, whichever worker sent them and whenever that was. */
 @Injectable()
 export class WaitingLetters {
-  private readonly places: Place[];
+  private readonly polls: LetterPoll[];
 
   constructor(
     @Inject(PUBSUB_CLIENT) client: Client,
@@ -47,14 +47,14 @@ export class WaitingLetters {
     @Inject(CLOCK) clock: Clock,
   ) {
     const { DEAD_LETTER_DIR: directory, PUBSUB_DEAD_LETTER_TOPIC: topic } = current;
-    this.places = [new Place(() => lettersWaitInFiles(directory), FILES_EVERY_MS, clock)];
+    this.polls = [new LetterPoll(() => lettersWaitInFiles(directory), FILES_EVERY_MS, clock)];
     if (topic === undefined) return;
-    this.places.push(new Place(() => lettersWaitInTopic(client, topic), TOPIC_EVERY_MS, clock));
+    this.polls.push(new LetterPoll(() => lettersWaitInTopic(client, topic), TOPIC_EVERY_MS, clock));
   }
 
   /** Gives the latest answer at once, or undefined if there is none. `sent` counts this worker's. */
   look(sent: number): boolean | undefined {
-    const answers = this.places.map((place) => place.look(sent));
+    const answers = this.polls.map((poll) => poll.look(sent));
     if (answers.includes(true)) return true;
     return answers.includes(undefined) ? undefined : false;
   }

@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { deadLetterPortOf } from '#dead-letters';
 import { LiveSettings } from '../config/live-settings';
-import { SluiceUsage } from '../sluice-usage';
+import { SluiceUsage } from './sluice-usage';
 import { UsageService } from './usage.service';
 
 /** Provides `SluiceUsage` with the worker's own settings. */

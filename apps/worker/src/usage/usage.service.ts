@@ -11,7 +11,7 @@ import {
   type UsageAnswer,
   type UsageSettings,
 } from '#usage';
-import type { SluiceUsage, UsageQuery } from '../sluice-usage';
+import type { SluiceUsage, UsageQuery } from './sluice-usage';
 
 /** Each holds its whole answer in memory, and has a request open at InfluxDB. */
 const QUERIES_AT_ONCE = 4;

@@ -1,9 +1,8 @@
 import { counted, grouped, inWords } from '#common';
 import { unwrittenIn } from '#jobs';
 import type { Warning } from '#pipeline';
-import type { Dependency } from '../health';
-import type { Signs } from './diagnoser';
-import { isPaused, sumOverShards, totalLimitOf } from './figures';
+import { type Dependency, isPaused, sumOverShards, totalLimitOf } from './state';
+import type { Signs } from './signs';
 
 /** `critical`: readings are not being stored. `warning`: they are late, or a total may be wrong. */
 export type Severity = 'critical' | 'warning' | 'notice';

@@ -1,5 +1,6 @@
 import { FakeClock } from '#common';
-import { Diagnoser, type Diagnosis, type Observation } from './diagnoser';
+import { Diagnoser, type Diagnosis } from './diagnoser';
+import type { Observation } from './signs';
 
 const MINUTE = 60;
 const emptyLane = () => ({

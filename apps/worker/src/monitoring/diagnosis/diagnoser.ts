@@ -1,43 +1,12 @@
 import type { Clock } from '#common';
-import { type JobTracker, type QueueView, QueueWatch } from '#jobs';
-import type { WorkerState } from '../health';
-import type { DeadLetterSummary } from '../metrics/pipeline-events';
-import { StallWatch } from '../stall-watch';
+import { type JobTracker, QueueWatch } from '#jobs';
+import { rateShareOf, sumOverShards, type WorkerState } from './state';
+import { StallWatch } from './stall-watch';
 import { CONDITIONS, type Finding, type Severity } from './conditions';
-import { rateShareOf, sumOverShards } from './figures';
+import type { Count, Observation, Signs } from './signs';
 
 /** What last happened longer ago than this is only a notice. The alerts clear after the same time. */
 const RECENT_MS = 30 * 60_000;
-
-/** The worker at one moment. */
-export interface Observation {
-  readonly state: WorkerState;
-  readonly latestDeadLetter: DeadLetterSummary | undefined;
-  /** Whether dead letters wait to be retried. It is undefined if the worker may not look. */
-  readonly deadLettersWait: boolean | undefined;
-  readonly settings: {
-    readonly flushIntervalMs: number;
-    readonly hasLatencyTarget: boolean;
-    readonly discardNotices: readonly string[];
-  };
-}
-
-/** An observation, with what only a series of them can show. Conditions are found in these. */
-export interface Signs extends Observation, QueueView {
-  readonly wallMs: number;
-  /** InfluxDB or Pub/Sub is down, which explains any lag. */
-  readonly halted: boolean;
-  readonly stalledMs: number;
-  /** What has happened since a message was last stored. */
-  readonly sinceStored: {
-    readonly ms: number;
-    readonly deadLetters: number;
-    readonly skipped: number;
-  };
-  readonly failedAcks: Counter;
-  readonly registerEvents: Counter;
-  readonly closedWindows: Counter;
-}
 
 export interface FoundCondition extends Finding {
   readonly name: string;
@@ -52,8 +21,7 @@ export interface Diagnosis extends Pick<Signs, 'backlogs' | 'liveLagMs' | 'drain
   readonly conditions: readonly FoundCondition[];
 }
 
-/** A count, and when it last rose by the wall clock. */
-class Counter {
+class Counter implements Count {
   count = 0;
   atMs = -Infinity;
 

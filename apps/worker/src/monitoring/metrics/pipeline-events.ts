@@ -3,13 +3,7 @@ import type { Clock } from '#common';
 import type { Lane } from '#leaky-bucket';
 import type { Observer } from '#pipeline';
 import type { Fault, FaultReason } from '#readings';
-
-/** The number of dead letters with one reason, and the latest of them. */
-export interface DeadLetterSummary extends Fault {
-  readonly count: number;
-  readonly messageId: string;
-  readonly atMs: number;
-}
+import type { DeadLetterSummary } from '../diagnosis/state';
 
 /** Records the pipeline's events for the metrics and the status page. */
 export class PipelineEvents implements Observer {

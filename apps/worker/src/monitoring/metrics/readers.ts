@@ -2,7 +2,7 @@ import type { Lane } from '#leaky-bucket';
 import type { PipelineStats, ShardStats } from '#pipeline';
 import type { Subscriber } from '#pubsub';
 import type { Diagnosis } from '../diagnosis/diagnoser';
-import type { WorkerState } from '../health';
+import type { WorkerState } from '../diagnosis/state';
 import type { PipelineEvents } from './pipeline-events';
 
 export type Snapshot = WorkerState &

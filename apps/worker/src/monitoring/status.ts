@@ -1,16 +1,14 @@
 import { hostname } from 'node:os';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Clock } from '#common';
-import { isUnfinished } from '#jobs';
-import { LiveSettings } from '../../config/live-settings';
-import { JobsService } from '../../jobs/jobs.service';
-import { Lifecycle } from '../../lifecycle';
-import { CLOCK } from '../../tokens';
-import type { Diagnosis } from '../diagnosis/diagnoser';
-import { isPaused, sumOverShards } from '../diagnosis/figures';
-import { type Dependency, Health } from '../health';
-import type { DeadLetterSummary } from '../metrics/pipeline-events';
-import { Monitor } from '../monitor';
+import { isUnfinished, JobTracker } from '#jobs';
+import { LiveSettings } from '../config/live-settings';
+import { Lifecycle } from '../config/lifecycle';
+import { CLOCK } from '../config/tokens';
+import type { Diagnosis } from './diagnosis/diagnoser';
+import { type DeadLetterSummary, type Dependency, isPaused, sumOverShards } from './diagnosis/state';
+import { Health } from './health';
+import { Monitor } from './monitor';
 
 /** Unfinished jobs are listed first, and are all shown. Of the others, only the latest few are. */
 const MOST_ENDED_JOBS = 5;
@@ -29,7 +27,7 @@ export class Status {
   constructor(
     @Inject(Health) private readonly health: Health,
     @Inject(Monitor) private readonly monitor: Monitor,
-    @Inject(JobsService) private readonly jobs: JobsService,
+    @Inject(JobTracker) private readonly jobs: JobTracker,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(CLOCK) private readonly clock: Clock,

@@ -1,5 +1,4 @@
-import { isPaused, limitOf, sumOverShards } from './diagnosis/figures';
-import type { WorkerState } from './health';
+import { isPaused, limitOf, sumOverShards, type WorkerState } from './state';
 
 /** The time for this many points is allowed for, since at a very low rate a grant is slow to come. */
 const GRACE_POINTS = 100;

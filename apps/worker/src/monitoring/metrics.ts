@@ -1,9 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Registry } from 'prom-client';
-import { Health } from '../health';
-import { Monitor } from '../monitor';
-import { DEFINITIONS } from './definitions';
-import type { Snapshot } from './readers';
+import { Health } from './health';
+import { Monitor } from './monitor';
+import { DEFINITIONS } from './metrics/definitions';
+import type { Snapshot } from './metrics/readers';
 
 /** The registry is Sluice's own, so an application that imports the worker keeps the global one. */
 @Injectable()

@@ -1,9 +1,9 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
 // An application that compiles with `"module": "commonjs"` cannot resolve `#` names in declarations.
-import type { Log } from '../../../libs/common/src/log';
-import type { LoadedSettings } from '../../../libs/config/src/load';
-import type { SettingName } from '../../../libs/config/src/schema';
-import type { MapFunction } from '../../../libs/mappings/src/map-function';
+import type { Log } from '../../../../libs/common/src/log';
+import type { LoadedSettings } from '../../../../libs/config/src/load';
+import type { SettingName } from '../../../../libs/config/src/schema';
+import type { MapFunction } from '../../../../libs/mappings/src/map-function';
 
 /**
  * Settings by the names of their variables. One that is `undefined` is looked for in the environment
