@@ -24,6 +24,11 @@ export type {
   StoredRollup,
 } from './config/options';
 export { SluiceStatus } from './sluice-status';
-export { SluiceUsage, type Tariff, type UsageCallOptions, type UsageQuery } from './usage/sluice-usage';
+export {
+  SluiceUsage,
+  type Tariff,
+  type UsageCallOptions,
+  type UsageQuery,
+} from './usage/sluice-usage';
 export { SluiceUsageModule } from './sluice-usage.module';
 export { SluiceModule } from './sluice.module';

@@ -2,7 +2,6 @@ export { firstLayout } from './layout/adoption';
 export { claimLayout, describeStored, reviseLayouts, type StoredMeaning } from './layout/agreement';
 export {
   describeChange,
-  
   isMigrating,
   keepsJournal,
   type LayoutChange,
@@ -18,7 +17,7 @@ export { stampProblem } from './layout/stamps';
 export { type Node, openNodes, withNodes } from './nodes';
 export { checkShard, claimShard, isSettledAs, type NamedRecord } from './layout/placement';
 export { ControlRecord } from './record/control-record';
-export { type ControlState,  NOT_PLACED, type Placement } from './record/state';
+export { type ControlState, NOT_PLACED, type Placement } from './record/state';
 export { Ring } from './ring';
 export { Election, type Role } from './workers/election';
 export { GuardedStore } from './workers/guarded-store';

@@ -32,7 +32,7 @@ export async function checkServer(
   report.add('ok', `Connected to ${store.client.url}, version ${version}`);
   if (computes && rollupsUnsafe) report.add('failed', rollupsUnsafe);
   const { problem: skew } = store.client.serverClock;
-if (skew) report.add('warning', skew);
+  if (skew) report.add('warning', skew);
 
   // A missing mapping comes first, since it makes an InfluxDB bucket that exists look missing.
   const unmapped = flavour === '2.x' || flavour === 'cloud' ? await checkMappings(store) : [];

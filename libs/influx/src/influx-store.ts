@@ -13,7 +13,9 @@ import {
   type Tier,
 } from '#readings';
 import {
-  type End, hasValues, type RecentMarks,
+  type End,
+  hasValues,
+  type RecentMarks,
   type Slice,
   type Span,
   type Store,
@@ -89,8 +91,6 @@ export class InfluxStore implements Store, InfluxNode {
       this.tiers[tier] = { ...(tier === 0 || tier === 'journal' ? minutes : rollups), encode };
     }
   }
-
-  
 
   nowMs(): number {
     return this.client.nowMs();
@@ -170,11 +170,9 @@ export class InfluxStore implements Store, InfluxNode {
   }
 
   /** Asks the server each time, so it also shows that the server is up. */
-identify(): Promise<Identity> {
+  identify(): Promise<Identity> {
     return this.client.identify();
   }
-
-  
 
   /** Resolves if the credentials work and the InfluxDB buckets exist. It stores nothing. */
   async checkAccess(): Promise<void> {

@@ -95,8 +95,9 @@ export class InfluxJobStore implements JobStore {
       ]);
       return this.reportsIn(recent);
     }
-    const knownMinutes = (await store.client.flavour()) === '3' ? KNOWN_MINUTES_ON_3 : KNOWN_MINUTES;
-const known = `time > now() - ${knownMinutes}m`;
+    const knownMinutes =
+      (await store.client.flavour()) === '3' ? KNOWN_MINUTES_ON_3 : KNOWN_MINUTES;
+    const known = `time > now() - ${knownMinutes}m`;
     const [all, former] = await store.client.query(target, [
       `${select} WHERE ${known}`,
       `SELECT * FROM ${qualified(target, `${prefixOf(store)}_jobs`)} WHERE ${known} GROUP BY "job","reporter" ORDER BY time DESC LIMIT 1`,
@@ -113,7 +114,7 @@ const known = `time > now() - ${knownMinutes}m`;
     try {
       let reply = await client.write(this.target, this.linesOf(measurement, reports), 'ns');
       const refusal = writeFaultOf(reply, { lines: reports.length, oneSeries: true });
-if (refusal?.fault.reason === 'series-limit' && (await this.joinExistingGroup())) {
+      if (refusal?.fault.reason === 'series-limit' && (await this.joinExistingGroup())) {
         reply = await client.write(this.target, this.linesOf(measurement, reports), 'ns');
       }
       if (reply.status !== 204) throw client.errorOf(reply, this.target);
@@ -123,8 +124,6 @@ if (refusal?.fault.reason === 'series-limit' && (await this.joinExistingGroup())
       throw error;
     }
   }
-
-  
 
   private reportsIn(result: readonly ResultSeries[]): JobReport[] {
     return recordsOf(result).map((row) => {

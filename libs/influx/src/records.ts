@@ -72,8 +72,8 @@ export class InfluxRecords implements RecordStore {
   }
 
   keepMinutes(bucket: string): Promise<number | undefined> {
-return readKeepMinutes(this.node.client, this.targetNamed(bucket));
-}
+    return readKeepMinutes(this.node.client, this.targetNamed(bucket));
+  }
 
   async canDelete(): Promise<boolean> {
     return hasPolicies(await this.node.client.flavour());
@@ -124,7 +124,7 @@ return readKeepMinutes(this.node.client, this.targetNamed(bucket));
 
   async sampleMinutes(tier: number, column: string): Promise<number[][]> {
     const { client, target, name } = measurementOf(this.node, tier);
-const [result] = await client.query(target, [
+    const [result] = await client.query(target, [
       `SELECT ${field(column)} FROM ${qualified(target, name)} GROUP BY * ORDER BY time DESC LIMIT ${SAMPLED_POINTS} SLIMIT ${SAMPLED_SERIES}`,
     ]);
     return result.map(({ values = [] }) => values.map(([seconds]) => Number(seconds) / 60));

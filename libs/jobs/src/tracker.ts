@@ -13,7 +13,9 @@ import {
   type JobSummary,
   listJobs,
   rollupWarnings,
-  summaryOf, type UnfinishedJob } from './summary';
+  summaryOf,
+  type UnfinishedJob,
+} from './summary';
 import { TrackedJob } from './tracked-job';
 
 /** While jobs run, they are reported and cancellations are read this often. */

@@ -8,7 +8,7 @@ export const Status = {
   alreadyExists: 6,
   permissionDenied: 7,
   resourceExhausted: 8,
-  failedPrecondition: 9,
+
   unimplemented: 12,
   unavailable: 14,
   unauthenticated: 16,

@@ -1,11 +1,12 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { FakeClock, systemClock } from '#common';
+import { FakeClock, sleep, systemClock } from '#common';
 import type { Settings } from '#config';
-import { deadLetterPortOf, DeadLetterSender, FileSource } from '#dead-letters';
+import { deadLetterPortOf, DeadLetterSender, FileSource, lettersWaitInTopic } from '#dead-letters';
 import type { Delivery } from '#pipeline';
-import { type Client, createClient } from '#pubsub';
+import { type Client, createClient, fullName } from '#pubsub';
+import { TopicSource } from '../../../libs/dead-letters/src/read/topic-source';
 import type { FaultReason } from '#readings';
 import { type Env, type Feed, freshName, type Rig, runSluice, until } from '../../support';
 import { useRigs } from '../../support/suite';
@@ -204,6 +205,73 @@ describe('a dead letter is acked only when someone has it', () => {
     await clock.advance(1000);
     await send();
     expect(await idsIn(directoryOf(rig))).toEqual(['m']);
+  });
+});
+
+describe('the look at whether letters wait in the topic', () => {
+  const clients: Client[] = [];
+  afterEach(() => Promise.all(clients.splice(0).map((client) => client.close())));
+  async function withOneLetter() {
+    const rig = await newRig();
+    const topic = await withTopic(rig);
+    await bury(rig, [{ body: 'x', reason: 'unreadable' }], topic);
+    const client = createClient(clientSettings(rig));
+    clients.push(client);
+    const kept = rig.standIn.subscription(`${topic}-sluice`);
+    return { rig, topic, client, kept, look: () => lettersWaitInTopic(client, topic) };
+  }
+  const policyTo = ({ standIn }: Rig) => {
+    standIn.createTopic('given-up');
+    return { deadLetterTopic: standIn.topic('given-up').name, maxDeliveryAttempts: 5 };
+  };
+
+  it('shows a worker a letter that it did not send, and leaves it for `dead-letters list`', async () => {
+    const { rig, topic, kept } = await withOneLetter();
+    const env = { PUBSUB_DEAD_LETTER_TOPIC: topic };
+    const worker = await rig.startWorker(env);
+    await until(
+      async () =>
+        (await worker.metric('sluice_condition_active', { condition: 'dead-letters' })) === 1,
+    );
+    expect(kept.counts).toMatchObject({ delivered: 1, nacked: 1, acked: 0 });
+    expect((await run(rig, ['list'], env)).report.total).toBe(1);
+  });
+
+  it('is not made where a policy would move the letter away, or delay it', async () => {
+    const { rig, kept, look } = await withOneLetter();
+    kept.config.deadLetterPolicy = policyTo(rig);
+    await expect(look()).rejects.toThrow('--clear-dead-letter-policy');
+    Object.assign(kept.config, {
+      deadLetterPolicy: null,
+      retryPolicy: { minimumBackoff: { seconds: 10 } },
+    });
+    await expect(look()).rejects.toThrow('--clear-retry-policy');
+    expect(kept.counts.delivered).toBe(0);
+  });
+
+  it('costs one delivery at most where the account may not read the policy', async () => {
+    const { rig, kept, look } = await withOneLetter();
+    kept.config.deadLetterPolicy = policyTo(rig);
+    rig.standIn.deny('getSubscription');
+    expect(await look()).toBe(true);
+    for (let again = 0; again < 5; again++) await expect(look()).rejects.toThrow('policy');
+    expect([kept.counts.delivered, kept.backlog]).toEqual([1, 1]);
+  });
+
+  it('is waited out by a reader that comes while it holds the only letter', async () => {
+    const { topic, client, kept } = await withOneLetter();
+    kept.emptyPulls = 0;
+    const api = await client.subscriberApi();
+    const subscription = fullName(client, 'subscriptions', `${topic}-sluice`);
+    const [{ receivedMessages }] = await api.pull({ subscription, maxMessages: 1 });
+    const ackIds = receivedMessages!.map(({ ackId }) => ackId!);
+    const giveBack = () => api.modifyAckDeadline({ subscription, ackIds, ackDeadlineSeconds: 0 });
+    const found: unknown[] = [];
+    await Promise.all([
+      new TopicSource(client, subscription).read((letters) => found.push(...letters)),
+      sleep(systemClock, 150).then(giveBack),
+    ]);
+    expect(found).toHaveLength(1);
   });
 });
 

@@ -1,6 +1,12 @@
 import { systemClock } from '#common';
 import { InfluxAdmin, InfluxQueries, type InfluxStore, setUpTarget, targetOf } from '#influx';
-import { checkContinuousQueries, checkMappings, checkRetention, checkServer, checkWriteWindows } from '../../../libs/influx/src/check';
+import {
+  checkContinuousQueries,
+  checkMappings,
+  checkRetention,
+  checkServer,
+  checkWriteWindows,
+} from '../../../libs/influx/src/check';
 import { readPolicy } from '../../../libs/influx/src/retention/policy';
 import { closeAll, failureOf, minuteOf, nowMinute, slice, storeFor } from './influx-rig';
 import { freshName, type Influxd, influxHas, startInfluxd } from '../../support';
@@ -87,8 +93,8 @@ describe('a user who is no administrator', () => {
   });
 
   it('needs only to write when there are no rollups and no journal', async () => {
-const login = await userWho('WRITE');
-const store = open({ ...login, ROLLUP_INTERVALS: 'none', JOURNAL: 'off' });
+    const login = await userWho('WRITE');
+    const store = open({ ...login, ROLLUP_INTERVALS: 'none', JOURNAL: 'off' });
     await store.checkAccess();
     expect(await store.compareWithStored()).toEqual({
       problems: [],

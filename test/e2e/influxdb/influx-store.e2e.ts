@@ -164,9 +164,13 @@ describe('a read', () => {
       `usage_1m,device_id=a usage=2 ${T * 60 + 60}`,
       `usage_1m,device_id=a usage=3 ${T * 60 + 80}`,
     ]);
-    expect(await new InfluxQueries(open()).points({ tier: 0, deviceIds: ['a'], range: { from: T, to: T + 5 } })).toEqual([
-      { series: seriesOf('a'), minutes: [T, T + 1], values: [1, 2], crowded: [T + 1] },
-    ]);
+    expect(
+      await new InfluxQueries(open()).points({
+        tier: 0,
+        deviceIds: ['a'],
+        range: { from: T, to: T + 5 },
+      }),
+    ).toEqual([{ series: seriesOf('a'), minutes: [T, T + 1], values: [1, 2], crowded: [T + 1] }]);
   });
 
   it('of a register passes over zeros, across shards', async () => {
@@ -383,7 +387,9 @@ describe('a walk', () => {
     await store.write(1, [slice('b', [T], [1, 1]), slice('c', [T], [1, 1])]);
     const expected = ['Z', 'a', 'b', 'c', 'ｍ', '😀'];
     for (const pageSize of [1, 2, 5, 100]) {
-      expect(await all(listDevices([measurementOf(store, 0), measurementOf(store, 1)], { pageSize }))).toEqual(expected);
+      expect(
+        await all(listDevices([measurementOf(store, 0), measurementOf(store, 1)], { pageSize })),
+      ).toEqual(expected);
     }
   });
 
@@ -411,7 +417,11 @@ describe('a walk', () => {
     ]);
     const store = open();
     const [first, , third] = await all(listDevices([measurementOf(store, 0)]));
-    const runs = await new InfluxQueries(store).points({ tier: 0, deviceIds: [first, third], range: { from: T, to: T + 1 } });
+    const runs = await new InfluxQueries(store).points({
+      tier: 0,
+      deviceIds: [first, third],
+      range: { from: T, to: T + 1 },
+    });
     expect(runs.map(({ values }) => values)).toEqual([[1], [3]]);
   });
 });

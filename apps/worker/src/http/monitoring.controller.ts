@@ -13,7 +13,7 @@ export class MonitoringController {
     @Inject(Health) private readonly health: Health,
     @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(JobTracker) private readonly jobs: JobTracker,
-@Inject(Access) private readonly access: Access,
+    @Inject(Access) private readonly access: Access,
   ) {}
 
   /** This fails only when a restart would help, so an outage of another service does not count. */
@@ -32,13 +32,13 @@ export class MonitoringController {
   }
 
   /** Jobs are only listed here. Cancelling discards data, and this port may ask for no token. */
-@Get('jobs')
-@Header('Cache-Control', 'no-store')
-listJobs(): Promise<JobSummary[]> {
-return this.jobs.list();
-}
+  @Get('jobs')
+  @Header('Cache-Control', 'no-store')
+  listJobs(): Promise<JobSummary[]> {
+    return this.jobs.list();
+  }
 
-@Get('metrics')
+  @Get('metrics')
   @Header('Content-Type', Registry.PROMETHEUS_CONTENT_TYPE)
   scrape(): Promise<string> {
     return this.metrics.scrape();

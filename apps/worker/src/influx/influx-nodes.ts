@@ -39,7 +39,6 @@ export class InfluxNodes implements OnApplicationShutdown {
   readonly all: readonly WorkerNode[];
   /** What this worker says of itself to commands and to other workers. */
   heartbeat: Heartbeat;
-  
 
   constructor(
     @Inject(LiveSettings) private readonly live: LiveSettings,
@@ -51,15 +50,18 @@ export class InfluxNodes implements OnApplicationShutdown {
     this.layout = layoutOf(settings);
     this.heartbeat = newHeartbeat(settings.STANDBY ? 'standby' : 'active');
     const context = { settings, log, onFatal: (error: Error): void => lifecycle.fail(error) };
-this.all = openNodes(settings, { group: settings.WRITER_GROUP, clock, log }).map((node) => ({
-...node, guarded: new GuardedStore(node, context), problem: 'Connecting to InfluxDB' }));
+    this.all = openNodes(settings, { group: settings.WRITER_GROUP, clock, log }).map((node) => ({
+      ...node,
+      guarded: new GuardedStore(node, context),
+      problem: 'Connecting to InfluxDB',
+    }));
     // Each node waits on this signal, and Node warns of a leak at more than ten listeners.
     setMaxListeners(0, lifecycle.stopping);
   }
 
   named(shard: string): WorkerNode {
-return this.all.filter(({ name }) => name === shard)[0];
-}
+    return this.all.filter(({ name }) => name === shard)[0];
+  }
 
   /**
    * Throws a `SettingsError` if writing to a node would do harm, and a `StoreError` if that cannot
@@ -140,7 +142,7 @@ return this.all.filter(({ name }) => name === shard)[0];
       const waitMs = node.problem ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
       await sleep(this.clock, waitMs, this.lifecycle.stopping);
       try {
-await node.store.identify();
+        await node.store.identify();
         node.problem = undefined;
       } catch (error) {
         node.problem = (error as Error).message;
@@ -150,14 +152,13 @@ await node.store.identify();
 
   /** A heartbeat that fails is not logged, since pings and writes report why the node fails. */
   private async beat({ name, store, control, guarded, problem }: WorkerNode): Promise<void> {
-if (problem !== undefined) return;
+    if (problem !== undefined) return;
     store.client.checkWelcome();
-    const keptUp = guarded.keepUp()
-      .catch((error: unknown) => {
-        if (this.lifecycle.stopping.aborted) return;
-        const warning = `The control record could not be read or renewed: ${(error as Error).message}`;
-        this.log.warn({ shard: name }, warning);
-      });
+    const keptUp = guarded.keepUp().catch((error: unknown) => {
+      if (this.lifecycle.stopping.aborted) return;
+      const warning = `The control record could not be read or renewed: ${(error as Error).message}`;
+      this.log.warn({ shard: name }, warning);
+    });
     await Promise.all([sendHeartbeat(control, this.heartbeat), keptUp]);
   }
 }

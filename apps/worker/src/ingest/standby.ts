@@ -62,6 +62,6 @@ export class Standby {
     const { nodes } = this;
     nodes.heartbeat = { ...nodes.heartbeat, role: 'stopped' };
     // If this fails, a standby takes over all the same, once the heartbeats have lapsed.
-await waitAtMost(this.clock, LAST_HEARTBEAT_MS, nodes.announce()).catch(() => undefined);
+    await waitAtMost(this.clock, LAST_HEARTBEAT_MS, nodes.announce()).catch(() => undefined);
   }
 }

@@ -6,7 +6,12 @@ import { LiveSettings } from '../config/live-settings';
 import { Lifecycle } from '../config/lifecycle';
 import { CLOCK } from '../config/tokens';
 import type { Diagnosis } from './diagnosis/diagnoser';
-import { type DeadLetterSummary, type Dependency, isPaused, sumOverShards } from './diagnosis/state';
+import {
+  type DeadLetterSummary,
+  type Dependency,
+  isPaused,
+  sumOverShards,
+} from './diagnosis/state';
 import { Health } from './health';
 import { Monitor } from './monitor';
 

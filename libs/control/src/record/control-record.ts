@@ -2,12 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Clock, SluiceError, systemClock } from '#common';
 import type { InfluxSettings, LayoutSettings } from '#config';
 import { type Entry, isMisconfigured, type RecordStore, StoreError } from '#storage';
-import {
-  type RecordedLayout,
-  type RecordedSettings,
-  recordedSettingsOf,
-  revised,
-} from './changes';
+import { type RecordedLayout, type RecordedSettings, recordedSettingsOf, revised } from './changes';
 import { format2Layout, formerPlacement, refusalOfFormat2 } from './earlier-formats';
 import {
   type Contents,
@@ -38,8 +33,6 @@ interface Copy extends Entry {
   readonly bucket: string;
   readonly revision: number;
 }
-
-
 
 const isOfThisFormat = ({ fields }: Copy): boolean => fields.control !== undefined;
 

@@ -1,7 +1,14 @@
 import { type Log, SluiceError, ThrottledLog } from '#common';
 import { type InfluxSettings, layoutOf, SettingsError } from '#config';
 import { hasComputedTiers, type Tier } from '#readings';
-import { isMisconfigured, type RecentMarks, type Slice, type Store, StoreError, type WriteVerdict } from '#storage';
+import {
+  isMisconfigured,
+  type RecentMarks,
+  type Slice,
+  type Store,
+  StoreError,
+  type WriteVerdict,
+} from '#storage';
 import { claimLayout, layoutOfGroup, layoutProblems } from '../layout/agreement';
 import { meaningFromOf } from '../record/changes';
 import { type NamedRecord, placementProblem } from '../layout/placement';

@@ -95,8 +95,8 @@ export async function keepSending(
 ): Promise<void> {
   const open = new Set<Promise<unknown>>();
   for (;;) {
-await sleep(clock, SIGNAL_INTERVAL_MS, signal).catch(() => undefined);
-if (signal.aborted) break;
+    await sleep(clock, SIGNAL_INTERVAL_MS, signal).catch(() => undefined);
+    if (signal.aborted) break;
     const sending: Promise<unknown> = send()
       .catch(() => undefined)
       .finally(() => open.delete(sending));

@@ -1,5 +1,7 @@
 import type { protos } from '@google-cloud/pubsub';
+import { sleep, SluiceError, systemClock } from '#common';
 import {
+  Admin,
   type Client,
   connect,
   explained,
@@ -26,27 +28,40 @@ const PULL_TIMEOUT_MS = 4000;
 const EMPTY_PULLS = 5;
 const QUIET_MS = 1.9 * PULL_TIMEOUT_MS;
 
+/** Another process may be looking at the only letter. The pauses give it time to put that back. */
+const BETWEEN_EMPTY_PULLS_MS = 100;
+
+/** The subscriptions whose deliveries have shown a dead-letter policy, which the account may not read. */
+const countingDeliveries = new Set<string>();
+
 interface Pulled {
   readonly id: string;
   readonly ackId: string;
   readonly arrivedMs: number;
+  /** Pub/Sub numbers the deliveries only where there is a dead-letter policy. */
+  readonly isCounted: boolean;
   readonly letter: DeadLetter;
 }
 
-function pulledOf({ ackId, message }: protos.google.pubsub.v1.IReceivedMessage): Pulled {
+function pulledOf({
+  ackId,
+  message,
+  deliveryAttempt,
+}: protos.google.pubsub.v1.IReceivedMessage): Pulled {
   const id = message?.messageId ?? '';
   const { seconds, nanos } = message?.publishTime ?? {};
   const arrivedMs = Number(seconds) * 1000 + Math.floor((nanos ?? 0) / 1e6);
   const data = Buffer.from(message?.data ?? '');
   const attributes = message?.attributes ?? {};
   const letter = fromMessage({ id, data, attributes, publishTimeMs: arrivedMs });
-  return { id, ackId: ackId ?? '', arrivedMs, letter };
+  return { id, ackId: ackId ?? '', arrivedMs, isCounted: Boolean(deliveryAttempt), letter };
 }
 
 /** Repeats a pull until it brings something, or the subscription can be taken to be empty. */
 async function untilSome<T>(pull: () => Promise<T[]>): Promise<T[]> {
   const endMs = performance.now() + QUIET_MS;
   for (let pulls = 0; pulls < EMPTY_PULLS && (pulls < 2 || performance.now() < endMs); pulls++) {
+    if (pulls > 0) await sleep(systemClock, BETWEEN_EMPTY_PULLS_MS);
     const found = await pull();
     if (found.length > 0) return found;
   }
@@ -68,12 +83,26 @@ export class TopicSource implements DeadLetterSource {
     this.name = fullName(client, 'subscriptions', subscription);
   }
 
-  /** Looks at one letter at most. */
+  /**
+   * Pulls one letter and gives it back. Workers do that every minute, so it rejects instead where
+   * a policy would move the letter away after a few looks, or hide it after each.
+   */
   async isEmpty(): Promise<boolean> {
     const api = await this.connect();
-    const ackIds = await untilSome(async () => (await this.pull(api, 1)).map(({ ackId }) => ackId));
-    await this.lease(api, ackIds, 0);
-    return ackIds.length === 0;
+    if (await this.hasPolicy()) {
+      throw new SluiceError(
+        'bad-settings',
+        `${this.name} has a dead-letter or retry policy, so a look could move or hide a letter. Run: gcloud pubsub subscriptions update ${this.name} --clear-dead-letter-policy --clear-retry-policy`,
+      );
+    }
+    const pulled = await untilSome(() => this.pull(api, 1));
+    if (pulled.some(({ isCounted }) => isCounted)) countingDeliveries.add(this.name);
+    await this.lease(
+      api,
+      pulled.map(({ ackId }) => ackId),
+      0,
+    );
+    return pulled.length === 0;
   }
 
   read(visit: Visit): Promise<void> {
@@ -131,6 +160,12 @@ export class TopicSource implements DeadLetterSource {
       // If this fails, the leases lapse.
       await this.lease(api, [...held.values()], 0).catch(() => undefined);
     }
+  }
+
+  private async hasPolicy(): Promise<boolean> {
+    const facts = await (await Admin.connect(this.client)).subscription(this.name);
+    if (typeof facts === 'string') return facts === 'hidden' && countingDeliveries.has(this.name);
+    return facts.deadLetterPolicy !== undefined || facts.delaysRedelivery;
   }
 
   private connect(): Promise<SubscriberApi> {

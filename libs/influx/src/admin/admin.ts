@@ -1,5 +1,14 @@
 import { resolutionOf, seriesKey, type Tier } from '#readings';
-import type { AdminStore, DeviceListing, FieldTypes, Measurement, PointSelection, Range, RawPoint, SeriesCount } from '#storage';
+import type {
+  AdminStore,
+  DeviceListing,
+  FieldTypes,
+  Measurement,
+  PointSelection,
+  Range,
+  RawPoint,
+  SeriesCount,
+} from '#storage';
 import { hasPolicies } from '../http/identity';
 import { targetOf } from '../http/target';
 import { type InfluxMeasurement, type InfluxNode, measurementIn } from '../http/node';
@@ -31,13 +40,16 @@ export class InfluxAdmin implements AdminStore {
     measurements: readonly Measurement[],
     listing?: DeviceListing,
   ): AsyncGenerator<string, undefined> {
-    return listDevices(measurements.map((one) => this.locate(one)), listing);
+    return listDevices(
+      measurements.map((one) => this.locate(one)),
+      listing,
+    );
   }
 
   async count(measurement: Measurement, selection: PointSelection): Promise<SeriesCount[]> {
     const statementOf = (source: string): string => `SELECT count(*) ${source} GROUP BY *`;
-const result = await selectDevices(this.locate(measurement), selection, statementOf);
-return result.map(({ tags = {}, values = [] }) => {
+    const result = await selectDevices(this.locate(measurement), selection, statementOf);
+    return result.map(({ tags = {}, values = [] }) => {
       const counts = values[0].slice(1).map(Number);
       return {
         series: { deviceId: tags[this.node.layout.deviceTag], key: seriesKey(tags) },
@@ -57,9 +69,9 @@ return result.map(({ tags = {}, values = [] }) => {
 
   async delete(measurement: Measurement, selection?: PointSelection): Promise<void> {
     const { deviceTag } = this.node.layout;
-for (const condition of selection ? conditionsOf(deviceTag, selection) : ['time >= 0s']) {
-await deleteWhere(this.locate(measurement), condition);
-}
+    for (const condition of selection ? conditionsOf(deviceTag, selection) : ['time >= 0s']) {
+      await deleteWhere(this.locate(measurement), condition);
+    }
   }
 
   async alsoDeleted({ bucket, name }: Measurement): Promise<Measurement[]> {
@@ -92,8 +104,8 @@ await deleteWhere(this.locate(measurement), condition);
   }
 
   keepMinutes(bucket: string): Promise<number | undefined> {
-return readKeepMinutes(this.node.client, targetOf(bucket));
-}
+    return readKeepMinutes(this.node.client, targetOf(bucket));
+  }
 
   setKeepMinutes(bucket: string, minutes: number): Promise<void> {
     return setRetention(this.node.client, targetOf(bucket), minutes);
@@ -104,6 +116,6 @@ return readKeepMinutes(this.node.client, targetOf(bucket));
   }
 
   private locate({ bucket, name }: Measurement): InfluxMeasurement {
-return measurementIn(this.node, targetOf(bucket), name);
-}
+    return measurementIn(this.node, targetOf(bucket), name);
+  }
 }

@@ -149,7 +149,8 @@ export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]
       .filter((name) => !types.has(name) && (finest?.has(name) ?? true));
     // Field keys outlive deleted points.
     const isEmpty =
-      types.size === 0 || (lacking.length > 0 && (await tagKeys(measurementOf(node, tier))).length === 0);
+      types.size === 0 ||
+      (lacking.length > 0 && (await tagKeys(measurementOf(node, tier))).length === 0);
     if (isEmpty) continue;
     const repairable = finest !== undefined;
     finest ??= types;
@@ -180,7 +181,8 @@ export async function compareWithStored(node: InfluxNode): Promise<Comparison> {
     if (node.layout.journal) problems.push(...(await journalProblems(node, node.layout.journal)));
     return { problems: problems.map((problem) => problem.replace(/\p{Cc}/gu, ' ')) };
   } catch (error) {
-    if (isMisconfigured(error) && !hasComputedTiers(node.layout)) return { problems: [], skipped: error.message };
+    if (isMisconfigured(error) && !hasComputedTiers(node.layout))
+      return { problems: [], skipped: error.message };
     throw error;
   }
 }

@@ -11,7 +11,10 @@ async function nameToDelete({ client, target, name }: InfluxMeasurement): Promis
 }
 
 /** Deletes the points that meet a condition. On 1.x that reaches every policy of the database. */
-export async function deleteWhere(measurement: InfluxMeasurement, condition: string): Promise<void> {
+export async function deleteWhere(
+  measurement: InfluxMeasurement,
+  condition: string,
+): Promise<void> {
   const { client, target, name } = measurement;
   const statement = `DELETE FROM ${await nameToDelete(measurement)} WHERE ${condition}`;
   // A DELETE that is abandoned stops part-way on 2.x, and goes on unseen on 1.12.

@@ -23,8 +23,9 @@ export async function readPage(
   afterNs: bigint | undefined,
 ): Promise<RawPoint[]> {
   const after = afterNs === undefined ? '' : ` AND time>${String(afterNs)}`;
-  const statementOf = (source: string): string => `SELECT *::field ${source}${after} GROUP BY * LIMIT ${PAGE_ROWS}`;
-const result = await selectDevices(measurement, selection, statementOf, true);
+  const statementOf = (source: string): string =>
+    `SELECT *::field ${source}${after} GROUP BY * LIMIT ${PAGE_ROWS}`;
+  const result = await selectDevices(measurement, selection, statementOf, true);
   const rowsRead = new Map<string, number>();
   // The limit is per series, so the page is whole only up to where the first of them was cut.
   let cutNs: bigint | undefined;

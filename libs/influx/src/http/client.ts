@@ -25,8 +25,8 @@ interface Body {
 }
 
 interface QueryOptions {
-/** Gives times as RFC 3339 text, since a number cannot hold nanoseconds. */
-readonly exactTimes?: boolean;
+  /** Gives times as RFC 3339 text, since a number cannot hold nanoseconds. */
+  readonly exactTimes?: boolean;
 }
 
 interface RequestOptions {
@@ -47,7 +47,7 @@ export class InfluxClient {
   /** How to fail each open request, and when it was sent. The oldest comes first. */
   private readonly inFlight = new Map<(failure: Failure) => void, number>();
   private closed = false;
-private lastFlavour: Flavour | undefined;
+  private lastFlavour: Flavour | undefined;
   private retryAfterUntilMs = -Infinity;
 
   constructor(
@@ -127,7 +127,8 @@ private lastFlavour: Flavour | undefined;
   async identify(): Promise<Identity> {
     const reply = await this.get('/ping');
     const identity = identityOf(this.url, reply);
-    const isInflux = reply.status === 204 || (reply.status === 200 && identity.flavour !== 'unknown');
+    const isInflux =
+      reply.status === 204 || (reply.status === 200 && identity.flavour !== 'unknown');
     if (!isInflux) throw this.errorOf(reply);
     this.lastFlavour = identity.flavour;
     return identity;

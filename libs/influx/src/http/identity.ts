@@ -1,4 +1,3 @@
-
 import { jsonIn, type Reply } from './errors';
 
 export type Flavour = '1.x' | '2.x' | '3' | 'cloud' | 'unknown';

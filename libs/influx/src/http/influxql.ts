@@ -61,12 +61,13 @@ export function conditionOf(
 }
 
 /** What follows `WHERE` in each of the statements that a selection takes. */
-export function conditionsOf(deviceTag: string,
+export function conditionsOf(
+  deviceTag: string,
   { deviceIds, tags, from, to }: PointSelection,
 ): string[] {
   if (from >= to) return [];
   const tagSets = [...new Set(deviceIds)].map((id) => ({ ...tags, [deviceTag]: id }));
-return inGroupsOf(DEVICES_PER_STATEMENT, tagSets).map((some) =>
+  return inGroupsOf(DEVICES_PER_STATEMENT, tagSets).map((some) =>
     conditionOf(deviceTag, some, from, to),
   );
 }

@@ -15,7 +15,8 @@ interface ListOptions extends DeviceListing {
  * InfluxQL pages only by offset, and offsets shift as devices come and go. So each page must begin
  * at or before the last id seen, or it is asked for again from further back.
  */
-async function* devicesIn(measurement: InfluxMeasurement,
+async function* devicesIn(
+  measurement: InfluxMeasurement,
   { range, pageSize = PAGE_SIZE, attempt = (request) => request() }: ListOptions = {},
 ): AsyncGenerator<string, undefined> {
   const { client, target, name, deviceTag } = measurement;
@@ -72,7 +73,8 @@ async function* mergeDeviceIds(
 }
 
 /** Each device that any of the measurements holds, in `compareDeviceIds` order. */
-export function listDevices(measurements: readonly InfluxMeasurement[],
+export function listDevices(
+  measurements: readonly InfluxMeasurement[],
   options?: ListOptions,
 ): AsyncGenerator<string, undefined> {
   return mergeDeviceIds(measurements.map((measurement) => devicesIn(measurement, options)));

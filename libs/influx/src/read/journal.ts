@@ -13,7 +13,10 @@ import { columnsOf, selectSpans } from './reads';
 import type { ResultSeries } from '../http/results';
 
 /** The series of one statement, by key. Times come as text, since nanoseconds overflow a number. */
-export function versionsOf(result: readonly ResultSeries[], layout: Layout): Map<string, JournalVersions> {
+export function versionsOf(
+  result: readonly ResultSeries[],
+  layout: Layout,
+): Map<string, JournalVersions> {
   const runs = new Map<string, JournalVersions>();
   for (const { tags = {}, values: rows = [] } of result) {
     const series: Series = { deviceId: tags[layout.deviceTag], key: seriesKey(tags) };
@@ -45,5 +48,3 @@ export async function readJournalSpans(
   );
   return found.map((run) => run ?? noJournalPoints());
 }
-
-

@@ -1,5 +1,23 @@
-import { type Column, type Layout, resolutionOf, seriesKey, type Tier, toRowValue } from '#readings';
-import type { Answer, Call, DeviceListing, End, JournalVersions, Periods, QueryStore, Range, Selection, StoredRun } from '#storage';
+import {
+  type Column,
+  type Layout,
+  resolutionOf,
+  seriesKey,
+  type Tier,
+  toRowValue,
+} from '#readings';
+import type {
+  Answer,
+  Call,
+  DeviceListing,
+  End,
+  JournalVersions,
+  Periods,
+  QueryStore,
+  Range,
+  Selection,
+  StoredRun,
+} from '#storage';
 import { readKeepMinutes } from '../retention/policy';
 import { type InfluxNode, measurementOf } from '../http/node';
 import { listDevices } from './devices';
@@ -11,8 +29,10 @@ import type { ResultSeries } from '../http/results';
 
 type CellType = Pick<Column, 'type'>;
 
-const byKey = ({ series: a }: Pick<Answer, 'series'>, { series: b }: Pick<Answer, 'series'>): number =>
-a.key === b.key ? 0 : a.key < b.key ? -1 : 1;
+const byKey = (
+  { series: a }: Pick<Answer, 'series'>,
+  { series: b }: Pick<Answer, 'series'>,
+): number => (a.key === b.key ? 0 : a.key < b.key ? -1 : 1);
 
 const groupsOf = (periods: Periods | undefined): string =>
   periods ? `time(${periods.minutes}m,${periods.origin % periods.minutes}m),* fill(none)` : '*';
@@ -34,11 +54,14 @@ export class InfluxQueries implements QueryStore {
   }
 
   keepMinutes(tier: Tier): Promise<number | undefined> {
-return readKeepMinutes(this.node.client, this.node.targetOf(tier));
-}
+    return readKeepMinutes(this.node.client, this.node.targetOf(tier));
+  }
 
   devices(tiers: readonly Tier[], listing?: DeviceListing): AsyncGenerator<string, undefined> {
-    return listDevices(tiers.map((tier) => measurementOf(this.node, tier)), listing);
+    return listDevices(
+      tiers.map((tier) => measurementOf(this.node, tier)),
+      listing,
+    );
   }
 
   tagKeys(tier: Tier): Promise<string[]> {
@@ -58,7 +81,7 @@ return readKeepMinutes(this.node.client, this.node.targetOf(tier));
 
   ends(selection: Selection<Tier>, end: End, count: number): Promise<Answer[]> {
     const names = columnsOf(this.node, selection.tier);
-    
+
     return this.select(
       selection,
       (source) => `SELECT ${names} ${source} GROUP BY *${limitTo(end, count)}`,
@@ -75,11 +98,11 @@ return readKeepMinutes(this.node.client, this.node.targetOf(tier));
   ): Promise<Answer[]> {
     const register = this.layout.fields[index];
     const name = field(register.name);
-    
-    
+
     return this.select(
       { tier: 0, deviceIds, range },
-      (source) => `SELECT ${name} ${source}${onlyReadingsOf(register)} GROUP BY *${limitTo(end, count)}`,
+      (source) =>
+        `SELECT ${name} ${source}${onlyReadingsOf(register)} GROUP BY *${limitTo(end, count)}`,
     );
   }
 
@@ -151,7 +174,11 @@ return readKeepMinutes(this.node.client, this.node.targetOf(tier));
     types: readonly CellType[] = [],
   ): Promise<Answer[]> {
     const measurement = measurementOf(this.node, tier);
-    const result = await selectDevices(measurement, { deviceIds, from: range.from, to: range.to }, statementOf);
+    const result = await selectDevices(
+      measurement,
+      { deviceIds, from: range.from, to: range.to },
+      statementOf,
+    );
     const answers = result.flatMap(({ tags = {}, values = [] }) => {
       const series = { deviceId: tags[this.layout.deviceTag], key: seriesKey(tags) };
       return values.map(([seconds, ...cells]) => ({

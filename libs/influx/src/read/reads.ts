@@ -1,4 +1,14 @@
-import { type Column, type Field, readsZero, resolutionOf, type Rows, seriesKey, tagsOf, type Tier, toRowValue } from '#readings';
+import {
+  type Column,
+  type Field,
+  readsZero,
+  resolutionOf,
+  type Rows,
+  seriesKey,
+  tagsOf,
+  type Tier,
+  toRowValue,
+} from '#readings';
 import type { End, Span, StoredRun } from '#storage';
 import { conditionOf, DEVICES_PER_STATEMENT, field, limitTo, qualified } from '../http/influxql';
 import { type InfluxNode, measurementOf } from '../http/node';
@@ -72,7 +82,8 @@ export async function selectSpans<R>(
     return index;
   });
   const { client, target, name, deviceTag } = measurementOf(node, tier);
-const results = await client.query(target,
+  const results = await client.query(
+    target,
     statements.map(
       ({ tagSets, from, to }) =>
         `SELECT ${columns} FROM ${qualified(target, name)} WHERE ${conditionOf(deviceTag, tagSets, from, to)}${condition} GROUP BY *${ending}`,
@@ -123,9 +134,7 @@ export async function readEnds(
     (result) => runsOf(result.map(ascending), layout.deviceTag, [column]),
     name,
     tier > 0 ? '' : onlyReadingsOf(layout.fields[index]),
-limitTo(end, count),
+    limitTo(end, count),
   );
   return found.map((rows) => ({ minutes: rows?.minutes ?? [], values: rows?.values ?? [] }));
 }
-
-

@@ -8,9 +8,8 @@ import { isNonDefaultMapping } from '../retention/policy';
 import { type Cell, recordsOf } from '../http/results';
 import type { Target } from '../http/target';
 
-
-
-async function ask({ client, target, name }: InfluxMeasurement,
+async function ask(
+  { client, target, name }: InfluxMeasurement,
   verb: string,
   rest = '',
 ): Promise<Record<string, Cell>[]> {
@@ -37,7 +36,9 @@ export async function fieldTypes(measurement: InfluxMeasurement): Promise<FieldT
 }
 
 /** The tags of every series. On 2.x no other listing of tags heeds the retention policy. */
-export async function listSeries(measurement: InfluxMeasurement): Promise<Record<string, string>[]> {
+export async function listSeries(
+  measurement: InfluxMeasurement,
+): Promise<Record<string, string>[]> {
   const rows = await ask(measurement, 'SHOW SERIES');
   // A key begins with the measurement, in which a comma is escaped.
   return rows.map(({ key }) => tagsOf(String(key).replace(/^(\\.|[^,\\])*,?/, '')));
@@ -45,7 +46,9 @@ export async function listSeries(measurement: InfluxMeasurement): Promise<Record
 
 export async function tagKeys(measurement: InfluxMeasurement): Promise<string[]> {
   if (await isNonDefaultMapping(measurement.client, measurement.target)) {
-    return [...new Set((await listSeries(measurement)).flatMap((tags) => Object.keys(tags)))].sort();
+    return [
+      ...new Set((await listSeries(measurement)).flatMap((tags) => Object.keys(tags))),
+    ].sort();
   }
   return (await ask(measurement, 'SHOW TAG KEYS')).map(({ tagKey }) => String(tagKey));
 }

@@ -52,7 +52,7 @@ export async function readPolicy(
   target: Target,
 ): Promise<Policy | undefined> {
   const flavour = await client.flavour();
-if (!hasPolicies(flavour)) return undefined;
+  if (!hasPolicies(flavour)) return undefined;
   // Over InfluxQL, 2.x says that every InfluxDB bucket is kept for ever.
   if (flavour === '2.x') {
     const bucket = await mappedBucket(client, target);
@@ -77,7 +77,10 @@ if (!hasPolicies(flavour)) return undefined;
 }
 
 /** Infinity if the target keeps points for ever, and undefined if the server does not tell. */
-export async function readKeepMinutes(client: InfluxClient, target: Target): Promise<number | undefined> {
+export async function readKeepMinutes(
+  client: InfluxClient,
+  target: Target,
+): Promise<number | undefined> {
   try {
     return (await readPolicy(client, target))?.keepMinutes;
   } catch (error) {

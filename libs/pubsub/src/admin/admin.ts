@@ -16,6 +16,8 @@ export interface SubscriptionFacts {
   /** Undefined if it never expires. */
   readonly expiryDays: number | undefined;
   readonly deadLetterPolicy: { readonly topic: string; readonly maxAttempts: number } | undefined;
+  /** It has a retry policy, so a message that is given back stays away for a while. */
+  readonly delaysRedelivery: boolean;
   readonly ordered: boolean;
   readonly exactlyOnce: boolean;
   readonly transforms: boolean;
@@ -159,6 +161,7 @@ export class Admin {
             maxAttempts: deadLetterPolicy.maxDeliveryAttempts || DEFAULT_ATTEMPTS,
           }
         : undefined,
+      delaysRedelivery: Boolean(found.retryPolicy),
       ordered: found.enableMessageOrdering === true,
       exactlyOnce: found.enableExactlyOnceDelivery === true,
       transforms: hasTransforms(found),

@@ -80,7 +80,12 @@ export function rolesOf(client: Client, settings: SetupSettings): Role[] {
     ...on('topic', spillway, 'publisher'),
     ...on('subscription', backfill, 'subscriber', 'viewer'),
     ...on('topic', deadLetters, 'publisher', 'viewer'),
-    ...on('subscription', deadLetters && deadLetterSubscriptionOf(deadLetters), 'subscriber'),
+    ...on(
+      'subscription',
+      deadLetters && deadLetterSubscriptionOf(deadLetters),
+      'subscriber',
+      'viewer',
+    ),
   ];
 }
 

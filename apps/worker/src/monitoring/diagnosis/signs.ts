@@ -3,8 +3,8 @@ import type { DeadLetterSummary, WorkerState } from './state';
 
 /** A count, and when it last rose by the wall clock. */
 export interface Count {
-readonly count: number;
-readonly atMs: number;
+  readonly count: number;
+  readonly atMs: number;
 }
 
 /** The worker's state, with what else a diagnosis needs to know at that moment. */
@@ -36,4 +36,3 @@ export interface Signs extends Observation, QueueView {
   readonly registerEvents: Count;
   readonly closedWindows: Count;
 }
-
