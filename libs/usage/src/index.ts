@@ -11,5 +11,5 @@ export { seriesNameOf } from './series-name';
 export { type NodeWithReader, unstoredFieldsOf, withShards } from './shards';
 export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
 export { rounded } from './totals/precision';
-export { type Doubt, EVENT_DOUBT_KINDS, figure, isDoubt } from './warnings';
+export { type Doubt, figure, isDoubt } from './warnings';
 export { Turns } from './turns';

@@ -1,8 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
-import { decodeEvents, hasSeveralDeltas } from '#readings';
+import { decodeEvents, hasSeveralDeltas, MS_PER_MINUTE, timesOfPoint } from '#readings';
 import { reachOf } from '#registers';
 import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
+import { lifetimeOf } from './inspect/channels';
 import { type Evidence, evidenceOf } from './inspect/evidence';
 import { readExcerpts } from './inspect/excerpts';
 import { Histories, History } from './inspect/history';
@@ -11,7 +12,7 @@ import { screen } from './inspect/screen';
 import { readCells } from './read/cells';
 import { overlaps } from './read/range';
 import type { Reader } from './read/reader';
-import { groupedBy, sumOf } from './read/rows';
+import { devicesOf, groupedBy, sumOf } from './read/rows';
 import { type Doubt, doubtsIn } from './warnings';
 
 /** The devices that are read in full at one time have about this many readings between them. */
@@ -27,11 +28,13 @@ export interface InspectedDevice {
   readonly deviceId: string;
   readonly grid: Grid;
   readonly series: readonly Inspection[];
+  /** Its first reading ever comes after the range, so it lacks none there. */
+  readonly beginsLater: boolean;
 }
 
 /**
  * Reads and judges a batch of one shard's devices, and gives them in order. If all are regular, that
- * takes one statement for each stretch of the grid, one for the events and one for the first minutes.
+ * takes one statement for each of the grid's tier spans, one for the events and one for the first minutes.
  */
 export async function* inspect(
   reader: Reader,
@@ -40,7 +43,7 @@ export async function* inspect(
 ): AsyncGenerator<InspectedDevice> {
   const grid = inquiry.gridFor(deviceIds);
   const histories = new Histories(deviceIds);
-  for (const { series, cells } of (await readCells(reader, deviceIds, grid.stretches)).values())
+  for (const { series, cells } of (await readCells(reader, deviceIds, grid.tierSpans)).values())
     histories.of(series, cells);
   await readEvents(reader, inquiry, histories, deviceIds);
   await readFirstMinutes(reader, inquiry, histories, deviceIds);
@@ -71,7 +74,10 @@ export async function* inspect(
         evidence,
         doubts: doubtsIn(evidence),
       }));
-      yield { deviceId, grid, series };
+      const beginsLater =
+        stored.length > 0 &&
+        stored.every((one) => lifetimeOf(one).from >= inquiry.range.to && !one.unsetClock.length);
+      yield { deviceId, grid, series, beginsLater };
       // In a worker, live readings go on between one device and the next.
       await setImmediate();
       // Their readings are let go, so that only those of one chunk are ever held.
@@ -121,7 +127,10 @@ async function readEvents(
   }
 }
 
-/** Finds the series that the rollups lack altogether, and those whose deltas are booked early. */
+/**
+ * Finds the series that the rollups lack altogether. The journal of their first minutes tells whose
+ * deltas are booked early, and whether a device's series were published together.
+ */
 async function readFirstMinutes(
   reader: Reader,
   { layout, range, sums }: Inquiry,
@@ -133,14 +142,19 @@ async function readFirstMinutes(
   // The very first minute may have been cut short, so the first two are looked at.
   const firsts = await reader.ends({ tier: 0, deviceIds, range }, 'first', mayBeEarly ? 2 : 1);
   for (const { series } of firsts) histories.of(series);
-  if (!mayBeEarly) return;
-  for (const [minute, same] of groupedBy(firsts, (first) => first.minute)) {
-    const ids = same.map(({ series }) => series.deviceId);
+  if (!journal) return;
+  const wanted = firsts.filter(
+    ({ series }) => mayBeEarly || histories.ofDevices([series.deviceId]).length > 1,
+  );
+  for (const [minute, same] of groupedBy(wanted, (first) => first.minute)) {
+    const ids = devicesOf(same);
     const runs = await reader.pacedByRows(ids, () =>
       reader.queries.versions(ids, { from: minute, to: minute + 1 }),
     );
     for (const run of runs) {
-      if (hasSeveralDeltas(journal, run)) histories.of(run.series).severalDeltasAt ??= minute;
+      const history = histories.of(run.series);
+      history.delay ??= timesOfPoint(journal, run, 0).publishedAtMs / MS_PER_MINUTE - minute;
+      if (mayBeEarly && hasSeveralDeltas(journal, run)) history.severalDeltasAt ??= minute;
     }
   }
 }

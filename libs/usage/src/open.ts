@@ -110,6 +110,7 @@ class InfluxSource implements UsageSource {
       ),
       readsOnlyTheRange: await nodes[0].reader.listsOnlyTheRange(),
       misfits: [...new Set(shards.flatMap(({ record }) => record.problems))],
+      isRecorded: shards.every(({ record }) => record.recorded && record.problems.length === 0),
       notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
       unusableRollups: unstored.find(({ none }) => none)?.detail,
       meaningFrom: Math.max(...shards.map(({ record }) => record.meaningFrom)),

@@ -324,9 +324,9 @@ export class Report {
   }
 
   private async *inspectAll(inquiry: Inquiry): AsyncGenerator<InspectedDevice> {
-    const { edges, stretches } = inquiry.gridFor([]);
+    const { edges, tierSpans } = inquiry.gridFor([]);
     const { resolutions } = inquiry.layout;
-    const rows = stretches.reduce(
+    const rows = tierSpans.reduce(
       (sum, { from, to, tier }) => sum + (to - from) / resolutions[tier].minutes,
       0,
     );
@@ -335,8 +335,10 @@ export class Report {
     const { accounts, only, range } = inquiry.question;
     const unseen = new Set(only ? [] : accounts?.devicesIn(range));
     for await (const [reader, deviceIds] of this.batches(size)) {
-      for (const id of deviceIds) unseen.delete(id);
-      yield* inspect(reader, inquiry, deviceIds);
+      for await (const device of inspect(reader, inquiry, deviceIds)) {
+        const isNamed = unseen.delete(device.deviceId) || only !== undefined;
+        if (isNamed || !device.beginsLater) yield device;
+      }
     }
     for await (const [reader, deviceIds] of this.batches(size, [...unseen]))
       yield* inspect(reader, inquiry, deviceIds);

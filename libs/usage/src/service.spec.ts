@@ -459,7 +459,7 @@ describe('a meter', () => {
       gaps: [{ ...span(-120, -60), missingSamples: 4 }],
       events: [
         { kind: 'fall', amount: -3999 },
-        { kind: 'step-over-gap', amount: 5 },
+        { kind: 'carried-in', amount: 5 },
       ],
       deadLetters: [letter],
     });

@@ -28,6 +28,8 @@ export interface StoredState {
   readonly readsOnlyTheRange?: boolean;
   /** The ways in which the settings do not fit what is stored, as sentences. */
   readonly misfits: readonly string[];
+  /** Whether a record says that the data was stored with these settings. */
+  readonly isRecorded?: boolean;
   /** What else there is to say of the stored data, which puts no total in doubt. */
   readonly notes: readonly string[];
   /** Why no total can be taken from the rollups, as when they lack every field of the settings. */

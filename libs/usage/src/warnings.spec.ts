@@ -55,6 +55,12 @@ describe('a clean meter has no warning', () => {
     }
   });
 
+  test('a pump that runs for one minute a day has no outlier on a day that lacks a reading', async () => {
+    const readings = around(1, (offset) => (offset % DAY === 600 ? 50 : 0.001));
+    const fleet = new MemoryFleet().send('a', without(readings, DAY + 5, DAY + 6));
+    expect(await fleet.brief(WEEK)).toEqual([[anything, 'missing']]);
+  });
+
   test('a solar register that is silent at night', async () => {
     const readings = runningTotal(around(15, sunshine)).filter(([at]) => sunshine(at - T) > 1e-9);
     const fleet = new MemoryFleet(REGISTER).send('a', readings);
@@ -167,6 +173,32 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
     expect(await alone.brief(span(0, DAY))).toEqual([[anything, 'outlier']]);
   });
 
+  describe.each([65535, -9999])('a delta of %d', (wild) => {
+    const kinds = async (fleet: MemoryFleet) => (await fleet.brief(span(DAY, 2 * DAY)))[0].slice(1);
+
+    test.each([1 / 12, 60, DAY])('from a meter that reports every %d minutes', async (step) => {
+      const readings = steady(step, -DAY, 3 * DAY, () => 0.4);
+      expect(await kinds(new MemoryFleet().send('a', changed(readings, DAY, wild)))).toEqual([
+        'outlier',
+      ]);
+    });
+
+    test.each(['5m,1h', '1h', '1d'])('of which only %s rollups are left', async (tiers) => {
+      const fleet = new MemoryFleet({ ROLLUP_INTERVALS: tiers });
+      fleet.send('a', changed(around(1, household), DAY + 600, wild)).expireBefore(20 * DAY);
+      expect(await kinds(fleet)).toEqual(['outlier']);
+    });
+
+    test.each([
+      ['twice in a row', [DAY + 600, DAY + 615]],
+      ['five times in a day', [0, 1, 2, 3, 4].map((hour) => DAY + 60 * hour)],
+      ['on the days around as well', [600, DAY + 600, 2 * DAY + 600]],
+    ])('that comes %s', async (_, offsets) => {
+      const readings = around(15, (at) => (offsets.includes(at) ? wild : household(at)));
+      expect(await kinds(new MemoryFleet().send('a', readings))).toEqual(['outlier']);
+    });
+  });
+
   test('a sentinel that is stuck for an hour', async () => {
     const fleet = new MemoryFleet().send(
       'a',
@@ -245,7 +277,15 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
         ],
       },
     ]);
-    expect(warnings[0].text).toContain('2 devices ("later", "retired"), left out');
+    expect(warnings[0].text).toContain('1 device ("retired"), left out');
+  });
+
+  test('a meter that is installed after the range is passed by, unless it is named', async () => {
+    const fleet = new MemoryFleet().send('a', around(60));
+    fleet.send('soon', steady(60, 7 * DAY, 9 * DAY)).send('later', steady(60, 40 * DAY, 42 * DAY));
+    expect(await fleet.usage.totals(WEEK)).toMatchObject({ rows: [{ device: 'a' }], warnings: [] });
+    expect(await fleet.usage.gaps(WEEK)).toEqual({ rows: [], warnings: [] });
+    expect(await fleet.brief({ ...WEEK, device: 'later' })).toEqual([[null, 'missing']]);
   });
 
   test('a summed field that is missing from some minutes while others go on', async () => {
@@ -276,6 +316,29 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
     expect(await fleet.says({ ...span(0, 3 * DAY), groupBy: 'device' })).toBe(
       `a: ${count} readings counted twice, under both site=new and site=old, from ${isoOf(T + Math.max(0, from))} to ${isoOf(T + to)}`,
     );
+  });
+
+  test.each([
+    ['has only that day', DAY, 3 * DAY],
+    ['goes on, and the copy comes at once', 9 * DAY, 0],
+  ])("a meter's first day is corrected under a new site, and it %s", async (_, end, delay) => {
+    const corrected = steady(15, 0, DAY, (offset) => 2 * household(offset));
+    const fleet = new MemoryFleet().send('a,site=old', steady(15, 0, end, household));
+    expect(await fleet.send('a,site=new', corrected, delay).says(span(0, DAY))).toContain(
+      '96 readings counted twice',
+    );
+  });
+
+  test('all that a meter has sent is corrected under a new site, unlike a slow channel', async () => {
+    const fleet = new MemoryFleet().send('a,site=old', around(15, household));
+    fleet.send(
+      'a,site=new',
+      around(15, (offset) => household(offset) + 0.01),
+      600,
+    );
+    expect(await fleet.says(WEEK)).toContain('672 readings counted twice');
+    fleet.now = T + 9 * DAY;
+    expect(await fleet.says(WEEK)).toBe('');
   });
 
   test.each([
@@ -374,7 +437,7 @@ describe('a register', () => {
     const days = span(0, 4 * DAY);
     expect(await new MemoryFleet(REGISTER).send('a', readings).brief(days)).toEqual([[100]]);
     expect(await new MemoryFleet(REGISTER).send('a', readings.slice(0, 4)).brief(days)).toEqual([
-      [30, 'unbooked-end'],
+      [30, 'only-zeros'],
     ]);
   });
 
@@ -390,7 +453,7 @@ describe('a register', () => {
     expect(await fleet.says(span(0, DAY))).toBe(
       'no reading from 2024-02-28T23:07:00Z to 2024-03-05T00:07:00Z: the rise of 121 in that time is all booked at its end',
     );
-    expect(await fleet.brief(span(-7 * DAY, 0))).toEqual([[48, 'step-over-gap', 'missing']]);
+    expect(await fleet.brief(span(-7 * DAY, 0))).toEqual([[48, 'carried-in', 'missing']]);
     expect(await fleet.brief(span(-7 * DAY, DAY))).toEqual([[192, 'missing']]);
   });
 
@@ -405,6 +468,19 @@ describe('a register', () => {
         'fell by 3999 at 2024-03-06T10:00:00Z: the use in that step is unbooked',
       );
     }
+  });
+
+  test.each([1, 60, DAY])('read every %d minutes warns of a jump that it books', async (step) => {
+    const jumped = around(step, (at) => 90_000 + at / step + (at > DAY + 600 ? 3000 : 0));
+    const fleet = new MemoryFleet(REGISTER).send('a', jumped);
+    expect(await fleet.brief(span(DAY, 2 * DAY))).toEqual([[3000 + DAY / step, 'outlier']]);
+    expect(await fleet.says(WEEK)).toContain('a step of 3001 at');
+    expect(await fleet.says(span(2 * DAY, 3 * DAY))).toBe('');
+  });
+
+  test('that stands still for two days and then catches up has no outlier', async () => {
+    const stuck = around(1, (at) => 90_000 + (at > 0 && at < 2 * DAY + 9 ? 0 : at));
+    expect(await new MemoryFleet(REGISTER).send('a', stuck).says(WEEK)).toBe('');
   });
 
   test('warns if it gives only zeros while its meter goes on', async () => {
@@ -425,7 +501,7 @@ describe('a register', () => {
       .lose([2], 5 * DAY - 60, 5 * DAY)
       .lose([3], 4 * DAY, 5 * DAY);
     expect(await expired.brief(WEEK)).toEqual([[71, 'missing']]);
-    expect(await expired.brief(span(4 * DAY, 7 * DAY))).toEqual([[48, 'step-over-gap', 'missing']]);
+    expect(await expired.brief(span(4 * DAY, 7 * DAY))).toEqual([[48, 'carried-in', 'missing']]);
     const deleted = new MemoryFleet(REGISTER)
       .send('a', dial())
       .lose(['journal', 0, 1, 2, 3], DAY, 2 * DAY);
@@ -469,7 +545,7 @@ describe('a register', () => {
       'a,site=south',
       readings.filter(([at]) => at >= T - 3000 && at < T),
     );
-    expect((await fleet.brief(span(0, DAY)))[0]).toEqual([74, 'step-over-gap', 'double-rise']);
+    expect((await fleet.brief(span(0, DAY)))[0]).toEqual([74, 'carried-in', 'double-rise']);
   });
 
   test('whose tags change has a step that neither series holds', async () => {

@@ -5,6 +5,7 @@ import { formatDuration } from '#config';
 import {
   EVENT_KINDS,
   type EventKind,
+  isRegister,
   type MeterEvent,
   MINUTES_PER_DAY,
   numberAt,
@@ -18,8 +19,9 @@ import type { Evidence } from './inspect/evidence';
 import { READINGS_LOOKED_UP } from './inspect/excerpts';
 import type { History } from './inspect/history';
 import type { Inquiry } from './inspect/inquiry';
-import { markOf, marksOf } from './inspect/silences';
-import { resentTotals, risingReadings, wildReadings } from './inspect/values';
+import { outliersOf } from './inspect/outliers';
+import { registerReadingOf, registerReadingsOf } from './inspect/silences';
+import { resentTotals, risingReadings } from './inspect/values';
 import { overlap, overlaps } from './read/range';
 import { groupedBy, sumOf } from './read/rows';
 import type { UnsettledJob } from './source';
@@ -56,53 +58,57 @@ const amountOf = (value: number): string =>
 const during = (inquiry: Inquiry, { from, to }: Range): string =>
   `from ${inquiry.time(from)} to ${inquiry.time(to)}`;
 
-/** Where a layout has several fields, a sentence begins with the one that it is about. */
-const about = ({ layout }: Inquiry, field: number, text: string): string =>
-  layout.fields.length > 1 ? `${layout.fields[field].name}: ${text}` : text;
-
 /** The sentence for each kind of event that workers store. `at` is the time of its reading. */
-const STORED_EVENTS: Record<EventKind, (event: MeterEvent, amount: string, at: string) => string> =
-  {
-    'passed-over': ({ readings }, amount, at) =>
-      `${counted(readings, 'reading')} passed over from ${at}: off by ${amount}`,
-    gap: ({ amount: known }, amount, at) =>
-      known === 0
-        ? `the rise up to ${at} is unbooked: the reading before it had expired`
-        : `a rise of ${amount} up to ${at} is unbooked: no reading for longer than REGISTER_MAX_GAP`,
-    'above-max': (_, amount, at) => `a step of ${amount} at ${at} is unbooked: it is above max`,
-    surge: (_, amount, at) =>
-      `a jump of ${amount} at ${at} is unbooked: it is far beyond the usual pace`,
-    fall: ({ amount: change }, amount, at) =>
-      `${change < 0 ? `fell by ${amountOf(-change)}` : `went from zeros to ${amount}`} at ${at}: the use in that step is unbooked`,
-    reset: (_, amount, at) => `a step of ${amount} at ${at} is booked as a reset to zero`,
-    wrap: (_, amount, at) => `a step of ${amount} at ${at} is booked across a wrap`,
-    replaced: (_, amount, at) =>
-      `a late reading replaced the minute ${at}: JOURNAL=1s would add them up, and give ${amount} more`,
-    interleaved: (_, amount, at) =>
-      `two sendings of the minute ${at} are both counted: JOURNAL=1m would keep one reading, and change it by ${amount}`,
-    closed: (_, amount, at) =>
-      `later readings would change the closed window at ${at} by ${amount} (CLOSED_BEFORE)`,
-    unchecked: (_, __, at) =>
-      `an earlier release noted an odd reading at ${at}, which a migration could not judge again`,
-  };
+const STORED_EVENTS: Record<
+  EventKind,
+  (event: MeterEvent, amount: string, at: string, span: string) => string
+> = {
+  'passed-over': ({ readings }, amount, at) =>
+    `${counted(readings, 'reading')} passed over from ${at}: off by ${amount}`,
+  gap: ({ amount: known }, amount, at, span) =>
+    known === 0
+      ? `the rise ${span} is unbooked: a reading that it needs has expired or was deleted`
+      : `a rise of ${amount} up to ${at} is unbooked: no reading for longer than REGISTER_MAX_GAP`,
+  'above-max': (_, amount, at) => `a step of ${amount} at ${at} is unbooked: it is above max`,
+  surge: (_, amount, at) =>
+    `a jump of ${amount} at ${at} is unbooked: it is far beyond the usual pace`,
+  fall: ({ amount: change }, amount, at) =>
+    `${change < 0 ? `fell by ${amountOf(-change)}` : `went from zeros to ${amount}`} at ${at}: the use in that step is unbooked`,
+  reset: (_, amount, at) => `a step of ${amount} at ${at} is booked as a reset to zero`,
+  wrap: (_, amount, at) => `a step of ${amount} at ${at} is booked across a wrap`,
+  replaced: (_, amount, at) =>
+    `a late reading replaced the minute ${at}: JOURNAL=1s would add them up, and give ${amount} more`,
+  interleaved: (_, amount, at) =>
+    `two sendings of the minute ${at} are both counted: JOURNAL=1m would keep one reading, and change it by ${amount}`,
+  closed: (_, amount, at) =>
+    `later readings would change the closed window at ${at} by ${amount} (CLOSED_BEFORE)`,
+  unchecked: (_, __, at) =>
+    `an earlier release noted an odd reading at ${at}, which a migration could not judge again`,
+};
 
 /** What happened in the readings. `sluice verify` and a meter's page list these too. */
 const EVENTS: Checks = {
   ...Object.fromEntries(
     EVENT_KINDS.map((kind) => [
-      kind,
+      // To a reader of totals, a gap is any span that lacks readings.
+      kind === 'gap' ? 'unbooked-rise' : kind,
       ({ inquiry, history }: Evidence) =>
         history.events
           .filter((event) => event.kind === kind)
           .map((event) => {
             const { from, to, field, amount, minute } = event;
-            const text = STORED_EVENTS[kind](event, amountOf(amount), inquiry.time(minute));
-            return { from, to, minute, amount, field, text: about(inquiry, field, text) };
+            const text = STORED_EVENTS[kind](
+              event,
+              amountOf(amount),
+              inquiry.time(minute),
+              during(inquiry, event),
+            );
+            return { from, to, minute, amount, field, text };
           }),
     ]),
   ),
 
-  'step-over-gap': ({ inquiry, silences }) =>
+  'carried-in': ({ inquiry, silences }) =>
     silences
       .filter(({ isOpen, isIdle }) => !isOpen && !isIdle)
       .map(({ from, to, field, rise }) => {
@@ -116,11 +122,11 @@ const EVENTS: Checks = {
           amount: rise,
           onlyWhereCut: true,
           field,
-          text: about(inquiry, field, text),
+          text,
         };
       }),
 
-  'unbooked-end': ({ inquiry, history, silences, missing, relations }) =>
+  'only-zeros': ({ inquiry, history, silences, missing, relations }) =>
     silences
       .filter((silence) => silence.isOpen && !missing.some((gap) => overlaps(gap, silence)))
       .filter(() =>
@@ -131,16 +137,17 @@ const EVENTS: Checks = {
       )
       .map(({ from, to, field }) => {
         const text = `only zeros or no values since ${inquiry.time(from)}: the use since then is unbooked`;
-        return { from, to, field, text: about(inquiry, field, text) };
+        return { from, to, field, text };
       }),
 
   outlier: ({ inquiry, history }) =>
-    inquiry.sums.flatMap(({ field }) => {
-      const { wild, highest } = wildReadings(inquiry, history, field);
-      return wild.map(({ from, to, row }) => {
-        const amount = numberAt(row, field);
-        const text = `a reading of ${figure(amount)} at ${inquiry.time(from)} is counted, although no other is beyond ${amountOf(highest)} (max= refuses such readings)`;
-        return { from, to, amount, field, text: about(inquiry, field, text) };
+    inquiry.usages.flatMap((usage) => {
+      const { outliers, highest } = outliersOf(inquiry, history, usage);
+      const noun = isRegister(usage) ? 'step' : 'reading';
+      return outliers.map(({ from, to, amount }) => {
+        const at = inquiry.time(isRegister(usage) ? to : from);
+        const text = `a ${noun} of ${amountOf(amount)} at ${at} is counted, although no other is beyond ${amountOf(highest)} (max= refuses such ${noun}s)`;
+        return { from, to, amount, field: usage.field, text };
       });
     }),
 
@@ -151,7 +158,7 @@ const EVENTS: Checks = {
       const [first, last] = ends.map(({ row, samples }) => numberAt(row, field) / samples);
       const span = { from: ends[0].from, to: ends[1].to };
       const text = `the readings only rise, from ${amountOf(first)} to ${amountOf(last)} ${during(inquiry, span)}, and are added up: if they are a running total, the function must be register`;
-      return { ...span, amount: last - first, field, text: about(inquiry, field, text) };
+      return { ...span, amount: last - first, field, text };
     }),
 
   'resent-total': ({ inquiry, history }) =>
@@ -160,7 +167,7 @@ const EVENTS: Checks = {
         .flatMap(({ versions }) => (versions ? resentTotals(inquiry, versions, field) : []))
         .map(({ from, to, total, doubled }) => {
           const text = `a reading of ${figure(total)} seems to be the total ${during(inquiry, { from, to })}, whose other readings add ${amountOf(doubled)} to it`;
-          return { from, to, amount: doubled, field, text: about(inquiry, field, text) };
+          return { from, to, amount: doubled, field, text };
         }),
     ),
 
@@ -181,13 +188,13 @@ const EVENTS: Checks = {
       evidence.inquiry.registers.flatMap(({ field }) => {
         const { inquiry } = evidence;
         const [left, reached] = [old.last, next.first].map(
-          (one) => one && markOf(inquiry, field, one),
+          (one) => one && registerReadingOf(inquiry, field, one),
         );
         if (!left || !reached || left.level === reached.level) return [];
         const amount = reached.level - left.level;
         const text = `a step of ${amountOf(amount)} at ${inquiry.time(reached.closes)} is unbooked: no series holds the change from ${tagsApart(old, next)} to ${tagsApart(next, old)}`;
         const from = Math.min(left.closes, reached.closes - 1);
-        return { from, to: reached.closes, amount, field, text: about(inquiry, field, text) };
+        return { from, to: reached.closes, amount, field, text };
       }),
     ),
 
@@ -197,12 +204,12 @@ const EVENTS: Checks = {
         if (isBeside) return [];
         // Its readings lie between this register's, so the two series are one dial.
         const within = other.history.excerpts
-          .flatMap((excerpt) => marksOf(inquiry, field, excerpt))
-          .filter((mark) => mark.closes >= from && mark.closes <= to)
-          .filter((mark) => mark.level >= level && mark.level <= level + rise);
+          .flatMap((excerpt) => registerReadingsOf(inquiry, field, excerpt))
+          .filter((one) => one.closes >= from && one.closes <= to)
+          .filter((one) => one.level >= level && one.level <= level + rise);
         const amount = (within.at(-1)?.level ?? 0) - (within.at(0)?.level ?? 0);
         const text = `a rise of ${amountOf(amount)} is counted twice: ${tagsApart(history, other.history)} and ${tagsApart(other.history, history)} both span it, up to ${inquiry.time(to)}`;
-        return amount > 0 ? { from, to, amount, field, text: about(inquiry, field, text) } : [];
+        return amount > 0 ? { from, to, amount, field, text } : [];
       }),
     ),
 
@@ -249,11 +256,11 @@ const COMPLETENESS: Checks = {
       return { from, to, amount: count, text };
     }),
 
-  'missing-field': ({ inquiry, patches }) =>
-    patches.flatMap((gaps = [], field) =>
+  'missing-field': ({ inquiry, missingValues }) =>
+    missingValues.flatMap((gaps = [], field) =>
       gaps.map(({ from, to, count }) => {
         const text = `${counted(count, 'value')} missing ${during(inquiry, { from, to })}, while other fields go on`;
-        return { from, to, amount: count, field, text: about(inquiry, field, text) };
+        return { from, to, amount: count, field, text };
       }),
     ),
 
@@ -330,7 +337,6 @@ function describeJob({ id, state, pointsStored }: UnsettledJob): string {
   return `the job ${quote(id)} ${how}`;
 }
 
-export const EVENT_DOUBT_KINDS = Object.keys(EVENTS);
 export const isEvent = ({ kind }: Warning): boolean => kind in EVENTS;
 export const isCircumstance = ({ kind }: Warning): boolean => kind in CIRCUMSTANCES;
 const ALL_CHECKS = Object.entries({ ...CIRCUMSTANCES, ...EVENTS, ...COMPLETENESS });
@@ -338,10 +344,16 @@ const ALL_CHECKS = Object.entries({ ...CIRCUMSTANCES, ...EVENTS, ...COMPLETENESS
 /** Runs every check on one series, and keeps what bears on the range. */
 export function doubtsIn(evidence: Evidence): Doubt[] {
   const { series } = evidence.history;
+  const { range, layout } = evidence.inquiry;
+  // Where a layout has several fields, a sentence begins with the one that it is about.
+  const textOf = ({ field, text }: Finding): string =>
+    field !== undefined && layout.fields.length > 1
+      ? `${layout.fields[field].name}: ${text}`
+      : text;
   return ALL_CHECKS.flatMap(([kind, check]) =>
     check(evidence)
-      .filter((finding) => overlaps(finding, evidence.inquiry.range))
-      .map((finding) => ({ ...finding, kind, series })),
+      .filter((finding) => overlaps(finding, range))
+      .map((finding) => ({ ...finding, text: textOf(finding), kind, series })),
   );
 }
 

@@ -127,8 +127,8 @@ it('books a register across days, and lists the rise over a longer gap', async (
   expect([code, findings]).toMatchObject([
     0,
     [
-      { kind: 'gap', field: 'usage', amount: 389, previousTime: '2024-03-07T10:01:00Z' },
-      { kind: 'step-over-gap', amount: 7, previousTime: '2024-03-05T10:03:00Z' },
+      { kind: 'unbooked-rise', field: 'usage', amount: 389, previousTime: '2024-03-07T10:01:00Z' },
+      { kind: 'carried-in', amount: 7, previousTime: '2024-03-05T10:03:00Z' },
     ],
   ]);
 });

@@ -40,7 +40,7 @@ export const KINDS: Readonly<Partial<Record<string, { title: string; advice?: st
     advice:
       "The device's total counts those minutes twice. If a tag changes over time, leave it out of TAG_KEYS and delete one copy. If it tells channels apart, such as phases, list it in TAG_KEYS, and it is listed only if one series looks like a copy of the other.",
   },
-  gap: {
+  'unbooked-rise': {
     title: 'Register rises that no rollup holds',
     advice:
       'Each spans more than REGISTER_MAX_GAP, or follows a reading that has expired. To book the former, lengthen it for the workers and for this command, and repair.',
@@ -64,11 +64,11 @@ export const KINDS: Readonly<Partial<Record<string, { title: string; advice?: st
   replaced: { title: 'Minutes that a late reading replaced' },
   interleaved: { title: 'Minutes in which two sendings are both counted' },
   closed: { title: 'Closed windows that later readings would change' },
-  'step-over-gap': {
+  'carried-in': {
     title: 'Steps over a gap that an end of the range cuts',
     advice: 'Re-collect the outage, or split each amount between the two periods.',
   },
-  'unbooked-end': { title: 'Registers that stopped giving readings while their meters went on' },
+  'only-zeros': { title: 'Registers that stopped giving readings while their meters went on' },
   outlier: { title: 'Readings far beyond all the others' },
   'register-in-sum': { title: 'Sums whose readings look like a running total' },
   'resent-total': { title: 'Readings that seem to be the total of others' },

@@ -1,6 +1,6 @@
 // A device may have several series. They are channels that measure different things side by side, as
 // phases do, or else one stream of readings whose tags changed. Only the second kind can go wrong.
-import { numberAt, tagsOf } from '#readings';
+import { MINUTES_PER_DAY, numberAt, tagsOf } from '#readings';
 import type { Range } from '#storage';
 import { overlap } from '../read/range';
 import type { Slot } from './gaps';
@@ -9,6 +9,10 @@ import type { Inquiry } from './inquiry';
 
 /** A series is a copy of another if over this share of their readings are the same. */
 const COPIED_SHARE = 0.9;
+/** The channels of one meter publish a reading within this many minutes of each other. */
+const TOGETHER_MINUTES = 60;
+/** A channel that uploads in daily batches is still in use if it has a reading this recent. */
+const IN_USE_MINUTES = 2 * MINUTES_PER_DAY;
 
 /** A series with its readings sorted into slots. */
 export interface Channel {
@@ -31,6 +35,10 @@ export const lifetimeOf = ({ first, last }: History): Range => ({
   to: last?.to ?? Infinity,
 });
 
+/** Whether one series' readings came long after the other's, as those of a re-collection do. */
+export const werePublishedApart = (a: History, b: History): boolean =>
+  Math.abs((a.delay ?? NaN) - (b.delay ?? NaN)) > TOGETHER_MINUTES;
+
 export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Relation {
   const { meet, shared, same } = compare(inquiry, own, other);
   const [a, b] = [lifetimeOf(own.history), lifetimeOf(other.history)];
@@ -51,15 +59,19 @@ export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Rela
     (both.from >= inquiry.range.from || same.some((value) => value !== same[0]));
   const isBeside = !isCopy && !takeTurns && both.from < both.to && (beganTogether || livedTogether);
   const oneEnded = both.to < read.to && Math.abs(a.to - b.to) > slack;
-  const alwaysHave = beganTogether || (both.from < inquiry.range.from && !oneEnded);
+  const areOld = both.from < read.from;
+  const goOn = both.to > inquiry.now - IN_USE_MINUTES;
+  const wasResent = werePublishedApart(own.history, other.history) && !(areOld && goOn);
+  const beganInTime = beganTogether || both.from < inquiry.range.from;
+  const alwaysHave = !wasResent && (oneEnded ? beganTogether && areOld : beganInTime);
   return { other, isBeside, doubled: isBeside && alwaysHave ? [] : shared };
 }
 
 /** Whether two series were both complete on some day, which then was not read in full. */
 function haveSharedDays({ days }: Inquiry, a: Channel, b: Channel): boolean {
-  const wasRead = (day: Range): boolean =>
-    a.history.excerpts.some(({ from, to }) => day.from >= from && day.from < to);
-  return days.some((day, at) => a.history.days[at] && b.history.days[at] && !wasRead(day));
+  return days.some(
+    (day, at) => a.history.days[at] && b.history.days[at] && !a.history.wasRead(day),
+  );
 }
 
 interface Comparison {

@@ -1,5 +1,5 @@
 import type { RowValue } from '#readings';
-import { overlaps } from '../read/range';
+import { finderOf } from '../read/range';
 import { type Channel, ownsGap, type Relation, relationOf } from './channels';
 import { compareSlots, type Gap, type Slot, slotsOf, timedReadings } from './gaps';
 import type { History } from './history';
@@ -18,7 +18,7 @@ export interface Evidence {
   readonly missing: readonly Gap[];
   readonly surplus: readonly Gap[];
   /** By field, the spans in which it has no values although the series goes on. */
-  readonly patches: readonly (readonly Gap[] | undefined)[];
+  readonly missingValues: readonly (readonly Gap[] | undefined)[];
   readonly silences: readonly Silence[];
   /** The device's other series. */
   readonly relations: readonly Relation[];
@@ -39,22 +39,22 @@ export function evidenceOf(inquiry: Inquiry, histories: readonly History[]): Evi
     const standIns = relations.flatMap(({ isBeside, other }) => (isBeside ? [] : other.history));
     const silences = silencesOf(inquiry, history, interval);
     const { missing, surplus } = gapsOf(inquiry, own, standIns);
+    const idleDuring = finderOf(silences.filter(({ isIdle }) => isIdle));
     // Registers that stood still have lost nothing by not being read.
     const wasIdle = (gap: Gap): boolean =>
       inquiry.sums.length === 0 &&
       inquiry.registers.length > 0 &&
       inquiry.registers.every(({ field }) =>
-        silences.some(
-          (one) =>
-            one.field === field && one.isIdle && overlaps(one, gap) && gap.to - one.to <= interval,
-        ),
+        idleDuring(gap).some((one) => one.field === field && gap.to - one.to <= interval),
       );
     return {
       ...own,
       inquiry,
       missing: missing.filter((gap) => ownsGap(history, standIns, gap) && !wasIdle(gap)),
       surplus,
-      patches: history.hasField.map((has, field) => (has ? patchesOf(inquiry, own, field) : [])),
+      missingValues: history.hasField.map((has, field) =>
+        has ? missingValuesOf(inquiry, own, field) : [],
+      ),
       silences,
       relations,
     };
@@ -86,15 +86,17 @@ function gapsOf(
 }
 
 /** A field may be sent less often than the others, so it is judged by an interval of its own. */
-function patchesOf(inquiry: Inquiry, { history, interval }: Channel, field: number): Gap[] {
+function missingValuesOf(inquiry: Inquiry, { history, interval }: Channel, field: number): Gap[] {
   const hasField = ({ row }: { row: readonly RowValue[] }): boolean => !Number.isNaN(row[field]);
   const usual =
     history.fieldIntervals[field] ?? intervalOfReadings(history.readings.filter(hasField));
   const own = Math.max(interval, usual ?? interval);
   return history.excerpts.flatMap((excerpt) => {
-    const lacking = excerpt.readings.filter((one) => one.samples > 0 && !hasField(one));
+    const lackingDuring = finderOf(
+      excerpt.readings.filter((one) => one.samples > 0 && !hasField(one)),
+    );
     const slots = slotsOf(inquiry, excerpt.readings.filter(hasField), own);
     const { missing } = compareSlots(inquiry, slots, own, excerpt);
-    return missing.filter((gap) => lacking.some((one) => overlaps(one, gap)));
+    return missing.filter((gap) => lackingDuring(gap).length > 0);
   });
 }

@@ -11,7 +11,7 @@ import { type Excerpt, type Histories, type History, type Reading, readingOf } f
 import type { Grid, Inquiry } from './inquiry';
 import { intervalOfReadings } from './intervals';
 import { Recount } from './recount';
-import { markOf } from './silences';
+import { registerReadingOf } from './silences';
 
 /** A clock that loses power starts again in 1970 or 2000, and runs on from there until it is set. */
 const UNSET_CLOCK = { from: 0, to: Date.UTC(2001, 0, 1) / MS_PER_MINUTE };
@@ -66,7 +66,7 @@ async function readSpan(
   const mayTrustCells =
     inquiry.registers.length > 0 &&
     inquiry.question.tier === undefined &&
-    !grid.stretches.some((one) => one.tier === 0 && overlaps(overlap(one, span), inquiry.range));
+    !grid.tierSpans.some((one) => one.tier === 0 && overlaps(overlap(one, span), inquiry.range));
   if (mayTrustCells) await addMinutes(deviceIds, span);
   const holdsAll = (history: History): boolean =>
     history.excerptOf(span).readings.length ===
@@ -161,11 +161,11 @@ async function readNeighbours(
   const note = (field: number, tier: number, { series, minute, cells }: Answer): void => {
     const excerpt: Excerpt = histories.of(series).excerptOf(span);
     const row = tier > 0 ? cells : layout.fields.map(() => cells[0]);
-    const mark = markOf(inquiry, field, readingOf(reader.windows, tier, minute, row));
+    const reading = registerReadingOf(inquiry, field, readingOf(reader.windows, tier, minute, row));
     const side = end === 'last' ? excerpt.before : excerpt.after;
     // A rollup takes the place of a minute only if it is nearer, as it is once minutes have expired.
     const isNearer = end === 'first' && minute < state.horizons[0] && tier > 0;
-    if (mark && (!side[field] || isNearer)) side[field] = mark;
+    if (reading && (!side[field] || isNearer)) side[field] = reading;
   };
   for (const { field } of registers) {
     const found = await reader.paced(deviceIds.length, () =>

@@ -17,7 +17,7 @@ export interface Reading extends Range {
 }
 
 /** A register's reading, as far as it is still known. */
-export interface Mark {
+export interface RegisterReading {
   /** The use up to this minute has been booked once the reading is. */
   readonly closes: number;
   /** What the register read, or NaN if only a rollup is left. */
@@ -31,8 +31,8 @@ export interface Excerpt extends Range {
   /** They reach a few minutes beyond each end, since a clock may be that far out. */
   readonly readings: Reading[];
   /** By field, each register's nearest readings outside those days. */
-  readonly before: (Mark | undefined)[];
-  readonly after: (Mark | undefined)[];
+  readonly before: (RegisterReading | undefined)[];
+  readonly after: (RegisterReading | undefined)[];
   /** The journal, where it holds more than the minutes show. */
   versions?: JournalPoints;
 }
@@ -70,6 +70,8 @@ export class History {
   readonly unsure: Range[] = [];
   /** The minute of one that holds several deltas, if that was looked for. */
   severalDeltasAt: number | undefined;
+  /** How many minutes late its first reading in the range was first published, if that was looked up. */
+  delay: number | undefined;
   /** Its first few readings at times that a clock tells before it is set. */
   readonly unsetClock: Reading[] = [];
   /** Why no exact total can be given, and what to do. */
@@ -89,6 +91,11 @@ export class History {
     this.excerpts.push(excerpt);
     this.excerpts.sort((a, b) => a.from - b.from);
     return excerpt;
+  }
+
+  /** Whether a day is one of those that were read in full. */
+  wasRead(day: Range): boolean {
+    return this.excerpts.some(({ from, to }) => day.from >= from && day.from < to);
   }
 
   get readings(): Reading[] {

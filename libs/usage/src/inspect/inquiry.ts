@@ -12,7 +12,7 @@ import {
 import type { Range } from '#storage';
 import { type Division, divide } from '../question/parts';
 import type { Question } from '../question/query';
-import { type Stretch, stretchesOf } from '../read/cells';
+import { type TierSpan, tierSpansOf } from '../read/cells';
 import { edgeFrom, edgesIn, overlaps, widened, windowsOf } from '../read/range';
 import type { StoredState, UnsettledJob } from '../source';
 
@@ -103,7 +103,7 @@ export class Inquiry {
     const edges = [...new Set([...this.edges, ...more])].sort((a, b) => a - b);
     return new Grid(
       edges,
-      stretchesOf(edges, this.windows, (cell) => this.tierFor(cell)),
+      tierSpansOf(edges, this.windows, (cell) => this.tierFor(cell)),
     );
   }
 
@@ -162,7 +162,7 @@ export class Inquiry {
 export class Grid {
   constructor(
     readonly edges: readonly number[],
-    readonly stretches: readonly Stretch[],
+    readonly tierSpans: readonly TierSpan[],
   ) {}
 
   /** The cells that start within a range. */

@@ -42,6 +42,7 @@ export class Recount {
     }
     this.noteDisputes();
     this.refuseForeignRollups();
+    if (inquiry.state.isRecorded) return;
     const others = otherFunctionsOf(inquiry.layout, this.windows, this.reconciled);
     if (others.size > 0) {
       history.refusal ??= `${describeOtherFunctions(inquiry.layout, others)}. Set that or, if the function was changed on purpose, run \`sluice migrate\``;

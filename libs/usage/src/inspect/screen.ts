@@ -3,23 +3,26 @@
 import { MINUTES_PER_DAY, numberAt, readsZero } from '#readings';
 import { type Row, samplesOf } from '#rollup';
 import type { Call, Range, Selection } from '#storage';
-import { stretchesOf } from '../read/cells';
+import { tierSpansOf } from '../read/cells';
 import { appendSpan, contains, overlap, overlaps } from '../read/range';
 import type { Reader } from '../read/reader';
 import { addUp, devicesOf, groupedBy, quantileOf } from '../read/rows';
+import { werePublishedApart } from './channels';
 import type { History } from './history';
 import { DAYS_ESTIMATED_FROM, type Grid, type Inquiry } from './inquiry';
 import { intervalOfCounts, readingsDue } from './intervals';
+import { daysWithOutliers } from './outliers';
 
-/** A day of this many times a busy day's use may hold a wild reading. */
-const WILD_FACTOR = 4;
-/** One of this many times may have been sent again at a longer interval, on top of its readings. */
+/** A day of this many times a busy day's use may have been sent again on top of its readings. */
 const RESENT_FACTOR = 1.5;
 /** A wobbling clock leaves many of a day's minutes empty. Fewer are looked at one by one. */
 const LEAST_WOBBLED_MINUTES = 20;
 
-/** The journal's count can clear a day that is `wobbling` or `high`. An `irregular` one is read. */
-type Suspicion = 'irregular' | 'wobbling' | 'high' | undefined;
+/**
+ * The journal's count can clear a day that is `wobbling` or `high`. An `irregular` one is read if it
+ * bears on the range. An `outlying` one is read along with any other, or its outlier would pass for usual use.
+ */
+type Suspicion = 'irregular' | 'outlying' | 'wobbling' | 'high' | undefined;
 
 /** Gives, for each device that has any, the spans of whole days that must be read in full. */
 export async function screen(
@@ -35,7 +38,7 @@ export async function screen(
     history.interval = question.interval ?? intervalOfCounts(days, history.days.map(samplesOf));
   }
   const suspicions = new Map(histories.map((one) => [one, suspectDays(inquiry, grid, one)]));
-  await suspectPatchyDays(reader, inquiry, suspicions);
+  await suspectMissingValues(reader, inquiry, suspicions);
   for (const index of days.keys()) {
     await consultJournal(reader, inquiry, index, suspicions);
     await suspectZeros(reader, inquiry, grid, index, suspicions);
@@ -52,23 +55,26 @@ export async function screen(
         own.some((one) => suspicions.get(one)?.[at]) ||
         (mayBeDoubled && own.filter((one) => one.days[at]).length > 1),
     );
-    const wanted = spansToRead(inquiry, own, suspects);
+    const outlying = days.map((_, at) =>
+      own.some((one) => suspicions.get(one)?.[at] === 'outlying'),
+    );
+    const wanted = spansToRead(inquiry, own, suspects, outlying);
     if (wanted.length > 0) spans.set(deviceId, wanted);
   }
   return spans;
 }
 
 function suspectDays(inquiry: Inquiry, grid: Grid, history: History): Suspicion[] {
-  const { days, layout, registers, sums, range } = inquiry;
+  const { days, layout, registers, sums, usages, range } = inquiry;
   const { interval } = history;
   const suspicions = days.map((day, at): Suspicion => {
     const [row, length] = [history.days[at], day.to - day.from];
     const samples = samplesOf(row);
     // InfluxDB can neither follow a register through minutes, nor count points of several fields.
     const needsPoints = registers.length > 0 || (layout.fields.length > 1 && samples < length);
-    const fromMinutes = (stretch: Grid['stretches'][number]): boolean =>
-      stretch.tier === 0 && overlaps(stretch, day) && overlaps(day, range);
-    if (interval === undefined || (needsPoints && grid.stretches.some(fromMinutes)))
+    const fromMinutes = (tierSpan: Grid['tierSpans'][number]): boolean =>
+      tierSpan.tier === 0 && overlaps(tierSpan, day) && overlaps(day, range);
+    if (interval === undefined || (needsPoints && grid.tierSpans.some(fromMinutes)))
       return 'irregular';
     // A function that was added to a field is lacking from the older rollups, up to some time of a day.
     if ([row, history.days[at - 1]].some((one) => lacksFunction(inquiry, one))) return 'irregular';
@@ -82,9 +88,13 @@ function suspectDays(inquiry: Inquiry, grid: Grid, history: History): Suspicion[
     const busyDay = used.length > 1 ? (quantileOf(used, 0.75) ?? 0) : 0;
     const looksLikeRegister = neverFalls(history, column);
     for (const [at, total] of totals.entries()) {
-      if (looksLikeRegister || total > WILD_FACTOR * busyDay) suspicions[at] = 'irregular';
+      if (looksLikeRegister) suspicions[at] = 'irregular';
       else if (total > RESENT_FACTOR * busyDay) suspicions[at] ??= 'high';
     }
+  }
+  for (const { column } of usages) {
+    for (const [at, mayHold] of daysWithOutliers(history, column).entries())
+      if (mayHold) suspicions[at] = 'outlying';
   }
   return suspicions;
 }
@@ -110,8 +120,9 @@ function neverFalls({ days }: History, column: number): boolean {
   return rises && means[0] > 0 && means[means.length - 1] > means[0] * (1 + 1e-9);
 }
 
-/** Whether two series plainly are channels: they report on the same days, and never the same use. */
+/** Whether two series plainly are channels: they report together, and never the same use in a day. */
 function areChannels({ usages }: Inquiry, a: History, b: History): boolean {
+  if (werePublishedApart(a, b)) return false;
   return a.days.every((ours, at) => {
     const theirs = b.days[at];
     if (!ours || !theirs) return ours === theirs;
@@ -123,7 +134,7 @@ function areChannels({ usages }: Inquiry, a: History, b: History): boolean {
  * A rollup counts its minutes, but not those of each field. So where a reading may lack a field that
  * measures use, InfluxDB counts that field's values in the finest tier.
  */
-async function suspectPatchyDays(
+async function suspectMissingValues(
   reader: Reader,
   inquiry: Inquiry,
   suspicions: ReadonlyMap<History, Suspicion[]>,
@@ -149,7 +160,7 @@ async function suspectPatchyDays(
       for (const [index, day] of days.entries()) {
         const isInEvery = tier === 0 && perDay[index] === samplesOf(history.days[index]);
         const isRegular = interval && isComplete(inquiry, interval, day, perDay[index]);
-        if (!isInEvery && !isRegular) own[index] = 'irregular';
+        if (!isInEvery && !isRegular && own[index] !== 'outlying') own[index] = 'irregular';
       }
     }
   }
@@ -166,7 +177,7 @@ async function byDay(
   const calls = fields.map((column) => ({ fn, column }));
   const edges = [days[0].from, ...days.map(({ to }) => to)];
   const answers = new Map<string, number[]>();
-  for (const range of stretchesOf(edges, reader.windows, () => 0)) {
+  for (const range of tierSpansOf(edges, reader.windows, () => 0)) {
     const periods = { minutes: range.cellMinutes ?? MINUTES_PER_DAY, origin: range.from };
     const found = await reader.aggregate({ ...selection, range }, calls, periods);
     for (const { series, minute, cells } of found) {
@@ -242,11 +253,13 @@ function spansToRead(
   { days, range, registers, sums, question }: Inquiry,
   histories: readonly History[],
   suspects: readonly boolean[],
+  outlying: readonly boolean[],
 ): Range[] {
   const reach = registers.length > 0 || histories.length > 1 ? 1 : 0;
   const near = { from: range.from - reach, to: range.to + reach };
   const isUnknown = histories.some(({ interval }) => interval === undefined);
-  const wanted = days.map((day, at) => isUnknown || (suspects[at] && overlaps(day, near)));
+  const isNeeded = days.map((day, at) => isUnknown || (suspects[at] && overlaps(day, near)));
+  const wanted = isNeeded.map((needed, at) => needed || (outlying[at] && isNeeded.includes(true)));
   const ahead = question.estimate && sums.length > 0 ? DAYS_ESTIMATED_FROM : 0;
   const spans: Range[] = [];
   for (const [at, day] of days.entries()) {

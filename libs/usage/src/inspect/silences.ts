@@ -2,7 +2,7 @@ import { MINUTES_PER_DAY, numberAt, readsZero } from '#readings';
 import { bookedAt } from '#registers';
 import type { Range } from '#storage';
 import { quantileOf } from '../read/rows';
-import type { Excerpt, History, Mark, Reading } from './history';
+import type { Excerpt, History, RegisterReading, Reading } from './history';
 import type { Inquiry } from './inquiry';
 
 /** Two readings that are over this many intervals apart have lost one between them. */
@@ -24,7 +24,11 @@ export interface Silence extends Range {
 }
 
 /** A register's reading in a minute or a rollup, if it holds one. */
-export function markOf({ layout }: Inquiry, field: number, reading: Reading): Mark | undefined {
+export function registerReadingOf(
+  { layout }: Inquiry,
+  field: number,
+  reading: Reading,
+): RegisterReading | undefined {
   const value = numberAt(reading.row, field);
   if (Number.isNaN(value)) return undefined;
   if (reading.isRollup) return { closes: reading.to, level: NaN, booked: value };
@@ -33,13 +37,17 @@ export function markOf({ layout }: Inquiry, field: number, reading: Reading): Ma
 }
 
 /** A register's readings in an excerpt, with the nearest one on each side. */
-export function marksOf(inquiry: Inquiry, field: number, excerpt: Excerpt): Mark[] {
+export function registerReadingsOf(
+  inquiry: Inquiry,
+  field: number,
+  excerpt: Excerpt,
+): RegisterReading[] {
   const [before, after] = [excerpt.before[field], excerpt.after[field]];
   const own = excerpt.readings.filter(
     ({ from }) => (from >= excerpt.from || !before) && (from < excerpt.to || !after),
   );
-  const marks = own.map((reading) => markOf(inquiry, field, reading));
-  return [before, ...marks, after].filter((one) => one !== undefined);
+  const readings = own.map((reading) => registerReadingOf(inquiry, field, reading));
+  return [before, ...readings, after].filter((one) => one !== undefined);
 }
 
 /** Finds the silences of a series' registers in the days that were read in full. */
@@ -47,14 +55,14 @@ export function silencesOf(inquiry: Inquiry, history: History, interval: number)
   const found = new Map<string, Silence>();
   for (const { field } of inquiry.registers) {
     for (const excerpt of history.excerpts) {
-      const marks = marksOf(inquiry, field, excerpt);
+      const readings = registerReadingsOf(inquiry, field, excerpt);
       // A register may be sent less often than the other fields, and a rollup may be longer still.
-      const spacings = marks.slice(1).map(({ closes }, at) => closes - marks[at].closes);
+      const spacings = readings.slice(1).map(({ closes }, at) => closes - readings[at].closes);
       const usual = Math.max(
         history.fieldIntervals[field] ?? interval,
         spacings.length > 3 ? (quantileOf(spacings, 0.5) ?? 0) : 0,
       );
-      for (const silence of silencesAmong(inquiry, field, marks, usual, !excerpt.after[field])) {
+      for (const silence of silencesAmong(inquiry, field, readings, usual, !excerpt.after[field])) {
         found.set(`${field} ${silence.from}`, silence);
       }
     }
@@ -65,21 +73,21 @@ export function silencesOf(inquiry: Inquiry, history: History, interval: number)
 function* silencesAmong(
   { range, settled, layout, state }: Inquiry,
   field: number,
-  marks: readonly Mark[],
+  readings: readonly RegisterReading[],
   interval: number,
   isLast: boolean,
 ): Generator<Silence> {
   const stepTo = (at: number): number => {
-    if (at < 1 || at >= marks.length) return NaN;
+    if (at < 1 || at >= readings.length) return NaN;
     // A rollup that books nothing may have lost the rise, when the reading before it had expired.
-    return Number.isNaN(marks[at].level)
-      ? marks[at].booked || NaN
-      : marks[at].level - marks[at - 1].level;
+    return Number.isNaN(readings[at].level)
+      ? readings[at].booked || NaN
+      : readings[at].level - readings[at - 1].level;
   };
-  for (let at = 1; at < marks.length; at++) {
-    const [from, to] = [marks[at - 1].closes, marks[at].closes];
+  for (let at = 1; at < readings.length; at++) {
+    const [from, to] = [readings[at - 1].closes, readings[at].closes];
     const keptTier = state.horizons.findIndex((horizon) => horizon <= from - 1);
-    const grain = Number.isNaN(marks[at - 1].level)
+    const grain = Number.isNaN(readings[at - 1].level)
       ? (layout.resolutions.at(keptTier)?.minutes ?? 1)
       : 1;
     // A clock that wobbles can leave one minute empty.
@@ -87,11 +95,11 @@ function* silencesAmong(
     const rise = stepTo(at);
     const beside = Math.max(Math.abs(stepTo(at - 1)) || 0, Math.abs(stepTo(at + 1)) || 0);
     // Rollups do not show the readings, so they can vouch only for a silence as short as a night.
-    const isKnown = !Number.isNaN(marks[at].level) || to - from < MINUTES_PER_DAY;
+    const isKnown = !Number.isNaN(readings[at].level) || to - from < MINUTES_PER_DAY;
     const isIdle = isKnown && Math.abs(rise) <= beside * (1 + 1e-6);
-    yield { field, from, to, level: marks[at - 1].level, rise, isOpen: false, isIdle };
+    yield { field, from, to, level: readings[at - 1].level, rise, isOpen: false, isIdle };
   }
-  const from = marks.at(-1)?.closes;
+  const from = readings.at(-1)?.closes;
   if (!isLast || from === undefined) return;
   const unbooked = Math.min(range.to, settled) - from;
   if (unbooked > interval || (unbooked === interval && interval >= LONG_STEP_MINUTES)) {

@@ -1,47 +1,12 @@
 // What the values of a sum show, in the days that were read in full.
 import { type JournalPoints, MINUTES_PER_DAY, numberAt, secondOf } from '#readings';
-import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { groupedBy, sumOf } from '../read/rows';
 import type { History, Reading } from './history';
 import type { Inquiry } from './inquiry';
 
-/** A few lone readings are wild if they are this many times the highest of the others. */
-const LONE_FACTOR = 1000;
-const MOST_LONE = 3;
-/** A run of readings must be further out, since a charger draws thousands of times its standby. */
-const RUN_FACTOR = 20_000;
 /** A reading that was sent again is a total of others if it is within this share of their sum. */
 const TOTAL_TOLERANCE = 0.1;
-
-/** The readings that are far beyond all the others, up or down, and the highest of those others. */
-export function wildReadings(
-  { days }: Inquiry,
-  history: History,
-  field: number,
-): { wild: Reading[]; highest: number } {
-  const { readings, excerpts } = history;
-  const sizeOf = (at: number): number => Math.abs(numberAt(readings[at].row, field));
-  const order = [...readings.keys()].filter(sizeOf).sort((a, b) => sizeOf(b) - sizeOf(a));
-  // The days that were not read have readings of at least their mean.
-  const unread = history.days.filter(
-    (_, at) => !excerpts.some(({ from, to }) => days[at].from >= from && days[at].from < to),
-  );
-  const floor = unread.reduce(
-    (most, row) => Math.max(most, Math.abs(numberAt(row, field)) / samplesOf(row) || 0),
-    0,
-  );
-  let found = { count: 0, highest: NaN };
-  for (let count = 1; count <= Math.min(order.length, readings.length / 2); count++) {
-    const highest = Math.max(floor, count < order.length ? sizeOf(order[count]) : 0);
-    const top = order.slice(0, Math.min(count, MOST_LONE));
-    const areLone = count <= MOST_LONE && top.every((at) => !top.includes(at + 1));
-    const factor = sizeOf(order[count - 1]) / highest;
-    if (highest > 0 && factor >= (areLone ? LONE_FACTOR : RUN_FACTOR)) found = { count, highest };
-  }
-  const wild = order.slice(0, found.count).sort((a, b) => a - b);
-  return { wild: wild.map((at) => readings[at]), highest: found.highest };
-}
 
 /** The first and last readings of a sum that only ever rises, as a register does and no use would. */
 export function risingReadings(history: History, field: number): [Reading, Reading] | undefined {

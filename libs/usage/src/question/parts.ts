@@ -6,7 +6,7 @@ import { greatestCommonDivisor } from './bands';
 import type { Question } from './query';
 
 /** One series is read in at most this many steps, which are over three years of quarter hours. */
-export const MOST_STEPS = 120_000;
+const MOST_STEPS = 120_000;
 
 /** The time that one row is about: a period, or the minutes of one band within a period. */
 export interface Part {

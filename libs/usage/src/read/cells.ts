@@ -13,7 +13,7 @@ import type { Answer, Call, Range } from '#storage';
 import type { Reader } from './reader';
 
 /** Neighbouring cells that one statement reads. */
-export interface Stretch extends Range {
+export interface TierSpan extends Range {
   readonly tier: number;
   /** The length of each cell that the server adds up, or undefined if each is one stored rollup. */
   readonly cellMinutes: number | undefined;
@@ -22,24 +22,24 @@ export interface Stretch extends Range {
 /** Gives the tier to read a cell from, or undefined if none will do. */
 export type TierChoice = (cell: Range) => number | undefined;
 
-/** Joins the cells between some ascending edges into as few stretches as the tiers allow. */
-export function stretchesOf(
+/** Joins the cells between some ascending edges into as few spans as the tiers allow. */
+export function tierSpansOf(
   edges: readonly number[],
   windows: readonly Windows[],
   tierFor: TierChoice,
-): Stretch[] {
-  const stretches: Stretch[] = [];
+): TierSpan[] {
+  const tierSpans: TierSpan[] = [];
   for (let at = 1; at < edges.length; at++) {
     const [from, to] = [edges[at - 1], edges[at]];
     const tier = tierFor({ from, to });
     if (tier === undefined) continue;
     const cellMinutes = tier > 0 && windows[tier].end(from) === to ? undefined : to - from;
-    const last = stretches.at(-1);
+    const last = tierSpans.at(-1);
     if (last?.to === from && last.tier === tier && last.cellMinutes === cellMinutes) {
-      stretches[stretches.length - 1] = { ...last, to };
-    } else stretches.push({ from, to, tier, cellMinutes });
+      tierSpans[tierSpans.length - 1] = { ...last, to };
+    } else tierSpans.push({ from, to, tier, cellMinutes });
   }
-  return stretches;
+  return tierSpans;
 }
 
 /** One series' cells, each under the minute at which it starts. An empty cell is left out. */
@@ -52,11 +52,11 @@ export interface SeriesCells {
 export async function readCells(
   reader: Reader,
   deviceIds: readonly string[],
-  stretches: readonly Stretch[],
+  tierSpans: readonly TierSpan[],
 ): Promise<Map<string, SeriesCells>> {
   const found = new Map<string, SeriesCells>();
-  for (const stretch of stretches) {
-    for (const { series, minute, cells } of await readStretch(reader, deviceIds, stretch)) {
+  for (const tierSpan of tierSpans) {
+    for (const { series, minute, cells } of await readTierSpan(reader, deviceIds, tierSpan)) {
       const own = found.get(series.key) ?? { series, cells: new Map<number, Row>() };
       found.set(series.key, own);
       own.cells.set(minute, cells);
@@ -65,10 +65,10 @@ export async function readCells(
   return found;
 }
 
-async function readStretch(
+async function readTierSpan(
   reader: Reader,
   deviceIds: readonly string[],
-  { from, to, tier, cellMinutes }: Stretch,
+  { from, to, tier, cellMinutes }: TierSpan,
 ): Promise<Answer[]> {
   const { layout, windows, queries } = reader;
   const selection = { tier, deviceIds, range: { from, to } };

@@ -37,3 +37,18 @@ export function appendSpan(spans: Range[], { from, to }: Range): void {
   if (last?.to === from) spans[spans.length - 1] = { from: last.from, to };
   else spans.push({ from, to });
 }
+
+/**
+ * Gives a function that finds which of many spans overlap a range, without going through them all.
+ * It must be asked in order of time, and gives the spans in their own order.
+ */
+export function finderOf<T extends Range>(spans: readonly T[]): (range: Range) => T[] {
+  const waiting = [...spans.keys()].sort((a, b) => spans[b].from - spans[a].from);
+  let begun: number[] = [];
+  return (range) => {
+    const firstBegun = waiting.findLastIndex((at) => spans[at].from >= range.to) + 1;
+    begun = begun.concat(waiting.splice(firstBegun)).filter((at) => spans[at].to > range.from);
+    const found = begun.sort((a, b) => a - b).map((at) => spans[at]);
+    return found.filter((span) => overlaps(span, range));
+  };
+}

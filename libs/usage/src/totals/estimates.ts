@@ -1,7 +1,7 @@
 import { MINUTES_PER_DAY, numberAt, Windows } from '#readings';
 import type { Evidence } from '../inspect/evidence';
 import { DAYS_ESTIMATED_FROM, type Grid } from '../inspect/inquiry';
-import { edgesIn, overlap, overlaps } from '../read/range';
+import { edgesIn, finderOf, overlap, overlaps } from '../read/range';
 import { sumOf } from '../read/rows';
 
 /** What estimating does to one column of one cell. */
@@ -40,21 +40,12 @@ function* shareSteps(
   field: number,
 ): Generator<Change> {
   const { range, layout } = inquiry;
-  for (const silence of silences) {
+  const eventsDuring = finderOf(history.events.filter((event) => event.field === field));
+  for (const silence of silences.filter((one) => one.field === field && !one.isIdle)) {
     const { from, to, rise } = silence;
-    // A step with an event was not simply booked, so it is not known what there is to share.
-    const hasEvent = history.events.some(
-      (event) => event.field === field && overlaps(event, silence),
-    );
     const isUse = rise > 0 || (rise < 0 && layout.fields[field].mode === 'net');
-    if (
-      silence.field !== field ||
-      silence.isIdle ||
-      hasEvent ||
-      !isUse ||
-      !overlaps(silence, range)
-    )
-      continue;
+    // A step with an event was not simply booked, so it is not known what there is to share.
+    if (!isUse || !overlaps(silence, range) || eventsDuring(silence).length > 0) continue;
     if (to <= range.to) yield { minute: to - 1, removed: rise };
     const inside = overlap(silence, range);
     for (const cell of grid.cellsIn({ ...inside, from: grid.cellAt(inside.from) })) {
@@ -74,7 +65,7 @@ function* fillGaps(
   const offsetAt = (minute: number): number => zone?.offsetAt(minute) ?? 0;
   const windows = new Windows(interval, zone);
   // A rollup that is longer than the interval does not tell which of its readings are missing.
-  const coarse = slots.filter(({ from, to }) => to > windows.end(from));
+  const rollupsDuring = finderOf(slots.filter(({ from, to }) => to > windows.end(from)));
   const known = new Map(
     slots
       .filter(({ from, to }) => to === windows.end(from))
@@ -84,7 +75,7 @@ function* fillGaps(
       ]),
   );
   for (const minute of missing.flatMap((gap) => edgesIn(windows, overlap(gap, inquiry.range)))) {
-    if (coarse.some(({ from, to }) => minute >= from && minute < to)) continue;
+    if (rollupsDuring({ from: minute, to: minute + 1 }).length > 0) continue;
     const earlier = Array.from(
       { length: DAYS_ESTIMATED_FROM },
       (_, back) => known.get(minute + offsetAt(minute) - (back + 1) * MINUTES_PER_DAY) ?? NaN,

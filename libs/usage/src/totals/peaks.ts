@@ -1,4 +1,4 @@
-import { lowerBound, numberAt, Windows } from '#readings';
+import { isRegister, lowerBound, numberAt, Windows } from '#readings';
 import type { Range } from '#storage';
 import type { Evidence } from '../inspect/evidence';
 import type { Grid, Inquiry } from '../inspect/inquiry';
@@ -27,6 +27,21 @@ export class PeakWindows {
   }
 }
 
+/**
+ * For each of the inquiry's `usages`, the starts of the cells that hold a register's step over a gap.
+ * It is the use of all that gap, and so may be a step that has an event.
+ */
+export function cellsWithoutPeak(
+  { inquiry, history, silences }: Evidence,
+  grid: Grid,
+): Set<number>[] {
+  const steps = [...silences.filter(({ isIdle, isOpen }) => !isIdle && !isOpen), ...history.events];
+  return inquiry.usages.map((usage) => {
+    const own = isRegister(usage) ? steps.filter(({ field }) => field === usage.field) : [];
+    return new Set(own.map(({ to }) => grid.cellAt(to - 1)));
+  });
+}
+
 /** One function's use in each window of one row. A group's meters are added up window by window. */
 export class Demand {
   private readonly uses: Float64Array;
@@ -40,25 +55,17 @@ export class Demand {
 
   /** Adds what one series used in some of the row's spans. */
   add(
-    evidence: Evidence,
+    { history, interval }: Evidence,
     grid: Grid,
     spans: readonly Range[],
-    { field, column }: { field: number; column: number },
+    column: number,
+    ruledOut: ReadonlySet<number>,
   ): void {
-    const { history, silences, inquiry } = evidence;
-    const isRegister = inquiry.registers.some((one) => one.column === column);
-    // A step over a gap holds the use of all that gap, and so may one that has an event.
-    const steps = isRegister
-      ? [...silences.filter(({ isIdle, isOpen }) => !isIdle && !isOpen), ...history.events]
-      : [];
-    const ruledOut = new Set(
-      steps.filter((step) => step.field === field).map(({ to }) => grid.cellAt(to - 1)),
-    );
     for (const span of spans) {
       for (const { from } of grid.cellsIn(span)) {
         const start = this.windows.start(from);
         // A meter that reports less often than the window lasts puts a longer time's use into it.
-        const isTooLong = evidence.interval > 1.1 * (this.windows.end(from) - start);
+        const isTooLong = interval > 1.1 * (this.windows.end(from) - start);
         const use = numberAt(history.cells.get(from), column);
         if (Number.isNaN(use)) continue;
         const at = lowerBound(this.starts, start);

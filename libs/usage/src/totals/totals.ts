@@ -8,12 +8,12 @@ import type { InspectedDevice, Inspection } from '../inspect';
 import type { Grid, Inquiry } from '../inspect/inquiry';
 import { readingsDue } from '../inspect/intervals';
 import type { Part } from '../question/parts';
-import { overlap, overlaps } from '../read/range';
+import { finderOf, overlap, overlaps } from '../read/range';
 import { addUp, groupedBy, sumOf } from '../read/rows';
 import { seriesNameOf } from '../series-name';
 import { isCircumstance, isEvent, warningsFor } from '../warnings';
 import { type Adjustment, estimatesOf } from './estimates';
-import { Demand, PeakWindows } from './peaks';
+import { cellsWithoutPeak, Demand, PeakWindows } from './peaks';
 import { overflowOf, Tally } from './tally';
 
 /** Groups are held until their last device has been read. These keep them to a few hundred megabytes. */
@@ -22,7 +22,8 @@ const MOST_HELD_WINDOWS = 25_000_000;
 /** A meter that has been silent for longer than this, and than the range lasts, is taken to be retired. */
 const RETIRED_AFTER_MINUTES = 31 * MINUTES_PER_DAY;
 
-const ROWS_PER_TURN = 2000;
+/** This many rows take a few milliseconds. */
+const ROWS_PER_TURN = 1000;
 
 type Labels = Pick<UsageRow, 'device' | 'tags' | 'account'>;
 
@@ -40,6 +41,8 @@ interface Share {
   readonly spans: readonly Range[];
   readonly row: Row | undefined;
   readonly adjustments: readonly Adjustment[];
+  /** For each of the inquiry's `usages`, the starts of the series' cells that can hold no peak. */
+  readonly ruledOut: readonly ReadonlySet<number>[];
   readonly warnings: readonly Warning[];
 }
 
@@ -77,12 +80,14 @@ export class Totals {
       const shareOut = this.sharerOf(one, grid, shown.length === 1);
       await inTurns(division.parts, (part) => shares.push(...shareOut(part)));
     }
-    const refusal = [
-      ...series.map(({ evidence }) => evidence.history.refusal),
-      ...shares.map(({ row }) => overflowOf(layout, row)),
-    ].find(Boolean);
+    let refusal = series.map(({ evidence }) => evidence.history.refusal).find(Boolean);
+    await inTurns(shares, ({ row }) => (refusal ??= overflowOf(layout, row)));
     const isGrouped = Boolean(question.groupBy ?? question.accounts);
-    const byTally = groupedBy(refusal && !isGrouped ? [] : shares, (share) => this.tallyFor(share));
+    const byTally = new Map<Tally, Share[]>();
+    await inTurns(refusal && !isGrouped ? [] : shares, (share) => {
+      const tally = this.tallyFor(share);
+      if (!byTally.get(tally)?.push(share)) byTally.set(tally, [share]);
+    });
     await inTurns(byTally, ([tally, own]) => {
       if (refusal)
         tally.warn({ kind: 'refused', text: `${deviceId}: left out as it has no exact total` });
@@ -121,7 +126,7 @@ export class Totals {
     return hasBegun && isRecent && doubts.some((doubt) => !isCircumstance(doubt));
   }
 
-  /** Gives what one series has in a part: a share for each account that held it then. */
+  /** Gives what one series has in each part, in order: a share for each account that held it then. */
   private sharerOf(inspection: Inspection, grid: Grid, isAlone: boolean): (part: Part) => Share[] {
     const { layout, question, range } = this.inquiry;
     const { series, cells } = inspection.evidence.history;
@@ -131,30 +136,35 @@ export class Totals {
       range,
     ) ?? [range];
     const holders = [...groupedBy(tenancies, ({ account }) => account)];
-    return (part) =>
-      holders.flatMap(([account, held]) => {
+    const ruledOut = question.peak ? cellsWithoutPeak(inspection.evidence, grid) : [];
+    const doubtsDuring = finderOf(inspection.doubts);
+    return (part) => {
+      const doubts = doubtsDuring(part.period);
+      return holders.flatMap(([account, held]) => {
         const spans = part.spans.flatMap((span) =>
           held.filter((one) => overlaps(one, span)).map((one) => overlap(one, span)),
         );
         const row = addUp(layout, grid.rowsOf(cells, spans));
         const adjustments = estimates ? grid.rowsOf(estimates, spans).flat() : [];
-        const warnings = inspection.doubts.length > 0 ? warningsFor(inspection.doubts, spans) : [];
+        const warnings = doubts.length > 0 ? warningsFor(doubts, spans) : [];
         // An empty part is left out if another series was in use then, or no account held the meter.
         const isMissed = isAlone || warnings.some((warning) => !isCircumstance(warning));
         const hasRow = row ?? adjustments.at(0) ?? (spans.length > 0 && account !== '' && isMissed);
-        return hasRow ? { inspection, account, part, spans, row, adjustments, warnings } : [];
+        const share = { inspection, account, part, spans, row, adjustments, ruledOut, warnings };
+        return hasRow ? share : [];
       });
+    };
   }
 
   /** Adds one device's shares of a row. A group puts the device's id before each of its warnings. */
   private addShares(tally: Tally, shares: readonly Share[], grid: Grid, prefix: string): void {
     tally.expectedSamples += this.expectedOf(shares);
-    for (const { inspection, spans, row, adjustments, warnings } of shares) {
+    for (const { inspection, spans, row, adjustments, ruledOut, warnings } of shares) {
       if (row) tally.add(row);
       for (const warning of warnings)
         tally.warn(isCircumstance(warning) ? warning : { ...warning, text: prefix + warning.text });
       for (const [at, demand] of tally.demands.entries())
-        demand.add(inspection.evidence, grid, spans, this.inquiry.usages[at]);
+        demand.add(inspection.evidence, grid, spans, this.inquiry.usages[at].column, ruledOut[at]);
       for (const adjustment of adjustments) tally.adjust(adjustment);
     }
   }
