@@ -15,7 +15,7 @@ export type {
   UsageGap,
   UsageRow,
   Warning as UsageWarning,
-} from '../../../libs/usage/src/answer';
+} from '../../../libs/usage/src/model/answer';
 export type {
   SluiceAsyncOptions,
   SluiceOptions,

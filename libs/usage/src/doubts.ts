@@ -1,10 +1,10 @@
 import type { Range } from '#storage';
-import { inspect } from './inspect';
+import { inspect } from './inspect/inspect';
 import { Inquiry } from './inspect/inquiry';
 import { plainQuestion } from './question/query';
 import { edgeFrom } from './read/range';
 import type { Reader } from './read/reader';
-import { concerns, type Doubt, isEvent } from './warnings';
+import { concerns, type Doubt, isEvent } from './inspect/warnings';
 
 /** What `verify` lists: the events that put some devices' totals in doubt, in a range of whole windows. */
 export async function doubtsOf(

@@ -1,4 +1,4 @@
-export type * from './answer';
+export type * from './model/answer';
 export { doubtsOf } from './doubts';
 export { openUsage, type UsageSettings } from './open';
 export { USAGE_QUERY, type UsageQuery } from './question/query';
@@ -7,9 +7,9 @@ export { countDevices, Reader, type Scope } from './read/reader';
 export { groupedBy } from './read/rows';
 export type { Report } from './report';
 export { type CallOptions, METERS_QUERY, type MetersQuery, Usage } from './service';
-export { seriesNameOf } from './series-name';
+export { seriesNameOf } from './model/series-name';
 export { type NodeWithReader, unstoredFieldsOf, withShards } from './shards';
-export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
+export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './read/source';
 export { rounded } from './totals/precision';
-export { type Doubt, figure, isDoubt } from './warnings';
+export { type Doubt, figure, isDoubt } from './inspect/warnings';
 export { Turns } from './turns';

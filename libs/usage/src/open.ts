@@ -12,7 +12,7 @@ import type { Layout } from '#readings';
 import type { Reader } from './read/reader';
 import { Usage } from './service';
 import { checkNodes, readerMaker, unstoredFieldsOf } from './shards';
-import type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './source';
+import type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './read/source';
 
 /** What holds for all the stored data is asked for at most this often, however many queries come. */
 const REMEMBERED_MS = 2000;

@@ -10,8 +10,15 @@ import {
 } from '#readings';
 import { rowAt } from '#rollup';
 import type { Range, StoredRun } from '#storage';
-import type { ReadingVersion, SeriesName, UsageEvent, UsageGap, UsageRow, Warning } from './answer';
-import { inspect, type InspectedDevice } from './inspect';
+import type {
+  ReadingVersion,
+  SeriesName,
+  UsageEvent,
+  UsageGap,
+  UsageRow,
+  Warning,
+} from './model/answer';
+import { inspect, type InspectedDevice } from './inspect/inspect';
 import { Inquiry } from './inspect/inquiry';
 import type { Question } from './question/query';
 import {
@@ -22,11 +29,11 @@ import {
 } from './read/pieces';
 import { widened } from './read/range';
 import { countDevices, DEVICES_PER_BATCH, type Reader } from './read/reader';
-import { seriesNameOf } from './series-name';
-import type { StoredState, UnsettledJob, UsageSource } from './source';
+import { seriesNameOf } from './model/series-name';
+import type { StoredState, UnsettledJob, UsageSource } from './read/source';
 import { valueNamesOf } from './totals/tally';
 import { Totals } from './totals/totals';
-import { isEvent, jobWarnings } from './warnings';
+import { isEvent, jobWarnings } from './inspect/warnings';
 
 /** A small server adds up this many rows, which are a month's minutes of 50 devices, in good time. */
 const ROWS_ADDED_PER_BATCH = 2_250_000;

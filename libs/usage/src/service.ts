@@ -10,15 +10,15 @@ import type {
   UsageEvent,
   UsageGap,
   Warning,
-} from './answer';
+} from './model/answer';
 import { latestReadings } from './inspect/excerpts';
 import type { Reading } from './inspect/history';
 import { intervalOfReadings } from './inspect/intervals';
 import { type NameOf, parseQuery, type Question, type UsageQuery } from './question/query';
 import type { Reader } from './read/reader';
-import { seriesNameOf } from './series-name';
+import { seriesNameOf } from './model/series-name';
 import { Report, type ReportOptions } from './report';
-import type { UsageSource } from './source';
+import type { UsageSource } from './read/source';
 import { Turns } from './turns';
 
 /** An answer that is given whole, and not streamed, has at most this many rows. */

@@ -1,5 +1,5 @@
 // An application that compiles with `"module": "commonjs"` cannot resolve `#` names in declarations.
-import type { Meter, UsageAnswer } from '../../../../libs/usage/src/answer';
+import type { Meter, UsageAnswer } from '../../../../libs/usage/src/model/answer';
 
 /** A question about usage. Each key means what the flag of `sluice export --totals` does. */
 export interface UsageQuery {

@@ -46,7 +46,7 @@ export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Rela
   // Channels may come in separate messages, so one may be a reading ahead.
   const slack = Math.max(own.interval, other.interval);
   const beganTogether = !(Math.abs(a.from - b.from) > slack);
-  const read = { from: inquiry.days[0].from, to: inquiry.days[inquiry.days.length - 1].to };
+  const read = inquiry.daysRead;
   const lengthOf = (span: Range): number =>
     Math.min(span.to, read.to) - Math.max(span.from, read.from);
   const livedTogether = lengthOf(both) > Math.max(lengthOf(a), lengthOf(b)) / 2;

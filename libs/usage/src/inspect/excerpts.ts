@@ -157,7 +157,7 @@ async function readNeighbours(
     end === 'last'
       ? { from: span.from - gap, to: span.from }
       : { from: span.to, to: span.to + gap };
-  const range = overlap(beyond, await searchable(reader, inquiry));
+  const range = overlap(beyond, searchable(inquiry));
   const note = (field: number, tier: number, { series, minute, cells }: Answer): void => {
     const excerpt: Excerpt = histories.of(series).excerptOf(span);
     const row = tier > 0 ? cells : layout.fields.map(() => cells[0]);
@@ -174,20 +174,17 @@ async function readNeighbours(
     for (const answer of found) note(field, 0, answer);
   }
   const expired = overlap(range, { from: -Infinity, to: state.horizons[0] });
-  const tier = Math.min(1, reader.tiers.length - 1);
-  for (const answer of tier > 0
-    ? await reader.ends({ tier, deviceIds, range: expired }, end)
-    : []) {
-    for (const { field } of registers) note(field, tier, answer);
+  if (reader.tiers.length === 1) return;
+  for (const answer of await reader.ends({ tier: 1, deviceIds, range: expired }, end)) {
+    for (const { field } of registers) note(field, 1, answer);
   }
 }
 
 /** The span in which anything outside the range may be looked for. */
-async function searchable(reader: Reader, { days }: Inquiry): Promise<Range> {
-  const read = { from: days[0].from, to: days[days.length - 1].to };
-  const { from, to } = await reader.historyAround(read);
-  return { from: Math.max(from, Math.min(UNSET_CLOCK.to, read.from)), to };
-}
+const searchable = ({ daysRead, state }: Inquiry): Range =>
+  state.readsOnlyTheRange
+    ? daysRead
+    : { from: Math.min(UNSET_CLOCK.to, daysRead.from), to: Infinity };
 
 /**
  * Finds when each series began and ended, unless its device has just the one and it was in use
@@ -203,7 +200,7 @@ async function readLifetimes(
     const own = histories.ofDevices([id]);
     return own.length !== 1 || !own[0].days[0] || !own[0].days.at(-2);
   });
-  const range = await searchable(reader, inquiry);
+  const range = searchable(inquiry);
   for (const tier of reader.tiers) {
     for (const end of ['first', 'last'] as const) {
       for (const { series, minute, cells } of await reader.ends({ tier, deviceIds, range }, end)) {
@@ -227,10 +224,7 @@ async function readIntervals(
   for (const one of histories)
     one.interval ??= inquiry.question.interval ?? intervalOfReadings(one.readings);
   const unknown = histories.filter(({ interval }) => interval === undefined);
-  const range = {
-    ...(await searchable(reader, inquiry)),
-    to: inquiry.days[inquiry.days.length - 1].to,
-  };
+  const range = { ...searchable(inquiry), to: inquiry.daysRead.to };
   const latest = await latestReadings(
     reader,
     inquiry.finestKept(inquiry.range.from),
@@ -266,7 +260,7 @@ async function readUnsetClocks(
   if (inquiry.state.readsOnlyTheRange) return;
   // Such minutes are soon past any retention, and leave only their rollups.
   const tier = inquiry.finestKept(UNSET_CLOCK.to);
-  const range = overlap(UNSET_CLOCK, { from: -Infinity, to: inquiry.days[0].from });
+  const range = overlap(UNSET_CLOCK, { from: -Infinity, to: inquiry.daysRead.from });
   const found = await reader.ends({ tier, deviceIds, range }, 'first', READINGS_LOOKED_UP);
   for (const { series, minute, cells } of found) {
     for (const history of histories.ofDevices([series.deviceId]))

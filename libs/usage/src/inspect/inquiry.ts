@@ -14,7 +14,7 @@ import { type Division, divide } from '../question/parts';
 import type { Question } from '../question/query';
 import { type TierSpan, tierSpansOf } from '../read/cells';
 import { edgeFrom, edgesIn, overlaps, widened, windowsOf } from '../read/range';
-import type { StoredState, UnsettledJob } from '../source';
+import type { StoredState, UnsettledJob } from '../read/source';
 
 /** The days just outside the range show what is usual for a meter, and what crosses the range's ends. */
 const DAYS_BEFORE = 2;
@@ -40,6 +40,8 @@ export class Inquiry {
   readonly division: Division;
   /** The local days that are read: those of the range, and a few on each side. */
   readonly days: readonly Range[];
+  /** The span of those days. */
+  readonly daysRead: Range;
   /** The functions that measure use, and so have peaks and estimates: sums and registers. */
   readonly usages: readonly Aggregate[];
   readonly sums: readonly Aggregate[];
@@ -76,6 +78,7 @@ export class Inquiry {
       from = days.start(from - 1);
     for (let left = after; left > 0; left--) to = days.end(to);
     this.days = edgesIn(days, { from, to }).map((start) => ({ from: start, to: days.end(start) }));
+    this.daysRead = { from, to };
     this.edges = [...this.days.map((day) => day.from), to, ...this.division.edges];
     this.plainGrid = this.gridWith([]);
     // An account's edge that cannot be resolved is refused before any row is given.

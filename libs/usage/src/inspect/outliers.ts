@@ -28,12 +28,17 @@ export interface Use extends Range {
   readonly intervals: number;
 }
 
+/** The use of a day that three in four do not exceed, or 0 if there are no two to compare. */
+export function busyDayOf(totals: readonly number[]): number {
+  const used = totals.filter(Boolean).map(Math.abs);
+  return used.length > 1 ? (quantileOf(used, 0.75) ?? 0) : 0;
+}
+
 /** Tells for each of the inquiry's days whether its total may hold an outlier. */
 export function daysWithOutliers({ days }: History, column: number): boolean[] {
   const totals = days.map((row) => numberAt(row, column) || 0);
-  const used = totals.filter(Boolean);
-  const busyDay = used.length > 1 ? (quantileOf(used.map(Math.abs), 0.75) ?? 0) : 0;
-  const median = quantileOf(used, 0.5) ?? 0;
+  const busyDay = busyDayOf(totals);
+  const median = quantileOf(totals.filter(Boolean), 0.5) ?? 0;
   const means = totals.map((total, at) => Math.abs(total) / samplesOf(days[at]));
   const quietest = quantileOf(means.filter(Boolean), 0) ?? 0;
   const leastSentinel = 0.9 * SENTINELS[0];
@@ -117,7 +122,7 @@ function stepsOf(inquiry: Inquiry, history: History, field: number): Use[] {
     const lastBusyDay = inquiry.days.findLast(
       (day, at) => day.to <= excerpt.from && numberAt(history.days[at], field),
     );
-    let movedAt = Math.min(readings.at(0)?.closes ?? NaN, lastBusyDay?.to ?? inquiry.days[0].from);
+    let movedAt = Math.min(readings.at(0)?.closes ?? NaN, lastBusyDay?.to ?? inquiry.daysRead.from);
     for (const [at, { closes, level, booked }] of readings.entries()) {
       const amount = Number.isNaN(level) ? booked : level - readings[at - 1]?.level;
       if (!amount) continue;

@@ -6,12 +6,12 @@ import type { Call, Range, Selection } from '#storage';
 import { tierSpansOf } from '../read/cells';
 import { appendSpan, contains, overlap, overlaps } from '../read/range';
 import type { Reader } from '../read/reader';
-import { addUp, devicesOf, groupedBy, quantileOf } from '../read/rows';
+import { addUp, devicesOf, groupedBy } from '../read/rows';
 import { werePublishedApart } from './channels';
 import type { History } from './history';
 import { DAYS_ESTIMATED_FROM, type Grid, type Inquiry } from './inquiry';
 import { intervalOfCounts, readingsDue } from './intervals';
-import { daysWithOutliers } from './outliers';
+import { busyDayOf, daysWithOutliers } from './outliers';
 
 /** A day of this many times a busy day's use may have been sent again on top of its readings. */
 const RESENT_FACTOR = 1.5;
@@ -84,8 +84,7 @@ function suspectDays(inquiry: Inquiry, grid: Grid, history: History): Suspicion[
   });
   for (const { column } of sums) {
     const totals = history.days.map((row) => Math.abs(numberAt(row, column)) || 0);
-    const used = totals.filter(Boolean);
-    const busyDay = used.length > 1 ? (quantileOf(used, 0.75) ?? 0) : 0;
+    const busyDay = busyDayOf(totals);
     const looksLikeRegister = neverFalls(history, column);
     for (const [at, total] of totals.entries()) {
       if (looksLikeRegister) suspicions[at] = 'irregular';

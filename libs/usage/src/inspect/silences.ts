@@ -71,12 +71,13 @@ export function silencesOf(inquiry: Inquiry, history: History, interval: number)
 }
 
 function* silencesAmong(
-  { range, settled, layout, state }: Inquiry,
+  inquiry: Inquiry,
   field: number,
   readings: readonly RegisterReading[],
   interval: number,
   isLast: boolean,
 ): Generator<Silence> {
+  const { range, settled, layout } = inquiry;
   const stepTo = (at: number): number => {
     if (at < 1 || at >= readings.length) return NaN;
     // A rollup that books nothing may have lost the rise, when the reading before it had expired.
@@ -86,10 +87,8 @@ function* silencesAmong(
   };
   for (let at = 1; at < readings.length; at++) {
     const [from, to] = [readings[at - 1].closes, readings[at].closes];
-    const keptTier = state.horizons.findIndex((horizon) => horizon <= from - 1);
-    const grain = Number.isNaN(readings[at - 1].level)
-      ? (layout.resolutions.at(keptTier)?.minutes ?? 1)
-      : 1;
+    const tier = Number.isNaN(readings[at - 1].level) ? inquiry.finestKept(from - 1) : 0;
+    const grain = layout.resolutions[tier].minutes;
     // A clock that wobbles can leave one minute empty.
     if (to - from <= Math.max(SILENT_INTERVALS * Math.max(interval, grain), 2)) continue;
     const rise = stepTo(at);

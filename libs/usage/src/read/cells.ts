@@ -73,7 +73,7 @@ async function readTierSpan(
   const { layout, windows, queries } = reader;
   const selection = { tier, deviceIds, range: { from, to } };
   if (cellMinutes === undefined) {
-    const runs = await reader.read(tier, deviceIds, selection.range);
+    const runs = await reader.pacedByRows(deviceIds, () => queries.points(selection));
     const rollups = runs.flatMap((run) =>
       run.minutes.map((minute, at) => ({ series: run.series, minute, cells: rowAt(run, at) })),
     );

@@ -11,7 +11,6 @@ import {
   type QueryStore,
   type Range,
   type Selection,
-  type StoredRun,
   StoreError,
 } from '#storage';
 import { widened, windowsOf } from './range';
@@ -98,11 +97,6 @@ export class Reader {
       if (batch.length === size) yield batch.splice(0);
     }
     if (batch.length > 0) yield batch;
-  }
-
-  /** Every series of some devices at one tier, in order of series key. */
-  read(tier: number, deviceIds: readonly string[], range: Range): Promise<StoredRun[]> {
-    return this.pacedByRows(deviceIds, () => this.queries.points({ tier, deviceIds, range }));
   }
 
   /** Each series' first or last point. */

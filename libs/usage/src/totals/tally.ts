@@ -1,7 +1,7 @@
 import { grouped } from '#common';
 import { fromRowValue, type Layout, numberAt, type Value } from '#readings';
 import { type Row, samplesOf } from '#rollup';
-import type { UsageRow, Warning } from '../answer';
+import type { UsageRow, Warning } from '../model/answer';
 import type { Inquiry } from '../inspect/inquiry';
 import type { Part } from '../question/parts';
 import type { Question } from '../question/query';

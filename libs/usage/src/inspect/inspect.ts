@@ -3,16 +3,16 @@ import { decodeEvents, hasSeveralDeltas, MS_PER_MINUTE, timesOfPoint } from '#re
 import { reachOf } from '#registers';
 import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
-import { lifetimeOf } from './inspect/channels';
-import { type Evidence, evidenceOf } from './inspect/evidence';
-import { readExcerpts } from './inspect/excerpts';
-import { Histories, History } from './inspect/history';
-import type { Grid, Inquiry } from './inspect/inquiry';
-import { screen } from './inspect/screen';
-import { readCells } from './read/cells';
-import { overlaps } from './read/range';
-import type { Reader } from './read/reader';
-import { devicesOf, groupedBy, sumOf } from './read/rows';
+import { lifetimeOf } from './channels';
+import { type Evidence, evidenceOf } from './evidence';
+import { readExcerpts } from './excerpts';
+import { Histories, History } from './history';
+import type { Grid, Inquiry } from './inquiry';
+import { screen } from './screen';
+import { readCells } from '../read/cells';
+import { overlaps } from '../read/range';
+import type { Reader } from '../read/reader';
+import { devicesOf, groupedBy, sumOf } from '../read/rows';
 import { type Doubt, doubtsIn } from './warnings';
 
 /** The devices that are read in full at one time have about this many readings between them. */

@@ -1,7 +1,7 @@
 import type { Layout } from '#readings';
 import type { Range } from '#storage';
-import type { MeterDeadLetter } from './answer';
-import type { Reader } from './read/reader';
+import type { MeterDeadLetter } from '../model/answer';
+import type { Reader } from './reader';
 
 /** A job that is unfinished, or that was cancelled after it had stored something. */
 export interface UnsettledJob {

@@ -13,18 +13,18 @@ import {
   type Series,
 } from '#readings';
 import type { Range } from '#storage';
-import type { Warning } from './answer';
-import { lifetimeOf, tagsApart } from './inspect/channels';
-import type { Evidence } from './inspect/evidence';
-import { READINGS_LOOKED_UP } from './inspect/excerpts';
-import type { History } from './inspect/history';
-import type { Inquiry } from './inspect/inquiry';
-import { outliersOf } from './inspect/outliers';
-import { registerReadingOf, registerReadingsOf } from './inspect/silences';
-import { resentTotals, risingReadings } from './inspect/values';
-import { overlap, overlaps } from './read/range';
-import { groupedBy, sumOf } from './read/rows';
-import type { UnsettledJob } from './source';
+import type { Warning } from '../model/answer';
+import { lifetimeOf, tagsApart } from './channels';
+import type { Evidence } from './evidence';
+import { READINGS_LOOKED_UP } from './excerpts';
+import type { History } from './history';
+import type { Inquiry } from './inquiry';
+import { outliersOf } from './outliers';
+import { registerReadingOf, registerReadingsOf } from './silences';
+import { resentTotals, risingReadings } from './values';
+import { overlap, overlaps } from '../read/range';
+import { groupedBy, sumOf } from '../read/rows';
+import type { UnsettledJob } from '../read/source';
 
 /** What a check has found. It is a warning on each row that holds some of its span. */
 interface Finding extends Range {

@@ -8,7 +8,7 @@ import {
   steady,
   T,
   without,
-} from '../../../test/support/memory-fleet';
+} from '../../../../test/support/memory-fleet';
 
 const REGISTER = { USAGE_FIELDS: 'usage:register' };
 const WEEK = span(0, 7 * DAY);
