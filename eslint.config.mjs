@@ -52,16 +52,7 @@ const LAYERS = {
     'control',
     'usage',
   ],
-  'dead-letters': [
-    'common',
-    'readings',
-    'mappings',
-    'config',
-    'leaky-bucket',
-    'pipeline',
-    'pubsub',
-    'usage',
-  ],
+  'dead-letters': ['common', 'readings', 'config', 'pipeline', 'pubsub', 'usage'],
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
   import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],
 };

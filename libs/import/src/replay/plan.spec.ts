@@ -9,7 +9,9 @@ it('says which messages a journal will take for new', async () => {
   expect(notes).toEqual([expect.stringMatching(/no publish time.*any correction.*\(line 2\)/)]);
 });
 
-it('says nothing with no journal, or once they are dated', async () => {
+it('says nothing with no journal, if none is dated, or once all are', async () => {
+  expect((await run({ 'a.ndjson': BARE }, { journal: 'auto' })).notes).toEqual([]);
+  expect((await run({ 'a.ndjson': lines(WHOLE, BARE) }, { journal: 'off' })).notes).toEqual([]);
   expect((await run({ 'a.ndjson': BARE }, { journal: 'off' })).notes).toEqual([]);
   const { notes, messages } = await run(
     { 'a.ndjson': BARE },

@@ -10,6 +10,8 @@ import { Overlaps } from './overlaps';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
 
+const UNDATED = `no publish time, so the journal takes these for newer than the messages that have one, and they replace any correction; to date them, give --attribute ${PUBLISH_TIME_ATTRIBUTE}=<ISO 8601 time>`;
+
 /** A plan holds what the check of the files found, and can give their messages to publish. */
 export interface ReplayPlan {
   readonly messages: number;
@@ -49,6 +51,9 @@ export async function planReplay(
   const notes = new Notes(options.skipBadRows ? onBadRow : undefined);
   const totals = { messages: 0, rows: 0, bytes: 0 };
   const overlaps = new Overlaps(sources, options);
+  // Having no publish time is usual, and worth a note only beside messages that have one.
+  const undated = new Notes();
+  let hasDated = false;
   const empty = new Set(sources);
   let leadMs = -Infinity;
   const { defaultPublishTime, job, jobAttribute } = options;
@@ -75,15 +80,9 @@ export async function planReplay(
         `${PUBLISH_TIME_ATTRIBUTE} is not ISO 8601 with an offset, so it dates nothing, and a worker with a journal refuses it`,
       );
     }
-    const isUndated = published === undefined && message.publishTimeMs === undefined;
     // Rows never have a publish time, and are meant to be the newest version.
-    if (isUndated && hasJournal && !message.rows) {
-      notes.add(
-        source.input,
-        message.place,
-        `no publish time, so the journal takes these for the newest versions, and they replace any correction; to date them, give --attribute ${PUBLISH_TIME_ATTRIBUTE}=<ISO 8601 time>`,
-      );
-    }
+    if (published !== undefined || message.publishTimeMs !== undefined) hasDated = true;
+    else if (!message.rows) undated.add(source.input, message.place, UNDATED);
     empty.delete(source);
     totals.messages++;
     totals.rows += message.rows?.count ?? 0;
@@ -104,7 +103,7 @@ export async function planReplay(
   }
   return {
     ...totals,
-    notes: notes.all,
+    notes: [...notes.all, ...(hasJournal && hasDated ? undated.all : [])],
     shiftMsAt: (startMs) =>
       options.shiftToNow && totals.messages > 0
         ? (Math.floor(startMs / MS_PER_MINUTE) - Math.floor(leadMs / MS_PER_MINUTE)) * MS_PER_MINUTE
