@@ -8,7 +8,7 @@ import {
   resolutionOf,
   type Value,
 } from '#readings';
-import { type Hold, isEqual, type Row, type WindowFinding } from '#rollup';
+import { type HeldBecause, isEqual, type Row, type WindowFinding } from '#rollup';
 import { type Doubt, figure, seriesNameOf } from '#usage';
 
 export type Finding = Difference | Doubt;
@@ -88,7 +88,7 @@ export const KINDS: Readonly<Partial<Record<string, { title: string; advice?: st
   },
 };
 
-const HELD: Record<Hold, string> = {
+const HELD: Record<HeldBecause, string> = {
   closed: 'it is before CLOSED_BEFORE',
   expired: 'it, or a rollup above it, holds minutes that have expired',
   fewer: 'it was made from more minutes than InfluxDB gives now',

@@ -10,7 +10,7 @@ import {
 import type { Slice, Span } from '#storage';
 import { JournalRows } from './journal-rows';
 import { covers, include } from './ranges';
-import { sortedUnique, type Touched } from '../compute/touched';
+import { sortedUnique, type Touched } from './touched';
 
 /** An entry's object, its place in the map, and the headers of its four arrays. */
 const OVERHEAD_BYTES = 250;

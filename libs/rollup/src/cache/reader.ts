@@ -49,7 +49,7 @@ const byBoundsAndKey = (a: Span, b: Span): number =>
 const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
 
 /** Fills the cache from InfluxDB, in batches, at the read rate. */
-export class Reader {
+export class CacheReader {
   seriesRead = 0;
 
   constructor(

@@ -2,12 +2,12 @@ import { type Layout, lowerBound, type RowValue, type Run, type Windows } from '
 import { registerFields } from '#registers';
 import type { Store } from '#storage';
 import type { Cache } from '../cache/cache';
-import { nothingMissing, type Reader } from '../cache/reader';
+import { nothingMissing, type CacheReader } from '../cache/reader';
 import { Attempt, type Round } from './attempt';
 import type { Findings } from './findings';
 import { rollUp } from './functions';
 import { RegisterCalculator } from './register-calculator';
-import { sortedUnique, type Task } from './touched';
+import { sortedUnique, type Task } from '../cache/touched';
 
 /** When many registers glitch at once they take turns, which bounds memory and each step's time. */
 const MOST_CONTEXT_MINUTES = 250_000;
@@ -23,7 +23,7 @@ export class Calculator {
     private readonly tier: number,
     private readonly windows: Windows,
     private readonly cache: Cache,
-    private readonly reader: Reader,
+    private readonly reader: CacheReader,
     private readonly store: Store,
   ) {
     // Only minutes hold registers' readings. Rollups hold their rises, which are simply added up.

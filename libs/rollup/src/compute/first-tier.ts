@@ -1,7 +1,7 @@
-import { type Layout, lowerBound, type MeterEvent, type Rows, type Run, Windows } from '#readings';
+import { type Layout, lowerBound, type Rows, type Run, Windows } from '#readings';
 import { bookedIn, type Booking, type BookingOptions, bookRegisters } from '#registers';
 import { rollUp } from './functions';
-import { sortedUnique } from './touched';
+import { sortedUnique } from '../cache/touched';
 
 /**
  * Adds one window of the first tier to `rollups`, unless it has neither a minute nor a step. A
@@ -33,13 +33,13 @@ export function addWindow(
 
 /**
  * All the first tier's rollups of one series in a period of whole windows, and its registers'
- * events. With registers, `minutes` must hold what `bookRegisters` needs.
+ * booking. With registers, `minutes` must hold what `bookRegisters` needs.
  */
 export function rollUpMinutes(
   layout: Layout,
   minutes: Run,
   options: BookingOptions = {},
-): { rollups: Run; events: MeterEvent[]; booking: Booking } {
+): { rollups: Run; booking: Booking } {
   const { from = -Infinity, to = Infinity } = options.period ?? {};
   const windows = new Windows(layout.resolutions[1].minutes, layout.zone);
   const booking = bookRegisters(layout, minutes, options);
@@ -51,5 +51,5 @@ export function rollUpMinutes(
   for (const start of sortedUnique(starts)) {
     addWindow(layout, minutes, booking, start, windows.end(start), rollups);
   }
-  return { rollups, events: booking.events, booking };
+  return { rollups, booking };
 }

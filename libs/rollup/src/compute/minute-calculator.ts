@@ -12,9 +12,9 @@ import type { Span, Store } from '#storage';
 import type { JournalCache } from '../cache/journal-cache';
 import type { JournalRows } from '../cache/journal-rows';
 import { covers } from '../cache/ranges';
-import type { Reader } from '../cache/reader';
+import type { CacheReader } from '../cache/reader';
 import type { Findings } from './findings';
-import { sortedUnique, type TouchedSeries } from './touched';
+import { sortedUnique, type TouchedSeries } from '../cache/touched';
 
 /** Minutes that lie closer together than this are read in one span. */
 const GAP_MINUTES = 60;
@@ -28,7 +28,7 @@ export class MinuteCalculator {
 
   constructor(
     private readonly cache: JournalCache,
-    private readonly reader: Reader,
+    private readonly reader: CacheReader,
     private readonly store: Pick<Store, 'nowMs'>,
   ) {}
 

@@ -85,7 +85,10 @@ it('stores what all of a register’s minutes give, whatever it does and however
     for (const { minute, value } of [...readings, ...corrections].sort((a, b) => a.turn - b.turn)) {
       await rig.roll(runOf(minute, [value]));
     }
-    const { rollups, events } = rollUpMinutes(createLayout(options), stored(rig, 0));
+    const {
+      rollups,
+      booking: { events },
+    } = rollUpMinutes(createLayout(options), stored(rig, 0));
     const rises = ({ minutes, values }: Run) =>
       minutes.flatMap((minute, row) => (values[2 * row] ? `${minute} ${values[2 * row]}` : []));
     const want = JSON.stringify([rises(rollups), events]);

@@ -19,8 +19,13 @@ import type { Attempt } from './attempt';
 import { changedRows, rowsOf } from './changes';
 import type { Findings } from './findings';
 import { addWindow } from './first-tier';
-import { needZerosBefore, type Stretch, stretchOf, StoredOddReadings } from './stretch';
-import { sortedUnique, type Task } from './touched';
+import {
+  needZerosBefore,
+  type Neighbourhood,
+  neighbourhoodOf,
+  StoredOddReadings,
+} from './neighbourhood';
+import { sortedUnique, type Task } from '../cache/touched';
 
 /** A context is read in spans of at most this many minutes, which is most often one span. */
 const LONGEST_CONTEXT_SPAN = 80_000;
@@ -48,13 +53,13 @@ export class RegisterCalculator {
     const asked = task.extraStarts ? sortedUnique([...changed, ...task.extraStarts]) : changed;
     if (!this.hasRows(asked, attempt)) return undefined;
     const joined = this.periodsOf(asked, (end, start) => known.covers(end, start + 1));
-    const stretches = joined.flatMap((period) =>
-      this.registers.flatMap((field) => stretchOf(layout, field, period, attempt) ?? []),
+    const neighbourhoods = joined.flatMap((period) =>
+      this.registers.flatMap((field) => neighbourhoodOf(layout, field, period, attempt) ?? []),
     );
     if (attempt.lacks()) return undefined;
 
     const span = { from: asked[0], to: windows.end(asked[asked.length - 1]) + 1 };
-    for (const { from, to } of stretches) {
+    for (const { from, to } of neighbourhoods) {
       span.from = Math.min(span.from, from);
       span.to = Math.max(span.to, to);
     }
@@ -63,7 +68,9 @@ export class RegisterCalculator {
     if (attempt.lacks()) return undefined;
     const minutes = known.slice(series, span.from, span.to);
     const local = bookRegisters(layout, minutes, { meaningFrom: this.store.bookingFrom });
-    const odd = stretches.filter((stretch) => stored.needsContext(stretch, local, attempt.known));
+    const odd = neighbourhoods.filter((neighbourhood) =>
+      stored.needsContext(neighbourhood, local, attempt.known),
+    );
     const periods = this.periodsAround(odd, changed);
     if (periods.length > 0 && !this.hasContext(periods, attempt)) return undefined;
 
@@ -128,7 +135,7 @@ export class RegisterCalculator {
   }
 
   /** The whole windows that are to be booked in context, with all that new readings can change. */
-  private periodsAround(odd: readonly Stretch[], changed: readonly number[]): Period[] {
+  private periodsAround(odd: readonly Neighbourhood[], changed: readonly number[]): Period[] {
     const { layout, windows } = this;
     const reach = reachOf(layout);
     const ranges: Ranges = [];
@@ -247,7 +254,11 @@ export class RegisterCalculator {
   }
 
   /** A register's newest readings will probably be followed by more that need the same context. */
-  private keepOrEvict(periods: readonly Period[], odd: readonly Stretch[], attempt: Attempt): void {
+  private keepOrEvict(
+    periods: readonly Period[],
+    odd: readonly Neighbourhood[],
+    attempt: Attempt,
+  ): void {
     const { series, known, round } = attempt;
     const { from } = contextOf(this.layout, periods[0]);
     const isAtEnd = odd.some(({ after }) => after.length === 0);

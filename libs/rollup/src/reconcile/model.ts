@@ -49,7 +49,7 @@ export interface Rules {
  * - `off-edge`: its series has rollups with other edges, beside which it would count twice.
  * - `other-function`: the rollups seem to have been made with another function.
  */
-export type Hold = 'closed' | 'expired' | 'fewer' | 'off-edge' | 'other-function';
+export type HeldBecause = 'closed' | 'expired' | 'fewer' | 'off-edge' | 'other-function';
 
 interface Difference<Kind, Value> {
   readonly kind: Kind;
@@ -57,7 +57,7 @@ interface Difference<Kind, Value> {
   readonly minute: number;
   readonly stored: Value | undefined;
   readonly expected: Value | undefined;
-  held?: Hold;
+  held?: HeldBecause;
 }
 
 /** A rollup that is not the function of its minutes, or a minute that is not its journal's. */
@@ -82,14 +82,11 @@ const MENDABLE_KINDS = [
   'missing-event',
   'wrong-event',
 ] as const;
-export const FINDING_KINDS = [
-  ...MENDABLE_KINDS,
-  'no-minutes',
-  'off-edge',
-  'crowded-minute',
-] as const;
-export type FindingKind = (typeof FINDING_KINDS)[number];
-type WindowKind = Exclude<FindingKind, EventFinding['kind']>;
+type WindowKind =
+  | Exclude<(typeof MENDABLE_KINDS)[number], EventFinding['kind']>
+  | 'no-minutes'
+  | 'off-edge'
+  | 'crowded-minute';
 
 /** Whether storing what a finding expects would put it right, and is allowed. */
 export const isRepairable = ({ kind, held }: Finding): boolean =>

@@ -16,7 +16,7 @@ import { contextOf, NEIGHBOURS, reachOf, registerFields } from '#registers';
 import type { Answer, End, QueryStore, Range, Selection, StoredRun } from '#storage';
 import type { Reconciled, Rules, StoredSeries } from './model';
 import { reconcile } from './reconcile';
-import { addRow, countIn, noRows, overlaid, paired, rowsIn } from './rows';
+import { addRow, countIn, hasOtherEdges, noRows, overlaid, paired, rowsIn } from './rows';
 
 /** This many rows make a reply of about four megabytes. */
 const ROWS_PER_REQUEST = 144_000;
@@ -117,7 +117,8 @@ class PieceReader {
     for (let tier = 1; tier < windows.length; tier++) {
       await this.readTier(tier, tier === 1 && books ? context : beside);
     }
-    if (!books && this.hasOtherEdges()) await this.readTier(0, { from: range.to, to: beside.to });
+    const isOffEdge = [...this.found.values()].some(({ tiers }) => hasOtherEdges(tiers, windows));
+    if (!books && isOffEdge) await this.readTier(0, { from: range.to, to: beside.to });
     if (books) await this.readNeighbours(context);
     if (books || layout.journal) {
       const selection = {
@@ -140,15 +141,6 @@ class PieceReader {
     const stored = this.found.get(series.key) ?? { series, tiers: [] };
     this.found.set(series.key, stored);
     return stored;
-  }
-
-  private hasOtherEdges(): boolean {
-    const { windows } = this.source;
-    return [...this.found.values()].some(({ tiers }) =>
-      tiers.some(
-        (run, tier) => tier > 0 && run?.minutes.some((at) => windows[tier].start(at) !== at),
-      ),
-    );
   }
 
   private async readTier(tier: number, range: Range): Promise<void> {

@@ -8,7 +8,7 @@ import { rollUp } from '../compute/functions';
 import { eventFindings } from './events';
 import { LostMinutes } from './lost-minutes';
 import {
-  type Hold,
+  type HeldBecause,
   isRepairable,
   type Reconciled,
   type Rules,
@@ -19,6 +19,7 @@ import {
 import {
   addRow,
   countIn,
+  hasOtherEdges,
   hasValue,
   isEqual,
   noRows,
@@ -59,7 +60,6 @@ class Reconciliation {
   /** Minutes before this may have expired. */
   private readonly keptFrom: number;
   private readonly registers: readonly number[];
-  /** Whether some rollups were made with other edges, as under another `TIME_ZONE`. */
   private readonly hasOtherEdges: boolean;
   private judged = 0;
 
@@ -69,9 +69,7 @@ class Reconciliation {
   ) {
     this.keptFrom = stored.firstMinute ?? rules.horizons[0];
     this.registers = registerFields(rules.layout);
-    this.hasOtherEdges = stored.tiers.some(
-      (run, tier) => tier > 0 && run?.minutes.some((at) => rules.windows[tier].start(at) !== at),
-    );
+    this.hasOtherEdges = hasOtherEdges(stored.tiers, rules.windows);
     this.minutes = { series: stored.series, ...this.judgeMinutes() };
     this.lost = new LostMinutes(rules, stored, this.minutes);
   }
@@ -160,7 +158,7 @@ class Reconciliation {
     const { layout, windows, closedBefore } = this.rules;
     const window = { from: minute, to: windows[tier].end(minute) };
     const expected = this.withoutStaleSteps(stored, computed);
-    const find = (kind: WindowFinding['kind'], held?: Hold): void => {
+    const find = (kind: WindowFinding['kind'], held?: HeldBecause): void => {
       this.findings.push({
         kind,
         series: this.stored.series,
@@ -263,7 +261,7 @@ class Reconciliation {
   }
 
   /** Why `expected` may be made from less than `stored` was, if it may. */
-  private lossIn(tier: number, window: Range, stored: Row, expected: Row): Hold | undefined {
+  private lossIn(tier: number, window: Range, stored: Row, expected: Row): HeldBecause | undefined {
     const { layout } = this.rules;
     const counts = layout.aggregates.flatMap(({ countColumn }) => countColumn ?? []);
     const isFewer = [...counts, stored.length - 1].some((at) => (expected[at] || 0) < stored[at]);
@@ -281,7 +279,11 @@ class Reconciliation {
   }
 
   /** A migration deletes a rollup that has other edges, if those that replace it lose nothing. */
-  private holdOfOffEdge(tier: number, from: number, stored: Row | undefined): Hold | undefined {
+  private holdOfOffEdge(
+    tier: number,
+    from: number,
+    stored: Row | undefined,
+  ): HeldBecause | undefined {
     const { layout, closedBefore, meaningFrom } = this.rules;
     const { minutes } = layout.resolutions[tier];
     const slack = minutes > CLOCK_CHANGE_MINUTES ? CLOCK_CHANGE_MINUTES : 0;

@@ -1,4 +1,4 @@
-import { lowerBound, numberAt, type Rows, type RowValue } from '#readings';
+import { lowerBound, numberAt, type Rows, type Windows, type RowValue } from '#readings';
 import type { Range } from '#storage';
 
 /** One point's values, in the order of its tier's columns. NaN stands for a missing value. */
@@ -27,6 +27,15 @@ export function rowsIn({ minutes, values }: Rows, range: Range): Rows {
   const [from, to] = [lowerBound(minutes, range.from), lowerBound(minutes, range.to)];
   return { minutes: minutes.slice(from, to), values: values.slice(from * width, to * width) };
 }
+
+/** Whether some rollups of a series were made with other edges, as under another `TIME_ZONE`. */
+export const hasOtherEdges = (
+  tiers: readonly (Rows | undefined)[],
+  windows: readonly Windows[],
+): boolean =>
+  tiers.some(
+    (rows, tier) => tier > 0 && rows?.minutes.some((at) => windows[tier].start(at) !== at),
+  );
 
 /** Goes through two lists of rows in order of time. A minute may be in either one, or in both. */
 export function* paired(a: Rows, b: Rows): Generator<[number, Row | undefined, Row | undefined]> {

@@ -9,7 +9,7 @@ import {
 } from '#readings';
 import { BatchWriter, type BatchWriterOptions, type Slice, type Span } from '#storage';
 import type { Cache } from '../cache/cache';
-import { nothingMissing, type Reader } from '../cache/reader';
+import { nothingMissing, type CacheReader } from '../cache/reader';
 import { eventChanges, type Findings } from '../compute/findings';
 import type { Marks } from './marks';
 
@@ -26,7 +26,7 @@ export class EventWriter {
 
   constructor(
     private readonly options: BatchWriterOptions & { readonly cache: Cache },
-    private readonly reader: Reader,
+    private readonly reader: CacheReader,
     private readonly marks: Marks,
   ) {
     this.batchWriter = new BatchWriter('events', options);

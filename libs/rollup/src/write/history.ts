@@ -10,14 +10,14 @@ import {
 } from '#readings';
 import { bookedAt } from '#registers';
 import type { Store } from '#storage';
-import type { Reader } from '../cache/reader';
+import type { CacheReader } from '../cache/reader';
 import { rowsOf } from '../compute/changes';
 import type { Findings } from '../compute/findings';
 
 /** A difference below this share of a value comes from the order in which floats were added. */
 const ROUNDING = 1e-9;
 
-export class History {
+export class HistoryGuard {
   /** A window that ends by this minute is closed. */
   closedBefore = -Infinity;
 
@@ -25,7 +25,7 @@ export class History {
     private readonly layout: Layout,
     private readonly windows: Windows,
     private readonly store: Store,
-    private readonly reader: Reader,
+    private readonly reader: CacheReader,
   ) {}
 
   /** Gives what may be written of some rollups, and adds to `findings` what may not. */

@@ -2,7 +2,7 @@ import type { Clock } from '#common';
 import type { Lane } from '#leaky-bucket';
 import { type Fault, type Layout, lowerBound, type Run, Windows } from '#readings';
 import type { SliceOf } from '#storage';
-import type { Touched } from '../compute/touched';
+import type { Touched } from '../cache/touched';
 import type { RefusedWindow } from './event-writer';
 import { type RollupBatch, RollupQueue } from './rollup-queue';
 import type { RollupWriter } from './rollup-writer';

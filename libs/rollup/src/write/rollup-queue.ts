@@ -1,7 +1,7 @@
 import type { Clock } from '#common';
 import type { Run, Windows } from '#readings';
 import type { SliceOf } from '#storage';
-import { Touched } from '../compute/touched';
+import { Touched } from '../cache/touched';
 
 /** A batch of backfill is acked as a whole, so it needs about a second of reads at most. */
 const MOST_READS = 2500;

@@ -3,14 +3,14 @@ import { type Fault, formatMinute, resolutionOf, type Run, Windows } from '#read
 import { bookedAt, REGISTER_EVENT_KINDS, registerFields } from '#registers';
 import { BatchWriter, type BatchWriterOptions, expiredFault, type Slice } from '#storage';
 import type { Cache } from '../cache/cache';
-import { Reader } from '../cache/reader';
+import { CacheReader } from '../cache/reader';
 import { Calculator } from '../compute/calculator';
 import { allRowsOf, changedRows } from '../compute/changes';
 import type { Findings } from '../compute/findings';
 import { MinuteCalculator } from '../compute/minute-calculator';
-import { type Task, Touched } from '../compute/touched';
+import { type Task, Touched } from '../cache/touched';
 import { EventWriter, type RefusedWindow } from './event-writer';
-import { History } from './history';
+import { HistoryGuard } from './history';
 import { Marks } from './marks';
 
 /** Rows stay cached this long, so that a slightly late reading needs no read. */
@@ -65,10 +65,10 @@ interface Stage {
  */
 export class RollupWriter {
   private readonly marks: Marks;
-  private readonly reader: Reader;
+  private readonly reader: CacheReader;
   private readonly stages: Stage[];
   private readonly minuteCalculator: MinuteCalculator | undefined;
-  private readonly history: History;
+  private readonly historyGuard: HistoryGuard;
   private readonly eventWriter: EventWriter;
   private rollupsWritten = 0;
   /** The cache may be filled early only once the marks are known, and while no one else writes. */
@@ -77,13 +77,13 @@ export class RollupWriter {
   constructor(private readonly options: RollupWriterOptions) {
     const { layout, store, connection, cache, readAllowance } = options;
     this.marks = new Marks(store, connection);
-    this.reader = new Reader(store, connection, cache, readAllowance);
+    this.reader = new CacheReader(store, connection, cache, readAllowance);
     const windows = layout.resolutions.map(
       ({ minutes }, tier) => new Windows(minutes, tier === 0 ? undefined : layout.zone),
     );
     this.minuteCalculator =
       cache.journal && new MinuteCalculator(cache.journal, this.reader, store);
-    this.history = new History(layout, windows.at(1) ?? windows[0], store, this.reader);
+    this.historyGuard = new HistoryGuard(layout, windows.at(1) ?? windows[0], store, this.reader);
     this.eventWriter = new EventWriter(options, this.reader, this.marks);
     const hasRegisters = registerFields(layout).length > 0;
     this.stages = windows.flatMap((edges, tier) => {
@@ -120,7 +120,7 @@ export class RollupWriter {
 
   /** A window that ends by this minute is not written. What it would change by is an event. */
   set closedBefore(minute: number) {
-    this.history.closedBefore = minute;
+    this.historyGuard.closedBefore = minute;
   }
 
   /** Call once before the first write, to learn where the other writers stand. */
@@ -211,7 +211,7 @@ export class RollupWriter {
     const findings: Findings = { found: [], oldest: [] };
     const computed = await stage.calculator.compute(tasks, readAhead, findings, deferred);
     // The higher tiers are built from the first, so they keep whatever it keeps.
-    const rollups = stage.tier === 1 ? await this.history.guard(computed, findings) : computed;
+    const rollups = stage.tier === 1 ? await this.historyGuard.guard(computed, findings) : computed;
     return { rollups, hasNews: await this.eventWriter.write(findings, refused) };
   }
 

@@ -11,8 +11,8 @@ import { type Booking, contextOf, type OddReading, type Period, reachOf } from '
 import type { KnownRows } from '../cache/known-rows';
 import type { Attempt } from './attempt';
 
-/** One register in some windows. As a `Period`, it holds all the rows that these are booked from. */
-export interface Stretch extends Period {
+/** Some windows of one register, with its nearest readings. `from` and `to` span all those rows. */
+export interface Neighbourhood extends Period {
   readonly field: number;
   /** The windows. */
   readonly period: Period;
@@ -22,12 +22,12 @@ export interface Stretch extends Period {
 }
 
 /** Undefined if the register has no value that is booked in the period. */
-export function stretchOf(
+export function neighbourhoodOf(
   layout: Layout,
   field: number,
   period: Period,
   attempt: Attempt,
-): Stretch | undefined {
+): Neighbourhood | undefined {
   if (!attempt.known.hasValue(field, period.from, period.to + 1)) return undefined;
   const before = attempt.neighbours(field, 'before', period.from);
   const after = attempt.neighbours(field, 'after', period.to);
@@ -65,21 +65,22 @@ export class StoredOddReadings {
   ) {}
 
   /**
-   * Passing over readings makes no new fall, so a stretch far from every odd reading is plain. So
-   * is one at the end of a series, however near, as long as it reaches no value that one waits for.
-   * `local` was booked from the stretch's rows alone.
+   * Tells whether some windows must be booked from the weeks around them. `local` is what their own
+   * neighbourhood gives. A verdict always starts from an odd reading, so `local` is enough far from
+   * any. It is also enough for a series' newest readings, unless they reach a value that the register
+   * fell from, which may end a dip, or leave one at which it rests, which may explain a jump.
    */
-  needsContext(stretch: Stretch, local: Booking, known: KnownRows): boolean {
-    const { field, period, before, after } = stretch;
+  needsContext(neighbourhood: Neighbourhood, local: Booking, known: KnownRows): boolean {
+    const { field, period, before, after } = neighbourhood;
     const first = before.at(0) ?? period.from;
     // With `resets`, it takes the following reading to tell that a fall is odd.
     const since = this.layout.fields[field].mode === 'resets' ? first : period.from;
     const isOwn = (odd: OddReading): boolean =>
-      odd.field === field && odd.minute >= since && odd.minute < stretch.to;
+      odd.field === field && odd.minute >= since && odd.minute < neighbourhood.to;
     if (local.odd.some(isOwn)) return true;
     const { minutes } = this.rows;
     if (minutes.length === 0) return false;
-    const near = contextOf(this.layout, stretch);
+    const near = contextOf(this.layout, neighbourhood);
     const [lowest, highest] = known.extremes(field, first, period.to + 1);
     for (let row = lowerBound(minutes, near.from); minutes[row] < near.to; row++) {
       if (!this.cell(row, field, 'odd')) continue;
