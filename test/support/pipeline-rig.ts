@@ -67,7 +67,7 @@ export function createRig(overrides: Partial<PipelineSettings> = {}, shardNames 
   const [store] = stores;
   const rows = (tier: number, deviceId: string, from = 0, to = Infinity) => {
     const series = { deviceId, key: `device_id=${deviceId}` };
-    return store.database.rows(tier, { series, from, to }).values;
+    return store.database.rows(tier, { series, from, to }).values.map(Number);
   };
   const minuteWrites = () => store.requests.filter((r) => r.kind === 'write' && r.tier === 0);
   return {

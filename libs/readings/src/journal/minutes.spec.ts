@@ -35,7 +35,9 @@ function pointsOf(readings: Reading[], journal = journalOf()) {
 
 function totalOf(readings: Reading[], mode?: JournalMode) {
   const journal = journalOf(mode);
-  return minutesOfJournal(journal, pointsOf(readings, journal)).values.reduce((a, b) => a + b);
+  return minutesOfJournal(journal, pointsOf(readings, journal))
+    .values.map(Number)
+    .reduce((a, b) => a + b);
 }
 
 const eventsOf = (readings: Reading[]) =>
