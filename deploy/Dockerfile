@@ -28,4 +28,7 @@ ENV HTTP_HOST=0.0.0.0 HTTP_PORT=9464 DEAD_LETTER_DIR=/var/lib/sluice/dead-letter
 EXPOSE 9464
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30s \
   CMD ["node", "-e", "fetch(`http://127.0.0.1:${process.env.HTTP_PORT}/healthz`).then((r) => process.exit(r.ok ? 0 : 1))"]
+# With no volume, the folder would end with the container. It is then made read-only, so that a bad
+# message stays in Pub/Sub and is not acked.
+ENTRYPOINT ["sh", "-c", "[ \"$(findmnt -no TARGET -T /var/lib/sluice)\" != / ] || chmod a-w /var/lib/sluice 2>/dev/null; exec \"$@\"", "sh"]
 CMD ["sluice-worker"]
