@@ -6,7 +6,7 @@ import { countDevices } from './read/devices';
 import type { InfluxStore } from './influx-store';
 import { identifier } from './http/influxql';
 import { type InfluxNode, measurementOf } from './http/node';
-import { listPolicies, readPolicy } from './retention/policy';
+import { listPolicies, readKeepMinutes, readPolicy } from './retention/policy';
 import { recordsOf } from './http/results';
 
 /** Takes what is found about one server. */
@@ -51,7 +51,12 @@ export async function checkServer(
     const problem = await checkPlacement();
     report.add(problem ? 'failed' : 'ok', problem ?? 'The shard list fits what it holds');
   });
-  if (names.length > 1) {
+  if (computes && !rollupsUnsafe) {
+await report.ask('how long minutes are kept', async () => {
+report.add('warning', ...(await checkRetentionIsKnown(store)));
+});
+}
+if (names.length > 1) {
     await report.ask('how long rollups are kept', async () => {
       warnOf(await checkRetention(store), 'Rollups last as long as minutes');
     });
@@ -121,6 +126,15 @@ function duration(minutes: number): string {
   if (minutes === Infinity) return 'ever';
   if (minutes % 60 !== 0) return `${minutes}m`;
   return minutes % 1440 === 0 ? `${minutes / 1440}d` : `${minutes / 60}h`;
+}
+
+/** A worker that cannot read the minutes' retention does not know which windows have begun to expire. */
+async function checkRetentionIsKnown(node: InfluxNode): Promise<string[]> {
+  const target = node.targetOf(0);
+  if ((await readKeepMinutes(node.client, target)) !== undefined) return [];
+  return [
+    `The account cannot read the retention of ${target.name}. Unless that keeps points for ever, a late reading can make the rollup of a window that has begun to expire too low. On 2.x, use INFLUXDB_TOKEN with read and write rights on it, and not a password`,
+  ];
 }
 
 /** Whether rollups expire before their minutes do. */

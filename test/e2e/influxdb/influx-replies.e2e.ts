@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { FakeClock } from '#common';
 import { InfluxAdmin, InfluxQueries, type InfluxStore, setUpTarget, targetOf } from '#influx';
-import { checkMappings, checkWriteWindows } from '../../../libs/influx/src/check';
+import { checkMappings, checkServer, checkWriteWindows } from '../../../libs/influx/src/check';
 import {
   type Canned,
   closeAll,
@@ -176,6 +176,12 @@ describe('a request', () => {
     expect(sent.pathname + sent.search).toBe('/db/write?db=a%26b&rp=c&precision=s');
     expect(headers).toMatchObject({ authorization: 'Token t', connection: 'keep-alive' });
     expect(body.split('\n')[0]).toBe(`usage_1m,device_id=a usage=1 ${T * 60}`);
+  });
+
+  it('carries a name and a password as Basic credentials', async () => {
+    const { env, requests } = await mockInflux(() => ({ status: 204 }));
+    await storeFor({ ...env, INFLUXDB_USERNAME: 'me', INFLUXDB_PASSWORD: 'sesame' }).write(0, TWO);
+    expect(requests[0].headers.authorization).toBe(`Basic ${btoa('me:sesame')}`);
   });
 
   it('is not made when there is nothing to send or to read', async () => {
@@ -421,6 +427,20 @@ describe('on 2.x', () => {
     });
     expect(Math.abs((await store.horizon(0)) - (nowMinute() - 1440))).toBeLessThan(5);
     expect(await store.horizon(1)).toBe(-Infinity);
+  });
+
+  it.each([
+    ['meters', []],
+    ['hidden', [expect.stringMatching(/cannot read the retention of hidden.*INFLUXDB_TOKEN/)]],
+  ])('check warns of %s only if its retention cannot be read', async (name, expected) => {
+    const { env } = await serving(empty);
+    const warnings: string[] = [];
+    const report = {
+      add: (status: string, ...details: string[]) => void (status === 'warning' && warnings.push(...details)),
+      ask: (_: string, check: () => Promise<void>) => check().catch(() => undefined),
+    };
+    await checkServer(storeFor({ ...env, INFLUXDB_BUCKET: name }), report, () => Promise.resolve(undefined));
+    expect(warnings).toEqual(expected);
   });
 
   it('a reply that the body is empty proves access', async () => {

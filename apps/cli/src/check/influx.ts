@@ -4,6 +4,17 @@ import { checkServer } from '#influx';
 import { checkDisk } from './disk';
 import { type Finding, Findings } from './finding';
 
+/** A reading continues a stored series only if it has all of that series' tags, and no others. */
+async function tagWarnings({ queries }: Node, { TAG_KEYS }: Settings): Promise<string[]> {
+  const { deviceTag, resolutions } = queries.layout;
+  const stored = (await queries.tagKeys(0)).filter((key) => key !== deviceTag);
+  const unlisted = stored.filter((key) => !TAG_KEYS?.includes(key));
+  if (unlisted.length === 0) return [];
+  return [
+    `${resolutions[0].measurement} has series with tags that TAG_KEYS does not list: ${unlisted.join(', ')}. A reading without them starts a second series, and counts twice if it is sent again. Set TAG_KEYS=${stored.join()}, and have the messages or a mapping give each meter its stored values. Or keep the new data apart with MEASUREMENT_NAMES`,
+  ];
+}
+
 async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
   const findings = new Findings(settings.INFLUXDB_SHARDS ? `InfluxDB ${node.name}` : 'InfluxDB');
   await findings.require(() => checkServer(node.store, findings, () => checkShard(node, settings)));
@@ -11,7 +22,10 @@ async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
   await findings.ask('what settings the data was stored with', async () => {
     const { problems, recorded } = await describeStored(node.control);
     findings.add('failed', ...problems);
-    const misstamped = !recorded && (await stampProblem(node));
+    // With no record, the stored points may be another program's.
+if (recorded) return;
+findings.add('warning', ...(await tagWarnings(node, settings)));
+const misstamped = await stampProblem(node);
     if (misstamped) findings.add('failed', misstamped);
   });
   await findings.ask('how fast the disk grows', () => checkDisk(node, findings));
