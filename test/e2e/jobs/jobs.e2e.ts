@@ -79,7 +79,9 @@ test('two workers on two shards let a small job pass, and drop a cancelled one',
   expect(cancel).toMatchObject({ code: 0, stdout: expect.stringContaining('discards') });
   expect(cancel.stdout).toMatch(/[1-9][\d,]* points[^]*partly written/);
   await rig.allAcked();
-  await until(() => rig.standIn.subscription(spillway.subscription).backlog === 0);
+  const spilled = rig.standIn.subscription(spillway.subscription);
+await until(() => spilled.backlog === 0);
+expect(spilled.counts.acked).toBeGreaterThan(0);
   const ends = () => workers.flatMap(({ logs }) => logs).map(({ job, msg }) => [job, msg]);
   await until(() => ends().some(([job, msg]) => job === 'wrong' && msg === 'A job is cancelled'));
   expect(ends()).toContainEqual([ODD_ID, 'A job is done']);
