@@ -52,11 +52,11 @@ export async function checkServer(
     report.add(problem ? 'failed' : 'ok', problem ?? 'The shard list fits what it holds');
   });
   if (computes && !rollupsUnsafe) {
-await report.ask('how long minutes are kept', async () => {
-report.add('warning', ...(await checkRetentionIsKnown(store)));
-});
-}
-if (names.length > 1) {
+    await report.ask('how long minutes are kept', async () => {
+      report.add('warning', ...(await checkRetentionIsKnown(store)));
+    });
+  }
+  if (names.length > 1) {
     await report.ask('how long rollups are kept', async () => {
       warnOf(await checkRetention(store), 'Rollups last as long as minutes');
     });

@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { ClientConfig, PubSub, v1 } from '@google-cloud/pubsub';
+import type { ClientConfig, protos, PubSub, v1 } from '@google-cloud/pubsub';
 import { SluiceError } from '#common';
 import type { Settings } from '#config';
 import { Status } from './errors';
@@ -145,6 +145,17 @@ export async function openChannel(client: Client, timeoutMs: number): Promise<Ch
 export async function connect(client: Client, timeoutMs: number): Promise<SubscriberApi> {
   await openChannel(client, timeoutMs);
   return client.subscriberApi();
+}
+
+/** Reads a subscription's settings, with one attempt. */
+export async function readSubscription(
+  client: Client,
+  subscription: string,
+  timeoutMs: number,
+): Promise<protos.google.pubsub.v1.ISubscription> {
+  const api = await client.subscriberApi();
+  const [found] = await api.getSubscription({ subscription }, { timeout: timeoutMs, retry: null });
+  return found;
 }
 
 export function fullName(

@@ -27,7 +27,7 @@ export class StreamDelivery implements Delivery {
   readonly spilled: boolean;
   /** What it counts for in flow control: its body and attributes as they arrived. */
   readonly bytes: number;
-  private readonly place: number;
+  private readonly index: number;
 
   constructor(
     ackId: string,
@@ -49,23 +49,23 @@ export class StreamDelivery implements Delivery {
       bytes += Buffer.byteLength(key) + Buffer.byteLength(attributes[key]);
     }
     this.bytes = bytes;
-    this.place = lease.hold(ackId, bytes);
+    this.index = lease.hold(ackId, bytes);
   }
 
   ack(): void {
-    this.lease.settle(this.place, this.bytes, 'ack');
+    this.lease.settle(this.index, this.bytes, 'ack');
   }
 
   nack(): void {
-    this.lease.settle(this.place, this.bytes, 'nack');
+    this.lease.settle(this.index, this.bytes, 'nack');
   }
 
   abandon(): void {
-    this.lease.settle(this.place, this.bytes, 'abandon');
+    this.lease.settle(this.index, this.bytes, 'abandon');
   }
 
   postpone(): void {
-    this.lease.settle(this.place, this.bytes, 'postpone');
+    this.lease.settle(this.index, this.bytes, 'postpone');
   }
 
   dropBody(): void {

@@ -35,7 +35,7 @@ export type LeaseEnd = QueuedChange | 'abandon';
 
 /** The messages of one response. They share a deadline, so that little is kept for each. */
 export class Lease {
-  /** The place of a settled message is empty. */
+  /** A settled message's entry is undefined. */
   private readonly ackIds: (string | undefined)[] = [];
   private unsettled = 0;
   extending = false;
@@ -54,7 +54,7 @@ export class Lease {
     return this.ackIds.filter((ackId) => ackId !== undefined);
   }
 
-  /** Returns the message's place, by which it is settled. */
+  /** Returns the message's index, by which it is settled. */
   hold(ackId: string, bytes: number): number {
     if (this.unsettled++ === 0) this.leases.all.add(this);
     this.leases.held.add(1, bytes);
@@ -63,10 +63,10 @@ export class Lease {
   }
 
   /** Only a message's first settlement counts. */
-  settle(place: number, bytes: number, how: LeaseEnd): void {
-    const ackId = this.ackIds[place];
+  settle(index: number, bytes: number, how: LeaseEnd): void {
+    const ackId = this.ackIds[index];
     if (ackId === undefined) return;
-    this.ackIds[place] = undefined;
+    this.ackIds[index] = undefined;
     if (--this.unsettled === 0) this.leases.all.delete(this);
     this.leases.held.add(-1, -bytes);
     this.stream?.held.add(-1, -bytes);
@@ -76,7 +76,7 @@ export class Lease {
 
   /** For the close, after which the amounts that are held no longer matter. */
   nackAll(): void {
-    for (const place of this.ackIds.keys()) this.settle(place, 0, 'nack');
+    for (const index of this.ackIds.keys()) this.settle(index, 0, 'nack');
   }
 }
 

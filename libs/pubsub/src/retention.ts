@@ -1,5 +1,5 @@
 import { type Clock, inWords, type Log, sleep } from '#common';
-import type { Client } from './client';
+import { type Client, readSubscription } from './client';
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
@@ -21,18 +21,14 @@ export interface RetentionWatchOptions {
   readonly log: Log;
 }
 
-export async function readRetentionMs(
+export const readRetentionMs = (
   client: Client,
   subscription: string,
-): Promise<number | undefined> {
-  try {
-    const api = await client.subscriberApi();
-    const [found] = await api.getSubscription({ subscription }, { timeout: LOOK_MS, retry: null });
-    return Number(found.messageRetentionDuration?.seconds) * 1000 || undefined;
-  } catch {
-    return undefined;
-  }
-}
+): Promise<number | undefined> =>
+  readSubscription(client, subscription, LOOK_MS).then(
+    (found) => Number(found.messageRetentionDuration?.seconds) * 1000 || undefined,
+    () => undefined,
+  );
 
 /** Pub/Sub deletes a message at the end of its retention, acked or not. This warns well before. */
 export class RetentionWatch {

@@ -1,7 +1,7 @@
 import type { protos } from '@google-cloud/pubsub';
 import { type Clock, sleep, SluiceError } from '#common';
 import type { Delivery, Spillway } from '#pipeline';
-import { type Client, connect } from './client';
+import { type Client, connect, readSubscription } from './client';
 import { Added, wrap } from './envelope';
 import { explain, Status, statusOf } from './errors';
 import { type ProbeRecord, SpillwayProbe } from './probe';
@@ -162,9 +162,8 @@ export class TopicSpillway implements Spillway {
   private async readSettings(): Promise<boolean> {
     const { client, backfill } = this.options;
     try {
-      const api = await connect(client, TIMEOUT_MS);
-      const request = { subscription: backfill.name };
-      const [found] = await api.getSubscription(request, { timeout: TIMEOUT_MS, retry: null });
+      await connect(client, TIMEOUT_MS);
+      const found = await readSubscription(client, backfill.name, TIMEOUT_MS);
       this.settingsProblem = this.problemWith(found);
       this.hasAnswer = this.mayReadSettings = true;
       return true;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { backoffMs, type Clock, type Log, sleep, SluiceError, ThrottledLog } from '#common';
 import type { Delivery, FlowControl, Source } from '#pipeline';
 import { AckSender, type LeaseChange } from './ack-sender';
-import { type Client, fullName, openChannel } from './client';
+import { type Client, fullName, openChannel, readSubscription } from './client';
 import { StreamDelivery } from './delivery';
 import { explain, explained, lacksRole, Status, statusOf, within } from './errors';
 import { Amount, type Lease, Leases } from './leases';
@@ -146,14 +146,11 @@ export class Subscriber {
    * Tells whether Pub/Sub answers at all, and a refusal is an answer. Unlike a test of permissions,
    * this request travels on the connection that the stream uses.
    */
-  async answers(timeoutMs: number): Promise<boolean> {
-    try {
-      const api = await this.options.client.subscriberApi();
-      await api.getSubscription({ subscription: this.name }, { timeout: timeoutMs, retry: null });
-      return true;
-    } catch (error) {
-      return !ROUTINE_ENDS.includes(statusOf(error));
-    }
+  answers(timeoutMs: number): Promise<boolean> {
+    return readSubscription(this.options.client, this.name, timeoutMs).then(
+      () => true,
+      (error: unknown) => !ROUTINE_ENDS.includes(statusOf(error)),
+    );
   }
 
   start(): void {

@@ -85,15 +85,18 @@ describe('the service and the container', () => {
   test.each([
     ['/', false],
     ['/var/lib/sluice', true],
-  ])('where its folder is on the mount %s, the image may write dead letters: %s', async (mount, mayWrite) => {
-    const [folder, bin] = [tempDir('state'), tempDir('bin')];
-    writeFileSync(join(bin, 'findmnt'), `#!/bin/sh\necho ${mount}\n`, { mode: 0o755 });
-    const line = /^ENTRYPOINT (.*)/m.exec(textOf(deployed('Dockerfile')))![1];
-    const [shell, ...args] = JSON.parse(line.replaceAll('/var/lib/sluice', folder));
-    const env = { PATH: `${bin}:${process.env.PATH!}` };
-    expect(await succeed(shell, [...args, 'echo', 'two words'], { env })).toContain('two words');
-    expect((statSync(folder).mode & 0o200) !== 0).toBe(mayWrite);
-  });
+  ])(
+    'where its folder is on the mount %s, the image may write dead letters: %s',
+    async (mount, mayWrite) => {
+      const [folder, bin] = [tempDir('state'), tempDir('bin')];
+      writeFileSync(join(bin, 'findmnt'), `#!/bin/sh\necho ${mount}\n`, { mode: 0o755 });
+      const line = /^ENTRYPOINT (.*)/m.exec(textOf(deployed('Dockerfile')))![1];
+      const [shell, ...args] = JSON.parse(line.replaceAll('/var/lib/sluice', folder));
+      const env = { PATH: `${bin}:${process.env.PATH!}` };
+      expect(await succeed(shell, [...args, 'echo', 'two words'], { env })).toContain('two words');
+      expect((statSync(folder).mode & 0o200) !== 0).toBe(mayWrite);
+    },
+  );
 
   const composeCommand = [['docker', 'compose'], ['docker-compose']].find(
     ([program, ...args]) => spawnSync(program, [...args, 'version']).status === 0,

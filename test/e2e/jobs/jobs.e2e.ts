@@ -80,8 +80,8 @@ test('two workers on two shards let a small job pass, and drop a cancelled one',
   expect(cancel.stdout).toMatch(/[1-9][\d,]* points[^]*partly written/);
   await rig.allAcked();
   const spilled = rig.standIn.subscription(spillway.subscription);
-await until(() => spilled.backlog === 0);
-expect(spilled.counts.acked).toBeGreaterThan(0);
+  await until(() => spilled.backlog === 0);
+  expect(spilled.counts.acked).toBeGreaterThan(0);
   const ends = () => workers.flatMap(({ logs }) => logs).map(({ job, msg }) => [job, msg]);
   await until(() => ends().some(([job, msg]) => job === 'wrong' && msg === 'A job is cancelled'));
   expect(ends()).toContainEqual([ODD_ID, 'A job is done']);

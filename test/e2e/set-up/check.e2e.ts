@@ -58,8 +58,11 @@ describe('sluice check before a take-over', () => {
   it('warns of a stored tag until TAG_KEYS lists it', async () => {
     const rig = await newRig();
     await rig.influx.write(rig.database, `usage_1m,device_id=m,host=h,site=s usage=1 ${START}`);
-    const said = async (TAG_KEYS?: string) => (await rig.sluice(['check'], { env: { TAG_KEYS } })).stdout;
-    expect(await said()).toMatch(/warning .* does not list: host, site\. .* Set TAG_KEYS=host,site,/);
+    const said = async (TAG_KEYS?: string) =>
+      (await rig.sluice(['check'], { env: { TAG_KEYS } })).stdout;
+    expect(await said()).toMatch(
+      /warning .* does not list: host, site\. .* Set TAG_KEYS=host,site,/,
+    );
     expect(await said('site')).toContain('does not list: host. ');
     expect(await said('site,host')).not.toContain('does not list');
   });

@@ -34,14 +34,22 @@ test('a worker takes from, and stores in, what its settings name', async () => {
 
 test('a worker looks for its subscription in the project that is named', async () => {
   const rig = await newRig();
-  const worker = await rig.spawnWorker({ PUBSUB_PROJECT_ID: 'another', PUBSUB_SUBSCRIPTION: 'usage' });
-  await worker.logged(/Cannot receive from projects\/another\/subscriptions\/usage: it does not exist/);
+  const worker = await rig.spawnWorker({
+    PUBSUB_PROJECT_ID: 'another',
+    PUBSUB_SUBSCRIPTION: 'usage',
+  });
+  await worker.logged(
+    /Cannot receive from projects\/another\/subscriptions\/usage: it does not exist/,
+  );
 });
 
 test('a write that hangs is given up when its timeout is over', async () => {
   const rig = await newRig();
   rig.proxy.on(writeOf('usage_journal'), faults.swallow());
-  const worker = await rig.startWorker({ INFLUXDB_TIMEOUT_SECONDS: 1, SHUTDOWN_TIMEOUT_SECONDS: 1 });
+  const worker = await rig.startWorker({
+    INFLUXDB_TIMEOUT_SECONDS: 1,
+    SHUTDOWN_TIMEOUT_SECONDS: 1,
+  });
   await rig.publish(history('m', 5));
   await worker.logged(/did not answer within INFLUXDB_TIMEOUT_SECONDS \(1\)/);
 });
@@ -49,7 +57,10 @@ test('a write that hangs is given up when its timeout is over', async () => {
 test('a shutdown waits for a write that hangs only as long as it is allowed to', async () => {
   const rig = await newRig();
   const hanging = rig.proxy.on(writeOf('usage_journal'), faults.swallow());
-  const worker = await rig.startWorker({ INFLUXDB_TIMEOUT_SECONDS: 60, SHUTDOWN_TIMEOUT_SECONDS: 1 });
+  const worker = await rig.startWorker({
+    INFLUXDB_TIMEOUT_SECONDS: 60,
+    SHUTDOWN_TIMEOUT_SECONDS: 1,
+  });
   await rig.publish(history('m', 5));
   await until(() => hanging.hits.length > 0);
   const startMs = performance.now();

@@ -23,9 +23,9 @@ async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
     const { problems, recorded } = await describeStored(node.control);
     findings.add('failed', ...problems);
     // With no record, the stored points may be another program's.
-if (recorded) return;
-findings.add('warning', ...(await tagWarnings(node, settings)));
-const misstamped = await stampProblem(node);
+    if (recorded) return;
+    findings.add('warning', ...(await tagWarnings(node, settings)));
+    const misstamped = await stampProblem(node);
     if (misstamped) findings.add('failed', misstamped);
   });
   await findings.ask('how fast the disk grows', () => checkDisk(node, findings));

@@ -1,5 +1,5 @@
 import type { protos } from '@google-cloud/pubsub';
-import { type Client, connect, fullName, type SubscriberApi } from '../client';
+import { type Client, connect, fullName, readSubscription, type SubscriberApi } from '../client';
 import { explained, lacksRole, Status, statusOf, within } from '../errors';
 
 export type Collection = 'topics' | 'subscriptions';
@@ -84,8 +84,7 @@ export class Admin {
   subscription(name: string): Promise<SubscriptionFacts | Absent> {
     return this.look(name, async () => {
       const subscription = this.nameOf('subscriptions', name);
-      const [found] = await this.api.getSubscription({ subscription }, once());
-      return this.factsOf(found);
+      return this.factsOf(await readSubscription(this.client, subscription, TIMEOUT_MS));
     });
   }
 
