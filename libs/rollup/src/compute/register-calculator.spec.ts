@@ -16,7 +16,9 @@ const stored = (rig: RollupRig, tier: number | 'events'): Run => ({
   ...rig.store.database.rows(tier, { series, from: 0, to: Infinity }),
 });
 const total = (rig: RollupRig, tier = 1) =>
-  stored(rig, tier).values.reduce((sum, value, at) => (at % 2 ? sum : sum + (value || 0)), 0);
+  stored(rig, tier)
+    .values.map(Number)
+    .reduce((sum, value, at) => (at % 2 ? sum : sum + (value || 0)), 0);
 const eventsOf = (rig: RollupRig) => decodeEvents(fields, stored(rig, 'events'));
 const counted = (rig: RollupRig) =>
   Object.entries(rig.rollupWriter.stats.registerEvents).filter(([, count]) => count > 0);
