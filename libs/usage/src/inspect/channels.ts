@@ -9,6 +9,8 @@ import type { Inquiry } from './inquiry';
 
 /** A series is a copy of another if over this share of their readings are the same. */
 const COPIED_SHARE = 0.9;
+/** A corrected reading is taken to be within this share of the original. */
+const CORRECTION_SHARE = 0.25;
 /** The channels of one meter publish a reading within this many minutes of each other. */
 const TOGETHER_MINUTES = 60;
 /** A channel that uploads in daily batches is still in use if it has a reading this recent. */
@@ -40,7 +42,7 @@ export const werePublishedApart = (a: History, b: History): boolean =>
   Math.abs((a.delay ?? NaN) - (b.delay ?? NaN)) > TOGETHER_MINUTES;
 
 export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Relation {
-  const { meet, shared, same } = compare(inquiry, own, other);
+  const { meet, shared, same, close } = compare(inquiry, own, other);
   const [a, b] = [lifetimeOf(own.history), lifetimeOf(other.history)];
   const both = overlap(a, b);
   // Channels may come in separate messages, so one may be a reading ahead.
@@ -61,9 +63,11 @@ export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Rela
   const oneEnded = both.to < read.to && Math.abs(a.to - b.to) > slack;
   const areOld = both.from < read.from;
   const goOn = both.to > inquiry.now - IN_USE_MINUTES;
-  const wasResent = werePublishedApart(own.history, other.history) && !(areOld && goOn);
-  const beganInTime = beganTogether || both.from < inquiry.range.from;
-  const alwaysHave = !wasResent && (oneEnded ? beganTogether && areOld : beganInTime);
+  // A series that stops soon after it began may be a channel that failed, unless it follows the other.
+  const wasResent = werePublishedApart(own.history, other.history)
+    ? !(areOld && goOn)
+    : oneEnded && !areOld && close > COPIED_SHARE * shared.length;
+  const alwaysHave = !wasResent && (beganTogether || (both.from < inquiry.range.from && !oneEnded));
   return { other, isBeside, doubled: isBeside && alwaysHave ? [] : shared };
 }
 
@@ -81,13 +85,15 @@ interface Comparison {
   readonly shared: Slot[];
   /** The use of those slots in which both have the same. */
   readonly same: number[];
+  /** In how many of them one's use could be a correction of the other's. */
+  readonly close: number;
 }
 
 function compare({ layout, usages }: Inquiry, own: Channel, other: Channel): Comparison {
   // Channels may well share a voltage or a status, so only use is compared where there is any.
   const fields = usages.length > 0 ? usages.map(({ field }) => field) : [...layout.fields.keys()];
   const theirs = new Map(other.slots.map((slot) => [slot.from, slot]));
-  const found = { meet: false, shared: [] as Slot[], same: [] as number[] };
+  const found = { meet: false, shared: [] as Slot[], same: [] as number[], close: 0 };
   for (const slot of own.slots) {
     const twin = theirs.get(slot.from);
     // A change of tags falls within some rollup, which both series then hold a part of.
@@ -100,6 +106,8 @@ function compare({ layout, usages }: Inquiry, own: Channel, other: Channel): Com
     const used = pairs.filter((pair) => pair.every(Boolean));
     if (used.length === 0) continue;
     found.shared.push(slot);
+    if (used.every(([a, b]) => Math.abs(a - b) <= CORRECTION_SHARE * Math.abs((a + b) / 2)))
+      found.close++;
     if (used.every(([a, b]) => a === b)) found.same.push(used[0][0]);
   }
   return found;

@@ -1,11 +1,16 @@
 import type { RowValue } from '#readings';
+import { setImmediate } from 'node:timers/promises';
 import { finderOf } from '../read/range';
+import { sumOf } from '../read/rows';
 import { type Channel, ownsGap, type Relation, relationOf } from './channels';
 import { compareSlots, type Gap, type Slot, slotsOf, timedReadings } from './gaps';
 import type { History } from './history';
 import type { Inquiry } from './inquiry';
 import { ASSUMED_INTERVAL, intervalOfReadings } from './intervals';
 import { type Silence, silencesOf } from './silences';
+
+/** All the passes over this many readings take a few tens of milliseconds. */
+const READINGS_PER_TURN = 5000;
 
 /** What the readings of one series show. The checks in warnings.ts make their warnings from this. */
 export interface Evidence {
@@ -25,20 +30,29 @@ export interface Evidence {
 }
 
 /** Judges all the series of one device. */
-export function evidenceOf(inquiry: Inquiry, histories: readonly History[]): Evidence[] {
+export async function evidenceOf(
+  inquiry: Inquiry,
+  histories: readonly History[],
+): Promise<Evidence[]> {
   const known = histories.find(({ interval }) => interval !== undefined)?.interval;
-  const channels = histories.map((history): Channel => {
+  const channels: Channel[] = [];
+  for (const history of histories) {
     const interval = history.interval ?? known ?? inquiry.question.interval ?? ASSUMED_INTERVAL;
-    return { history, interval, slots: slotsOf(inquiry, history.readings, interval) };
-  });
-  return channels.map((own) => {
+    const slots = await inTurn(history, () => slotsOf(inquiry, history.readings, interval));
+    channels.push({ history, interval, slots });
+  }
+  const evidence: Evidence[] = [];
+  for (const own of channels) {
     const { history, interval } = own;
-    const relations = channels.flatMap((other) =>
-      other === own ? [] : relationOf(inquiry, own, other),
+    const relations = await inTurn(history, () =>
+      channels.flatMap((other) => (other === own ? [] : relationOf(inquiry, own, other))),
     );
     const standIns = relations.flatMap(({ isBeside, other }) => (isBeside ? [] : other.history));
-    const silences = silencesOf(inquiry, history, interval);
-    const { missing, surplus } = gapsOf(inquiry, own, standIns);
+    const silences = await inTurn(history, () => silencesOf(inquiry, history, interval));
+    const gaps = await inTurn(history, () => gapsOf(inquiry, own, standIns));
+    const missingValues = await inTurn(history, () =>
+      history.hasField.map((has, field) => (has ? missingValuesOf(inquiry, own, field) : [])),
+    );
     const idleDuring = finderOf(silences.filter(({ isIdle }) => isIdle));
     // Registers that stood still have lost nothing by not being read.
     const wasIdle = (gap: Gap): boolean =>
@@ -47,18 +61,17 @@ export function evidenceOf(inquiry: Inquiry, histories: readonly History[]): Evi
       inquiry.registers.every(({ field }) =>
         idleDuring(gap).some((one) => one.field === field && gap.to - one.to <= interval),
       );
-    return {
-      ...own,
-      inquiry,
-      missing: missing.filter((gap) => ownsGap(history, standIns, gap) && !wasIdle(gap)),
-      surplus,
-      missingValues: history.hasField.map((has, field) =>
-        has ? missingValuesOf(inquiry, own, field) : [],
-      ),
-      silences,
-      relations,
-    };
-  });
+    const missing = gaps.missing.filter((gap) => ownsGap(history, standIns, gap) && !wasIdle(gap));
+    evidence.push({ ...own, ...gaps, inquiry, missing, missingValues, silences, relations });
+  }
+  return evidence;
+}
+
+/** Goes through a series' readings once. If they are many, a worker's live readings go first. */
+export async function inTurn<T>({ excerpts }: History, pass: () => T): Promise<T> {
+  if (sumOf(excerpts.map(({ readings }) => readings.length)) > READINGS_PER_TURN)
+    await setImmediate();
+  return pass();
 }
 
 function gapsOf(

@@ -4,7 +4,7 @@ import { reachOf } from '#registers';
 import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { lifetimeOf } from './channels';
-import { type Evidence, evidenceOf } from './evidence';
+import { type Evidence, evidenceOf, inTurn } from './evidence';
 import { readExcerpts } from './excerpts';
 import { Histories, History } from './history';
 import type { Grid, Inquiry } from './inquiry';
@@ -70,10 +70,10 @@ export async function* inspect(
         ({ first, cells }) => cells.size > 0 || !first || first.from < inquiry.range.to,
       );
       const own = begun.length > 0 ? begun : [blank(deviceId, spans.get(deviceId))];
-      const series = evidenceOf(inquiry, own).map((evidence) => ({
-        evidence,
-        doubts: doubtsIn(evidence),
-      }));
+      const series: Inspection[] = [];
+      for (const evidence of await evidenceOf(inquiry, own)) {
+        series.push({ evidence, doubts: await inTurn(evidence.history, () => doubtsIn(evidence)) });
+      }
       const beginsLater =
         stored.length > 0 &&
         stored.every((one) => lifetimeOf(one).from >= inquiry.range.to && !one.unsetClock.length);

@@ -319,15 +319,18 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
   });
 
   test.each([
-    ['has only that day', DAY, 3 * DAY],
-    ['goes on, and the copy comes at once', 9 * DAY, 0],
-  ])("a meter's first day is corrected under a new site, and it %s", async (_, end, delay) => {
-    const corrected = steady(15, 0, DAY, (offset) => 2 * household(offset));
-    const fleet = new MemoryFleet().send('a,site=old', steady(15, 0, end, household));
-    expect(await fleet.send('a,site=new', corrected, delay).says(span(0, DAY))).toContain(
-      '96 readings counted twice',
-    );
-  });
+    ['has only that day', DAY, 3 * DAY, 2],
+    ['goes on, and the copy comes at once', 9 * DAY, 0, 1.1],
+  ])(
+    "a meter's first day is corrected under a new site, and it %s",
+    async (_, end, delay, factor) => {
+      const corrected = steady(15, 0, DAY, (offset) => factor * household(offset));
+      const fleet = new MemoryFleet().send('a,site=old', steady(15, 0, end, household));
+      expect(await fleet.send('a,site=new', corrected, delay).says(span(0, DAY))).toContain(
+        '96 readings counted twice',
+      );
+    },
+  );
 
   test('all that a meter has sent is corrected under a new site, unlike a slow channel', async () => {
     const fleet = new MemoryFleet().send('a,site=old', around(15, household));
