@@ -436,8 +436,9 @@ describe('on 2.x', () => {
     const { env } = await serving(empty);
     const warnings: string[] = [];
     const report = {
-      add: (status: string, ...details: string[]) =>
-        void (status === 'warning' && warnings.push(...details)),
+      add: (status: string, ...details: string[]) => {
+        if (status === 'warning') warnings.push(...details);
+      },
       ask: (_: string, check: () => Promise<void>) => check().catch(() => undefined),
     };
     await checkServer(storeFor({ ...env, INFLUXDB_BUCKET: name }), report, () =>
