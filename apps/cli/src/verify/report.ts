@@ -18,7 +18,7 @@ export interface VerifyOptions extends RangeOptions {
 }
 
 /** Words the report as text or JSON, a part at a time, so that findings are printed as they come. */
-export class Report {
+export class VerifyReport {
   private readonly listed = new Map<string, number>();
   private readonly bounds: string[];
 

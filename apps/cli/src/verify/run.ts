@@ -14,7 +14,7 @@ import { storeSettingsFor } from '../command';
 import { warn, write } from '../output';
 import { Progress } from '../progress';
 import { rangeOf } from '../range-options';
-import { Report, type VerifyOptions } from './report';
+import { VerifyReport, type VerifyOptions } from './report';
 
 /** A repair that is killed between its write and its check could leave a stale rollup. */
 function stopAtSignal(): AbortSignal {
@@ -49,7 +49,7 @@ export async function runVerify(options: VerifyOptions): Promise<void> {
       ),
     );
     const summary = new VerifySummary();
-    const report = new Report(layout, range, summary, options);
+    const report = new VerifyReport(layout, range, summary, options);
     const print = async (text: string): Promise<void> => {
       if (text === '') return;
       progress.clear();
