@@ -1,5 +1,5 @@
 import { isRegister, type Layout, numberAt, type Rows, type Series, type Windows } from '#readings';
-import { isEqual, paired, type Reconciled, rowsIn } from '#rollup';
+import { isEqual, paired, type Reconciled, rowsIn, samplesOf } from '#rollup';
 import type { Range } from '#storage';
 
 /**
@@ -30,6 +30,8 @@ export interface MovedField {
   after: number;
 }
 
+const NO_ROWS: Rows = { minutes: [], values: [] };
+
 /** Adds up what a migration does. The windows of a series come in order of time. */
 export class RebuildSummary {
   devices = 0;
@@ -46,11 +48,14 @@ export class RebuildSummary {
   /** Whether some closed window lacks a rollup, or has one with other edges. */
   hasUnbuilt = false;
   private readonly lastLeft = new Map<string, LeftWindows>();
+  /** The keys of the series that have some stored rollup to be compared with. */
+  private readonly compared = new Set<string>();
   private readonly fields = new Map<string, MovedField>();
 
   get moved(): MovedField[] {
     return [...this.fields.values()].filter(
-      ({ from, to, before, after }) => from < to && !isEqual(before, after, false),
+      ({ series, from, to, before, after }) =>
+        this.compared.has(series.key) && from < to && !isEqual(before, after, false),
     );
   }
 
@@ -73,26 +78,31 @@ export class RebuildSummary {
     window: Range,
   ): void {
     const storedAt = (tier: number): Rows =>
-      rowsIn(stored.tiers[tier] ?? { minutes: [], values: [] }, window);
-    const tier = windows.findLastIndex((edges, index) => {
+      rowsIn(stored.tiers[tier] ?? NO_ROWS, window);
+    const storedTier = windows.findLastIndex((edges, index) => {
       const { minutes } = storedAt(index);
       return (
         index > 0 && minutes.length > 0 && minutes.every((minute) => edges.start(minute) === minute)
       );
     });
-    // Minutes that stay the same do not show that their total does.
+    if (storedTier > 0) this.compared.add(series.key);
+    // Minutes that stay the same do not show that their total does, so a rollup is always compared.
+    const tier = storedTier > 0 ? storedTier : windows.length - 1;
     let isCompared = tier > 0;
     for (const [minute, old, rebuilt] of tier > 0
-      ? paired(storedAt(tier), rowsIn(best[tier], window))
+      ? paired(storedTier > 0 ? storedAt(tier) : NO_ROWS, rowsIn(best[tier], window))
       : []) {
+      // A register's step may move into a window that has no reading, or out of one.
+      const [gainsStep, losesStep] = [!old, !rebuilt].map(
+        (isAbsent) => isAbsent && samplesOf(old ?? rebuilt) === 0,
+      );
       // Texts and booleans have only one function, and no total to move.
       for (const { name: field, fn, column } of layout.aggregates.filter(({ type }) => !type)) {
-        // A register's step may come to lie in a window that had no rollup.
-        const before = !old && isRegister({ fn }) ? 0 : numberAt(old, column);
-        const after = numberAt(rebuilt, column);
+        const isTotal = fn === 'sum' || isRegister({ fn });
+        const before = isTotal && gainsStep ? 0 : numberAt(old, column);
+        const after = isTotal && losesStep ? 0 : numberAt(rebuilt, column);
         if (Number.isNaN(before) && !Number.isNaN(after)) isCompared = false;
         if (Number.isNaN(before + after)) continue;
-        const isTotal = fn === 'sum' || isRegister({ fn });
         const key = `${column} ${series.key}`;
         const moved = this.fields.get(key) ?? {
           series,
