@@ -1,4 +1,5 @@
 import { COSTS } from '#config';
+import { formatMinute } from '#readings';
 import { DAY, MemorySite, TODAY } from '../../../test/support/memory-site';
 import { diskGrowth, keepMinutesFor } from './retention';
 
@@ -31,6 +32,31 @@ it.each<[string, (site: MemorySite) => unknown, string]>([
   await prepare(site);
   await expect(keep(site)).rejects.toThrow(problem);
   expect(site.keep.minutes).toBe(Infinity);
+});
+
+describe('after a migration in a closed period', () => {
+  async function migrated(prepare: (site: MemorySite) => unknown) {
+    const site = new MemorySite({ USAGE_FIELDS: 'kwh:register' });
+    await site.write('a', { [TODAY - 120]: 100, [TODAY - 60]: 101 });
+    site.env.CLOSED_BEFORE = formatMinute(TODAY);
+    await prepare(site);
+    site.env.TIME_ZONE = 'Atlantic/Reykjavik';
+    await site.migrate();
+    return site;
+  }
+
+  it("is set although a register's closing reading came too late to be booked", async () => {
+    const site = await migrated((one) => one.write('a', { [TODAY]: 102 }));
+    expect([await keep(site), site.days('a')]).toEqual([true, [1, 0]]);
+  });
+
+  it('is refused while minutes there have no rollup, and the way out that it names works', async () => {
+    const site = await migrated((one) => one.put(0, 'b', TODAY - 60, [7]));
+    await expect(keep(site)).rejects.toThrow('CLOSED_BEFORE, so leave that unset');
+    delete site.env.CLOSED_BEFORE;
+    await site.migrate();
+    expect(await keep(site)).toBe(true);
+  });
 });
 
 it("works the disk's growth out from the last day of a sample of the devices", async () => {

@@ -192,10 +192,11 @@ class Migration {
     );
     const seamMoved = plan.because === 'unfinished' && seam !== this.pendingSeam;
     const bookedTwiceAt = (plan.rebooks ? seamMoved : marksMove) ? seam : undefined;
-    for (const shard of shards) {
-      const rules = this.rulesOf(shard, seam);
-      await new Rebuild(shard, { rules, summary, hold, staleIn, bookedTwiceAt, onProgress }).run();
-    }
+    const keepsWindows =
+      !plan.because && plan.changes.every(({ setting }) => setting.endsWith('_BUCKET'));
+    const pass = { summary, hold, keepsWindows, staleIn, bookedTwiceAt, onProgress };
+    for (const shard of shards)
+      await new Rebuild(shard, { ...pass, rules: this.rulesOf(shard, seam) }).run();
     return summary;
   }
 

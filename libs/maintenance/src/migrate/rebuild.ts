@@ -9,6 +9,7 @@ import {
   reconciled,
   type Reconciled,
   type ReconcileOptions,
+  samplesOf,
 } from '#rollup';
 import type { Measurement, PointSelection, Range } from '#storage';
 import { type Scope, widened } from '#usage';
@@ -25,6 +26,8 @@ export interface Pass {
   readonly summary: RebuildSummary;
   /** A pass that writes has the workers held off. Without a hold, it only looks. */
   readonly hold?: Hold;
+  /** The settings give every window the edges and the meaning that it has, as when it is only copied. */
+  readonly keepsWindows: boolean;
   /** A reading at this minute may have its step booked before the seam already, and now after it too. */
   readonly bookedTwiceAt?: number;
   /** InfluxDB buckets that may hold stale copies of the rollups, which nobody reads. */
@@ -40,6 +43,10 @@ interface Unit extends Range {
 }
 
 const isOffEdge = ({ kind }: Finding): boolean => kind === 'off-edge';
+
+/** A window with no readings holds only a register's step, which a closed period may lack on purpose. */
+const isUnbuilt = (finding: Finding): boolean =>
+  isOffEdge(finding) || (finding.kind === 'missing' && samplesOf(finding.expected) > 0);
 
 function reasonToLeave(finding: Finding): LeftReason | undefined {
   const { kind, held } = finding;
@@ -86,12 +93,14 @@ export class Rebuild {
 
   private async rebuild(piece: Piece): Promise<void> {
     const { reader, admin } = this.shard;
-    const { summary, hold, rules } = this.pass;
+    const { summary, hold, rules, keepsWindows } = this.pass;
     const units = this.unitsOf(piece);
     for (const unit of units) {
-      summary.hasUnbuilt ||=
-        unit.left === 'closed' &&
-        unit.findings.some((one) => one.kind === 'missing' || isOffEdge(one));
+      if (unit.left === 'closed') {
+        if (unit.findings.some(isUnbuilt)) summary.hasUnbuilt = true;
+        // It differs because readings came after it was billed, and not because of this migration.
+        else if (keepsWindows) continue;
+      }
       if (unit.left) summary.addLeft(unit.one.series, unit.left, unit);
       else summary.addRebuilt(reader.layout, reader.windows, unit.one, unit);
     }
