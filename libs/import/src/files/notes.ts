@@ -39,6 +39,8 @@ export class Notes {
     const key = `${file}\n${what}`;
     const note = this.kinds.get(key) ?? { file, what, skipped, count: 0, places: [] };
     this.kinds.set(key, note);
+    // A row that holds several readings is still one place.
+    if (!skipped && note.places.at(-1) === place) return;
     if (note.count++ < PLACES_KEPT) note.places.push(place);
   }
 
