@@ -30,7 +30,9 @@ async function obstacleTo(shard: Shard, keepMinutes: number): Promise<string | u
   const stored = await measurementsIn(shard, minutes);
   const hasData = stored.some(({ name }) => holdsDevices(shard, name));
   if (meaning.problems.length > 0 || meaning.partial || (hasData && !meaning.recorded)) {
-    const unclosed = meaning.partial ? '. A migration builds no rollup before CLOSED_BEFORE, so leave that unset for it' : '';
+    const unclosed = meaning.partial
+      ? '. A migration builds no rollup before CLOSED_BEFORE, so leave that unset for it'
+      : '';
     return `${rollups} does not hold all the rollups yet, so history would be lost. Stop every worker, run \`sluice migrate\` with INFLUXDB_ROLLUP_BUCKET=${settings.INFLUXDB_ROLLUP_BUCKET ?? rollups}, and then run this again${unclosed}`;
   }
   const isOwn = (name: string): boolean =>

@@ -45,7 +45,13 @@ describe('a register that is read less often than its rollups are long', () => {
       values: Object.values(rows).flat(),
     }));
   const atReadings: Rollups = { 0: [0, 1], 60: [3, 1], 120: [4, 1] };
-  const before = (last: number): Rollups => ({ 0: [0, 1], 55: [3, 0], 60: [0, 1], 115: [last, 0], 120: [0, 1] });
+  const before = (last: number): Rollups => ({
+    0: [0, 1],
+    55: [3, 0],
+    60: [0, 1],
+    115: [last, 0],
+    120: [0, 1],
+  });
 
   test.each<[string, Rollups, Rollups, number, number[][]]>([
     ['its steps only move to the window before', atReadings, before(4), 0, []],

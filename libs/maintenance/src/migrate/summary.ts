@@ -77,8 +77,7 @@ export class RebuildSummary {
     { series, stored, best }: Pick<Reconciled, 'series' | 'stored' | 'best'>,
     window: Range,
   ): void {
-    const storedAt = (tier: number): Rows =>
-      rowsIn(stored.tiers[tier] ?? NO_ROWS, window);
+    const storedAt = (tier: number): Rows => rowsIn(stored.tiers[tier] ?? NO_ROWS, window);
     const storedTier = windows.findLastIndex((edges, index) => {
       const { minutes } = storedAt(index);
       return (

@@ -54,11 +54,12 @@ export async function evidenceOf(
       history.hasField.map((has, field) => (has ? missingValuesOf(inquiry, own, field) : [])),
     );
     const idleDuring = finderOf(silences.filter(({ isIdle }) => isIdle));
+    const [sums, registers] = [history.sentOf(inquiry.sums), history.sentOf(inquiry.registers)];
     // Registers that stood still have lost nothing by not being read.
     const wasIdle = (gap: Gap): boolean =>
-      inquiry.sums.length === 0 &&
-      inquiry.registers.length > 0 &&
-      inquiry.registers.every(({ field }) =>
+      sums.length === 0 &&
+      registers.length > 0 &&
+      registers.every(({ field }) =>
         idleDuring(gap).some((one) => one.field === field && gap.to - one.to <= interval),
       );
     const missing = gaps.missing.filter((gap) => ownsGap(history, standIns, gap) && !wasIdle(gap));

@@ -18,7 +18,7 @@ const UNSET_CLOCK = { from: 0, to: Date.UTC(2001, 0, 1) / MS_PER_MINUTE };
 /** An outage or two among this many readings do not move their median. */
 export const READINGS_LOOKED_UP = 60;
 /** A journal with more versions than this for each minute is that of a meter which sends several. */
-const MOST_VERSIONS_PER_MINUTE = 4;
+export const MOST_VERSIONS_PER_MINUTE = 4;
 
 /** Adds an excerpt for each of its device's spans to each series, and corrects its cells there. */
 export async function readExcerpts(

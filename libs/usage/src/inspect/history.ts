@@ -1,4 +1,5 @@
 import {
+  type Aggregate,
   type JournalPoints,
   type MeterEvent,
   numberAt,
@@ -56,7 +57,7 @@ export class History {
   /** By field, how often it has a value for it, where a layout has several fields. */
   readonly fieldIntervals: (number | undefined)[] = [];
   /** By field, whether any of the days that were counted has a value for it. */
-  readonly hasField: boolean[] = [];
+  readonly hasField: (boolean | undefined)[] = [];
   /** The total of each of the inquiry's days. */
   days: readonly (Row | undefined)[] = [];
   events: readonly MeterEvent[] = [];
@@ -91,6 +92,11 @@ export class History {
     this.excerpts.push(excerpt);
     this.excerpts.sort((a, b) => a.from - b.from);
     return excerpt;
+  }
+
+  /** Those of some functions whose field it sends. The meters of one fleet need not send the same. */
+  sentOf(aggregates: readonly Aggregate[]): Aggregate[] {
+    return aggregates.filter(({ field }) => this.hasField[field] ?? true);
   }
 
   /** Whether a day is one of those that were read in full. */

@@ -6,8 +6,9 @@ import type { Call, Range, Selection } from '#storage';
 import { tierSpansOf } from '../read/cells';
 import { appendSpan, contains, overlap, overlaps } from '../read/range';
 import type { Reader } from '../read/reader';
-import { addUp, devicesOf, groupedBy } from '../read/rows';
+import { addUp, devicesOf, groupedBy, sumOf } from '../read/rows';
 import { werePublishedApart } from './channels';
+import { MOST_VERSIONS_PER_MINUTE } from './excerpts';
 import type { History } from './history';
 import { DAYS_ESTIMATED_FROM, type Grid, type Inquiry } from './inquiry';
 import { intervalOfCounts, readingsDue } from './intervals';
@@ -17,12 +18,15 @@ import { busyDayOf, daysWithOutliers } from './outliers';
 const RESENT_FACTOR = 1.5;
 /** A wobbling clock leaves many of a day's minutes empty. Fewer are looked at one by one. */
 const LEAST_WOBBLED_MINUTES = 20;
+/** The journal of a meter that reports more often than this costs too much to count for a whole range. */
+const LEAST_COUNTED_INTERVAL = 5;
 
 /**
- * The journal's count can clear a day that is `wobbling` or `high`. An `irregular` one is read if it
- * bears on the range. An `outlying` one is read along with any other, or its outlier would pass for usual use.
+ * The journal's count can clear a day that is `wobbling`, `high` or `resent`. An `irregular` one is
+ * read if it bears on the range. An `outlying` one is read along with any other, or its outlier would
+ * pass for usual use.
  */
-type Suspicion = 'irregular' | 'outlying' | 'wobbling' | 'high' | undefined;
+type Suspicion = 'irregular' | 'outlying' | 'wobbling' | 'high' | 'resent' | undefined;
 
 /** Gives, for each device that has any, the spans of whole days that must be read in full. */
 export async function screen(
@@ -39,6 +43,7 @@ export async function screen(
   }
   const suspicions = new Map(histories.map((one) => [one, suspectDays(inquiry, grid, one)]));
   await suspectMissingValues(reader, inquiry, suspicions);
+  await suspectResent(reader, inquiry, suspicions);
   for (const index of days.keys()) {
     await consultJournal(reader, inquiry, index, suspicions);
     await suspectZeros(reader, inquiry, grid, index, suspicions);
@@ -165,6 +170,37 @@ async function suspectMissingValues(
   }
 }
 
+/** Whether some readings have more versions than others, as when totals were sent on top of their parts. */
+const isPartlyResent = (versions: number, samples: number): boolean =>
+  versions > samples && versions <= MOST_VERSIONS_PER_MINUTE * samples && versions % samples !== 0;
+
+/**
+ * No day stands out when a whole month of quarter hours is sent again as hours, so the journal of each
+ * sum is counted. Of a fast meter, only the day in the middle of the range is.
+ */
+async function suspectResent(
+  reader: Reader,
+  { days, range, sums, state }: Inquiry,
+  suspicions: ReadonlyMap<History, Suspicion[]>,
+): Promise<void> {
+  const kept = [...days.keys()].filter(
+    (at) => overlaps(days[at], range) && days[at].from >= state.horizons[0],
+  );
+  if (kept.length === 0) return;
+  const summed = [...suspicions].filter(([history]) => history.sentOf(sums).length > 0);
+  const bySpeed = groupedBy(summed, ([{ interval = 1 }]) => interval < LEAST_COUNTED_INTERVAL);
+  for (const [isFast, some] of bySpeed) {
+    const counted = isFast ? [kept[Math.floor(kept.length / 2)]] : kept;
+    const span = { from: days[counted[0]].from, to: days[counted[counted.length - 1]].to };
+    const versions = await reader.countVersions(devicesOf(some.map(([history]) => history)), span);
+    for (const [history, own] of some) {
+      const samples = sumOf(counted.map((at) => samplesOf(history.days[at])));
+      if (!isPartlyResent(versions.get(history.series.key) ?? 0, samples)) continue;
+      for (const at of kept) own[at] ??= 'resent';
+    }
+  }
+}
+
 /** A function of some fields, by each day's start and the series key. */
 async function byDay(
   reader: Reader,
@@ -191,7 +227,8 @@ async function byDay(
 
 /**
  * Clears the suspects of one day by counting their journal. A high day is clear if nothing in it was
- * sent twice. A wobbling one is clear if the journal has every reading, and its rollups every minute.
+ * sent twice, and a resent one also if all of it was. A wobbling one is clear if the journal has every
+ * reading, and its rollups every minute.
  */
 async function consultJournal(
   reader: Reader,
@@ -201,13 +238,19 @@ async function consultJournal(
 ): Promise<void> {
   const day = days[index];
   const bySuspicion = groupedBy(suspicions, ([, own]) => own[index]);
-  const [high = [], wobbling = []] = [bySuspicion.get('high'), bySuspicion.get('wobbling')];
+  const [high, resent, wobbling] = (['high', 'resent', 'wobbling'] as const).map(
+    (suspicion) => bySuspicion.get(suspicion) ?? [],
+  );
   const idsOf = (some: typeof high): string[] => devicesOf(some.map(([history]) => history));
-  const deviceIds = overlaps(day, range) ? idsOf([...high, ...wobbling]) : [];
+  const deviceIds = overlaps(day, range) ? idsOf([...high, ...resent, ...wobbling]) : [];
   const counted = await reader.countVersions(deviceIds, day);
   const versionsOf = ({ series }: History): number => counted.get(series.key) ?? 0;
   for (const [history, own] of high) {
     if (versionsOf(history) <= samplesOf(history.days[index])) own[index] = undefined;
+  }
+  for (const [history, own] of resent) {
+    if (!isPartlyResent(versionsOf(history), samplesOf(history.days[index])))
+      own[index] = undefined;
   }
   const whole = wobbling.filter(([history]) => versionsOf(history) === day.to - day.from);
   const minutes = await byDay(reader, { tier: 0, deviceIds: idsOf(whole) }, [day], 'count', [

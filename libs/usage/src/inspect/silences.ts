@@ -95,7 +95,7 @@ function* silencesAmong(
     const beside = Math.max(Math.abs(stepTo(at - 1)) || 0, Math.abs(stepTo(at + 1)) || 0);
     // Rollups do not show the readings, so they can vouch only for a silence as short as a night.
     const isKnown = !Number.isNaN(readings[at].level) || to - from < MINUTES_PER_DAY;
-    const isIdle = isKnown && Math.abs(rise) <= beside * (1 + 1e-6);
+    const isIdle = isKnown && (readings[at].booked === 0 || Math.abs(rise) <= beside * (1 + 1e-6));
     yield { field, from, to, level: readings[at - 1].level, rise, isOpen: false, isIdle };
   }
   const from = readings.at(-1)?.closes;

@@ -67,6 +67,29 @@ describe('a clean meter has no warning', () => {
     expect(await fleet.says({ ...span(DAY, 2 * DAY), every: '1d' })).toBe('');
   });
 
+  test('a solar register that sleeps from after sunset, once its minutes have expired', async () => {
+    const isAwake = ([at]: Sent) => Math.abs((Math.abs(at - T) % DAY) - 720) <= 420;
+    const fleet = new MemoryFleet(REGISTER);
+    fleet.send('a', runningTotal(around(15, sunshine)).filter(isAwake)).expireBefore(20 * DAY);
+    expect(await fleet.says(WEEK)).toBe('');
+  });
+
+  test('a register in a fleet whose other meters send other fields', async () => {
+    const fleet = new MemoryFleet({ USAGE_FIELDS: 'usage:register,delta:sum,gas:register' });
+    const dial = runningTotal(around(15, sunshine));
+    const send = (id: string, readings: Sent[]) =>
+      fleet.send(
+        id,
+        readings.map(([at, value]): Sent => [at, value, NaN, NaN]),
+      );
+    send(
+      'asleep at night',
+      dial.filter(([at]) => sunshine(at - T) > 1e-9),
+    );
+    send('read once more', [...dial, [T + DAY + 7, dial[4 * 96][1]]]);
+    expect(await fleet.says(span(DAY, 2 * DAY))).toBe('');
+  });
+
   test.each([1, 15])('a meter of %d minutes whose clock wobbles by a second', async (step) => {
     const wobble = (minute: number) => ((minute * minute * 31) % 7 < 3 ? -1 : 1) / 60;
     const readings = around(step, household).map(([at, value]): Sent => [
@@ -359,6 +382,29 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
       );
       expect(await fleet.brief(span(0, DAY))).toEqual([[total, 'resent-total']]);
     }
+  });
+
+  test.each([
+    ['a week of quarter hours, as hours', 15, 60, 0, 7 * DAY],
+    ['six of its hours', 15, 60, DAY + 480, DAY + 840],
+    ['a week of minutes, as quarter hours', 1, 15, 0, 7 * DAY],
+  ])(
+    'a span that is sent again although no day stands out: %s',
+    async (_, step, again, from, to) => {
+      const totals = steady(again, from, to, (offset) =>
+        steady(step, offset, offset + again, household).reduce((sum, [, value]) => sum + value, 0),
+      );
+      const fleet = new MemoryFleet().send('a', around(step, household)).send('a', totals, 9 * DAY);
+      expect(await fleet.says(WEEK)).toContain(`seems to be the total from ${isoOf(T + from)}`);
+    },
+  );
+
+  test('but not a week that is corrected reading by reading, which is not even read in full', async () => {
+    const fleet = new MemoryFleet().send('a', around(15, household));
+    fleet.send('a', steady(15, 0, 7 * DAY), 9 * DAY);
+    const counts = jest.spyOn(fleet.nodes[0], 'countVersions');
+    expect(await fleet.brief(WEEK)).toEqual([[168 * 4]]);
+    expect(counts).toHaveBeenCalledTimes(1);
   });
 
   test('but not a single reading that is corrected upwards', async () => {

@@ -79,7 +79,7 @@ const STORED_EVENTS: Record<
   replaced: (_, amount, at) =>
     `a late reading replaced the minute ${at}: JOURNAL=1s would add them up, and give ${amount} more`,
   interleaved: (_, amount, at) =>
-    `two sendings of the minute ${at} are both counted: JOURNAL=1m would keep one reading, and change it by ${amount}`,
+    `two sendings of the minute ${at} are both counted: the later one alone would change it by ${amount} (JOURNAL=1m keeps one reading a minute)`,
   closed: (_, amount, at) =>
     `later readings would change the closed window at ${at} by ${amount} (CLOSED_BEFORE)`,
   unchecked: (_, __, at) =>
@@ -157,7 +157,7 @@ const EVENTS: Checks = {
       if (!ends) return [];
       const [first, last] = ends.map(({ row, samples }) => numberAt(row, field) / samples);
       const span = { from: ends[0].from, to: ends[1].to };
-      const text = `the readings only rise, from ${amountOf(first)} to ${amountOf(last)} ${during(inquiry, span)}, and are added up: if they are a running total, the function must be register`;
+      const text = `the readings only rise, from ${amountOf(first)} at ${inquiry.time(ends[0].from)} to ${amountOf(last)} at ${inquiry.time(ends[1].from)}, and are added up: if they are a running total, the function must be register`;
       return { ...span, amount: last - first, field, text };
     }),
 
@@ -266,7 +266,7 @@ const COMPLETENESS: Checks = {
 
   surplus: ({ inquiry, history, surplus, interval }) =>
     // A register loses nothing by being read more often, so only a sum or a stated interval counts.
-    (inquiry.sums.length > 0 || inquiry.question.interval ? surplus : []).map(
+    (history.sentOf(inquiry.sums).length > 0 || inquiry.question.interval ? surplus : []).map(
       ({ from, to, count }) => ({
         from,
         to,
