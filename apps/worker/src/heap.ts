@@ -1,14 +1,38 @@
+import { constants, type NodeGCPerformanceDetail, performance, PerformanceObserver } from 'node:perf_hooks';
 import { setFlagsFromString } from 'node:v8';
 
 /** V8 reads these at each collection, so they can be set once it runs. */
 const FLAGS = {
-  // On a machine with memory to spare, V8 lets the heap grow to four times what is in use.
-  'heap-growing-percent': '--heap-growing-percent=80',
   // Held messages outlive the young generation, and sharing out their copying costs more CPU.
   'parallel-scavenge': '--no-parallel-scavenge',
   // Left on, V8 collects the young generation before it is full, when fewer messages are acked.
   'minor-gc-task': '--no-minor-gc-task',
 };
+
+/**
+ * How far the heap may grow between two full collections, and at what share of its time the event
+ * loop is busy then. Left alone, V8 allows up to 300%.
+ */
+const AT_EASE = { busy: 0.3, percent: 10 };
+const HURRIED = { busy: 0.55, percent: 80 };
+
+const isScavenge = (entry: object): boolean =>
+  (entry as { detail: NodeGCPerformanceDetail }).detail.kind === constants.NODE_PERFORMANCE_GC_MINOR;
+
+/** Keeps the heap small while the worker has time to spare, and gives it room while it has none. */
+function paceCollections(): void {
+  const allow = (percent: number): void => setFlagsFromString(`--heap-growing-percent=${percent}`);
+  allow(HURRIED.percent);
+  let before = performance.eventLoopUtilization();
+  new PerformanceObserver((list) => {
+    // Collections of the young generation come often under load, and never while the worker is idle.
+    if (!list.getEntries().some(isScavenge)) return;
+    const busy = performance.eventLoopUtilization(before).utilization;
+    before = performance.eventLoopUtilization();
+    const hurry = Math.min(1, Math.max(0, (busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0));
+    allow(Math.round(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent)));
+  }).observe({ entryTypes: ['gc'] });
+}
 
 /** Makes memory follow the settings, not the machine. A flag that was given to `node` is kept. */
 export function tuneHeap(): void {
@@ -16,4 +40,5 @@ export function tuneHeap(): void {
   for (const [name, flag] of Object.entries(FLAGS)) {
     if (!given.includes(name)) setFlagsFromString(flag);
   }
+  if (!given.includes('heap-growing-percent')) paceCollections();
 }

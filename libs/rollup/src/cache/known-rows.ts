@@ -25,7 +25,13 @@ export interface RowShape {
 const NO_ROWS: Rows = { minutes: [], values: [] };
 
 /** The memory taken by an instance, its map entry, and its arrays' headers and spare room. */
-const OVERHEAD_BYTES = 480;
+const OVERHEAD_BYTES = 360;
+
+/**
+ * Arrays of up to this many rows grow by exact copies, since `push` makes room for seventeen more.
+ * A live meter's stop growing after one window.
+ */
+const FEW_ROWS = 8;
 
 /** Spreading many more than this into a call could overflow the stack. */
 const MOST_ARGUMENTS = 4096;
@@ -45,6 +51,8 @@ export class KnownRows implements Rows {
   /** Of events: the rollups of the windows with odd readings, as this writer last wrote them. */
   oddRollups: Rows | undefined;
   private complete: Ranges = [];
+  /** The arrays have room for at least this many rows. */
+  private room = 0;
   /** By field, the ranges in which all of a register's readings are known, `complete` included. */
   private readonly registerRanges: Ranges[] | undefined;
 
@@ -97,7 +105,8 @@ export class KnownRows implements Rows {
     const { width, windows } = this.shape;
     const first = lowerBound(this.minutes, written.minutes[from]);
     // Rows mostly come in order, and are then pushed in place with nothing copied.
-    const appends = first === this.minutes.length;
+    const rows = this.minutes.length + to - from;
+    const appends = first === this.minutes.length && (rows <= this.room || rows > FEW_ROWS);
     const merged: Rows = appends ? this : { minutes: [], values: [] };
     const { minutes, values } = merged;
     const known = appends ? NO_ROWS : this;
@@ -218,8 +227,10 @@ export class KnownRows implements Rows {
       }
       minutes[kept++] = minutes[row];
     }
+    const wasLong = minutes.length > FEW_ROWS;
     minutes.length = kept;
     values.length = kept * width;
+    if (wasLong && kept <= FEW_ROWS / 2) this.shedSpareRoom();
     exclude(this.complete, -Infinity, minute);
   }
 
@@ -252,6 +263,13 @@ export class KnownRows implements Rows {
     const { width } = this.shape;
     this.minutes = spliced(this.minutes, from, to, rows.minutes);
     this.values = spliced(this.values, from * width, to * width, rows.values);
+    if (this.minutes.length <= FEW_ROWS) this.shedSpareRoom();
+  }
+
+  private shedSpareRoom(): void {
+    this.minutes = this.minutes.slice();
+    this.values = this.values.slice();
+    this.room = this.minutes.length;
   }
 }
 
