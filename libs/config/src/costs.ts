@@ -13,8 +13,10 @@ export const COSTS = {
   },
   /** The memory of an idle worker just after it starts, before V8 returns any to the system. */
   idleMib: 127,
-  /** This is resident memory, so it includes garbage that is not yet collected. */
-  bytesPerMeter: 1960,
+  /** For each computed tier. This is resident memory, so it includes garbage not yet collected. */
+  bytesPerMeter: 1000,
+  /** The part of that which counts against `ROLLUP_CACHE_MB`, with room for long ids. */
+  cacheBytesPerMeter: 620,
   bytesPerHeldPoint: 150,
   /** This is the size after compaction. Values that vary less take less. */
   diskBytesPerValue: 6.4,

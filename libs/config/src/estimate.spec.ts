@@ -50,6 +50,12 @@ describe('a plan', () => {
     expect(on.suggestedSettings.INFLUXDB_READ_RATE).toBe(3000);
   });
 
+  test('finds that the default cache holds 100,000 live meters', () => {
+    const { suggestedSettings } = estimate({ ...workload, meters: 100_000, journal: 'auto' });
+    expect(suggestedSettings.ROLLUP_CACHE_MB).toBeGreaterThan(96);
+    expect(suggestedSettings.ROLLUP_CACHE_MB).toBeLessThanOrEqual(128);
+  });
+
   test('names JOURNAL=auto for meters that report several times a minute', () => {
     const fast = { ...workload, meters: 1000, intervalMinutes: 10 / 60 };
     expect(estimate(fast).warnings).toEqual([expect.stringContaining('JOURNAL=auto')]);

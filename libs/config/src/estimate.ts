@@ -97,7 +97,8 @@ export function estimate(workload: Workload): Estimate {
     rowsPerDay(1) * fields,
   );
   const journalValuesPerDay = hasJournal ? rowsPerDay(0) * fields : 0;
-  const meterMib = (meters * computedTiers * COSTS.bytesPerMeter * (1 + (fields - 1) / 4)) / MIB;
+  const cacheEntries = meters * computedTiers * (1 + (fields - 1) / 4);
+  const meterMib = (cacheEntries * COSTS.bytesPerMeter) / MIB;
   const heldMib = (Math.min(points, workload.capacityPoints) * COSTS.bytesPerHeldPoint) / MIB;
   const workerMemoryMib =
     COSTS.idleMib + meterMib + heldMib + (mappingMicros > 0 ? MAPPING_THREADS_MIB : 0);
@@ -162,7 +163,7 @@ export function estimate(workload: Workload): Estimate {
       INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: neededRate > rate ? roundUp(neededRate) : rate,
       // After a restart each meter is read once for each tier, within the time of one reading.
       INFLUXDB_READ_RATE: Math.max(2500, roundUp(live * computedTiers * 1.5)),
-      ROLLUP_CACHE_MB: Math.max(16, roundUp(meterMib / 2)),
+      ROLLUP_CACHE_MB: Math.max(16, roundUp((cacheEntries * COSTS.cacheBytesPerMeter) / MIB)),
     },
   };
 }
