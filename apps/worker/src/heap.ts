@@ -1,4 +1,9 @@
-import { constants, type NodeGCPerformanceDetail, performance, PerformanceObserver } from 'node:perf_hooks';
+import {
+  constants,
+  type NodeGCPerformanceDetail,
+  performance,
+  PerformanceObserver,
+} from 'node:perf_hooks';
 import { setFlagsFromString } from 'node:v8';
 
 /** V8 reads these at each collection, so they can be set once it runs. */
@@ -17,7 +22,8 @@ const AT_EASE = { busy: 0.3, percent: 10 };
 const HURRIED = { busy: 0.55, percent: 80 };
 
 const isScavenge = (entry: object): boolean =>
-  (entry as { detail: NodeGCPerformanceDetail }).detail.kind === constants.NODE_PERFORMANCE_GC_MINOR;
+  (entry as { detail: NodeGCPerformanceDetail }).detail.kind ===
+  constants.NODE_PERFORMANCE_GC_MINOR;
 
 /** Keeps the heap small while the worker has time to spare, and gives it room while it has none. */
 function paceCollections(): void {
@@ -29,7 +35,10 @@ function paceCollections(): void {
     if (!list.getEntries().some(isScavenge)) return;
     const busy = performance.eventLoopUtilization(before).utilization;
     before = performance.eventLoopUtilization();
-    const hurry = Math.min(1, Math.max(0, (busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0));
+    const hurry = Math.min(
+      1,
+      Math.max(0, (busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0),
+    );
     allow(Math.round(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent)));
   }).observe({ entryTypes: ['gc'] });
 }

@@ -27,11 +27,8 @@ const NO_ROWS: Rows = { minutes: [], values: [] };
 /** The memory taken by an instance, its map entry, and its arrays' headers and spare room. */
 const OVERHEAD_BYTES = 360;
 
-/**
- * Arrays of up to this many rows grow by exact copies, since `push` makes room for seventeen more.
- * A live meter's stop growing after one window.
- */
-const FEW_ROWS = 8;
+/** A live meter has this many minutes at most: a window of five, and two of the next. */
+const FEW_ROWS = 7;
 
 /** Spreading many more than this into a call could overflow the stack. */
 const MOST_ARGUMENTS = 4096;
@@ -51,8 +48,6 @@ export class KnownRows implements Rows {
   /** Of events: the rollups of the windows with odd readings, as this writer last wrote them. */
   oddRollups: Rows | undefined;
   private complete: Ranges = [];
-  /** The arrays have room for at least this many rows. */
-  private room = 0;
   /** By field, the ranges in which all of a register's readings are known, `complete` included. */
   private readonly registerRanges: Ranges[] | undefined;
 
@@ -105,8 +100,7 @@ export class KnownRows implements Rows {
     const { width, windows } = this.shape;
     const first = lowerBound(this.minutes, written.minutes[from]);
     // Rows mostly come in order, and are then pushed in place with nothing copied.
-    const rows = this.minutes.length + to - from;
-    const appends = first === this.minutes.length && (rows <= this.room || rows > FEW_ROWS);
+    const appends = first === this.minutes.length;
     const merged: Rows = appends ? this : { minutes: [], values: [] };
     const { minutes, values } = merged;
     const known = appends ? NO_ROWS : this;
@@ -144,6 +138,7 @@ export class KnownRows implements Rows {
     }
     this.markComplete(completeFrom, completeTo);
     if (!appends) this.replaceRows(first, kept, merged);
+    else if (first === 0) this.shedSpareRoom();
     return changed;
   }
 
@@ -263,14 +258,24 @@ export class KnownRows implements Rows {
     const { width } = this.shape;
     this.minutes = spliced(this.minutes, from, to, rows.minutes);
     this.values = spliced(this.values, from * width, to * width, rows.values);
-    if (this.minutes.length <= FEW_ROWS) this.shedSpareRoom();
+    this.shedSpareRoom();
   }
 
+  /** A growing array gets room for seventeen more items, which adds up over a large fleet. */
   private shedSpareRoom(): void {
-    this.minutes = this.minutes.slice();
-    this.values = this.values.slice();
-    this.room = this.minutes.length;
+    if (this.minutes.length > FEW_ROWS) return;
+    this.minutes = withRoomFor(FEW_ROWS, this.minutes);
+    this.values = withRoomFor(FEW_ROWS * this.shape.width, this.values);
   }
+}
+
+/** A copy that can grow to a length in place, since V8 keeps the room of a short array that is cut. */
+function withRoomFor<T extends RowValue>(length: number, array: T[]): T[] {
+  const padding: T[] = [];
+  while (array.length > 0 && array.length + padding.length < length) padding.push(array[0]);
+  const copy = array.concat(padding);
+  copy.length = array.length;
+  return copy;
 }
 
 /** Replaces part of an array, in place where it can, since a series can hold many rows. */
