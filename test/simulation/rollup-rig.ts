@@ -1,9 +1,9 @@
-import { FakeClock } from '#common';
 import { LocalAllowance } from '#leaky-bucket';
 import { createLayout, type Fault, type LayoutOptions, type Run } from '#readings';
 import { Cache, RollupBatcher, RollupWriter } from '#rollup';
 import { BatchWriter, Connection, type Slice } from '#storage';
 import { MemoryStore } from './memory-store';
+import { FakeClock } from '../support/fake-clock';
 
 /** The minute at which a `FakeClock` starts: noon, UTC. */
 export const NOON = Date.UTC(2026, 6, 1, 12) / 60_000;

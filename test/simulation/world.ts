@@ -1,4 +1,3 @@
-import { FakeClock } from '#common';
 import type { Tier } from '#readings';
 import { Dice } from './dice';
 import { JobDesk } from './jobs';
@@ -9,6 +8,7 @@ import { Pauses } from './pauses';
 import { type Scenario, scenarioOf } from './scenario';
 import { type Letter, Traffic } from './traffic';
 import { legMs } from './request-faults';
+import { FakeClock } from '../support/fake-clock';
 
 /**
  * The conditions of exact rollups that concern a worker's death. Each can be switched off, to show

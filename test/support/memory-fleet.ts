@@ -1,4 +1,3 @@
-import { FakeClock } from '#common';
 import { LAYOUT_SETTINGS, layoutOf, loadSettings } from '#config';
 import {
   cellsOfEvent,
@@ -26,6 +25,7 @@ import {
   type UsageSource,
 } from '#usage';
 import { MemoryNode } from './memory-node';
+import { FakeClock } from './fake-clock';
 
 export const minuteOf = (iso: string) => Date.parse(iso) / 60_000;
 export const isoOf = (minute: number) =>

@@ -1,5 +1,5 @@
-import type { FakeClock } from '#common';
 import type { JobReport, JobStore } from '#storage';
+import type { FakeClock } from './fake-clock';
 
 export class MemoryJobStore implements JobStore {
   readonly reports = new Map<string, JobReport>();

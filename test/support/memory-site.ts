@@ -1,4 +1,3 @@
-import { FakeClock } from '#common';
 import { closedBeforeOf, layoutOf, loadSettings } from '#config';
 import { claimLayout, ControlRecord, describeStored, reviseLayouts } from '#control';
 import { LocalAllowance } from '#leaky-bucket';
@@ -21,6 +20,7 @@ import { MemoryDatabase } from '../simulation/memory-database';
 import { MemoryAdmin, type OtherMeasurements } from './memory-admin';
 import { MemoryNode } from './memory-node';
 import { MemoryRecords, MemoryRecordServer } from './memory-records';
+import { FakeClock } from './fake-clock';
 
 export const DAY = 1440;
 /** Midnight before the noon at which a `FakeClock` starts. */

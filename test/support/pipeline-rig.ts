@@ -1,8 +1,8 @@
-import { FakeClock } from '#common';
 import { LocalAllowance } from '#leaky-bucket';
 import { createDecoder, createLayout } from '#readings';
 import { Pipeline, type PipelinePorts, type PipelineSettings } from '#pipeline';
 import { MemoryBroker, MemoryStore } from '../simulation';
+import { FakeClock } from './fake-clock';
 
 export const layout = createLayout();
 export const journalLayout = createLayout({ journal: '1m' });

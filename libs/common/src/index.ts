@@ -1,7 +1,6 @@
 export { backoffMs } from './backoff';
 export { type Clock, sleep, systemClock, waitAtMost } from './clock';
 export { InputError, SluiceError, UsageError } from './errors';
-export { FakeClock } from './fake-clock';
 export { hash32, mixHash } from './hash';
 export { type Log, ThrottledLog } from './log';
 export { counted, grouped, inWords } from './text';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { FakeClock } from '#common';
 import { LocalAllowance } from './local-allowance';
+import { FakeClock } from '../../../test/support/fake-clock';
 
 interface Grant {
   atMs: number;

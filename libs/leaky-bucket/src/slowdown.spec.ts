@@ -1,6 +1,6 @@
-import { FakeClock } from '#common';
 import { LocalAllowance } from './local-allowance';
 import { Slowdown } from './slowdown';
+import { FakeClock } from '../../../test/support/fake-clock';
 
 async function overloaded(rate: number, times: number) {
   const clock = new FakeClock();

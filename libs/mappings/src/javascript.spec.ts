@@ -1,10 +1,11 @@
 import { gzipSync } from 'node:zlib';
-import { FakeClock, sleep } from '#common';
+import { sleep } from '#common';
 import { createDecoder, createLayout, decodeOne, FORMAT_ATTRIBUTE } from '#readings';
 import { inProcess } from './apply';
 import { mappingOf } from './javascript';
 import { loadMapping } from './load';
 import type { MapFunction } from './map-function';
+import { FakeClock } from '../../../test/support/fake-clock';
 
 const NOW_MS = Date.UTC(2026, 6, 1, 12);
 const READING = { deviceId: 'm', timestamp: new Date(NOW_MS) };

@@ -1,6 +1,6 @@
-import { FakeClock } from '#common';
 import type { AckSender } from './ack-sender';
 import { Leases } from './leases';
+import { FakeClock } from '../../../test/support/fake-clock';
 
 const HOUR_MS = 3_600_000;
 

@@ -1,5 +1,5 @@
-import { FakeClock } from '#common';
 import { RetentionWatch } from './retention';
+import { FakeClock } from '../../../test/support/fake-clock';
 
 const HOUR_MS = 3_600_000;
 

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { FakeClock, sleep, systemClock } from '#common';
+import { sleep, systemClock } from '#common';
 import type { Settings } from '#config';
 import { deadLetterPortOf, DeadLetterSender, FileSource, lettersWaitInTopic } from '#dead-letters';
 import type { Delivery } from '#pipeline';
@@ -10,6 +10,7 @@ import { TopicSource } from '../../../libs/dead-letters/src/read/topic-source';
 import type { FaultReason } from '#readings';
 import { type Env, type Feed, freshName, type Rig, runSluice, until } from '../../support';
 import { useRigs } from '../../support/suite';
+import { FakeClock } from '../../support/fake-clock';
 
 const newRig = useRigs({ proxy: false });
 

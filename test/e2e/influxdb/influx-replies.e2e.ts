@@ -2,7 +2,6 @@
 // 1.12 or 2.9 are in the words of the real server. The rest follow the servers' source and manuals.
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { FakeClock } from '#common';
 import { InfluxAdmin, InfluxQueries, type InfluxStore, setUpTarget, targetOf } from '#influx';
 import { checkMappings, checkServer, checkWriteWindows } from '../../../libs/influx/src/check';
 import {
@@ -17,6 +16,7 @@ import {
   storeFor,
 } from './influx-rig';
 import { freePort, LOOPBACK, until } from '../../support';
+import { FakeClock } from '../../support/fake-clock';
 
 const T = minuteOf('2024-03-05T10:00');
 const TWO = [slice('a', [T]), slice('b', [T])];

@@ -1,9 +1,9 @@
-import { FakeClock } from '#common';
 import { LAYOUT_SETTINGS, loadSettings } from '#config';
 import { MemoryRecords, MemoryRecordServer } from '../../../../test/support/memory-records';
 import { claimLayout, describeStored, reviseLayouts } from '../layout/agreement';
 import { migrated } from './changes';
 import { ControlRecord } from './control-record';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 const MAIN = 'db/autogen';
 const LONG = 'db/long';

@@ -1,9 +1,9 @@
-import { FakeClock } from '#common';
 import { LAYOUT_SETTINGS, loadSettings } from '#config';
 import { MemoryRecords, MemoryRecordServer } from '../../../../test/support/memory-records';
 import { ControlRecord } from '../record/control-record';
 import { type Candidate, Election, type Role } from './election';
 import { keepSending, newHeartbeat, readHeartbeats, sendHeartbeat } from './signals';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 function group() {
   const clock = new FakeClock();

@@ -1,4 +1,4 @@
-import { FakeClock, sleep } from '#common';
+import { sleep } from '#common';
 import { LAYOUT_SETTINGS, loadSettings } from '#config';
 import { type Store, StoreError } from '#storage';
 import { MemoryRecords, MemoryRecordServer } from '../../../../test/support/memory-records';
@@ -8,6 +8,7 @@ import { ControlRecord } from '../record/control-record';
 import { GuardedStore } from './guarded-store';
 import { type Hold, type HoldOptions, holdWorkers, whileRepairing } from './hold';
 import { keepSending, newHeartbeat, sendHeartbeat } from './signals';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 const MINUTES_ONLY = { JOURNAL: 'off', ROLLUP_INTERVALS: 'none' };
 const DELETE: HoldOptions = { purpose: 'delete', workers: 'may-run' };

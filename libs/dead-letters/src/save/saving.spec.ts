@@ -1,6 +1,6 @@
-import { FakeClock } from '#common';
 import { SaveThrottle } from './save-throttle';
 import { type SubscriptionLookup, TopicWatch } from './topic-watch';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 describe('the watch on the dead-letter topic', () => {
   it('shares one lookup between letters, and never one that began before they asked', async () => {

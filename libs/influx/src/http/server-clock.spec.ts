@@ -1,5 +1,5 @@
-import { FakeClock } from '#common';
 import { ServerClock } from './server-clock';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 const dateOf = (ms: number) => new Date(ms).toUTCString();
 

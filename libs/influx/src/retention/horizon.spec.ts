@@ -1,7 +1,7 @@
-import { FakeClock } from '#common';
 import { StoreError } from '#storage';
 import { Horizon } from './horizon';
 import { type Policy, shardStart } from './policy';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 const keeping = (keepMinutes: number) => ({ keepMinutes, shardMinutes: 60 });
 

@@ -1,6 +1,6 @@
-import { FakeClock } from '#common';
 import { Diagnoser, type Diagnosis } from './diagnoser';
 import type { Observation } from './signs';
+import { FakeClock } from '../../../../../test/support/fake-clock';
 
 const MINUTE = 60;
 const emptyLane = () => ({

@@ -1,4 +1,4 @@
-import type { Clock } from './clock';
+import type { Clock } from '#common';
 
 interface Timer {
   readonly atMs: number;
