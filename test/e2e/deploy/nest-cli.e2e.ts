@@ -10,7 +10,14 @@ const newRig = useRigs({ env: { ROLLUP_FLUSH_INTERVAL_MS: 50 } });
 /** Nest builds in a copy, because the other suites are running from dist/. */
 const cwd = tempDir('nest');
 beforeAll(() => {
-  for (const name of ['apps', 'libs', 'status-page', 'package.json', 'nest-cli.json', 'tsconfig.json']) {
+  for (const name of [
+    'apps',
+    'libs',
+    'status-page',
+    'package.json',
+    'nest-cli.json',
+    'tsconfig.json',
+  ]) {
     cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
   }
   skipTypeChecks(cwd, { declaration: false });
