@@ -53,12 +53,12 @@ async function readSpan(
   deviceIds: readonly string[],
   span: Range,
 ): Promise<void> {
-  const addMinutes = async (ids: readonly string[], range: Range): Promise<void> => {
-    for await (const runs of readPoints(reader, 0, ids, range)) {
+  const addReadings = async (tier: number, range: Range): Promise<void> => {
+    for await (const runs of readPoints(reader, tier, deviceIds, range)) {
       for (const run of runs) {
         const { readings } = histories.of(run.series).excerptOf(span);
         for (const [minute, row] of eachRow(run, range))
-          readings.push(readingOf(reader.windows, 0, minute, row));
+          readings.push(readingOf(reader.windows, tier, minute, row));
       }
     }
   };
@@ -67,7 +67,7 @@ async function readSpan(
     inquiry.registers.length > 0 &&
     inquiry.question.tier === undefined &&
     !grid.tierSpans.some((one) => one.tier === 0 && overlaps(overlap(one, span), inquiry.range));
-  if (mayTrustCells) await addMinutes(deviceIds, span);
+  if (mayTrustCells) await addReadings(0, span);
   const holdsAll = (history: History): boolean =>
     history.excerptOf(span).readings.length ===
     sumOf(grid.rowsOf(history.cells, [span]).map(samplesOf));
@@ -76,8 +76,12 @@ async function readSpan(
   );
   await recountSpan(reader, inquiry, grid, histories, doubted, span);
 
-  await addMinutes(deviceIds, { from: span.from - MOST_WOBBLE_MINUTES, to: span.from });
-  await addMinutes(deviceIds, { from: span.to, to: span.to + MOST_WOBBLE_MINUTES });
+  // A wobbling clock may have put a reading just outside the span. A short rollup still shows that.
+  for (const from of [span.from - MOST_WOBBLE_MINUTES, span.to]) {
+    const tier = inquiry.finestKept(from);
+    const isShort = inquiry.layout.resolutions[tier].minutes <= MOST_WOBBLE_MINUTES;
+    await addReadings(isShort ? tier : 0, { from, to: from + MOST_WOBBLE_MINUTES });
+  }
   for (const history of histories.ofDevices(deviceIds))
     history.excerptOf(span).readings.sort((a, b) => a.from - b.from);
   await readJournals(reader, inquiry, histories.ofDevices(deviceIds), span);

@@ -105,6 +105,24 @@ describe('a clean meter has no warning', () => {
     );
   });
 
+  test('a meter whose clock wobbles across midnight, once its minutes have expired', async () => {
+    const isEarly = (offset: number) =>
+      offset % DAY === 0 ? offset === 3 * DAY : offset % 2 !== 0;
+    const readings = around(15, household).map(([at, value]): Sent => [
+      at + (isEarly(at - T) ? -1 : 1) / 60,
+      value,
+    ]);
+    for (const lost of [0, 1]) {
+      const fleet = new MemoryFleet().send(
+        'a',
+        without(readings, 3 * DAY + 599, 3 * DAY + 599 + 2 * lost),
+      );
+      fleet.expireBefore(20 * DAY);
+      for (const query of [WEEK, span(3 * DAY, 4 * DAY)])
+        expect(await fleet.says(query)).toMatch(lost ? /^1 reading missing [^;]*$/ : /^$/);
+    }
+  });
+
   test('six deltas a minute, and a day that is sent again as it was', async () => {
     const fleet = new MemoryFleet().send('a', steady(1 / 6, -DAY, 2 * DAY));
     fleet.send('b', around(15, household)).send('b', steady(15, 0, DAY, household), DAY);
