@@ -493,7 +493,7 @@ describe('a subscriber', () => {
     const { server, feed, standIn } = await onStandIn();
     standIn.deny('getSubscription');
     const relay = await startRelay(server.host);
-    cleanups.push(() => Promise.resolve(relay.stop()));
+    cleanups.push(() => Promise.resolve().then(() => relay.stop()));
     const client = clientOf({ projectId: server.projectId, host: relay.host });
     const { connected, subscriber } = subscribe(server, feed, { client });
     await connected();
