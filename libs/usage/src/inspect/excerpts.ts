@@ -1,9 +1,10 @@
 // Reads in full the days that the screen has picked, and whatever else it takes to judge them.
-import { MS_PER_MINUTE, noJournalPoints } from '#readings';
-import { devicesPerPiece, reconciled, samplesOf } from '#rollup';
+import { type Layout, MS_PER_MINUTE, noJournalPoints } from '#readings';
+import { devicesPerPiece, isEqual, reconciled, type Row, samplesOf } from '#rollup';
 import type { Answer, End, Range } from '#storage';
+import { readCells, tierSpansOf } from '../read/cells';
 import { readPoints, readVersions } from '../read/pieces';
-import { overlap, overlaps } from '../read/range';
+import { contains, overlap, overlaps } from '../read/range';
 import type { Reader } from '../read/reader';
 import { devicesOf, eachRow, groupedBy, sumOf } from '../read/rows';
 import { MOST_WOBBLE_MINUTES } from './gaps';
@@ -53,8 +54,8 @@ async function readSpan(
   deviceIds: readonly string[],
   span: Range,
 ): Promise<void> {
-  const addReadings = async (tier: number, range: Range): Promise<void> => {
-    for await (const runs of readPoints(reader, tier, deviceIds, range)) {
+  const addReadings = async (tier: number, ids: readonly string[], range: Range): Promise<void> => {
+    for await (const runs of readPoints(reader, tier, ids, range)) {
       for (const run of runs) {
         const { readings } = histories.of(run.series).excerptOf(span);
         for (const [minute, row] of eachRow(run, range))
@@ -62,17 +63,13 @@ async function readSpan(
       }
     }
   };
-  // To book a register again takes weeks of its minutes, so that is done only where it is needed.
-  const mayTrustCells =
-    inquiry.registers.length > 0 &&
-    inquiry.question.tier === undefined &&
-    !grid.tierSpans.some((one) => one.tier === 0 && overlaps(overlap(one, span), inquiry.range));
-  if (mayTrustCells) await addReadings(0, span);
+  const trusted = await devicesWithSoundCells(reader, inquiry, grid, histories, deviceIds, span);
+  if (trusted.length > 0) await addReadings(0, trusted, span);
   const holdsAll = (history: History): boolean =>
     history.excerptOf(span).readings.length ===
     sumOf(grid.rowsOf(history.cells, [span]).map(samplesOf));
   const doubted = deviceIds.filter(
-    (id) => !mayTrustCells || !histories.ofDevices([id]).every(holdsAll),
+    (id) => !trusted.includes(id) || !histories.ofDevices([id]).every(holdsAll),
   );
   await recountSpan(reader, inquiry, grid, histories, doubted, span);
 
@@ -80,7 +77,7 @@ async function readSpan(
   for (const from of [span.from - MOST_WOBBLE_MINUTES, span.to]) {
     const tier = inquiry.finestKept(from);
     const isShort = inquiry.layout.resolutions[tier].minutes <= MOST_WOBBLE_MINUTES;
-    await addReadings(isShort ? tier : 0, { from, to: from + MOST_WOBBLE_MINUTES });
+    await addReadings(isShort ? tier : 0, deviceIds, { from, to: from + MOST_WOBBLE_MINUTES });
   }
   for (const history of histories.ofDevices(deviceIds))
     history.excerptOf(span).readings.sort((a, b) => a.from - b.from);
@@ -88,6 +85,45 @@ async function readSpan(
   for (const end of ['last', 'first'] as const)
     await readNeighbours(reader, inquiry, histories, deviceIds, span, end);
 }
+
+/**
+ * The devices whose cells in a span need no recount, provided that they count all the minutes. A
+ * recount reads every rollup, and it costs InfluxDB far less to add up the days of each tier.
+ */
+async function devicesWithSoundCells(
+  reader: Reader,
+  { days, range, registers, question }: Inquiry,
+  grid: Grid,
+  histories: Histories,
+  deviceIds: readonly string[],
+  span: Range,
+): Promise<readonly string[]> {
+  const sources = grid.tierSpans.filter((one) => overlaps(one, span));
+  const isFromMinutes = sources.some((one) => one.tier === 0 && overlaps(overlap(one, span), range));
+  if (isFromMinutes || question.tier !== undefined) return [];
+  // To book a register again takes weeks of its minutes, so its rollups are believed.
+  if (registers.length > 0) return deviceIds;
+
+  const starts = days.map(({ from }) => from).filter((from) => contains(span, from));
+  // Errors that cancel out within a day would still show in its parts.
+  const isDivided = [...grid.cellsIn(span)].length > starts.length;
+  if (isDivided || sources.length === 0 || reader.tiers.length === 1) return [];
+  const sound = new Set(deviceIds);
+  for (const tier of reader.tiers.filter((one) => sources.some((source) => source.tier !== one))) {
+    const tierSpans = tierSpansOf([...starts, span.to], reader.windows, () => tier);
+    const found = await readCells(reader, [...sound], tierSpans);
+    for (const { series } of found.values()) histories.of(series);
+    for (const { series, cells } of histories.ofDevices([...sound])) {
+      const totals = found.get(series.key)?.cells;
+      if (!starts.every((from) => areAlike(reader.layout, cells.get(from), totals?.get(from))))
+        sound.delete(series.deviceId);
+    }
+  }
+  return [...sound];
+}
+
+const areAlike = ({ resolutions }: Layout, a: Row | undefined, b: Row | undefined): boolean =>
+  resolutions[1].columns.every(({ int }, at) => isEqual(a?.[at] ?? NaN, b?.[at] ?? NaN, int));
 
 /** Replaces some devices' cells and readings in a span with those that all their tiers give. */
 async function recountSpan(
