@@ -86,8 +86,9 @@ class Verifier {
     const { shard, job } = this;
     const { reader } = shard;
     const { range, summary, signal, onProgress } = job;
+    const rules = { ...recordedRules(shard), expectsAgreement: !job.repair };
     for await (const deviceIds of reader.deviceBatches(job, devicesPerPiece(reader.layout))) {
-      for await (const piece of reconciled(reader, deviceIds, range, recordedRules(shard))) {
+      for await (const piece of reconciled(reader, deviceIds, range, rules)) {
         signal?.throwIfAborted();
         await this.visit(piece.series, piece.range);
         const share = (piece.range.to - range.from) / (range.to - range.from);

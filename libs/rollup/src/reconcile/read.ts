@@ -45,6 +45,11 @@ export interface Source {
 export interface ReconcileOptions extends Omit<Rules, 'layout' | 'windows' | 'range' | 'horizons'> {
   /** Whether the minutes are judged by the journal too. */
   readonly journal: boolean;
+  /**
+   * The caller expects no differences, and does not ask `registersUnsure`. The rollups of the weeks
+   * around a register only excuse a difference, so they are then read only if there is one.
+   */
+  readonly expectsAgreement?: boolean;
 }
 
 export interface Piece {
@@ -66,7 +71,7 @@ export async function* reconciled(
   range: Range,
   options: ReconcileOptions,
 ): AsyncGenerator<Piece> {
-  const { layout, windows, coarsest } = source;
+  const { coarsest } = source;
   const length = Math.min(LONGEST_PIECE_MINUTES, Math.ceil(ROWS_PER_PIECE / deviceIds.length));
   let skips = range.to - range.from > length;
   for (let { from } = range; from < range.to && deviceIds.length > 0;) {
@@ -79,15 +84,32 @@ export async function* reconciled(
     }
     const to = Math.min(range.to, Math.max(coarsest.end(from), coarsest.start(from + length)));
     const piece = { from, to };
-    const stored = await new PieceReader(source, deviceIds, piece, options).read();
-    // These are taken after the reads, so that whatever expired during them is behind the horizon.
-    const horizons = (await source.horizons()).map((horizon) => horizon ?? -Infinity);
-    const rules = { ...options, layout, windows, horizons, range: piece };
-    yield { range: piece, series: stored.map((one) => reconcile(rules, one)) };
+    const series = await reconcilePiece(source, deviceIds, piece, options);
+    yield { range: piece, series };
     const end = { from: to - MINUTES_PER_DAY, to: Infinity };
-    skips = !stored.some(({ tiers }) => tiers.some((run) => run && countIn(run, end) > 0));
+    skips = !series.some(({ stored }) => stored.tiers.some((run) => run && countIn(run, end) > 0));
     from = to;
   }
+}
+
+async function reconcilePiece(
+  source: Source,
+  deviceIds: readonly string[],
+  range: Range,
+  options: ReconcileOptions,
+): Promise<Reconciled[]> {
+  const { layout, windows } = source;
+  const stored = await new PieceReader(source, deviceIds, range, options).read();
+  // These are taken after the reads, so that whatever expired during them is behind the horizon.
+  const horizons = (await source.horizons()).map((horizon) => horizon ?? -Infinity);
+  const rules = { ...options, layout, windows, horizons, range };
+  const series = stored.map((one) => reconcile(rules, one));
+  const mayBeExcused =
+    options.expectsAgreement &&
+    registerFields(layout).length > 0 &&
+    series.some(({ findings }) => findings.length > 0);
+  if (!mayBeExcused) return series;
+  return reconcilePiece(source, deviceIds, range, { ...options, expectsAgreement: false });
 }
 
 class PieceReader {
@@ -115,7 +137,7 @@ class PieceReader {
     if (options.journal) await this.readJournal(options.changesMeaning ? context : range);
     await this.readTier(0, context);
     for (let tier = 1; tier < windows.length; tier++) {
-      await this.readTier(tier, tier === 1 && books ? context : beside);
+      await this.readTier(tier, tier === 1 && books && !options.expectsAgreement ? context : beside);
     }
     const isOffEdge = [...this.found.values()].some(({ tiers }) => hasOtherEdges(tiers, windows));
     if (!books && isOffEdge) await this.readTier(0, { from: range.to, to: beside.to });
