@@ -10,6 +10,7 @@ import { run, wholeNumber } from './usage';
 import type { Workload } from './workload';
 import { backlog, emulatorBacklog } from './workloads/backlog';
 import { burst } from './workloads/burst';
+import { commands } from './workloads/commands';
 import { disk } from './workloads/disk';
 import { backfill } from './workloads/full-speed';
 import { idle } from './workloads/idle';
@@ -37,6 +38,7 @@ const WORKLOADS: Record<string, Workload> = {
   journal,
   mapping,
   queries,
+  commands,
   replay,
   steady,
   'steady-influx': steadyInflux,

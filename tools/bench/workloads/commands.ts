@@ -89,7 +89,13 @@ async function directMs(rig: Rig, statement: string): Promise<number> {
 }
 
 /** Adds InfluxDB's CPU for a command, and its ratio to that for a direct query. */
-function addRatio(figures: Figures, label: string, own: Cost, baseMs: number, atMost: number): void {
+function addRatio(
+  figures: Figures,
+  label: string,
+  own: Cost,
+  baseMs: number,
+  atMost: number,
+): void {
   figures.add(`${label}: InfluxDB's CPU`, own.influxMs, 'ms');
   figures.add(`${label}: against the direct query`, own.influxMs / baseMs, '×', { atMost });
 }

@@ -137,7 +137,10 @@ class PieceReader {
     if (options.journal) await this.readJournal(options.changesMeaning ? context : range);
     await this.readTier(0, context);
     for (let tier = 1; tier < windows.length; tier++) {
-      await this.readTier(tier, tier === 1 && books && !options.expectsAgreement ? context : beside);
+      await this.readTier(
+        tier,
+        tier === 1 && books && !options.expectsAgreement ? context : beside,
+      );
     }
     const isOffEdge = [...this.found.values()].some(({ tiers }) => hasOtherEdges(tiers, windows));
     if (!books && isOffEdge) await this.readTier(0, { from: range.to, to: beside.to });

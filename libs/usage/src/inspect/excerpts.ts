@@ -99,7 +99,9 @@ async function devicesWithSoundCells(
   span: Range,
 ): Promise<readonly string[]> {
   const sources = grid.tierSpans.filter((one) => overlaps(one, span));
-  const isFromMinutes = sources.some((one) => one.tier === 0 && overlaps(overlap(one, span), range));
+  const isFromMinutes = sources.some(
+    (one) => one.tier === 0 && overlaps(overlap(one, span), range),
+  );
   if (isFromMinutes || question.tier !== undefined) return [];
   // To book a register again takes weeks of its minutes, so its rollups are believed.
   if (registers.length > 0) return deviceIds;

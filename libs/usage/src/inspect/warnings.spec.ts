@@ -486,7 +486,10 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
   test.each([1, 2, 3])('a wrong rollup of tier %i, on a day that lacks a reading', async (tier) => {
     const fleet = new MemoryFleet().send('a', without(around(15), DAY + 600, DAY + 615));
     expect(await fleet.brief(WEEK)).toEqual([[7 * 96 - 1, 'missing']]);
-    fleet.nodes[0].database.tier(tier).get('device_id=a')!.get(T + DAY)![0] = 7;
+    fleet.nodes[0].database
+      .tier(tier)
+      .get('device_id=a')!
+      .get(T + DAY)![0] = 7;
     expect(await fleet.brief(WEEK)).toEqual([[7 * 96 - 1, 'missing', 'tiers-disagree']]);
   });
 
