@@ -11,6 +11,8 @@ import { registerReadingsOf } from './silences';
 /** A few lone readings are outliers if they are this many times the highest of the others. */
 const LONE_FACTOR = 1000;
 const MOST_LONE = 3;
+/** Readings that span less than this do not show what is usual, so none of them is lone. */
+const LEAST_SPAN_MINUTES = 60;
 /** A run of readings must be further out, since a charger draws thousands of times its standby. */
 const RUN_FACTOR = 20_000;
 /** Meters send these in place of a reading, with either sign. */
@@ -73,6 +75,8 @@ export function outliersOf(
   );
   const floor = samples * (quantileOf(unreadMeans.filter(Number.isFinite), 1) ?? 0);
 
+  const spanned = (uses.at(-1)?.to ?? 0) - (uses.at(0)?.from ?? 0);
+  const showsUsual = unreadMeans.length > 0 || spanned >= LEAST_SPAN_MINUTES;
   let found = { count: 0, highest: NaN };
   const most = Math.min(order.length, (uses.length + unreadMeans.length) / 2);
   for (let count = 1; count <= most; count++) {
@@ -80,7 +84,7 @@ export function outliersOf(
     const factor = sizeOf(order[count - 1]) / highest;
     if (highest === 0 || factor < SENTINEL_FACTOR.rollup) continue;
     const top = order.slice(0, count);
-    const areLone = count <= MOST_LONE && top.every((at) => !top.includes(at + 1));
+    const areLone = showsUsual && count <= MOST_LONE && top.every((at) => !top.includes(at + 1));
     // A rollup, or a minute of several deltas, holds some true use beside the sentinel.
     const holdsSentinel = (at: number): boolean =>
       SENTINELS.some((sentinel) => Math.abs(sizeOf(at) - sentinel) <= 1 + 2 * highest);

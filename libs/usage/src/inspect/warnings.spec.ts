@@ -61,6 +61,12 @@ describe('a clean meter has no warning', () => {
     expect(await fleet.brief(WEEK)).toEqual([[anything, 'missing']]);
   });
 
+  test("a charger's first burst is no outlier beside its first few readings", async () => {
+    const readings = [70, 70.01, 70.02, 82, 82.01].map((value, at): Sent => [T + at, value]);
+    const fleet = new MemoryFleet(REGISTER).send('a', readings);
+    expect(await fleet.brief(span(0, DAY))).toEqual([[anything, 'missing']]);
+  });
+
   test('a solar register that is silent at night', async () => {
     const readings = runningTotal(around(15, sunshine)).filter(([at]) => sunshine(at - T) > 1e-9);
     const fleet = new MemoryFleet(REGISTER).send('a', readings);
