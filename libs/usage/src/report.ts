@@ -139,8 +139,11 @@ export class Report {
     }
     yield ready.concat(await totals.take(true));
     if (absent.count > 0) this.note(`Nothing is stored in this range for ${absent.text}, left out`);
-    else if (!foundAny) this.note('Nothing is stored in this range');
-    if (firstRefusal === undefined) return;
+    if (firstRefusal === undefined) {
+      // An empty bill more likely comes of a wrong range or InfluxDB bucket than of no use at all.
+      if (!foundAny) this.warnings.push({ kind: 'empty', text: 'Nothing is stored in this range' });
+      return;
+    }
     const text = `No exact total, and so no row, for ${refused.text}. For the first, ${firstRefusal}`;
     this.warnings.push({ kind: 'refused', text });
   }

@@ -10,13 +10,20 @@ import {
   T,
   without,
 } from '../../../test/support/memory-fleet';
-import { Usage, type UsageQuery, type UsageRow } from '.';
+import { isDoubt, Usage, type UsageQuery, type UsageRow } from '.';
 
 const REGISTER = { USAGE_FIELDS: 'usage:register' };
 const WEEK = span(0, 7 * DAY);
 const around = (step: number, valueAt?: (offset: number) => number | number[]) =>
   steady(step, -8 * DAY, 9 * DAY, valueAt);
 const used = (rows: UsageRow[], name = 'usage') => rows.map(({ values }) => values[name]);
+
+test('an answer in which no meter has a reading is in doubt', async () => {
+  const { usage } = new MemoryFleet({}).send('a', steady(15, 0, DAY));
+  const { rows, warnings } = await usage.totals(span(100 * DAY, 101 * DAY));
+  expect(rows).toEqual([]);
+  expect(warnings.filter(isDoubt)).toMatchObject([{ kind: 'empty' }]);
+});
 
 describe('periods', () => {
   test('follow the local clock, and are cut by the range', async () => {
