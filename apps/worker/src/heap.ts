@@ -4,7 +4,7 @@ import {
   performance,
   PerformanceObserver,
 } from 'node:perf_hooks';
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 /** V8 reads these at each collection, so they can be set once it runs. */
 const FLAGS = {
@@ -21,6 +21,9 @@ const FLAGS = {
 const AT_EASE = { busy: 0.3, percent: 10 };
 const HURRIED = { busy: 0.55, percent: 80 };
 
+/** A large heap's growth is a lot of memory, so it takes this long a rush, and not a short burst. */
+const LARGE_HEAP = { bytes: 100 * 2 ** 20, rushMs: 5000 };
+
 const isScavenge = (entry: object): boolean =>
   (entry as { detail: NodeGCPerformanceDetail }).detail.kind ===
   constants.NODE_PERFORMANCE_GC_MINOR;
@@ -33,7 +36,9 @@ function paceCollections(): void {
   new PerformanceObserver((list) => {
     // Collections of the young generation come often under load, and never while the worker is idle.
     if (!list.getEntries().some(isScavenge)) return;
-    const busy = performance.eventLoopUtilization(before).utilization;
+    const { utilization: busy, idle, active } = performance.eventLoopUtilization(before);
+    const isLarge = getHeapStatistics().used_heap_size > LARGE_HEAP.bytes;
+    if (isLarge && idle + active < LARGE_HEAP.rushMs) return;
     before = performance.eventLoopUtilization();
     const hurry = Math.min(
       1,
