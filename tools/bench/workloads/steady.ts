@@ -1,5 +1,3 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Figures } from '../figures';
 import { rssMib } from '../proc';
 import { type Block, liveBlock, liveBody, pointsOf, readingsBody } from '../traffic';
@@ -7,19 +5,10 @@ import { type Cost, Trial } from '../trial';
 import type { Workload } from '../workload';
 
 const METERS = 100_000;
-/** The cache keeps up to this many minutes of a meter, so by then it is as large as it gets. */
-const MINUTES_KEPT = 15;
-const CATCH_UP_SECONDS = 20;
-
-async function setLeakRate({ rig, subject, worker }: Trial, rate: number | ''): Promise<void> {
-  if (subject !== 'Sluice') return;
-  writeFileSync(join(rig.cwd, '.env'), `INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE=${rate}\n`);
-  const before = await worker.metric('sluice_leak_rate_points_per_second');
-  worker.signal('SIGHUP');
-  await worker.until(
-    async () => (await worker.metric('sluice_leak_rate_points_per_second')) !== before,
-  );
-}
+/** After one window of minutes, a meter's part of the cache is as large as it gets. */
+const MINUTES_KEPT = 5;
+/** At the default leak rate, the rest of that window takes this long. */
+const CATCH_UP_SECONDS = 80;
 
 /** Every meter reports at the same moment, to a worker that has just started. */
 async function firstMinute(trial: Trial, block: Block): Promise<Cost> {
@@ -27,15 +16,13 @@ async function firstMinute(trial: Trial, block: Block): Promise<Cost> {
   return trial.cost(METERS, () => trial.drained(METERS));
 }
 
-/** Stands in for a quarter of an hour's running: each meter's next minutes, in one message. */
+/** Stands in for the rest of the window: each meter's next minutes, in one message. */
 async function catchUp(trial: Trial, block: Block): Promise<void> {
   const [from, to] = [block.firstMinute + 1, block.firstMinute + MINUTES_KEPT];
-  await setLeakRate(trial, 1_000_000);
   await trial.pace(METERS, CATCH_UP_SECONDS, (meter) =>
     trial.publish(readingsBody(block, meter, from, to), from * 60_000),
   );
   await trial.drained(METERS * MINUTES_KEPT);
-  await setLeakRate(trial, '');
 }
 
 function lastMinute(trial: Trial, block: Block): Promise<Cost> {
