@@ -1,15 +1,15 @@
 /** Measured by `npm run bench`, with one field and one tier. docs/design/performance.md has the method. */
 export const COSTS = {
   /** A point that comes in a message of its own, with its share of the rollups. */
-  live: { workerMicros: 47, influxMicros: 21 },
+  live: { workerMicros: 44, influxMicros: 27 },
   /** A point among 1,440 in a message. */
   backfill: { workerMicros: 1.7, influxMicros: 3.2 },
   /** What each further tier adds to a live point. */
   tier: { workerMicros: 3.3, influxMicros: 5.5 },
   /** How many times as much CPU a point takes with a journal. */
   journal: {
-    live: { worker: 1.4, influx: 1.6 },
-    backfill: { worker: 1.6, influx: 2.1 },
+    live: { worker: 1.25, influx: 1.35 },
+    backfill: { worker: 1.4, influx: 1.5 },
   },
   /** The memory of an idle worker just after it starts, before V8 returns any to the system. */
   idleMib: 127,
