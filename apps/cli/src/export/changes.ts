@@ -82,9 +82,17 @@ export class Changes {
     return [cells.toSpliced(end, 0, ...this.changesOf(now, before ?? []))];
   }
 
-  /** The earlier rows that the totals no longer have. Call it once they have all been compared. */
-  gone(): Cell[][] {
-    return [...this.unmatched.values()].map(({ row, values }) => [
+  /**
+   * The earlier rows that the totals no longer have. Call it once they have all been compared.
+   * If only some devices were asked for, the rows of the others are not gone.
+   */
+  gone(devices: readonly string[] | undefined): Cell[][] {
+    const isByDevice = this.shape.labels.some(({ name }) => name === 'device');
+    const asked = devices && isByDevice ? new Set(devices) : undefined;
+    const rows = [...this.unmatched.values()].filter(
+      ({ row }) => asked?.has(row.text('device')) ?? true,
+    );
+    return rows.map(({ row, values }) => [
       ...this.shape.labels.map(({ name, holds }) =>
         holds === 'time' ? { iso: row.text(name) } : row.text(name) || null,
       ),

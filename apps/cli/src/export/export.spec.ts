@@ -100,6 +100,20 @@ it.each(['every', 'bands', 'peak', 'accounts', 'estimate', 'changedSince'])(
   },
 );
 
+it('refuses a band that earlier ones hide, alone or together', async () => {
+  const errorOf = async (...bands: object[]) => {
+    const file = fileOf(JSON.stringify({ bands: [...bands, { name: 'rest' }] }));
+    return (await totals(newFleet(), { bands: file })).error;
+  };
+  const peak = { name: 'peak', days: ['tue'], from: '17:00', to: '19:00' };
+  const day = { name: 'day', from: '07:00', to: '18:00' };
+  const night = { name: 'night', from: '18:00', to: '07:00' };
+  expect(await errorOf({ ...day, to: '24:00' }, peak)).toContain('"peak" can never match');
+  expect(await errorOf(day, night, peak)).toContain('"peak" can never match');
+  expect(await errorOf(day, peak)).toBeUndefined();
+  expect(await errorOf(peak, day, night)).toBeUndefined();
+});
+
 describe('a file of accounts', () => {
   const byAccount = async (text: string) => {
     const { lines, error } = await totals(newFleet({ TIME_ZONE: 'UTC' }), {
@@ -160,6 +174,14 @@ describe('--changed-since', () => {
       ]);
     },
   );
+
+  it('does not take a device that was not asked for to be gone', async () => {
+    const changedSince = fileOf((await totals(newFleet(), {})).text);
+    const later = newFleet().send('007,site=x', [[T + DAY, 0.2]], DAY);
+    expect((await totals(later, { changedSince, device: ['007'] })).lines.slice(1)).toEqual([
+      '"=""007""",x,4.9,4.8,0.1,48,48,',
+    ]);
+  });
 
   it('reads an output that a spreadsheet has saved with decimal commas', async () => {
     const saved =

@@ -51,10 +51,11 @@ async function listFor({
   silent,
   resolution,
   changedSince,
+  device,
 }: ExportOptions): Promise<List> {
   if (totals) {
     const earlier = changedSince === undefined ? undefined : await readEarlierTotals(changedSince);
-    return (listing) => listTotals(listing, earlier);
+    return (listing) => listTotals(listing, earlier, device);
   }
   if (gaps) return listGaps;
   if (silent) return listSilent;

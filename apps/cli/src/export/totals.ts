@@ -65,6 +65,7 @@ async function shapeOf({
 export async function listTotals(
   listing: Listing,
   earlier: Sheet | undefined,
+  devices: readonly string[] | undefined,
 ): Promise<string | undefined> {
   const { report, openTable } = listing;
   const shape = await shapeOf(listing);
@@ -79,7 +80,7 @@ export async function listTotals(
   }
   // A device that was refused has no row, and must not be taken for one that is gone.
   if (!report.warnings.some(({ kind }) => kind === 'refused')) {
-    await table.write(changes?.gone() ?? []);
+    await table.write(changes?.gone(devices) ?? []);
     await table.end();
   }
   return warned > 0 ? `${counted(warned, 'row')} with warnings` : undefined;

@@ -5,6 +5,7 @@ import type { Range } from '#storage';
 
 /** In the order of `Date.getUTCDay`. */
 const WEEKDAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat'] as const;
+const DAYS = [...WEEKDAYS, 'holiday'] as const;
 
 const timeOfDay = z
   .string()
@@ -20,7 +21,7 @@ export const BANDS = z.strictObject({
         name: z.string().min(1).max(200),
         months: z.array(z.int().min(1).max(12)).min(1).optional(),
         days: z
-          .array(z.enum([...WEEKDAYS, 'holiday']))
+          .array(z.enum(DAYS))
           .min(1)
           .optional(),
         from: timeOfDay.optional(),
@@ -58,6 +59,7 @@ export class Bands {
     }
     this.entries = bands;
     this.names = [...new Set(bands.map(({ name }) => name))];
+    this.refuseHiddenBand();
     this.holidays = new Set(holidays);
     try {
       this.zone = timeZone === undefined ? defaultZone : new Zone(timeZone);
@@ -87,9 +89,28 @@ export class Bands {
     const isHoliday = this.holidays.size > 0 && this.holidays.has(date.toISOString().slice(0, 10));
     const day = isHoliday ? 'holiday' : WEEKDAYS[date.getUTCDay()];
     const time = date.getUTCHours() * 60 + date.getUTCMinutes();
+    return this.bandOn(date.getUTCMonth() + 1, day, time);
+  }
+
+  /** A band that earlier ones cover whole would get no row, and its use would be billed at their prices. */
+  private refuseHiddenBand(): void {
+    const times = new Set(this.entries.flatMap(({ from = 0, to = 0 }) => [0, from, to]));
+    times.delete(MINUTES_PER_DAY);
+    // The last band is required even where the others leave it nothing.
+    const hidden = new Set(this.entries.slice(0, -1).map(({ name }) => name));
+    for (let month = 1; month <= 12 && hidden.size > 0; month++) {
+      for (const day of DAYS) for (const time of times) hidden.delete(this.bandOn(month, day, time));
+    }
+    if (hidden.size === 0) return;
+    throw new UsageError(
+      `${quote([...hidden][0])} can never match, since earlier bands take all of its time; put it before them`,
+    );
+  }
+
+  private bandOn(month: number, day: (typeof DAYS)[number], time: number): string {
     const index = this.entries.findIndex(
       ({ months, days, from = 0, to = MINUTES_PER_DAY }) =>
-        (months?.includes(date.getUTCMonth() + 1) ?? true) &&
+        (months?.includes(month) ?? true) &&
         (days?.includes(day) ?? true) &&
         (from < to ? time >= from && time < to : time >= from || time < to),
     );
