@@ -20,10 +20,7 @@ export const BANDS = z.strictObject({
       z.strictObject({
         name: z.string().min(1).max(200),
         months: z.array(z.int().min(1).max(12)).min(1).optional(),
-        days: z
-          .array(z.enum(DAYS))
-          .min(1)
-          .optional(),
+        days: z.array(z.enum(DAYS)).min(1).optional(),
         from: timeOfDay.optional(),
         to: timeOfDay.optional(),
       }),
@@ -99,7 +96,8 @@ export class Bands {
     // The last band is required even where the others leave it nothing.
     const hidden = new Set(this.entries.slice(0, -1).map(({ name }) => name));
     for (let month = 1; month <= 12 && hidden.size > 0; month++) {
-      for (const day of DAYS) for (const time of times) hidden.delete(this.bandOn(month, day, time));
+      for (const day of DAYS)
+        for (const time of times) hidden.delete(this.bandOn(month, day, time));
     }
     if (hidden.size === 0) return;
     throw new UsageError(
