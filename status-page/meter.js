@@ -173,7 +173,9 @@ async function showRange(ask, { from, to, value, series = '' }) {
   ]);
   const [row] = total.rows.filter(isOfSeries);
   const valueNames = Object.keys((row ?? days.rows[0])?.values ?? {});
-  const valueName = valueNames.includes(value) ? value : valueNames[0];
+  // In a mixed fleet, a meter sends only some of the fields.
+  const isSent = (name) => [row, ...days.rows].some((one) => one && one.values[name] !== null);
+  const valueName = valueNames.includes(value) ? value : (valueNames.find(isSent) ?? valueNames[0]);
   setOptions(
     'value',
     valueNames.map((name) => [name, name]),

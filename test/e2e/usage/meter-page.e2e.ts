@@ -10,7 +10,9 @@ if (!CHROMIUM) process.stderr.write("SKIPPED: a meter's page. Chromium is not on
   let rig: Rig;
   let worker: Worker;
   beforeAll(async () => {
-    [browser, rig] = await Promise.all([launchBrowser(), Rig.start({ env: SETTINGS })]);
+    // No meter sends the first field, so the page has to open on another.
+    const env = { ...SETTINGS, USAGE_FIELDS: `gas:sum,${SETTINGS.USAGE_FIELDS}` };
+    [browser, rig] = await Promise.all([launchBrowser(), Rig.start({ env })]);
     worker = await rig.startWorker({ HTTP_TOKEN: 'secret' });
     await storeWeek(rig);
   });
