@@ -9,6 +9,7 @@ import {
   type JobSummary,
   listJobs,
   rollupWarnings,
+  SETTLED_BY_HAND,
   summaryOf,
   type UnsettledJob,
   unsettledJobs,
@@ -65,6 +66,19 @@ export class JobBoard {
     for (const warning of rollupWarnings([...reports, cancellation], this.nowMs()))
       this.warn(warning);
     return job;
+  }
+
+  /** Ends the warnings about a cancelled job, for when no later job is known to have covered it. */
+  async settle(id: string): Promise<void> {
+    checkJobId(id);
+    const reports = await this.read(id);
+    if (!reports.some(({ cancelled }) => cancelled)) {
+      throw new UsageError(
+        `No cancelled job ${quote(id)} is known, so nothing was settled. Compare the id with \`sluice jobs\`, and cancel a job that will never finish`,
+      );
+    }
+    const settlement = { ...this.reportBy(SETTLED_BY_HAND, id), cancelled: true };
+    await this.onEveryNode((store) => store.write([settlement]));
   }
 
   /** A cancelled id would swallow new data, and any other would mix two jobs' counts. */

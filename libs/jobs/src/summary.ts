@@ -132,13 +132,18 @@ function touchedBy(reports: readonly JobReport[], nowMs: number): Touched | unde
   };
 }
 
+/** The reporter by which an operator says that a cancelled job's readings have been put right. */
+export const SETTLED_BY_HAND = 'settle';
+
 /**
  * The named jobs that are unfinished, or were cancelled after storing points. A cancelled one is
- * left out once a later job is done that is known to span its range and its devices.
+ * left out once a later job is done that is known to span its range and its devices, or once an
+ * operator has settled it.
  */
 export function unsettledJobs(reports: readonly JobReport[], nowMs: number): UnsettledJob[] {
   const jobs = [...byJob(reports)]
     .filter(([id]) => id !== UNNAMED_JOB)
+    .filter(([, same]) => !same.some(({ reporter }) => reporter === SETTLED_BY_HAND))
     .map(([id, same]) => ({
       job: { ...summaryOf(id, same, nowMs), touched: touchedBy(same, nowMs) },
       storedUntilMs: activeAtOf(same.filter(({ pointsStored }) => pointsStored > 0)),

@@ -558,6 +558,21 @@ describe("a job's counts", () => {
     },
   );
 
+  test('cast no more doubt once an operator has settled them, which only a cancelled one allows', async () => {
+    const run = await start({ rate: 100 });
+    run.publish('wrong', 'a', 3000);
+    await run.clock.advance(5000);
+    await expect(run.board.settle('wrong')).rejects.toThrow('No cancelled job "wrong"');
+    await run.board.cancel('wrong');
+    await run.drain();
+    await run.clock.advance(3000);
+    expect(await run.board.unsettled()).toHaveLength(1);
+
+    await run.board.settle('wrong');
+    expect(await run.board.unsettled()).toEqual([]);
+    expect(await run.job('wrong')).toMatchObject({ state: 'cancelled' });
+  });
+
   test('say what a cancelled job has touched, until a later job has covered that', async () => {
     const run = await start({ rate: 100 });
     run.publish('wrong', 'a', 3000, { from: OLD + 10 });

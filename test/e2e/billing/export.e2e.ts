@@ -83,6 +83,8 @@ it('notes a cancelled job that stored points, and fails --strict while a job is 
     warnings: expect.stringMatching(/^[^\n]*the job "part" was cancelled after 516 points[^\n]*$/),
     error: undefined,
   });
+  await withJobBoard(settingsOf({}), console.warn, (board) => board.settle('part'));
+  expect(await strictly()).toMatchObject({ warnings: '', error: undefined });
 });
 
 it('warns of dead letters on stderr, and exits 1 on a refusal and 2 on wrong usage', async () => {

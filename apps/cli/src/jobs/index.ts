@@ -22,6 +22,11 @@ async function cancel(id: string, { yes }: { yes?: true }): Promise<void> {
   );
 }
 
+async function settle(id: string): Promise<void> {
+  await withBoard((board) => board.settle(id));
+  console.log(`Settled ${nameOf(id)}. Totals no longer warn of it, and it stays cancelled.`);
+}
+
 const jobsCommand: Register = (program) => {
   const jobs = program
     .command('jobs')
@@ -42,6 +47,15 @@ const jobsCommand: Register = (program) => {
     .option('--yes', 'cancel even an id that is unknown or done')
     .addHelpText('after', examples('sluice jobs cancel june-again'))
     .action(cancel);
+  jobs
+    .command('settle')
+    .summary('end the warnings about a cancelled job')
+    .description(
+      "Says that a cancelled job's range has been sent again or checked, so that totals no longer warn of it.",
+    )
+    .argument('<id>', "the job's id")
+    .addHelpText('after', examples('sluice jobs settle june-again'))
+    .action(settle);
 };
 
 export const jobCommands: readonly Register[] = [jobsCommand];
