@@ -33,6 +33,15 @@ it('judges a day by readings that lie months away', async () => {
   expect(site.column(1, 'a')).toContainEqual([START + DAY - 5, 37]);
 });
 
+it('knows that a step was booked from a reading, days before the range, that is gone', async () => {
+  const site = new MemorySite({ USAGE_FIELDS: 'kwh:register' });
+  const gone = START - 3 * DAY + 61;
+  await site.write('a', { [gone - DAY]: 100, [gone]: 110, [START + 61]: 125 });
+  site.removeMinutes({ from: gone, to: gone + 1 });
+  const { differences, summary } = await site.verify({ range: { from: START, to: START + DAY } });
+  expect([differences, summary.counts.expiredWindows]).toEqual([[], 1]);
+});
+
 it('does not shorten a day whose minutes InfluxDB has left out of its answer', async () => {
   const site = new MemorySite();
   await site.write('a', { [START]: 10, [START + 1]: 10, [START + 600]: 10 });
