@@ -171,7 +171,8 @@ export class Usage {
       gaps: isKnown ? (await this.gaps(daysBack(RECENT_DAYS), options)).rows : [],
       events: (await this.events(daysBack(RECENT_DAYS), options)).rows,
       deadLetters,
-      warnings: warnings.filter(({ kind }) => kind !== 'note'),
+      // A meter that has stopped says so on its rows already.
+      warnings: warnings.filter(({ kind }) => kind !== 'note' && kind !== 'empty'),
     };
   }
 

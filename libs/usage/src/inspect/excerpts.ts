@@ -110,7 +110,14 @@ async function devicesWithSoundCells(
   // Errors that cancel out within a day would still show in its parts.
   const isDivided = [...grid.cellsIn(span)].length > starts.length;
   if (isDivided || sources.length === 0 || reader.tiers.length === 1) return [];
-  const sound = new Set(deviceIds);
+  // A day with no cell may have a rollup that is off its edges, which only a recount finds.
+  const hasEveryDay = ({ cells }: History): boolean => starts.every((from) => cells.has(from));
+  const sound = new Set(
+    deviceIds.filter((id) => {
+      const own = histories.ofDevices([id]);
+      return own.length > 0 && own.every(hasEveryDay);
+    }),
+  );
   for (const tier of reader.tiers.filter((one) => sources.some((source) => source.tier !== one))) {
     const tierSpans = tierSpansOf([...starts, span.to], reader.windows, () => tier);
     const found = await readCells(reader, [...sound], tierSpans);
