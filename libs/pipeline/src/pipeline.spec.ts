@@ -8,6 +8,7 @@ import {
   start,
   withSpillway,
 } from '../../../test/support/pipeline-rig';
+import type { Spillway } from './model/ports';
 
 const manySeries = (name: string, count: number, minute = NOW) => ({
   data: Buffer.from(
@@ -180,6 +181,34 @@ describe('live data goes first', () => {
     expect(run.stored(1, 'm', NOW)).toEqual([10, 5]);
     expect(run.pipeline.stats.heldBytes).toBe(0);
   });
+
+  test.each([true, false])(
+    'a waiting message is written once while a slow spill of it is open (it succeeds: %s)',
+    async (succeeds) => {
+      const open: (() => void)[] = [];
+      const spillway = { problem: 'no subscription' as string | undefined };
+      const run = await start({ rate: 1000, capacityPoints: 2000 }, (broker) => ({
+        spillway: Object.assign(spillway, {
+          spill: async (message) => {
+            await new Promise<void>((resolve) => open.push(resolve));
+            if (!succeeds) throw new Error('no');
+            broker.spill(message);
+          },
+        } satisfies Spillway),
+      }));
+      for (const n of range(4)) run.publish(`m${n}`, OLD, 1440);
+      await run.clock.advance(100);
+      spillway.problem = undefined;
+      // The first message is stored meanwhile, which makes room for one that is being spilled.
+      await run.clock.advance(4000);
+      expect(open).toHaveLength(3);
+      spillway.problem = 'no subscription';
+      for (const end of open) end();
+      await run.drain();
+      expect(run.pipeline.stats.outcomes.spilled).toBe(succeeds ? 3 : 0);
+      expect(run.minuteWrites().flatMap(({ points }) => points)).toHaveLength(4 * 1440);
+    },
+  );
 
   test('backfill that came while the spillway was not known to be safe is spilled once it is', async () => {
     const spillway = { problem: 'no subscription' as string | undefined };

@@ -94,7 +94,9 @@ export class Admission {
     this.admitSoon();
   }
 
+  /** Call this whenever some spills have ended, even with no message, since the rest may go on. */
   withdraw(messages: readonly HeldMessage[]): void {
+    this.admitSoon();
     if (!messages.some(({ step }) => step === 'waiting' || step === 'set-aside')) return;
     this.waiting.live.removeWithdrawn();
     this.waiting.backfill.removeWithdrawn();
@@ -198,11 +200,17 @@ export class Admission {
     for (const line of [this.waiting.live, this.waiting.backfill]) {
       for (let first = line.first; first && this.capacity.fits(first); first = line.first) {
         if (this.behindLarge) return;
+        // It would be written twice if its spill succeeded, but a spillway that hangs must not
+        // hold the line up again and again.
+        if (first.isBeingSpilled && !first.hasFailedToSpill) break;
         line.leave(first);
         if (!first.isWithdrawn) this.decode(first, this.admit);
       }
     }
     if (this.capacity.holdsOversize || this.behindLarge) return;
-    for (const message of this.setAside.splice(0)) if (!message.isWithdrawn) this.take(message);
+    for (const message of this.setAside.splice(0)) {
+      if (message.isBeingSpilled) this.setAside.push(message);
+      else if (!message.isWithdrawn) this.take(message);
+    }
   }
 }

@@ -49,6 +49,7 @@ export class HeldMessage {
   /** The share of its points whose write has ended. This is noted for backfill only. */
   shareWritten = 0;
   isBeingSpilled = false;
+  hasFailedToSpill = false;
   /** How it ends, unless it has a fault. */
   outcome: Outcome = 'stored';
   faults: Fault[] | undefined = undefined;

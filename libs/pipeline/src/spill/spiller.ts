@@ -100,6 +100,7 @@ export class Spiller {
       if (message.job) message.job.pointsInSpillway += message.points;
       message.outcome = 'spilled';
     } catch (error) {
+      message.hasFailedToSpill = true;
       const problem = (error as Error).message;
       const inARow = (this.failure?.inARow ?? 0) + 1;
       const atMs = clock.monotonicMs();
