@@ -37,3 +37,11 @@ it('fails when its reader leaves, and so gives no verdict that it has not reache
   expect(await child.exited).toMatchObject({ code: 1 });
   expect(child.tail).toBe('');
 });
+
+it('blames the settings for a field that is nowhere, and not for one that only rollups still hold', async () => {
+  const env = { USAGE_FIELDS: 'usage:sum,gas:sum' };
+  await influx.write(db, minutes('a', T, [1]));
+  expect((await run(DAY, env)).stderr).toContain('no field gas');
+  await influx.write(db, `usage_5m,device_id=a usage=1,gas=1,samples=1i ${(T - 5000) * 60}`);
+  expect((await run(DAY, env)).stderr).not.toContain('no field gas');
+});

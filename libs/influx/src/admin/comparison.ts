@@ -142,11 +142,16 @@ export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]
   const found: UnstoredFields[] = [];
   /** The fields of the finest tier that holds data. */
   let finest: FieldTypes | undefined;
+  const byTier = await Promise.all(
+    resolutions.map((_, tier) => fieldTypes(measurementOf(node, tier))),
+  );
+  /** A field that only coarser tiers hold is no mistake of the settings: its minutes have expired. */
+  const isNowhere = (name: string): boolean => !byTier.some((types) => types.has(name));
   for (const [tier, { measurement }] of resolutions.entries()) {
-    const types = await fieldTypes(measurementOf(node, tier));
+    const types = byTier[tier];
     const lacking = fields
       .map(({ name }) => name)
-      .filter((name) => !types.has(name) && (finest?.has(name) ?? true));
+      .filter((name) => !types.has(name) && (finest?.has(name) ?? isNowhere(name)));
     // Field keys outlive deleted points.
     const isEmpty =
       types.size === 0 ||
