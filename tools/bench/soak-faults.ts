@@ -49,13 +49,6 @@ export const FAULTS: Record<string, Fault> = {
     standIn.clearFaults();
   },
   'replies to writes are lost': atProxy(anyWrite, faults.dropReply()),
-  'leases lapse and copies arrive': async ({ subscription }) => {
-    for (let second = 0; second < FAULT_MS / 1000; second++) {
-      subscription.redeliverCopies();
-      subscription.lapseLeases();
-      await sleep(1000);
-    }
-  },
   'writes time out and land late': atProxy(anyWrite, faults.delay(LATE_MS)),
   'streams are cut': async ({ standIn }) => {
     standIn.cutStreams();
@@ -63,4 +56,13 @@ export const FAULTS: Record<string, Fault> = {
     standIn.cutStreams();
   },
   'queries are cut': atProxy(anyQuery, faults.cut()),
+  // This costs a message that is held throughout five delivery attempts, whatever the worker does.
+  // So it comes last, when the backlog with which the soak begins has drained.
+  'leases lapse and copies arrive': async ({ subscription }) => {
+    for (let second = 0; second < FAULT_MS / 1000; second++) {
+      subscription.redeliverCopies();
+      subscription.lapseLeases();
+      await sleep(1000);
+    }
+  },
 };
