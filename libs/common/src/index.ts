@@ -3,4 +3,5 @@ export { type Clock, sleep, systemClock, waitAtMost } from './clock';
 export { InputError, SluiceError, UsageError } from './errors';
 export { hash32, mixHash } from './hash';
 export { type Log, ThrottledLog } from './log';
+export { SharedTask } from './shared-task';
 export { counted, grouped, inWords } from './text';
