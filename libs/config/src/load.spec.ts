@@ -157,11 +157,9 @@ describe('faults', () => {
   });
 
   it("do not include any setting's default or example", () => {
-    const refused = ALL_SETTINGS.filter((name) => {
-      const { value, example, default: fallback } = SCHEMA[name];
-      return [example, fallback].some((text) => text && !value.safeParse(text).success);
-    });
-    expect(refused).toEqual([]);
+    for (const { parse, example, default: fallback } of Object.values(SCHEMA)) {
+      for (const text of [example, fallback]) expect(() => text && parse(text)).not.toThrow();
+    }
   });
 });
 

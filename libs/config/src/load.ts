@@ -89,16 +89,18 @@ function mask(name: SettingName, text: string): string {
 }
 
 /** Throws an error that names the setting. */
-function parse(name: SettingName, { text, origin }: Written): unknown {
-  const { value, required, example = '' } = SCHEMA[name];
+function valueOf(name: SettingName, { text, origin }: Written): unknown {
+  const { parse, required, example = '' } = SCHEMA[name];
   if (text === undefined) {
     if (required) throw badSetting(`${name} is required, such as ${example}`);
     return undefined;
   }
-  const result = value.safeParse(text);
-  if (result.success) return result.data;
-  const given = JSON.stringify(mask(name, text));
-  throw badSetting(`${name} ${result.error.issues[0].message} (got ${given} from ${origin})`);
+  try {
+    return parse(text);
+  } catch (error) {
+    const given = JSON.stringify(mask(name, text));
+    throw badSetting(`${name} ${(error as Error).message} (got ${given} from ${origin})`);
+  }
 }
 
 /**
@@ -138,7 +140,7 @@ export function loadSettings<Name extends SettingName>(
   for (const name of new Set(names)) {
     try {
       const written = lookUp(name, [inCode, ...layers]);
-      parsed[name] = parse(name, written);
+      parsed[name] = valueOf(name, written);
       sources[name] = { shown: written.text && mask(name, written.text), origin: written.origin };
     } catch (error) {
       problems.push((error as Error).message);

@@ -2,7 +2,7 @@ import { MESSAGE_FORMATS, JOURNAL_MODES, TIMESTAMP_MARKS } from '#readings';
 import * as v from './values';
 
 export interface SettingSpec<T = unknown> {
-  readonly value: v.Value<T>;
+  readonly parse: v.Parser<T>;
   readonly help: string;
   /** The default, as it would be written in the environment. */
   readonly default?: string;
@@ -18,71 +18,69 @@ type Section = Readonly<Record<string, SettingSpec>>;
 
 const pubsub = {
   PUBSUB_PROJECT_ID: {
-    value: v
-      .matching(/^(projects\/)?[^/\s]+$/, 'a project id')
-      .transform((id) => id.replace(/^projects\//, '')),
+    parse: v.projectId,
     required: true,
     example: 'my-project',
     help: 'The Google Cloud project that short topic and subscription names belong to.',
   },
   PUBSUB_SUBSCRIPTION: {
-    value: v.resourceName('subscriptions'),
+    parse: v.resourceName('subscriptions'),
     required: true,
     example: 'usage-sluice',
     help: 'The subscription to pull from, by short or full resource name.',
   },
   PUBSUB_EMULATOR_HOST: {
-    value: v.matching(/^(http:\/\/)?[^/\s]+:\d+$/, 'host:port, such as localhost:8085'),
+    parse: v.matching(/^(http:\/\/)?[^/\s]+:\d+$/, 'host:port, such as localhost:8085'),
     example: 'localhost:8085',
     help: 'The address of the emulator. With it, nothing looks for credentials or a metadata server.',
   },
   PUBSUB_API_ENDPOINT: {
-    value: v.hostAndPort('europe-west1-pubsub.googleapis.com:443'),
+    parse: v.endpoint,
     example: 'europe-west1-pubsub.googleapis.com:443',
     help: 'A regional or private endpoint, used with TLS and credentials. `PUBSUB_EMULATOR_HOST` overrides it.',
   },
   GOOGLE_APPLICATION_CREDENTIALS: {
-    value: v.text,
+    parse: v.text,
     example: '/etc/sluice/key.json',
     help: 'A Google credentials file. Not needed on a VM that has its own service account.',
   },
   STANDBY: {
-    value: v.oneOf('true', 'false').transform((word) => word === 'true'),
+    parse: v.boolean,
     default: 'false',
     help: 'With `true`, a worker takes messages only while no other of its `WRITER_GROUP` does. All may have the same settings.',
   },
   PUBSUB_ACK_DEADLINE_SECONDS: {
-    value: v.integer(10, 600),
+    parse: v.integer(10, 600),
     default: '60',
     help: "The length of a lease, and so how long a dead worker's messages wait.",
   },
   PUBSUB_BACKFILL_SUBSCRIPTION: {
-    value: v.resourceName('subscriptions'),
+    parse: v.resourceName('subscriptions'),
     example: 'usage-spillway-sluice',
     help: 'A second subscription, with its own flow control, that always feeds the backfill lane. Unset, it is `<PUBSUB_SUBSCRIPTION>-spillway`, if that exists.',
   },
   PUBSUB_SPILLWAY_TOPIC: {
-    value: v.resourceName('topics'),
+    parse: v.resourceName('topics'),
     example: 'usage-spillway',
     help: 'Takes backfill while its lane is full. `PUBSUB_BACKFILL_SUBSCRIPTION` must be attached to it. With both unset, it is `<PUBSUB_SUBSCRIPTION>-spillway`, which `sluice setup` makes.',
   },
   PUBSUB_MAX_MESSAGES: {
-    value: v.integer(1, 1_000_000),
+    parse: v.integer(1, 1_000_000),
     example: '20000',
     help: 'Messages outstanding per subscription. Unset, it follows from the capacity and the leak rate.',
   },
   PUBSUB_DEAD_LETTER_TOPIC: {
-    value: v.resourceName('topics'),
+    parse: v.resourceName('topics'),
     example: 'usage-dead-letters',
     help: 'Takes each dead letter as it was sent, with the reason in added attributes.',
   },
   DEAD_LETTER_DIR: {
-    value: v.text,
+    parse: v.text,
     default: 'dead-letters',
     help: 'Where dead letters go when there is no such topic, or it refuses them.',
   },
   DEAD_LETTER_MAX_MB: {
-    value: v.number(0.001, 1_000_000),
+    parse: v.number(0.001, 1_000_000),
     default: '1024',
     help: 'The most MiB of dead-letter files. At the cap, bad messages are held and the worker is unready.',
   },
@@ -90,46 +88,46 @@ const pubsub = {
 
 const influx = {
   INFLUXDB_URL: {
-    value: v.influxUrl,
+    parse: v.influxUrl,
     example: 'http://localhost:8086',
     help: 'The address of InfluxDB. Required unless `INFLUXDB_SHARDS` is set.',
   },
   INFLUXDB_SHARDS: {
-    value: v.shards,
+    parse: v.shards,
     example: 'a=http://db-a:8086,b=http://db-b:8086',
     help: "Several nodes as `name=url` pairs, in place of `INFLUXDB_URL`. A device's node follows from the names.",
   },
   INFLUXDB_BUCKET: {
-    value: v.matching(/^[^/]+(\/[^/]+)?$/, 'a name, or database/retention-policy'),
+    parse: v.bucket,
     required: true,
     example: 'meters',
     help: 'The InfluxDB bucket for minutes. On 1.x, `database` or `database/retention-policy`.',
   },
   INFLUXDB_ROLLUP_BUCKET: {
-    value: v.matching(/^[^/]+(\/[^/]+)?$/, 'a name, or database/retention-policy'),
+    parse: v.bucket,
     example: 'meters/forever',
     help: 'The InfluxDB bucket for rollups, so that they can outlive the minutes. Unset, they go beside them.',
   },
-  INFLUXDB_TOKEN: { value: v.text, secret: true, help: 'An API token.' },
-  INFLUXDB_USERNAME: { value: v.text, help: 'A 1.x user, in place of a token.' },
-  INFLUXDB_PASSWORD: { value: v.text, secret: true, help: "That user's password." },
+  INFLUXDB_TOKEN: { parse: v.text, secret: true, help: 'An API token.' },
+  INFLUXDB_USERNAME: { parse: v.text, help: 'A 1.x user, in place of a token.' },
+  INFLUXDB_PASSWORD: { parse: v.text, secret: true, help: "That user's password." },
   INFLUXDB_TIMEOUT_SECONDS: {
-    value: v.number(0.1, 600),
+    parse: v.number(0.1, 600),
     default: '15',
     help: 'How long a request may take.',
   },
   INFLUXDB_READ_RATE: {
-    value: v.number(0.1, 10_000_000),
+    parse: v.number(0.1, 10_000_000),
     default: '2500',
     help: 'Series read back a second, at most.',
   },
   WRITE_SETTLE_SECONDS: {
-    value: v.number(0, 3600),
+    parse: v.number(0, 3600),
     default: '30',
     help: 'How long a timed-out write may still land. Nothing is written for its series meanwhile.',
   },
   WRITER_GROUP: {
-    value: v.matching(/^[\w.-]{1,64}$/, 'up to 64 letters, digits, _ . and -'),
+    parse: v.matching(/^[\w.-]{1,64}$/, 'up to 64 letters, digits, _ . and -'),
     default: 'default',
     help: 'Workers that can receive the same device must have the same group.',
   },
@@ -137,61 +135,61 @@ const influx = {
 
 const pace = {
   INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: {
-    value: v.number(0.001, 100_000_000),
+    parse: v.number(0.001, 100_000_000),
     default: '5000',
     reloads: true,
     help: 'The leak rate: 1-minute points written a second, at most, per shard. May be fractional.',
   },
   BACKFILL_LEAK_RATE: {
-    value: v.number(0, 100_000_000),
+    parse: v.number(0, 100_000_000),
     example: '1000',
     reloads: true,
     help: "A cap on each worker's backfill, within the leak rate. 0 pauses it, and needs a spillway.",
   },
   INFLUXDB_TARGET_LATENCY_MS: {
-    value: v.number(1, 600_000),
+    parse: v.number(1, 600_000),
     example: '100',
     reloads: true,
     help: 'Backfill speeds up and slows down to keep writes this fast, never above either rate.',
   },
   BUCKET_CAPACITY_POINTS: {
-    value: v.integer(1, 100_000_000),
+    parse: v.integer(1, 100_000_000),
     default: '500000',
     help: 'Decoded points held in memory.',
   },
   BUCKET_BURST_SECONDS: {
-    value: v.number(0, 3600),
+    parse: v.number(0, 3600),
     default: '0.1',
     help: 'Seconds of unused allowance that may be saved up. More makes a token bucket; under 0.02, timers cannot keep up a high rate.',
   },
   INFLUXDB_SUCCESS_MESSAGE_BATCH_SIZE: {
-    value: v.integer(1, 10_000_000),
+    parse: v.integer(1, 10_000_000),
     default: '5000',
     reloads: true,
     help: 'Written readings of one lane that start a rollup batch. With a journal, a fifth of a second of the leak rate starts one too.',
   },
   ROLLUP_FLUSH_INTERVAL_MS: {
-    value: v.integer(1, 600_000),
+    parse: v.integer(1, 600_000),
     default: '1000',
     help: 'The longest that a smaller batch waits.',
   },
   ROLLUP_CACHE_MB: {
-    value: v.number(0, 65_536),
+    parse: v.number(0, 65_536),
     default: '128',
     help: 'MiB of recent points kept so that windows need not be read back.',
   },
   LIVE_WINDOW_SECONDS: {
-    value: v.integer(0, 31_536_000),
+    parse: v.integer(0, 31_536_000),
     default: '600',
     help: 'A message is backfill if one of its readings was older than this when it was published.',
   },
   LIVE_POINTS_PER_MINUTE: {
-    value: v.integer(1, 1_000_000_000),
+    parse: v.integer(1, 1_000_000_000),
     default: '120',
     help: 'Points that one device may put in the live lane per minute of publish time. The rest is backfill.',
   },
   REDIS_URL: {
-    value: v.redisUrl,
+    parse: v.redisUrl,
     secret: true,
     example: 'redis://localhost:6379',
     help: 'A Redis or Valkey server, which makes the leak rate one budget for all workers.',
@@ -200,52 +198,52 @@ const pace = {
 
 const layout = {
   USAGE_FIELDS: {
-    value: v.fields,
+    parse: v.fields,
     default: 'usage:sum',
     help: 'The fields to store, as `name:fn[:option]...` by comma; fn is `sum`, `mean`, `min`, `max`, `last` or `register`, or several as in `mean+max`. The options are `required`, and one of `int`, `text` and `bool`. A `sum` takes `max=50`, beyond which a reading is a fault. A `register` also takes `max=30/h`, and one of `wraps=100000`, `resets` and `net`.',
   },
   ROLLUP_INTERVALS: {
-    value: v.intervals,
+    parse: v.intervals,
     default: '5m',
     help: 'The rollup tiers, such as `5m,1h,1d`, each dividing the next and a day; or `none`.',
   },
   JOURNAL: {
-    value: v.oneOf(...JOURNAL_MODES),
+    parse: v.oneOf(...JOURNAL_MODES),
     default: 'auto',
     help: 'How readings make a minute. `auto` adds up the readings of a minute, and lets the newest published version win, also if it is stamped otherwise. `1s` tells versions apart by their second alone, and `1m` keeps one reading a minute. `off` writes minutes directly, and promises no order.',
   },
   TIMESTAMP_MARKS: {
-    value: v.oneOf(...TIMESTAMP_MARKS),
+    parse: v.oneOf(...TIMESTAMP_MARKS),
     default: 'start',
     help: 'Which edge of its interval a timestamp marks. With `end`, a reading is stored a minute earlier (a second with `JOURNAL=1s`), so that midnight closes the old day.',
   },
   TIME_ZONE: {
-    value: v.zone,
+    parse: v.zone,
     example: 'Europe/Paris',
     help: 'The IANA zone of window edges and of times with no offset. Unset, edges are UTC and such times are refused.',
   },
   REGISTER_MAX_GAP: {
-    value: v.duration,
+    parse: v.parseDuration,
     default: '400d',
     help: 'The longest step of a `register` that is booked. A glitch is passed over if it lasts no longer than this, and at most 7 days.',
   },
   MEASUREMENT_PREFIX: {
-    value: v.storedName,
+    parse: v.storedName,
     default: 'usage',
     help: 'Names the measurements: `usage_1m`, `usage_5m`, `usage_writers`.',
   },
   MEASUREMENT_NAMES: {
-    value: v.measurementNames,
+    parse: v.measurementNames,
     example: '1m=power,5m=power_five',
     help: 'Other measurement names, by resolution.',
   },
   DEVICE_TAG: {
-    value: v.storedName,
+    parse: v.storedName,
     default: 'device_id',
     help: 'The tag that holds the device id.',
   },
   SAMPLES_FIELD: {
-    value: v.storedName,
+    parse: v.storedName,
     default: 'samples',
     help: "The field that holds a window's number of minutes.",
   },
@@ -253,49 +251,49 @@ const layout = {
 
 const messages = {
   MESSAGE_FORMAT: {
-    value: v.oneOf(...MESSAGE_FORMATS),
+    parse: v.oneOf(...MESSAGE_FORMATS),
     default: 'json',
     help: '`json` or `line-protocol`.',
   },
   MESSAGE_MAPPING_FILE: {
-    value: v.text,
+    parse: v.text,
     example: 'mappings/tasmota.jsonata',
     reloads: true,
     help: "A JavaScript module or a JSONata expression that turns other payloads into Sluice's message form.",
   },
   JOB_ATTRIBUTE: {
-    value: v.text,
+    parse: v.text,
     default: 'sluice-job',
     help: "The attribute that names a message's job, and makes it backfill.",
   },
   LINE_PROTOCOL_DEVICE_TAG: {
-    value: v.text,
+    parse: v.text,
     example: 'host',
     help: 'The incoming tag that holds the device id. Unset, it is `DEVICE_TAG`.',
   },
   LINE_PROTOCOL_MEASUREMENT: {
-    value: v.text,
+    parse: v.text,
     example: 'energy',
     help: 'The only incoming measurement that is taken. Unset, all are.',
   },
   TAG_KEYS: {
-    value: v.tagKeys,
+    parse: v.tagKeys,
     example: 'site,phase',
     help: 'The only tags that are stored, by comma, or `none`. Unset, all are.',
   },
   CLOSED_BEFORE: {
-    value: v.text,
+    parse: v.text,
     example: '2026-07-01',
     reloads: true,
     help: 'Readings before this date or time are dead-lettered, so that a billed period cannot change.',
   },
   DEVICE_SAMPLE_PERCENT: {
-    value: v.number(0, 100),
+    parse: v.number(0, 100),
     example: '10',
     help: 'For development: stores a stable share of the devices and discards the rest.',
   },
   MAX_READING_AGE: {
-    value: v.duration,
+    parse: v.parseDuration,
     example: '2d',
     help: 'For development: discards readings older than this.',
   },
@@ -303,34 +301,34 @@ const messages = {
 
 const daemon = {
   APP_ENV: {
-    value: v.matching(/^[\w.-]+$/, 'letters, digits, _ . and -'),
+    parse: v.matching(/^[\w.-]+$/, 'letters, digits, _ . and -'),
     example: 'production',
     help: 'Picks the file `.env.<APP_ENV>`.',
   },
   HTTP_HOST: {
-    value: v.text,
+    parse: v.text,
     default: '127.0.0.1',
     help: 'The address for `/healthz`, `/readyz`, `/metrics`, the status page and `/usage`.',
   },
   HTTP_PORT: {
-    value: v.integer(0, 65_535),
+    parse: v.integer(0, 65_535),
     default: '9464',
     help: 'Their port; 0 picks a free one.',
   },
   HTTP_TOKEN: {
-    value: v.matching(/^[ -~]+$/, 'printable ASCII, such as `openssl rand -hex 32` gives'),
+    parse: v.matching(/^[ -~]+$/, 'printable ASCII, such as `openssl rand -hex 32` gives'),
     secret: true,
     reloads: true,
     help: "The bearer token that the worker's routes ask for, but for its health and metrics. Unset, usage, device ids and messages are served only on loopback.",
   },
   LOG_LEVEL: {
-    value: v.oneOf('debug', 'info', 'warn', 'error'),
+    parse: v.oneOf('debug', 'info', 'warn', 'error'),
     default: 'info',
     reloads: true,
     help: '`debug`, `info`, `warn` or `error`.',
   },
   SHUTDOWN_TIMEOUT_SECONDS: {
-    value: v.number(1, 3600),
+    parse: v.number(1, 3600),
     default: '25',
     help: 'How long the worker may take to stop.',
   },
@@ -349,7 +347,8 @@ const specs = { ...pubsub, ...influx, ...pace, ...layout, ...messages, ...daemon
 
 export type SettingName = keyof typeof specs;
 
-export const SCHEMA: Readonly<Record<SettingName, SettingSpec>> = specs;
+export const SCHEMA: { readonly [Name in SettingName]: SettingSpec<NonNullable<Settings[Name]>> } =
+  specs;
 
 type ValueOf<Spec> =
   Spec extends SettingSpec<infer T>

@@ -15,13 +15,13 @@ describe('USAGE_FIELDS', () => {
     ['e:mean+max+min:int', { fn: 'mean', further: ['max', 'min'], int: true }],
     ['e:register+last:net', { further: ['last'], mode: 'net' }],
   ])('reads %s, and writes it back', (written, options) => {
-    const [field] = fields.parse(written);
+    const [field] = fields(written);
     expect(field).toEqual({ name: 'e', fn: 'register', int: false, ...options });
     expect(formatField(field)).toBe(written);
   });
 
   it("reads a sum's max, which is no part of what is recorded", () => {
-    const [field] = fields.parse('e:sum:int:max=0.5e2');
+    const [field] = fields('e:sum:int:max=0.5e2');
     expect(field).toEqual({ name: 'e', fn: 'sum', int: true, limit: 50 });
     expect(formatField(field)).toBe('e:sum:int');
   });
@@ -52,6 +52,6 @@ describe('USAGE_FIELDS', () => {
     ['e:mean+', 'where fn is one of'],
     ['e:last+register', 'register can only come first'],
   ])('refuses %s', (written, problem) => {
-    expect(fields.safeParse(written).error?.issues[0].message).toContain(problem);
+    expect(() => fields(written)).toThrow(problem);
   });
 });

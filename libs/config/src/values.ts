@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import {
   type Field,
   type Interval,
@@ -8,65 +7,56 @@ import {
   Zone,
 } from '#readings';
 
-/** Parses the text of a setting into its value. */
-export type Value<T> = z.ZodType<T, string>;
-
-/** `parse` throws a `RangeError` that says what is expected. */
-function value<T>(parse: (text: string) => T): Value<T> {
-  return z.string().transform((text, context) => {
-    try {
-      return parse(text);
-    } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
-      context.addIssue(error.message);
-      return z.NEVER;
-    }
-  });
-}
+/** Turns the text of a setting into its value, or throws a `RangeError` that says what is expected. */
+export type Parser<T> = (written: string) => T;
 
 function refuse(expected: string): never {
   throw new RangeError(expected);
 }
 
-export const text: Value<string> = z.string();
+export const text: Parser<string> = (written) => written;
 
-export function number(min: number, max: number): Value<number> {
-  return value((written) => {
+export function number(min: number, max: number): Parser<number> {
+  return (written) => {
     const parsed = /^(\d+\.?\d*|\.\d+)(e\d+)?$/i.test(written) ? Number(written) : NaN;
     if (parsed >= min && parsed <= max) return parsed;
     return refuse(`must be a number from ${min} to ${max}, with no separators but a decimal point`);
-  });
+  };
 }
 
-export function integer(min: number, max: number): Value<number> {
-  return value((written) => {
+export function integer(min: number, max: number): Parser<number> {
+  return (written) => {
     const parsed = /^\d+$/.test(written) ? Number(written) : NaN;
     if (parsed >= min && parsed <= max) return parsed;
     return refuse(`must be a whole number from ${min} to ${max}, in digits alone`);
-  });
+  };
 }
 
-export function oneOf<const T extends string>(...choices: T[]): Value<T> {
-  return value(
-    (written) =>
-      choices.find((choice) => choice === written.toLowerCase()) ??
-      refuse(`must be one of ${choices.join(', ')}`),
-  );
+export function oneOf<const T extends string>(...choices: T[]): Parser<T> {
+  return (written) =>
+    choices.find((choice) => choice === written.toLowerCase()) ??
+    refuse(`must be one of ${choices.join(', ')}`);
 }
 
-export function matching(pattern: RegExp, expected: string): Value<string> {
-  return value((written) => (pattern.test(written) ? written : refuse(`must be ${expected}`)));
+export const boolean: Parser<boolean> = (written) => oneOf('true', 'false')(written) === 'true';
+
+export function matching(pattern: RegExp, expected: string): Parser<string> {
+  return (written) => (pattern.test(written) ? written : refuse(`must be ${expected}`));
 }
 
-export function hostAndPort(example: string): Value<string> {
-  return value((written) => {
-    const port = Number(/^[\w.-]+:(\d+)$/.exec(written)?.[1]);
-    if (port >= 1 && port <= 65_535) return written;
-    return refuse(`must be host:port with no scheme, such as ${example}`);
-  });
+export const bucket = matching(/^[^/]+(\/[^/]+)?$/, 'a name, or database/retention-policy');
+
+export function projectId(written: string): string {
+  return /^(?:projects\/)?([^/\s]+)$/.exec(written)?.[1] ?? refuse('must be a project id');
 }
 
-export function resourceName(collection: 'topics' | 'subscriptions'): Value<string> {
+export function endpoint(written: string): string {
+  const port = Number(/^[\w.-]+:(\d+)$/.exec(written)?.[1]);
+  if (port >= 1 && port <= 65_535) return written;
+  return refuse('must be host:port with no scheme, such as europe-west1-pubsub.googleapis.com:443');
+}
+
+export function resourceName(collection: 'topics' | 'subscriptions'): Parser<string> {
   return matching(
     new RegExp(`^(projects/[^/\\s]+/${collection}/)?[A-Za-z][\\w.~+%-]{2,254}$`),
     `a name of 3 to 255 characters that starts with a letter, or projects/PROJECT/${collection}/NAME`,
@@ -78,7 +68,7 @@ function parseUrl(written: string, schemes: readonly string[], example: string):
   return valid ? written.replace(/\/+$/, '') : refuse(`must be a URL such as ${example}`);
 }
 
-function parseInfluxUrl(written: string): string {
+export function influxUrl(written: string): string {
   const url = parseUrl(written, ['http:', 'https:'], 'http://localhost:8086');
   const { username, password, search } = new URL(url);
   if (username || password || search) {
@@ -87,9 +77,7 @@ function parseInfluxUrl(written: string): string {
   return url;
 }
 
-export const influxUrl: Value<string> = value(parseInfluxUrl);
-
-export const redisUrl: Value<string> = value((written) => {
+export function redisUrl(written: string): string {
   const url = parseUrl(written, ['redis:', 'rediss:'], 'redis://localhost:6379');
   // Part of an unescaped password would be read as the path, and then be shown in logs.
   const { username, password, pathname, search, hash } = new URL(url);
@@ -98,24 +86,22 @@ export const redisUrl: Value<string> = value((written) => {
   return refuse(
     'must look like redis://user:password@host:6379/0, with any % / ? # of the password written as %25 %2F %3F %23',
   );
-});
+}
 
-export const zone: Value<Zone> = value((written) => {
+export function zone(written: string): Zone {
   try {
     return new Zone(written);
   } catch {
     return refuse('must be an IANA time zone, such as Europe/Paris or UTC');
   }
-});
+}
 
-function parseStoredName(name: string): string {
+export function storedName(name: string): string {
   if (name !== '' && name !== 'time' && !/^[_#]|[\\\p{Cc}]/u.test(name)) return name;
   return refuse(
     `has ${JSON.stringify(name)}, which InfluxDB cannot store as a name: it must not be empty or "time", start with _ or #, or hold a backslash or a control character`,
   );
 }
-
-export const storedName: Value<string> = value(parseStoredName);
 
 function items(written: string): string[] {
   const list = written.split(',').map((item) => item.trim());
@@ -141,29 +127,29 @@ function pairs(written: string, example: string): [string, string][] {
   return list;
 }
 
-export const tagKeys: Value<string[]> = value((written) =>
-  written === 'none' ? [] : items(written).map(parseStoredName),
-);
+export function tagKeys(written: string): string[] {
+  return (  written === 'none' ? [] : items(written).map(storedName));
+}
 
-export const measurementNames: Value<Record<string, string>> = value((written) =>
-  Object.fromEntries(
-    pairs(written, '1m=power,5m=power_five').map(([key, name]) => [key, parseStoredName(name)]),
-  ),
-);
+export function measurementNames(written: string): Record<string, string> {
+  return (  Object.fromEntries(
+    pairs(written, '1m=power,5m=power_five').map(([key, name]) => [key, storedName(name)]),
+  ));
+}
 
 export interface Shard {
   readonly name: string;
   readonly url: string;
 }
 
-export const shards: Value<Shard[]> = value((written) => {
+export function shards(written: string): Shard[] {
   const list = pairs(written, 'a=http://db-a:8086,b=http://db-b:8086').map(([name, url]) => ({
     name: /^[\w.-]+$/.test(name) ? name : refuse('must name shards in letters, digits, _ . and -'),
-    url: parseInfluxUrl(url),
+    url: influxUrl(url),
   }));
   refuseRepeats(list.map(({ url }) => url));
   return list;
-});
+}
 
 function parsePositive(written: string): number | undefined {
   const parsed = /^(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(written) ? Number(written) : NaN;
@@ -241,7 +227,7 @@ function parseField(item: string): Field {
   const [name, written = '', ...options] = item.split(':').map((part) => part.trim());
   const functions = parseFunctions(written, name);
   if (MESSAGE_KEYS.includes(name)) refuse(`cannot have a field named ${name}, a message's key`);
-  const plain: Field = { name: parseStoredName(name), ...functions, int: false };
+  const plain: Field = { name: storedName(name), ...functions, int: false };
   const field = options.reduce<Field>(
     (sofar, option) => ({ ...sofar, ...parseFieldOption(option, plain) }),
     plain,
@@ -258,11 +244,11 @@ function parseField(item: string): Field {
   return field;
 }
 
-export const fields: Value<Field[]> = value((written) => {
+export function fields(written: string): Field[] {
   const list = items(written).map(parseField);
   refuseRepeats(list.map(({ name }) => name));
   return list;
-});
+}
 
 const MINUTES_PER_UNIT: Record<string, number> = { m: 1, h: 60, d: MINUTES_PER_DAY };
 
@@ -278,9 +264,7 @@ export function formatDuration(minutes: number): string {
   return `${minutes / MINUTES_PER_UNIT[unit]}${unit}`;
 }
 
-export const duration: Value<number> = value(parseDuration);
-
-export const intervals: Value<Interval[]> = value((written) => {
+export function intervals(written: string): Interval[] {
   if (written.toLowerCase() === 'none') return [];
   let below: Interval = { name: '1m', minutes: 1 };
   return items(written).map((name) => {
@@ -292,4 +276,4 @@ export const intervals: Value<Interval[]> = value((written) => {
     below = { name, minutes };
     return below;
   });
-});
+}

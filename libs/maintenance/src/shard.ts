@@ -7,7 +7,7 @@ import {
   type StoredMeaning,
 } from '#control';
 import type { UnstoredFields } from '#influx';
-import { type Field, hasComputedTiers, rollupShapeOf } from '#readings';
+import { hasComputedTiers, rollupShapeOf } from '#readings';
 import type { ReconcileOptions } from '#rollup';
 import type { AdminStore, Measurement, Store } from '#storage';
 import { type Reader, unstoredFieldsOf, withShards } from '#usage';
@@ -88,9 +88,7 @@ export function withFormerFields(
 ): MaintenanceSettings {
   const fields = [...settings.USAGE_FIELDS];
   for (const entry of layouts.flatMap((layout) => [...layout.fields, ...layout.formerFields])) {
-    const [field] = SCHEMA.USAGE_FIELDS.value.parse(
-      entry.replace(':counter', ':register'),
-    ) as Field[];
+    const [field] = SCHEMA.USAGE_FIELDS.parse(entry.replace(':counter', ':register'));
     // Its name may have passed to another column, as `power_max` does to `power:mean+max`.
     const names = rollupShapeOf([...fields, field]).columns.map(({ name }) => name);
     if (new Set(names).size === names.length) fields.push(field);

@@ -9,7 +9,7 @@ const SENTINEL = 2 ** 32 - 1;
 const DAY = 1440;
 const series = { deviceId: 'm', key: 'device_id=m' };
 const layoutOf = (fn = 'register', options: LayoutOptions = {}) =>
-  createLayout({ fields: SCHEMA.USAGE_FIELDS.value.parse(`energy:${fn}`), ...options });
+  createLayout({ fields: SCHEMA.USAGE_FIELDS.parse(`energy:${fn}`), ...options });
 const runOf = (values: readonly number[], first = 0, every = 1): Run => ({
   series,
   minutes: values.map((_, at) => first + at * every),

@@ -19,9 +19,11 @@ interface Options {
 /** Parses an option by a setting's rules. Its text is not shown, as a URL may hold a password. */
 function parseLike(setting: keyof typeof SCHEMA, option: string, text?: string): unknown {
   if (text === undefined) return undefined;
-  const { data, error } = SCHEMA[setting].value.safeParse(text);
-  if (error) throw new UsageError(`${option} ${error.issues[0].message}`);
-  return data;
+  try {
+    return SCHEMA[setting].parse(text);
+  } catch (error) {
+    throw new UsageError(`${option} ${(error as Error).message}`);
+  }
 }
 
 async function run(options: Options): Promise<void> {

@@ -9,7 +9,7 @@ import { rollUpMinutes } from './first-tier';
 const DAY = 1440;
 const YESTERDAY = NOON - DAY;
 const { series } = runOf(0, []);
-const fieldsOf = (fn = 'register') => SCHEMA.USAGE_FIELDS.value.parse(`energy:${fn}`);
+const fieldsOf = (fn = 'register') => SCHEMA.USAGE_FIELDS.parse(`energy:${fn}`);
 const fields = fieldsOf();
 const stored = (rig: RollupRig, tier: number | 'events'): Run => ({
   series,
