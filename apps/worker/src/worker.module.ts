@@ -1,17 +1,24 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { ConfigModule, registerAs } from '@nestjs/config';
-import { RoutesModule } from './http/routes.module';
 import type { WorkerOptions } from './config/options';
+import { Access } from './http/access';
+import { MonitoringController } from './http/monitoring.controller';
+import { StatusController } from './http/status.controller';
+import { UsageController } from './http/usage.controller';
+import { Status } from './monitoring/status';
 import { SluiceModule } from './sluice.module';
 
-/** The application that `sluice-worker` runs: Sluice, and the routes by which it is watched. */
-@Module({ imports: [RoutesModule] })
+/** The application that `sluice-worker` runs: Sluice, and the routes by which it is watched and asked. */
+@Module({
+  controllers: [MonitoringController, StatusController, UsageController],
+  providers: [Access, Status],
+})
 export class WorkerModule {
   static forRoot({ loaded, ...options }: WorkerOptions): DynamicModule {
-    const settings = registerAs('sluice', () => ({ loaded }));
+    const config = registerAs('sluice', () => ({ loaded }));
     const sluice = SluiceModule.forRootAsync({
-      imports: [ConfigModule.forFeature(settings)],
-      inject: [settings.KEY],
+      imports: [ConfigModule.forFeature(config)],
+      inject: [config.KEY],
       useFactory: (configured: WorkerOptions) => ({ ...options, ...configured }),
     });
     return { module: WorkerModule, imports: [sluice] };

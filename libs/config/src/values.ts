@@ -128,13 +128,13 @@ function pairs(written: string, example: string): [string, string][] {
 }
 
 export function tagKeys(written: string): string[] {
-  return (  written === 'none' ? [] : items(written).map(storedName));
+  return written === 'none' ? [] : items(written).map(storedName);
 }
 
 export function measurementNames(written: string): Record<string, string> {
-  return (  Object.fromEntries(
+  return Object.fromEntries(
     pairs(written, '1m=power,5m=power_five').map(([key, name]) => [key, storedName(name)]),
-  ));
+  );
 }
 
 export interface Shard {

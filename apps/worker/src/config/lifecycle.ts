@@ -1,16 +1,19 @@
-import type { OnModuleDestroy } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import type { Log } from '#common';
 import { SettingsError } from '#config';
+import type { SluiceOptions } from './options';
+import { LOG, OPTIONS } from './tokens';
 
 /** Tells the providers when the shutdown has begun, and takes the errors that must end the worker. */
+@Injectable()
 export class Lifecycle implements OnModuleDestroy {
   /** Why the worker has stopped, if an error made it. */
   fatalProblem: string | undefined;
   private readonly aborter = new AbortController();
 
   constructor(
-    private readonly log: Log,
-    private readonly onFatal?: (error: unknown) => void,
+    @Inject(LOG) private readonly log: Log,
+    @Inject(OPTIONS) private readonly options: SluiceOptions,
   ) {}
 
   /** Aborts when the shutdown begins. */
@@ -34,6 +37,6 @@ export class Lifecycle implements OnModuleDestroy {
     else this.log.error({ err: error }, 'Stopping on a fatal error');
     this.fatalProblem = error instanceof Error ? error.message : String(error);
     this.aborter.abort();
-    this.onFatal?.(error);
+    this.options.onFatal?.(error);
   }
 }

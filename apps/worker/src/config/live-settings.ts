@@ -8,6 +8,9 @@ import {
   type Settings,
   SettingsError,
 } from '#config';
+import { fitJournalToServers } from '#influx';
+import { loadHostedSettings } from './hosted-settings';
+import type { WorkerOptions } from './options';
 
 type Loaded = LoadedSettings<SettingName>;
 
@@ -24,6 +27,11 @@ export class LiveSettings {
     this.current = settings;
     this.sources = { ...sources };
     for (const warning of warnings) log.warn({}, warning);
+  }
+
+  static async open(this: void, options: WorkerOptions, log: Log): Promise<LiveSettings> {
+    const loaded = options.loaded ?? loadHostedSettings(options, ALL_SETTINGS);
+    return new LiveSettings(await fitJournalToServers<SettingName>(loaded), log);
   }
 
   onReload(listener: () => void): void {

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Logger } from 'pino';
-import { type Clock, sleep, SluiceError } from '#common';
+import { sleep, SluiceError, systemClock as clock } from '#common';
 import { layoutOf, SettingsError } from '#config';
 import {
   claimShard,
@@ -19,7 +19,7 @@ import { hasComputedTiers, type Layout } from '#readings';
 import { StoreError } from '#storage';
 import { Lifecycle } from '../config/lifecycle';
 import { LiveSettings } from '../config/live-settings';
-import { CLOCK, LOG } from '../config/tokens';
+import { LOG } from '../config/tokens';
 
 const PING_INTERVAL_MS = 5000;
 /** A node that is down is pinged more often, so that its return is noticed soon. */
@@ -44,7 +44,6 @@ export class InfluxNodes implements OnApplicationShutdown {
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(LOG) private readonly log: Logger,
-    @Inject(CLOCK) private readonly clock: Clock,
   ) {
     const settings = live.current;
     this.layout = layoutOf(settings);
@@ -94,7 +93,7 @@ export class InfluxNodes implements OnApplicationShutdown {
     this.log.info({ shard: name, url: store.client.url, version }, 'Connected to InfluxDB');
     node.problem = undefined;
     this.keepPinging(node).catch((error: unknown) => this.lifecycle.fail(error));
-    void keepSending(this.clock, this.lifecycle.stopping, () => this.beat(node));
+    void keepSending(clock, this.lifecycle.stopping, () => this.beat(node));
   }
 
   /** Sends the heartbeat now, to every node that answers. */
@@ -140,7 +139,7 @@ export class InfluxNodes implements OnApplicationShutdown {
   private async keepPinging(node: WorkerNode): Promise<never> {
     for (;;) {
       const waitMs = node.problem ? DOWN_PING_INTERVAL_MS : PING_INTERVAL_MS;
-      await sleep(this.clock, waitMs, this.lifecycle.stopping);
+      await sleep(clock, waitMs, this.lifecycle.stopping);
       try {
         await node.store.identify();
         node.problem = undefined;

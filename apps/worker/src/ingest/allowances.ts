@@ -1,5 +1,5 @@
 import type { OnApplicationShutdown } from '@nestjs/common';
-import type { Clock, Log } from '#common';
+import { type Log, systemClock } from '#common';
 import { shardsOf } from '#config';
 import type { AllowanceState, Fleet, FleetAllowance } from '#fleet';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
@@ -12,7 +12,12 @@ export class Allowances implements OnApplicationShutdown {
     private readonly shared?: { readonly fleet: Fleet; readonly sample: FleetAllowance },
   ) {}
 
-  static async open(live: LiveSettings, log: Log, clock: Clock): Promise<Allowances> {
+  static async open(
+    this: void,
+    live: LiveSettings,
+    log: Log,
+    clock = systemClock,
+  ): Promise<Allowances> {
     const settings = live.current;
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burstSeconds } =
       settings;

@@ -1,5 +1,5 @@
 import type { OnApplicationShutdown } from '@nestjs/common';
-import { type Clock, InputError, type Log, ThrottledLog } from '#common';
+import { InputError, type Log, systemClock, ThrottledLog } from '#common';
 import { decoderOptionsOf, SettingsError } from '#config';
 import { inProcess, mappingOf, MappingPool } from '#mappings';
 import { createDecoder, type Decoder, type Mapper, SecondWatch } from '#readings';
@@ -22,10 +22,9 @@ export class Decoders implements OnApplicationShutdown {
     private readonly nodes: InfluxNodes,
     private readonly options: SluiceOptions,
     private readonly log: Log,
-    clock: Clock,
   ) {
-    const throttled = new ThrottledLog(log, clock);
-    this.mapper = options.map && inProcess(mappingOf(options.map), clock);
+    const throttled = new ThrottledLog(log, systemClock);
+    this.mapper = options.map && inProcess(mappingOf(options.map), systemClock);
     this.secondWatch = nodes.layout.journal?.slotSeconds === 1 ? new SecondWatch() : undefined;
     this.pool = new MappingPool({
       fieldNames: nodes.layout.fields.map(({ name }) => name),
@@ -39,7 +38,10 @@ export class Decoders implements OnApplicationShutdown {
   }
 
   /** Rejects with a `SettingsError` if the mapping is broken. */
-  static async open(...parts: ConstructorParameters<typeof Decoders>): Promise<Decoders> {
+  static async open(
+    this: void,
+    ...parts: ConstructorParameters<typeof Decoders>
+  ): Promise<Decoders> {
     const decoders = new Decoders(...parts);
     await decoders.load().catch((error: unknown) => {
       throw error instanceof InputError

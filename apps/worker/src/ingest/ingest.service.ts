@@ -4,7 +4,7 @@ import {
   Injectable,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
-import { type Clock, type Log, sleep } from '#common';
+import { type Log, sleep, systemClock as clock } from '#common';
 import { JobTracker } from '#jobs';
 import { type DeadLetters, Pipeline } from '#pipeline';
 import { Ring } from '#control';
@@ -14,7 +14,7 @@ import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../config/lifecycle';
 import type { SluiceOptions } from '../config/options';
 import { Subscriptions } from '../pubsub/subscriptions';
-import { CLOCK, DEAD_LETTERS, LOG, OPTIONS } from '../config/tokens';
+import { DEAD_LETTERS, LOG, OPTIONS } from '../config/tokens';
 import { Allowances } from './allowances';
 import { Decoders } from './decoders';
 import { Standby } from './standby';
@@ -44,7 +44,6 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     @Inject(JobTracker) private readonly jobs: JobTracker,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(LOG) private readonly log: Log,
-    @Inject(CLOCK) private readonly clock: Clock,
     @Inject(OPTIONS) { onStored }: SluiceOptions,
   ) {
     this.storedRollups = onStored && new StoredRollups(onStored, nodes.layout, log, clock);
@@ -90,16 +89,16 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
 
   private async drain(): Promise<void> {
     const timeoutMs = this.settings.current.SHUTDOWN_TIMEOUT_SECONDS * 1000;
-    const deadlineMs = this.clock.monotonicMs() + timeoutMs;
+    const deadlineMs = clock.monotonicMs() + timeoutMs;
     this.subscriptions.stopReceiving();
     const handedOver = this.standby.handOver();
     await this.pipeline
       .stop(timeoutMs * DRAIN_SHARE)
       .catch((error: unknown) => this.lifecycle.fail(error));
-    const leftMs = deadlineMs - this.clock.monotonicMs();
+    const leftMs = deadlineMs - clock.monotonicMs();
     const closeMs = Math.min(leftMs * 0.9, LONGEST_CLOSE_MS);
     await Promise.all([this.subscriptions.close(closeMs), this.jobs.close(closeMs), handedOver]);
-    await this.storedRollups?.finish(Math.max(0, deadlineMs - this.clock.monotonicMs()));
+    await this.storedRollups?.finish(Math.max(0, deadlineMs - clock.monotonicMs()));
   }
 
   /** No message is taken until InfluxDB is known to fit. A shard that is away holds up no other. */
@@ -111,7 +110,7 @@ export class IngestService implements OnApplicationBootstrap, BeforeApplicationS
     });
     const all = Promise.all(starts);
     const some = Promise.any(starts).then(() =>
-      sleep(this.clock, OTHER_SHARDS_MS, this.lifecycle.stopping),
+      sleep(clock, OTHER_SHARDS_MS, this.lifecycle.stopping),
     );
     await Promise.race([all, some]);
     if (this.lifecycle.stopping.aborted) return;

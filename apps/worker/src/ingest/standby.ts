@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
+import { type Log, systemClock as clock, ThrottledLog, waitAtMost } from '#common';
 import { SettingsError } from '#config';
 import { Election, type Role } from '#control';
 import type { Delivery } from '#pipeline';
@@ -8,7 +8,7 @@ import { LiveSettings } from '../config/live-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
 import { Lifecycle } from '../config/lifecycle';
 import { Subscriptions } from '../pubsub/subscriptions';
-import { CLOCK, LOG } from '../config/tokens';
+import { LOG } from '../config/tokens';
 
 /** A shutdown waits this long for InfluxDB to take the last heartbeat. */
 const LAST_HEARTBEAT_MS = 1000;
@@ -24,13 +24,12 @@ export class Standby {
     @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
     @Inject(LOG) private readonly log: Log,
-    @Inject(CLOCK) private readonly clock: Clock,
   ) {
     this.role = live.current.STANDBY ? 'standby' : 'active';
   }
 
   start(receive: (delivery: Delivery) => void): void {
-    const { nodes, subscriptions, lifecycle, log, clock } = this;
+    const { nodes, subscriptions, lifecycle, log } = this;
     if (!this.live.current.STANDBY) {
       subscriptions.start(receive);
       return;
@@ -62,6 +61,6 @@ export class Standby {
     const { nodes } = this;
     nodes.heartbeat = { ...nodes.heartbeat, role: 'stopped' };
     // If this fails, a standby takes over all the same, once the heartbeats have lapsed.
-    await waitAtMost(this.clock, LAST_HEARTBEAT_MS, nodes.announce()).catch(() => undefined);
+    await waitAtMost(clock, LAST_HEARTBEAT_MS, nodes.announce()).catch(() => undefined);
   }
 }

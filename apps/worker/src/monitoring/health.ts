@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#common';
+import { systemClock as clock } from '#common';
 import { PAUSE_NEEDS_SPILLWAY } from '#pubsub';
 import { Allowances } from '../ingest/allowances';
 import { InfluxNodes } from '../influx/influx-nodes';
@@ -7,7 +7,6 @@ import { Lifecycle } from '../config/lifecycle';
 import { LiveSettings } from '../config/live-settings';
 import { PubSubWatch } from './pubsub-watch';
 import { StallWatch } from './diagnosis/stall-watch';
-import { CLOCK } from '../config/tokens';
 import { IngestService } from '../ingest/ingest.service';
 import { Standby } from '../ingest/standby';
 import { Subscriptions } from '../pubsub/subscriptions';
@@ -44,7 +43,6 @@ export class Health {
     @Inject(Allowances) private readonly allowances: Allowances,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
-    @Inject(CLOCK) private readonly clock: Clock,
   ) {
     this.pubsubWatch = new PubSubWatch(subscriptions.main, clock);
     this.pubsubWatch.watch(lifecycle.stopping).catch((error: unknown) => {
@@ -104,13 +102,13 @@ export class Health {
 
   /** Whether points are held and nothing is down, yet InfluxDB has had no request for too long. */
   stalled(): boolean {
-    return this.stallWatch.stalledMs(this.state(), this.clock.monotonicMs()) > RESTART_AFTER_MS;
+    return this.stallWatch.stalledMs(this.state(), clock.monotonicMs()) > RESTART_AFTER_MS;
   }
 
   /** A hang goes on through the timeouts of its requests, until InfluxDB answers or refuses one. */
   private influxAvailability(shard: string, problem: string | undefined): Availability {
     const client = this.nodes.named(shard).store.client;
-    const nowMs = this.clock.monotonicMs();
+    const nowMs = clock.monotonicMs();
     const sinceMs = this.hangingSinceMs.get(shard);
     const goesOn = sinceMs !== undefined && problem?.includes('did not answer within');
     if (client.longestWaitMs < HANGING_AFTER_MS && !goesOn) {

@@ -1,12 +1,11 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#common';
+import { systemClock as clock } from '#common';
 import { JobTracker } from '#jobs';
 import { LiveSettings } from '../config/live-settings';
 import { discardNotices } from '../config/pipeline-settings';
 import { IngestService } from '../ingest/ingest.service';
 import { Lifecycle } from '../config/lifecycle';
 import { WaitingLetters } from '../pubsub/waiting-letters';
-import { CLOCK } from '../config/tokens';
 import { Diagnoser, type Diagnosis } from './diagnosis/diagnoser';
 import { sumOverShards, totalLimitOf, type WorkerState } from './diagnosis/state';
 import { Health } from './health';
@@ -36,7 +35,6 @@ export class Monitor {
     @Inject(WaitingLetters) private readonly letters: WaitingLetters,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) lifecycle: Lifecycle,
-    @Inject(CLOCK) private readonly clock: Clock,
   ) {
     this.events = new PipelineEvents([...pipeline.shards.keys()], clock);
     pipeline.observe(this.events);
@@ -49,7 +47,7 @@ export class Monitor {
     const state = this.health.state();
     const settings = this.live.current;
     this.history.add({
-      atMs: this.clock.monotonicMs(),
+      atMs: clock.monotonicMs(),
       pointsIn: state.pointsIn.live + state.pointsIn.backfill,
       pointsOut: sumOverShards(state, (shard) => shard.pointsStored),
       limit: totalLimitOf(state),
@@ -66,7 +64,7 @@ export class Monitor {
         discardNotices: discardNotices(settings),
       },
     });
-    this.cancelSample = this.clock.after(STEP_MS, () => (this.latest = this.sample()));
+    this.cancelSample = clock.after(STEP_MS, () => (this.latest = this.sample()));
     return { state, diagnosis };
   }
 }

@@ -1,10 +1,9 @@
 import { hostname } from 'node:os';
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#common';
+import { systemClock as clock } from '#common';
 import { isUnfinished, JobTracker } from '#jobs';
 import { LiveSettings } from '../config/live-settings';
 import { Lifecycle } from '../config/lifecycle';
-import { CLOCK } from '../config/tokens';
 import type { Diagnosis } from './diagnosis/diagnoser';
 import {
   type DeadLetterSummary,
@@ -35,7 +34,6 @@ export class Status {
     @Inject(JobTracker) private readonly jobs: JobTracker,
     @Inject(LiveSettings) private readonly live: LiveSettings,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
-    @Inject(CLOCK) private readonly clock: Clock,
   ) {}
 
   report(): StatusReport {
@@ -50,7 +48,7 @@ export class Status {
     const jobs = known.slice(0, known.filter(isUnfinished).length + MOST_ENDED_JOBS);
     return {
       ...latest.diagnosis,
-      nowMs: this.clock.wallMs(),
+      nowMs: clock.wallMs(),
       uptimeMs: process.uptime() * 1000,
       host: hostname(),
       subscription: settings.PUBSUB_SUBSCRIPTION,
@@ -73,7 +71,7 @@ export class Status {
       jobs,
       jobsLeftOut: known.length - jobs.length,
       jobsProblem: this.jobs.problem,
-      history: history.columns(this.clock.monotonicMs()),
+      history: history.columns(clock.monotonicMs()),
     };
   }
 }

@@ -1,16 +1,16 @@
-import { Inject, Injectable } from '@nestjs/common';
-import type { Clock, Log } from '#common';
+import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { type Log, systemClock as clock } from '#common';
 import { spillwayOf } from '#config';
 import type { Delivery, Source } from '#pipeline';
 import { type Client, isProbe, Subscriber, TopicSpillway } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
 import { flowControlOf } from '../config/pipeline-settings';
 import { InfluxNodes } from '../influx/influx-nodes';
-import { CLOCK, LOG, PUBSUB_CLIENT } from '../config/tokens';
+import { LOG, PUBSUB_CLIENT } from '../config/tokens';
 
 /** The main subscription, the backfill subscription, and the spillway that leads to the latter. */
 @Injectable()
-export class Subscriptions {
+export class Subscriptions implements OnApplicationShutdown {
   readonly main: Subscriber;
   readonly backfill: Subscriber;
   /** It is undefined if only a backfill subscription is named. */
@@ -19,11 +19,10 @@ export class Subscriptions {
   private receive: ((delivery: Delivery) => void) | undefined;
 
   constructor(
-    @Inject(PUBSUB_CLIENT) client: Client,
+    @Inject(PUBSUB_CLIENT) private readonly client: Client,
     @Inject(LiveSettings) settings: LiveSettings,
     @Inject(InfluxNodes) record: InfluxNodes,
     @Inject(LOG) log: Log,
-    @Inject(CLOCK) clock: Clock,
   ) {
     const subscriberOf = (name: string, source: Source, optional = false): Subscriber =>
       new Subscriber({
@@ -69,6 +68,11 @@ export class Subscriptions {
   /** Sends the last acks and nacks. It never rejects. */
   async close(timeoutMs: number): Promise<void> {
     await Promise.all(this.subscribers.map((subscriber) => subscriber.close(timeoutMs)));
+  }
+
+  /** The close is not awaited, because it waits for a connection that may never come. */
+  onApplicationShutdown(): void {
+    this.client.close().catch(() => undefined);
   }
 
   private deliver(delivery: Delivery): void {

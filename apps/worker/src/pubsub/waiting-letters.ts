@@ -1,9 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Clock } from '#common';
+import { systemClock as clock } from '#common';
 import { lettersWaitInFiles, lettersWaitInTopic } from '#dead-letters';
 import type { Client } from '#pubsub';
 import { LiveSettings } from '../config/live-settings';
-import { CLOCK, PUBSUB_CLIENT } from '../config/tokens';
+import { PUBSUB_CLIENT } from '../config/tokens';
 
 const FILES_EVERY_MS = 3000;
 /** A look at the topic pulls a letter and gives it back, so it is made less often. */
@@ -19,12 +19,11 @@ class LetterPoll {
   constructor(
     private readonly ask: () => Promise<boolean>,
     private readonly everyMs: number,
-    private readonly clock: Clock,
   ) {}
 
   /** It is undefined if the last look failed, or found none and letters have been sent since. */
   look(sent: number): boolean | undefined {
-    if (this.clock.monotonicMs() >= this.dueAtMs) void this.refresh(sent);
+    if (clock.monotonicMs() >= this.dueAtMs) void this.refresh(sent);
     return this.waiting === false && sent > this.sentBefore ? undefined : this.waiting;
   }
 
@@ -32,7 +31,7 @@ class LetterPoll {
     this.dueAtMs = Infinity;
     this.waiting = await this.ask().catch(() => undefined);
     this.sentBefore = sent;
-    this.dueAtMs = this.clock.monotonicMs() + this.everyMs;
+    this.dueAtMs = clock.monotonicMs() + this.everyMs;
   }
 }
 
@@ -44,12 +43,11 @@ export class WaitingLetters {
   constructor(
     @Inject(PUBSUB_CLIENT) client: Client,
     @Inject(LiveSettings) { current }: LiveSettings,
-    @Inject(CLOCK) clock: Clock,
   ) {
     const { DEAD_LETTER_DIR: directory, PUBSUB_DEAD_LETTER_TOPIC: topic } = current;
-    this.polls = [new LetterPoll(() => lettersWaitInFiles(directory), FILES_EVERY_MS, clock)];
+    this.polls = [new LetterPoll(() => lettersWaitInFiles(directory), FILES_EVERY_MS)];
     if (topic === undefined) return;
-    this.polls.push(new LetterPoll(() => lettersWaitInTopic(client, topic), TOPIC_EVERY_MS, clock));
+    this.polls.push(new LetterPoll(() => lettersWaitInTopic(client, topic), TOPIC_EVERY_MS));
   }
 
   /** Gives the latest answer at once, or undefined if there is none. `sent` counts this worker's. */
