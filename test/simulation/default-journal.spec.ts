@@ -259,3 +259,59 @@ it('bills meters of every cadence alike in any order and on any number of worker
   }
   expect(right / seeds).toBeGreaterThan(0.9);
 });
+
+describe('a total that is sent on top of its parts', () => {
+  const hours = range(24).map((hour) => ({ at: hour * 3600, usage: 1 + (hour % 5) / 4 }));
+  const totalOf = (from: number, to: number) =>
+    together(
+      [{ at: from * 3600, usage: sum(hours.slice(from, to).map(({ usage }) => usage)) }],
+      2 * DAY,
+    );
+  async function eventsAfter(rig: ReturnType<typeof start>, ...messages: Sent[]) {
+    for (const message of messages) {
+      rig.send(message);
+      await rig.drain();
+    }
+    return rig
+      .events()
+      .map(({ kind, from, to, amount }) => [kind, from - START / 60, to - START / 60, amount]);
+  }
+
+  it('is an event, whichever of its parts arrive after it', async () => {
+    const [first, ...rest] = live(hours.slice(0, 6));
+    const total = totalOf(0, 6);
+    for (const order of [
+      [first, ...rest, total],
+      [total, first, ...rest],
+      [...rest, total, first],
+    ]) {
+      expect(await eventsAfter(start(), ...order)).toEqual([['resent-total', 0, 301, 7.5]]);
+    }
+  });
+
+  it.each([
+    ['its parts are set to 0', hours.slice(4, 9).map(({ at }) => ({ at, usage: 0 }))],
+    ['the first part is sent again', hours.slice(3, 4)],
+  ])('is taken back by another worker when %s', async (_, readings) => {
+    const rig = start();
+    expect(await eventsAfter(rig, together(hours, DAY), totalOf(3, 9))).toHaveLength(1);
+    rig.workers[0].kill();
+    rig.startWorker();
+    expect(await eventsAfter(rig, together(readings, 2 * DAY + 3600))).toEqual([]);
+  });
+
+  it('is not looked for when a day is sent again with small corrections', async () => {
+    const rig = start();
+    await eventsAfter(rig, together(hours, DAY));
+    const { requests } = rig.workers[0];
+    const reads = () => requests.splice(0).filter(({ spans }) => spans.length > 0).length;
+    reads();
+    await eventsAfter(rig, together(hours, DAY + 3600));
+    const unchanged = reads();
+    const corrected = hours.map(({ at, usage }) => ({ at, usage: usage * 1.1 }));
+    await eventsAfter(rig, together(corrected, 2 * DAY));
+    expect(reads()).toBe(unchanged);
+    await eventsAfter(rig, together(every(3600, 24, 0, 9), 2 * DAY + 3600));
+    expect(reads()).toBeGreaterThan(unchanged);
+  });
+});

@@ -1,5 +1,11 @@
 // Checks that a minute depends only on what was published, and not on how it was delivered.
-import { decodeEvents, eventsOfJournal, JOURNAL_EVENT_KINDS, type MeterEvent } from '#readings';
+import {
+  decodeEvents,
+  eventsOfJournal,
+  JOURNAL_EVENT_KINDS,
+  judgeRaised,
+  type MeterEvent,
+} from '#readings';
 import { isPoisoned } from './ledger';
 import type { Point } from './memory-database';
 import { expectedMinute, type Version } from './minute-oracle';
@@ -53,12 +59,13 @@ export function auditNewestWins(world: World): void {
 /** The stored events of sums are those of the whole journal, and every other is taken back. */
 export function auditJournalEvents(world: World): void {
   const { database, scenario, closedBefore } = world;
-  const { fields, journal } = scenario.settings.layout;
+  const { layout } = scenario.settings;
+  const { fields, journal } = layout;
   const describe = (events: MeterEvent[]): string =>
     events
       .filter(
         ({ kind, minute }) =>
-          minute >= closedBefore && JOURNAL_EVENT_KINDS.some((own) => own === kind),
+          minute >= closedBefore && [...JOURNAL_EVENT_KINDS, 'resent-total'].includes(kind),
       )
       .map(({ kind, field, minute, amount }) => [kind, field, minute, amount].join(' '))
       .sort()
@@ -66,7 +73,11 @@ export function auditJournalEvents(world: World): void {
   for (const key of database.journal.series.keys()) {
     const all = { series: { key, deviceId: '' }, from: 0, to: Infinity };
     const points = database.journal.points(all);
-    const want = describe(eventsOfJournal(journal!, all.series, points, 0, Infinity));
+    const raised = judgeRaised(layout, all.series, points, [...new Set(points.minutes)]);
+    const want = describe([
+      ...eventsOfJournal(journal!, all.series, points, 0, Infinity),
+      ...raised.flatMap(({ event }) => event ?? []),
+    ]);
     const got = describe(decodeEvents(fields, { ...all, ...database.rows('events', all) }));
     if (want !== '') world.count('journal event');
     if (got !== want) world.complain('exact', `the events of ${key} are [${got}], not [${want}]`);

@@ -4,9 +4,11 @@ import {
   encodeEvents,
   eventsOfJournal,
   journalPointsOf,
+  judgeRaised,
   type Layout,
   type MeterEvent,
   minutesOfJournal,
+  revisedMinutes,
   type Rows,
   type Series,
   seriesKey,
@@ -97,6 +99,10 @@ export class MemoryFleet implements UsageSource {
       const points = database.journal.points({ series, ...EVER });
       this.put(series, 0, minutesOfJournal(journal, points));
       events.push(...eventsOfJournal(journal, series, points, -Infinity, Infinity));
+      const revised = revisedMinutes(journal, points, [...new Set(points.minutes)]);
+      events.push(
+        ...judgeRaised(layout, series, points, revised).flatMap(({ event }) => event ?? []),
+      );
     }
 
     const minutes = { series, ...database.rows(0, { series, ...EVER }), crowded: [] };

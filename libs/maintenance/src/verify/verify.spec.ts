@@ -1,3 +1,4 @@
+import { journalPointsOf } from '#readings';
 import { DAY, MemorySite, TODAY } from '../../../../test/support/memory-site';
 
 const START = TODAY - 40 * DAY;
@@ -66,4 +67,32 @@ it('guesses no function where the settings are recorded, and repairs nothing und
     remaining: 0,
     counts: { repaired: 3 },
   });
+});
+
+it('finds a resent total whose parts lie beyond the range, and keeps it once they have expired', async () => {
+  const site = new MemorySite({ JOURNAL: 'auto' });
+  const series = { deviceId: 'a', key: 'device_id=a' };
+  const send = (minute: number, value: number, delay: number) => {
+    const run = {
+      series,
+      minutes: [minute],
+      values: [value],
+      publishedAtMs: (minute + delay) * 60_000,
+    };
+    const [time] = journalPointsOf({ slotSeconds: 1 }, run).nanoseconds;
+    site.database.journal.put({ key: series.key, minute, values: [value] }, time);
+    site.put(0, 'a', minute, [value]);
+  };
+  const evening = START + 18 * 60;
+  for (let hour = 0; hour < 24; hour++) send(evening + hour * 60, 1, 1);
+  send(evening, 12, 2 * DAY);
+  const total = { kind: 'resent-total', from: evening, to: evening + 661, amount: 11 };
+
+  await site.verify({ repair: true, range: { from: START, to: START + DAY } });
+  expect(site.events('a')).toMatchObject([total]);
+  await site.verify({ repair: true });
+  expect((await site.verify()).differences).toEqual([]);
+  site.expire(10 * DAY);
+  const { summary } = await site.verify({ repair: true });
+  expect(summary.found).toEqual({ 'resent-total': 1 });
 });

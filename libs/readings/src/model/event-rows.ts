@@ -1,6 +1,6 @@
 // How events lie in the rows of their tier. A row is a minute of a series, with a group of columns
 // for each field. InfluxDB merges points field by field, so a write changes only the columns it has.
-import { EVENT_KINDS, type MeterEvent } from './event';
+import { EVENT_KINDS, type EventKind, type MeterEvent } from './event';
 import { numberAt, type Run, type Series } from './series';
 
 /**
@@ -8,7 +8,8 @@ import { numberAt, type Run, type Series } from './series';
  * - `kind` is the event's place in `EVENT_KINDS`, counted from 1. It is 0 where there is no event,
  *   which is how one is taken back. `from` and `to` are in epoch seconds.
  * - `closed` and `until` hold the amount and the end of a `closed` event, beside any other kind.
- *   An amount of 0 takes it back.
+ *   An amount of 0 takes it back. So do `doubled` and `reach` for a `resent-total`, where `reach` is
+ *   the end of the span that is farther from the total.
  * - The rest tell a worker which of a register's readings a later one may judge anew. `odd` is 1 at
  *   such a reading. `fell` is the value that the register fell from, and `rests` is the reading's own
  *   value, if the next move can still change its verdict. Where minutes expire, `first` is 1 at a
@@ -22,6 +23,8 @@ const PARTS = [
   'readings',
   'closed',
   'until',
+  'doubled',
+  'reach',
   'odd',
   'fell',
   'rests',
@@ -32,7 +35,16 @@ export type EventPart = (typeof PARTS)[number];
 /** Only the fields' names and their order matter here. */
 type Fields = readonly { readonly name: string }[];
 
-const INT_PARTS: readonly EventPart[] = ['kind', 'from', 'to', 'readings', 'until', 'odd', 'first'];
+const INT_PARTS: readonly EventPart[] = [
+  'kind',
+  'from',
+  'to',
+  'readings',
+  'until',
+  'reach',
+  'odd',
+  'first',
+];
 
 export const eventColumnsOf = (fields: Fields): { name: string; int: boolean }[] =>
   fields.flatMap(({ name }) =>
@@ -56,15 +68,25 @@ export function cellsOfEvent(event: MeterEvent): EventCells {
   // InfluxDB cannot store an infinite number, which the difference of two huge readings can be.
   const amount = Math.max(-Number.MAX_VALUE, Math.min(event.amount, Number.MAX_VALUE));
   if (kind === 'closed') return { field, minute, cells: { closed: amount, until: to } };
+  if (kind === 'resent-total')
+    return { field, minute, cells: { doubled: amount, reach: event.from < minute ? from : to } };
   const code = EVENT_KINDS.indexOf(kind) + 1;
   return { field, minute, cells: { kind: code, from, to, amount, readings } };
 }
+
+/** The column that says whether an event stands. A field has one event in each at a minute. */
+const partOf = (kind: EventKind): EventPart =>
+  kind === 'closed' ? 'closed' : kind === 'resent-total' ? 'doubled' : 'kind';
+
+/** Two events of a series with the same place are stored over each other. */
+export const placeOfEvent = ({ kind, field, minute }: MeterEvent): string =>
+  `${partOf(kind)} ${field} ${minute}`;
 
 /** The cells that take a stored event back. */
 export const cellsWithoutEvent = ({ kind, field, minute }: MeterEvent): EventCells => ({
   field,
   minute,
-  cells: kind === 'closed' ? { closed: 0 } : { kind: 0 },
+  cells: { [partOf(kind)]: 0 },
 });
 
 /** The rows that store some cells. Of two values for one cell, the later one is kept. */
@@ -100,6 +122,11 @@ export function decodeEvents(fields: Fields, run: Run): MeterEvent[] {
       if (cell('closed')) {
         const [from, to, amount] = [minute, cell('until') / 60, cell('closed')];
         events.push({ kind: 'closed', series, field, minute, from, to, amount, readings: 1 });
+      }
+      if (cell('doubled')) {
+        const [reach, amount] = [cell('reach') / 60, cell('doubled')];
+        const [from, to] = [Math.min(minute, reach), Math.max(minute + 1, reach)];
+        events.push({ kind: 'resent-total', series, field, minute, from, to, amount, readings: 1 });
       }
     }
   });

@@ -18,6 +18,9 @@ import type { Series } from './series';
  * - `replaced`: a lone reading replaced others, while the minutes around it were left alone.
  * - `interleaved`: two sendings alternate throughout the minute, and both were counted.
  *
+ * Of a sum with any journal:
+ * - `resent-total`: a span was sent again as one reading. The amount is what its other readings add.
+ *
  * Of any field:
  * - `closed`: a window before `CLOSED_BEFORE` was left as it is. The amount is what would change.
  * - `unchecked`: an earlier release noted a register's odd reading here, and a migration could not
@@ -37,6 +40,7 @@ export const EVENT_KINDS = [
   'interleaved',
   'closed',
   'unchecked',
+  'resent-total',
 ] as const;
 export type EventKind = (typeof EVENT_KINDS)[number];
 

@@ -1,6 +1,6 @@
 import { sleep } from '#common';
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import type { Rows } from '#readings';
+import type { JournalPoints, Rows } from '#readings';
 import { NEIGHBOURS } from '#registers';
 import type { Connection, Span, Store } from '#storage';
 import type { Cache, RowTier } from './cache';
@@ -102,6 +102,14 @@ export class CacheReader {
       spans.forEach((span, index) => answers.push([span, rows[index]]));
     }
     return answers;
+  }
+
+  /** Likewise for the journal. Its answers are large, so only one request's are held at a time. */
+  async *readJournalPast<S extends Span>(all: S[]): AsyncGenerator<[S, JournalPoints]> {
+    for (const spans of this.requestsOf(all, (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE)) {
+      const points = await this.paced(spans, () => this.store.readJournal(spans));
+      for (const [index, span] of spans.entries()) yield [span, points[index]];
+    }
   }
 
   /** Likewise, gives each span with its field's value at one end, if it has any. */

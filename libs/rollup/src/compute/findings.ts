@@ -9,6 +9,7 @@ import {
   type Layout,
   lowerBound,
   type MeterEvent,
+  placeOfEvent,
   type Run,
   type Series,
 } from '#readings';
@@ -40,6 +41,8 @@ export interface Findings {
   /** The span of each holds the minutes of all that it found and judged. */
   readonly found: (Found & Span)[];
   readonly oldest: OldestReading[];
+  /** The minutes in which a sum was revised, which may bring about a `resent-total` or end one. */
+  readonly revised: { readonly series: Series; readonly minutes: number[] }[];
 }
 
 /** The rows that bring a series' stored events in line with what was found. There may be none. */
@@ -53,11 +56,9 @@ export function eventChanges({ fields, events }: Layout, stored: Run, found: Fou
       return value !== undefined && value !== stored.values[row * width + eventColumn(field, part)];
     });
   };
-  const placeOf = ({ kind, field, minute }: MeterEvent): number =>
-    (minute * fields.length + field) * 2 + Number(kind === 'closed');
-  const places = new Set(found.events.map(placeOf));
+  const places = new Set(found.events.map(placeOfEvent));
   const gone = decodeEvents(fields, stored).filter(
-    (event) => !places.has(placeOf(event)) && found.isJudged(event),
+    (event) => !places.has(placeOfEvent(event)) && found.isJudged(event),
   );
   const { odd = [], firsts = [] } = found;
   const wanted: EventCells[] = [

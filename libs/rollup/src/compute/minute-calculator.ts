@@ -5,6 +5,7 @@ import {
   lowerBound,
   minutesOfJournal,
   MS_PER_MINUTE,
+  revisedMinutes,
   type Run,
   type Series,
 } from '#readings';
@@ -59,6 +60,8 @@ export class MinuteCalculator {
           continue;
         }
         if (contested.length > 0) findings.found.push(this.judge(series, known, contested));
+        const revised = revisedMinutes(cache.journal, known, wanted);
+        if (revised.length > 0) findings.revised.push({ series, minutes: revised });
         const { minutes, values } = minutesOfJournal(cache.journal, known, wanted);
         runs.push({ series, minutes, values });
       }

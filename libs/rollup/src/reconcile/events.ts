@@ -1,10 +1,8 @@
-import { decodeEvents, isRegister, type MeterEvent } from '#readings';
+import { decodeEvents, isRegister, type MeterEvent, placeOfEvent } from '#readings';
 import { bookedAt } from '#registers';
 import type { LostMinutes } from './lost-minutes';
 import type { EventFinding, Rules, StoredSeries } from './model';
 import { isEqual } from './rows';
-
-const keyOf = ({ field, minute }: MeterEvent): string => `${field} ${minute}`;
 
 const isSame = (a: MeterEvent, b: MeterEvent): boolean =>
   a.kind === b.kind &&
@@ -42,16 +40,17 @@ export function eventFindings(
   const isKept = ({ kind, field, minute, from, to }: MeterEvent): boolean => {
     if (kind === 'closed') return isLeft(minute) || lost.isUnsure({ from, to });
     if (isRegister(fields[field])) return from < rules.horizons[0] || lost.isUnsure({ from, to });
+    if (from < rules.horizons[0]) return true;
     return !rules.changesMeaning && !journal?.minutes.minutes.includes(minute);
   };
 
   const wanted = [...ofRegisters, ...(journal?.events ?? [])].filter(isJudged);
-  const unmatched = new Map(wanted.map((event) => [keyOf(event), event]));
+  const unmatched = new Map(wanted.map((event) => [placeOfEvent(event), event]));
   const pairs: [MeterEvent | undefined, MeterEvent | undefined][] = [];
   for (const stored of rows ? decodeEvents(fields, rows).filter(isJudged) : []) {
-    // A `closed` event lies beside any other, and ends once its window is open and can be put right.
-    const expected = stored.kind === 'closed' ? undefined : unmatched.get(keyOf(stored));
-    if (expected) unmatched.delete(keyOf(stored));
+    // No `closed` event is expected: one ends once its window is open and can be put right.
+    const expected = unmatched.get(placeOfEvent(stored));
+    if (expected) unmatched.delete(placeOfEvent(stored));
     if (!isKept(stored) && !(expected && isSame(stored, expected))) pairs.push([stored, expected]);
   }
   for (const expected of unmatched.values()) pairs.push([undefined, expected]);

@@ -2,10 +2,14 @@
 import {
   eventReachOf,
   eventsOfJournal,
+  type JournalPoints,
+  judgeRaised,
   type Layout,
+  type MeterEvent,
   MINUTES_PER_DAY,
   minutesOfJournal,
   readsZero,
+  revisedMinutes,
   type Rows,
   type RowValue,
   type Series,
@@ -203,11 +207,33 @@ class PieceReader {
         for (const minute of minutes) own.minutes.minutes.push(minute);
         for (const value of values) own.minutes.values.push(value);
         own.events.push(...eventsOfJournal(journal, series, points, part.from, part.to));
+        const revised = revisedMinutes(journal, points, minutes);
+        own.events.push(...(await this.resentTotalsOf(points, revised, wider)));
       }
       const rows = runs.reduce((sum, { minutes }) => sum + minutes.length, 1);
       length = Math.min(longest, Math.ceil((length * ROWS_PER_REQUEST) / 2 / rows));
       from = part.to;
     }
+  }
+
+  /** `points` hold the journal of `known`. A total whose parts may lie beyond that takes another read. */
+  private async resentTotalsOf(
+    points: JournalPoints & { readonly series: Series },
+    revised: readonly number[],
+    known: Range,
+  ): Promise<MeterEvent[]> {
+    const { source } = this;
+    const { series } = points;
+    const raised = judgeRaised(source.layout, series, points, revised);
+    const from = raised.reduce((least, one) => Math.min(least, one.from), known.from);
+    const to = raised.reduce((most, one) => Math.max(most, one.to), known.to);
+    if (from === known.from && to === known.to) return raised.flatMap(({ event }) => event ?? []);
+    const deviceIds = [series.deviceId];
+    const runs = await source.pacedByRows(deviceIds, () =>
+      source.queries.versions(deviceIds, { from, to }),
+    );
+    const more = runs.find((run) => run.series.key === series.key);
+    return more ? this.resentTotalsOf(more, revised, { from, to }) : [];
   }
 
   /** Adds the nearest readings beyond the context, for the registers that have too few at its ends. */

@@ -12,6 +12,7 @@ import { type Task, Touched } from '../cache/touched';
 import { EventWriter, type RefusedWindow } from './event-writer';
 import { HistoryGuard } from './history';
 import { Marks } from './marks';
+import { ResentTotals } from './resent-totals';
 
 /** Rows stay cached this long, so that a slightly late reading needs no read. */
 const LATENESS_MINUTES = 10;
@@ -69,6 +70,7 @@ export class RollupWriter {
   private readonly stages: Stage[];
   private readonly minuteCalculator: MinuteCalculator | undefined;
   private readonly historyGuard: HistoryGuard;
+  private readonly resentTotals: ResentTotals;
   private readonly eventWriter: EventWriter;
   private rollupsWritten = 0;
   /** The cache may be filled early only once the marks are known, and while no one else writes. */
@@ -84,6 +86,7 @@ export class RollupWriter {
     this.minuteCalculator =
       cache.journal && new MinuteCalculator(cache.journal, this.reader, store);
     this.historyGuard = new HistoryGuard(layout, windows.at(1) ?? windows[0], store, this.reader);
+    this.resentTotals = new ResentTotals(layout, store, this.reader);
     this.eventWriter = new EventWriter(options, this.reader, this.marks);
     const hasRegisters = registerFields(layout).length > 0;
     this.stages = windows.flatMap((edges, tier) => {
@@ -208,8 +211,9 @@ export class RollupWriter {
     refused: RefusedWindow[],
     deferred?: Task[],
   ): Promise<{ rollups: Run[]; hasNews: boolean }> {
-    const findings: Findings = { found: [], oldest: [] };
+    const findings: Findings = { found: [], oldest: [], revised: [] };
     const computed = await stage.calculator.compute(tasks, readAhead, findings, deferred);
+    if (stage.tier === 0) await this.resentTotals.judge(computed, findings);
     // The higher tiers are built from the first, so they keep whatever it keeps.
     const rollups = stage.tier === 1 ? await this.historyGuard.guard(computed, findings) : computed;
     return { rollups, hasNews: await this.eventWriter.write(findings, refused) };

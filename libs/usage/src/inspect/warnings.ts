@@ -21,7 +21,7 @@ import type { History } from './history';
 import type { Inquiry } from './inquiry';
 import { outliersOf } from './outliers';
 import { registerReadingOf, registerReadingsOf } from './silences';
-import { resentTotals, risingReadings } from './values';
+import { risingReadings } from './values';
 import { overlap, overlaps } from '../read/range';
 import { groupedBy, sumOf } from '../read/rows';
 import type { UnsettledJob } from '../read/source';
@@ -84,6 +84,8 @@ const STORED_EVENTS: Record<
     `later readings would change the closed window at ${at} by ${amount} (CLOSED_BEFORE)`,
   unchecked: (_, __, at) =>
     `an earlier release noted an odd reading at ${at}, which a migration could not judge again`,
+  'resent-total': (_, amount, at, span) =>
+    `the reading at ${at} seems to be the total ${span}, whose other readings add ${amount} to it`,
 };
 
 /** What happened in the readings. `sluice verify` and a meter's page list these too. */
@@ -160,16 +162,6 @@ const EVENTS: Checks = {
       const text = `the readings only rise, from ${amountOf(first)} at ${inquiry.time(ends[0].from)} to ${amountOf(last)} at ${inquiry.time(ends[1].from)}, and are added up: if they are a running total, the function must be register`;
       return { ...span, amount: last - first, field, text };
     }),
-
-  'resent-total': ({ inquiry, history }) =>
-    inquiry.sums.flatMap(({ field }) =>
-      history.excerpts
-        .flatMap(({ versions }) => (versions ? resentTotals(inquiry, versions, field) : []))
-        .map(({ from, to, total, doubled }) => {
-          const text = `a reading of ${figure(total)} seems to be the total ${during(inquiry, { from, to })}, whose other readings add ${amountOf(doubled)} to it`;
-          return { from, to, amount: doubled, field, text };
-        }),
-    ),
 
   'two-series': ({ inquiry, history, relations, interval }) =>
     relations.flatMap(({ other, doubled }) => {

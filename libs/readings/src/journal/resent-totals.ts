@@ -1,0 +1,224 @@
+// Finds where a span of a sum was sent again as one reading, such as a day after its hours. That
+// total replaces only the reading which has its stamp, so the span's other readings count twice.
+import type { MeterEvent } from '../model/event';
+import type { Journal, Layout } from '../model/layout';
+import { lowerBound, numberAt, type Series } from '../model/series';
+import { Windows } from '../time/windows';
+import { MINUTES_PER_DAY, MS_PER_MINUTE } from '../time/zone';
+import { resolveMinute, SENDING_STEP_MS } from './minutes';
+import { delayMsOf, type JournalPoints, rowsOfMinute, secondOf, timesOfPoint } from './points';
+
+/** A total covers a day at most, and a day has 25 hours when the clocks go back. */
+export const LONGEST_TOTAL_MINUTES = MINUTES_PER_DAY + 60;
+/** A total covers one of these, or whole hours. */
+const SHORT_SPANS = [5, 10, 15, 20, 30];
+const SPAN_MINUTES = [...SHORT_SPANS, ...Array.from({ length: 25 }, (_, at) => (at + 1) * 60)];
+
+/** A later version that is within this factor of the original is an ordinary correction. */
+const REVISION_FACTOR = 1.25;
+/** How far a total may be from its parts' sum, as a share of what the other parts add. */
+const TOLERANCE = { usualSpan: 0.1, otherSpan: 0.01 };
+
+/** What was found out about a reading that was raised far above its original. */
+export interface RaisedReading {
+  readonly minute: number;
+  /** The answer depends on the journal from this minute up to `to`. */
+  readonly from: number;
+  readonly to: number;
+  /** It is there if the reading seems to be a total. */
+  readonly event: MeterEvent | undefined;
+}
+
+/** One minute of a sum as it was first sent. */
+interface Original {
+  readonly value: number;
+  readonly publishedAtMs: number;
+  /** Whether a later version is far from each of the readings that were first sent. */
+  readonly isRevised: boolean;
+}
+
+const isFarAbove = (a: number, b: number): boolean => Math.abs(a) > REVISION_FACTOR * Math.abs(b);
+
+function originalOf(
+  journal: Journal,
+  points: JournalPoints,
+  field: number,
+  minute: number,
+): Original | undefined {
+  const valueOf = (row: number): number =>
+    numberAt(points.values, row * journal.columns.length + field);
+  const delayOf = (row: number): number => delayMsOf(journal, points.nanoseconds[row]);
+  const slotOf = (row: number): number => secondOf(journal, points.nanoseconds[row]);
+  const [from, to] = rowsOfMinute(points, minute);
+  const rows: number[] = [];
+  for (let row = from; row < to; row++) if (!Number.isNaN(valueOf(row))) rows.push(row);
+  if (rows.length === 0) return undefined;
+  const oldest = rows.filter((row, at) => at === 0 || slotOf(row) !== slotOf(rows[at - 1]));
+  const leastDelayMs = Math.min(...oldest.map(delayOf));
+  const first = oldest.filter((row) => delayOf(row) - leastDelayMs <= SENDING_STEP_MS);
+  const values = first.map(valueOf);
+  const isUnlikeAll = (later: number): boolean =>
+    values.every((value) => isFarAbove(later, value) || isFarAbove(value, later));
+  return {
+    value: values.reduce((sum, value) => sum + value),
+    publishedAtMs: timesOfPoint(journal, points, first[0]).publishedAtMs,
+    isRevised: rows.map(valueOf).some(isUnlikeAll),
+  };
+}
+
+/**
+ * Those of some minutes, ascending, in which a sum was revised. Only these can hold a total, and a
+ * revision among a total's parts takes its event back. `points` must hold each minute whole.
+ */
+export function revisedMinutes(
+  journal: Journal,
+  points: JournalPoints,
+  minutes: readonly number[],
+): number[] {
+  const revised: number[] = [];
+  const all = points.minutes;
+  for (let row = lowerBound(all, minutes[0]), at = 0; at < minutes.length; at++) {
+    const minute = minutes[at];
+    while (all[row] < minute) row++;
+    // Most minutes have one point, and most others were sent again unchanged.
+    let differs = false;
+    for (; !differs && all[row + 1] === minute; row++) differs = differsFromNext(points, row);
+    const isRevised = ({ fn }: Journal['columns'][number], field: number): boolean =>
+      fn === 'sum' && originalOf(journal, points, field, minute)?.isRevised === true;
+    if (differs && journal.columns.some(isRevised)) revised.push(minute);
+  }
+  return revised;
+}
+
+function differsFromNext({ minutes, values }: JournalPoints, row: number): boolean {
+  const width = values.length / minutes.length;
+  for (let at = row * width; at < (row + 1) * width; at++) {
+    if (!Object.is(values[at], values[at + width])) return true;
+  }
+  return false;
+}
+
+/** Judges the readings that were raised in some minutes of a series. */
+export function judgeRaised(
+  layout: Layout,
+  series: Series,
+  points: JournalPoints,
+  minutes: readonly number[],
+): RaisedReading[] {
+  const { journal } = layout;
+  if (!journal) return [];
+  const judges = journal.columns.flatMap(({ fn }, field) =>
+    fn === 'sum' ? new TotalJudge(layout, journal, series, points, field) : [],
+  );
+  return minutes.flatMap((minute) => judges.flatMap((judge) => judge.judge(minute) ?? []));
+}
+
+/** One of the readings that may be counted in a total, and how many minutes it is away from that. */
+interface Part {
+  readonly distance: number;
+  readonly value: number;
+}
+
+class TotalJudge {
+  /** Where timestamps mark an interval's end, a total stands at the end of its span. */
+  private readonly direction: 1 | -1;
+  private readonly days: Windows;
+
+  constructor(
+    layout: Layout,
+    private readonly journal: Journal,
+    private readonly series: Series,
+    private readonly points: JournalPoints,
+    private readonly field: number,
+  ) {
+    this.direction = layout.timestampMarks === 'end' ? -1 : 1;
+    this.days = new Windows(MINUTES_PER_DAY, layout.zone);
+  }
+
+  judge(minute: number): RaisedReading | undefined {
+    const { journal, series, points, field } = this;
+    const original = originalOf(journal, points, field, minute);
+    if (!original?.isRevised) return undefined;
+    // Under `1s` a total may have other deltas beside it in its minute, and is then the largest.
+    const { counted } = resolveMinute(journal, points, field, ...rowsOfMinute(points, minute));
+    const valueOf = (row: number): number =>
+      numberAt(points.values, row * journal.columns.length + field);
+    const row = counted.reduce((a, b) => (Math.abs(valueOf(b)) > Math.abs(valueOf(a)) ? b : a));
+    const total = valueOf(row);
+    if (!isFarAbove(total, original.value)) return undefined;
+
+    const rise = total - original.value;
+    const { publishedAtMs } = timesOfPoint(journal, points, row);
+    const { parts, room } = this.partsOf(minute, total, publishedAtMs);
+    let best: { amount: number; length: number } | undefined;
+    for (const length of SPAN_MINUTES.concat(this.minutesToMidnight(minute))) {
+      const within = length <= room ? parts.filter(({ distance }) => distance < length) : [];
+      const amount = within.reduce((sum, { value }) => sum + value, 0);
+      const error = Math.abs(rise - amount);
+      if (amount === 0 || error > this.toleranceOf(minute, length, within) * Math.abs(amount))
+        continue;
+      if (!best || error < Math.abs(rise - best.amount))
+        best = { amount, length: within[within.length - 1].distance + 1 };
+    }
+    const event: MeterEvent | undefined = best && {
+      kind: 'resent-total',
+      series,
+      field,
+      minute,
+      ...this.spanOf(minute, best.length),
+      amount: best.amount,
+      readings: 1,
+    };
+    return { minute, ...this.spanOf(minute, Math.max(room, 0) + 1), event };
+  }
+
+  /**
+   * The readings beside a total that were published before it, and how many minutes its span can
+   * have at most. A span ends before a revised reading, and before one that takes it past the total.
+   */
+  private partsOf(
+    minute: number,
+    total: number,
+    publishedAtMs: number,
+  ): { parts: Part[]; room: number } {
+    const { journal, points, field, direction } = this;
+    // A total is sent once its span has ended.
+    const past = direction > 0 ? publishedAtMs / MS_PER_MINUTE - minute : Infinity;
+    const parts: Part[] = [];
+    let sum = 0;
+    for (let distance = 1; distance < LONGEST_TOTAL_MINUTES && distance <= past; distance++) {
+      const original = originalOf(journal, points, field, minute + direction * distance);
+      if (!original || original.publishedAtMs > publishedAtMs) continue;
+      const { value, isRevised } = original;
+      sum += value;
+      // A reading that is no larger than its neighbours has only had a dropout corrected.
+      if (isRevised || isFarAbove(sum, total) || !isFarAbove(total, value))
+        return { parts, room: distance };
+      parts.push({ distance, value });
+    }
+    return { parts, room: Math.min(LONGEST_TOTAL_MINUTES, Math.ceil(past)) };
+  }
+
+  /**
+   * Totals are usually for an hour or a part of one by the clock, or for a day. Any other span must fit
+   * closely. If its parts are all equal, some span fits every multiple, so it must also divide a day.
+   */
+  private toleranceOf(minute: number, length: number, parts: readonly Part[]): number {
+    const toMidnight = this.minutesToMidnight(minute);
+    const isByTheClock = toMidnight % Math.min(length, 60) === 0;
+    if (length === toMidnight || (isByTheClock && length <= 60)) return TOLERANCE.usualSpan;
+    const areEqual = parts.every(({ value }) => value === parts[0].value);
+    return !areEqual || (isByTheClock && MINUTES_PER_DAY % length === 0) ? TOLERANCE.otherSpan : -1;
+  }
+
+  private minutesToMidnight(minute: number): number {
+    const { days } = this;
+    return this.direction > 0 ? days.end(minute) - minute : minute + 1 - days.start(minute);
+  }
+
+  private spanOf(minute: number, length: number): { from: number; to: number } {
+    return this.direction > 0
+      ? { from: minute, to: minute + length }
+      : { from: minute + 1 - length, to: minute + 1 };
+  }
+}
