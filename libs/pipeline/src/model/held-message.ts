@@ -106,13 +106,11 @@ export class HeldMessage {
 
 /** One series' readings from one message, on their way through the bucket. */
 export class HeldRun implements Run, QueuedRun {
-  readonly series: Series;
+  /** Its shard puts the cache's entry here, which stands for the same series. */
+  series: Series;
   readonly minutes: number[];
   readonly seconds: readonly number[] | undefined;
   readonly values: RowValue[];
-  readonly deviceId: string;
-  readonly lane: Lane;
-  readonly points: number;
   taken = 0;
   /** How many of the points taken have had their write ended. */
   written = 0;
@@ -128,9 +126,18 @@ export class HeldRun implements Run, QueuedRun {
     this.minutes = minutes;
     this.seconds = seconds;
     this.values = values;
-    this.deviceId = series.deviceId;
-    this.lane = message.lane;
-    this.points = minutes.length;
+  }
+
+  get deviceId(): string {
+    return this.series.deviceId;
+  }
+
+  get lane(): Lane {
+    return this.message.lane;
+  }
+
+  get points(): number {
+    return this.minutes.length;
   }
 
   get job(): Job | undefined {

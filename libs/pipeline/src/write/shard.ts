@@ -73,6 +73,7 @@ export interface ShardListener {
 export class Shard {
   readonly connection: Connection;
   readonly bucket = new Bucket<HeldRun>();
+  private readonly cache: Cache;
   private readonly writer: BucketWriter;
   private readonly rollupWriter: RollupWriter;
   private readonly batcher: RollupBatcher<HeldRun> | undefined;
@@ -121,13 +122,8 @@ export class Shard {
         if (recovered && !this.connection.isFailing) this.recovered();
       },
     });
-    const shared = {
-      layout,
-      store,
-      connection: this.connection,
-      cache: new Cache(layout, cacheBytes),
-      settleMs,
-    };
+    this.cache = new Cache(layout, cacheBytes);
+    const shared = { layout, store, connection: this.connection, cache: this.cache, settleMs };
     const readAllowance = new LocalAllowance(clock, readRate, READ_BURST_SECONDS);
     this.rollupWriter = new RollupWriter({ ...shared, readAllowance });
     if (hasComputedTiers(layout)) {
@@ -212,6 +208,7 @@ export class Shard {
 
   /** Puts a run into the bucket, from which it is written in its turn. */
   add(run: HeldRun): void {
+    if (this.batcher) run.series = this.cache.entryOf(run.series);
     // Short runs of backfill queue behind those that are being read, which keeps a device's order.
     const isNext = this.unread.length === 0 && !isWorthReadingFirst(run);
     if (!this.hasJournal || run.lane === 'live' || isNext) {

@@ -1,17 +1,23 @@
-import { hasText, type Layout, readsZero, Windows, type Tier } from '#readings';
+import {
+  hasText,
+  type JournalPoints,
+  type Layout,
+  readsZero,
+  type Series,
+  type Tier,
+  Windows,
+} from '#readings';
 import { registerFields } from '#registers';
 import type { Slice, Span } from '#storage';
-import { JournalCache } from './journal-cache';
+import { CachedSeries, type RowTier } from './cached-series';
+import { JournalRows, type JournalShape, journalShapeOf } from './journal-rows';
 import { KnownRows, type RowShape } from './known-rows';
 
-/** The journal has a cache of its own. */
-export type RowTier = Exclude<Tier, 'journal'>;
+export type { RowTier };
 
-interface CachedTier {
-  readonly shape: RowShape;
-  readonly series: Map<string, KnownRows>;
-  /** For each series that is being read, the writes to it that have ended meanwhile. */
-  readonly writesDuringRead: Map<string, { slice: Slice; trusted: boolean }[]>;
+interface Write {
+  readonly slice: Slice;
+  readonly trusted: boolean;
 }
 
 /**
@@ -21,63 +27,71 @@ interface CachedTier {
 export class Cache {
   /** Counts the drops, so that a write can tell whether one happened while it was in flight. */
   drops = 0;
-  readonly journal: JournalCache | undefined;
+  bytes = 0;
   /** How many minutes a write has changed from a value that was in the cache. */
   overwrittenMinutes = 0;
+  readonly journalShape: JournalShape | undefined;
+  private readonly entries = new Map<string, CachedSeries>();
   /** No rollup is computed from the highest tier, so it is not among them. */
-  private readonly tiers: CachedTier[];
-  private readonly events: CachedTier;
-  private rowBytes = 0;
+  private readonly shapes: RowShape[];
+  private readonly eventShape: RowShape;
+  /** The read of rows that is open, with the writes to each of its series that have ended since. */
+  private openRead: { tier: RowTier; writes: Map<string, Write[]> } | undefined;
 
   constructor(
     layout: Layout,
     private readonly maxBytes: number,
   ) {
-    this.journal = layout.journal && new JournalCache(layout.journal);
+    this.journalShape = layout.journal && journalShapeOf(layout.journal);
     const registers = registerFields(layout);
-    this.tiers = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
-      shape: {
-        width: columns.length,
-        hasText: hasText(columns),
-        windows: new Windows(minutes, tier === 0 ? undefined : layout.zone),
-        registers: tier === 0 ? registers : [],
-        zeroReaders: registers.filter((field) => readsZero(layout.fields[field])),
-      },
-      series: new Map(),
-      writesDuringRead: new Map(),
+    this.shapes = layout.resolutions.slice(0, -1).map(({ columns, minutes }, tier) => ({
+      width: columns.length,
+      hasText: hasText(columns),
+      windows: new Windows(minutes, tier === 0 ? undefined : layout.zone),
+      registers: tier === 0 ? registers : [],
+      zeroReaders: registers.filter((field) => readsZero(layout.fields[field])),
     }));
     const windows = new Windows(1, undefined);
-    this.events = {
-      shape: { width: layout.events.columns.length, windows, registers: [] },
-      series: new Map(),
-      writesDuringRead: new Map(),
-    };
-  }
-
-  get bytes(): number {
-    return this.rowBytes + (this.journal?.bytes ?? 0);
+    this.eventShape = { width: layout.events.columns.length, windows, registers: [] };
   }
 
   get isOverfull(): boolean {
     return this.bytes > this.maxBytes;
   }
 
-  /** An entry stays until it is evicted or dropped. After changing one, call `updateSize`. */
-  of(tier: RowTier, key: string): KnownRows {
-    const { series, shape } = this.tierOf(tier);
-    let known = series.get(key);
-    if (!known) {
-      known = new KnownRows(shape);
-      series.set(key, known);
+  /** Gives the entry of a series. Whatever carries it in place of the series is found at once. */
+  entryOf(series: Series): CachedSeries {
+    let entry = this.find(series);
+    if (!entry) {
+      this.entries.set(series.key, (entry = new CachedSeries(series)));
+      this.updateSize(entry);
     }
-    known.recentlyUsed = true;
+    entry.recentlyUsed = true;
+    return entry;
+  }
+
+  /** The rows stay until they are evicted or dropped. After changing them, call `updateSize`. */
+  of(tier: RowTier, series: Series): KnownRows {
+    const entry = this.entryOf(series);
+    let known = entry.rowsOf(tier);
+    if (!known) {
+      known = new KnownRows(tier === 'events' ? this.eventShape : this.shapes[tier]);
+      entry.setRows(tier, known);
+    }
     return known;
   }
 
-  updateSize(key: string, known: KnownRows): void {
-    const bytes = known.bytes + key.length;
-    this.rowBytes += bytes - known.countedBytes;
-    known.countedBytes = bytes;
+  journalOf(series: Series): JournalRows {
+    if (!this.journalShape) throw new RangeError('There is no journal');
+    return (this.entryOf(series).journal ??= new JournalRows(this.journalShape));
+  }
+
+  updateSize(series: Series): void {
+    const entry = this.find(series);
+    if (!entry) return;
+    const { bytes } = entry;
+    this.bytes += bytes - entry.countedBytes;
+    entry.countedBytes = bytes;
   }
 
   /**
@@ -90,18 +104,13 @@ export class Cache {
     confirmed: boolean,
     dropsWhenSent: number,
   ): void {
-    if (typeof tier === 'number' && tier >= this.tiers.length) return;
+    if (typeof tier === 'number' && tier >= this.shapes.length) return;
     const trusted = confirmed && dropsWhenSent === this.drops;
-    if (tier === 'journal') {
-      for (const slice of slices) this.journal?.recordWrite(slice, trusted);
-      return;
-    }
-    const { writesDuringRead } = this.tierOf(tier);
+    const writes = this.openRead?.tier === tier ? this.openRead.writes : undefined;
     for (const slice of slices) {
       const changed = this.apply(tier, slice, trusted);
       if (tier === 0) this.overwrittenMinutes += changed;
-      if (writesDuringRead.size > 0)
-        writesDuringRead.get(slice.run.series.key)?.push({ slice, trusted });
+      writes?.get(slice.run.series.key)?.push({ slice, trusted });
     }
   }
 
@@ -115,65 +124,88 @@ export class Cache {
     read: () => Promise<Answer[]>,
     learn: (known: KnownRows, span: S, answer: Answer) => void,
   ): Promise<void> {
-    const { writesDuringRead } = this.tierOf(tier);
-    for (const { series } of spans) writesDuringRead.set(series.key, []);
+    const writes = new Map(spans.map(({ series }): [string, Write[]] => [series.key, []]));
+    this.openRead = { tier, writes };
     try {
       const answers = await read();
       spans.forEach((span, index) => {
-        const known = this.of(tier, span.series.key);
-        learn(known, span, answers[index]);
-        this.updateSize(span.series.key, known);
+        learn(this.of(tier, span.series), span, answers[index]);
+        this.updateSize(span.series);
       });
-      for (const writes of writesDuringRead.values()) {
-        for (const { slice, trusted } of writes) this.apply(tier, slice, trusted);
+      for (const { slice, trusted } of [...writes.values()].flat()) {
+        this.apply(tier, slice, trusted);
       }
     } finally {
-      writesDuringRead.clear();
+      this.openRead = undefined;
     }
   }
 
-  evict(tier: Tier, key: string): void {
-    if (tier === 'journal') {
-      this.journal?.evict(key);
-      return;
-    }
-    const { series } = this.tierOf(tier);
-    this.rowBytes -= series.get(key)?.countedBytes ?? 0;
-    series.delete(key);
+  /** Makes one read. It teaches nothing about a series that lost points while it was open. */
+  async fillJournal(spans: readonly Span[], read: () => Promise<JournalPoints[]>): Promise<void> {
+    const known = spans.map(({ series }) => this.journalOf(series));
+    const timesTrimmed = known.map((rows) => rows.timesTrimmed);
+    const answers = await read();
+    spans.forEach(({ series, from, to }, index) => {
+      if (known[index].timesTrimmed !== timesTrimmed[index]) return;
+      known[index].addRead(from, to, answers[index]);
+      this.updateSize(series);
+    });
+  }
+
+  /** Forgets the journal of some minutes that have been rolled up, but for what the next ones need. */
+  trimJournal(series: Series, minutes: readonly number[]): void {
+    const rows = this.find(series)?.journal;
+    rows?.trim(minutes[0], minutes[minutes.length - 1]);
+    if (rows?.isEmpty) this.evict('journal', series);
+    else this.updateSize(series);
+  }
+
+  /** Forgets one tier of a series. */
+  evict(tier: Tier, series: Series): void {
+    const entry = this.find(series);
+    if (!entry) return;
+    if (tier === 'journal') entry.journal = undefined;
+    else entry.setRows(tier, undefined);
+    if (entry.isEmpty) this.remove(entry);
+    else this.updateSize(entry);
   }
 
   drop(): void {
     this.drops++;
-    this.rowBytes = 0;
-    this.journal?.drop();
-    for (const { series } of [...this.tiers, this.events]) series.clear();
+    for (const entry of this.entries.values()) this.remove(entry);
   }
 
   /** Evicts the oldest series until the cache fits. Recently used ones get a second chance. */
   shrink(): void {
-    const journal = this.journal ? [['journal', this.journal] as const] : [];
-    const events = ['events', this.events] as const;
     for (const keepUsed of [true, false]) {
-      for (const [tier, { series }] of [...this.tiers.entries(), ...journal, events]) {
-        for (const [key, known] of series) {
-          if (this.bytes <= this.maxBytes) return;
-          if (keepUsed && known.recentlyUsed) known.recentlyUsed = false;
-          else this.evict(tier, key);
-        }
+      for (const entry of this.entries.values()) {
+        if (!this.isOverfull) return;
+        if (keepUsed && entry.recentlyUsed) entry.recentlyUsed = false;
+        else this.remove(entry);
       }
     }
   }
 
-  private tierOf(tier: RowTier): CachedTier {
-    return tier === 'events' ? this.events : this.tiers[tier];
+  private find(series: Series): CachedSeries | undefined {
+    const isEntry = series instanceof CachedSeries && !series.isEvicted;
+    return isEntry ? series : this.entries.get(series.key);
   }
 
-  private apply(tier: RowTier, { run, from, to }: Slice, trusted: boolean): number {
-    const known = this.of(tier, run.series.key);
+  private remove(entry: CachedSeries): void {
+    this.bytes -= entry.countedBytes;
+    this.entries.delete(entry.key);
+    entry.evict();
+  }
+
+  /** Takes in one write, and tells how many cached rows it changed. */
+  private apply(tier: Tier, { run, from, to }: Slice, trusted: boolean): number {
+    const { series, minutes } = run;
     let changed = 0;
-    if (trusted) changed = known.merge(run, from, to);
-    else known.forget(run.minutes[from], run.minutes[to - 1] + 1);
-    this.updateSize(run.series.key, known);
+    if (tier === 'journal' && trusted) this.journalOf(series).addWritten(run, from, to);
+    else if (tier === 'journal') this.evict(tier, series);
+    else if (trusted) changed = this.of(tier, series).merge(run, from, to);
+    else this.of(tier, series).forget(minutes[from], minutes[to - 1] + 1);
+    this.updateSize(series);
     return changed;
   }
 }

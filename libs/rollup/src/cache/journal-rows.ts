@@ -1,86 +1,133 @@
 import {
+  eventReachOf,
+  hasText,
+  type Journal,
   type JournalPoints,
+  journalPointsOf,
   lowerBound,
   mergeJournalPoints,
+  nanosecondsOf,
   type RowValue,
   type Run,
+  textBytes,
 } from '#readings';
-import { exclude, type Ranges } from './ranges';
+import { spliced, withRoomFor } from './columns';
+import { covers, exclude, include, type Ranges } from './ranges';
 
-/** The points that are known of one series' journal. */
+/** What the journals of all series have in common. */
+export interface JournalShape {
+  readonly journal: Journal;
+  readonly width: number;
+  readonly hasText: boolean;
+  /** Computing a minute takes the points of this many minutes on either side too. */
+  readonly reach: number;
+  /** A live meter has this many points: its latest minute's, those within reach, and two new ones. */
+  readonly fewPoints: number;
+}
+
+export function journalShapeOf(journal: Journal): JournalShape {
+  const { columns } = journal;
+  const reach = eventReachOf(journal);
+  return { journal, width: columns.length, hasText: hasText(columns), reach, fewPoints: reach + 3 };
+}
+
+/** The memory taken by an instance and the headers of its four arrays. */
+const OVERHEAD_BYTES = 260;
+
+/**
+ * The points that are known of one series' journal. Unlike a minute, a slot is not known just because
+ * it was written, since other versions may be stored. So each range is read once, and confirmed
+ * writes go on top.
+ */
 export class JournalRows implements JournalPoints {
   minutes: number[] = [];
   nanoseconds: number[] = [];
   values: RowValue[] = [];
   /** Where these points are known to be all that is stored. Only a read can tell that. */
   complete: Ranges = [];
-  /** The minute after the last one that was rolled up. */
-  rolledUpTo = 0;
   /** How often points were forgotten, so that a read can tell if that happened while it was open. */
   timesTrimmed = 0;
-  /** The size that `JournalCache` has in its total for this entry. */
-  countedBytes = 0;
-  recentlyUsed = true;
 
-  constructor(private readonly width: number) {}
+  constructor(private readonly shape: JournalShape) {}
 
-  /** The minute from which all points are known, however late, or Infinity. A live meter has one. */
-  get liveFrom(): number {
-    const { complete } = this;
-    return complete.at(-1) === Infinity ? complete[complete.length - 2] : Infinity;
+  get bytes(): number {
+    const { width, hasText, fewPoints } = this.shape;
+    const numbers = (2 + width) * Math.max(this.minutes.length, fewPoints) + this.complete.length;
+    return OVERHEAD_BYTES + 8 * numbers + (hasText ? textBytes(this.values) : 0);
+  }
+
+  get isEmpty(): boolean {
+    return this.complete.length === 0 && this.minutes.length === 0;
   }
 
   /** Takes in confirmed writes, which replace the values of a point at the same time. */
-  addWritten(points: JournalPoints): void {
-    this.mergeIn(points, (known) => mergeJournalPoints(known, points, this.width));
+  addWritten(run: Run, from: number, to: number): void {
+    const { minutes, nanoseconds, values } = this;
+    const { journal, width } = this.shape;
+    // A live meter's next reading is added in place, which allocates nothing.
+    if (to - from === 1 && run.minutes[from] > (minutes.at(-1) ?? Infinity)) {
+      minutes.push(run.minutes[from]);
+      nanoseconds.push(nanosecondsOf(journal, run, from));
+      for (let at = from * width; at < to * width; at++) values.push(run.values[at]);
+      return;
+    }
+    const points = journalPointsOf(journal, run, from, to);
+    this.mergeIn(points, (known) => mergeJournalPoints(known, points, width));
   }
 
   /** Takes in an answer. It may be from before a write that is known here, so that write wins. */
-  addRead(points: JournalPoints): void {
-    this.mergeIn(points, (known) => mergeJournalPoints(points, known, this.width));
+  addRead(from: number, to: number, points: JournalPoints): void {
+    this.mergeIn(points, (known) => mergeJournalPoints(points, known, this.shape.width));
+    include(this.complete, from, to);
+    this.complete = this.complete.slice();
   }
 
   /**
-   * Takes in a live meter's next reading in place of its oldest, if that lies before `keepFrom`. This
-   * allocates nothing. It tells whether it could.
+   * Forgets the minutes from `first` to `last`, which have been rolled up, but for those that the
+   * next ones need. A live meter also keeps its latest minute, and the knowledge that nothing follows,
+   * so it is never read again.
    */
-  slide(run: Run, row: number, time: number, keepFrom: number): boolean {
-    const { minutes, nanoseconds, values, width, complete } = this;
-    const minute = run.minutes[row];
-    const last = minutes.length - 1;
-    if (last < 0 || minutes[0] >= keepFrom || complete.length !== 2) return false;
-    if ((minute - minutes[last] || time - nanoseconds[last]) <= 0) return false;
-    if (complete[1] !== Infinity) return false;
-    complete[0] = Math.max(complete[0], minutes[0] + 1);
-    this.timesTrimmed++;
-    for (let at = 0; at < last; at++) {
-      minutes[at] = minutes[at + 1];
-      nanoseconds[at] = nanoseconds[at + 1];
+  trim(first: number, last: number): void {
+    const { complete } = this;
+    const { reach } = this.shape;
+    const readFrom = first - 2 * reach;
+    const readTo = last + 1 + 2 * reach;
+    const liveFrom = complete.at(-1) === Infinity ? complete[complete.length - 2] : Infinity;
+    if (last >= liveFrom) {
+      this.forget(Math.min(readFrom, liveFrom - 1), last - reach);
+    } else {
+      // Where more was read ahead, the following minutes are on their way.
+      const moreFollow = covers(complete, last, readTo + 1);
+      this.forget(readFrom, moreFollow ? last + 1 - reach : Math.min(readTo, liveFrom));
     }
-    for (let at = 0; at < last * width; at++) values[at] = values[at + width];
-    minutes[last] = minute;
-    nanoseconds[last] = time;
-    for (let at = 0; at < width; at++) values[last * width + at] = run.values[row * width + at];
-    return true;
   }
 
-  forget(from: number, to: number): void {
-    const low = lowerBound(this.minutes, from);
-    const count = Math.max(0, lowerBound(this.minutes, to) - low);
-    if (count > 0) {
-      this.minutes = this.minutes.toSpliced(low, count);
-      this.nanoseconds = this.nanoseconds.toSpliced(low, count);
-      this.values = this.values.toSpliced(low * this.width, count * this.width);
-    }
+  private forget(from: number, to: number): void {
+    const { minutes, nanoseconds, values } = this;
+    const { width, fewPoints } = this.shape;
     this.timesTrimmed++;
     exclude(this.complete, from, to);
-    this.complete = this.complete.slice();
+    const low = lowerBound(minutes, from);
+    const count = lowerBound(minutes, to) - low;
+    if (count <= 0) return;
+    const { length } = minutes;
+    for (let row = low; row < length - count; row++) {
+      minutes[row] = minutes[row + count];
+      nanoseconds[row] = nanoseconds[row + count];
+    }
+    for (let at = low * width; at < (length - count) * width; at++) {
+      values[at] = values[at + count * width];
+    }
+    minutes.length = nanoseconds.length = length - count;
+    values.length = (length - count) * width;
+    if (length > fewPoints) this.shedSpareRoom();
   }
 
   /** Only the minutes that `points` span are merged, since a series may hold far more. */
   private mergeIn(points: JournalPoints, merge: (known: JournalPoints) => JournalPoints): void {
     if (points.minutes.length === 0) return;
-    const { minutes, nanoseconds, values, width } = this;
+    const { minutes, nanoseconds, values } = this;
+    const { width } = this.shape;
     const from = lowerBound(minutes, points.minutes[0]);
     const to = lowerBound(minutes, points.minutes[points.minutes.length - 1] + 1);
     const merged =
@@ -94,11 +141,14 @@ export class JournalRows implements JournalPoints {
     this.minutes = spliced(minutes, from, to, merged.minutes);
     this.nanoseconds = spliced(nanoseconds, from, to, merged.nanoseconds);
     this.values = spliced(values, from * width, to * width, merged.values);
+    this.shedSpareRoom();
+  }
+
+  private shedSpareRoom(): void {
+    const { width, fewPoints } = this.shape;
+    if (this.minutes.length > fewPoints) return;
+    this.minutes = withRoomFor(fewPoints, this.minutes);
+    this.nanoseconds = withRoomFor(fewPoints, this.nanoseconds);
+    this.values = withRoomFor(fewPoints * width, this.values);
   }
 }
-
-/** The copy has no spare room, which matters with an entry for each live meter. */
-const spliced = <T>(array: T[], from: number, to: number, items: T[]): T[] =>
-  to === array.length && from === to
-    ? array.concat(items)
-    : array.slice(0, from).concat(items, array.slice(to));

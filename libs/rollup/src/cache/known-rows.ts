@@ -9,6 +9,7 @@ import {
   type Windows,
 } from '#readings';
 import { NEIGHBOURS } from '#registers';
+import { spliced, withRoomFor } from './columns';
 import { covers, exclude, include, type Ranges } from './ranges';
 
 /** What all series of one tier have in common. */
@@ -24,14 +25,11 @@ export interface RowShape {
 
 const NO_ROWS: Rows = { minutes: [], values: [] };
 
-/** The memory taken by an instance, its map entry, and its arrays' headers and spare room. */
-const OVERHEAD_BYTES = 360;
+/** The memory taken by an instance, and its arrays' headers and spare room. */
+const OVERHEAD_BYTES = 260;
 
 /** A live meter has this many minutes at most: a window of five, and two of the next. */
 const FEW_ROWS = 7;
-
-/** Spreading many more than this into a call could overflow the stack. */
-const MOST_ARGUMENTS = 4096;
 
 /**
  * The cached rows of one series at one tier. Every value here is stored in InfluxDB. A value that
@@ -40,9 +38,6 @@ const MOST_ARGUMENTS = 4096;
 export class KnownRows implements Rows {
   minutes: number[] = [];
   values: RowValue[] = [];
-  /** The size that `Cache` has in its total for this entry. */
-  countedBytes = 0;
-  recentlyUsed = true;
   /** A register needed its context from this minute on in this batch, so that is not trimmed. */
   keepFrom: number | undefined;
   /** Of events: the rollups of the windows with odd readings, as this writer last wrote them. */
@@ -205,18 +200,18 @@ export class KnownRows implements Rows {
     const { width, registers } = this.shape;
     const cut = lowerBound(this.minutes, minute);
     if (cut === 0) return;
-    const lastReadings = new Set<number>();
+    const lastReadings: number[] = [];
     for (const field of registers) {
       const last = this.readingsFrom(field, minute, -1, NEIGHBOURS);
-      for (const reading of last) lastReadings.add(reading);
+      lastReadings.push(...last);
       if (last.length === NEIGHBOURS && this.registerRanges)
         exclude(this.registerRanges[field], this.minutes[0], last[NEIGHBOURS - 1]);
     }
     // This works in place, since the next `push` to a copy would triple its memory.
     const { minutes, values } = this;
     let kept = 0;
-    for (let row = lastReadings.size > 0 ? 0 : cut; row < minutes.length; row++) {
-      if (row < cut && !lastReadings.has(minutes[row])) continue;
+    for (let row = lastReadings.length > 0 ? 0 : cut; row < minutes.length; row++) {
+      if (row < cut && !lastReadings.includes(minutes[row])) continue;
       for (let column = 0; column < width; column++) {
         values[kept * width + column] = values[row * width + column];
       }
@@ -261,26 +256,9 @@ export class KnownRows implements Rows {
     this.shedSpareRoom();
   }
 
-  /** A growing array gets room for seventeen more items, which adds up over a large fleet. */
   private shedSpareRoom(): void {
     if (this.minutes.length > FEW_ROWS) return;
     this.minutes = withRoomFor(FEW_ROWS, this.minutes);
     this.values = withRoomFor(FEW_ROWS * this.shape.width, this.values);
   }
-}
-
-/** A copy that can grow to a length in place, since V8 keeps the room of a short array that is cut. */
-function withRoomFor<T extends RowValue>(length: number, array: T[]): T[] {
-  const padding: T[] = [];
-  while (array.length > 0 && array.length + padding.length < length) padding.push(array[0]);
-  const copy = array.concat(padding);
-  copy.length = array.length;
-  return copy;
-}
-
-/** Replaces part of an array, in place where it can, since a series can hold many rows. */
-function spliced<T>(array: T[], from: number, to: number, items: T[]): T[] {
-  if (items.length > MOST_ARGUMENTS) return array.slice(0, from).concat(items, array.slice(to));
-  array.splice(from, to - from, ...items);
-  return array;
 }

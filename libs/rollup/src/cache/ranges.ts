@@ -23,8 +23,9 @@ function setRange(ranges: Ranges, from: number, to: number, inside: boolean): vo
   let last = lowerBound(ranges, to);
   if (ranges[last] === to) last++;
   // Each end becomes an edge only if the minutes beyond it are in the other state.
-  const edges = [];
-  if ((first % 2 === 1) !== inside) edges.push(from);
-  if ((last % 2 === 1) !== inside) edges.push(to);
-  ranges.splice(first, last - first, ...edges);
+  const fromIsEdge = (first % 2 === 1) !== inside;
+  const toIsEdge = (last % 2 === 1) !== inside;
+  // A live meter only moves one edge, every minute.
+  if (last - first === 1) ranges[first] = fromIsEdge ? from : to;
+  else ranges.splice(first, last - first, ...(fromIsEdge ? [from] : []), ...(toIsEdge ? [to] : []));
 }

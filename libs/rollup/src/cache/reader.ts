@@ -4,7 +4,6 @@ import type { JournalPoints, Rows } from '#readings';
 import { NEIGHBOURS } from '#registers';
 import type { Connection, Span, Store } from '#storage';
 import type { Cache, RowTier } from './cache';
-import type { JournalCache } from './journal-cache';
 
 const SPANS_PER_REQUEST = 200;
 /** Bounds a reply to a few megabytes. */
@@ -124,12 +123,14 @@ export class CacheReader {
     return answers;
   }
 
-  async fetchJournal(journal: JournalCache, missing: Span[]): Promise<void> {
+  async fetchJournal(missing: Span[]): Promise<void> {
     for (const spans of this.requestsOf(
       missing,
       (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE,
     )) {
-      await this.paced(spans, () => journal.fill(spans, () => this.store.readJournal(spans)));
+      await this.paced(spans, () =>
+        this.cache.fillJournal(spans, () => this.store.readJournal(spans)),
+      );
     }
   }
 

@@ -16,23 +16,27 @@ export interface Task extends TouchedSeries {
 
 /** The windows of one tier that are to be rolled up, by series key. */
 export class Touched extends Map<string, TouchedSeries> {
-  add(series: Series, start: number): TouchedSeries {
-    let entry = this.get(series.key);
-    if (entry) entry.starts.push(start);
-    else this.set(series.key, (entry = { series, starts: [start], lastRow: undefined }));
-    return entry;
+  add(series: Series, starts: number[]): void {
+    const entry = this.get(series.key);
+    if (!entry) this.set(series.key, { series, starts, lastRow: undefined });
+    else for (const start of starts) entry.starts.push(start);
   }
 
-  /** Adds the windows that hold some rows of the tier below. There must be at least one row. */
-  addRows({ run, from, to }: Slice, windows: Windows): TouchedSeries {
-    const entry = this.add(run.series, windows.start(run.minutes[from]));
-    for (let row = from + 1, end = windows.end(run.minutes[from]); row < to; row++) {
-      if (run.minutes[row] < end) continue;
-      entry.starts.push(windows.start(run.minutes[row]));
-      end = windows.end(run.minutes[row]);
-    }
-    return entry;
+  /** Adds the windows that hold some rows of the tier below. */
+  addRows(slice: Slice, windows: Windows): void {
+    this.add(slice.run.series, windowsOf(slice, windows));
   }
+}
+
+/** The starts of the windows that hold some rows. There must be at least one row. */
+export function windowsOf({ run: { minutes }, from, to }: Slice, windows: Windows): number[] {
+  const starts = [windows.start(minutes[from])];
+  for (let row = from + 1, end = windows.end(minutes[from]); row < to; row++) {
+    if (minutes[row] < end) continue;
+    starts.push(windows.start(minutes[row]));
+    end = windows.end(minutes[row]);
+  }
+  return starts;
 }
 
 export function sortedUnique(starts: number[]): number[] {

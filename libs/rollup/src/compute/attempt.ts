@@ -30,7 +30,7 @@ export class Attempt {
     readonly series: Series,
     readonly round: Round,
   ) {
-    this.known = round.cache.of(round.tier, series.key);
+    this.known = round.cache.of(round.tier, series);
   }
 
   /** Whether anything that was asked for so far must be read first. */
@@ -77,7 +77,7 @@ export class Attempt {
   /** The series' stored rows of events, which hold those of a range unless the attempt `lacks`. */
   events(from: number, to: number): KnownRows {
     const { series, round } = this;
-    const known = round.cache.of('events', series.key);
+    const known = round.cache.of('events', series);
     if (!known.covers(from, to)) {
       round.missing.events.push({ series, from, to: this.openEnded(to) });
       this.isLacking = true;

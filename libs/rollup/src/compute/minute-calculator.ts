@@ -10,8 +10,8 @@ import {
   type Series,
 } from '#readings';
 import type { Span, Store } from '#storage';
-import type { JournalCache } from '../cache/journal-cache';
-import type { JournalRows } from '../cache/journal-rows';
+import type { Cache } from '../cache/cache';
+import type { JournalRows, JournalShape } from '../cache/journal-rows';
 import { covers } from '../cache/ranges';
 import type { CacheReader } from '../cache/reader';
 import type { Findings } from './findings';
@@ -28,7 +28,8 @@ export class MinuteCalculator {
   cacheHits = 0;
 
   constructor(
-    private readonly cache: JournalCache,
+    private readonly shape: JournalShape,
+    private readonly cache: Cache,
     private readonly reader: CacheReader,
     private readonly store: Pick<Store, 'nowMs'>,
   ) {}
@@ -52,7 +53,7 @@ export class MinuteCalculator {
         }
         const { series } = task;
         const wanted = sortedUnique(task.starts);
-        const known = cache.of(series.key);
+        const known = cache.journalOf(series);
         const lacksMinutes = this.addUnknown(series, known.complete, wanted, spans, readAhead);
         const contested = lacksMinutes ? [] : this.contestedNear(known, wanted);
         if (lacksMinutes || this.addUnknown(series, known.complete, contested, spans, readAhead)) {
@@ -60,13 +61,13 @@ export class MinuteCalculator {
           continue;
         }
         if (contested.length > 0) findings.found.push(this.judge(series, known, contested));
-        const revised = revisedMinutes(cache.journal, known, wanted);
+        const revised = revisedMinutes(this.shape.journal, known, wanted);
         if (revised.length > 0) findings.revised.push({ series, minutes: revised });
-        const { minutes, values } = minutesOfJournal(cache.journal, known, wanted);
+        const { minutes, values } = minutesOfJournal(this.shape.journal, known, wanted);
         runs.push({ series, minutes, values });
       }
       if (left === tasks && readAhead) this.cacheHits += runs.length;
-      await this.reader.fetchJournal(cache, spans);
+      await this.reader.fetchJournal(spans);
       left = unfinished;
     }
     return runs;
@@ -76,14 +77,14 @@ export class MinuteCalculator {
   async readBeforeWrite(runs: readonly Run[]): Promise<void> {
     const spans: Span[] = [];
     for (const { series, minutes } of runs) {
-      this.addUnknown(series, this.cache.of(series.key).complete, minutes, spans, true);
+      this.addUnknown(series, this.cache.journalOf(series).complete, minutes, spans, true);
     }
-    await this.reader.fetchJournal(this.cache, spans);
+    await this.reader.fetchJournal(spans);
   }
 
   /** The minutes whose events a change of some minutes can bring about or take back. */
   private contestedNear(known: JournalRows, changed: readonly number[]): number[] {
-    const { journal, reach } = this.cache;
+    const { journal, reach } = this.shape;
     const end = changed[changed.length - 1] + 1 + reach;
     const all = contestedMinutes(journal, known, changed[0] - reach, end);
     if (all.length === 0) return all;
@@ -93,7 +94,7 @@ export class MinuteCalculator {
   private judge(series: Series, known: JournalRows, minutes: number[]): Findings['found'][number] {
     const [from, to] = [minutes[0], minutes[minutes.length - 1] + 1];
     const judged = new Set(minutes);
-    const events = eventsOfJournal(this.cache.journal, series, known, from, to);
+    const events = eventsOfJournal(this.shape.journal, series, known, from, to);
     return {
       series,
       from,
@@ -112,7 +113,7 @@ export class MinuteCalculator {
     spans: Span[],
     readAhead: boolean,
   ): boolean {
-    const { reach } = this.cache;
+    const { reach } = this.shape;
     if (minutes.length === 0) return false;
     if (covers(complete, minutes[0] - reach, minutes[minutes.length - 1] + 1 + reach)) return false;
     // A read that comes near the present goes on for ever, so a live meter is read only once.

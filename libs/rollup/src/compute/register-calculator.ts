@@ -184,7 +184,7 @@ export class RegisterCalculator {
     const { series, known, round } = attempt;
     const minutes = { series, minutes: known.minutes, values: known.values };
     const booking = bookRegisters(layout, minutes, { period, meaningFrom: this.store.bookingFrom });
-    const events = round.cache.of('events', series.key);
+    const events = round.cache.of('events', series);
     const stored = new StoredOddReadings(layout, events).minutesIn(period.from, period.to + 1);
     const oddStarts = [...stored, ...booking.odd.map(({ minute }) => minute)]
       .map((minute) => this.windowOfStep(minute))
@@ -262,12 +262,12 @@ export class RegisterCalculator {
     const { series, known, round } = attempt;
     const { from } = contextOf(this.layout, periods[0]);
     const isAtEnd = odd.some(({ after }) => after.length === 0);
-    const events = round.cache.of('events', series.key);
+    const events = round.cache.of('events', series);
     events.trimBefore(from - reachOf(this.layout));
-    round.cache.updateSize(series.key, events);
+    round.cache.updateSize(series);
     if (known.minutes.length <= MOST_IDLE_ROWS || (isAtEnd && !round.cache.isOverfull))
       known.keepFrom = from;
-    else round.cache.evict(0, series.key);
+    else round.cache.evict(0, series);
   }
 
   /** Leaves out the windows that nobody asked for, and that this writer has just written as they are. */
@@ -277,12 +277,12 @@ export class RegisterCalculator {
     oddStarts: readonly number[],
     { series, round: { cache } }: Attempt,
   ): Run {
-    const events = cache.of('events', series.key);
+    const events = cache.of('events', series);
     const fresh = changedRows(rollups, events.oddRollups).flatMap(({ from, to }) =>
       rollups.minutes.slice(from, to),
     );
     events.oddRollups = rowsOf(rollups, new Set(oddStarts));
-    cache.updateSize(series.key, events);
+    cache.updateSize(series);
     return rowsOf(rollups, new Set([...asked, ...fresh]));
   }
 

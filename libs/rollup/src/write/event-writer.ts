@@ -54,7 +54,7 @@ export class EventWriter {
       const missing = nothingMissing();
       const unfinished: Findings['found'] = [];
       for (const own of left) {
-        const known = cache.of('events', own.series.key);
+        const known = cache.of('events', own.series);
         const isKnown = known.covers(own.from, own.to);
         if (!isKnown) missing.events.push(own);
         if (!isKnown || missing.contextMinutes > MOST_ROWS_AT_ONCE) {

@@ -35,7 +35,7 @@ export class RollupQueue<R extends Run> {
     const { run, from, to } = slice;
     this.slices.push(slice);
     this.points += to - from;
-    this.upcoming.add(run.series, this.windows.start(run.minutes[from]));
+    this.upcoming.add(run.series, [this.windows.start(run.minutes[from])]);
     if (!this.isDue)
       this.cancelTimer ??= this.clock.after(this.flushIntervalMs, () => this.flush());
   }

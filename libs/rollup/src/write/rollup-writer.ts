@@ -8,7 +8,7 @@ import { Calculator } from '../compute/calculator';
 import { allRowsOf, changedRows } from '../compute/changes';
 import type { Findings } from '../compute/findings';
 import { MinuteCalculator } from '../compute/minute-calculator';
-import { type Task, Touched } from '../cache/touched';
+import { sortedUnique, type Task, type Touched, windowsOf } from '../cache/touched';
 import { EventWriter, type RefusedWindow } from './event-writer';
 import { HistoryGuard } from './history';
 import { Marks } from './marks';
@@ -84,7 +84,7 @@ export class RollupWriter {
       ({ minutes }, tier) => new Windows(minutes, tier === 0 ? undefined : layout.zone),
     );
     this.minuteCalculator =
-      cache.journal && new MinuteCalculator(cache.journal, this.reader, store);
+      cache.journalShape && new MinuteCalculator(cache.journalShape, cache, this.reader, store);
     this.historyGuard = new HistoryGuard(layout, windows.at(1) ?? windows[0], store, this.reader);
     this.resentTotals = new ResentTotals(layout, store, this.reader);
     this.eventWriter = new EventWriter(options, this.reader, this.marks);
@@ -150,11 +150,7 @@ export class RollupWriter {
     const { drops } = this.options.cache;
     let written: Run[] = [];
     for (const stage of this.stages.filter(({ tier }) => tier >= firstTier)) {
-      const windows = stage.tier === firstTier ? touched : new Touched();
-      for (const run of written) {
-        if (run.minutes.length === 0) continue;
-        windows.addRows(allRowsOf(run), stage.touchedWindows).lastRow = run.minutes.at(-1);
-      }
+      const windows = stage.tier === firstTier ? [...touched.values()] : tasksAbove(written, stage);
       let rollups: Run[] = [];
       for (let tasks = await this.tasksOf(stage, windows, refused); tasks.length > 0;) {
         const deferred: Task[] = [];
@@ -162,12 +158,11 @@ export class RollupWriter {
         tasks = deferred;
         await betweenSteps?.();
       }
-      if (stage.tier === 0) this.options.cache.journal?.trim(windows);
-      else this.trimCache(stage, windows, nextStartOf);
+      this.trimCache(stage, windows, nextStartOf);
       written = rollups;
     }
     // What was remembered as written of these series may not have been.
-    for (const { series } of refused) this.options.cache.evict('events', series.key);
+    for (const { series } of refused) this.options.cache.evict('events', series);
     this.mayReadEarly = this.options.cache.drops === drops;
     this.options.cache.shrink();
     return refused;
@@ -220,13 +215,13 @@ export class RollupWriter {
   }
 
   /** Refuses windows whose rows have begun to expire, since the stored rollup is more complete. */
-  private async tasksOf(stage: Stage, touched: Touched, refused: RefusedWindow[]): Promise<Task[]> {
+  private async tasksOf(stage: Stage, touched: Task[], refused: RefusedWindow[]): Promise<Task[]> {
     const { store, layout } = this.options;
     const below = stage.tier === 0 ? 'journal' : stage.tier - 1;
     const horizon = await store.horizon(below);
-    if (horizon === -Infinity) return [...touched.values()];
+    if (horizon === -Infinity) return touched;
     const fault = expiredFault(resolutionOf(layout, below).measurement, horizon);
-    return [...touched.values()].flatMap(({ series, starts }) => {
+    return touched.flatMap(({ series, starts }) => {
       const kept = starts.filter((start) => {
         const booksSteps = stage.touchedWindows !== stage.windows;
         const first = booksSteps ? bookedAt(layout, start, store.bookingFrom) : start;
@@ -281,32 +276,43 @@ export class RollupWriter {
   }
 
   /** Readings mostly come in order, so the cache keeps little more than each series' last window. */
-  private trimCache(stage: Stage, touched: Touched, nextStartOf: (key: string) => number): void {
+  private trimCache(stage: Stage, touched: Task[], nextStartOf: (key: string) => number): void {
     const { cache } = this.options;
+    if (stage.tier === 0) {
+      for (const { series, starts } of touched) cache.trimJournal(series, sortedUnique(starts));
+      return;
+    }
     // With a journal a late reading takes a read anyway, and the memory is better spent on that.
-    const lateness = cache.journal ? 1 : LATENESS_MINUTES;
-    for (const { series, starts, lastRow } of touched.values()) {
-      const { key } = series;
-      const known = cache.of(stage.tier - 1, key);
+    const lateness = cache.journalShape ? 1 : LATENESS_MINUTES;
+    for (const { series, starts, lastRow } of touched) {
+      const known = cache.of(stage.tier - 1, series);
+      const latest = lastRow ?? starts[starts.length - 1];
+      const next = nextStartOf(series.key);
+      const isBulk = next === Infinity && starts.length >= BULK_WINDOWS;
       if (known.keepFrom !== undefined) {
         known.trimBefore(known.keepFrom);
         known.keepFrom = undefined;
-        cache.updateSize(key, known);
-        continue;
-      }
-      const latest = lastRow ?? starts[starts.length - 1];
-      const next = nextStartOf(key);
-      const isBulk = next === Infinity && starts.length >= BULK_WINDOWS;
-      if (isBulk && known.endsWith(stage.windows.end(latest))) {
+      } else if (isBulk && known.endsWith(stage.windows.end(latest))) {
         // The series' next rows will start a new window, so none of these will be needed.
-        cache.evict(stage.tier - 1, key);
-        continue;
+        cache.evict(stage.tier - 1, series);
+      } else {
+        known.trimBefore(stage.windows.start(Math.min(latest - lateness, next)));
+        if (next === Infinity && known.minutes.length > MOST_ROWS_KEPT) {
+          known.forget(stage.windows.end(latest + LATENESS_MINUTES), Infinity);
+        }
       }
-      known.trimBefore(stage.windows.start(Math.min(latest - lateness, next)));
-      if (next === Infinity && known.minutes.length > MOST_ROWS_KEPT) {
-        known.forget(stage.windows.end(latest + LATENESS_MINUTES), Infinity);
-      }
-      cache.updateSize(key, known);
+      cache.updateSize(series);
     }
   }
+}
+
+/** What a stage has to compute once the tier below has these new rows, with one run for each series. */
+function tasksAbove(written: readonly Run[], { touchedWindows }: Stage): Task[] {
+  return written
+    .filter(({ minutes }) => minutes.length > 0)
+    .map((run) => ({
+      series: run.series,
+      starts: windowsOf(allRowsOf(run), touchedWindows),
+      lastRow: run.minutes.at(-1),
+    }));
 }
