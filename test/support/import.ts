@@ -1,17 +1,11 @@
 /** Runs files through the importer, as `sluice replay` does before it publishes. */
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createReadStream, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import {
-  describeNote,
-  type ImportOptions,
-  type InputFormat,
-  openSource,
-  planReplay,
-} from '#import';
+import { describeNote, type ImportOptions, InputFile, planReplay } from '#import';
 import { Zone } from '#readings';
 
-export type Options = ImportOptions & { encoding: string; inputFormat: InputFormat };
+export type Options = ImportOptions;
 export type Content = string | Buffer;
 
 export const NOW = Date.parse('2026-07-01T12:00:30Z');
@@ -27,25 +21,21 @@ export function saved(name: string, content: Content) {
 
 export async function run(files: Record<string, Content>, flags: Partial<Options> = {}) {
   const zone = new Zone('Europe/Paris');
+  const badRows: string[] = [];
   const options = {
     zone,
     usageFields: sums('usage'),
     deviceTag: 'device_id',
     jobAttribute: 'sluice-job',
     nowMs: NOW,
+    onBadRow: (problem: string) => badRows.push(problem),
     ...flags,
   };
-  const sources = await Promise.all(
-    Object.entries(files).map(([name, content]) =>
-      openSource(
-        { name, path: saved(name, content), encoding: flags.encoding },
-        options,
-        flags.inputFormat,
-      ),
-    ),
-  );
-  const badRows: string[] = [];
-  const checked = await planReplay(sources, options, (problem) => badRows.push(problem));
+  const inputs = Object.entries(files).map(([name, content]) => {
+    const path = saved(name, content);
+    return new InputFile(name, () => createReadStream(path), options);
+  });
+  const checked = await planReplay(inputs, options);
   const messages = [];
   for await (const { message, dueMs } of checked.outgoing(checked.shiftMsAt(NOW))) {
     messages.push({ ...message, dueMs, text: message.data.toString() });

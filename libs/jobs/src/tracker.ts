@@ -1,6 +1,6 @@
 import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
-import { type Job, JOB_TOTAL_ATTRIBUTE, type Jobs, UNNAMED_JOB } from '#pipeline';
-import { quote, type RawMessage } from '#readings';
+import { type Job, type Jobs, UNNAMED_JOB } from '#pipeline';
+import { JOB_TOTAL_ATTRIBUTE, quote, type RawMessage } from '#readings';
 import type { JobReport, JobStore, Outlook } from '#storage';
 import { NodeReports } from './node-reports';
 

@@ -1,5 +1,5 @@
 export { flowControlFor } from './intake/flow-control';
-export { Job, JOB_TOTAL_ATTRIBUTE, type JobCounts, UNNAMED_JOB } from './model/job';
+export { Job, type JobCounts, UNNAMED_JOB } from './model/job';
 export { Pipeline, type PipelinePorts, type PipelineSettings } from './pipeline';
 export type { DeadLetters, Delivery, FlowControl, Jobs, Source, Spillway } from './model/ports';
 export {

@@ -2,6 +2,7 @@ export {
   ATTRIBUTE_LIMITS,
   isOversizeAttribute,
   isReservedKey,
+  JOB_TOTAL_ATTRIBUTE,
   parsePublishTime,
   PUBLISH_TIME_ATTRIBUTE,
 } from './decode/attributes';

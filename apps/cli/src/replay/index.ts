@@ -1,9 +1,14 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { INPUT_FORMATS, type Pair, REPEATED_HOUR_CHOICES } from '#import';
 import { TIMESTAMP_MARKS } from '#readings';
+// Every command loads this file, so it does not load the whole library, with its parsers.
+import {
+  INPUT_FORMATS,
+  type Pair,
+  REPEATED_HOUR_CHOICES,
+} from '../../../../libs/import/src/files/options';
 import { examples, type Register, repeatable } from '../command';
 import { resourceName } from '../resource-name';
-import { replay } from './replay';
+import type { Flags } from './replay';
 
 function positive(text: string): number {
   if (/^(\d+\.?\d*|\.\d+)$/.test(text) && Number(text) > 0) return Number(text);
@@ -106,7 +111,9 @@ const replayCommand: Register = (program) => {
         "sluice replay export.csv --topic usage --device house --time Date+Time --time-format 'D/M/YYYY HH:mm' --field usage=kWh",
       ),
     )
-    .action(replay);
+    .action(async (files: string[], flags: Flags) =>
+      (await import('./replay.js')).replay(files, flags),
+    );
 };
 
 export const replayCommands: readonly Register[] = [replayCommand];

@@ -1,7 +1,7 @@
 import { InputError, SluiceError, UsageError } from '#common';
 import type { ImportOptions } from '#import';
 import { checkJobId } from '#jobs';
-import { JOB_TOTAL_ATTRIBUTE } from '#pipeline';
+import { JOB_TOTAL_ATTRIBUTE } from '#readings';
 import { withBoard } from '../jobs/board';
 import { warn } from '../output';
 

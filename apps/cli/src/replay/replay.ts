@@ -3,32 +3,22 @@ import {
   describeNote,
   type ImportChoices,
   type ImportOptions,
-  type InputFormat,
-  openInput,
-  openSource,
+  InputFile,
   planReplay,
-  ROW_FORMATS,
-  type Source,
 } from '#import';
 import { isReservedKey, MS_PER_MINUTE, quote } from '#readings';
 import { settingsFor } from '../command';
 import { write } from '../output';
 import { showProgress } from '../progress';
-import { scratchFile } from './scratch';
 import { lineOf } from './terminal';
 
-interface Flags extends ImportChoices {
+export interface Flags extends ImportChoices {
   readonly topic?: string;
-  readonly inputFormat?: InputFormat;
   readonly mapping?: string;
-  readonly encoding?: string;
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly json?: boolean;
 }
-
-const CSV_FLAGS = /^(time|timeFormat|decimal|repeatedHour|mapping|headerLine)$/;
-const ROW_FLAGS = /^(deviceColumn|field|tag|gap|skipBadRows|timestampMarks|measurement)$/;
 
 async function optionsOf(flags: Flags): Promise<ImportOptions> {
   if (flags.topic === undefined && !flags.dryRun) {
@@ -62,25 +52,7 @@ async function optionsOf(flags: Flags): Promise<ImportOptions> {
   return { ...options, rowMapping: await rowMappingOf(flags.mapping, options) };
 }
 
-function refuseIdleFlags(sources: readonly Source[], flags: Flags): void {
-  const hasCsv = sources.some(({ format }) => format === 'csv');
-  const hasRows = sources.some(({ format }) => ROW_FORMATS.includes(format));
-  const idle = Object.keys(flags).find(
-    (flag) => (!hasCsv && CSV_FLAGS.test(flag)) || (!hasRows && ROW_FLAGS.test(flag)),
-  );
-  if (idle === undefined) return;
-  const flag = idle.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
-  const [{ input, format }] = sources;
-  const remedy =
-    idle === 'timestampMarks'
-      ? "messages follow the worker's TIMESTAMP_MARKS, unless they have the attribute sluice-format=json"
-      : 'leave it out, or give --input-format csv';
-  throw new UsageError(
-    `--${flag} is for CSV${ROW_FLAGS.test(idle) ? ' and line protocol' : ''}, but ${input.name} is read as ${format}; ${remedy}`,
-  );
-}
-
-export async function replay(files: readonly string[], flags: Flags): Promise<void> {
+export async function replay(names: readonly string[], flags: Flags): Promise<void> {
   const options = await optionsOf(flags);
   // Google's client is slow to load, and a dry run does without it.
   const destination = flags.dryRun
@@ -90,19 +62,16 @@ export async function replay(files: readonly string[], flags: Flags): Promise<vo
     flags.job === undefined ? undefined : { id: flags.job, ...(await import('./job.js')) };
   await job?.checkJob(job.id, options, !destination);
 
-  const sources: Source[] = [];
-  for (const file of files) {
-    const input = await openInput(file, flags.encoding, scratchFile);
-    sources.push(await openSource(input, options, flags.inputFormat));
-  }
-  refuseIdleFlags(sources, flags);
-  // A line that is redrawn would run into the list of bad rows.
-  const endProgress = flags.skipBadRows ? undefined : showProgress(() => 'Checking the files');
   let badRows = 0;
-  const plan = await planReplay(sources, options, (problem) => {
+  const onBadRow = (problem: string): void => {
     badRows++;
     console.error(problem);
-  }).finally(endProgress);
+  };
+  const files: InputFile[] = [];
+  for (const name of names) files.push(await InputFile.open(name, { ...options, onBadRow }));
+  // A line that is redrawn would run into the list of bad rows.
+  const endProgress = flags.skipBadRows ? undefined : showProgress(() => 'Checking the files');
+  const plan = await planReplay(files, options).finally(endProgress);
   const { messages, rows, bytes, notes } = plan;
   for (const note of notes) console.error(describeNote(note));
   if (messages === 0) throw new InputError('The files hold nothing to publish');

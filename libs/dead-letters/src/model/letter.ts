@@ -1,8 +1,7 @@
 /** A dead letter, and its two stored forms (version 1): a line of a file, and a topic's message. */
 import { z } from 'zod';
-import { JOB_TOTAL_ATTRIBUTE } from '#pipeline';
 import { Added, fitValue, type OutgoingMessage, unwrap, wrap } from '#pubsub';
-import { type Fault, FORMAT_ATTRIBUTE, type RawMessage } from '#readings';
+import { type Fault, FORMAT_ATTRIBUTE, JOB_TOTAL_ATTRIBUTE, type RawMessage } from '#readings';
 
 /** The reason of a message that something else put on the dead-letter topic. */
 export const UNKNOWN_REASON = 'unknown';

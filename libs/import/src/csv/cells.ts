@@ -1,24 +1,21 @@
 import {
   type Field,
+  parseValue,
   quote,
-  UNSTORABLE,
-  type Value,
+  type RowValue,
   valueAdvice,
   type WrittenTime,
 } from '#readings';
-import { errorAt, type Input } from '../files/input';
-import type { DecimalMark, ImportOptions } from '../files/options';
-import { BadRowError } from '../files/notes';
-import { fieldNamed, storable } from '../rows/fields';
-import { Conventions, type Settled } from './conventions';
-import { type GapTest, gapTest, isNumber, numberIn } from './numbers';
+import { AmbiguityError, BadRowError } from '../files/input-file';
+import type { ImportOptions } from '../files/options';
+import { fieldNamed, isValue } from '../rows/reading';
+import { Conventions } from './conventions';
+import { type GapTest, gapTest, isNumber, numberIn, ROUNDED_BY_SPREADSHEET } from './numbers';
 import type { Row } from './rows';
-import { type Table, timeText } from './table';
+import type { Table } from './table';
 import { formatParser, plainParser, type TimeParser, YEAR_LAST } from './times';
 
-const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
-
-/** Reads the cells of one file. An error names the line, the value and the flag that settles it. */
+/** Reads the cells of one file. An error names the value, and the flag that settles it. */
 export class CellReader {
   private parser: TimeParser;
   private readonly conventions: Conventions;
@@ -29,10 +26,9 @@ export class CellReader {
   readonly fields: readonly Field[];
 
   constructor(
-    readonly input: Input,
-    readonly table: Table,
-    readonly options: ImportOptions,
-    private readonly startOfSpan?: (text: string) => string,
+    private readonly table: Table,
+    private readonly options: ImportOptions,
+    private readonly startOfSpan = (text: string): string => text,
   ) {
     this.isGap = gapTest(options);
     this.fields = table.fields.map(({ name }) => fieldNamed(name, options));
@@ -52,82 +48,68 @@ export class CellReader {
 
   parseTime(text: string): WrittenTime | undefined {
     if (text !== this.latest?.text)
-      this.latest = { text, time: this.parser(this.startOfSpan?.(text) ?? text) };
+      this.latest = { text, time: this.parser(this.startOfSpan(text)) };
     return this.latest.time;
-  }
-
-  error({ line }: Row, problem: string): Error {
-    return new BadRowError(this.input, line, problem);
-  }
-
-  /** Makes the error of a row that a flag or a setting could make good. Such a row is never skipped. */
-  ambiguity({ line }: Row, problem: string): Error {
-    return errorAt(this.input, `line ${line}`, problem);
   }
 
   /** Reads a device id or a tag's value. */
   label(row: Row, index: number): string {
     const text = row.cells[index] ?? '';
-    const isRounded = ROUNDED_BY_SPREADSHEET.test(text);
-    if (!isRounded && !UNSTORABLE.test(text)) return text;
-    const problem = isRounded
-      ? 'is an id that a spreadsheet has rounded; export again with that column as text'
-      : 'holds a backslash or a control character, which cannot be stored; remove it';
-    throw this.error(row, `${this.cell(row, index)} ${problem}`);
+    if (!ROUNDED_BY_SPREADSHEET.test(text)) return text;
+    throw new BadRowError(
+      `${this.cell(row, index)} is an id that a spreadsheet has rounded; export again with that column as text`,
+    );
   }
 
-  /** Gives a value for each field, or null for a gap. */
-  values(row: Row): (Value | null)[] {
-    return this.table.fields.map(({ index }, at) => {
-      const field = this.fields[at];
-      const text = row.cells[index] ?? '';
-      if (this.isGap(text, field)) return null;
-      const given = field.type ? text : this.number(row, index, this.conventions.decimalMarks[at]);
-      const value = storable(field, given);
-      if (value !== null) return value;
-      throw this.error(
-        row,
-        `${this.cell(row, index)} cannot be stored; ${valueAdvice(field, given)}`,
-      );
-    });
+  /** Gives the value of one of the table's fields, or NaN for a gap. */
+  value(row: Row, at: number): RowValue {
+    const field = this.fields[at];
+    const { index } = this.table.fields[at];
+    const text = row.cells[index] ?? '';
+    if (this.isGap(text, field)) return NaN;
+    const given = field.type ? text : (row.numbers?.[index] ?? this.number(row, at));
+    const value = parseValue(field, given);
+    if (isValue(value)) return value;
+    throw new BadRowError(
+      `${this.cell(row, index)} cannot be stored; ${valueAdvice(field, given)}`,
+    );
   }
 
-  private number(row: Row, index: number, mark: Settled<DecimalMark> | undefined): number {
+  private number(row: Row, at: number): number {
+    const { index } = this.table.fields[at];
     const text = row.cells[index];
-    const given = row.numbers?.[index];
-    if (given !== undefined) return given;
+    const mark = this.conventions.decimalMarks[at];
     const value = numberIn(text, mark?.value ?? '.');
+    if (value !== undefined && mark) return value;
     // Commas between cells rule out points between thousands, unless the column shows them.
     const isPlain = this.table.delimiter === ',' && !text.includes(',');
-    if (value !== undefined && (mark || isPlain || value === numberIn(text, ','))) return value;
+    if (value !== undefined && (isPlain || value === numberIn(text, ','))) return value;
     const cell = this.cell(row, index);
     if (!isNumber(text)) {
-      throw this.error(
-        row,
+      throw new BadRowError(
         `${cell} is not a number; correct it, or make it a gap by emptying it or with --gap`,
       );
     }
     if (mark) {
       const problem = `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`;
       // Unless the user chose the mark, the row that settled it may be the bad one.
-      throw this.options.decimal ? this.error(row, problem) : this.ambiguity(row, problem);
+      throw this.options.decimal ? new BadRowError(problem) : new AmbiguityError(problem);
     }
-    throw this.ambiguity(
-      row,
-      `${cell} is ${numberIn(text, '.') ?? ''} with --decimal . and ${numberIn(text, ',') ?? ''} with --decimal , and no other value settles it; give one of them`,
+    throw new AmbiguityError(
+      `${cell} is ${value ?? ''} with --decimal . and ${numberIn(text, ',') ?? ''} with --decimal , and no other value settles it; give one of them`,
     );
   }
 
-  timeError(row: Row): Error {
-    const text = timeText(row.cells, this.table);
+  /** Throws the error of a row that has values, and a time that cannot be read. */
+  refuseTime(text: string): never {
     const problem = text === '' ? 'the row has values but no time' : this.whyNoTime(text);
     // A date that is good in the other order casts doubt on the order, and so on every row.
     const isOpen =
       this.options.timeFormat === undefined &&
       (['day-first', 'month-first'] as const).some((order) =>
-        plainParser(order)(this.startOfSpan?.(text) ?? text),
+        plainParser(order)(this.startOfSpan(text)),
       );
-    return isOpen ? this.ambiguity(row, problem) : this.error(row, problem);
+    throw isOpen ? new AmbiguityError(problem) : new BadRowError(problem);
   }
 
   private whyNoTime(text: string): string {

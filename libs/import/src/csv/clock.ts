@@ -7,11 +7,9 @@ import {
   quote,
   type WrittenTime,
 } from '#readings';
-import { marksOf } from '../rows/reading';
-import type { CellReader } from './cells';
+import { AmbiguityError } from '../files/input-file';
+import { type ImportOptions, marksOf } from '../files/options';
 import { RowOrder } from './repeated-hour';
-import type { Row } from './rows';
-import { timeText } from './table';
 
 const ZONE_IN_HEADER =
   /(?:(?<![a-z])utc|(?<![a-z])gmt|U(?:TC|tc)|GMT)(?![a-z])(?:\s*([+−-])\s*(\d\d?)(?::?(\d\d))?)?/;
@@ -24,7 +22,7 @@ export class RowClock {
   private skippedWallMs = -Infinity;
 
   constructor(
-    private readonly cells: CellReader,
+    private readonly options: ImportOptions,
     header: string,
   ) {
     this.headerZone = /local/i.test(header) ? null : ZONE_IN_HEADER.exec(header);
@@ -34,23 +32,22 @@ export class RowClock {
    * A header that says UTC is believed. GMT and UTC+1 often stand for a zone that has summer time,
    * so those must agree with `TIME_ZONE`.
    */
-  withOffsetOfHeader(row: Row, time: WrittenTime): WrittenTime {
+  withOffsetOfHeader(time: WrittenTime): WrittenTime {
     if (!this.headerZone || time.offsetMs !== undefined) return time;
     const [said, sign, hours = 0, minutes = 0] = this.headerZone;
     const offsetMs = (sign === '+' ? 1 : -1) * (+hours * 60 + +minutes) * MS_PER_MINUTE;
-    const { zone } = this.cells.options;
+    const { zone } = this.options;
     if (!zone || /^utc$/i.test(said) || instantsOf(time, zone).includes(time.wallMs - offsetMs)) {
       return { wallMs: time.wallMs, offsetMs };
     }
-    throw this.cells.ambiguity(
-      row,
+    throw new AmbiguityError(
       `the header says ${said}, but TIME_ZONE is ${zone.name}, which has another offset at this time; unset TIME_ZONE if the header is right, or else take ${said} out of it`,
     );
   }
 
   /** What a time can mean, after the order of its series' rows has settled what it can. */
   instantsOf(series: string, time: WrittenTime): readonly number[] {
-    const { options } = this.cells;
+    const { options } = this;
     const marks = marksOf(options);
     const instants = markedInstantsOf(time, options.zone, marks);
     if (marks === 'end' && instantsOf(time, options.zone).length === 0) {
@@ -67,7 +64,7 @@ export class RowClock {
 
   /** Where times close their intervals, a file that lists the skipped hour may list it up to 03:00. */
   isSkipped(time: WrittenTime): boolean {
-    const { zone } = this.cells.options;
+    const { zone } = this.options;
     if (!zone) return false;
     const isNear = Math.abs(time.wallMs - this.skippedWallMs) <= 60 * MS_PER_MINUTE;
     return (
@@ -76,9 +73,9 @@ export class RowClock {
   }
 
   /** Gives the one of a row's possible instants that it means. */
-  choose(row: Row, { wallMs }: WrittenTime, instants: readonly number[]): number {
+  choose(text: string, { wallMs }: WrittenTime, instants: readonly number[]): number {
     if (instants.length === 1) return instants[0];
-    const { zone, repeatedHour } = this.cells.options;
+    const { zone, repeatedHour } = this.options;
     if (zone && instants.length === 0) {
       // A time that the clocks skip is read on the clock that ran until then, so 02:00 is 03:00.
       const dayBefore = Math.floor(wallMs / MS_PER_MINUTE) - MINUTES_PER_DAY;
@@ -88,6 +85,6 @@ export class RowClock {
     const problem = zone
       ? `occurs twice in ${zone.name}, when the clocks go back; give --repeated-hour in-order if the file has both hours, or else first or second`
       : 'has no offset; set TIME_ZONE to the zone that the file was written in, such as Europe/Paris or UTC';
-    throw this.cells.ambiguity(row, `${quote(timeText(row.cells, this.cells.table))} ${problem}`);
+    throw new AmbiguityError(`${quote(text)} ${problem}`);
   }
 }

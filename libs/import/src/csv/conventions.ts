@@ -1,8 +1,9 @@
 import type { DecimalMark, ImportOptions } from '../files/options';
-import { fieldNamed } from '../rows/fields';
+import { fieldNamed } from '../rows/reading';
+import { timeText } from './columns';
 import { type GapTest, gapTest, isNumber, markProvedBy } from './numbers';
 import type { Row } from './rows';
-import { type Table, timeText } from './table';
+import type { Table } from './table';
 import { type DateOrder, orderProvedBy, YEAR_LAST } from './times';
 
 export interface Settled<T> {
@@ -54,8 +55,8 @@ export class Conventions {
     this.decimalMarks.forEach((mark, field) => (this.decimalMarks[field] = mark ?? shared));
   }
 
-  private isData({ line, cells }: Row): boolean {
-    return line >= this.table.firstLine && /\d\d/.test(timeText(cells, this.table));
+  private isData({ cells }: Row): boolean {
+    return /\d\d/.test(timeText(cells, this.table));
   }
 
   private leavesOpen(rows: readonly Row[]): boolean {

@@ -3,6 +3,8 @@ import type { DecimalMark, ImportChoices } from '../files/options';
 
 const GAP = /^(|\?|[-–—]+|nan|null|none|#?n\/?a|unavailable|unknown)$/i;
 
+export const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
+
 /** This matches a whole number with zeros after its mark, but not `1.000`, which may be a thousand. */
 const WHOLE_WITH_ZEROS = /^(?:(-?\d+)[.,](?!000$)|(-?(?:0|\d{4,}))[.,])0+$/;
 
@@ -15,11 +17,6 @@ function grammar(decimal: string, group: string): RegExp {
 }
 
 const GRAMMARS: Record<DecimalMark, RegExp> = { '.': grammar('.', ','), ',': grammar(',', '.') };
-
-const DIGITS_AND_MARK: Record<DecimalMark, RegExp> = {
-  '.': /^-?\d{1,20}(\.\d+)?$/,
-  ',': /^-?\d{1,20}(,\d+)?$/,
-};
 
 export type GapTest = (cell: string, field?: Field) => boolean;
 
@@ -46,9 +43,30 @@ function plain(cell: string): string {
     .replace(/^\(([^+-]+)\)$|^([^+-]+)-$/, '-$1$2');
 }
 
+/**
+ * Reads the commonest spelling, digits with one mark at most, and gives NaN for any other. A pattern
+ * and `Number` would cost several times as much. Up to 15 digits, the division rounds as they would.
+ */
+function simpleNumberIn(cell: string, mark: DecimalMark): number {
+  const start = cell.startsWith('-') ? 1 : 0;
+  let digits = 0;
+  let divisor = 0;
+  for (let at = start; at < cell.length; at++) {
+    const digit = cell.charCodeAt(at) - 48;
+    if (digit >= 0 && digit <= 9) {
+      digits = digits * 10 + digit;
+      divisor *= 10;
+    } else if (cell[at] === mark && divisor === 0 && at > start) divisor = 1;
+    else return NaN;
+  }
+  if (cell.length === start || cell.length > 15) return NaN;
+  return (start ? -digits : digits) / (divisor || 1);
+}
+
 /** Gives undefined unless the cell is a finite number when written with that mark. */
 export function numberIn(cell: string, mark: DecimalMark): number | undefined {
-  if (DIGITS_AND_MARK[mark].test(cell)) return Number(mark === '.' ? cell : cell.replace(',', '.'));
+  const simple = simpleNumberIn(cell, mark);
+  if (!Number.isNaN(simple)) return simple;
   const text = plain(cell);
   if (!GRAMMARS[mark].test(text)) return undefined;
   const value = Number(

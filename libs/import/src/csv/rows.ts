@@ -1,7 +1,8 @@
-import { finished } from 'node:stream/promises';
 import { type Options as CsvOptions, parse } from 'csv-parse';
 import { parse as parseText } from 'csv-parse/sync';
-import { errorAt, type Input, textOf } from '../files/input';
+import { InputError } from '#common';
+import type { InputFile } from '../files/input-file';
+import { parsedBy } from '../files/text';
 
 export interface Row {
   /** The line on which the row starts. A quoted cell can span lines. */
@@ -21,6 +22,9 @@ const UNCLOSED_QUOTE = 'a quote opens a cell and never closes it; close or remov
 
 /** An export writes `="007"`, or `="long"&"text"`, to keep a spreadsheet from changing a text. */
 const TEXT_FORMULA = /^="((?:[^"]|""|"&")*)"$/;
+
+/** This matches a cell that has a line break, a quote, or a space at either end. Most have none. */
+const MAY_NEED_CARE = /^\s|["\r\n]|\s$/;
 
 const dialect = (delimiter: Delimiter): CsvOptions => ({
   delimiter,
@@ -42,56 +46,53 @@ function textIn(cell: string): string {
 }
 
 /** Turns a file's records, taken in order, into rows. A blank record gives none. */
-class RowList {
-  readonly rows: Row[] = [];
+class RowCounter {
   nextLine = 1;
 
-  add(record: readonly string[]): void {
-    const row = { line: this.nextLine++, cells: record.map(textIn) };
-    for (const cell of record) {
-      if (cell.includes('\n') || cell.includes('\r')) {
+  rowsOf(records: readonly string[][]): Row[] {
+    const rows: Row[] = [];
+    for (const cells of records) {
+      const line = this.nextLine++;
+      for (let at = 0; at < cells.length; at++) {
+        const cell = cells[at];
+        if (!MAY_NEED_CARE.test(cell)) continue;
         this.nextLine += cell.split(/\r\n?|\n/).length - 1;
+        cells[at] = textIn(cell);
       }
+      if (cells.some(Boolean)) rows.push({ line, cells });
     }
-    if (row.cells.some(Boolean)) this.rows.push(row);
+    return rows;
   }
 }
 
 /** The first rows, as far as this delimiter makes sense of them. */
 export function headRows(head: string, delimiter: Delimiter): Row[] {
-  const list = new RowList();
   const options = { ...dialect(delimiter), to: HEAD_ROWS, skip_records_with_error: true };
-  for (const record of parseText(head, options)) list.add(record);
-  return list.rows;
+  return new RowCounter().rowsOf(parseText(head, options));
 }
 
 /** Every row that is not blank, of a file that is small enough to hold. */
 export function allRows(name: string, text: string, delimiter: Delimiter): Row[] {
-  const list = new RowList();
+  const counter = new RowCounter();
+  const rows: Row[] = [];
+  const take = (record: string[]): undefined => void rows.push(...counter.rowsOf([record]));
   try {
-    parseText(text, {
-      ...dialect(delimiter),
-      on_record(record) {
-        list.add(record);
-        return null;
-      },
-    });
+    parseText(text, { ...dialect(delimiter), on_record: take });
   } catch {
-    throw errorAt({ name, path: name }, `line ${list.nextLine}`, UNCLOSED_QUOTE);
+    throw new InputError(`${name}, line ${counter.nextLine}: ${UNCLOSED_QUOTE}`);
   }
-  return list.rows;
+  return rows;
 }
 
-/** Every row that is not blank. They come in batches, since an await costs as much as a row. */
-export async function* rowsOf(input: Input, delimiter: Delimiter): AsyncGenerator<Row[]> {
-  const list = new RowList();
-  const parser = parse(dialect(delimiter)).on('data', (record: string[]) => list.add(record));
-  const failure = finished(parser).catch((error: unknown) => error);
-  for await (const piece of textOf(input)) {
-    if (await new Promise((resolve) => parser.write(piece, resolve))) break;
-    yield list.rows.splice(0);
+/** Every row that is not blank, from a line on. They come in batches, since an await costs as much as a row. */
+export async function* rowsOf(
+  file: InputFile,
+  delimiter: Delimiter,
+  firstLine = 1,
+): AsyncGenerator<Row[]> {
+  const counter = new RowCounter();
+  const explain = (): Error => file.error(counter.nextLine, UNCLOSED_QUOTE);
+  for await (const records of parsedBy<string[]>(parse(dialect(delimiter)), file, explain)) {
+    yield counter.rowsOf(records).filter(({ line }) => line >= firstLine);
   }
-  parser.end();
-  if (await failure) throw errorAt(input, `line ${list.nextLine}`, UNCLOSED_QUOTE);
-  yield list.rows;
 }

@@ -1,6 +1,8 @@
 import { ATTRIBUTE_LIMITS, isObject, isOversizeAttribute } from '#readings';
-import { MAX_MESSAGE_BYTES } from './input';
 import { memoized } from './memoized';
+
+/** Pub/Sub's limit on a message. */
+export const MAX_MESSAGE_BYTES = 10_000_000;
 
 export type Attributes = Readonly<Record<string, string>>;
 
@@ -14,8 +16,8 @@ export interface FileMessage {
 
 /** A message on its way from a file to the topic. */
 export interface Recorded extends FileMessage {
-  /** Where it is in its file, such as `line 7`. */
-  readonly place: string;
+  /** Its line in its file, or words such as `message 7`. */
+  readonly where: number | string;
   /** The time of its latest reading, if that is known. */
   latestMs?: number;
   /** A message that is made from rows says how many, of which series, and from what time. */
@@ -67,7 +69,7 @@ export function publishProblemOf({ data, attributes }: FileMessage): string | un
   return `an attribute is over Pub/Sub's limits of ${ATTRIBUTE_LIMITS.keyBytes} bytes a key and ${ATTRIBUTE_LIMITS.valueBytes} a value`;
 }
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const dateOf = memoized((day: number) => new Date(day * DAY_MS).toISOString().slice(0, -13));
 const clockOf = memoized((ms: number) => new Date(ms).toISOString().slice(11).replace('.000', ''));
 

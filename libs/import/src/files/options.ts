@@ -1,11 +1,15 @@
 import type { Field, JournalMode, TimestampMarks, Zone } from '#readings';
 
+export const INPUT_FORMATS = ['ndjson', 'json', 'pubsub', 'csv', 'line-protocol', 'raw'] as const;
+export type InputFormat = (typeof INPUT_FORMATS)[number];
 export const REPEATED_HOUR_CHOICES = ['first', 'second', 'in-order'] as const;
 export type DecimalMark = '.' | ',';
 export type Pair = readonly [name: string, value: string];
 
 /** What the user chooses about an import. docs/reference/replay.md describes each. */
 export interface ImportChoices {
+  readonly inputFormat?: InputFormat;
+  readonly encoding?: string;
   readonly rate?: number;
   readonly speed?: number;
   readonly shiftToNow?: boolean;
@@ -47,4 +51,9 @@ export interface ImportOptions extends ImportChoices {
   readonly jobAttribute: string;
   readonly rowMapping?: RowMapping;
   readonly nowMs: number;
+  /** Is told of each row that `skipBadRows` leaves out. */
+  readonly onBadRow?: (problem: string) => void;
 }
+
+export const marksOf = ({ timestampMarks, usualMarks }: ImportOptions): TimestampMarks =>
+  timestampMarks ?? usualMarks ?? 'start';

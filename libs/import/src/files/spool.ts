@@ -4,7 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 
-let spool: { readonly file: number; size: number } | undefined;
+/** This many items are written together, and are in memory together when they are read. */
+const BLOCK_ITEMS = 128;
+
+/** All the lists share one file. */
+let store: { readonly file: number; size: number } | undefined;
 
 /** The file loses its name at once, so that it is gone however the process ends. */
 function openNameless(): number {
@@ -14,21 +18,36 @@ function openNameless(): number {
   return file;
 }
 
-/** Moves a value out of memory, into a temporary file. The result reads it back. */
-export function spooled<T>(value: T): () => T {
-  const { file, size: position } = (spool ??= { file: openNameless(), size: 0 });
-  const bytes = serialize(value);
-  const { length } = bytes;
-  try {
-    writeFileSync(file, bytes);
-  } catch (cause) {
-    const why = (cause as Error).message;
-    throw new Error(`Cannot write to ${tmpdir()} (${why}); make room, or set TMPDIR`, { cause });
+/** A list that is kept in a temporary file, since it may not fit in memory. */
+export class Spool<T> {
+  private readonly blocks: { position: number; length: number }[] = [];
+
+  add(items: readonly T[]): void {
+    for (let at = 0; at < items.length; at += BLOCK_ITEMS) {
+      const bytes = serialize(items.slice(at, at + BLOCK_ITEMS));
+      try {
+        store ??= { file: openNameless(), size: 0 };
+        writeFileSync(store.file, bytes);
+      } catch (cause) {
+        const why = (cause as Error).message;
+        throw new Error(`Cannot write to ${tmpdir()} (${why}); make room, or set TMPDIR`, {
+          cause,
+        });
+      }
+      this.blocks.push({ position: store.size, length: bytes.length });
+      store.size += bytes.length;
+    }
   }
-  spool.size += length;
-  return () => {
-    const found = Buffer.allocUnsafe(length);
-    readSync(file, found, 0, length, position);
-    return deserialize(found) as T;
-  };
+
+  *batches(): Generator<T[]> {
+    for (const { position, length } of this.blocks) {
+      const bytes = Buffer.allocUnsafe(length);
+      if (store) readSync(store.file, bytes, 0, length, position);
+      yield deserialize(bytes) as T[];
+    }
+  }
+
+  *items(): Generator<T> {
+    for (const batch of this.batches()) yield* batch;
+  }
 }

@@ -1,12 +1,19 @@
-import { type Field, parseTimestamp, quote, UNSTORABLE, valueAdvice } from '#readings';
+import {
+  type Field,
+  parseTimestamp,
+  parseValue,
+  quote,
+  type RowValue,
+  valueAdvice,
+} from '#readings';
 import { type GapTest, gapTest, numberIn } from '../csv/numbers';
-import type { Reader } from '../files/format';
-import { errorAt, type Input } from '../files/input';
-import { BadRowError, type Notes } from '../files/notes';
-import type { ImportOptions, Pair } from '../files/options';
-import { type Cell, checkRequired, fieldNamed, hasValue, storable } from '../rows/fields';
-import { messagesOf } from '../rows/messages';
-import { marksOf, type Pass, type Reading, seriesOf, storedMsOf } from '../rows/reading';
+import { AmbiguityError, BadRowError, type InputFile } from '../files/input-file';
+import type { Recorded } from '../files/message';
+import { marksOf, type Pair } from '../files/options';
+import type { Spool } from '../files/spool';
+import { MessageMaker } from '../rows/messages';
+import { checkRequired, fieldNamed, isValue } from '../rows/reading';
+import { seriesOf } from '../rows/series';
 
 /** One row of a file that InfluxDB wrote. It may hold only some of a point's fields. */
 export interface Point {
@@ -14,172 +21,120 @@ export interface Point {
   /** The database and retention policy, where the file names them. */
   readonly database?: string;
   readonly measurement: string;
-  readonly tags: readonly Pair[];
-  readonly fields: readonly Pair[];
+  readonly tags: ReadonlyMap<string, string>;
+  readonly fields: ReadonlyMap<string, string>;
   readonly time: string;
 }
 
-const PLAIN_NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+/** A database often holds the same use twice, as readings and as their rollups. */
+const ONE_ORIGIN = [
+  ['measurement', 'choose one with --measurement'],
+  ['database', 'export one database and retention policy at a time'],
+] as const;
 
-const KEPT_TAGS = 'tags are kept, and tell series apart, unless --tag names the ones to keep';
+const FLOAT: Field = { name: '', fn: 'sum', int: false };
 
-const valueOf = (pairs: readonly Pair[], key: string): string | undefined =>
-  pairs.find(([name]) => name === key)?.[1];
-
-/** Turns points into readings. The flags that name a table's columns here name fields and tags. */
-class PointReader {
+/** Turns points into messages. The flags that name a table's columns here name fields and tags. */
+export class PointReader {
   private readonly isGap: GapTest;
-  private readonly settings: readonly Field[];
+  private readonly fields: readonly Field[];
+  /** For each of the fields, its name in the file. */
+  private readonly keys: readonly string[];
+  private readonly messages: MessageMaker;
   /** The fields that any point has had. A file may give each of a point's fields on its own row. */
   private readonly found = new Set<string>();
   /** The first point that had a value. The others must come from where it does. */
   private first: Point | undefined;
-  private readonly noted = new Set<string>();
 
-  constructor(
-    private readonly pass: Pass,
-    private readonly fields: readonly Pair[],
-  ) {
-    this.isGap = gapTest(pass.options);
-    this.settings = fields.map(([name]) => fieldNamed(name, pass.options));
+  constructor(private readonly file: InputFile) {
+    const { options } = file;
+    const pairs = options.field ?? options.usageFields.map(({ name }): Pair => [name, name]);
+    this.isGap = gapTest(options);
+    this.fields = pairs.map(([name]) => fieldNamed(name, options));
+    this.keys = pairs.map(([, key]) => key);
+    this.messages = new MessageMaker(file, this.fields, false);
   }
 
-  async *readingsOf(points: AsyncIterable<Point>): AsyncGenerator<Reading[]> {
-    for await (const point of points) {
-      const reading = this.pass.notes.attempt(() => this.read(point));
-      if (reading) yield [reading];
-    }
-    checkRequired(this.pass.input.name, [...this.found], this.pass.options);
+  add(point: Point): void {
+    const { file } = this;
+    const { measurement = point.measurement } = file.options;
+    if (point.measurement === measurement) file.attempt(point.line, () => this.read(point));
+    else file.skip(point.line, `of other measurements than ${quote(measurement)}`);
   }
 
-  private read(point: Point): Reading | undefined {
-    const { input, options, notes } = this.pass;
-    const { line, measurement, time } = point;
-    const skip = (what: string): void => notes.add(input, `line ${line}`, what, true);
-    if (measurement !== (options.measurement ?? measurement)) {
-      skip(`of other measurements than ${quote(options.measurement)}`);
-      return undefined;
+  finish(): Spool<Recorded> {
+    checkRequired(this.file, [...this.found]);
+    return this.messages.finish();
+  }
+
+  private read(point: Point): void {
+    const { file, keys, messages } = this;
+    const { line, fields, time } = point;
+    for (const key of fields.keys()) {
+      if (keys.includes(key)) continue;
+      file.noteName(key, 'fields are left out unless USAGE_FIELDS or --field names them');
     }
-    this.noteOtherFields(point);
-    const values = this.fields.map(([, key], at) => this.cellOf(point, key, this.settings[at]));
-    if (!values.some(hasValue)) {
-      skip(values.includes(null) ? 'with no values' : 'of other fields');
-      return undefined;
+    const values = keys.map((key, at) => this.valueOf(fields.get(key), key, this.fields[at]));
+    if (!values.some(isValue)) {
+      file.skip(line, keys.some((key) => fields.has(key)) ? 'with no values' : 'of other fields');
+      return;
     }
-    this.checkOrigin(point);
-    const stampedMs = parseTimestamp(time, options.zone, marksOf(options));
-    if (typeof stampedMs !== 'number') {
-      throw new BadRowError(
-        input,
-        line,
-        time === '' ? 'the row has values but no time' : stampedMs.detail,
+    const first = (this.first ??= point);
+    for (const [what, remedy] of ONE_ORIGIN) {
+      if (point[what] === first[what]) continue;
+      throw new AmbiguityError(
+        `the ${what} is ${quote(point[what])}, but that of line ${first.line} is ${quote(first[what])}, and their readings would be mixed; ${remedy}`,
       );
     }
-    return {
-      line,
-      series: this.seriesOf(point),
-      ms: storedMsOf(this.pass, line, time, stampedMs),
-      values,
-    };
+    if (time === '') throw new BadRowError('the row has values but no time');
+    const stampedMs = parseTimestamp(time, file.options.zone, marksOf(file.options));
+    if (typeof stampedMs !== 'number') throw new BadRowError(stampedMs.detail);
+    const series = this.seriesOf(point);
+    const ms = messages.storedMsOf(line, time, stampedMs);
+    messages.add(series, { line, ms, values, isMoved: false });
   }
 
-  private noteOtherFields({ fields }: Point): void {
-    for (const [name] of fields) {
-      if (this.fields.some(([, key]) => key === name)) continue;
-      this.noteOnce(name, 'fields are left out unless USAGE_FIELDS or --field names them');
-    }
-  }
-
-  private noteOnce(name: string, what: string): void {
-    const key = what + name;
-    if (this.noted.has(key)) return;
-    this.noted.add(key);
-    this.pass.notes.add(this.pass.input, quote(name), what);
-  }
-
-  private cellOf({ line, fields }: Point, key: string, field: Field): Cell {
-    const text = valueOf(fields, key);
-    if (text === undefined) return undefined;
+  private valueOf(text: string | undefined, key: string, field: Field): RowValue {
+    if (text === undefined) return NaN;
     this.found.add(field.name);
-    if (this.isGap(text, field)) return null;
-    const given = field.type ? text : this.numberOf(line, key, text);
-    const value = storable(field, given);
-    if (value !== null) return value;
-    const problem = `${quote(text)} in field ${quote(key)} cannot be stored; ${valueAdvice(field, given)}`;
-    throw new BadRowError(this.pass.input, line, problem);
-  }
-
-  private numberOf(line: number, key: string, text: string): number {
-    const { decimal } = this.pass.options;
-    const value = decimal ? numberIn(text, decimal) : PLAIN_NUMBER.test(text) ? Number(text) : NaN;
-    if (value !== undefined && Number.isFinite(value)) return value;
+    if (this.isGap(text, field)) return NaN;
+    const { decimal } = this.file.options;
+    const number = decimal ? (numberIn(text, decimal) ?? NaN) : parseValue(FLOAT, text);
+    const given = field.type ? text : number;
+    const value = parseValue(field, given);
+    if (isValue(value)) return value;
     const remedy = /^[\d.,-]+$/.test(text)
       ? 'give --decimal if a spreadsheet wrote it'
       : 'name it with --gap';
-    throw new BadRowError(
-      this.pass.input,
-      line,
-      `${quote(text)} in field ${quote(key)} is not a number; correct it, or ${remedy}`,
-    );
-  }
-
-  /** A database often holds the same use twice, as readings and as their rollups. */
-  private checkOrigin(point: Point): void {
-    const first = (this.first ??= point);
-    const problem = (what: 'measurement' | 'database', remedy: string): Error =>
-      errorAt(
-        this.pass.input,
-        `line ${point.line}`,
-        `the ${what} is ${quote(point[what])}, but that of line ${first.line} is ${quote(first[what])}, and their readings would be mixed; ${remedy}`,
-      );
-    if (point.measurement !== first.measurement)
-      throw problem('measurement', 'choose one with --measurement');
-    if (point.database !== first.database)
-      throw problem('database', 'export one database and retention policy at a time');
+    const problem = isValue(given)
+      ? `cannot be stored; ${valueAdvice(field, given)}`
+      : `is not a number; correct it, or ${remedy}`;
+    throw new BadRowError(`${quote(text)} in field ${quote(key)} ${problem}`);
   }
 
   private seriesOf({ line, tags }: Point): string {
-    const { input, options, notes } = this.pass;
-    const deviceKey = options.deviceColumn ?? options.lineDeviceTag ?? options.deviceTag;
-    const id = options.device === undefined ? (valueOf(tags, deviceKey) ?? '') : '';
-    if (id === '' && options.device === undefined) {
-      const keys = tags.map(([key]) => quote(key)).join(', ') || 'none';
+    const { file } = this;
+    const { device, deviceColumn, lineDeviceTag, deviceTag, tag: wanted } = file.options;
+    const deviceKey = deviceColumn ?? lineDeviceTag ?? deviceTag;
+    const id = device === undefined ? (tags.get(deviceKey) ?? '') : '';
+    if (id === '' && device === undefined) {
+      const keys = [...tags.keys()].map((key) => quote(key)).join(', ') || 'none';
       throw new BadRowError(
-        input,
-        line,
         `there is no tag ${quote(deviceKey)} for the device id (the tags are ${keys}); give --device-column TAG or --device ID`,
       );
     }
-    for (const [name, key] of options.tag ?? []) {
-      if (valueOf(tags, key) !== undefined) continue;
-      notes.add(input, `line ${line}`, `there is no tag ${quote(key)} for --tag ${name}`);
-    }
-    const kept =
-      options.tag?.map(([name, key]): Pair => [name, valueOf(tags, key) ?? '']) ??
-      tags.filter(([key]) => key !== deviceKey).sort(([a], [b]) => (a < b ? -1 : 1));
-    if (!options.tag) for (const [key] of kept) this.noteOnce(key, KEPT_TAGS);
-    const unstorable = [id, ...kept.flat()].find((text) => UNSTORABLE.test(text));
-    if (unstorable !== undefined) {
-      throw new BadRowError(
-        input,
-        line,
-        `${quote(unstorable)} holds a backslash or a control character, which cannot be stored; remove it`,
+    const kept = wanted?.map(([name, key]): Pair => {
+      if (!tags.has(key)) file.note(line, `there is no tag ${quote(key)} for --tag ${name}`);
+      return [name, tags.get(key) ?? ''];
+    });
+    if (kept) return seriesOf(file, line, id, kept);
+    const others = [...tags].filter(([key]) => key !== deviceKey);
+    for (const [key] of others) {
+      file.noteName(
+        key,
+        'tags are kept, and tell series apart, unless --tag names the ones to keep',
       );
     }
-    return seriesOf(this.pass, line, id, kept);
+    return seriesOf(file, line, id, others);
   }
-}
-
-/** Reads a file of points as messages in Sluice's form. */
-export function pointsReader(
-  input: Input,
-  options: ImportOptions,
-  pointsOf: (notes: Notes) => AsyncIterable<Point>,
-): Reader {
-  const fields = options.field ?? options.usageFields.map(({ name }): Pair => [name, name]);
-  const fieldNames = fields.map(([name]) => name);
-  return (notes) => {
-    const pass = { input, options, notes };
-    return messagesOf(new PointReader(pass, fields).readingsOf(pointsOf(notes)), fieldNames, pass);
-  };
 }

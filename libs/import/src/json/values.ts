@@ -1,10 +1,11 @@
-import { finished, pipeline } from 'node:stream/promises';
+import { pipeline } from 'node:stream/promises';
 import Parser from 'stream-json/Parser';
 import Verifier from 'stream-json/utils/Verifier';
 import { InputError } from '#common';
 import { isObject } from '#readings';
-import { errorAt, type Input, MAX_MESSAGE_BYTES, textOf } from '../files/input';
-import { parseJson } from '../files/message';
+import type { InputFile } from '../files/input-file';
+import { MAX_MESSAGE_BYTES, parseJson } from '../files/message';
+import { parsedBy, textOf } from '../files/text';
 
 interface Token {
   readonly name: string;
@@ -73,33 +74,24 @@ class Splitter {
 }
 
 /** The parser does not know where it is, so a second reading finds the line. */
-async function syntaxError(input: Input): Promise<Error> {
-  const verified = pipeline(textOf(input), new Verifier({ jsonStreaming: true }));
+async function syntaxError(file: InputFile): Promise<Error> {
+  const verified = pipeline(textOf(file), new Verifier({ jsonStreaming: true }));
   const where = await verified.catch((error: unknown) => error as { line?: number; pos?: number });
-  return errorAt(
-    input,
-    `line ${where?.line ?? 1}`,
+  return file.error(
+    where?.line ?? 1,
     `this is not valid JSON, at character ${where?.pos ?? 1}; mend it, or give --input-format ndjson to publish each line as it is, or raw for the whole file`,
   );
 }
 
 /** Gives the text of each value in a JSON file, or of each element where the value is an array. */
-export async function* jsonValuesOf(input: Input): AsyncGenerator<string> {
+export async function* jsonValuesOf(file: InputFile): AsyncGenerator<string> {
   const splitter = new Splitter();
   const parser = new Parser({ jsonStreaming: true, streamValues: false });
-  parser.on('data', (token: Token) => splitter.take(token));
-  const isValid = finished(parser).then(
-    () => true,
-    () => false,
-  );
-  for await (const piece of textOf(input)) {
-    if (await new Promise((resolve) => parser.write(piece, resolve))) break;
+  for await (const tokens of parsedBy<Token>(parser, file, () => syntaxError(file))) {
+    for (const token of tokens) splitter.take(token);
     if (splitter.text.length > MAX_MESSAGE_BYTES * 2) {
-      throw new InputError(`${input.name} holds a message over Pub/Sub's limit of 10 MB`);
+      throw new InputError(`${file.name} holds a message over Pub/Sub's limit of 10 MB`);
     }
     yield* splitter.texts.splice(0);
   }
-  parser.end();
-  if (!(await isValid)) throw await syntaxError(input);
-  yield* splitter.texts;
 }

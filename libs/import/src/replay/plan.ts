@@ -1,16 +1,20 @@
 import { InputError } from '#common';
-import { JOB_TOTAL_ATTRIBUTE } from '#pipeline';
-import { MS_PER_MINUTE, parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from '#readings';
-import { errorAt } from '../files/input';
-import { publishProblemOf, type Recorded } from '../files/message';
-import { type Note, Notes } from '../files/notes';
+import {
+  JOB_TOTAL_ATTRIBUTE,
+  MS_PER_MINUTE,
+  parsePublishTime,
+  PUBLISH_TIME_ATTRIBUTE,
+} from '#readings';
+import type { InputFile, Note } from '../files/input-file';
+import { type Attributes, publishProblemOf, type Recorded } from '../files/message';
 import type { ImportOptions } from '../files/options';
-import type { Source } from '../source/source';
 import { Overlaps } from './overlaps';
 import { schedule, type Scheduled } from './schedule';
 import { shiftedBody } from './shift';
+import { openSources } from './source';
 
 const UNDATED = `no publish time, so the journal takes these for newer than the messages that have one, and they replace any correction; to date them, give --attribute ${PUBLISH_TIME_ATTRIBUTE}=<ISO 8601 time>`;
+const MISDATED = `${PUBLISH_TIME_ATTRIBUTE} is not ISO 8601 with an offset, so it dates nothing, and a worker with a journal refuses it`;
 
 /** A plan holds what the check of the files found, and can give their messages to publish. */
 export interface ReplayPlan {
@@ -24,97 +28,92 @@ export interface ReplayPlan {
   outgoing(shiftMs: number): AsyncIterable<Scheduled>;
 }
 
-/**
- * A recording keeps its publish time, so that it cannot undo a later correction, and a mapping can
- * date readings by it. Anything else gets the present from Pub/Sub. A shift stops at `latestMs`,
- * since a version from the future would beat every real one.
- */
-function dated(message: Recorded, shiftMs = 0, latestMs = Infinity): Recorded {
-  const firstMs =
-    parsePublishTime(message.attributes[PUBLISH_TIME_ATTRIBUTE]) ?? message.publishTimeMs;
-  if (firstMs === undefined) return message;
-  const first = new Date(Math.min(firstMs + shiftMs, latestMs)).toISOString();
-  return { ...message, attributes: { ...message.attributes, [PUBLISH_TIME_ATTRIBUTE]: first } };
-}
-
-/**
- * Reads everything once without publishing, so that bad input stops the run before it starts. With
- * `skipBadRows`, each bad row is reported to `onBadRow` instead.
- */
+/** Reads everything once without publishing, so that bad input stops the run before it starts. */
 export async function planReplay(
-  sources: readonly Source[],
+  files: readonly InputFile[],
   options: ImportOptions,
-  onBadRow: (problem: string) => void,
 ): Promise<ReplayPlan> {
-  const needsTimes = options.speed !== undefined || options.shiftToNow === true;
-  const hasJournal = (options.journal ?? 'off') !== 'off';
-  const notes = new Notes(options.skipBadRows ? onBadRow : undefined);
+  const { device, job, shiftToNow = false, defaultPublishTime } = options;
+  const sources = await openSources(files, options);
+  const given: Partial<Attributes> = Object.fromEntries(options.attribute ?? []);
+  const needsTimes = options.speed !== undefined || shiftToNow;
   const totals = { messages: 0, rows: 0, bytes: 0 };
-  const overlaps = new Overlaps(sources, options);
-  // Having no publish time is usual, and worth a note only beside messages that have one.
-  const undated = new Notes();
+
+  /**
+   * A recording keeps its publish time, so that it cannot undo a later correction, and a mapping can
+   * date readings by it. Anything else gets the present from Pub/Sub. A shift stops at `latestMs`,
+   * since a version from the future would beat every real one.
+   */
+  function attributesOf(message: Recorded, shiftMs = 0, latestMs = Infinity): Attributes {
+    const attributes: Record<string, string> = {};
+    // The messages made from rows name their device in the body.
+    if (device !== undefined && !message.rows) attributes.deviceId = device;
+    Object.assign(attributes, message.attributes, given);
+    const firstMs = parsePublishTime(attributes[PUBLISH_TIME_ATTRIBUTE]) ?? message.publishTimeMs;
+    if (firstMs !== undefined) {
+      attributes[PUBLISH_TIME_ATTRIBUTE] = new Date(Math.min(firstMs + shiftMs, latestMs)).toJSON();
+    } else if (defaultPublishTime && !(PUBLISH_TIME_ATTRIBUTE in attributes)) {
+      attributes[PUBLISH_TIME_ATTRIBUTE] = defaultPublishTime;
+    }
+    if (job !== undefined) {
+      attributes[options.jobAttribute] = job;
+      attributes[JOB_TOTAL_ATTRIBUTE] = String(totals.messages);
+    }
+    return attributes;
+  }
+
+  const overlaps = new Overlaps(options);
+  const empty = new Set(files);
   let hasDated = false;
-  const empty = new Set(sources);
+  /** The latest time that any message has, less the wait before it is sent. */
   let leadMs = -Infinity;
-  const { defaultPublishTime, job, jobAttribute } = options;
-  const defaults = defaultPublishTime && { [PUBLISH_TIME_ATTRIBUTE]: defaultPublishTime };
-  const labelled = (message: Recorded): Recorded => ({
-    ...message,
-    attributes: {
-      ...defaults,
-      ...message.attributes,
-      ...(job !== undefined && {
-        [jobAttribute]: job,
-        [JOB_TOTAL_ATTRIBUTE]: String(totals.messages),
-      }),
-    },
-  });
-  for await (const { source, message, dueMs } of schedule(sources, options, notes)) {
-    const problem = publishProblemOf(labelled(dated(message)));
-    if (problem) throw errorAt(source.input, message.place, problem);
-    const published = message.attributes[PUBLISH_TIME_ATTRIBUTE] as string | undefined;
+  for await (const { source, message, dueMs } of schedule(sources, options)) {
+    const { file } = source;
+    const { data, where, rows } = message;
+    const problem = publishProblemOf({ data, attributes: attributesOf(message) });
+    if (problem) throw file.error(where, problem);
+    const published = { ...message.attributes, ...given }[PUBLISH_TIME_ATTRIBUTE];
     if (published !== undefined && parsePublishTime(published) === undefined) {
-      notes.add(
-        source.input,
-        message.place,
-        `${PUBLISH_TIME_ATTRIBUTE} is not ISO 8601 with an offset, so it dates nothing, and a worker with a journal refuses it`,
-      );
+      file.note(where, MISDATED);
     }
     // Rows never have a publish time, and are meant to be the newest version.
     if (published !== undefined || message.publishTimeMs !== undefined) hasDated = true;
-    else if (!message.rows) undated.add(source.input, message.place, UNDATED);
-    empty.delete(source);
+    else if (!rows) file.note(where, UNDATED);
+    empty.delete(file);
     totals.messages++;
-    totals.rows += message.rows?.count ?? 0;
+    totals.rows += rows?.count ?? 0;
+    totals.bytes += data.length;
     overlaps.see(message);
-    totals.bytes += message.data.length;
     const ms = message.latestMs ?? message.publishTimeMs;
     if (ms !== undefined) leadMs = Math.max(leadMs, ms - dueMs);
-    else if (needsTimes) {
-      notes.add(source.input, message.place, 'no readable timestamp, so neither timed nor shifted');
-    }
+    else if (needsTimes) file.note(where, 'no readable timestamp, so neither timed nor shifted');
   }
-  await overlaps.check(notes);
-  for (const { input } of empty) notes.add(input, 'the whole file', 'nothing to publish');
+  await overlaps.check(sources.filter(({ hasRows }) => hasRows));
+  for (const file of empty) file.note('the whole file', 'nothing to publish');
   if (needsTimes && totals.messages > 0 && leadMs === -Infinity) {
     throw new InputError(
-      `${options.shiftToNow ? '--shift-to-now' : '--speed'} needs times, but no message has a readable timestamp or a publishTime; times with no offset need TIME_ZONE`,
+      `${shiftToNow ? '--shift-to-now' : '--speed'} needs times, but no message has a readable timestamp or a publishTime; times with no offset need TIME_ZONE`,
     );
   }
+  // Having no publish time is usual, and worth a note only beside messages that have one.
+  const minds = hasDated && (options.journal ?? 'off') !== 'off';
+  const notes = files.flatMap((file) => [...file.notes.values()]);
+  const leadMinute = Math.floor(leadMs / MS_PER_MINUTE);
   return {
     ...totals,
-    notes: [...notes.all, ...(hasJournal && hasDated ? undated.all : [])],
+    // They are copied, since a file that is read again is noted again.
+    notes: structuredClone(notes.filter(({ what }) => minds || what !== UNDATED)),
     shiftMsAt: (startMs) =>
-      options.shiftToNow && totals.messages > 0
-        ? (Math.floor(startMs / MS_PER_MINUTE) - Math.floor(leadMs / MS_PER_MINUTE)) * MS_PER_MINUTE
+      shiftToNow && totals.messages > 0
+        ? (Math.floor(startMs / MS_PER_MINUTE) - leadMinute) * MS_PER_MINUTE
         : 0,
     async *outgoing(shiftMs) {
       // The shift is chosen so that this is the end of the minute in which the run starts.
-      const startMs = (Math.floor(leadMs / MS_PER_MINUTE) + 1) * MS_PER_MINUTE + shiftMs;
-      for await (const { message, ...rest } of schedule(sources, options, new Notes())) {
+      const startMs = shiftToNow ? (leadMinute + 1) * MS_PER_MINUTE + shiftMs : Infinity;
+      for await (const { source, message, dueMs } of schedule(sources, options)) {
         const data = shiftMs === 0 ? message.data : shiftedBody(message, shiftMs, options);
-        const latestMs = options.shiftToNow ? startMs + rest.dueMs : Infinity;
-        yield { ...rest, message: { ...labelled(dated(message, shiftMs, latestMs)), data } };
+        const attributes = attributesOf(message, shiftMs, startMs + dueMs);
+        yield { source, dueMs, message: { ...message, data, attributes } };
       }
     },
   };

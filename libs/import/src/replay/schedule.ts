@@ -1,8 +1,7 @@
 import { type Clock, sleep } from '#common';
 import type { Recorded } from '../files/message';
-import type { Notes } from '../files/notes';
 import type { ImportChoices, ImportOptions } from '../files/options';
-import type { Source } from '../source/source';
+import type { Source } from './source';
 import { latestTimeIn } from './shift';
 
 export interface Scheduled {
@@ -12,7 +11,7 @@ export interface Scheduled {
   readonly dueMs: number;
 }
 
-type Messages = ReturnType<Source['read']>;
+type Messages = ReturnType<Source['messages']>;
 
 /** A rate limit makes up for this much lateness. More would turn a stall into a burst. */
 const CATCH_UP_MS = 50;
@@ -24,12 +23,11 @@ const LONGEST_SLEEP_MS = 3_600_000;
 export async function* schedule(
   sources: readonly Source[],
   options: ImportOptions,
-  notes: Notes,
 ): AsyncGenerator<Scheduled> {
   const { speed, shiftToNow } = options;
   if (speed === undefined) {
     for (const source of sources) {
-      for await (const message of source.read(notes)) {
+      for await (const message of source.messages()) {
         if (shiftToNow) message.latestMs ??= latestTimeIn(message, options);
         yield { source, message, dueMs: 0 };
       }
@@ -38,14 +36,15 @@ export async function* schedule(
   }
   const waiting: { source: Source; rest: Messages; message: Recorded; ms?: number }[] = [];
   const advance = async (source: Source, rest: Messages): Promise<void> => {
-    const { value: message } = await rest.next();
-    if (!message) return;
+    const next = await rest.next();
+    if (next.done) return;
+    const message = next.value;
     message.latestMs ??= latestTimeIn(message, options);
     const ms = message.publishTimeMs ?? message.latestMs;
     const earlier = waiting.findLastIndex((other) => (other.ms ?? 0) <= (ms ?? 0));
     waiting.splice(earlier + 1, 0, { source, rest, message, ms });
   };
-  for (const source of sources) await advance(source, source.read(notes));
+  for (const source of sources) await advance(source, source.messages());
 
   let firstMs: number | undefined;
   let dueMs = 0;
@@ -54,7 +53,7 @@ export async function* schedule(
     if (ms !== undefined) {
       firstMs ??= ms;
       const ownMs = (ms - firstMs) / speed;
-      if (ownMs < dueMs) notes.add(source.input, message.place, 'out of order, so sent at once');
+      if (ownMs < dueMs) source.file.note(message.where, 'out of order, so sent at once');
       dueMs = Math.max(dueMs, ownMs);
     }
     yield { source, message, dueMs };

@@ -1,113 +1,136 @@
-import { FORMAT_ATTRIBUTE, MINUTES_PER_DAY, MS_PER_MINUTE } from '#readings';
+import {
+  type Field,
+  FORMAT_ATTRIBUTE,
+  fromRowValue,
+  isLikelyUnset,
+  isPlausible,
+  MINUTES_PER_DAY,
+  MS_PER_MINUTE,
+  quote,
+  shiftMsOf,
+} from '#readings';
+import { BadRowError, type InputFile } from '../files/input-file';
 import { isoOf, type Recorded } from '../files/message';
-import type { ImportOptions } from '../files/options';
-import { type Cell, hasValue } from './fields';
-import { partsOf, type Pass, type Reading, slotMsOf } from './reading';
-import { SlotJudge } from './slots';
-import { gathered, groupsOf } from './window';
+import { marksOf } from '../files/options';
+import { Spool } from '../files/spool';
+import { isValue, type Reading, slotMsOf } from './reading';
+import { joinedRows, judgedRows } from './slots';
+import { RowWindow } from './window';
 
 /** With this attribute, a worker takes a message as it is: unmapped, as JSON, and not shifted again. */
 const ATTRIBUTES = { [FORMAT_ATTRIBUTE]: 'json' };
 
-type Item = Record<string, Cell>;
-
-const holds = (item: Item | undefined, name: string): boolean =>
-  item !== undefined && Object.hasOwn(item, name) && hasValue(item[name]);
-
-/** Rows of one slot that fill different fields become one reading. Each starts as `blank`. */
-function addItems(
-  items: Item[],
-  slot: readonly Reading[],
-  names: readonly string[],
-  blank: Item,
-): void {
-  let item: Item | undefined;
-  for (const { ms, values } of slot) {
-    const last = item;
-    if (!item || names.some((name, field) => hasValue(values[field]) && holds(last, name))) {
-      item = { timestamp: isoOf(ms), ...blank };
-      items.push(item);
-    }
-    for (let field = 0; field < names.length; field++) {
-      const name = names[field];
-      if (values[field] !== undefined && !(item === last && holds(item, name)))
-        item[name] = values[field];
-    }
-  }
+/** A message that is being written. */
+interface Draft {
+  readonly series: string;
+  readonly line: number;
+  readonly readings: string[];
+  count: number;
+  earliestMs: number;
+  latestMs: number;
 }
 
-function messageOf(
-  slots: readonly Reading[][],
-  names: readonly string[],
-  options: ImportOptions,
-): Recorded & { line: number } {
-  const [[{ series }]] = slots;
-  const { device, tags } = partsOf(series);
-  // A worker refuses a reading that lacks a required field's key, but takes null as a gap.
-  const required = options.usageFields.filter((field) => field.required);
-  const blank = Object.fromEntries(required.map(({ name }) => [name, null]));
-  const readings: Item[] = [];
-  const rows = { count: 0, series, earliestMs: Infinity };
-  let latestMs = -Infinity;
-  let line = Infinity;
-  for (const slot of slots) {
-    addItems(readings, slot, names, blank);
-    rows.count += slot.length;
-    line = Math.min(line, slot[0].line);
-    rows.earliestMs = Math.min(rows.earliestMs, slot[0].ms);
-    latestMs = Math.max(latestMs, slot[slot.length - 1].ms);
-  }
-  const body = {
-    deviceId: options.device ?? device,
-    tags: tags.length > 0 ? Object.fromEntries(tags) : undefined,
-    readings,
-  };
-  const data = Buffer.from(JSON.stringify(body));
-  return { data, attributes: ATTRIBUTES, line, place: `line ${line}`, latestMs, rows };
-}
+/**
+ * Turns a file's readings into messages in Sluice's own form. Each has one series and whole minutes,
+ * since a worker can fold a minute's readings only if one message has them all.
+ */
+export class MessageMaker {
+  private readonly messages = new Spool<Recorded>();
+  private readonly window: RowWindow;
+  private readonly shiftMs: number;
+  private readonly keys: readonly string[];
 
-/** Turns a file's readings into messages in Sluice's own form, each of one series and of whole minutes. */
-export async function* messagesOf(
-  readings: AsyncIterable<readonly Reading[]>,
-  fieldNames: readonly string[],
-  pass: Pass,
-): AsyncGenerator<Recorded, void> {
-  const { input, options, notes } = pass;
-  for (const name of fieldNames) {
-    if (options.usageFields.some((field) => field.name === name)) continue;
-    notes.add(input, `--field ${name}`, 'a worker stores a field only if USAGE_FIELDS has it');
+  /** With `writesGaps`, a field that has no value is null. Without, it is left out unless required. */
+  constructor(
+    private readonly file: InputFile,
+    private readonly fields: readonly Field[],
+    private readonly writesGaps: boolean,
+  ) {
+    const { options } = file;
+    // With JOURNAL=1s each second stands alone, so a paced run can send it when it is due.
+    this.window = new RowWindow(options.journal === '1s' ? 1000 : MS_PER_MINUTE, fields.length);
+    this.shiftMs = shiftMsOf(marksOf(options), options.journal);
+    this.keys = fields.map(({ name }) => `,${JSON.stringify(name)}:`);
+    for (const { name } of fields) {
+      if (options.usageFields.some((field) => field.name === name)) continue;
+      file.note(`--field ${name}`, 'a worker stores a field only if USAGE_FIELDS has it');
+    }
+    if (options.usualMarks === 'end' && options.timestampMarks === undefined) {
+      file.note(
+        'TIMESTAMP_MARKS=end',
+        'each row is stored one slot before its time; what Sluice stored or exported is already so, and takes --timestamp-marks start',
+      );
+    }
   }
-  if (options.usualMarks === 'end' && options.timestampMarks === undefined) {
-    notes.add(
-      input,
-      'TIMESTAMP_MARKS=end',
-      'each row is stored one slot before its time; what Sluice stored or exported is already so, and takes --timestamp-marks start',
-    );
-  }
-  const size = options.rate === undefined && options.speed === undefined ? MINUTES_PER_DAY : 1;
-  const slotMs = slotMsOf(options);
-  const judge = new SlotJudge(pass, fieldNames);
 
-  function messagesOfSeries(spans: Reading[][]): ReturnType<typeof messageOf>[] {
-    const messages = [];
-    let slots: Reading[][] = [];
-    let rows = 0;
-    for (const span of spans.sort((a, b) => a[0].line - b[0].line)) {
-      for (const slot of span.length === 1 ? [span] : groupsOf(span, slotMs)) {
-        const kept = judge.judge(slot);
-        if (kept.length > 0) slots.push(kept);
-        rows += kept.length;
+  /** Gives the time at which a row is stored, if its timestamp is `text` and means `stampedMs`. */
+  storedMsOf(line: number, text: string, stampedMs: number): number {
+    const ms = stampedMs - this.shiftMs;
+    if (!isPlausible(ms, this.file.options.nowMs)) {
+      throw new BadRowError(
+        `${quote(text)} is ${isoOf(ms)}, and the worker refuses times before 2000 or over an hour ahead; check --time-format and TIME_ZONE`,
+      );
+    }
+    if (isLikelyUnset(ms)) {
+      this.file.note(
+        line,
+        "times in the year 2000 are published, but suggest that a meter's clock was not set",
+      );
+    }
+    return ms;
+  }
+
+  add(series: string, reading: Reading): void {
+    if (this.window.add(series, reading)) this.write();
+  }
+
+  finish(): Spool<Recorded> {
+    this.write(Infinity);
+    return this.messages;
+  }
+
+  /** Writes the rows that have waited long enough, or else all up to `lastLine`. */
+  private write(lastLine?: number): void {
+    const { file, fields } = this;
+    const { rate, speed } = file.options;
+    const size = rate === undefined && speed === undefined ? MINUTES_PER_DAY : 1;
+    const written: (Recorded & { where: number })[] = [];
+    let draft: Draft | undefined;
+    this.window.release((series, span) => {
+      const rows = span.length > 1 ? judgedRows(file, fields, span) : span;
+      if (rows.length === 0) return;
+      if (draft?.series !== series || draft.count >= size) {
+        if (draft) written.push(messageOf(draft));
+        const [{ line }] = span;
+        draft = { series, line, readings: [], count: 0, earliestMs: Infinity, latestMs: -Infinity };
       }
-      if (rows < size) continue;
-      messages.push(messageOf(slots, fieldNames, options));
-      [slots, rows] = [[], 0];
-    }
-    return rows > 0 ? [...messages, messageOf(slots, fieldNames, options)] : messages;
+      draft.count += rows.length;
+      draft.earliestMs = Math.min(draft.earliestMs, rows[0].ms);
+      draft.latestMs = Math.max(draft.latestMs, rows[rows.length - 1].ms);
+      for (const reading of rows.length > 1 ? joinedRows(rows, slotMsOf(file.options)) : rows) {
+        draft.readings.push(this.jsonOf(reading));
+      }
+    }, lastLine);
+    if (draft) written.push(messageOf(draft));
+    this.messages.add(written.sort((a, b) => a.where - b.where));
   }
 
-  // With JOURNAL=1s each second stands alone, so a paced run can send it when it is due.
-  const spanMs = options.journal === '1s' ? slotMs : MS_PER_MINUTE;
-  for await (const messages of gathered(readings, spanMs, messagesOfSeries)) {
-    yield* messages.sort((a, b) => a.line - b.line);
+  /** A worker refuses a reading that lacks a required field's key, but takes null as a gap. */
+  private jsonOf({ ms, values }: Reading): string {
+    let json = `{"timestamp":"${isoOf(ms)}"`;
+    for (let at = 0; at < values.length; at++) {
+      const field = this.fields[at];
+      if (!isValue(values[at]) && !this.writesGaps && !field.required) continue;
+      const value = fromRowValue(field, values[at]);
+      json += this.keys[at] + (typeof value === 'string' ? JSON.stringify(value) : String(value));
+    }
+    return `${json}}`;
   }
+}
+
+function messageOf(draft: Draft): Recorded & { where: number } {
+  const { series, line, readings, count, earliestMs, latestMs } = draft;
+  const data = Buffer.from(`{${series},"readings":[${readings.join()}]}`);
+  const rows = { count, series, earliestMs };
+  return { data, attributes: ATTRIBUTES, where: line, latestMs, rows };
 }

@@ -1,7 +1,6 @@
-import { Readable } from 'node:stream';
 import { createDecoder, createLayout, formatMinute, type RollupFunction } from '#readings';
 import { csv, lines, NOW, type Options, run, table } from '../../../../test/support/import';
-import { gathered, REMEMBERED_ROWS } from './window';
+import { REMEMBERED_ROWS, RowWindow } from './window';
 
 const T = 1_767_225_600;
 const usage = (fn: RollupFunction) => [{ name: 'usage', fn, int: false }];
@@ -69,16 +68,17 @@ describe('several rows of a minute', () => {
     await expect(stored(content, 'last')).rejects.toThrow(/line 4: .*line 2 has 1/);
   });
 
-  it.each([0, 3, 9])('meet within the remembered rows from row %d', async (first) => {
+  it.each([0, 3, 9])('meet within the remembered rows from row %d', (first) => {
     for (let second = first + 1; second <= first + 10; second++) {
       const rows = Array.from({ length: 40 }, (_, line) => {
         const ms = line === second ? first * 60_000 + 1 : line * 60_000;
-        return { line, series: 'm', ms, values: [1] };
+        return { line, ms, values: [1], isMoved: false };
       });
       const sizes: number[] = [];
-      const sizesOf = (spans: unknown[][]) => spans.map((span) => span.length);
-      for await (const some of gathered(Readable.from([rows]), 60_000, sizesOf, 10))
-        sizes.push(...some);
+      const window = new RowWindow(60_000, 1, 10);
+      const take = (_: string, span: unknown[]) => sizes.push(span.length);
+      for (const row of rows) if (window.add('m', row)) window.release(take);
+      window.release(take, Infinity);
       expect(sizes.sort()).toEqual([...Array(38).fill(1), 2]);
     }
   });

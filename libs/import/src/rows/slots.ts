@@ -1,125 +1,100 @@
-import {
-  type Field,
-  MS_PER_MINUTE,
-  quote,
-  secondValueVerdict,
-  toRowValue,
-  type Value,
-} from '#readings';
+// The rows that fall in one slot of a series are judged by the worker's rule, so that no message
+// is published which a worker would refuse.
+import { type Field, fromRowValue, MS_PER_MINUTE, quote, secondValueVerdict } from '#readings';
+import type { InputFile } from '../files/input-file';
 import { isoOf } from '../files/message';
-import { BadRowError } from '../files/notes';
-import { fieldNamed, hasValue } from './fields';
-import { type Pass, type Reading, slotMsOf } from './reading';
+import { isValue, type Reading, slotMsOf } from './reading';
 
-const REPEATED = 'with the same minute and values as an earlier one';
+/** A row that holds a whole day may fill both the hour that the clocks skip and the next. */
+const areOneRow = (a: Reading, b: Reading): boolean => a.line === b.line && a.isMoved !== b.isMoved;
 
-/**
- * Judges the rows that fall in one slot of a series by the worker's rule, so that no message is
- * published which a worker would refuse.
- */
-export class SlotJudge {
-  private readonly fields: readonly Field[];
-  private kept: Reading[] = [];
-  /** For each field whose values contradict each other, the line at which that was found. */
-  private readonly clashes = new Map<number, number>();
-
-  constructor(
-    private readonly pass: Pass,
-    fieldNames: readonly string[],
-  ) {
-    this.fields = fieldNames.map((name) => fieldNamed(name, pass.options));
+/** Takes the rows of one span in the file's order, and gives those to publish in order of time. */
+export function judgedRows(file: InputFile, fields: readonly Field[], span: Reading[]): Reading[] {
+  const slots = new Map<number, Reading[]>();
+  for (const row of span) {
+    const slot = Math.floor(row.ms / slotMsOf(file.options));
+    if (!slots.get(slot)?.push(row)) slots.set(slot, [row]);
   }
+  const kept = [...slots.values()].flatMap((slot) => {
+    let rows = slot;
+    for (const [at, field] of fields.entries()) rows = judgeField(file, field, at, rows);
+    for (const row of rows) {
+      if (row.values.some(isValue) || rows.some((other) => areOneRow(row, other))) continue;
+      file.skip(row.line, 'with the same minute and values as an earlier one');
+    }
+    return rows.filter(({ values }) => values.some(isValue));
+  });
+  return kept.sort((a, b) => a.ms - b.ms);
+}
 
-  /** Gives the rows of one slot that are to be published, in order of time. */
-  judge(rows: Reading[]): Reading[] {
-    if (rows.length === 1) return rows;
-    this.kept = [];
-    this.clashes.clear();
-    for (const row of rows.sort((a, b) => a.line - b.line)) this.add(row);
-    return this.kept.sort((a, b) => a.ms - b.ms);
-  }
-
-  private add(reading: Reading): void {
-    const { input, notes } = this.pass;
-    // A row that holds a whole day may fill both the hour that the clocks skip and the next, which
-    // are one instant. The two values of a sum are added, so that the day's total is kept.
-    const sameRow = this.kept.find(
-      (row) => row.line === reading.line && row.isMoved !== reading.isMoved,
-    );
-    const values = [...reading.values];
-    for (const [field, value] of reading.values.entries()) {
-      if (!hasValue(value)) continue;
-      if (sameRow && this.fields[field].fn === 'sum') {
-        sameRow.values[field] = Number(sameRow.values[field] ?? 0) + Number(value);
-        values[field] = null;
-        continue;
+/** Empties the cells that repeat an earlier one. It gives the rows that are not rejected. */
+function judgeField(file: InputFile, field: Field, at: number, rows: Reading[]): Reading[] {
+  const hasField = ({ values }: Reading): boolean => isValue(values[at]);
+  const kept: Reading[] = [];
+  for (const row of rows.filter(hasField)) {
+    for (const earlier of kept) {
+      const [first, second] = [earlier.values[at], row.values[at]];
+      let verdict = secondValueVerdict(field.fn, first, second, row.ms - earlier.ms);
+      if (field.fn === 'sum' && areOneRow(row, earlier)) {
+        // The two are added, so that the day's total is kept.
+        earlier.values[at] = Number(first) + Number(second);
+        file.note(row.line, 'the hour after it has values too, so the two are added');
+        verdict = 'repeat';
+      } else if (field.fn === 'sum' && row.isMoved !== earlier.isMoved) {
+        // Equal amounts under 02:00 and 03:00 are two readings, and not one that is repeated.
+        verdict = 'clash';
       }
-      const verdict = this.verdictOn(reading, field, value);
-      if (verdict === 'clash') return;
-      if (verdict === 'repeat') values[field] = null;
+      if (verdict === 'fold') continue;
+      if (verdict === 'repeat') {
+        row.values[at] = NaN;
+        break;
+      }
+      // Nothing says which of the values is right, so the slot keeps no row that has the field.
+      file.reject(row.line, clashOf(file, field, at, row, earlier));
+      const problem = `${field.name} is among the values that clash at line ${row.line}, so none of them is published`;
+      for (const other of rows.filter(hasField))
+        if (other !== row) file.reject(other.line, problem);
+      return rows.filter((other) => !hasField(other));
     }
-    if (values.some(hasValue)) this.kept.push({ ...reading, values });
-    else if (sameRow)
-      notes.add(
-        input,
-        `line ${reading.line}`,
-        'the hour after it has values too, so the two are added',
-      );
-    else notes.add(input, `line ${reading.line}`, REPEATED, true);
+    if (hasField(row)) kept.push(row);
   }
+  return rows;
+}
 
-  private verdictOn(reading: Reading, field: number, value: Value): 'repeat' | 'fold' | 'clash' {
-    if (this.clashes.has(field)) {
-      this.rejectForClash(field, reading);
-      return 'clash';
-    }
-    const column = this.fields[field];
-    for (const earlier of this.kept) {
-      const first = earlier.values[field];
-      if (!hasValue(first)) continue;
-      const apartMs = reading.ms - earlier.ms;
-      // Equal amounts under 02:00 and 03:00 are two readings, and not one that is repeated.
-      const verdict =
-        column.fn === 'sum' && earlier.isMoved !== reading.isMoved
-          ? 'clash'
-          : secondValueVerdict(
-              column.fn,
-              toRowValue(column, first),
-              toRowValue(column, value),
-              apartMs,
-            );
-      if (verdict === 'clash') this.clash(field, reading, earlier);
-      if (verdict !== 'fold') return verdict;
-    }
-    return 'fold';
-  }
+function clashOf(
+  file: InputFile,
+  field: Field,
+  at: number,
+  row: Reading,
+  earlier: Reading,
+): string {
+  const { repeatedHour = 'in-order' } = file.options;
+  const slotMs = slotMsOf(file.options);
+  const unit = slotMs === MS_PER_MINUTE ? 'minute' : 'second';
+  const remedies = [
+    earlier.isMoved !== row.isMoved && 'the clocks skip one of the two times, so check TIME_ZONE',
+    unit === 'minute' &&
+      row.ms !== earlier.ms &&
+      'set JOURNAL=auto or JOURNAL=1s here and for the workers to add up the readings of a minute',
+    'tell them apart with --tag or --device-column',
+    repeatedHour !== 'in-order' && 'give --repeated-hour in-order',
+  ];
+  const [value, first] = [row, earlier].map(({ values }) => quote(fromRowValue(field, values[at])));
+  return `${field.name} is ${value}, and line ${earlier.line} has ${first} for the same series and ${unit} (${isoOf(row.ms - (row.ms % slotMs))}), and only one can be stored; ${remedies.filter(Boolean).join(', ')}, or remove one`;
+}
 
-  /** Nothing says which of the values is right, so the slot keeps no row that has the field. */
-  private clash(field: number, reading: Reading, earlier: Reading): void {
-    const { input, options, notes } = this.pass;
-    const slotMs = slotMsOf(options);
-    const unit = slotMs === MS_PER_MINUTE ? 'minute' : 'second';
-    const remedies = [
-      earlier.isMoved !== reading.isMoved &&
-        'the clocks skip one of the two times, so check TIME_ZONE',
-      unit === 'minute' &&
-        reading.ms !== earlier.ms &&
-        'set JOURNAL=auto or JOURNAL=1s here and for the workers to add up the readings of a minute',
-      'tell them apart with --tag or --device-column',
-      options.repeatedHour &&
-        options.repeatedHour !== 'in-order' &&
-        'give --repeated-hour in-order',
-    ];
-    const problem = `${this.fields[field].name} is ${quote(reading.values[field])}, and line ${earlier.line} has ${quote(earlier.values[field])} for the same series and ${unit} (${isoOf(reading.ms - (reading.ms % slotMs))}), and only one can be stored; ${remedies.filter(Boolean).join(', ')}, or remove one`;
-    notes.reject(new BadRowError(input, reading.line, problem));
-    this.clashes.set(field, reading.line);
-    const hasField = ({ values }: Reading): boolean => hasValue(values[field]);
-    for (const row of this.kept.filter(hasField)) this.rejectForClash(field, row);
-    this.kept = this.kept.filter((row) => !hasField(row));
+/** Rows of one slot that fill different fields become one reading. They must be in order of time. */
+export function joinedRows(rows: readonly Reading[], slotMs: number): Reading[] {
+  const joined: Reading[] = [];
+  for (const row of rows) {
+    const last = joined.at(-1);
+    const fits =
+      last &&
+      Math.floor(last.ms / slotMs) === Math.floor(row.ms / slotMs) &&
+      !row.values.some((value, at) => isValue(value) && isValue(last.values[at]));
+    if (!fits) joined.push(row);
+    else
+      for (const [at, value] of row.values.entries()) if (isValue(value)) last.values[at] = value;
   }
-
-  private rejectForClash(field: number, { line }: Reading): void {
-    const problem = `${this.fields[field].name} is among the values that clash at line ${String(this.clashes.get(field))}, so none of them is published`;
-    this.pass.notes.reject(new BadRowError(this.pass.input, line, problem));
-  }
+  return joined;
 }

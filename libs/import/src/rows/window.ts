@@ -1,60 +1,77 @@
+import type { RowValue } from '#readings';
 import type { Reading } from './reading';
 
 /** Two rows of one minute are sure to meet if they are no further apart than this. */
 export const REMEMBERED_ROWS = 100_000;
 
-/** Groups rows, which are in order of time, by their minute or second. */
-export function groupsOf(rows: readonly Reading[], spanMs: number): Reading[][] {
-  const groups: Reading[][] = [];
-  let endMs = -Infinity;
-  for (const row of rows) {
-    if (row.ms < endMs) groups[groups.length - 1].push(row);
-    else groups.push([row]);
-    endMs = (Math.floor(row.ms / spanMs) + 1) * spanMs;
-  }
-  return groups;
-}
+const NONE = -1;
 
 /**
- * Holds the latest rows, and gives the older ones to `take`: a series at a time, with the rows of
- * each span together. A worker can fold a minute's readings only if one message has them all.
+ * Holds a file's latest rows, so that those of one series and span, a minute or a second, can be
+ * given out together. The rows lie in columns whose places are used again, because as objects they
+ * would live long enough to keep the garbage collector busy.
  */
-export async function* gathered<T>(
-  batches: AsyncIterable<readonly Reading[]>,
-  spanMs: number,
-  take: (spans: Reading[][]) => T[],
-  rememberedRows = REMEMBERED_ROWS,
-): AsyncGenerator<T[]> {
-  const held = new Map<string, Reading[]>();
-  const releaseUpTo = (lastLine: number): T[] =>
-    [...held].flatMap(([series, rows]) => {
-      rows.sort((a, b) => a.ms - b.ms);
-      // Nothing after the span of the last old row can be old, so those rows are not looked at.
-      const lastOldMs = rows.findLast(({ line }) => line <= lastLine)?.ms ?? -Infinity;
-      const end = rows.findLastIndex(({ ms }) => ms < lastOldMs + spanMs) + 1;
-      const recent = rows.splice(end);
-      const old: Reading[][] = [];
-      for (const span of groupsOf(rows, spanMs)) {
-        if (span.every(({ line }) => line <= lastLine)) old.push(span);
-        else for (const row of span) recent.push(row);
-      }
-      if (recent.length > 0) held.set(series, recent);
-      else held.delete(series);
-      return take(old);
-    });
+export class RowWindow {
+  /** For each series, and each of its spans in the file's order, the place of the span's last row. */
+  private readonly series = new Map<string, Map<number, number>>();
+  /** For each place, that of the row before it in its span. */
+  private readonly previous: number[] = [];
+  private readonly lines: number[] = [];
+  private readonly times: number[] = [];
+  private readonly moved: boolean[] = [];
+  private readonly values: RowValue[] = [];
+  private readonly free: number[] = [];
+  private count = 0;
+  /** The line that had been reached after each `rememberedRows` rows. */
+  private readonly milestones: number[] = [];
 
-  let count = 0;
-  let previousLine = 0;
-  for await (const readings of batches) {
-    for (const reading of readings) {
-      const rows = held.get(reading.series);
-      if (rows) rows.push(reading);
-      else held.set(reading.series, [reading]);
-      if (++count % rememberedRows !== 0) continue;
-      if (count > rememberedRows) yield releaseUpTo(previousLine);
-      // A mapping's row gives several readings, and some of this line's may be still to come.
-      previousLine = reading.line - 1;
+  constructor(
+    private readonly spanMs: number,
+    private readonly fieldCount: number,
+    private readonly rememberedRows = REMEMBERED_ROWS,
+  ) {}
+
+  /** Gives true when some rows have waited long enough, so that `release` is due. */
+  add(series: string, { line, ms, values, isMoved }: Reading): boolean {
+    let spans = this.series.get(series);
+    if (!spans) this.series.set(series, (spans = new Map<number, number>()));
+    const span = Math.floor(ms / this.spanMs);
+    const at = this.free.pop() ?? this.lines.length;
+    this.previous[at] = spans.get(span) ?? NONE;
+    spans.set(span, at);
+    this.lines[at] = line;
+    this.times[at] = ms;
+    this.moved[at] = isMoved;
+    for (let field = 0; field < this.fieldCount; field++) {
+      this.values[at * this.fieldCount + field] = values[field];
+    }
+    if (++this.count % this.rememberedRows !== 0) return false;
+    // A mapping's row gives several readings, and some of this line's may be still to come.
+    return this.milestones.push(line - 1) > 1;
+  }
+
+  /** Gives out each span that has no row after `lastLine`. The spans of a series come one after another. */
+  release(
+    take: (series: string, rows: Reading[]) => void,
+    lastLine = this.milestones.at(-2) ?? 0,
+  ): void {
+    for (const [series, spans] of this.series) {
+      for (const [span, last] of spans) {
+        if (this.lines[last] > lastLine) continue;
+        spans.delete(span);
+        const rows = [this.remove(last)];
+        for (let at = this.previous[last]; at !== NONE; at = this.previous[at]) {
+          rows.push(this.remove(at));
+        }
+        take(series, rows.reverse());
+      }
+      if (spans.size === 0) this.series.delete(series);
     }
   }
-  yield releaseUpTo(Infinity);
+
+  private remove(at: number): Reading {
+    this.free.push(at);
+    const values = this.values.slice(at * this.fieldCount, (at + 1) * this.fieldCount);
+    return { line: this.lines[at], ms: this.times[at], values, isMoved: this.moved[at] };
+  }
 }

@@ -4,9 +4,6 @@ import type { Outcome } from './stats';
 /** The id of the job that takes all backfill which names none. */
 export const UNNAMED_JOB = '';
 
-/** The attribute that may give a job's number of messages. */
-export const JOB_TOTAL_ATTRIBUTE = 'sluice-job-total';
-
 /** A job remembers its devices only while there are this few. */
 const MOST_DEVICES = 20;
 

@@ -1,6 +1,9 @@
 import { parseEpoch } from '../time/parser';
 import { parseTimestamp } from './timestamp';
 
+/** The attribute that may give a job's number of messages. */
+export const JOB_TOTAL_ATTRIBUTE = 'sluice-job-total';
+
 /** When a message that Sluice republished, or replayed, was first published. */
 export const PUBLISH_TIME_ATTRIBUTE = 'sluice-publish-time';
 
