@@ -13,16 +13,15 @@ import { Allowances } from './ingest/allowances';
 import { Decoders } from './ingest/decoders';
 import { IngestService } from './ingest/ingest.service';
 import { Standby } from './ingest/standby';
-import { Health } from './monitoring/health';
-import { Metrics } from './monitoring/metrics';
+import { Dependencies } from './monitoring/dependencies';
 import { Monitor } from './monitoring/monitor';
+import { WorkerStatus } from './monitoring/worker-status';
 import { deadLettersProvider } from './pubsub/dead-letters.provider';
 import { Subscriptions } from './pubsub/subscriptions';
 import { WaitingLetters } from './pubsub/waiting-letters';
 import { SluiceStatus } from './sluice-status';
 import { SluiceUsage } from './usage/sluice-usage';
 import { UsageService } from './usage/usage.service';
-import { WorkerStatus } from './worker-status';
 
 /** Every part of a worker. Each needs only parts that stand above it. */
 const PROVIDERS: Provider[] = [
@@ -62,9 +61,8 @@ const PROVIDERS: Provider[] = [
   Standby,
   IngestService,
 
-  Health,
+  Dependencies,
   Monitor,
-  Metrics,
   { provide: SluiceStatus, useClass: WorkerStatus },
   {
     provide: SluiceUsage,
@@ -84,16 +82,7 @@ const PROVIDERS: Provider[] = [
 @Module({
   providers: PROVIDERS,
   // An application can name only the first two. The others are for the routes of `sluice-worker`.
-  exports: [
-    SluiceStatus,
-    SluiceUsage,
-    LiveSettings,
-    Lifecycle,
-    JobTracker,
-    Health,
-    Monitor,
-    Metrics,
-  ],
+  exports: [SluiceStatus, SluiceUsage, LiveSettings, JobTracker, Monitor],
 })
 export class SluiceModule {
   static forRoot(options: SluiceOptions = {}): DynamicModule {

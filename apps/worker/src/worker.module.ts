@@ -3,15 +3,14 @@ import { ConfigModule, registerAs } from '@nestjs/config';
 import type { WorkerOptions } from './config/options';
 import { Access } from './http/access';
 import { MonitoringController } from './http/monitoring.controller';
-import { StatusController } from './http/status.controller';
+import { PagesController } from './http/pages.controller';
 import { UsageController } from './http/usage.controller';
-import { Status } from './monitoring/status';
 import { SluiceModule } from './sluice.module';
 
 /** The application that `sluice-worker` runs: Sluice, and the routes by which it is watched and asked. */
 @Module({
-  controllers: [MonitoringController, StatusController, UsageController],
-  providers: [Access, Status],
+  controllers: [MonitoringController, PagesController, UsageController],
+  providers: [Access],
 })
 export class WorkerModule {
   static forRoot({ loaded, ...options }: WorkerOptions): DynamicModule {

@@ -1,42 +1,25 @@
-import { Inject, Injectable } from '@nestjs/common';
 import { Registry } from 'prom-client';
-import { Health } from './health';
-import { Monitor } from './monitor';
-import { DEFINITIONS } from './metrics/definitions';
-import type { Snapshot } from './metrics/readers';
+import { DEFINITIONS, type Values } from './metric-definitions';
+import type { Monitor } from './monitor';
 
-/** The registry is Sluice's own, so an application that imports the worker keeps the global one. */
-@Injectable()
-export class Metrics {
-  private readonly registry = new Registry();
-  private snapshot!: Snapshot;
+/** Lists each series as the values of its labels, and its own value. */
+function seriesIn(values: Values, labels: string[] = []): [string[], number][] {
+  if (typeof values === 'number') return [[labels, values]];
+  return Object.entries(values).flatMap(([label, inner]) => seriesIn(inner, [...labels, label]));
+}
 
-  constructor(
-    @Inject(Health) private readonly health: Health,
-    @Inject(Monitor) private readonly monitor: Monitor,
-  ) {
-    this.registry.registerMetric(monitor.events.publishToStored);
-    this.registry.registerMetric(monitor.events.writeDuration);
-
-    const registers = [this.registry];
-    // The pipeline keeps its own counts, so counters and gauges cost nothing between scrapes.
-    for (const { Type, name, help, reader } of DEFINITIONS) {
-      const { labelNames, read } = reader;
-      const collect = (): void => {
-        metric.reset();
-        for (const [labels, value] of read(this.snapshot)) metric.labels(...labels).inc(value);
-      };
-      const metric = new Type({ name: `sluice_${name}`, help, labelNames, collect, registers });
-    }
+/**
+ * Gives the metrics in Prometheus's text format. The pipeline keeps its own counts, so counters and
+ * gauges exist only for a scrape. The global registry is left to the application that imports Sluice.
+ */
+export function scrape(monitor: Monitor): Promise<string> {
+  const registry = new Registry();
+  registry.registerMetric(monitor.events.publishToStored);
+  registry.registerMetric(monitor.events.writeDuration);
+  const now = monitor.now();
+  for (const { Type, name, help, labelNames, read } of DEFINITIONS) {
+    const metric = new Type({ name: `sluice_${name}`, help, labelNames, registers: [registry] });
+    for (const [labels, value] of seriesIn(read(now))) metric.labels(...labels).inc(value);
   }
-
-  scrape(): Promise<string> {
-    const { events, latest } = this.monitor;
-    this.snapshot = {
-      ...this.health.state(),
-      deadLetters: events.deadLetters,
-      diagnosis: latest.diagnosis,
-    };
-    return this.registry.metrics();
-  }
+  return registry.metrics();
 }

@@ -1,51 +1,84 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { systemClock as clock } from '#common';
 import { JobTracker } from '#jobs';
-import { LiveSettings } from '../config/live-settings';
-import { discardNotices } from '../config/pipeline-settings';
-import { IngestService } from '../ingest/ingest.service';
 import { Lifecycle } from '../config/lifecycle';
+import { LiveSettings } from '../config/live-settings';
+import { Allowances } from '../ingest/allowances';
+import { IngestService } from '../ingest/ingest.service';
+import { Standby } from '../ingest/standby';
+import { Subscriptions } from '../pubsub/subscriptions';
 import { WaitingLetters } from '../pubsub/waiting-letters';
-import { Diagnoser, type Diagnosis } from './diagnosis/diagnoser';
-import { sumOverShards, totalLimitOf, type WorkerState } from './diagnosis/state';
-import { Health } from './health';
-import { PipelineEvents } from './metrics/pipeline-events';
+import { Dependencies } from './dependencies';
+import { Diagnoser, type Diagnosis } from './diagnoser';
 import { History } from './history';
+import { PipelineEvents } from './pipeline-events';
+import { type Dependency, downIn, sumOverShards, totalLimitOf, type WorkerState } from './state';
 
-const STEP_MS = 1000;
+const SAMPLE_INTERVAL_MS = 1000;
+/** This is longer than any flush interval or request can be. */
+const RESTART_AFTER_MS = 15 * 60_000;
 
-export interface Sample {
-  readonly state: WorkerState;
-  readonly diagnosis: Diagnosis;
-}
-
-/** Samples the worker once a second, so that the page and the metrics tell the same story. */
+/** Samples the worker once a second, so that its health, metrics and page tell the same story. */
 @Injectable()
 export class Monitor {
   readonly events: PipelineEvents;
   readonly history = new History();
-  latest: Sample;
   private readonly diagnoser: Diagnoser;
-  private cancelSample?: () => void;
+  private latest: Diagnosis;
 
   constructor(
-    @Inject(IngestService) { pipeline }: IngestService,
-    @Inject(Health) private readonly health: Health,
-    @Inject(JobTracker) jobs: JobTracker,
+    @Inject(IngestService) private readonly ingest: IngestService,
+    @Inject(Subscriptions) private readonly subscriptions: Subscriptions,
+    @Inject(Standby) private readonly standby: Standby,
+    @Inject(Allowances) private readonly allowances: Allowances,
+    @Inject(Dependencies) private readonly dependencies: Dependencies,
     @Inject(WaitingLetters) private readonly letters: WaitingLetters,
+    @Inject(JobTracker) jobs: JobTracker,
     @Inject(LiveSettings) private readonly live: LiveSettings,
-    @Inject(Lifecycle) lifecycle: Lifecycle,
+    @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
   ) {
-    this.events = new PipelineEvents([...pipeline.shards.keys()], clock);
-    pipeline.observe(this.events);
+    this.events = new PipelineEvents([...ingest.pipeline.shards.keys()], clock);
+    ingest.pipeline.observe(this.events);
     this.diagnoser = new Diagnoser(jobs, clock);
     this.latest = this.sample();
-    lifecycle.stopping.addEventListener('abort', () => this.cancelSample?.());
+    const timer = setInterval(() => (this.latest = this.sample()), SAMPLE_INTERVAL_MS);
+    lifecycle.stopping.addEventListener('abort', () => clearInterval(timer));
   }
 
-  private sample(): Sample {
-    const state = this.health.state();
-    const settings = this.live.current;
+  /** Gives the latest diagnosis with the counts of this moment, which go on changing in a shutdown. */
+  now(): Diagnosis {
+    return { ...this.latest, ...this.state() };
+  }
+
+  get isStopping(): boolean {
+    return this.lifecycle.stopping.aborted;
+  }
+
+  /** Points have been held for so long with nothing down and nothing written that a restart would help. */
+  get isStalled(): boolean {
+    return this.latest.stalledMs > RESTART_AFTER_MS;
+  }
+
+  /** Lists what makes the worker unready. */
+  down(): Dependency[] {
+    if (this.isStopping) return [{ name: 'worker', problem: 'Stopping' }];
+    return downIn(this.state()).map(({ name, problem }) => ({ name, problem }));
+  }
+
+  private state(): WorkerState {
+    const state = {
+      ...this.ingest.pipeline.stats,
+      settings: this.live.current,
+      role: this.standby.role,
+      subscribers: this.subscriptions.subscribers.filter(({ presence }) => presence === 'found'),
+      fleet: this.allowances.fleetState,
+      deadLetters: this.events.latestDeadLetters,
+    };
+    return { ...state, dependencies: this.dependencies.list(state) };
+  }
+
+  private sample(): Diagnosis {
+    const state = this.state();
     this.history.add({
       atMs: clock.monotonicMs(),
       pointsIn: state.pointsIn.live + state.pointsIn.backfill,
@@ -54,17 +87,6 @@ export class Monitor {
       live: state.lanes.live.heldPoints,
       backfill: state.lanes.backfill.heldPoints,
     });
-    const diagnosis = this.diagnoser.diagnose({
-      state,
-      deadLettersWait: this.letters.look(state.outcomes['dead-lettered']),
-      latestDeadLetter: this.events.latestDeadLetters.at(0),
-      settings: {
-        flushIntervalMs: settings.ROLLUP_FLUSH_INTERVAL_MS,
-        hasLatencyTarget: settings.INFLUXDB_TARGET_LATENCY_MS !== undefined,
-        discardNotices: discardNotices(settings),
-      },
-    });
-    this.cancelSample = clock.after(STEP_MS, () => (this.latest = this.sample()));
-    return { state, diagnosis };
+    return this.diagnoser.diagnose(state, this.letters.look(state.outcomes['dead-lettered']));
   }
 }

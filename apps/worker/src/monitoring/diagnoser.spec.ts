@@ -1,6 +1,6 @@
 import { Diagnoser, type Diagnosis } from './diagnoser';
-import type { Observation } from './signs';
-import { FakeClock } from '../../../../../test/support/fake-clock';
+import type { WorkerState } from './state';
+import { FakeClock } from '../../../../test/support/fake-clock';
 
 const MINUTE = 60;
 const emptyLane = () => ({
@@ -57,9 +57,10 @@ class Worker {
     heldMessages: 0,
     role: 'active',
     sinceLastMessageMs: 0,
+    deadLetters: [] as object[],
+    settings: { ROLLUP_FLUSH_INTERVAL_MS: 1000 },
   };
   deadLettersWait: boolean | undefined;
-  latestDeadLetter: object | undefined;
   latest!: Diagnosis;
   private readonly diagnoser = new Diagnoser(
     { unfinished: () => [BACKFILL], setOutlooks: () => undefined },
@@ -84,13 +85,8 @@ class Worker {
       await this.clock.advance(1000);
       if (!still) this.shard.pointsSent++;
       each?.(second);
-      const settings = { flushIntervalMs: 1000, discardNotices: [] };
-      this.latest = this.diagnoser.diagnose({
-        state: this.state,
-        deadLettersWait: this.deadLettersWait,
-        latestDeadLetter: this.latestDeadLetter,
-        settings,
-      } as unknown as Observation);
+      const state = this.state as unknown as WorkerState;
+      this.latest = this.diagnoser.diagnose(state, this.deadLettersWait);
     }
     return this.latest.conditions.map(({ name }) => name);
   }
@@ -267,7 +263,7 @@ describe('messages', () => {
     worker.deadLettersWait = true;
     expect(await worker.run(31 * MINUTE)).toEqual(['dead-letters']);
     expect(worker.latest.conditions[0].severity).toBe('warning');
-    worker.latestDeadLetter = { atMs: worker.clock.wallMs() };
+    worker.state.deadLetters = [{ atMs: worker.clock.wallMs() }];
     worker.deadLettersWait = false;
     expect(await worker.run(1)).toEqual([]);
     worker.deadLettersWait = undefined;

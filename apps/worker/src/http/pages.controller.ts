@@ -1,11 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
-import { Controller, Get, Inject, NotFoundException, Param, Req, Res } from '@nestjs/common';
-import type { Request, Response } from 'express';
-import { Status } from '../monitoring/status';
-import { Access } from './access';
-import { concealStatus } from './conceal';
+import { Controller, Get, NotFoundException, Param, Res } from '@nestjs/common';
+import type { Response } from 'express';
 
 /** The compiler copies no assets, so this leads from the built file in dist/ to the sources. */
 const FOLDER = join(__dirname, '../../../../../status-page');
@@ -35,13 +32,9 @@ async function send(response: Response, path: string): Promise<void> {
   response.set(HEADERS).type(extname(path)).send(body);
 }
 
+/** Serves the files of the status page and of a meter's page. */
 @Controller()
-export class StatusController {
-  constructor(
-    @Inject(Status) private readonly status: Status,
-    @Inject(Access) private readonly access: Access,
-  ) {}
-
+export class PagesController {
   @Get()
   page(@Res() response: Response): Promise<void> {
     return send(response, join(FOLDER, 'index.html'));
@@ -50,12 +43,6 @@ export class StatusController {
   @Get('meter')
   meterPage(@Res() response: Response): Promise<void> {
     return send(response, join(FOLDER, 'meter.html'));
-  }
-
-  @Get('status.json')
-  report(@Req() request: Request, @Res() response: Response): void {
-    const report = this.status.report();
-    response.set(HEADERS).json(this.access.trusts(request) ? report : concealStatus(report));
   }
 
   @Get('assets/:name')

@@ -3,12 +3,12 @@ import type { Clock } from '#common';
 import type { Lane } from '#leaky-bucket';
 import type { Observer } from '#pipeline';
 import type { Fault, FaultReason } from '#readings';
-import type { DeadLetterSummary } from '../diagnosis/state';
+import type { DeadLetterSummary } from './state';
 
 /** Records the pipeline's events for the metrics and the status page. */
 export class PipelineEvents implements Observer {
   /** These are kept by reason, so that a flood of one reason cannot hide a rare one. */
-  readonly deadLetters = new Map<FaultReason, DeadLetterSummary>();
+  private readonly deadLetters = new Map<FaultReason, DeadLetterSummary>();
   readonly publishToStored = new Histogram({
     name: 'sluice_publish_to_stored_seconds',
     help: 'Time from the publishing of a message until its minutes and rollups are stored.',

@@ -1,21 +1,52 @@
 import { getHeapStatistics } from 'node:v8';
 import { Counter, Gauge } from 'prom-client';
+import type { LaneStats, ShardStats } from '#pipeline';
 import { FAULT_REASONS } from '#readings';
-import { CONDITIONS } from '../diagnosis/conditions';
-import { per, perLane, perShard, perSource, type Reader, single, total } from './readers';
+import { CONDITIONS } from './conditions';
+import type { Diagnosis } from './diagnoser';
 
-interface Definition {
+/** A metric's value. With labels, it has the values of the rest under each value of the first. */
+export type Values = number | { readonly [labelValue: string]: Values };
+
+interface Reader {
+  readonly labelNames: readonly string[];
+  readonly read: (now: Diagnosis) => Values;
+}
+
+interface Definition extends Reader {
   readonly Type: typeof Counter | typeof Gauge;
   readonly name: string;
   readonly help: string;
-  readonly reader: Reader;
 }
 
 const definer =
   (Type: Definition['Type']) =>
-  (name: string, help: string, reader: Reader): Definition => ({ Type, name, help, reader });
+  (name: string, help: string, reader: Reader): Definition => ({ Type, name, help, ...reader });
 const counter = definer(Counter);
 const gauge = definer(Gauge);
+
+/** The keys of an object under which it has figures. */
+type FigureIn<T> = { [Key in keyof T]-?: T[Key] extends Values ? Key : never }[keyof T];
+
+const single = (read: Reader['read']): Reader => ({ labelNames: [], read });
+const total = (key: FigureIn<Diagnosis>): Reader => single((now) => now[key]);
+const per = (label: string, read: Reader['read']): Reader => ({ labelNames: [label], read });
+
+const perLane = (key: keyof LaneStats, divisor = 1): Reader =>
+  per('lane', ({ lanes: { live, backfill } }) => ({
+    live: live[key] / divisor,
+    backfill: backfill[key] / divisor,
+  }));
+
+const perShard = (key: FigureIn<ShardStats>, ...innerLabels: string[]): Reader => ({
+  labelNames: ['shard', ...innerLabels],
+  read: ({ shards }) => Object.fromEntries(shards.map((shard) => [shard.name, shard[key]])),
+});
+
+const perSource = (key: 'failedAcks' | 'streamsOpened'): Reader =>
+  per('source', ({ subscribers }) =>
+    Object.fromEntries(subscribers.map((each, at) => [at === 0 ? 'main' : 'backfill', each[key]])),
+  );
 
 /**
  * The counters and gauges, each served as `sluice_<name>`. The histograms are in pipeline-events.ts.
@@ -25,28 +56,26 @@ export const DEFINITIONS: readonly Definition[] = [
   counter(
     'messages_total',
     'Messages settled, by outcome.',
-    per('outcome', (stats) => Object.entries(stats.outcomes)),
+    per('outcome', ({ outcomes }) => outcomes),
   ),
   counter(
     'dead_letters_total',
     'Messages dead-lettered, by the reason of their first fault.',
-    per('reason', ({ deadLetters }) =>
-      FAULT_REASONS.map((reason) => [reason, deadLetters.get(reason)?.count ?? 0]),
-    ),
+    per('reason', ({ deadLetters }) => ({
+      ...Object.fromEntries(FAULT_REASONS.map((reason) => [reason, 0])),
+      ...Object.fromEntries(deadLetters.map(({ reason, count }) => [reason, count])),
+    })),
   ),
   counter(
     'points_in_total',
     'Points taken in to be written.',
-    per('lane', (stats) => Object.entries(stats.pointsIn)),
+    per('lane', ({ pointsIn }) => pointsIn),
   ),
   counter('gaps_total', 'Values that were null or empty, and so not stored.', total('gaps')),
   counter(
     'discarded_readings_total',
     'Readings discarded by DEVICE_SAMPLE_PERCENT (unsampled) or MAX_READING_AGE (too-old).',
-    per('reason', (stats) => [
-      ['unsampled', stats.unsampledReadings],
-      ['too-old', stats.tooOldReadings],
-    ]),
+    per('reason', (now) => ({ unsampled: now.unsampledReadings, 'too-old': now.tooOldReadings })),
   ),
   counter(
     'unset_clock_readings_total',
@@ -76,7 +105,7 @@ export const DEFINITIONS: readonly Definition[] = [
   gauge(
     'last_message_age_seconds',
     'Time since the last message, or since the start if there was none.',
-    single((stats) => stats.sinceLastMessageMs / 1000),
+    single((now) => now.sinceLastMessageMs / 1000),
   ),
 
   gauge('bucket_capacity_points', 'BUCKET_CAPACITY_POINTS.', total('capacityPoints')),
@@ -98,15 +127,15 @@ export const DEFINITIONS: readonly Definition[] = [
   gauge(
     'lag_seconds',
     'Time since the oldest held message was published; for live, also any waiting behind a backlog.',
-    per('lane', ({ lanes: { live, backfill }, diagnosis }) => [
-      ['live', Math.max(live.oldestPublishAgeMs, diagnosis.backlogs.main?.ageMs ?? 0) / 1000],
-      ['backfill', backfill.oldestPublishAgeMs / 1000],
-    ]),
+    per('lane', ({ lanes: { live, backfill }, backlogs }) => ({
+      live: Math.max(live.oldestPublishAgeMs, backlogs.main?.ageMs ?? 0) / 1000,
+      backfill: backfill.oldestPublishAgeMs / 1000,
+    })),
   ),
   gauge(
     'drain_seconds',
     'Time to drain, which may be a lower bound.',
-    single(({ diagnosis }) => diagnosis.drain.ms / 1000),
+    single(({ drain }) => drain.ms / 1000),
   ),
   gauge(
     'waiting_messages',
@@ -141,13 +170,7 @@ export const DEFINITIONS: readonly Definition[] = [
   counter(
     'retries_total',
     'Requests to InfluxDB that failed and are tried again, by kind of failure.',
-    {
-      labelNames: ['shard', 'kind'],
-      read: ({ shards }) =>
-        shards.flatMap(({ name, retries }) =>
-          Object.entries(retries).map(([kind, count]) => [[name, kind], count] as const),
-        ),
-    },
+    perShard('retries', 'kind'),
   ),
 
   counter(
@@ -181,13 +204,7 @@ export const DEFINITIONS: readonly Definition[] = [
     'Minutes overwritten with a different value, where the cache knew the old one. Each further reading of a minute may do that.',
     perShard('overwrittenMinutes'),
   ),
-  counter('register_events_total', 'Events of registers that were stored.', {
-    labelNames: ['shard', 'kind'],
-    read: ({ shards }) =>
-      shards.flatMap(({ name, registerEvents }) =>
-        Object.entries(registerEvents).map(([kind, count]) => [[name, kind], count] as const),
-      ),
-  }),
+  counter('register_events_total', 'Events of registers that were stored.', perShard('registerEvents', 'kind')),
   gauge(
     'other_writers',
     'Other writers of the group that were active around the last rollup batch.',
@@ -196,17 +213,18 @@ export const DEFINITIONS: readonly Definition[] = [
 
   gauge('condition_active', '1 while the status page reports a condition.', {
     labelNames: ['condition', 'level'],
-    read: ({ diagnosis }) =>
-      CONDITIONS.map(({ name, severity }) => {
-        const active = diagnosis.conditions.some((found) => found.name === name && !found.past);
-        return [[name, severity], Number(active)];
-      }),
+    read: ({ conditions }) => {
+      const active = conditions.filter(({ past }) => !past).map(({ name }) => name);
+      return Object.fromEntries(
+        CONDITIONS.map(({ name, severity }) => [name, { [severity]: active.includes(name) ? 1 : 0 }]),
+      );
+    },
   }),
   gauge(
     'dependency_up',
     '1 while a dependency works, else 0.',
     per('dependency', ({ dependencies }) =>
-      dependencies.map(({ name, problem }) => [name, problem ? 0 : 1]),
+      Object.fromEntries(dependencies.map(({ name, problem }) => [name, problem ? 0 : 1])),
     ),
   ),
   gauge(
