@@ -4,16 +4,18 @@ import { withNodes } from '#control';
 import { UNNAMED_JOB } from '#pipeline';
 import { ATTRIBUTE_LIMITS, quote } from '#readings';
 import type { JobReport, JobStore } from '#storage';
-import { latestOf, NO_COUNTS } from './report';
-import {
-  type JobSummary,
-  listJobs,
-  rollupWarnings,
-  SETTLED_BY_HAND,
-  summaryOf,
-  type UnsettledJob,
-  unsettledJobs,
-} from './summary';
+import { type JobSummary, type JobTally, listJobs, rollupWarningOf, tallyJobs } from './tally';
+import { SETTLED_BY_HAND, type UnsettledJob, unsettledJobs } from './unsettled';
+
+const NO_COUNTS = {
+  messagesStored: 0,
+  pointsStored: 0,
+  deadLetters: 0,
+  messagesCancelled: 0,
+  messagesTotal: 0,
+  messagesHeld: 0,
+  pointsInSpillway: 0,
+};
 
 /** Throws unless a message's attribute could name this job. */
 export function checkJobId(id: string): void {
@@ -36,56 +38,52 @@ export class JobBoard {
   ) {}
 
   async list(): Promise<JobSummary[]> {
-    const reports = await this.read();
-    for (const warning of rollupWarnings(reports, this.nowMs())) this.warn(warning);
-    return listJobs(reports, this.nowMs());
+    const jobs = await this.read();
+    for (const { rollupWarning } of jobs.values()) if (rollupWarning) this.warn(rollupWarning);
+    return listJobs(jobs);
   }
 
   /** The jobs that cast doubt on totals. Unlike the other calls, it rejects if any node fails. */
   async unsettled(): Promise<UnsettledJob[]> {
     const reports = await Promise.all(this.stores.map((store) => store.read()));
-    return unsettledJobs(latestOf(reports.flat()), this.nowMs());
+    return unsettledJobs([...tallyJobs(reports.flat(), this.nowMs()).values()]);
   }
 
   /**
    * Gives the job as it was, or undefined if none was known. Cancelling cannot be undone, so an id
-   * that is unknown or done is taken for a slip, unless `anyState` is set.
+   * that is unknown or has ended is taken for a slip, unless `anyState` is set.
    */
   async cancel(id: string, { anyState = false } = {}): Promise<JobSummary | undefined> {
     checkJobId(id);
-    const reports = await this.read(id);
-    const job = reports.length > 0 ? summaryOf(id, reports, this.nowMs()) : undefined;
-    if (!anyState && (!job || job.state === 'done' || job.state === 'failed')) {
-      const problem = job ? `The job ${quote(id)} is done` : `No job ${quote(id)} is known`;
+    const job = (await this.read()).get(id);
+    const state = job?.summary.state;
+    if (!anyState && (!state || state === 'done' || state === 'failed')) {
+      const ended = state === 'done' ? 'is done' : 'has failed';
+      const problem = job ? `The job ${quote(id)} ${ended}` : `No job ${quote(id)} is known`;
       throw new UsageError(
         `${problem}, so nothing was cancelled. Compare the id with \`sluice jobs\`, or add --yes to discard any messages that still come with it`,
       );
     }
-    const cancellation = { ...this.reportBy('cancel', id), cancelled: true };
-    await this.onEveryNode((store) => store.write([cancellation]));
-    for (const warning of rollupWarnings([...reports, cancellation], this.nowMs()))
-      this.warn(warning);
-    return job;
+    await this.write({ id, reporter: 'cancel', cancelled: true });
+    if (job?.wasCutOff) this.warn(rollupWarningOf(id));
+    return job?.summary;
   }
 
   /** Ends the warnings about a cancelled job, for when no later job is known to have covered it. */
   async settle(id: string): Promise<void> {
     checkJobId(id);
-    const reports = await this.read(id);
-    if (!reports.some(({ cancelled }) => cancelled)) {
+    if ((await this.read()).get(id)?.summary.state !== 'cancelled') {
       throw new UsageError(
         `No cancelled job ${quote(id)} is known, so nothing was settled. Compare the id with \`sluice jobs\`, and cancel a job that will never finish`,
       );
     }
-    const settlement = { ...this.reportBy(SETTLED_BY_HAND, id), cancelled: true };
-    await this.onEveryNode((store) => store.write([settlement]));
+    await this.write({ id, reporter: SETTLED_BY_HAND, cancelled: true });
   }
 
   /** A cancelled id would swallow new data, and any other would mix two jobs' counts. */
   async refuseKnown(id: string): Promise<void> {
-    const reports = await this.read(id);
-    if (reports.length === 0) return;
-    const { state } = summaryOf(id, reports, this.nowMs());
+    const state = (await this.read()).get(id)?.summary.state;
+    if (!state) return;
     const effect =
       state === 'cancelled' ? 'these messages would be discarded' : 'the counts would mix';
     throw new InputError(
@@ -95,18 +93,21 @@ export class JobBoard {
 
   /** Makes a job known before any worker has seen it. */
   async announce(id: string, messagesTotal: number): Promise<void> {
-    const report = { ...this.reportBy('replay', id), messagesTotal };
+    await this.write({ id, reporter: 'replay', cancelled: false, messagesTotal });
+  }
+
+  /** A command's report has the command's name as its reporter. */
+  private async write(
+    facts: Pick<JobReport, 'id' | 'reporter' | 'cancelled'> & Partial<JobReport>,
+  ): Promise<void> {
+    const atMs = this.nowMs();
+    const report = { ...NO_COUNTS, atMs, activeAtMs: atMs, ...facts };
     await this.onEveryNode((store) => store.write([report]));
   }
 
-  private reportBy(command: string, id: string): JobReport {
-    const atMs = this.nowMs();
-    return { ...NO_COUNTS, id, reporter: command, atMs, activeAtMs: atMs, cancelled: false };
-  }
-
-  private async read(id?: string): Promise<JobReport[]> {
-    const reports = latestOf((await this.onEveryNode((store) => store.read())).flat());
-    return id === undefined ? reports : reports.filter((report) => report.id === id);
+  private async read(): Promise<Map<string, JobTally>> {
+    const reports = await this.onEveryNode((store) => store.read());
+    return tallyJobs(reports.flat(), this.nowMs());
   }
 
   private async onEveryNode<T>(request: (store: JobStore) => Promise<T>): Promise<T[]> {
@@ -130,12 +131,8 @@ export function withJobBoard<T>(
   warn: (warning: string) => void,
   use: (board: JobBoard) => Promise<T>,
 ): Promise<T> {
-  return withNodes(settings, (nodes) =>
-    use(
-      new JobBoard(
-        nodes.map(({ jobs }) => jobs),
-        warn,
-      ),
-    ),
-  );
+  return withNodes(settings, (nodes) => {
+    const stores = nodes.map(({ jobs }) => jobs);
+    return use(new JobBoard(stores, warn));
+  });
 }

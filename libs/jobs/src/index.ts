@@ -1,4 +1,6 @@
 export { checkJobId, JobBoard, withJobBoard } from './board';
-export { type QueueView, QueueWatch, unwrittenIn } from './queue/queue-watch';
-export { isUnfinished, type JobSummary, type UnsettledJob } from './summary';
+export { unwrittenIn } from './queue/jobs-left';
+export { type QueueView, QueueWatch } from './queue/queue-watch';
+export { isUnfinished, type JobSummary } from './tally';
 export { JobTracker } from './tracker';
+export type { UnsettledJob } from './unsettled';

@@ -1,6 +1,6 @@
 import { type Clock, sleep, type ThrottledLog } from '#common';
 import type { JobReport, JobStore } from '#storage';
-import { latestOf } from './report';
+import { latestOf } from './tally';
 import type { TrackedJob } from './tracked-job';
 
 const BETWEEN_WRITES_MS = 200;
@@ -12,13 +12,11 @@ const CLOSELY_MS = 30_000;
 const WHOLE_READ_MS = 600_000;
 
 interface NodeReportsOptions {
-  readonly store: JobStore;
   readonly clock: Clock;
   readonly log: ThrottledLog;
   readonly signal: AbortSignal;
   readonly jobs: () => TrackedJob[];
   readonly reportOf: (job: TrackedJob) => JobReport;
-  readonly onRead: () => void;
 }
 
 /** Exchanges reports with one node, so that a node that hangs holds up no other. It never rejects. */
@@ -33,7 +31,10 @@ export class NodeReports {
   private lastWrite: Promise<unknown> = Promise.resolve();
   private nextWrite: Promise<void> | undefined;
 
-  constructor(private readonly options: NodeReportsOptions) {}
+  constructor(
+    private readonly store: JobStore,
+    private readonly options: NodeReportsOptions,
+  ) {}
 
   lacks(job: TrackedJob): boolean {
     const { version = 0, atMs = 0 } = this.written.get(job) ?? {};
@@ -62,25 +63,23 @@ export class NodeReports {
   }
 
   private async readNow(): Promise<void> {
-    const { store, clock, onRead } = this.options;
-    const nowMs = clock.monotonicMs();
+    const nowMs = this.options.clock.monotonicMs();
     if (nowMs - this.readAtMs < CLOSELY_MS && nowMs - this.wholeReadAtMs < WHOLE_READ_MS) {
-      this.reports = latestOf([...this.reports, ...(await store.read(1))]);
+      this.reports = latestOf([...this.reports, ...(await this.store.read(1))]);
     } else {
-      this.reports = await store.read();
+      this.reports = await this.store.read();
       this.wholeReadAtMs = nowMs;
     }
     this.readAtMs = nowMs;
-    onRead();
   }
 
   private async writeNow(): Promise<void> {
-    const { store, clock, jobs, reportOf } = this.options;
+    const { clock, jobs, reportOf } = this.options;
     const atMs = clock.monotonicMs();
     const due = jobs().filter((job) => this.lacks(job));
     if (due.length === 0) return;
     const versions = due.map(({ version }) => version);
-    await store.write(due.map(reportOf));
+    await this.store.write(due.map(reportOf));
     due.forEach((job, index) => this.written.set(job, { version: versions[index], atMs }));
   }
 

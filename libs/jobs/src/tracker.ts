@@ -3,27 +3,15 @@ import { type Job, type Jobs, UNNAMED_JOB } from '#pipeline';
 import { JOB_TOTAL_ATTRIBUTE, quote, type RawMessage } from '#readings';
 import type { JobReport, JobStore, Outlook } from '#storage';
 import { NodeReports } from './node-reports';
-
-import { byJob, latestOf, settledOf, sumOf } from './report';
-import {
-  activeAtOf,
-  IDLE_AFTER_MS,
-  isAtWork,
-  isOpen,
-  type JobSummary,
-  listJobs,
-  rollupWarnings,
-  summaryOf,
-  type UnfinishedJob,
-} from './summary';
+import { IDLE_AFTER_MS, type JobSummary, type JobTally, listJobs, tallyJobs } from './tally';
 import { TrackedJob } from './tracked-job';
 
 /** While jobs run, they are reported and cancellations are read this often. */
 const TICK_MS = 2000;
-/** A message waits for a lookup if cancellations have not been asked for within this time. */
+/** A message waits for a lookup if cancellations have not been read within this time. */
 const TRUSTED_MS = 5000;
 /** No message, listing or shutdown waits longer for InfluxDB. */
-const LONGEST_WAIT_MS = { lookup: 3000, report: 2000, list: 1000, close: 1000 };
+const LONGEST_WAIT_MS = { read: 3000, report: 2000, list: 1000, close: 1000 };
 /** More jobs than this at once suggest that a publisher gives each message an id of its own. */
 const MANY_JOBS = 1000;
 /** A job that has been quiet for this long lives on only in its stored reports. */
@@ -50,25 +38,21 @@ export class JobTracker implements Jobs {
   private cancelled: ReadonlySet<string> = new Set();
   private listener: (() => void) | undefined;
   private cancelTick: (() => void) | undefined;
-  private polledAtMs = -Infinity;
+  private reading: Promise<void> | undefined;
+  private readAtMs = -Infinity;
   private reporting: { readonly writes: Promise<void>[]; readonly done: Promise<void> } | undefined;
-  private listing: { readonly atMs: number; readonly read: Promise<void> } | undefined;
 
   constructor(private readonly options: JobTrackerOptions) {
     const { stores, clock, log } = options;
     this.throttledLog = new ThrottledLog(log, clock);
-    this.nodes = stores.map(
-      (store) =>
-        new NodeReports({
-          store,
-          clock,
-          log: this.throttledLog,
-          signal: this.closer.signal,
-          jobs: () => [...this.jobs.values()],
-          reportOf: (job) => this.reportOf(job),
-          onRead: () => this.noteCancellations(),
-        }),
-    );
+    const shared = {
+      clock,
+      log: this.throttledLog,
+      signal: this.closer.signal,
+      jobs: () => [...this.jobs.values()],
+      reportOf: (job: TrackedJob) => this.reportOf(job),
+    };
+    this.nodes = stores.map((store) => new NodeReports(store, shared));
   }
 
   /** Why reports could not be written or read, when that was last tried. */
@@ -77,8 +61,18 @@ export class JobTracker implements Jobs {
   }
 
   /** All workers' jobs as they were last read, with this worker's counts up to date. */
+  tallies(): Map<string, JobTally> {
+    const own = [...this.jobs.values()].map((job) => this.reportOf(job));
+    return tallyJobs([...this.nodes.flatMap(({ reports }) => reports), ...own], this.nowMs());
+  }
+
   get known(): JobSummary[] {
-    return listJobs(this.reports(), this.nowMs());
+    return listJobs(this.tallies());
+  }
+
+  /** Gives this worker's part in a job, if it has one. */
+  partIn(id: string): Job | undefined {
+    return this.jobs.get(id);
   }
 
   idOf({ attributes }: RawMessage): string | undefined {
@@ -92,10 +86,8 @@ export class JobTracker implements Jobs {
     this.keepTicking();
     if (id === UNNAMED_JOB) return job;
     this.noteTotal(job, attributes[JOB_TOTAL_ATTRIBUTE]);
-    if (this.options.clock.monotonicMs() - this.polledAtMs > TRUSTED_MS) {
-      this.lookup = this.poll().then(() => (this.lookup = undefined));
-    }
-    // Only a report that shows held messages lets `rollupWarnings` tell that a crash cut them off.
+    if (this.sinceReadMs > TRUSTED_MS) this.lookup = this.read();
+    // Only a report that shows held messages can later tell that a crash cut them off.
     if (job.heldMessages === 0) void this.report();
     return job;
   }
@@ -124,42 +116,10 @@ export class JobTracker implements Jobs {
 
   /** Gives all workers' jobs. If InfluxDB does not answer, the others' counts are the last known. */
   async list(): Promise<JobSummary[]> {
-    const atMs = this.options.clock.monotonicMs();
-    if (!this.listing || atMs - this.listing.atMs >= TICK_MS) {
-      this.listing = { atMs, read: this.readAll(LONGEST_WAIT_MS.list) };
+    if (this.sinceReadMs >= TICK_MS) {
+      await waitAtMost(this.options.clock, LONGEST_WAIT_MS.list, this.read());
     }
-    await this.listing.read;
     return this.known;
-  }
-
-  /**
-   * The jobs that may have messages left, the oldest first. `queueAgeMs` is how long ago the oldest
-   * backfill that waits was published. What was spilled well before that has left the spillway.
-   */
-  unfinished(queueAgeMs: number): UnfinishedJob[] {
-    const nowMs = this.nowMs();
-    const jobs = [...byJob(this.reports())].flatMap(([id, reports]) => {
-      const { state, messagesTotal, messagesStored, pointsStored } = summaryOf(id, reports, nowMs);
-      if (!isOpen({ state }) && state !== 'idle') return [];
-      const own = this.jobs.get(id);
-      const atWork = reports.filter((report) => isAtWork(report, nowMs));
-      const seen = sumOf(reports, settledOf) + sumOf(atWork, (report) => report.messagesHeld);
-      return {
-        id,
-        quietMs: nowMs - activeAtOf(reports),
-        workers: atWork.length,
-        messagesToCome: messagesTotal === null ? undefined : Math.max(0, messagesTotal - seen),
-        pointsInSpillway: sumOf(reports, ({ activeAtMs, pointsInSpillway }) =>
-          nowMs - activeAtMs < queueAgeMs + IDLE_AFTER_MS ? pointsInSpillway : 0,
-        ),
-        pointsPerMessage:
-          own?.pointsPerMessage ?? (messagesStored > 0 ? pointsStored / messagesStored : undefined),
-        messagesHeldHere: own ? Math.max(0, own.heldMessages - own.messagesUnderWay) : 0,
-        isReturning: own?.isReturning ?? false,
-      };
-    });
-    // A job that is not being held was last active when it joined the queue.
-    return jobs.sort((a, b) => b.quietMs - a.quietMs);
   }
 
   /** Sets what is expected of the jobs that have points left, and clears it for all others. */
@@ -189,13 +149,6 @@ export class JobTracker implements Jobs {
     return job;
   }
 
-  private forgetQuietJobs(): void {
-    for (const [id, job] of this.jobs) {
-      const isOver = job.quietMs >= FORGOTTEN_AFTER_MS && !job.outlook && job.loggedEnd;
-      if (isOver && !this.nodes.some((node) => node.lacks(job))) this.jobs.delete(id);
-    }
-  }
-
   private noteTotal(job: TrackedJob, total: string | undefined): void {
     if (total === undefined) return;
     if (/^\d{1,15}$/.test(total)) {
@@ -215,10 +168,13 @@ export class JobTracker implements Jobs {
   }
 
   private tick(): void {
-    this.forgetQuietJobs();
     const jobs = [...this.jobs.values()];
-    const open = jobs.filter((job) => job.quietMs < IDLE_AFTER_MS || job.outlook || !job.loggedEnd);
     const unreported = this.nodes.filter((node) => jobs.some((job) => node.lacks(job)));
+    for (const job of jobs) {
+      const isOld = job.isOver && job.quietMs >= FORGOTTEN_AFTER_MS;
+      if (isOld && !unreported.some((node) => node.lacks(job))) this.jobs.delete(job.id);
+    }
+    const open = jobs.filter((job) => !job.isOver);
     if (open.length + unreported.length === 0) return;
     this.keepTicking();
     for (const node of unreported) void node.write();
@@ -227,20 +183,31 @@ export class JobTracker implements Jobs {
       id !== UNNAMED_JOB ||
       quietMs >= IDLE_AFTER_MS ||
       (outlook?.seconds ?? 0) > LONG_QUEUE_SECONDS;
-    if (open.some(needsOthers)) void this.poll().then(() => this.logEnds(open));
+    if (open.some(needsOthers)) void this.read().then(() => this.logEnds(open));
   }
 
-  private poll(): Promise<void> {
-    this.polledAtMs = this.options.clock.monotonicMs();
-    return this.readAll(LONGEST_WAIT_MS.lookup);
+  private logEnds(jobs: readonly TrackedJob[]): void {
+    const tallies = this.tallies();
+    for (const job of jobs) {
+      const tally = tallies.get(job.id);
+      if (tally) job.logEnd(tally, this.options.log);
+    }
   }
 
-  private readAll(timeoutMs: number): Promise<void> {
-    return waitAtMost(
-      this.options.clock,
-      timeoutMs,
-      Promise.all(this.nodes.map((node) => node.read())),
-    );
+  private get sinceReadMs(): number {
+    return this.options.clock.monotonicMs() - this.readAtMs;
+  }
+
+  /** Reads the reports of every node, unless that is under way. A node that hangs is not waited for. */
+  private read(): Promise<void> {
+    if (this.reading) return this.reading;
+    const { clock } = this.options;
+    const reads = this.nodes.map((node) => node.read().then(() => this.noteCancellations()));
+    this.reading = waitAtMost(clock, LONGEST_WAIT_MS.read, Promise.all(reads)).then(() => {
+      this.readAtMs = clock.monotonicMs();
+      this.reading = this.lookup = undefined;
+    });
+    return this.reading;
   }
 
   /** The ids follow what is stored, so one that has expired there swallows nothing here. */
@@ -249,33 +216,6 @@ export class JobTracker implements Jobs {
     const reports = this.nodes.flatMap((node) => node.reports.filter(({ cancelled }) => cancelled));
     this.cancelled = new Set(reports.map(({ id }) => id));
     if (reports.some(({ id }) => !before.has(id))) this.listener?.();
-  }
-
-  private logEnds(jobs: readonly TrackedJob[]): void {
-    const { log } = this.options;
-    const [all, nowMs] = [byJob(this.reports()), this.nowMs()];
-    for (const job of jobs) {
-      const reports = all.get(job.id) ?? [];
-      const { id, state, ...counts } = summaryOf(job.id, reports, nowMs);
-      // A crash shows only after a while, so this can come later than the job's end.
-      const warning = rollupWarnings(reports, nowMs).at(0);
-      if (warning && !job.warnedOfRollups) {
-        job.warnedOfRollups = true;
-        log.warn({ job: id }, warning);
-      }
-      if (isOpen({ state })) job.loggedEnd = undefined;
-      if (isOpen({ state }) || state === job.loggedEnd || job.heldMessages > 0) continue;
-      job.loggedEnd = state;
-      log.info(
-        { job: id, state, ...counts, etaSeconds: undefined },
-        state === 'failed' ? 'A job has failed' : `A job is ${state}`,
-      );
-    }
-  }
-
-  private reports(): JobReport[] {
-    const own = [...this.jobs.values()].map((job) => this.reportOf(job));
-    return latestOf([...this.nodes.flatMap(({ reports }) => reports), ...own]);
   }
 
   /** Each report repeats a cancellation, which thus lasts for as long as the job's messages come. */

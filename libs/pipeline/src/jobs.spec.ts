@@ -555,6 +555,7 @@ describe("a job's counts", () => {
       expect(run.logs.filter(({ job }) => job === 'bad')).toMatchObject([
         { message: 'A job has failed' },
       ]);
+      await expect(run.board.cancel('bad')).rejects.toThrow(/"bad" has failed.*--yes/);
     },
   );
 

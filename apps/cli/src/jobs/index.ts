@@ -44,7 +44,7 @@ const jobsCommand: Register = (program) => {
       "Makes every worker discard a job's remaining messages unread. That data is lost unless it is sent again under a new id. What is stored stays, with its rollups.",
     )
     .argument('<id>', "the job's id")
-    .option('--yes', 'cancel even an id that is unknown or done')
+    .option('--yes', 'cancel even an id that is unknown, done or failed')
     .addHelpText('after', examples('sluice jobs cancel june-again'))
     .action(cancel);
   jobs

@@ -114,37 +114,43 @@ const isLiveBlocked = ({ liveIsBehind, backlogs }: Signs): boolean =>
 const CRITICAL: ConditionsByName = {
   'influxdb-hanging': {
     title: 'InfluxDB hangs',
-    find: hanging(/^influxdb/,
+    find: hanging(
+      /^influxdb/,
       `Look at InfluxDB's load, memory and disk, and at the network to it. Stop heavy queries, or restart it. ${RESUMES}`,
     ),
   },
   'influxdb-failing': {
     title: 'InfluxDB fails',
-    find: down(/^influxdb/,
+    find: down(
+      /^influxdb/,
       `Check that InfluxDB is running at that address, and read its log. \`sluice check\` tests the settings and rights. ${RESUMES}`,
     ),
   },
   'pubsub-hanging': {
     title: 'Pub/Sub hangs',
-    find: hanging(/subscription$/,
+    find: hanging(
+      /subscription$/,
       `Check the network, any proxy or firewall, and Google Cloud's status. ${RESUMES}`,
     ),
   },
   'pubsub-failing': {
     title: 'Pub/Sub fails',
-    find: down(/subscription$/,
+    find: down(
+      /subscription$/,
       `\`sluice check\` tests the subscription and the rights. ${RESUMES}`,
     ),
   },
   'dead-letters-unsaved': {
     title: 'Dead letters unsaved',
-    find: down(/^dead-letters/,
+    find: down(
+      /^dead-letters/,
       'Check the disk or topic that takes dead letters with `sluice check`. Bad messages stay unacked until they can be saved.',
     ),
   },
   'spillway-failing': {
     title: 'Spillway fails',
-    find: down(/^spillway/,
+    find: down(
+      /^spillway/,
       'Check the spillway and its subscription with `sluice check`. Until then, live readings can wait behind backfill.',
     ),
   },
@@ -172,7 +178,7 @@ const CRITICAL: ConditionsByName = {
           'Skipped messages are gone. If that is not meant, stop the worker, and check MESSAGE_MAPPING_FILE or LINE_PROTOCOL_MEASUREMENT with `sluice decode`.',
       },
   },
-  'stalled': {
+  stalled: {
     title: 'Nothing moves',
     find: ({ stalledMs, settings }) =>
       stalledMs > STALLED_AFTER_MS + settings.ROLLUP_FLUSH_INTERVAL_MS && {
@@ -290,12 +296,12 @@ const WARNINGS: ConditionsByName = {
 
 /** These are worth knowing, and may be meant. */
 const NOTICES: ConditionsByName = {
-    // Leaving a key out may be meant, so this is only a notice.
+  // Leaving a key out may be meant, so this is only a notice.
   'unlisted-keys': {
     title: 'Numbers not stored',
     find: ({ warnings }) => findingOf(warnings['unlisted-keys']),
   },
-    // A large fleet always has a meter that wraps or is swapped, so this is only a notice.
+  // A large fleet always has a meter that wraps or is swapped, so this is only a notice.
   'register-events': {
     title: 'Register events',
     find: ({ shards }) => {
@@ -307,7 +313,7 @@ const NOTICES: ConditionsByName = {
       return { cause, remedy, count };
     },
   },
-  'discarding': {
+  discarding: {
     title: 'Discarding',
     find: ({ settings, unsampledReadings, tooOldReadings }) =>
       discardNotices(settings).length > 0 && {

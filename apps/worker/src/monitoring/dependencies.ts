@@ -85,7 +85,9 @@ export class Dependencies {
       return { name, problem, starting: spillway.starting };
     }
     const isMissed = spillway?.absent && this.live.current.BACKFILL_LEAK_RATE === 0;
-    return isMissed ? { name, problem: `${PAUSE_NEEDS_SPILLWAY}. Run \`sluice setup\`` } : undefined;
+    return isMissed
+      ? { name, problem: `${PAUSE_NEEDS_SPILLWAY}. Run \`sluice setup\`` }
+      : undefined;
   }
 
   /** A stream on a dead connection looks like an idle one, so Pub/Sub is probed while nothing comes. */

@@ -1,6 +1,8 @@
+import { JobTracker } from '#jobs';
 import { Diagnoser, type Diagnosis } from './diagnoser';
 import type { WorkerState } from './state';
 import { FakeClock } from '../../../../test/support/fake-clock';
+import { MemoryJobStore } from '../../../../test/support/memory-job-store';
 
 const MINUTE = 60;
 const emptyLane = () => ({
@@ -11,17 +13,19 @@ const emptyLane = () => ({
   oldestPublishAgeMs: 0,
 });
 
-/** The unnamed job, which has all the backfill that is held. */
-const BACKFILL = {
-  id: '',
-  quietMs: 0,
-  workers: 1,
-  messagesToCome: undefined,
-  pointsInSpillway: 0,
-  pointsPerMessage: 100,
-  messagesHeldHere: 1,
-  isReturning: false,
-};
+/** Gives a tracker whose unnamed job has all the backfill that is held. */
+function jobsOn(clock: FakeClock) {
+  const quiet = () => undefined;
+  const log = { debug: quiet, info: quiet, warn: quiet, error: quiet };
+  const jobs = new JobTracker({
+    attribute: 'job',
+    stores: [new MemoryJobStore(clock)],
+    clock,
+    log,
+  });
+  jobs.receive('', { data: Buffer.alloc(0), attributes: {}, publishTimeMs: 0 }).heldMessages++;
+  return jobs;
+}
 
 /** A healthy worker with a leak rate of 100, whose figures a test changes second by second. */
 class Worker {
@@ -62,10 +66,7 @@ class Worker {
   };
   deadLettersWait: boolean | undefined;
   latest!: Diagnosis;
-  private readonly diagnoser = new Diagnoser(
-    { unfinished: () => [BACKFILL], setOutlooks: () => undefined },
-    this.clock,
-  );
+  private readonly diagnoser = new Diagnoser(jobsOn(this.clock), this.clock);
 
   hold(lane: 'live' | 'backfill', points: number) {
     const { lanes } = this.state;

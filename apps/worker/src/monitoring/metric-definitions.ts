@@ -204,7 +204,11 @@ export const DEFINITIONS: readonly Definition[] = [
     'Minutes overwritten with a different value, where the cache knew the old one. Each further reading of a minute may do that.',
     perShard('overwrittenMinutes'),
   ),
-  counter('register_events_total', 'Events of registers that were stored.', perShard('registerEvents', 'kind')),
+  counter(
+    'register_events_total',
+    'Events of registers that were stored.',
+    perShard('registerEvents', 'kind'),
+  ),
   gauge(
     'other_writers',
     'Other writers of the group that were active around the last rollup batch.',
@@ -216,7 +220,10 @@ export const DEFINITIONS: readonly Definition[] = [
     read: ({ conditions }) => {
       const active = conditions.filter(({ past }) => !past).map(({ name }) => name);
       return Object.fromEntries(
-        CONDITIONS.map(({ name, severity }) => [name, { [severity]: active.includes(name) ? 1 : 0 }]),
+        CONDITIONS.map(({ name, severity }) => [
+          name,
+          { [severity]: active.includes(name) ? 1 : 0 },
+        ]),
       );
     },
   }),

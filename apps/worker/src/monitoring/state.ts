@@ -49,8 +49,10 @@ export interface Signs extends WorkerState, QueueView {
   readonly deadLettersWait: boolean | undefined;
 }
 
-export const sumOverShards = ({ shards }: WorkerState, read: (shard: ShardStats) => number): number =>
-  shards.reduce((sum, shard) => sum + read(shard), 0);
+export const sumOverShards = (
+  { shards }: WorkerState,
+  read: (shard: ShardStats) => number,
+): number => shards.reduce((sum, shard) => sum + read(shard), 0);
 
 /** Gives the points a second that this worker may send to a shard. */
 export function limitOf({ rate, effectiveRate }: ShardStats, { fleet }: WorkerState): number {

@@ -39,96 +39,81 @@ const STEP_SHARE = 0.05;
 const LONGEST_SECONDS = 10 * 365 * 86_400;
 const NO_POINTS = 1e-6;
 
-/** The backfill of all jobs, as it is written. */
-class Backfill {
-  private writing: { id: string; held: number; toCome: number; isBehind: boolean }[];
-  private readonly behind: Backfill['writing'];
+/** The moments that matter in the backfill, each as the number of its points written by then. */
+interface Milestones {
+  /** Each job's end, the earliest first. */
+  readonly ends: readonly { readonly id: string; readonly points: number }[];
+  /** The last of the backfill has left Pub/Sub. */
+  readonly allPulled: number;
+}
 
-  constructor(jobs: readonly QueuedJob[]) {
-    const all = jobs.map(({ id, heldPoints, pointsToCome, isBehind }) => ({
-      id,
-      held: heldPoints,
-      toCome: pointsToCome,
-      isBehind: isBehind && pointsToCome > 0,
-    }));
-    this.writing = all.filter(({ held, isBehind }) => held > 0 || !isBehind);
-    this.behind = all.filter(({ isBehind }) => isBehind).reverse();
-  }
+/**
+ * The order of the jobs does not depend on the rate. In each round, every job that has points in the
+ * worker writes one of them, and the room that this frees is filled from Pub/Sub at once.
+ */
+function milestonesOf(jobs: readonly QueuedJob[]): Milestones {
+  let pulledInRound = jobs.reduce(
+    (last, job) => Math.max(last, job.isBehind ? 0 : job.pointsToCome),
+    0,
+  );
+  // A job writes what it holds, drops out until the rest is pulled, and then writes that.
+  const changes = jobs.flatMap(({ id, heldPoints, pointsToCome, isBehind }) => {
+    const waits = isBehind && pointsToCome > 0;
+    const resumes = waits ? Math.max(heldPoints, pulledInRound) : heldPoints;
+    if (waits) pulledInRound += pointsToCome;
+    return [
+      { round: heldPoints, writers: -1 },
+      { round: resumes, writers: 1 },
+      { round: resumes + pointsToCome, writers: -1, id },
+    ];
+  });
+  changes.push({ round: pulledInRound, writers: 0 });
 
-  get isDone(): boolean {
-    return this.writing.length + this.behind.length === 0;
+  const ends: { id: string; points: number }[] = [];
+  let [round, writers, points, allPulled] = [0, jobs.length, 0, 0];
+  for (const change of changes.sort((a, b) => a.round - b.round)) {
+    points += (change.round - round) * writers;
+    round = change.round;
+    writers += change.writers;
+    if (change.id !== undefined) ends.push({ id: change.id, points });
+    if (round === pulledInRound) allPulled = points;
   }
-
-  get isAllPulled(): boolean {
-    return this.behind.length === 0 && !this.isBeingPulled;
-  }
-
-  private get isBeingPulled(): boolean {
-    return this.writing.some(({ toCome, isBehind }) => !isBehind && toCome > NO_POINTS);
-  }
-
-  /** Writes up to `most` points, and tells how many. `onEnd` learns how many were written by then. */
-  write(most: number, onEnd: (id: string, written: number) => void): number {
-    let written = 0;
-    while (most - written > NO_POINTS && !this.isDone) {
-      if (!this.isBeingPulled) this.pullNextJob();
-      const share = (most - written) / this.writing.length;
-      const leftOf = (job: Backfill['writing'][number]): number =>
-        job.held + (job.isBehind ? 0 : job.toCome);
-      // The smallest go first, so that each ends at the point where it has had its equal share.
-      const round = this.writing.sort((a, b) => leftOf(a) - leftOf(b));
-      this.writing = [];
-      for (const [place, job] of round.entries()) {
-        const points = Math.min(share, leftOf(job));
-        if (points < leftOf(job)) this.writing.push(job);
-        else if (!job.isBehind) onEnd(job.id, written + points * (round.length - place));
-        // Room that is freed in the worker is filled from Pub/Sub at once.
-        const pulled = job.isBehind ? 0 : Math.min(points, job.toCome);
-        job.toCome -= pulled;
-        job.held -= points - pulled;
-        written += points;
-      }
-    }
-    return written;
-  }
-
-  private pullNextJob(): void {
-    const next = this.behind.pop();
-    if (!next) return;
-    next.isBehind = false;
-    if (!this.writing.includes(next)) this.writing.push(next);
-  }
+  return { ends, allPulled };
 }
 
 /** Live points go first, but backfill is sure of its share. Paused backfill is left out. */
 export function forecast(queue: Queue): Forecast {
   const { rate, backfillRate, liveAhead, liveIsBehind } = queue;
-  const backfill = new Backfill(backfillRate > 0 ? queue.jobs : []);
+  const { ends, allPulled } = milestonesOf(backfillRate > 0 ? queue.jobs : []);
+  const backfill = ends.at(-1)?.points ?? 0;
   const liveRate = liveAhead.reduce((sum, points) => sum + points, 0) / liveAhead.length;
   const secondsByJob = new Map<string, number>();
-  let live = queue.livePoints;
-  if (live === 0 && backfill.isDone) return { seconds: 0, secondsByJob };
+  let [live, written] = [queue.livePoints, 0];
+  if (live + backfill === 0) return { seconds: 0, secondsByJob };
 
   for (let now = 0; now < LONGEST_SECONDS;) {
     const step = now < BY_THE_SECOND ? 1 : 60 * Math.ceil((now * STEP_SHARE) / 60);
     const arriving = step === 1 ? liveAhead[now % liveAhead.length] : liveRate * step;
     const room = rate * step;
-    const ready = liveIsBehind && !backfill.isAllPulled ? 0 : live + arriving;
+    const ready = liveIsBehind && allPulled - written > NO_POINTS ? 0 : live + arriving;
     const granted = Math.min(
       backfillRate * step,
       Math.max(BACKFILL_RATE_SHARE * room, room - ready),
     );
-    let backfillEnd = 0;
-    const written = backfill.write(granted, (id, writtenByThen) => {
-      backfillEnd = Math.max(backfillEnd, writtenByThen / granted);
-      secondsByJob.set(id, now + (step * writtenByThen) / granted);
-    });
-    const left = live + arriving - Math.min(ready, room - written);
-    if (backfill.isDone && left < NO_POINTS) {
-      const liveEnd = live > 0 ? (live + written) / (room - arriving) : 0;
+    for (let next = secondsByJob.size; next < ends.length; next++) {
+      const { id, points } = ends[next];
+      if (points - written > granted + NO_POINTS) break;
+      secondsByJob.set(id, now + (step * (points - written)) / granted);
+    }
+    const taken = Math.min(granted, backfill - written);
+    const liveLeft = live + arriving - Math.min(ready, room - taken);
+    if (secondsByJob.size === ends.length && liveLeft < NO_POINTS) {
+      const backfillEnd = taken > 0 ? taken / granted : 0;
+      const liveEnd = live > 0 ? (live + taken) / (room - arriving) : 0;
       return { seconds: now + step * Math.max(backfillEnd, liveEnd), secondsByJob };
     }
-    live = left;
+    live = liveLeft;
+    written += taken;
     now += step;
   }
   return { seconds: Infinity, secondsByJob };

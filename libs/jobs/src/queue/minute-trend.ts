@@ -1,3 +1,4 @@
+import type { Clock } from '#common';
 import { MS_PER_MINUTE } from '#readings';
 import { Recent } from './recent';
 
@@ -19,8 +20,11 @@ export class MinuteTrend {
   private tookMs = [0, 0];
   private readonly waiting = new Recent(2 * MS_PER_MINUTE);
 
-  /** `headMs` is when the oldest message that waits was published, or the present if none does. */
-  fallsBehind(nowMs: number, headMs: number, points: number, rate: number): boolean {
+  constructor(private readonly clock: Clock) {}
+
+  /** `lagMs` is how long ago the oldest of the points that wait was published. */
+  see(lagMs: number, points: number): void {
+    const [nowMs, headMs] = [this.clock.monotonicMs(), this.clock.wallMs() - lagMs];
     const minute = Math.floor((headMs - CUT_MS) / MS_PER_MINUTE);
     if (minute !== this.minute) {
       const passed = minute - this.minute;
@@ -30,14 +34,17 @@ export class MinuteTrend {
       this.beganAtMs = passed > 0 ? nowMs : nowMs - ((headMs - CUT_MS) % MS_PER_MINUTE);
     }
     this.waiting.add(nowMs, points);
+  }
+
+  fallsBehind(rate: number): boolean {
+    const nowMs = this.clock.monotonicMs();
     const [last, before] = this.tookMs;
     const isSlow = last > TOO_SLOW_MS && Math.max(before, nowMs - this.beganAtMs) > TOO_SLOW_MS;
     // An overload that has ended is still worked off slowly, but its queue shrinks meanwhile.
-    const peakOf = (minutesAgo: number): number =>
-      this.waiting.peak(
-        nowMs - (minutesAgo + 1) * MS_PER_MINUTE,
-        nowMs - minutesAgo * MS_PER_MINUTE,
-      );
-    return isSlow && peakOf(0) >= peakOf(1) - SHRINKING_SECONDS * rate;
+    const minuteAgoMs = nowMs - MS_PER_MINUTE;
+    const shrunk =
+      this.waiting.peak(minuteAgoMs - MS_PER_MINUTE, minuteAgoMs) -
+      this.waiting.peak(minuteAgoMs, nowMs);
+    return isSlow && shrunk <= SHRINKING_SECONDS * rate;
   }
 }

@@ -1,10 +1,12 @@
 import type { Clock } from '#common';
-import type { LaneStats, PipelineStats, Source } from '#pipeline';
+import type { Lane } from '#leaky-bucket';
+import type { PipelineStats, Source } from '#pipeline';
 import type { Outlook } from '#storage';
+import { sumOf } from '../tally';
 import type { JobTracker } from '../tracker';
 import { type Arrivals, type Backlog, BacklogWatch } from './backlog-watch';
 import { forecast } from './forecast';
-import { type JobLeft, jobsLeft } from './jobs-left';
+import { type JobLeft, jobsLeft, unwrittenIn } from './jobs-left';
 import { LiveTraffic } from './live-traffic';
 import { MinuteTrend } from './minute-trend';
 import { Recent } from './recent';
@@ -45,12 +47,6 @@ export interface QueueView {
   readonly fallsBehind: boolean;
 }
 
-/** The points of a lane that the worker holds and has yet to write. */
-export const unwrittenIn = (lane: LaneStats): number => lane.queuedPoints + lane.waitingPoints;
-
-const sumOf = <T>(items: readonly T[], read: (item: T) => number): number =>
-  items.reduce((sum, item) => sum + read(item), 0);
-
 /**
  * The emulator can send many times the flow control. Later jobs then wait until that excess has
  * gone, just as if it were still in Pub/Sub.
@@ -69,17 +65,19 @@ function withinFlowControl(job: JobLeft, subscribers: readonly Arrivals[]): JobL
 export class QueueWatch {
   private readonly backlogWatches = [new BacklogWatch(), new BacklogWatch()];
   private readonly traffic = new LiveTraffic();
-  private readonly trends = { live: new MinuteTrend(), backfill: new MinuteTrend() };
+  private readonly trends: Record<Lane, MinuteTrend>;
   private storedWhileBusy = new Recent(OUTFLOW_MS);
 
   constructor(
-    private readonly jobs: Pick<JobTracker, 'unfinished' | 'setOutlooks'>,
+    private readonly jobs: JobTracker,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.trends = { live: new MinuteTrend(clock), backfill: new MinuteTrend(clock) };
+  }
 
   look(signs: QueueSigns): QueueView {
     const { lanes, pointsIn, shards } = signs.stats;
-    const [nowMs, wallMs] = [this.clock.monotonicMs(), this.clock.wallMs()];
+    const wallMs = this.clock.wallMs();
     const [main, backfill] = signs.subscribers.map((arrivals, index) =>
       this.backlogWatches[index].look(arrivals, wallMs),
     );
@@ -92,14 +90,7 @@ export class QueueWatch {
     this.traffic.see(pointsIn.live, wallMs - (main?.ageMs ?? 0));
     const live = this.traffic.expected(wallMs);
     const liveToCome = main ? live.waiting : 0;
-    const unfinished = signs.standsBy
-      ? []
-      : this.jobs.unfinished(lanes.backfill.oldestPublishAgeMs);
-    const jobs = jobsLeft(unfinished, {
-      heldPoints: backfillHeld,
-      oldestAgeMs: lanes.backfill.oldestPublishAgeMs,
-      spillwayHasBacklog: !!backfill,
-    });
+    const jobs = signs.standsBy ? [] : jobsLeft(this.jobs, lanes.backfill, !!backfill);
     const rate = this.rateOf(signs, backfillRate, liveHeld + (isPaused ? 0 : backfillHeld));
     const { seconds, secondsByJob } = forecast({
       rate,
@@ -110,17 +101,11 @@ export class QueueWatch {
       jobs: jobs.map((job) => withinFlowControl(job, signs.subscribers)),
     });
 
-    // A backlog of backfill is counted if the jobs that it feeds say how much of them is to come.
-    const feeding = jobs.filter((job) => job.heldPoints > 0 && !job.isBehind);
-    const isCounted = (job: JobLeft): boolean =>
-      job.hasTotal || !(backfillFillsMain || (backlogs.backfill && !job.isSpilled));
-    const mainIsCounted =
-      !main ||
-      liveToCome > 0 ||
-      (backfillHeld > liveHeld && feeding.every(({ hasTotal }) => hasTotal));
-    const uncounted = feeding.filter((job) => !isCounted(job));
-    const backfillIsCounted =
-      uncounted.length === 0 || (!backfillFillsMain && jobs.some((job) => job.isSpilled));
+    // A backlog is counted by live traffic's pattern, by its jobs' totals, or by what was spilled.
+    const lacksTotal = jobs.some((job) => job.heldPoints > 0 && !job.isBehind && !job.hasTotal);
+    const mainIsCounted = !main || liveToCome > 0 || (backfillHeld > liveHeld && !lacksTotal);
+    const spillwayIsCounted = !backlogs.backfill || jobs.some((job) => job.isSpilled);
+    const backfillIsCounted = !lacksTotal || (!backfillFillsMain && spillwayIsCounted);
 
     const outlookOf = (job: JobLeft): [string, Outlook] => {
       if (isPaused || signs.halted) return [job.id, { state: 'paused', seconds: null }];
@@ -137,20 +122,9 @@ export class QueueWatch {
     const ends = Number.isFinite(seconds);
     const liveLagMs = Math.max(lanes.live.oldestPublishAgeMs, main?.ageMs ?? 0);
     const backfillLagMs = isPaused ? 0 : lanes.backfill.oldestPublishAgeMs;
-    const lanesFallBehind = [
-      this.trends.live.fallsBehind(
-        nowMs,
-        wallMs - (backfillFillsMain ? 0 : liveLagMs),
-        liveHeld,
-        rate,
-      ),
-      this.trends.backfill.fallsBehind(
-        nowMs,
-        wallMs - backfillLagMs,
-        backfillLeft,
-        Math.min(rate, backfillRate),
-      ),
-    ];
+    // Live data that waits behind backfill is late through no fault of the rate.
+    this.trends.live.see(backfillFillsMain ? 0 : liveLagMs, liveHeld);
+    this.trends.backfill.see(backfillLagMs, backfillLeft);
     return {
       drain: {
         ms: Math.max(ends ? seconds : points / rate, isPaused ? 0 : fullestShard) * 1000,
@@ -160,7 +134,9 @@ export class QueueWatch {
       backlogs,
       liveLagMs,
       liveIsBehind: backfillFillsMain,
-      fallsBehind: lanesFallBehind.includes(true),
+      fallsBehind:
+        this.trends.live.fallsBehind(rate) ||
+        this.trends.backfill.fallsBehind(Math.min(rate, backfillRate)),
     };
   }
 

@@ -3,7 +3,7 @@ import type { PipelineSettings, Source } from '#pipeline';
 import { MemoryJobStore } from '../../../../test/support/memory-job-store';
 import { createRig, OLD, range, withSpillway } from '../../../../test/support/pipeline-rig';
 import { JobBoard } from '../board';
-import type { JobSummary } from '../summary';
+import type { JobSummary } from '../tally';
 import { JobTracker } from '../tracker';
 import { type QueueView, QueueWatch } from './queue-watch';
 
