@@ -8,7 +8,6 @@ export const Status = {
   alreadyExists: 6,
   permissionDenied: 7,
   resourceExhausted: 8,
-
   unimplemented: 12,
   unavailable: 14,
   unauthenticated: 16,

@@ -30,12 +30,14 @@ export function isProbe({ attributes, data }: Delivery): boolean {
  * read its settings: a message that is published to the one must come out of the other.
  */
 export class SpillwayProbe {
+  /** The last probe did not arrive, and nothing has proved the subscription since. */
+  isLost = false;
   /** The last probe that this worker or another is known to have received. */
   private received: string | undefined;
   private provenAtMs = -Infinity;
   private hasSeenSpills = false;
   private timesMissing = 0;
-  private proving: Promise<boolean> | undefined;
+  private proving: Promise<void> | undefined;
 
   constructor(
     private readonly publisher: Publisher,
@@ -49,30 +51,34 @@ export class SpillwayProbe {
     this.forgetIfDeleted();
     this.hasSeenSpills ||= delivery.spilled;
     const probe = isProbe(delivery) ? delivery.attributes[PROBE_ATTRIBUTE] : undefined;
-    if (!this.isOfSpillway(probe)) return;
-    this.accept(probe);
-    // If this fails, the worker that sent the probe holds its backfill and sends another.
-    this.record.note(this.backfill.name, probe).catch(() => undefined);
+    if (this.isOfSpillway(probe)) {
+      this.accept(probe);
+      // If this fails, the worker that sent the probe holds its backfill and sends another.
+      this.record.note(this.backfill.name, probe).catch(() => undefined);
+    }
+    this.isLost &&= !this.isProven();
   }
 
-  /** Resolves with false if a probe is needed and does not arrive. Rejects if none can be sent. */
-  async prove(): Promise<boolean> {
-    if (this.isProven()) return true;
-    return (this.proving ??= this.sendAndWait().finally(() => (this.proving = undefined)));
+  /** Sends a probe if one is needed, waits for it, and sets `isLost`. Rejects if none can be sent. */
+  async prove(): Promise<void> {
+    if (!this.isProven()) {
+      await (this.proving ??= this.sendAndWait().finally(() => (this.proving = undefined)));
+    }
+    this.isLost = !this.isProven();
   }
 
   /**
    * A probe would wait behind the spilled messages that are draining. So while they come, an
    * earlier proof stands, even one that was recorded before this worker started.
    */
-  isProven(): boolean {
+  private isProven(): boolean {
     this.forgetIfDeleted();
     const isDraining = this.hasSeenSpills && this.backfill.holdsMessages;
     if (isDraining && this.received !== undefined) return true;
     return this.clock.monotonicMs() - this.provenAtMs < PROOF_LASTS_MS;
   }
 
-  private async sendAndWait(): Promise<boolean> {
+  private async sendAndWait(): Promise<void> {
     const { publisher, backfill, record, clock } = this;
     const ours = `${publisher.name} ${randomUUID()}`;
     let first: string | undefined;
@@ -89,7 +95,6 @@ export class SpillwayProbe {
       if (look % LOOKS_PER_READ === 0) record.noted(backfill.name).then(learn, () => undefined);
       await sleep(clock, LOOK_MS);
     }
-    return this.isProven();
   }
 
   private isOfSpillway(probe: string | undefined): probe is string {

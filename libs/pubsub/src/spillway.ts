@@ -1,6 +1,6 @@
-import type { protos } from '@google-cloud/pubsub';
-import { type Clock, sleep, SluiceError } from '#common';
+import { type Clock, SharedTask, sleep, SluiceError } from '#common';
 import type { Delivery, Spillway } from '#pipeline';
+import { type SubscriptionSettings, takesFrom, topicOf } from './admin';
 import { type Client, connect, readSubscription } from './client';
 import { Added, wrap } from './envelope';
 import { explain, Status, statusOf } from './errors';
@@ -17,6 +17,9 @@ export interface SpillwayOptions {
   readonly clock: Clock;
 }
 
+export const PAUSE_NEEDS_SPILLWAY =
+  'BACKFILL_LEAK_RATE=0 needs a spillway, or paused backfill blocks live readings for good';
+
 /** The backfill subscription's settings are read at each look while wrong, and else every 30 s. */
 const LOOK_MS = 2000;
 const LOOKS_WHILE_WELL = 15;
@@ -24,14 +27,16 @@ const LOOKS_WHILE_WELL = 15;
 const BETWEEN_CONFIRMATIONS_MS = 250;
 const TIMEOUT_MS = 5000;
 
-/** A project may be named by its id or by its number, and nothing here can match the two. */
-function isSameTopic(one: string, other: string): boolean {
-  const [[, project, , topic], [, otherProject, , otherTopic]] = [one.split('/'), other.split('/')];
-  const isNumber = (name: string): boolean => /^\d+$/.test(name);
-  return (
-    topic === otherTopic &&
-    (project === otherProject || isNumber(project) !== isNumber(otherProject))
-  );
+/** Says why a backfill subscription would not keep all that is spilled to a topic, if it would not. */
+export function drainProblem(backfill: SubscriptionSettings, spillway: string): string | undefined {
+  const remedy =
+    'set PUBSUB_BACKFILL_SUBSCRIPTION to a subscription of PUBSUB_SPILLWAY_TOPIC, which `sluice setup` can make';
+  const name = String(backfill.name);
+  if (!takesFrom(backfill, spillway)) {
+    return `${name} is attached to ${topicOf(backfill) ?? 'no topic'}, not to the spillway; ${remedy}`;
+  }
+  if (!backfill.filter) return undefined;
+  return `${name} has a filter, which could drop spilled messages; ${remedy}`;
 }
 
 /**
@@ -42,18 +47,18 @@ function isSameTopic(one: string, other: string): boolean {
 export class TopicSpillway implements Spillway {
   private readonly publisher: Publisher;
   private readonly probe: SpillwayProbe;
-  private probeIsLost = false;
+  /** One confirmation serves every copy that was published before it began. */
+  private readonly confirmations: SharedTask<void>;
+  /** What shows that the subscription is attached. It is undefined until a lookup is answered. */
+  private proof: 'settings' | 'probe' | undefined;
   /** What the backfill subscription's settings showed to be wrong, when they were last read. */
   private settingsProblem: string | undefined;
-  private hasAnswer = false;
-  private mayReadSettings = true;
-  private lastConfirmation: Promise<unknown> = Promise.resolve();
-  private nextConfirmation: Promise<void> | undefined;
 
   constructor(private readonly options: SpillwayOptions) {
     const { client, topic, backfill, record, clock } = options;
     this.publisher = new Publisher(client, topic);
     this.probe = new SpillwayProbe(this.publisher, backfill, record, clock);
+    this.confirmations = new SharedTask(() => this.confirm(), clock, BETWEEN_CONFIRMATIONS_MS);
   }
 
   /** The default spillway has been looked for, and is not there. */
@@ -63,8 +68,7 @@ export class TopicSpillway implements Spillway {
 
   /** It is not known to work yet, but nothing has failed. */
   get starting(): boolean {
-    const { backfill } = this.options;
-    return this.settingsProblem === undefined && (!this.hasAnswer || backfill.starting);
+    return this.settingsProblem === undefined && (!this.proof || this.options.backfill.starting);
   }
 
   get problem(): string | undefined {
@@ -72,7 +76,7 @@ export class TopicSpillway implements Spillway {
     const cause =
       this.settingsProblem ??
       backfill.problem ??
-      (this.hasAnswer ? this.probeProblem : `${backfill.name} has not been looked up yet`);
+      (this.proof ? this.probeProblem : `${backfill.name} has not been looked up yet`);
     return (
       cause &&
       `Nothing is spilled to ${this.publisher.name} until a subscription is known to keep it. ${cause}`
@@ -80,30 +84,29 @@ export class TopicSpillway implements Spillway {
   }
 
   private get probeProblem(): string | undefined {
-    if (this.mayReadSettings || !this.probeIsLost) return undefined;
+    if (this.proof !== 'probe' || !this.probe.isLost) return undefined;
     return `A probe message has not come out of ${this.options.backfill.name}, so it may be attached to another topic; grant the account roles/pubsub.viewer on it, and run \`sluice check\``;
   }
 
   /** Call this with each delivery of the backfill subscription. */
   see(delivery: Delivery): void {
     this.probe.see(delivery);
-    this.probeIsLost &&= !this.probe.isProven();
   }
 
   /** Keeps `problem` up to date until the signal aborts. Nothing is spilled before this is called. */
   async watch(signal: AbortSignal): Promise<void> {
     for (let look = 0; !signal.aborted; look++) {
       const isRound = look % LOOKS_WHILE_WELL === 0;
-      const isDue = isRound || !this.hasAnswer || this.settingsProblem !== undefined;
+      const isDue = isRound || !this.proof || this.settingsProblem !== undefined;
       if (isDue && !this.absent) await this.readSettings();
-      if (isRound && this.probeProblem !== undefined) this.prove().catch(() => undefined);
+      if (isRound && this.probeProblem !== undefined) this.probe.prove().catch(() => undefined);
       await sleep(this.options.clock, LOOK_MS, signal).catch(() => undefined);
     }
   }
 
   async spill({ data, attributes, publishTimeMs }: Delivery): Promise<void> {
     const { backfill } = this.options;
-    if (!this.mayReadSettings && this.problem === undefined) await this.prove();
+    if (this.proof === 'probe' && this.problem === undefined) await this.probe.prove();
     const { problem } = this;
     if (problem !== undefined) throw new SluiceError('pubsub-failed', problem);
     const { timesMissing } = backfill;
@@ -114,7 +117,7 @@ export class TopicSpillway implements Spillway {
         [Added.publishTime]: new Date(publishTimeMs).toISOString(),
       }),
     });
-    await (this.nextConfirmation ??= this.confirmInTurn());
+    await this.confirmations.next();
     // One that was deleted and made again passes the confirmation, but lacks the copy.
     if (backfill.timesMissing !== timesMissing) {
       const message = `${backfill.name} was missing while a message was spilled, so it is kept`;
@@ -122,40 +125,11 @@ export class TopicSpillway implements Spillway {
     }
   }
 
-  private async prove(): Promise<void> {
-    this.probeIsLost = !(await this.probe.prove());
-  }
-
-  /** One confirmation serves every copy that was published before it began. */
-  private confirmInTurn(): Promise<void> {
-    const confirmation = this.lastConfirmation.then(async () => {
-      this.nextConfirmation = undefined;
-      const wasRead = this.mayReadSettings && (await this.readSettings());
-      if (this.settingsProblem !== undefined) {
-        throw new SluiceError('pubsub-failed', this.settingsProblem);
-      }
-      if (!wasRead) await this.options.backfill.confirmExists();
-    });
-    const rest = (): Promise<void> => sleep(this.options.clock, BETWEEN_CONFIRMATIONS_MS);
-    this.lastConfirmation = confirmation.then(rest, rest);
-    return confirmation;
-  }
-
-  private problemWith({
-    detached,
-    topic,
-    filter,
-  }: protos.google.pubsub.v1.ISubscription): string | undefined {
-    const { name } = this.options.backfill;
-    const remedy =
-      'set PUBSUB_BACKFILL_SUBSCRIPTION to a subscription of PUBSUB_SPILLWAY_TOPIC, which `sluice setup` can make';
-    if (detached || !isSameTopic(topic ?? '', this.publisher.name)) {
-      const attachedTo = detached || topic === '_deleted-topic_' ? 'no topic' : String(topic);
-      return `${name} is attached to ${attachedTo}, not to the spillway; ${remedy}`;
-    }
-    return filter
-      ? `${name} has a filter, which could drop spilled messages; ${remedy}`
-      : undefined;
+  /** Rejects unless the backfill subscription is still there. */
+  private async confirm(): Promise<void> {
+    const wasRead = this.proof === 'settings' && (await this.readSettings());
+    if (this.settingsProblem) throw new SluiceError('pubsub-failed', this.settingsProblem);
+    if (!wasRead) await this.options.backfill.confirmExists();
   }
 
   /** Tells whether the settings could be read. A failure to reach Pub/Sub changes no verdict. */
@@ -164,17 +138,16 @@ export class TopicSpillway implements Spillway {
     try {
       await connect(client, TIMEOUT_MS);
       const found = await readSubscription(client, backfill.name, TIMEOUT_MS);
-      this.settingsProblem = this.problemWith(found);
-      this.hasAnswer = this.mayReadSettings = true;
+      this.settingsProblem = drainProblem(found, this.publisher.name);
+      this.proof = 'settings';
       return true;
     } catch (error) {
       const status = statusOf(error);
       if (status === Status.permissionDenied) {
         // From now on a probe decides, but a fault that the settings have shown still stands.
-        this.mayReadSettings = false;
-        if (!this.hasAnswer) this.settingsProblem = undefined;
-        this.hasAnswer = true;
-      } else if (status === Status.notFound || !this.hasAnswer) {
+        if (!this.proof) this.settingsProblem = undefined;
+        this.proof = 'probe';
+      } else if (status === Status.notFound || !this.proof) {
         this.settingsProblem = `Cannot look up ${backfill.name}: ${explain(error, 'roles/pubsub.viewer')}`;
       }
       return false;

@@ -3,10 +3,9 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { sleep, systemClock } from '#common';
 import type { Settings } from '#config';
-import { deadLetterPortOf, DeadLetterSender, FileSource, lettersWaitInTopic } from '#dead-letters';
+import { deadLetterPortOf, DeadLetterSender, FileSource, TopicSource } from '#dead-letters';
 import type { Delivery } from '#pipeline';
 import { type Client, createClient, fullName } from '#pubsub';
-import { TopicSource } from '../../../libs/dead-letters/src/read/topic-source';
 import type { FaultReason } from '#readings';
 import { type Env, type Feed, freshName, type Rig, runSluice, until } from '../../support';
 import { useRigs } from '../../support/suite';
@@ -219,7 +218,8 @@ describe('the look at whether letters wait in the topic', () => {
     const client = createClient(clientSettings(rig));
     clients.push(client);
     const kept = rig.standIn.subscription(`${topic}-sluice`);
-    return { rig, topic, client, kept, look: () => lettersWaitInTopic(client, topic) };
+    const look = () => new TopicSource(client, `${topic}-sluice`).hasLetters();
+    return { rig, topic, client, kept, look };
   }
   const policyTo = ({ standIn }: Rig) => {
     standIn.createTopic('given-up');

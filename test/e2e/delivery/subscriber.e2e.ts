@@ -597,7 +597,7 @@ test('lookups that are made at once are each routed to their own subscription', 
   const names = ['none', feed.subscription, 'other'];
   expect(await Promise.all(names.map((name) => admin.subscription(name)))).toMatchObject([
     'missing',
-    { ordered: false },
+    { enableMessageOrdering: false },
     'missing',
   ]);
 });

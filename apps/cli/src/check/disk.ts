@@ -3,19 +3,19 @@ import type { Node } from '#control';
 import { diskGrowth } from '#maintenance';
 import { MINUTES_PER_DAY, tiersOf } from '#readings';
 import { diskSize } from '../disk-size';
-import type { Findings } from './finding';
+import type { Report } from './report';
 
 const size = (bytes: number): string => diskSize(bytes / 2 ** 20);
 
 /** Says how fast a node's disk grows, and whether the rollups outlast the minutes. */
 export async function checkDisk(
   { admin, store: { layout }, control }: Node,
-  findings: Findings,
+  report: Report,
 ): Promise<void> {
   const { minutes, rollups } = await control.records.buckets();
   const kept = (await admin.keepMinutes(minutes)) ?? Infinity;
   if (kept < Infinity && minutes === rollups && layout.resolutions.length > 1) {
-    findings.add(
+    report.add(
       'warning',
       `${minutes} keeps points for ${formatDuration(Math.round(kept))}, and the rollups expire with the minutes. To keep them, set INFLUXDB_ROLLUP_BUCKET, and run \`sluice setup\` and \`sluice migrate\``,
     );
@@ -27,7 +27,7 @@ export async function checkDisk(
     kept < Infinity
       ? `They level off at about ${size((minutesBytesPerDay * kept) / MINUTES_PER_DAY)}`
       : 'They are kept for ever, unless you run `sluice setup --keep-minutes`';
-  findings.add(
+  report.add(
     'ok',
     `The disk grows by about ${size(total)} a day, of which the minutes and the journal take ${size(minutesBytesPerDay)}. ${outlook}`,
   );

@@ -2,7 +2,7 @@ import type { Settings } from '#config';
 import { checkShard, describeStored, type Node, stampProblem, withNodes } from '#control';
 import { checkServer } from '#influx';
 import { checkDisk } from './disk';
-import { type Finding, Findings } from './finding';
+import type { Report } from './report';
 
 /** A reading continues a stored series only if it has all of that series' tags, and no others. */
 async function tagWarnings({ queries }: Node, { TAG_KEYS }: Settings): Promise<string[]> {
@@ -15,25 +15,25 @@ async function tagWarnings({ queries }: Node, { TAG_KEYS }: Settings): Promise<s
   ];
 }
 
-async function checkNode(node: Node, settings: Settings): Promise<Finding[]> {
-  const findings = new Findings(settings.INFLUXDB_SHARDS ? `InfluxDB ${node.name}` : 'InfluxDB');
-  await findings.require(() => checkServer(node.store, findings, () => checkShard(node, settings)));
-  if (findings.all.some(({ status }) => status === 'failed')) return findings.all;
-  await findings.ask('what settings the data was stored with', async () => {
+async function checkNode(node: Node, settings: Settings, report: Report): Promise<void> {
+  await checkServer(node.store, report, () => checkShard(node, settings));
+  if (report.hasFailed) return;
+  await report.ask('what settings the data was stored with', async () => {
     const { problems, recorded } = await describeStored(node.control);
-    findings.add('failed', ...problems);
+    report.add('failed', ...problems);
     // With no record, the stored points may be another program's.
     if (recorded) return;
-    findings.add('warning', ...(await tagWarnings(node, settings)));
+    report.add('warning', ...(await tagWarnings(node, settings)));
     const misstamped = await stampProblem(node);
-    if (misstamped) findings.add('failed', misstamped);
+    if (misstamped) report.add('failed', misstamped);
   });
-  await findings.ask('how fast the disk grows', () => checkDisk(node, findings));
-  return findings.all;
+  await report.ask('how fast the disk grows', () => checkDisk(node, report));
 }
 
-export function checkInflux(settings: Settings): Promise<Finding[]> {
-  return withNodes(settings, async (nodes) =>
-    (await Promise.all(nodes.map((node) => checkNode(node, settings)))).flat(),
-  );
+export async function checkInflux(settings: Settings, influx: Report): Promise<void> {
+  const check = (node: Node): Promise<void> => {
+    const subject = settings.INFLUXDB_SHARDS ? `InfluxDB ${node.name}` : 'InfluxDB';
+    return influx.about(subject, (report) => checkNode(node, settings, report));
+  };
+  await withNodes(settings, (nodes) => Promise.all(nodes.map(check)));
 }

@@ -1,28 +1,26 @@
 import { SluiceError, UsageError } from '#common';
-import { loadSettings, SettingsError, type SpillwayNames, spillwayOf } from '#config';
-import { Admin, type Client, Publisher } from '#pubsub';
+import { loadSettings, SettingsError, spillwayOf } from '#config';
+import { Admin, type Client, Publisher, takesFrom } from '#pubsub';
 
-/** A retry needs no subscription of the worker's, so it may be run without that setting. */
-function namesOrNone(): SpillwayNames | undefined {
+/** The topic of the default spillway, if the workers use that one and it exists. */
+async function findDefaultSpillway(admin: Admin): Promise<string | undefined> {
   try {
     const { settings } = loadSettings([
       'PUBSUB_SUBSCRIPTION',
       'PUBSUB_SPILLWAY_TOPIC',
       'PUBSUB_BACKFILL_SUBSCRIPTION',
     ]);
-    return spillwayOf(settings);
+    const { topic, subscription, isDefault } = spillwayOf(settings);
+    if (!isDefault || topic === undefined) return undefined;
+    const found = await admin.subscription(subscription);
+    return found === 'hidden' || takesFrom(found, admin.nameOf('topics', topic))
+      ? topic
+      : undefined;
   } catch (error) {
+    // A retry needs no subscription of the worker's, so it may be run without that setting.
     if (error instanceof SettingsError) return undefined;
     throw error;
   }
-}
-
-/** The topic of the default spillway, if the workers use that one and it exists. */
-async function findDefaultSpillway(client: Client): Promise<string | undefined> {
-  const { topic, subscription = '', isDefault } = namesOrNone() ?? {};
-  if (!isDefault || topic === undefined) return undefined;
-  const admin = await Admin.connect(client);
-  return (await admin.mayBeAttached(subscription, topic)) ? topic : undefined;
 }
 
 /**
@@ -34,13 +32,13 @@ export async function publisherFor(
   named: string | undefined,
   deadLetterTopic: string | undefined,
 ): Promise<Publisher> {
-  const topic = named ?? (await findDefaultSpillway(client));
+  const admin = await Admin.connect(client);
+  const topic = named ?? (await findDefaultSpillway(admin));
   if (topic === undefined) {
     throw new UsageError(
       'There is no spillway, so run `sluice setup` to make it, or name a topic with --topic. Every subscription on that topic gets the readings, those of other environments too',
     );
   }
-  const admin = await Admin.connect(client);
   const name = admin.nameOf('topics', topic);
   if (deadLetterTopic !== undefined && name === admin.nameOf('topics', deadLetterTopic)) {
     throw new UsageError(`${topic} is the dead-letter topic; name one that a worker takes from`);

@@ -8,7 +8,7 @@ import {
   SOURCE_SETTINGS,
   Sources,
   takeCensus,
-  type Withheld,
+  type WithheldValue,
 } from '#dead-letters';
 import { MESSAGE_SETTINGS } from '#config';
 import { describeStored } from '#control';
@@ -51,7 +51,7 @@ function printCensus(title: string, { total, sources, reasons }: Census): void {
   printReasons(reasons);
 }
 
-function printWithheld({ series, time, field, value, stored }: Withheld): void {
+function printWithheld({ series, time, field, value, stored }: WithheldValue): void {
   const why =
     stored === null ? 'a later dead letter has that minute' : `${quote(stored)} is stored`;
   console.log(`Withheld: ${printable(series, 500)} ${time} ${field}=${quote(value)}, as ${why}`);
@@ -114,31 +114,29 @@ export async function runRetry(flags: Flags): Promise<void> {
   ]);
   const setAside = setAsideFiles(settings.DEAD_LETTER_DIR);
   const sources = new Sources(settings, flags);
-  const withheld: Withheld[] = [];
-  const onWithheld = flags.json ? (value: Withheld) => void withheld.push(value) : printWithheld;
-  const retry = async (): Promise<RetryReport> => {
+  const withheld: object[] = [];
+  const collect = (value: WithheldValue, messageId: string): void =>
+    void withheld.push({ messageId, ...value });
+  try {
     const topic = flags.topic ?? settings.PUBSUB_SPILLWAY_TOPIC;
-    const publisher = flags.dryRun
-      ? undefined
-      : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC);
-    const { layout, decoder } = await openDecoder(settings);
-    return withShards(settings, async (shards) => {
+    const options = {
+      publisher: flags.dryRun
+        ? undefined
+        : await publisherFor(sources.client, topic, settings.PUBSUB_DEAD_LETTER_TOPIC),
+      ...(await openDecoder(settings)),
+      overwrite: flags.overwrite ?? false,
+      jobAttribute: settings.JOB_ATTRIBUTE,
+      setAside,
+      onWithheld: flags.json ? collect : printWithheld,
+    };
+    const report = await withShards(settings, async (shards) => {
       for (const { control } of shards) (await describeStored(control)).problems.forEach(warn);
-      const given = { overwrite: flags.overwrite ?? false, jobAttribute: settings.JOB_ATTRIBUTE };
-      const retrier = new Retrier({
-        ...given,
-        layout,
-        decoder,
-        shards,
-        publisher,
-        setAside,
-        onWithheld,
-      });
-      return retrier.run(sources);
+      return new Retrier({ ...options, shards }).run(sources);
     });
-  };
-  const report = await retry().finally(() => sources.close(warn));
-  if (report.letters.remaining > 0) process.exitCode = 1;
-  if (flags.json) printJson({ ...report, withheld });
-  else printRetry(report, setAside.directory);
+    if (report.letters.remaining > 0) process.exitCode = 1;
+    if (flags.json) printJson({ ...report, withheld });
+    else printRetry(report, setAside.directory);
+  } finally {
+    await sources.close(warn);
+  }
 }

@@ -1,47 +1,21 @@
-import { UsageError } from '#common';
 import { defaultRollupBucket, MAINTENANCE_SETTINGS } from '#maintenance';
-import {
-  Admin,
-  CLIENT_SETTINGS,
-  createClient,
-  planSetup,
-  rolesOf,
-  SETUP_SETTINGS,
-  type SetupOptions,
-} from '#pubsub';
 import { printable } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { setUpInflux } from './influx';
+import { PUBSUB_SETTINGS, setUpPubsub } from './pubsub';
 import { setUpRetention } from './retention';
-import { type Step, step } from './step';
-
-export interface SetupFlags extends SetupOptions {
-  readonly json?: boolean;
-  readonly keepMinutes?: number;
-}
+import type { SetupFlags } from './step';
 
 export async function runSetup(options: SetupFlags): Promise<void> {
   const { dryRun = false, keepMinutes } = options;
-  const given = settingsFor([...CLIENT_SETTINGS, ...SETUP_SETTINGS, ...MAINTENANCE_SETTINGS]);
+  const given = settingsFor([...PUBSUB_SETTINGS, ...MAINTENANCE_SETTINGS]);
   // Rollups can outlast the minutes only in an InfluxDB bucket of their own.
   const needsBucket = keepMinutes !== undefined && given.INFLUXDB_ROLLUP_BUCKET === undefined;
   const settings = needsBucket
     ? { ...given, INFLUXDB_ROLLUP_BUCKET: defaultRollupBucket(given.INFLUXDB_BUCKET) }
     : given;
-  const client = createClient(settings);
-  const roles = rolesOf(client, settings);
-  const steps: Step[] = [];
-  try {
-    const tasks = await planSetup(await Admin.connect(client), settings, options);
-    for (const { kind, name, run } of tasks) steps.push(await step(kind, name, run));
-  } catch (error) {
-    if (error instanceof UsageError) throw error;
-    const detail = (error as Error).message;
-    steps.push({ kind: 'pubsub', name: settings.PUBSUB_PROJECT_ID, outcome: 'failed', detail });
-  } finally {
-    await client.close();
-  }
+  const { steps, roles } = await setUpPubsub(settings, options);
   const buckets = await setUpInflux(settings, dryRun);
   steps.push(...buckets);
   if (keepMinutes !== undefined)

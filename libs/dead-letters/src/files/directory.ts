@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, open, readdir, stat } from 'node:fs/promises';
+import { access, constants, mkdir, open, readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { SluiceError } from '#common';
 
 export const MIB = 1024 * 1024;
 export const EXTENSION = '.ndjson';
@@ -8,7 +9,7 @@ export const EXTENSION = '.ndjson';
 export const FILE_MODE = 0o640;
 const DIRECTORY_MODE = 0o750;
 
-export interface LetterFile {
+interface LetterFile {
   readonly path: string;
   readonly bytes: number;
 }
@@ -39,6 +40,18 @@ export async function filesIn(directory: string): Promise<LetterFile[]> {
 
 export const bytesIn = (files: readonly LetterFile[]): number =>
   files.reduce((sum, { bytes }) => sum + bytes, 0);
+
+export async function megabytesIn(directory: string): Promise<number> {
+  return bytesIn(await filesIn(directory)) / MIB;
+}
+
+/** The directory is made when it is first needed, so until then its nearest parent decides. */
+export async function checkWritable(path: string): Promise<void> {
+  const found = await stat(path).catch(unlessMissing);
+  if (!found) return checkWritable(dirname(path));
+  if (!found.isDirectory()) throw new SluiceError('bad-settings', `${path} is not a directory`);
+  await access(path, constants.R_OK | constants.W_OK | constants.X_OK);
+}
 
 /** A new name survives a power cut only once its directory is synced. */
 export async function syncDirectory(directory: string): Promise<void> {

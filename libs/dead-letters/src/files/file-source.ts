@@ -1,9 +1,10 @@
-import { open, readFile, rename, rm } from 'node:fs/promises';
+import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import {
   EXTENSION,
   FILE_MODE,
   filesIn,
+  megabytesIn,
   syncDirectory,
   uniquePart,
   unlessMissing,
@@ -59,6 +60,10 @@ export class FileSource implements DeadLetterSource {
     this.name = resolve(directory);
   }
 
+  async hasLetters(): Promise<boolean> {
+    return (await megabytesIn(this.name)) > 0;
+  }
+
   async read(visit: Visit): Promise<void> {
     this.warnings = [];
     for (const { path } of await filesIn(this.name)) {
@@ -102,13 +107,11 @@ export class FileSource implements DeadLetterSource {
 
 async function replace(path: string, lines: readonly Line[]): Promise<void> {
   const draft = `${path}.tmp`;
-  const handle = await open(draft, 'wx', FILE_MODE);
+  const text = Buffer.concat(lines.flatMap(({ bytes }) => [bytes, NEWLINE]));
   try {
-    await handle.writeFile(Buffer.concat(lines.flatMap(({ bytes }) => [bytes, NEWLINE])));
-    await handle.datasync();
+    await writeFile(draft, text, { flag: 'wx', mode: FILE_MODE, flush: true });
     await rename(draft, path);
   } finally {
-    await handle.close();
     await rm(draft, { force: true });
   }
 }

@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { SluiceError } from '#common';
+import { SharedTask, SluiceError } from '#common';
 import {
   bytesIn,
   EXTENSION,
@@ -25,12 +25,6 @@ export function isUnwritable(error: unknown): boolean {
   return UNWRITABLE_CODES.includes(cause?.code ?? '');
 }
 
-interface Waiting {
-  readonly line: Buffer;
-  readonly resolve: () => void;
-  readonly reject: (error: Error) => void;
-}
-
 /**
  * Appends dead letters to files that no other writer uses. Letters that arrive during one sync
  * share the next.
@@ -41,8 +35,8 @@ interface Waiting {
 export class DeadLetterFiles {
   readonly directory: string;
   private path: string | undefined;
-  private waiting: Waiting[] = [];
-  private writing = false;
+  private readonly waiting: Buffer[] = [];
+  private readonly commits = new SharedTask(() => this.commit(this.waiting.splice(0)));
 
   constructor(
     directory: string,
@@ -52,53 +46,44 @@ export class DeadLetterFiles {
   }
 
   /** Resolves once the letter is on disk. */
-  write(letter: DeadLetter): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.waiting.push({ line: Buffer.from(`${toLine(letter)}\n`), resolve, reject });
-      if (!this.writing) void this.drain();
-    });
+  async write(letter: DeadLetter): Promise<void> {
+    const line = Buffer.from(`${toLine(letter)}\n`);
+    this.waiting.push(line);
+    if ((await this.commits.next()).has(line)) return;
+    throw new SluiceError(
+      'store-failed',
+      `The dead letters in ${this.directory} have no room left under DEAD_LETTER_MAX_MB (${this.maxMb}); run \`sluice dead-letters retry\` or \`set-aside\`, move files away, or raise it`,
+    );
   }
 
-  private async drain(): Promise<void> {
-    this.writing = true;
-    while (this.waiting.length > 0) {
-      const group = this.waiting;
-      this.waiting = [];
-      try {
-        await this.commit(group);
-      } catch (cause) {
-        // The file may now end in half a line, so nothing more is added to it.
-        this.path = undefined;
-        const error = new SluiceError(
-          'store-failed',
-          `Cannot write dead letters to ${this.directory} (${(cause as Error).message}); make it writable and free some space, or change DEAD_LETTER_DIR`,
-          { cause },
-        );
-        for (const { reject } of group) reject(error);
+  /** Writes the lines that there is room for, and gives them. */
+  private async commit(lines: readonly Buffer[]): Promise<Set<Buffer>> {
+    try {
+      // The room is measured each time, since other workers add files and the operator removes them.
+      const files = await filesIn(this.directory);
+      let room = this.maxMb * MIB - bytesIn(files);
+      const fitting = new Set<Buffer>();
+      for (const line of lines) {
+        if (line.length > room) continue;
+        room -= line.length;
+        fitting.add(line);
       }
-    }
-    this.writing = false;
-  }
+      if (fitting.size === 0) return fitting;
 
-  private async commit(group: readonly Waiting[]): Promise<void> {
-    // Measured each time, since other workers add files and the operator removes them.
-    const files = await filesIn(this.directory);
-    let room = this.maxMb * MIB - bytesIn(files);
-    const admitted: Waiting[] = [];
-    for (const letter of group) {
-      if (letter.line.length > room) letter.reject(this.fullError());
-      else {
-        room -= letter.line.length;
-        admitted.push(letter);
-      }
+      const text = Buffer.concat([...fitting]);
+      const own = files.find(({ path }) => path === this.path);
+      let written = own && own.bytes < FILE_BYTES && (await this.append(own.path, text));
+      while (!written) written = await this.create(text);
+      return fitting;
+    } catch (cause) {
+      // The file may now end in half a line, so nothing more is added to it.
+      this.path = undefined;
+      throw new SluiceError(
+        'store-failed',
+        `Cannot write dead letters to ${this.directory} (${(cause as Error).message}); make it writable and free some space, or change DEAD_LETTER_DIR`,
+        { cause },
+      );
     }
-    if (admitted.length === 0) return;
-
-    const lines = Buffer.concat(admitted.map(({ line }) => line));
-    const own = files.find(({ path }) => path === this.path);
-    const appended = own && own.bytes < FILE_BYTES && (await this.append(own.path, lines));
-    if (!appended) while (!(await this.create(lines)));
-    for (const letter of admitted) letter.resolve();
   }
 
   /** False if the file was taken away. */
@@ -128,13 +113,6 @@ export class DeadLetterFiles {
       await rm(path, { force: true });
       throw error;
     }
-  }
-
-  private fullError(): Error {
-    return new SluiceError(
-      'store-failed',
-      `The dead letters in ${this.directory} have no room left under DEAD_LETTER_MAX_MB (${this.maxMb}); run \`sluice dead-letters retry\` or \`set-aside\`, move files away, or raise it`,
-    );
   }
 }
 

@@ -11,6 +11,8 @@ export interface DeadLetterSource {
   readonly name: string;
   /** What the last pass could not read and left as it was, a sentence each. */
   readonly warnings: readonly string[];
+  /** Whether any letter waits. It reads none of them. */
+  hasLetters(): Promise<boolean>;
   /** Hands over every letter, in batches, awaiting each, and removes none. */
   read(visit: Visit): Promise<void>;
   /** Like `read`, but removes the letters that `settle` gives back, and only once it has. */

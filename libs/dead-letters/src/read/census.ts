@@ -1,10 +1,49 @@
 import { existsSync } from 'node:fs';
-import { oncePerLetter } from './copies';
 import { FileSource } from '../files/file-source';
 import type { DeadLetterFiles } from '../files/file-writer';
+import type { DeadLetter } from '../model/letter';
 import type { Settle } from '../model/source';
-import { type ReasonCount, ReasonCounts } from './reason-counts';
 import type { Sources } from './sources';
+
+const EXAMPLES = 3;
+
+export interface ReasonCount {
+  readonly reason: string;
+  count: number;
+  partlyStored: number;
+  /** The first and the last publish time. */
+  oldest: string;
+  newest: string;
+  readonly examples: { readonly messageId: string; readonly detail: string }[];
+}
+
+/** Counts dead letters by reason. */
+export class ReasonCounts {
+  total = 0;
+  private readonly byReason = new Map<string, ReasonCount>();
+
+  get largestFirst(): ReasonCount[] {
+    return [...this.byReason.values()].sort((a, b) => b.count - a.count);
+  }
+
+  add(letter: DeadLetter, reason = letter.reasons[0], detail = letter.detail): void {
+    const time = new Date(letter.publishTimeMs).toISOString();
+    let group = this.byReason.get(reason);
+    if (!group) {
+      group = { reason, count: 0, partlyStored: 0, oldest: time, newest: time, examples: [] };
+      this.byReason.set(reason, group);
+    }
+    this.total++;
+    group.count++;
+    if (letter.partlyStored) group.partlyStored++;
+    if (time < group.oldest) group.oldest = time;
+    if (time > group.newest) group.newest = time;
+    const { examples } = group;
+    if (examples.length < EXAMPLES && examples.every((shown) => shown.detail !== detail)) {
+      examples.push({ messageId: letter.messageId, detail });
+    }
+  }
+}
 
 interface SourceCount {
   readonly name: string;
@@ -25,7 +64,7 @@ export interface Census {
 /** Counts the selected letters. With `moveTo`, each is written there and then leaves its source. */
 export async function takeCensus(sources: Sources, moveTo?: DeadLetterFiles): Promise<Census> {
   const reasons = new ReasonCounts();
-  const settle = oncePerLetter(async (letters) => {
+  const settle = sources.onceEach(async (letters) => {
     if (moveTo) await Promise.all(letters.map((letter) => moveTo.write(letter)));
     for (const letter of letters) reasons.add(letter);
     return letters;
@@ -34,7 +73,7 @@ export async function takeCensus(sources: Sources, moveTo?: DeadLetterFiles): Pr
   for (const source of sources.all) {
     const found: SourceCount = { name: source.name, count: 0 };
     const visit: Settle = async (letters) => {
-      const settled = await settle(sources.selected(letters));
+      const settled = await settle(letters);
       found.count += settled.length;
       return settled;
     };

@@ -1,16 +1,6 @@
 import type { protos } from '@google-cloud/pubsub';
 import { sleep, SluiceError, systemClock } from '#common';
-import {
-  Admin,
-  type Client,
-  connect,
-  explained,
-  fullName,
-  Status,
-  statusOf,
-  type SubscriberApi,
-  within,
-} from '#pubsub';
+import { Admin, type Client, explained, fullName, Status, statusOf } from '#pubsub';
 import { type DeadLetter, fromMessage } from '../model/letter';
 import { BATCH_LETTERS, type DeadLetterSource, type Settle, type Visit } from '../model/source';
 
@@ -27,7 +17,6 @@ const PULL_TIMEOUT_MS = 4000;
  */
 const EMPTY_PULLS = 5;
 const QUIET_MS = 1.9 * PULL_TIMEOUT_MS;
-
 /** Another process may be looking at the only letter. The pauses give it time to put that back. */
 const BETWEEN_EMPTY_PULLS_MS = 100;
 
@@ -38,27 +27,23 @@ interface Pulled {
   readonly id: string;
   readonly ackId: string;
   readonly arrivedMs: number;
-  /** Pub/Sub numbers the deliveries only where there is a dead-letter policy. */
-  readonly isCounted: boolean;
   readonly letter: DeadLetter;
 }
 
-function pulledOf({
-  ackId,
-  message,
-  deliveryAttempt,
-}: protos.google.pubsub.v1.IReceivedMessage): Pulled {
+function pulledOf({ ackId, message }: protos.google.pubsub.v1.IReceivedMessage): Pulled {
   const id = message?.messageId ?? '';
   const { seconds, nanos } = message?.publishTime ?? {};
   const arrivedMs = Number(seconds) * 1000 + Math.floor((nanos ?? 0) / 1e6);
   const data = Buffer.from(message?.data ?? '');
   const attributes = message?.attributes ?? {};
   const letter = fromMessage({ id, data, attributes, publishTimeMs: arrivedMs });
-  return { id, ackId: ackId ?? '', arrivedMs, isCounted: Boolean(deliveryAttempt), letter };
+  return { id, ackId: ackId ?? '', arrivedMs, letter };
 }
 
+const ackIdsOf = (pulled: readonly Pulled[]): string[] => pulled.map(({ ackId }) => ackId);
+
 /** Repeats a pull until it brings something, or the subscription can be taken to be empty. */
-async function untilSome<T>(pull: () => Promise<T[]>): Promise<T[]> {
+async function untilSome(pull: () => Promise<Pulled[]>): Promise<Pulled[]> {
   const endMs = performance.now() + QUIET_MS;
   for (let pulls = 0; pulls < EMPTY_PULLS && (pulls < 2 || performance.now() < endMs); pulls++) {
     if (pulls > 0) await sleep(systemClock, BETWEEN_EMPTY_PULLS_MS);
@@ -87,22 +72,21 @@ export class TopicSource implements DeadLetterSource {
    * Pulls one letter and gives it back. Workers do that every minute, so it rejects instead where
    * a policy would move the letter away after a few looks, or hide it after each.
    */
-  async isEmpty(): Promise<boolean> {
-    const api = await this.connect();
-    if (await this.hasPolicy()) {
+  async hasLetters(): Promise<boolean> {
+    const found = await (await Admin.connect(this.client)).subscription(this.name);
+    const hasPolicy =
+      typeof found === 'string'
+        ? found === 'hidden' && countingDeliveries.has(this.name)
+        : found.deadLetterPolicy?.deadLetterTopic || found.retryPolicy;
+    if (hasPolicy) {
       throw new SluiceError(
         'bad-settings',
         `${this.name} has a dead-letter or retry policy, so a look could move or hide a letter. Run: gcloud pubsub subscriptions update ${this.name} --clear-dead-letter-policy --clear-retry-policy`,
       );
     }
-    const pulled = await untilSome(() => this.pull(api, 1));
-    if (pulled.some(({ isCounted }) => isCounted)) countingDeliveries.add(this.name);
-    await this.lease(
-      api,
-      pulled.map(({ ackId }) => ackId),
-      0,
-    );
-    return pulled.length === 0;
+    const pulled = await untilSome(() => this.pull(1));
+    await this.lease(ackIdsOf(pulled), 0);
+    return pulled.length > 0;
   }
 
   read(visit: Visit): Promise<void> {
@@ -113,25 +97,24 @@ export class TopicSource implements DeadLetterSource {
   }
 
   async removeSettled(settle: Settle): Promise<void> {
-    const api = await this.connect();
+    await Admin.connect(this.client);
+    this.warnings = [];
     const startMs = Date.now();
     const seen = new Set<string>();
     /** Ack ids by message id. */
     const held = new Map<string, string>();
-    const extending = setInterval(
-      // A failure does no harm: the letter comes again when its lease lapses, and `seen` skips it.
-      () => void this.lease(api, [...held.values()], LEASE_SECONDS).catch(() => undefined),
-      (LEASE_SECONDS * 1000) / 3,
-    );
+    // A failure does no harm: the letter comes again when its lease lapses, and `seen` skips it.
+    const leaseHeld = (seconds: number): Promise<void> =>
+      this.lease([...held.values()], seconds).catch(() => undefined);
+    const extending = setInterval(() => void leaseHeld(LEASE_SECONDS), (LEASE_SECONDS * 1000) / 3);
     const pullFresh = async (): Promise<Pulled[]> => {
-      const pulled = await this.pull(api, BATCH_LETTERS);
+      const pulled = await this.pull(BATCH_LETTERS);
       const unseen = pulled.filter(({ id }) => !seen.has(id));
       for (const { id, ackId } of pulled) {
         seen.add(id);
         held.set(id, ackId);
       }
-      const ackIds = pulled.map(({ ackId }) => ackId);
-      await this.lease(api, ackIds, LEASE_SECONDS);
+      await this.lease(ackIdsOf(pulled), LEASE_SECONDS);
       // A retried message may be refused again at once, and must not be retried in a circle.
       const fresh = unseen.filter(({ arrivedMs }) => arrivedMs <= startMs);
       if (fresh.length < unseen.length) {
@@ -141,43 +124,25 @@ export class TopicSource implements DeadLetterSource {
       }
       return fresh;
     };
-    this.warnings = [];
     try {
       for (let fresh; (fresh = await untilSome(pullFresh)).length > 0;) {
         const settled = new Set(await settle(fresh.map(({ letter }) => letter)));
         const done = fresh.filter(({ letter }) => settled.has(letter));
-        if (done.length === 0) continue;
-        const request = { subscription: this.name, ackIds: done.map(({ ackId }) => ackId) };
-        await explained(
-          `ack in ${this.name}`,
-          ROLE,
-          api.acknowledge(request, { timeout: REQUEST_TIMEOUT_MS }),
-        );
+        if (done.length > 0) await this.ack(ackIdsOf(done));
         for (const { id } of done) held.delete(id);
       }
     } finally {
       clearInterval(extending);
-      // If this fails, the leases lapse.
-      await this.lease(api, [...held.values()], 0).catch(() => undefined);
+      await leaseHeld(0);
     }
   }
 
-  private async hasPolicy(): Promise<boolean> {
-    const facts = await (await Admin.connect(this.client)).subscription(this.name);
-    if (typeof facts === 'string') return facts === 'hidden' && countingDeliveries.has(this.name);
-    return facts.deadLetterPolicy !== undefined || facts.delaysRedelivery;
-  }
-
-  private connect(): Promise<SubscriberApi> {
-    const api = within(REQUEST_TIMEOUT_MS, connect(this.client, PULL_TIMEOUT_MS));
-    return explained(`read ${this.name}`, ROLE, api);
-  }
-
-  private async pull(api: SubscriberApi, maxMessages: number): Promise<Pulled[]> {
+  private async pull(maxMessages: number): Promise<Pulled[]> {
+    const api = await this.client.subscriberApi();
     // The service may answer an immediate pull with nothing while messages wait.
     const returnImmediately = this.client.isEmulator;
     const timeout = returnImmediately ? REQUEST_TIMEOUT_MS : PULL_TIMEOUT_MS;
-    const received = api
+    const pulling = api
       .pull({ subscription: this.name, maxMessages, returnImmediately }, { timeout, retry: null })
       .then(
         ([{ receivedMessages }]) => receivedMessages ?? [],
@@ -186,18 +151,28 @@ export class TopicSource implements DeadLetterSource {
           throw error;
         },
       );
-    return (await explained(`read ${this.name}`, ROLE, received)).map(pulledOf);
+    const received = await explained(`read ${this.name}`, ROLE, pulling);
+    // Pub/Sub numbers the deliveries only where there is a dead-letter policy.
+    if (received.at(0)?.deliveryAttempt) countingDeliveries.add(this.name);
+    return received.map(pulledOf);
   }
 
-  private async lease(api: SubscriberApi, ids: readonly string[], seconds: number): Promise<void> {
+  private async ack(ackIds: string[]): Promise<void> {
+    const api = await this.client.subscriberApi();
+    const call = api.acknowledge(
+      { subscription: this.name, ackIds },
+      { timeout: REQUEST_TIMEOUT_MS },
+    );
+    await explained(`ack in ${this.name}`, ROLE, call);
+  }
+
+  private async lease(ids: readonly string[], seconds: number): Promise<void> {
+    const api = await this.client.subscriberApi();
     for (let at = 0; at < ids.length; at += IDS_PER_REQUEST) {
       const ackIds = ids.slice(at, at + IDS_PER_REQUEST);
       const request = { subscription: this.name, ackIds, ackDeadlineSeconds: seconds };
-      await explained(
-        `read ${this.name}`,
-        ROLE,
-        api.modifyAckDeadline(request, { timeout: REQUEST_TIMEOUT_MS }),
-      );
+      const call = api.modifyAckDeadline(request, { timeout: REQUEST_TIMEOUT_MS });
+      await explained(`read ${this.name}`, ROLE, call);
     }
   }
 }

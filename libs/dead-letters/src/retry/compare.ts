@@ -1,4 +1,5 @@
 import {
+  type Field,
   foldMinute,
   fromRowValue,
   type JournalPoints,
@@ -8,7 +9,6 @@ import {
   mergeJournalPoints,
   nanosecondsOf,
   resolveMinute,
-  type Rows,
   rowsOfMinute,
   type RowValue,
   type Run,
@@ -56,10 +56,6 @@ export interface WithheldValue {
   readonly stored: Value | null;
 }
 
-export interface Withheld extends WithheldValue {
-  readonly messageId: string;
-}
-
 interface Comparison {
   /** What to send, in Sluice's own form: under the letter's first publish time, or `asNew`. */
   readonly messages: { readonly body: object; readonly asNew: boolean }[];
@@ -68,7 +64,7 @@ interface Comparison {
   readonly withheld: WithheldValue[];
 }
 
-export interface CompareOptions {
+interface CompareOptions {
   readonly layout: Layout;
   readonly latest: LatestPublishTimes;
   readonly overwrite: boolean;
@@ -91,99 +87,83 @@ interface Outlook {
   readonly bareMinute: RowValue;
 }
 
-/** `rows` are those of `piece` that have the field in one minute. */
+/** The journal's points that make one field of one minute, by their time in epoch seconds. */
+function countedIn(
+  { journal, fields }: Layout,
+  points: JournalPoints,
+  minute: number,
+  field: number,
+): Map<number, { nanoseconds: number; value: RowValue }> {
+  if (!journal) return new Map();
+  const { counted } = resolveMinute(journal, points, field, ...rowsOfMinute(points, minute));
+  return new Map(
+    counted.map((row) => [
+      minute * 60 + secondOf(journal, points.nanoseconds[row]),
+      { nanoseconds: points.nanoseconds[row], value: points.values[row * fields.length + field] },
+    ]),
+  );
+}
+
+/** `rows` have the field in one minute. `journalAfter` is the journal once `piece` is in it too. */
 function outlookOf(
   piece: Run,
   rows: readonly number[],
   field: number,
-  { minutes, journal: points }: Stored,
-  { layout: { journal, fields }, sharesSecond }: CompareOptions,
+  stored: Stored,
+  journalAfter: JournalPoints,
+  { layout, sharesSecond }: CompareOptions,
 ): Outlook {
-  const width = fields.length;
-  const valueAt = ({ values }: Rows, row: number | undefined): RowValue =>
-    row === undefined ? NaN : values[row * width + field];
+  const { journal, fields } = layout;
+  const valueAt = (row: number): RowValue => piece.values[row * fields.length + field];
   const minute = piece.minutes[rows[0]];
-  const counted = journal
-    ? resolveMinute(journal, points, field, ...rowsOfMinute(points, minute)).counted
-    : [];
+  const before = countedIn(layout, stored.journal, minute, field);
 
   // With JOURNAL=off, or before the journal began, the stored minute is all that there is to go by.
-  if (!journal || counted.length === 0) {
-    const at = lowerBound(minutes.minutes, minute);
-    const bareMinute = valueAt(minutes, minutes.minutes[at] === minute ? at : undefined);
-    const own = foldMinute(
-      fields[field],
-      rows.map((row) => valueAt(piece, row)),
-    );
-    const verdict = Number.isNaN(bareMinute)
-      ? 'counts'
-      : own === bareMinute
-        ? 'stored'
-        : 'conflict';
+  if (!journal || before.size === 0) {
+    const { minutes, values } = stored.minutes;
+    const at = lowerBound(minutes, minute);
+    const bareMinute = minutes[at] === minute ? values[at * fields.length + field] : NaN;
+    const ifStored =
+      foldMinute(fields[field], rows.map(valueAt)) === bareMinute ? 'stored' : 'conflict';
+    const verdict = Number.isNaN(bareMinute) ? 'counts' : ifStored;
     return { verdict, stored: rows.map(() => bareMinute), bareMinute };
   }
 
-  const inSlotOf = (
-    row: number,
-    { nanoseconds }: JournalPoints,
-    among: number[],
-  ): number | undefined =>
-    among.find((point) => secondOf(journal, nanoseconds[point]) === (piece.seconds?.[row] ?? 0));
   // The later write wins a tie, so a retry would undo whatever was published in the same tick.
   const conflicts = rows.some((row) => {
-    const point = inSlotOf(row, points, counted);
-    if (point === undefined) return false;
-    const ties = points.nanoseconds[point] === nanosecondsOf(journal, piece, row);
-    return sharesSecond === true || (ties && valueAt(points, point) !== valueAt(piece, row));
+    const point = before.get(timeOf(piece, row));
+    const ties = point?.nanoseconds === nanosecondsOf(journal, piece, row);
+    return point && (sharesSecond === true || (ties && point.value !== valueAt(row)));
   });
-  const [from, to] = rowsOfMinute(points, minute);
-  const before = {
-    minutes: points.minutes.slice(from, to),
-    nanoseconds: points.nanoseconds.slice(from, to),
-    values: points.values.slice(from * width, to * width),
-  };
-  const after = mergeJournalPoints(
-    before,
-    journalPointsOf(journal, piece, ...rowsOfMinute(piece, minute)),
-    width,
-  );
-  const winners = resolveMinute(journal, after, field, 0, after.minutes.length).counted;
-  const counts = rows.every(
-    (row) => valueAt(after, inSlotOf(row, after, winners)) === valueAt(piece, row),
-  );
+  const after = countedIn(layout, journalAfter, minute, field);
+  const counts = rows.every((row) => after.get(timeOf(piece, row))?.value === valueAt(row));
   return {
     verdict: conflicts ? 'conflict' : counts ? 'counts' : 'outdated',
-    stored: rows.map((row) => valueAt(points, inSlotOf(row, points, counted))),
+    stored: rows.map((row) => before.get(timeOf(piece, row))?.value ?? NaN),
     bareMinute: NaN,
   };
 }
 
-/** Gathers values into one message's readings. */
-class Outgoing {
-  private readonly readings = new Map<number, Map<string, Value | null>>();
+interface FieldValue {
+  readonly time: number;
+  readonly column: Field;
+  readonly value: RowValue;
+}
 
-  constructor(private readonly layout: Layout) {}
-
-  add(time: number, field: number, value: RowValue): void {
-    const { fields } = this.layout;
-    // A required field that is not to be sent goes as a gap, or the worker would refuse the reading.
-    const reading =
-      this.readings.get(time) ??
-      new Map(fields.filter(({ required }) => required).map(({ name }) => [name, null]));
-    this.readings.set(time, reading.set(fields[field].name, fromRowValue(fields[field], value)));
+/** Makes a message in Sluice's own form. */
+function bodyOf({ series }: Run, values: readonly FieldValue[], layout: Layout): object {
+  const { fields, deviceTag } = layout;
+  // A required field that is not to be sent goes as a gap, or the worker would refuse the reading.
+  const gaps = Object.fromEntries(fields.filter((f) => f.required).map(({ name }) => [name, null]));
+  const byTime = new Map<number, object>();
+  for (const { time, column, value } of values) {
+    const reading = { ...(byTime.get(time) ?? gaps), [column.name]: fromRowValue(column, value) };
+    byTime.set(time, { ...reading, timestamp: isoOf(time) });
   }
-
-  bodyOf({ series }: Run): object | undefined {
-    if (this.readings.size === 0) return undefined;
-    const tags = Object.entries(tagsOf(series.key)).filter(
-      ([key]) => key !== this.layout.deviceTag,
-    );
-    const readings = [...this.readings].map(([time, values]) => ({
-      ...Object.fromEntries(values),
-      timestamp: isoOf(time),
-    }));
-    return { deviceId: series.deviceId, tags: Object.fromEntries(tags), readings };
-  }
+  const tags = Object.fromEntries(
+    Object.entries(tagsOf(series.key)).filter(([key]) => key !== deviceTag),
+  );
+  return { deviceId: series.deviceId, tags, readings: [...byTime.values()] };
 }
 
 /**
@@ -196,18 +176,24 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
   const { fields, journal } = layout;
   // A journal puts two letters in order, unless they were published within one tick.
   const tickMs = journal ? 1000 / journal.slotSeconds : Infinity;
-  const [dated, fresh] = [new Outgoing(layout), new Outgoing(layout)];
+  const journalAfter = journal
+    ? mergeJournalPoints(stored.journal, journalPointsOf(journal, piece), fields.length)
+    : stored.journal;
+  const dated: FieldValue[] = [];
+  const fresh: FieldValue[] = [];
   const withheld: WithheldValue[] = [];
   const counts = { sent: 0, alreadyStored: 0 };
 
   for (const minute of new Set(piece.minutes)) {
     const [from, to] = rowsOfMinute(piece, minute);
-    fields.forEach((column, field) => {
+    const all = Array.from({ length: to - from }, (_, index) => from + index);
+    for (const [field, column] of fields.entries()) {
       const valueAt = (row: number): RowValue => piece.values[row * fields.length + field];
-      const all = Array.from({ length: to - from }, (_, index) => from + index);
       const rows = all.filter((row) => !Number.isNaN(valueAt(row)));
-      if (rows.length === 0) return;
-      const { verdict, bareMinute, ...outlook } = outlookOf(piece, rows, field, stored, options);
+      if (rows.length === 0) continue;
+      const values = rows.map((row) => ({ time: timeOf(piece, row), column, value: valueAt(row) }));
+      const outlook = outlookOf(piece, rows, field, stored, journalAfter, options);
+      const { verdict, bareMinute } = outlook;
       const leadMs = Math.max(...rows.map((row) => latest.leadMs(piece, row, field)));
       const isLatest = leadMs === 0;
       const asNew = overwrite && isLatest && verdict !== 'counts';
@@ -215,31 +201,29 @@ export function compare(piece: Run, stored: Stored, options: CompareOptions): Co
       if (verdict === 'stored') {
         counts.alreadyStored += rows.length;
       } else if (asNew || (verdict !== 'conflict' && (isLatest || leadMs >= tickMs))) {
-        for (const row of rows)
-          (asNew ? fresh : dated).add(timeOf(piece, row), field, valueAt(row));
+        (asNew ? fresh : dated).push(...values);
         counts.sent += rows.length;
-        return;
+        continue;
       } else {
-        rows.forEach((row, index) =>
+        values.forEach(({ time, value }, index) =>
           withheld.push({
             series: piece.series.key,
-            time: isoOf(timeOf(piece, row)),
+            time: isoOf(time),
             field: column.name,
-            value: fromRowValue(column, valueAt(row)),
+            value: fromRowValue(column, value),
             stored: fromRowValue(column, outlook.stored[index]),
           }),
         );
       }
       // Repeating a stored minute must not undo what a later letter overwrites.
       if (rollUpAgain && !Number.isNaN(bareMinute) && (isLatest || !overwrite)) {
-        dated.add(minute * 60, field, bareMinute);
+        dated.push({ time: minute * 60, column, value: bareMinute });
       }
-    });
+    }
   }
 
-  const messages = [dated, fresh].flatMap((outgoing) => {
-    const body = outgoing.bodyOf(piece);
-    return body ? [{ body, asNew: outgoing === fresh }] : [];
-  });
+  const messages = [dated, fresh]
+    .filter((values) => values.length > 0)
+    .map((values) => ({ body: bodyOf(piece, values, layout), asNew: values === fresh }));
   return { messages, ...counts, withheld };
 }

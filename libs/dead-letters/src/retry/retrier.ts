@@ -3,16 +3,14 @@ import { type Decoded, decodeOne, type Decoder, type Layout, type Run } from '#r
 import type { NodeWithReader } from '#usage';
 import type { DeadLetterFiles } from '../files/file-writer';
 import { type DeadLetter, toRetry, UNKNOWN_REASON } from '../model/letter';
-import type { Settle } from '../model/source';
-import { oncePerLetter } from '../read/copies';
-import { type ReasonCount, ReasonCounts } from '../read/reason-counts';
+import { type ReasonCount, ReasonCounts } from '../read/census';
 import type { Sources } from '../read/sources';
-import { compare, LatestPublishTimes, type Withheld } from './compare';
-import { NOTHING_STORED, piecesOf, readStored } from './stored';
+import { compare, LatestPublishTimes, type WithheldValue } from './compare';
+import { endOf, NOTHING_STORED, piecesOf, readStored } from './stored';
 
-/** Letters are settled in groups of about this many points, which bounds memory and requests. */
-const GROUP_POINTS = 50_000;
-const PUBLISHES_AT_ONCE = 500;
+/** Pieces are compared and sent in groups, which bounds memory and the size of a request. */
+const GROUP_PIECES = 100;
+const GROUP_MINUTES = 20_000;
 
 interface RetrierOptions {
   readonly layout: Layout;
@@ -24,7 +22,7 @@ interface RetrierOptions {
   readonly publisher: Publisher | undefined;
   /** Keeps each letter that is done with, but holds something that is neither stored nor sent. */
   readonly setAside: DeadLetterFiles;
-  readonly onWithheld: (value: Withheld) => void;
+  readonly onWithheld: (value: WithheldValue, messageId: string) => void;
 }
 
 export interface RetryReport {
@@ -36,10 +34,11 @@ export interface RetryReport {
   readonly remaining: readonly ReasonCount[];
 }
 
-interface DecodedLetter {
+interface Piece {
   readonly letter: DeadLetter;
-  readonly decoded: Decoded;
-  readonly pieces: readonly Run[];
+  readonly run: Run;
+  /** Its letter still cannot be decoded whole. */
+  readonly hasFault: boolean;
 }
 
 /** Decodes dead letters again, and sends the readings that they hold. */
@@ -48,6 +47,8 @@ export class Retrier {
   private readonly values = { sent: 0, alreadyStored: 0, withheld: 0 };
   /** The letters that still cannot be decoded, by what is wrong now. */
   private readonly remaining = new ReasonCounts();
+  /** The letters that hold something that is neither stored nor sent. */
+  private readonly incomplete = new WeakSet<DeadLetter>();
   private readonly latest: LatestPublishTimes;
 
   constructor(private readonly options: RetrierOptions) {
@@ -57,11 +58,11 @@ export class Retrier {
   /** Retries the selected letters, and removes those that are done with. */
   async run(sources: Sources): Promise<RetryReport> {
     const { publisher } = this.options;
-    const settleOnce = oncePerLetter((letters) => this.settle(letters));
-    const settle: Settle = (letters) => settleOnce(sources.selected(letters));
     for (const source of sources.all) await source.read((letters) => this.survey(letters));
-    for (const source of sources.all)
+    const settle = sources.onceEach((letters) => this.settle(letters));
+    for (const source of sources.all) {
       await (publisher ? source.removeSettled(settle) : source.read(settle));
+    }
     return {
       dryRun: !publisher,
       topic: publisher?.name ?? null,
@@ -74,77 +75,66 @@ export class Retrier {
   /** Every letter is seen here first, since a reading and its correction may both be dead letters. */
   private async survey(letters: readonly DeadLetter[]): Promise<void> {
     for (const letter of letters) {
-      const { runs } = await this.decode(letter);
-      for (const run of runs) this.latest.note({ ...run, publishedAtMs: letter.publishTimeMs });
+      for (const run of (await this.decode(letter)).runs) this.latest.note(run);
     }
   }
 
   /** Gives the letters that may be removed, once all that they hold is safe elsewhere. */
   private async settle(letters: readonly DeadLetter[]): Promise<DeadLetter[]> {
     const settled: DeadLetter[] = [];
-    let group: DecodedLetter[] = [];
-    let points = 0;
+    const group: Piece[] = [];
+    let minutes = 0;
     for (const letter of letters) {
-      const decoded = await this.decode(letter);
-      group.push({ letter, decoded, pieces: decoded.runs.flatMap(piecesOf) });
-      points += decoded.points;
-      if (points < GROUP_POINTS && letter !== letters.at(-1)) continue;
-      settled.push(...(await this.settleGroup(group)));
-      group = [];
-      points = 0;
+      const { runs, faults, skipped, unsampled, tooOld } = await this.decode(letter);
+      const hasFault = faults.length > 0;
+      if (hasFault) this.remaining.add(letter, faults[0].reason, faults[0].detail);
+      else settled.push(letter);
+      if (skipped || unsampled + tooOld > 0) this.incomplete.add(letter);
+      for (const run of runs.flatMap(piecesOf)) {
+        group.push({ letter, run, hasFault });
+        minutes += endOf(run) - run.minutes[0];
+        if (group.length < GROUP_PIECES && minutes < GROUP_MINUTES) continue;
+        await this.send(group.splice(0));
+        minutes = 0;
+      }
     }
-    return settled;
-  }
+    await this.send(group);
 
-  private async settleGroup(group: readonly DecodedLetter[]): Promise<DeadLetter[]> {
-    const { layout, overwrite, jobAttribute, shards, publisher, setAside, onWithheld } =
-      this.options;
-    const stored = await readStored(
-      shards,
-      group.flatMap(({ pieces }) => pieces),
-    );
-    const messages: OutgoingMessage[] = [];
-    const settled: DeadLetter[] = [];
-    const aside: DeadLetter[] = [];
-    for (const { letter, decoded, pieces } of group) {
-      const { reasons } = letter;
-      // A message that a dead-letter policy forwarded may also have been stored and not rolled up.
-      const rollUpAgain = reasons.includes('rollup-refused') || reasons.includes(UNKNOWN_REASON);
-      const sharesSecond = reasons.includes('duplicate-minute') && decoded.faults.length === 0;
-      const options = { layout, latest: this.latest, overwrite, rollUpAgain, sharesSecond };
-      let leftOut = decoded.skipped || decoded.unsampled + decoded.tooOld > 0;
-      for (const piece of pieces) {
-        const dated = { ...piece, publishedAtMs: letter.publishTimeMs };
-        const found = compare(dated, stored.get(piece) ?? NOTHING_STORED, options);
-        for (const { body, asNew } of found.messages) {
-          messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
-        }
-        this.values.sent += found.sent;
-        this.values.alreadyStored += found.alreadyStored;
-        this.values.withheld += found.withheld.length;
-        for (const value of found.withheld) onWithheld({ messageId: letter.messageId, ...value });
-        leftOut ||= found.withheld.length > 0;
-      }
-      const fault = decoded.faults.at(0);
-      if (fault) this.remaining.add(letter, fault.reason, fault.detail);
-      else {
-        settled.push(letter);
-        if (leftOut) aside.push(letter);
-      }
-    }
-    if (publisher) {
-      for (let at = 0; at < messages.length; at += PUBLISHES_AT_ONCE) {
-        const batch = messages.slice(at, at + PUBLISHES_AT_ONCE);
-        await Promise.all(batch.map((message) => publisher.publish(message)));
-      }
-      await Promise.all(aside.map((letter) => setAside.write(letter)));
-    }
+    const { publisher, setAside } = this.options;
+    const aside = settled.filter((letter) => this.incomplete.has(letter));
+    if (publisher) await Promise.all(aside.map((letter) => setAside.write(letter)));
     this.letters.settled += settled.length;
     this.letters.setAside += aside.length;
     return settled;
   }
 
-  private decode(letter: DeadLetter): Promise<Decoded> {
-    return decodeOne(this.options.decoder, letter, Date.now());
+  private async send(group: readonly Piece[]): Promise<void> {
+    const { layout, overwrite, jobAttribute, shards, publisher, onWithheld } = this.options;
+    const runs = group.map(({ run }) => run);
+    const stored = await readStored(shards, runs);
+    const messages: OutgoingMessage[] = [];
+    for (const { letter, run, hasFault } of group) {
+      const { reasons } = letter;
+      // A message that a dead-letter policy forwarded may also have been stored and not rolled up.
+      const rollUpAgain = reasons.includes('rollup-refused') || reasons.includes(UNKNOWN_REASON);
+      const sharesSecond = reasons.includes('duplicate-minute') && !hasFault;
+      const options = { layout, latest: this.latest, overwrite, rollUpAgain, sharesSecond };
+      const found = compare(run, stored.get(run) ?? NOTHING_STORED, options);
+      for (const { body, asNew } of found.messages) {
+        messages.push(toRetry(letter, body, { overwrite: asNew, jobAttribute }));
+      }
+      this.values.sent += found.sent;
+      this.values.alreadyStored += found.alreadyStored;
+      this.values.withheld += found.withheld.length;
+      for (const value of found.withheld) onWithheld(value, letter.messageId);
+      if (found.withheld.length > 0) this.incomplete.add(letter);
+    }
+    if (publisher) await Promise.all(messages.map((message) => publisher.publish(message)));
+  }
+
+  private async decode(letter: DeadLetter): Promise<Decoded> {
+    const decoded = await decodeOne(this.options.decoder, letter, Date.now());
+    const runs = decoded.runs.map((run) => ({ ...run, publishedAtMs: letter.publishTimeMs }));
+    return { ...decoded, runs };
   }
 }

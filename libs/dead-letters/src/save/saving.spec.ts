@@ -1,16 +1,16 @@
 import { SaveThrottle } from './save-throttle';
-import { type SubscriptionLookup, TopicWatch } from './topic-watch';
+import { ANSWER_LIFE_MS, watchOf } from './topic-watch';
 import { FakeClock } from '../../../../test/support/fake-clock';
 
 describe('the watch on the dead-letter topic', () => {
   it('shares one lookup between letters, and never one that began before they asked', async () => {
     const clock = new FakeClock();
-    const lookUp = jest.fn<ReturnType<SubscriptionLookup>, []>().mockResolvedValue(true);
-    const watch = new TopicWatch('dead', lookUp, clock);
-    expect(await watch.recent()).toEqual({ kept: true });
+    const lookUp = jest.fn().mockResolvedValue(true);
+    const watch = watchOf('dead', lookUp, clock);
+    expect(await watch.recent(ANSWER_LIFE_MS)).toEqual({ kept: true });
 
     lookUp.mockResolvedValue(false);
-    const answers = Promise.all(Array.from({ length: 100 }, () => watch.fresh()));
+    const answers = Promise.all(Array.from({ length: 100 }, () => watch.next()));
     await clock.advance(499);
     expect(lookUp).toHaveBeenCalledTimes(1);
     await clock.advance(1);
@@ -21,12 +21,12 @@ describe('the watch on the dead-letter topic', () => {
   it('takes a failed lookup for no proof, and asks again after ten seconds', async () => {
     const clock = new FakeClock();
     const lookUp = jest.fn().mockRejectedValueOnce(new Error('no reply')).mockResolvedValue(true);
-    const watch = new TopicWatch('dead', lookUp, clock);
-    expect(await watch.recent()).toEqual({ kept: false, problem: 'no reply' });
+    const watch = watchOf('dead', lookUp, clock);
+    expect(await watch.recent(ANSWER_LIFE_MS)).toEqual({ kept: false, problem: 'no reply' });
     await clock.advance(9999);
-    expect((await watch.recent()).kept).toBe(false);
+    expect((await watch.recent(ANSWER_LIFE_MS)).kept).toBe(false);
     await clock.advance(1);
-    expect((await watch.recent()).kept).toBe(true);
+    expect((await watch.recent(ANSWER_LIFE_MS)).kept).toBe(true);
   });
 });
 

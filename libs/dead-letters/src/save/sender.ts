@@ -1,11 +1,11 @@
-import { type Clock, type Log, sleep, SluiceError, ThrottledLog } from '#common';
+import { type Clock, type Log, type SharedTask, sleep, SluiceError, ThrottledLog } from '#common';
 import type { DeadLetters, Delivery } from '#pipeline';
 import { Admin, type Client, Publisher } from '#pubsub';
 import type { Fault } from '#readings';
 import { DeadLetterFiles, isUnwritable } from '../files/file-writer';
 import { type DeadLetter, letterOf, toMessage } from '../model/letter';
 import { SaveThrottle } from './save-throttle';
-import { type TopicState, TopicWatch } from './topic-watch';
+import { ANSWER_LIFE_MS, type TopicState, watchOf } from './topic-watch';
 
 /** How long the topic is tried before a file is used. */
 const PUBLISH_TIMEOUT_MS = 10_000;
@@ -22,14 +22,14 @@ export interface DeadLetterOptions {
 
 interface Topic {
   readonly publisher: Publisher;
-  readonly watch: TopicWatch;
+  readonly watch: SharedTask<TopicState>;
 }
 
 function topicOf(client: Client, name: string, clock: Clock): Topic {
   const publisher = new Publisher(client, name, { timeoutMs: PUBLISH_TIMEOUT_MS });
   const lookUp = async (): ReturnType<Admin['keepsDeadLetters']> =>
     (await Admin.connect(client)).keepsDeadLetters(name);
-  return { publisher, watch: new TopicWatch(name, lookUp, clock) };
+  return { publisher, watch: watchOf(name, lookUp, clock) };
 }
 
 /** Saves dead letters: to the topic if there is one, and to files unless it is known to keep them. */
@@ -55,7 +55,7 @@ export class DeadLetterSender implements DeadLetters {
   async watchTopic(stopping: AbortSignal): Promise<void> {
     let lastProblem: string | undefined;
     while (this.topic && !stopping.aborted) {
-      const state = await this.topic.watch.recent();
+      const state = await this.topic.watch.recent(ANSWER_LIFE_MS);
       const problem = state.kept ? undefined : state.problem;
       if (problem !== undefined && problem !== lastProblem) {
         this.warn('watch', `The dead-letter topic does not count as safe. ${problem}`);
@@ -76,7 +76,7 @@ export class DeadLetterSender implements DeadLetters {
     const { publisher, watch } = this.topic;
     const publish = async (): Promise<unknown> => publisher.publish(toMessage(letter));
 
-    const before = await watch.recent();
+    const before = await watch.recent(ANSWER_LIFE_MS);
     if (!before.kept) {
       // The file comes first, so that a letter which has to wait is not published at each attempt.
       const filed = await this.fileBecause(before, letter);
@@ -89,7 +89,7 @@ export class DeadLetterSender implements DeadLetters {
     // A subscription may be deleted at any moment, so only one that is still there after the
     // publish proves that the letter was kept.
     const after = await publish().then(
-      () => watch.fresh(),
+      () => watch.next(),
       (error: unknown): TopicState => ({ kept: false, problem: (error as Error).message }),
     );
     if (!after.kept) await this.fileBecause(after, letter);
