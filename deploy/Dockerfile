@@ -6,7 +6,9 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json tsconfig.build.json ./
 COPY apps apps
 COPY libs libs
-RUN npx tsc -p tsconfig.build.json && npm prune --omit=dev --ignore-scripts
+COPY scripts/plain-exports.mjs scripts/
+RUN npx tsc -p tsconfig.build.json && node scripts/plain-exports.mjs \
+  && npm prune --omit=dev --ignore-scripts
 
 FROM node:24-bookworm-slim
 COPY --from=build /src/node_modules /opt/sluice/node_modules

@@ -55,6 +55,7 @@ export const canBuild = () => existsSync(inRoot(TSC));
 
 export async function build() {
   await runOnStderr(process.execPath, [TSC, '-p', 'tsconfig.build.json']);
+  await import('./plain-exports.mjs');
   for (const path of Object.values(readJson('package.json').bin).map(inRoot)) {
     if (existsSync(path)) chmodSync(path, 0o755);
   }
