@@ -3,34 +3,37 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '#common';
-import { checkCommands } from './check';
-import { deadLetterCommands } from './dead-letters';
-import { decodeCommands } from './decode';
-import { deleteCommands } from './delete';
-import { exportCommands } from './export';
-import { jobCommands } from './jobs';
-import { migrateCommands } from './migrate';
-import { planCommands } from './plan';
-import { replayCommands } from './replay';
-import { setupCommands } from './setup';
-import { shardCommands } from './shards';
-import { testCommands } from './test';
-import { verifyCommands } from './verify';
+import { checkCommand } from './check';
+import { deadLettersCommand } from './dead-letters';
+import { decodeCommand } from './decode';
+import { deleteCommand } from './delete';
+import { exportCommand, meterCommand } from './export';
+import { jobsCommand } from './jobs';
+import { migrateCommand } from './migrate';
+import { planCommand } from './plan';
+import { replayCommand } from './replay';
+import { setupCommand } from './setup';
+import { locateCommand } from './shards/locate';
+import { reshardCommand } from './shards/reshard';
+import { testCommand } from './test';
+import { verifyCommand } from './verify';
 
 const COMMANDS = [
-  ...replayCommands,
-  ...jobCommands,
-  ...decodeCommands,
-  ...testCommands,
-  ...setupCommands,
-  ...checkCommands,
-  ...planCommands,
-  ...verifyCommands,
-  ...exportCommands,
-  ...migrateCommands,
-  ...deleteCommands,
-  ...deadLetterCommands,
-  ...shardCommands,
+  replayCommand,
+  jobsCommand,
+  decodeCommand,
+  testCommand,
+  setupCommand,
+  checkCommand,
+  planCommand,
+  verifyCommand,
+  exportCommand,
+  meterCommand,
+  migrateCommand,
+  deleteCommand,
+  deadLettersCommand,
+  locateCommand,
+  reshardCommand,
 ];
 
 function exitCodeOf(error: unknown): number {

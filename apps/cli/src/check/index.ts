@@ -1,6 +1,6 @@
 import { examples, type Register } from '../command';
 
-const check: Register = (program) => {
+export const checkCommand: Register = (program) => {
   program
     .command('check')
     .summary('validate the settings and try each connection and permission')
@@ -14,5 +14,3 @@ const check: Register = (program) => {
       await runCheck(options);
     });
 };
-
-export const checkCommands: readonly Register[] = [check];

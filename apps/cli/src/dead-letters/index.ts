@@ -24,7 +24,7 @@ function withSources(command: Command): Command {
     .option('--json', 'report as JSON');
 }
 
-const deadLetters: Register = (program) => {
+export const deadLettersCommand: Register = (program) => {
   const parent = program
     .command('dead-letters')
     .summary('list, retry or set aside the messages that could not be stored')
@@ -62,5 +62,3 @@ const deadLetters: Register = (program) => {
     .addHelpText('after', examples('sluice dead-letters set-aside --reason unreadable --dry-run'))
     .action(async (flags: Flags) => (await import('./run.js')).runSetAside(flags));
 };
-
-export const deadLetterCommands: readonly Register[] = [deadLetters];

@@ -1,7 +1,7 @@
 import { examples, type Register, repeatable } from '../command';
 import type { Flags } from './decode';
 
-const decodeCommand: Register = (program) => {
+export const decodeCommand: Register = (program) => {
   program
     .command('decode')
     .description('Print the points that a message gives, or the reasons why not; needs no server')
@@ -21,5 +21,3 @@ const decodeCommand: Register = (program) => {
       await decode(file, flags);
     });
 };
-
-export const decodeCommands: readonly Register[] = [decodeCommand];

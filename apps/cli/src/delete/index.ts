@@ -1,7 +1,7 @@
 import { examples, type Register, repeatable } from '../command';
 import type { DeleteFlags } from './selection';
 
-const remove: Register = (program) => {
+export const deleteCommand: Register = (program) => {
   program
     .command('delete')
     .summary('remove a device, one of its series or a span, at every resolution')
@@ -28,5 +28,3 @@ const remove: Register = (program) => {
     )
     .action(async (flags: DeleteFlags) => (await import('./run.js')).runDelete(flags));
 };
-
-export const deleteCommands: readonly Register[] = [remove];

@@ -4,7 +4,7 @@ import { examples, type Register } from '../command';
 import { addRangeOptions } from '../range-options';
 import type { ExportOptions } from './options';
 
-const exportCommand: Register = (program) => {
+export const exportCommand: Register = (program) => {
   addRangeOptions(program.command('export'))
     .summary('print stored points, totals to bill from, or gaps to re-collect')
     .description(
@@ -69,7 +69,7 @@ const exportCommand: Register = (program) => {
     });
 };
 
-const meterCommand: Register = (program) => {
+export const meterCommand: Register = (program) => {
   program
     .command('meter')
     .summary('tell whether a meter is reporting, and what it has used')
@@ -84,5 +84,3 @@ const meterCommand: Register = (program) => {
       await (await import('./meter.js')).runMeter(id, options);
     });
 };
-
-export const exportCommands: readonly Register[] = [exportCommand, meterCommand];

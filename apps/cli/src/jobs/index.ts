@@ -27,7 +27,7 @@ async function settle(id: string): Promise<void> {
   console.log(`Settled ${nameOf(id)}. Totals no longer warn of it, and it stays cancelled.`);
 }
 
-const jobsCommand: Register = (program) => {
+export const jobsCommand: Register = (program) => {
   const jobs = program
     .command('jobs')
     .summary('list re-collections, or cancel one')
@@ -57,5 +57,3 @@ const jobsCommand: Register = (program) => {
     .addHelpText('after', examples('sluice jobs settle june-again'))
     .action(settle);
 };
-
-export const jobCommands: readonly Register[] = [jobsCommand];

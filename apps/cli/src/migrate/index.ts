@@ -1,7 +1,7 @@
 import { examples, type Register } from '../command';
 import type { ConsentFlags } from './consent';
 
-const migrate: Register = (program) => {
+export const migrateCommand: Register = (program) => {
   program
     .command('migrate')
     .summary('rebuild stored data for changed settings')
@@ -20,5 +20,3 @@ const migrate: Register = (program) => {
     )
     .action(async (flags: ConsentFlags) => (await import('./run.js')).runMigrate(flags));
 };
-
-export const migrateCommands: readonly Register[] = [migrate];

@@ -84,7 +84,7 @@ async function printPlan(options: PlanOptions): Promise<void> {
   else console.log(report(result, leakRate));
 }
 
-const plan: Register = (program) => {
+export const planCommand: Register = (program) => {
   program
     .command('plan')
     .summary('estimate load, drain time, memory and disk, and suggest settings')
@@ -115,5 +115,3 @@ const plan: Register = (program) => {
     )
     .action(printPlan);
 };
-
-export const planCommands: readonly Register[] = [plan];

@@ -40,7 +40,7 @@ function encoding(label: string): string {
   }
 }
 
-const replayCommand: Register = (program) => {
+export const replayCommand: Register = (program) => {
   program
     .command('replay')
     .description('Publish recorded messages, or an export in CSV or line protocol, to a topic')
@@ -115,5 +115,3 @@ const replayCommand: Register = (program) => {
       (await import('./replay.js')).replay(files, flags),
     );
 };
-
-export const replayCommands: readonly Register[] = [replayCommand];

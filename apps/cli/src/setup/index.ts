@@ -17,7 +17,7 @@ function keptLength(text: string): number {
   throw new InvalidArgumentError('It must be at least 2d. The unit m is minutes, not months.');
 }
 
-const setup: Register = (program) => {
+export const setupCommand: Register = (program) => {
   program
     .command('setup')
     .summary('create the topics, subscriptions and database that are missing')
@@ -53,5 +53,3 @@ const setup: Register = (program) => {
       await runSetup(options);
     });
 };
-
-export const setupCommands: readonly Register[] = [setup];

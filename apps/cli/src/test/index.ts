@@ -1,6 +1,6 @@
 import { examples, type Register } from '../command';
 
-const test: Register = (program) => {
+export const testCommand: Register = (program) => {
   program
     .command('test')
     .summary('run replay cases, and compare what is stored with what they expect')
@@ -15,5 +15,3 @@ const test: Register = (program) => {
       await runTests(folders, update);
     });
 };
-
-export const testCommands: readonly Register[] = [test];

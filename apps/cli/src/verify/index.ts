@@ -2,7 +2,7 @@ import { examples, type Register } from '../command';
 import { addRangeOptions } from '../range-options';
 import type { VerifyOptions } from './report';
 
-const verify: Register = (program) => {
+export const verifyCommand: Register = (program) => {
   addRangeOptions(program.command('verify'))
     .summary('check the rollups against the stored minutes, and repair them')
     .description(
@@ -29,5 +29,3 @@ const verify: Register = (program) => {
     )
     .action(async (options: VerifyOptions) => (await import('./run.js')).runVerify(options));
 };
-
-export const verifyCommands: readonly Register[] = [verify];
