@@ -88,11 +88,6 @@ export class MemoryRecords implements RecordStore {
 
   readFormerPlacements = () => this.answer(this.server.formerPlacements);
 
-  dropFormerPlacements() {
-    this.server.formerPlacements = [];
-    return Promise.resolve();
-  }
-
   hasPoints(tier: number, column?: string, bucket?: string) {
     const own = tier > 0 ? this.named.rollups : this.named.minutes;
     const columns = ((bucket ?? own) === own && this.server.columns.at(tier)) || [];

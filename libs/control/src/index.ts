@@ -1,23 +1,19 @@
 export { firstLayout } from './layout/adoption';
 export { claimLayout, describeStored, reviseLayouts, type StoredMeaning } from './layout/agreement';
-export {
-  describeChange,
-  isMigrating,
-  keepsJournal,
-  type LayoutChange,
-  layoutChanges,
-  meaningFromOf,
-  migrated,
-  type RecordedLayout,
-  type RecordedSettings,
-  registersAmong,
-  revised,
-} from './record/changes';
+export { checkShard, claimShard, isSettledAs } from './layout/placement';
 export { stampProblem } from './layout/stamps';
 export { type Node, openNodes, withNodes } from './nodes';
-export { checkShard, claimShard, isSettledAs, type NamedRecord } from './layout/placement';
-export { ControlRecord } from './record/control-record';
-export { type ControlState, NOT_PLACED, type Placement } from './record/state';
+export * from './record/changes';
+export { bucketsOf, ControlRecord } from './record/control-record';
+export {
+  type ControlState,
+  layoutOfGroup,
+  NOT_PLACED,
+  type Placement,
+  type RecordedLayout,
+  type RecordedSettings,
+  withLayouts,
+} from './record/state';
 export { Ring } from './ring';
 export { Election, type Role } from './workers/election';
 export { GuardedStore } from './workers/guarded-store';

@@ -4,10 +4,13 @@ import { COSTS, formatDuration } from '#config';
 import { reviseLayouts } from '#control';
 import { MINUTES_PER_DAY, MS_PER_MINUTE, type Tier } from '#readings';
 import type { AdminStore } from '#storage';
-import { holdsDevices, measurementsIn, type Shard } from './shard';
+import { holdsDevices, measurementsIn, totalOf } from './measurements';
+import type { Shard } from './shard';
 
 /** The growth of the disk is worked out from this many devices. */
 const SAMPLED_DEVICES = 50;
+/** What follows the prefix in the measurements that Sluice keeps for itself, or once kept. */
+const OWN_RECORDS = /^_(writers|layout|placement|pauses|jobs)$/;
 
 /** Where `sluice setup --keep-minutes` puts the rollups, unless the settings say. */
 export const defaultRollupBucket = (minutesBucket: string): string =>
@@ -27,18 +30,18 @@ async function obstacleTo(shard: Shard, keepMinutes: number): Promise<string | u
   if (rollupsKept < keepMinutes) {
     return `${rollups} keeps rollups for only ${formatDuration(rollupsKept)}. Lengthen its retention first`;
   }
-  const stored = await measurementsIn(shard, minutes);
-  const hasData = stored.some(({ name }) => holdsDevices(shard, name));
+  const stored = (await measurementsIn(shard, minutes)).map(({ name }) => name);
+  const others = stored.filter((name) => !holdsDevices(settings, meaning.layouts, name));
+  const hasData = others.length < stored.length;
   if (meaning.problems.length > 0 || meaning.partial || (hasData && !meaning.recorded)) {
     const unclosed = meaning.partial
       ? '. A migration builds no rollup before CLOSED_BEFORE, so leave that unset for it'
       : '';
     return `${rollups} does not hold all the rollups yet, so history would be lost. Stop every worker, run \`sluice migrate\` with INFLUXDB_ROLLUP_BUCKET=${settings.INFLUXDB_ROLLUP_BUCKET ?? rollups}, and then run this again${unclosed}`;
   }
-  const isOwn = (name: string): boolean =>
-    holdsDevices(shard, name) ||
-    /^_(writers|layout|placement|pauses|jobs)$/.test(name.replace(settings.MEASUREMENT_PREFIX, ''));
-  const foreign = stored.map(({ name }) => name).filter((name) => !isOwn(name));
+  const foreign = others.filter(
+    (name) => !OWN_RECORDS.test(name.replace(settings.MEASUREMENT_PREFIX, '')),
+  );
   if (foreign.length === 0) return undefined;
   return `${minutes} also holds ${foreign.join(', ')}, which would expire too. If that is meant, set its retention with InfluxDB's own tools`;
 }
@@ -80,8 +83,7 @@ export async function diskGrowth(admin: AdminStore, tiers: readonly Tier[]): Pro
       from: to - MINUTES_PER_DAY,
       to,
     });
-    const values =
-      (counts.reduce((sum, count) => sum + count.values, 0) * all.length) / deviceIds.length;
+    const values = (totalOf(counts, 'values') * all.length) / deviceIds.length;
     const bytes =
       values * (tier === 'journal' ? COSTS.diskBytesPerJournalValue : COSTS.diskBytesPerValue);
     growth[tier === 'journal' || tier === 0 ? 'minutesBytesPerDay' : 'rollupsBytesPerDay'] += bytes;

@@ -1,15 +1,11 @@
 import { SluiceError } from '#common';
 import { closedBeforeOf, INFLUX_SETTINGS, LAYOUT_SETTINGS, SCHEMA, type Settings } from '#config';
-import {
-  type ControlRecord,
-  describeStored,
-  type RecordedLayout,
-  type StoredMeaning,
-} from '#control';
+import { type ControlRecord, describeStored, storedFieldsOf, type StoredMeaning } from '#control';
 import type { UnstoredFields } from '#influx';
+import { LocalAllowance } from '#leaky-bucket';
 import { hasComputedTiers, rollupShapeOf } from '#readings';
 import type { ReconcileOptions } from '#rollup';
-import type { AdminStore, Measurement, Store } from '#storage';
+import type { AdminStore, Store } from '#storage';
 import { type Reader, unstoredFieldsOf, withShards } from '#usage';
 
 export const MAINTENANCE_SETTINGS = [
@@ -81,52 +77,23 @@ export const recordedRules = ({ settings, meaning }: Shard): ReconcileOptions =>
   journal: true,
 });
 
+/** Lets a command's writes out at the leak rate. */
+export const leakAllowance = ({ control, settings }: Shard): LocalAllowance =>
+  new LocalAllowance(
+    control.clock,
+    settings.INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE,
+    settings.BUCKET_BURST_SECONDS,
+  );
+
 /** A rollup that is deleted and built again must keep the fields that have left the settings. */
-export function withFormerFields(
-  settings: MaintenanceSettings,
-  layouts: readonly RecordedLayout[],
-): MaintenanceSettings {
+export function withFormerFields(shards: readonly Shard[]): MaintenanceSettings {
+  const [{ settings }] = shards;
   const fields = [...settings.USAGE_FIELDS];
-  for (const entry of layouts.flatMap((layout) => [...layout.fields, ...layout.formerFields])) {
+  for (const entry of shards.flatMap(({ meaning }) => meaning.layouts.flatMap(storedFieldsOf))) {
     const [field] = SCHEMA.USAGE_FIELDS.parse(entry.replace(':counter', ':register'));
     // Its name may have passed to another column, as `power_max` does to `power:mean+max`.
     const names = rollupShapeOf([...fields, field]).columns.map(({ name }) => name);
     if (new Set(names).size === names.length) fields.push(field);
   }
   return { ...settings, USAGE_FIELDS: fields };
-}
-
-/** What follows the prefix in the name of a measurement that has a series for each device. */
-const PER_DEVICE = /^_(\d+[mhd]|journal|events|hints)$/;
-
-/** What tells the names that a node's measurements have, or have had. */
-interface Names {
-  readonly settings: Pick<Settings, 'MEASUREMENT_PREFIX'>;
-  readonly reader: Reader;
-  readonly meaning: Pick<StoredMeaning, 'layouts'>;
-}
-
-/** Whether a measurement holds devices' points that Sluice wrote, under these settings or earlier ones. */
-export function holdsDevices({ settings, reader, meaning }: Names, name: string): boolean {
-  const prefix = settings.MEASUREMENT_PREFIX;
-  const tiers = [reader.layout.resolutions, ...meaning.layouts.map(({ layout }) => layout.tiers)];
-  return (
-    tiers.flat().some(({ measurement }) => measurement === name) ||
-    meaning.layouts.some(({ layout }) => layout.formerMeasurements.includes(name)) ||
-    (name.startsWith(prefix) && PER_DEVICE.test(name.slice(prefix.length)))
-  );
-}
-
-/** The measurements that have fields in an InfluxDB bucket. */
-export async function measurementsIn(
-  { reader, admin }: Pick<Shard, 'reader' | 'admin'>,
-  bucket: string,
-): Promise<Measurement[]> {
-  const found: Measurement[] = [];
-  // InfluxDB 1.x lists those of every policy of the database.
-  for (const name of await reader.paced(0, () => admin.measurements(bucket))) {
-    const types = await reader.paced(0, () => admin.fieldTypes({ bucket, name }));
-    if (types.size > 0) found.push({ bucket, name });
-  }
-  return found;
 }

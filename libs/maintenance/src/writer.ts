@@ -1,4 +1,4 @@
-import { LocalAllowance } from '#leaky-bucket';
+import type { Allowance } from '#leaky-bucket';
 import {
   cellsOfEvent,
   cellsWithoutEvent,
@@ -10,7 +10,7 @@ import {
 import { type EventFinding, type Finding, Marks } from '#rollup';
 import { BatchWriter } from '#storage';
 import { groupedBy } from '#usage';
-import type { Shard } from './shard';
+import { leakAllowance, type Shard } from './shard';
 
 /** A command keeps no cache for a write to bring up to date. */
 const NO_CACHE = { drops: 0, recordWrite: (): void => undefined };
@@ -22,7 +22,7 @@ export const keyOf = (
 
 /** Stores what findings expect, at the leak rate. */
 export class Writer {
-  readonly allowance: LocalAllowance;
+  private readonly allowance: Allowance;
   private readonly marks: Marks | undefined;
 
   /** Beside running workers it raises marks, so that they drop what they have cached. */
@@ -30,10 +30,8 @@ export class Writer {
     private readonly shard: Shard,
     { besideWorkers }: { besideWorkers: boolean },
   ) {
-    const { settings, store, reader, control } = shard;
-    const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burst } = settings;
-    this.allowance = new LocalAllowance(control.clock, rate, burst);
-    this.marks = besideWorkers ? new Marks(store, reader.connection) : undefined;
+    this.allowance = leakAllowance(shard);
+    this.marks = besideWorkers ? new Marks(shard.store, shard.reader.connection) : undefined;
   }
 
   /**

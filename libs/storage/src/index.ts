@@ -5,5 +5,4 @@ export * from './store';
 export * from './query-store';
 export * from './admin-store';
 export * from './records';
-export { type Copied, Copier, type CopyOptions, type Location } from './copier';
 export type * from './job-store';

@@ -43,7 +43,6 @@ export interface RecordStore {
 
   /** The points of `<prefix>_placement`, in which earlier releases kept the list of shards, oldest first. */
   readFormerPlacements(): Promise<Entry[]>;
-  dropFormerPlacements(): Promise<void>;
 
   /** Whether a tier has any point, or any with a value in one column, in its own InfluxDB bucket or another. */
   hasPoints(tier: number, column?: string, bucket?: string): Promise<boolean>;

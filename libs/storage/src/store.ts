@@ -42,6 +42,13 @@ export class StoreError extends SluiceError {
 export const isMisconfigured = (error: unknown): error is StoreError =>
   error instanceof StoreError && error.failure.kind === 'misconfigured';
 
+/** Gives undefined if the request fails for such a cause. */
+export const unlessMisconfigured = <T>(request: Promise<T>): Promise<T | undefined> =>
+  request.catch((error: unknown) => {
+    if (isMisconfigured(error)) return undefined;
+    throw error;
+  });
+
 /** At least one point can never be stored. The others may or may not have been stored. */
 export interface RefusedWrite {
   readonly kind: 'refused';

@@ -1,7 +1,8 @@
 // The commands that change stored data are tested on the node in memory, so it must act as InfluxDB does.
 import { layoutOf } from '#config';
 import { InfluxAdmin } from '../../../libs/influx/src/admin/admin';
-import { type AdminStore, Copier, type Store } from '#storage';
+import { copyPoints } from '../../../libs/maintenance/src/copy';
+import type { AdminStore, Store } from '#storage';
 import { faults, type Influxd, startFaultProxy, startInfluxd, until } from '../../support';
 import { MemoryAdmin } from '../../support/memory-admin';
 import { MemoryNode } from '../../support/memory-node';
@@ -10,10 +11,8 @@ import { closeAll, minuteOf, settingsOf, slice, storeFor } from './influx-rig';
 const ENV = { USAGE_FIELDS: 'usage:sum,pulses:sum:int', JOURNAL: '1m' };
 const START = minuteOf('2025-07-01T10:00');
 const BOTH = { deviceIds: ['b', "a'"], from: -Infinity, to: Infinity };
-const UNPACED = {
-  paced: <T>(_: number, request: () => Promise<T>) => request(),
-  permit: (points: number) => Promise.resolve(points),
-};
+const reader = { paced: <T>(_: number, request: () => Promise<T>) => request() };
+const allowance = { acquire: ({ backfill }: { backfill: number }) => Promise.resolve(backfill) };
 
 let influx: Influxd;
 beforeAll(async () => (influx = await startInfluxd()));
@@ -96,11 +95,14 @@ describe.each(Object.keys(NODES))('the administration port of %s', (name) => {
     const newer = { key: 'device_id=b', timeNs, fields: new Map([['usage', 99]]) };
     await admin.writePoints(measurement, types, [newer]);
     const copy = (overwrite: boolean) =>
-      new Copier(
-        { admin, measurement: minutes },
-        { admin, measurement },
-        { ...UNPACED, overwrite },
-      ).copy(BOTH.deviceIds);
+      copyPoints({
+        from: { node: { admin, reader }, measurement: minutes },
+        to: { node: { admin, reader }, measurement },
+        deviceIds: BOTH.deviceIds,
+        overwrite,
+        allowance,
+        hold: { check() {} },
+      });
 
     expect(await copy(false)).toMatchObject({ points: 6, copied: 6, kept: 1 });
     expect(await counted(measurement)).toEqual(await counted());

@@ -83,7 +83,7 @@ describe.each(Object.keys(SUBJECTS))('the records port of %s', (name) => {
     expect(await records.formerDefaults()).toEqual([]);
   });
 
-  it('samples a tier, and reads and drops the former placements', async () => {
+  it('samples a tier, and reads the former placements', async () => {
     const { records, fill } = await SUBJECTS[name]();
     await fill();
     const asked = [
@@ -97,8 +97,6 @@ describe.each(Object.keys(SUBJECTS))('the records port of %s', (name) => {
     expect(await records.sampleMinutes(1, 'usage')).toEqual([[10, 5]]);
     expect(await records.sampleMinutes(1, 'samples')).toEqual([]);
     expect(await records.readFormerPlacements()).toEqual([PLACEMENT]);
-    await records.dropFormerPlacements();
-    expect(await records.readFormerPlacements()).toEqual([]);
   });
 
   it('takes entries in a series that it has, when it takes no more series', async () => {

@@ -24,7 +24,7 @@ function printFound(found: readonly SelectedPoints[], namesShards: boolean): voi
   console.log(`To delete, from these series:\n${listed([...keys].sort())}`);
   for (const { shard, measurement, foreign, counts } of found) {
     const total = counts.reduce((sum, { points }) => sum + points, 0);
-    const where = `${measurement.name} in ${measurement.bucket}${namesShards ? ` on shard ${shard}` : ''}`;
+    const where = `${measurement.name} in ${measurement.bucket}${namesShards ? ` on shard ${shard.name}` : ''}`;
     const why = foreign ? ', since InfluxDB 1.x deletes from every retention policy' : '';
     console.log(`${where}: ${counted(total, 'point')}${why}`);
   }

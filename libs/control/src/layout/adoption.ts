@@ -3,7 +3,8 @@ import { layoutOf } from '#config';
 import { formatMinute, type Layout, Windows } from '#readings';
 import type { RecordStore } from '#storage';
 import type { ControlRecord } from '../record/control-record';
-import { type RecordedLayout, registersAmong, revised } from '../record/changes';
+import { registersAmong, revised } from '../record/changes';
+import type { RecordedLayout } from '../record/state';
 
 export interface Evidence {
   /** Why the rollups cannot have been made with these settings. */

@@ -1,55 +1,52 @@
 // How workers and commands hold their settings against the layouts in a node's control record.
 import { layoutOf } from '#config';
 import { hasComputedTiers } from '#readings';
-import { isMisconfigured } from '#storage';
-import type { ControlRecord } from '../record/control-record';
-import type { ControlState, GroupLayout } from '../record/state';
-import { examineStored, firstLayout } from './adoption';
+import { unlessMisconfigured } from '#storage';
 import {
   describeChange,
-  type FormerMeaning,
   isMigrating,
   type LayoutChange,
   layoutChanges,
-  meaningFromOf,
+  measurementsOf,
+  revised,
+} from '../record/changes';
+import type { ControlRecord } from '../record/control-record';
+import {
+  type ControlState,
+  layoutOfGroup,
   type RecordedLayout,
   type RecordedSettings,
-  revised,
-  sharesMeasurements,
-} from '../record/changes';
+  withLayouts,
+} from '../record/state';
+import { examineStored, firstLayout } from './adoption';
 
 const REMEDY = 'Put the earlier settings back, or stop every worker and run `sluice migrate`';
 const BUILD_HISTORY = 'Build their history with `sluice migrate` or `sluice verify --repair`';
 
-export interface Agreement {
+/** What a node's record says to a process with some settings. */
+export interface StoredMeaning extends Pick<RecordedLayout, 'meaningFrom' | 'bookingFrom'> {
   /** Why a worker must not run with these settings. */
-  readonly problems: string[];
-  /** What was recorded, where an operator should know of it. */
-  readonly notices: string[];
-}
-
-interface Proposal extends Agreement {
-  /** The recorded layout that the group goes by. */
-  readonly followed?: RecordedLayout;
-  /** What a worker would record for its group. */
-  readonly next?: RecordedLayout;
-}
-
-/** What a command needs to know of the settings that a node's data was stored with. */
-export interface StoredMeaning {
-  /** Why a worker would refuse these settings. */
-  readonly problems: string[];
-  /** A migration or a new tier has left some rollups unbuilt. */
-  readonly partial: boolean;
+  readonly problems: readonly string[];
   /** The record has a layout for these settings to go by. */
   readonly recorded: boolean;
-  /** The epoch minute from which windows have the recorded meaning, or -Infinity. */
-  readonly meaningFrom: number;
-  readonly bookingFrom: number;
-  readonly formerMeanings: readonly FormerMeaning[];
+  /** A migration or a new tier has left some rollups unbuilt. */
+  readonly partial: boolean;
   /** The layout of every group whose points a rebuild with these settings would reach. */
-  readonly layouts: readonly GroupLayout[];
+  readonly layouts: readonly RecordedLayout[];
+  /** What a worker would record for its group, and what it would then tell the operator. */
+  readonly next?: RecordedLayout;
+  readonly notices: readonly string[];
 }
+
+const UNRECORDED: StoredMeaning = {
+  problems: [],
+  recorded: false,
+  partial: false,
+  meaningFrom: -Infinity,
+  bookingFrom: -Infinity,
+  layouts: [],
+  notices: [],
+};
 
 /** Why a worker cannot go by a layout, when it may only make changes that need what is `allowed`. */
 export function layoutProblems(
@@ -73,66 +70,69 @@ export function layoutProblems(
     });
 }
 
-export const layoutOfGroup = (
-  { layouts }: ControlState,
-  name: string,
-): RecordedLayout | undefined => layouts.find(({ group }) => group === name)?.layout;
+/** The layout of the settings' own group, and those that share a measurement with it. */
+function reachedBy({ layouts }: ControlState, wanted: RecordedSettings): RecordedLayout[] {
+  const isWanted = (name: string): boolean => measurementsOf(wanted).includes(name);
+  return layouts.filter((one) => one.group === wanted.group || measurementsOf(one).some(isWanted));
+}
 
-const reachedBy = (state: ControlState, own: string, wanted: RecordedSettings): GroupLayout[] =>
-  state.layouts.filter(({ group, layout }) => group === own || sharesMeasurements(layout, wanted));
-
-/** What a worker that starts now would find. */
-async function propose(control: ControlRecord, state: ControlState): Promise<Proposal> {
-  const { url } = control.records;
+async function meaningOf(control: ControlRecord, state: ControlState): Promise<StoredMeaning> {
   const wanted = await control.wanted();
+  const layouts = reachedBy(state, wanted);
   const own = layoutOfGroup(state, control.group);
   // Minutes alone mean the same under any settings, so they need no layout.
-  if (!own && !hasComputedTiers(layoutOf(control.settings))) return { problems: [], notices: [] };
+  if (!own && !hasComputedTiers(layoutOf(control.settings))) return { ...UNRECORDED, layouts };
   const problemsWith = (layout: RecordedLayout): string[] =>
-    layoutProblems(url, layout, wanted, ['nothing', 'restart']);
+    layoutProblems(control.records.url, layout, wanted, ['nothing', 'restart']);
 
   // A new group writes among the others' points, so it follows one that it agrees with. Groups may
   // differ, so one that it cannot follow binds it only during a migration, or until one is run
   // for its old registers.
-  const others = reachedBy(state, control.group, wanted);
-  const layouts = others.map(({ layout }) => layout);
   const followed =
     own ??
     layouts.find((layout) => isMigrating(layout) || layout.oldRegisters.length > 0) ??
     layouts.find((layout) => problemsWith(layout).length === 0);
-  if (!followed) return adopt(control, others);
+  if (!followed) return adopt(control, layouts);
 
+  const { meaningFrom, bookingFrom } = followed;
   const problems = problemsWith(followed);
+  const partial = followed.state === 'partial';
+  const meaning = { problems, recorded: true, partial, meaningFrom, bookingFrom, layouts };
   const notices = layoutChanges(followed, wanted).map(describeChange);
-  if (problems.length > 0 || (own && notices.length === 0))
-    return { problems, notices: [], followed };
+  if (problems.length > 0 || (own && notices.length === 0)) return { ...meaning, notices: [] };
   const grows = wanted.tiers.length > followed.tiers.length;
   if (grows) notices.push(`The new rollups begin with the next reading. ${BUILD_HISTORY}`);
   const next = revised([followed], wanted, grows ? 'partial' : followed.state);
-  return { problems, notices, followed, next };
+  return { ...meaning, next, notices };
 }
 
 /** With no layout to follow, the settings are believed unless the stored points contradict them. */
-async function adopt(control: ControlRecord, others: readonly GroupLayout[]): Promise<Proposal> {
+async function adopt(control: ControlRecord, layouts: RecordedLayout[]): Promise<StoredMeaning> {
   const { url } = control.records;
   const wanted = await control.wanted();
   const { contradictions, unbuilt } = await examineStored(control);
   // Where there are other groups, the points may be theirs, stored with their own settings.
-  if (others.length === 0) {
+  if (layouts.length === 0) {
     const problems = [
       ...contradictions.map((why) => `In InfluxDB at ${url}, ${why}. ${REMEDY}`),
       ...layoutProblems(url, await firstLayout(control), wanted, []),
     ];
-    if (problems.length > 0) return { problems, notices: [] };
+    if (problems.length > 0) return { ...UNRECORDED, problems };
   }
-  const notices = others.map(
-    ({ group, layout }) =>
-      `WRITER_GROUP ${group} writes the same measurements with other settings (${layoutChanges(layout, wanted).map(describeChange).join('; ')}). That is right only if the two groups have never had a device in common`,
+  const notices = layouts.map(
+    (other) =>
+      `WRITER_GROUP ${other.group} writes the same measurements with other settings (${layoutChanges(other, wanted).map(describeChange).join('; ')}). That is right only if the two groups have never had a device in common`,
   );
   if (unbuilt.length > 0)
     notices.push(`The stored readings have no rollups in ${unbuilt.join(', ')}. ${BUILD_HISTORY}`);
   const next = revised([], wanted, unbuilt.length > 0 ? 'partial' : 'complete');
-  return { problems: [], notices, next };
+  return { ...UNRECORDED, layouts, next, notices };
+}
+
+/** It writes nothing. An account that may not read the record is told that there is none. */
+export async function describeStored(control: ControlRecord): Promise<StoredMeaning> {
+  const meaning = control.read().then((state) => meaningOf(control, state));
+  return (await unlessMisconfigured(meaning)) ?? UNRECORDED;
 }
 
 /**
@@ -141,38 +141,14 @@ async function adopt(control: ControlRecord, others: readonly GroupLayout[]): Pr
  */
 export async function claimLayout(
   control: ControlRecord,
-): Promise<Agreement & { state: ControlState }> {
-  const { group } = control;
-  let agreement: Agreement = { problems: [], notices: [] };
+): Promise<Pick<StoredMeaning, 'problems' | 'notices'> & { state: ControlState }> {
+  let meaning = UNRECORDED;
   const state = await control.update(async (current) => {
-    const { next, problems, notices } = await propose(control, current);
-    agreement = { problems, notices };
-    if (!next) return current.inherited && problems.length === 0 ? {} : undefined;
-    const others = current.layouts.filter((other) => other.group !== group);
-    return { layouts: [...others, { group, layout: next }] };
+    meaning = await meaningOf(control, current);
+    if (meaning.next) return withLayouts(current, [meaning.next]);
+    return current.inherited && meaning.problems.length === 0 ? {} : undefined;
   });
-  return { ...agreement, state };
-}
-
-/** It writes nothing. An account that may not read the record is told that there is none. */
-export async function describeStored(control: ControlRecord): Promise<StoredMeaning> {
-  const meaningOf = ({ problems, followed }: Proposal, layouts: GroupLayout[]): StoredMeaning => ({
-    problems,
-    partial: followed?.state === 'partial',
-    recorded: followed !== undefined,
-    meaningFrom: followed ? meaningFromOf(followed) : -Infinity,
-    bookingFrom: followed?.bookingFrom ?? -Infinity,
-    formerMeanings: followed?.formerMeanings ?? [],
-    layouts,
-  });
-  try {
-    const state = await control.read();
-    const layouts = reachedBy(state, control.group, await control.wanted());
-    return meaningOf(await propose(control, state), layouts);
-  } catch (error) {
-    if (isMisconfigured(error)) return meaningOf({ problems: [], notices: [] }, []);
-    throw error;
-  }
+  return { ...meaning, state };
 }
 
 /** Revises the layout of every group that a migration reaches, or makes the first one. */
@@ -181,11 +157,8 @@ export async function reviseLayouts(
   revise: (layout: RecordedLayout) => RecordedLayout,
 ): Promise<void> {
   await control.update(async (state) => {
-    const reached = reachedBy(state, control.group, await control.wanted());
-    const untouched = state.layouts.filter((one) => !reached.includes(one));
-    if (reached.length === 0)
-      reached.push({ group: control.group, layout: await firstLayout(control) });
-    const layouts = reached.map(({ group, layout }) => ({ group, layout: revise(layout) }));
-    return { layouts: [...untouched, ...layouts] };
+    const reached = reachedBy(state, await control.wanted());
+    if (reached.length === 0) reached.push(await firstLayout(control));
+    return withLayouts(state, reached.map(revise));
   });
 }

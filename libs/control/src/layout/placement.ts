@@ -10,7 +10,7 @@ export interface NamedRecord {
   readonly control: ControlRecord;
 }
 
-type ShardList = Pick<InfluxSettings, 'INFLUXDB_URL' | 'INFLUXDB_SHARDS'>;
+export type ShardList = Pick<InfluxSettings, 'INFLUXDB_URL' | 'INFLUXDB_SHARDS'>;
 
 const RESHARD = 'stop every worker and run `sluice reshard`';
 

@@ -1,12 +1,6 @@
 import { LAYOUT_SETTINGS, loadSettings } from '#config';
-import {
-  layoutChanges,
-  meaningFromOf,
-  migrated,
-  type RecordedLayout,
-  recordedSettingsOf,
-  revised,
-} from './changes';
+import { layoutChanges, migrated, recordedSettingsOf, revised } from './changes';
+import type { RecordedLayout } from './state';
 
 type Env = Record<string, string>;
 
@@ -72,20 +66,14 @@ describe('a change of settings', () => {
   });
 
   test('each migration that leaves old windows says until when the former meaning holds', () => {
-    const migrate = (old: RecordedLayout, USAGE_FIELDS: string, seam?: number) =>
-      migrated(old, settingsOf({ USAGE_FIELDS }), 'complete', { meaningFrom: seam });
-    const meanings = ({ formerMeanings }: RecordedLayout) =>
-      formerMeanings.map(({ until, fields }) => [until, ...fields]);
-    const once = migrate(recordOf([{ USAGE_FIELDS: 'a:sum' }]), 'a:max', 100);
-    expect(once.formerMeanings[0].changes).toEqual(['USAGE_FIELDS changes from a:sum to a:max']);
-    const twice = migrate(once, 'a:min', 200);
-    expect(meanings(twice)).toEqual([
-      [100, 'a:sum'],
-      [200, 'a:max'],
-    ]);
-    expect(meaningFromOf(migrate(twice, 'a:min,b:sum'))).toBe(200);
-    expect(meanings(migrate(twice, 'a:min', 50))).toEqual([[50, 'a:sum']]);
-    expect(meaningFromOf(migrate(twice, 'a:min', -Infinity))).toBe(-Infinity);
+    const migrate = (old: RecordedLayout, USAGE_FIELDS: string, seam?: object) =>
+      migrated(old, settingsOf({ USAGE_FIELDS }), 'complete', seam);
+    const once = migrate(recordOf([{ USAGE_FIELDS: 'a:sum' }]), 'a:max', { meaningFrom: 100 });
+    const twice = migrate(once, 'a:min', { meaningFrom: 200 });
+    expect([once.meaningFrom, twice.meaningFrom]).toEqual([100, 200]);
+    expect(migrate(twice, 'a:min,b:sum').meaningFrom).toBe(200);
+    expect(migrate(twice, 'a:min', { meaningFrom: 50 }).meaningFrom).toBe(50);
+    expect(migrate(twice, 'a:min', { meaningFrom: -Infinity }).meaningFrom).toBe(-Infinity);
   });
 
   test('an unset zone is UTC', () => {

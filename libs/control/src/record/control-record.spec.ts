@@ -169,7 +169,7 @@ describe('the records of an earlier release', () => {
       revision: 6,
       inherited: false,
       placement: { state: 'settled', shard: 'a', shards: ['a', 'b'] },
-      layouts: [{ group: 'east' }, { group: 'default', layout: { formerMeasurements: ['old'] } }],
+      layouts: [{ group: 'default', formerMeasurements: ['old'] }, { group: 'east' }],
     });
     expect(control.records).toMatchObject({ reads: 1 });
     const refusals = server
@@ -177,7 +177,7 @@ describe('the records of an earlier release', () => {
       .slice(3)
       .map(({ group, fields }) => [group, JSON.parse(String(fields.layout)).deviceTag]);
     expect(refusals).toEqual(
-      ['east', 'default'].map((group) => [group, expect.stringContaining('upgrade this program')]),
+      ['default', 'east'].map((group) => [group, expect.stringContaining('upgrade this program')]),
     );
   });
 

@@ -1,25 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { type Clock, SluiceError, systemClock } from '#common';
-import type { InfluxSettings, LayoutSettings } from '#config';
-import { type Entry, isMisconfigured, type RecordStore, StoreError } from '#storage';
-import { type RecordedLayout, type RecordedSettings, recordedSettingsOf, revised } from './changes';
-import { format2Layout, formerPlacement, refusalOfFormat2 } from './earlier-formats';
+import { type Entry, type RecordStore, StoreError, unlessMisconfigured } from '#storage';
+import { type ControlSettings, recordedSettingsOf } from './changes';
+import { format2Layout, recordOfPlacements, refusalOfFormat2 } from './earlier-formats';
 import {
   type Contents,
   type ControlState,
   FORMAT,
-  type GroupLayout,
-  NO_RECORD,
   parseJson,
+  type RecordedLayout,
+  type RecordedSettings,
   STORED,
+  withLayouts,
 } from './state';
 
-export type ControlSettings = LayoutSettings & Pick<InfluxSettings, 'WRITER_GROUP'>;
-
-/** Gives what is to change, or undefined if nothing is. It may be called more than once. */
-export type Change = (
-  state: ControlState,
-) => Partial<Contents> | undefined | Promise<Partial<Contents> | undefined>;
+/** What is to change in the record, or undefined if nothing is. */
+type Change = Partial<Contents> | undefined;
 
 const DAY_SECONDS = 86_400;
 /** A running worker copies the record daily, so all time is searched only after a long stop. */
@@ -47,12 +43,19 @@ function renamed(layout: RecordedLayout, from: string, to: string): RecordedLayo
   return { ...layout, buckets: { minutes: rename(minutes), rollups: rename(rollups) } };
 }
 
+/** The InfluxDB buckets that some settings name, with the first one's rollups first. */
+export const bucketsOf = (all: readonly RecordedSettings[]): string[] => [
+  ...new Set(all.flatMap(({ buckets }) => [buckets.rollups, buckets.minutes])),
+];
+
 /**
  * The one record that says what a node's data means, and where it lies. Each write adds a whole
  * revision, beside the rollups and beside the minutes, so that it is found when either has moved.
  */
 export class ControlRecord {
   readonly group: string;
+  /** By InfluxDB bucket, how old its newest copy may get. It is worked out again after each copy. */
+  private readonly copyAfterSeconds = new Map<string, number>();
 
   constructor(
     readonly records: RecordStore,
@@ -68,49 +71,47 @@ export class ControlRecord {
   }
 
   async read(): Promise<ControlState> {
-    const { minutes, rollups } = await this.records.buckets();
+    const { records } = this;
+    const { minutes, rollups } = await records.buckets();
     let copies = await this.copiesIn([rollups, minutes]);
-    if (copies.length === 0) {
-      copies = await this.copiesIn(await this.records.formerDefaults()).catch((error: unknown) => {
-        if (isMisconfigured(error)) return [];
-        throw error;
-      });
-    }
+    if (copies.length === 0)
+      copies = (await unlessMisconfigured(this.copiesIn(await records.formerDefaults()))) ?? [];
     const latest = copies.find(isOfThisFormat);
-    const state = latest ? this.parse(latest) : await this.inheritPlacement();
-    // These are from before the first revision, or from an earlier release's migration since.
+    const state = latest
+      ? this.parse(latest)
+      : recordOfPlacements(await records.readFormerPlacements());
+    // Layouts of format 2 count before the first revision, or if that release has migrated since.
     const inherited = copies.filter(({ revision }) => revision > state.revision);
     if (inherited.length === 0) return state;
 
-    const layouts = new Map(state.layouts.map(({ group, layout }) => [group, layout]));
+    // Format 2 kept its layouts beside the rollups, so their place tells where those are.
     const home = inherited.some(({ bucket }) => bucket === rollups) ? rollups : inherited[0].bucket;
-    const buckets = { minutes: [rollups, minutes].includes(home) ? minutes : home, rollups: home };
-    for (const copy of inherited.filter(({ bucket }) => bucket === home).reverse())
-      layouts.set(copy.group, format2Layout(copy, buckets) ?? this.refuseUnreadable());
-    return {
-      ...state,
-      layouts: [...layouts].map(([group, layout]) => ({ group, layout })),
-      revision: inherited[0].revision,
-      inherited: true,
-    };
+    const buckets = { minutes: home === rollups ? minutes : home, rollups: home };
+    const layouts = inherited
+      .filter(({ bucket }) => bucket === home)
+      .map((copy) => format2Layout(copy, buckets) ?? this.refuseUnreadable())
+      .reverse();
+    const { revision } = inherited[0];
+    return { ...state, ...withLayouts(state, layouts), revision, inherited: true };
   }
 
   /**
    * Writes the next revision, and resolves with the record as it then is. InfluxDB has no
    * conditional write, so the revision is read back, and made again if another writer's came first.
    */
-  async update(change: Change): Promise<ControlState> {
+  async update(changeOf: (state: ControlState) => Change | Promise<Change>): Promise<ControlState> {
     let state = await this.read();
     for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-      const changed = await change(state);
-      if (!changed) return state;
-      const next = { ...state, ...changed, revision: state.revision + 1, stamp: randomUUID() };
-      await this.write(next, await this.bucketsOf(state));
+      const change = await changeOf(state);
+      if (!change) return state;
+      const next = { ...state, ...change, revision: state.revision + 1, stamp: randomUUID() };
+      for (const bucket of bucketsOf([await this.wanted(), ...state.layouts]))
+        await this.write(next, bucket);
       state = await this.read();
       if (state.stamp === next.stamp) return state;
     }
-    const problem = `InfluxDB at ${this.records.url} does not give back what was written to ${this.records.measurement}. Stop whatever else writes to it`;
-    throw new StoreError({ kind: 'unavailable', detail: problem });
+    const detail = `InfluxDB at ${this.records.url} does not give back what was written to ${this.records.measurement}. Stop whatever else writes to it`;
+    throw new StoreError({ kind: 'unavailable', detail });
   }
 
   /**
@@ -120,43 +121,34 @@ export class ControlRecord {
    */
   async renew(state: ControlState): Promise<void> {
     if (state.revision === 0 || state.inherited) return;
-    const { minutes, rollups } = await this.records.buckets();
-    for (const bucket of new Set([rollups, minutes])) {
-      // A record that is kept for ever is renewed too, since its retention may be shortened later.
-      const keptSeconds = 60 * ((await this.records.keepMinutes(bucket)) ?? Infinity);
-      const seconds = Math.min(DAY_SECONDS, keptSeconds / COPIES_PER_RETENTION);
+    for (const bucket of bucketsOf([await this.wanted()])) {
+      const seconds = this.copyAfterSeconds.get(bucket) ?? (await this.learnCopyAfter(bucket));
       const recent = await this.records.read(bucket, ['revision'], seconds);
-      if (recent.every(({ fields }) => Number(fields.revision) < state.revision))
-        await this.write(state, [bucket]);
+      if (recent.some(({ fields }) => Number(fields.revision) >= state.revision)) continue;
+      await this.write(state, bucket);
+      this.copyAfterSeconds.delete(bucket);
     }
   }
 
-  /** The InfluxDB buckets of these settings, the rollups' first, and those that a record names. */
-  async bucketsOf({ layouts }: Contents): Promise<string[]> {
-    const all = [await this.records.buckets(), ...layouts.map(({ layout }) => layout.buckets)];
-    return [...new Set(all.flatMap(({ minutes, rollups }) => [rollups, minutes]))];
+  private async learnCopyAfter(bucket: string): Promise<number> {
+    const keptSeconds = 60 * ((await this.records.keepMinutes(bucket)) ?? Infinity);
+    // A record that is kept for ever is renewed too, since its retention may be shortened later.
+    const seconds = Math.min(DAY_SECONDS, keptSeconds / COPIES_PER_RETENTION);
+    this.copyAfterSeconds.set(bucket, seconds);
+    return seconds;
   }
 
-  private async write(state: ControlState, buckets: readonly string[]): Promise<void> {
+  private async write(state: ControlState, bucket: string): Promise<void> {
     const { revision, stamp, layouts, placement, notes } = state;
-    const { rollups: home } = await this.records.buckets();
+    const control = JSON.stringify({ format: FORMAT, bucket, stamp, layouts, placement, notes });
+    const wanted = await this.wanted();
     // Each group's series gets a copy, since a worker of format 2 looks only at its own.
-    const groups: readonly GroupLayout[] =
-      layouts.length > 0
-        ? layouts
-        : [{ group: this.group, layout: revised([], await this.wanted(), 'complete') }];
-    for (const bucket of buckets) {
-      const control = JSON.stringify({ format: FORMAT, bucket, stamp, layouts, placement, notes });
-      for (const { group, layout } of groups) {
-        const fields = { revision, control, layout: refusalOfFormat2(layout) };
-        // The copy beside the rollups is the one that counts. Another bucket may be full, or gone.
-        const stored = await this.records.append(bucket, group, fields).catch((error: unknown) => {
-          if (bucket === home || !isMisconfigured(error)) throw error;
-        });
-        if (stored || bucket !== home) continue;
-        const detail = `InfluxDB at ${this.records.url} takes no more series, and ${this.records.measurement} needs one. Raise max-series-per-database in its [data] settings, or delete a device`;
-        throw new StoreError({ kind: 'misconfigured', detail });
-      }
+    for (const settings of layouts.length > 0 ? layouts : [wanted]) {
+      const fields = { revision, control, layout: refusalOfFormat2(settings) };
+      const appended = this.records.append(bucket, settings.group, fields);
+      // The copy beside the rollups is the one that counts. Another bucket may be full, or gone.
+      if (bucket !== wanted.buckets.rollups) await unlessMisconfigured(appended);
+      else if (!(await appended)) this.refuseFull();
     }
   }
 
@@ -179,17 +171,13 @@ export class ControlRecord {
 
   private parse({ fields, bucket, revision }: Copy): ControlState {
     const stored = parseJson(STORED, fields.control) ?? this.refuseUnreadable();
-    const { stamp, placement, notes } = stored;
-    const layouts = stored.layouts.map(({ group, layout }) => ({
-      group,
-      layout: renamed(layout, stored.bucket, bucket),
-    }));
-    return { layouts, placement, notes, revision, stamp, inherited: false };
+    const layouts = stored.layouts.map((layout) => renamed(layout, stored.bucket, bucket));
+    return { ...stored, layouts, revision, inherited: false };
   }
 
-  private async inheritPlacement(): Promise<ControlState> {
-    const placement = formerPlacement(await this.records.readFormerPlacements());
-    return placement ? { ...NO_RECORD, placement, inherited: true } : NO_RECORD;
+  private refuseFull(): never {
+    const detail = `InfluxDB at ${this.records.url} takes no more series, and ${this.records.measurement} needs one. Raise max-series-per-database in its [data] settings, or delete a device`;
+    throw new StoreError({ kind: 'misconfigured', detail });
   }
 
   private refuseUnreadable(): never {

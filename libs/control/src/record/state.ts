@@ -1,28 +1,80 @@
 // What the control record holds. All of it is a stored format: see docs/design/control-record.md.
 import { z } from 'zod';
-import type { RecordedLayout } from './changes';
+
+const TEXTS = z.array(z.string()).readonly();
+/** An epoch minute, or -Infinity for none, which JSON writes as null. */
+const MINUTE = z
+  .number()
+  .nullish()
+  .transform((minute) => minute ?? -Infinity);
+
+/** The settings that give the data of one `WRITER_GROUP` its meaning. */
+const SETTINGS = z.object({
+  group: z.string(),
+  /** The entries of `USAGE_FIELDS`. */
+  fields: TEXTS,
+  /** The minutes, and then each tier of rollups. */
+  tiers: z.array(z.object({ name: z.string(), measurement: z.string() })).min(1),
+  deviceTag: z.string(),
+  samplesField: z.string(),
+  zone: z.string(),
+  journal: z.string(),
+  timestampMarks: z.string(),
+  registerGap: z.string(),
+  buckets: z.object({ minutes: z.string(), rollups: z.string() }),
+});
+export type RecordedSettings = Readonly<z.infer<typeof SETTINGS>>;
+
+/** A group's settings, and what earlier settings have left behind. */
+export const LAYOUT = SETTINGS.extend({
+  /**
+   * `partial`: a tier may lack some of its history, so no other can be built on it.
+   * `migrating`: a migration has begun, and the settings are still those from before it.
+   * `mixed`: the same, and the migration is changing a function, so no rollup can be trusted.
+   */
+  state: z.enum(['complete', 'partial', 'migrating', 'mixed']),
+  /** Fields and measurements that have left the settings. Their points are still stored. */
+  formerFields: TEXTS,
+  formerMeasurements: TEXTS,
+  /** Registers whose rollups are from format 1 or 2, which booked a step at its reading and not before it. */
+  oldRegisters: TEXTS,
+  /** The seam. A migration had to leave the windows before it, so they keep an earlier meaning. */
+  meaningFrom: MINUTE,
+  /** The windows before this minute book steps as format 2 did. It is never later than the seam. */
+  bookingFrom: MINUTE,
+  /** The seam that an unfinished migration chose, which it keeps when it is run again. */
+  pendingSeam: MINUTE,
+});
+export type RecordedLayout = Readonly<z.infer<typeof LAYOUT>>;
 
 /** What a node says of its place among the shards. */
-export interface Placement {
+export const PLACEMENT = z.object({
   /** `moving` lasts while a reshard is unfinished, and `none` means that nothing is recorded. */
-  readonly state: 'settled' | 'moving' | 'retired' | 'none';
-  readonly shard: string;
+  state: z.enum(['settled', 'moving', 'retired', 'none']),
+  shard: z.string(),
   /** The sorted list by which its devices were placed. A reshard changes it last of all. */
-  readonly shards: readonly string[];
-}
+  shards: TEXTS,
+});
+export type Placement = Readonly<z.infer<typeof PLACEMENT>>;
 
-export interface GroupLayout {
-  readonly group: string;
-  readonly layout: RecordedLayout;
-}
-
-export interface Contents {
-  /** The settings with which each `WRITER_GROUP` has stored its data. */
-  readonly layouts: readonly GroupLayout[];
-  readonly placement: Placement;
+const CONTENTS = z.object({
+  /** There is one for each `WRITER_GROUP` that has stored data. */
+  layouts: z.array(LAYOUT).readonly(),
+  placement: PLACEMENT,
   /** Small facts that workers have found out, and share. */
-  readonly notes: Readonly<Partial<Record<string, string>>>;
-}
+  notes: z.record(z.string(), z.string().optional()),
+});
+export type Contents = Readonly<z.infer<typeof CONTENTS>>;
+
+export const FORMAT = 3;
+
+/** The field `control` of a revision. */
+export const STORED = CONTENTS.extend({
+  format: z.literal(FORMAT),
+  /** The InfluxDB bucket that this copy was written to. */
+  bucket: z.string(),
+  stamp: z.string(),
+});
 
 export interface ControlState extends Contents {
   /** The highest revision wins. It is 0 where nothing is recorded. */
@@ -44,54 +96,17 @@ export const NO_RECORD: ControlState = {
   inherited: false,
 };
 
-const TEXTS = z.array(z.string());
-/** JSON writes -Infinity as null. */
-const MINUTE = z
-  .number()
-  .nullable()
-  .transform((minute) => minute ?? -Infinity);
+export const layoutOfGroup = ({ layouts }: Contents, name: string): RecordedLayout | undefined =>
+  layouts.find(({ group }) => group === name);
 
-/** The part of a layout that format 2 has too. */
-export const FORMAT_2_LAYOUT = z.object({
-  fields: TEXTS,
-  tiers: z.array(z.object({ name: z.string(), measurement: z.string() })).min(1),
-  deviceTag: z.string(),
-  samplesField: z.string(),
-  zone: z.string(),
-  journal: z.string(),
-  timestampMarks: z.string(),
-  registerGap: z.string(),
-  state: z.enum(['complete', 'partial', 'migrating', 'mixed']),
-  formerFields: TEXTS,
-  formerMeasurements: TEXTS,
-});
-
-const LAYOUT: z.ZodType<RecordedLayout> = FORMAT_2_LAYOUT.extend({
-  buckets: z.object({ minutes: z.string(), rollups: z.string() }),
-  oldRegisters: TEXTS,
-  formerMeanings: z.array(z.object({ until: z.number(), fields: TEXTS, changes: TEXTS })),
-  bookingFrom: MINUTE,
-  pendingSeam: MINUTE.optional(),
-});
-
-export const PLACEMENT: z.ZodType<Placement> = z.object({
-  state: z.enum(['settled', 'moving', 'retired', 'none']),
-  shard: z.string(),
-  shards: TEXTS,
-});
-
-export const FORMAT = 3;
-
-/** The field `control` of a revision. */
-export const STORED = z.object({
-  format: z.literal(FORMAT),
-  /** The InfluxDB bucket that this copy was written to. */
-  bucket: z.string(),
-  stamp: z.string(),
-  layouts: z.array(z.object({ group: z.string(), layout: LAYOUT })),
-  placement: PLACEMENT,
-  notes: z.record(z.string(), z.string()),
-});
+/** Puts layouts in place of those of the same groups. Of several for one group, the last counts. */
+export function withLayouts(
+  { layouts }: Contents,
+  replacements: readonly RecordedLayout[],
+): Pick<Contents, 'layouts'> {
+  const byGroup = new Map([...layouts, ...replacements].map((layout) => [layout.group, layout]));
+  return { layouts: [...byGroup.values()] };
+}
 
 /** Gives undefined unless the text is JSON of that shape. */
 export function parseJson<T>(shape: z.ZodType<T>, text: unknown): T | undefined {

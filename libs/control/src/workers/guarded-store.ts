@@ -1,5 +1,5 @@
 import { type Log, SluiceError, ThrottledLog } from '#common';
-import { type InfluxSettings, layoutOf, SettingsError } from '#config';
+import { layoutOf, SettingsError } from '#config';
 import { hasComputedTiers, type Tier } from '#readings';
 import {
   isMisconfigured,
@@ -9,19 +9,18 @@ import {
   StoreError,
   type WriteVerdict,
 } from '#storage';
-import { claimLayout, layoutOfGroup, layoutProblems } from '../layout/agreement';
-import { meaningFromOf } from '../record/changes';
-import { type NamedRecord, placementProblem } from '../layout/placement';
-import { type ControlState, NO_RECORD } from '../record/state';
+import { claimLayout, layoutProblems } from '../layout/agreement';
+import { type NamedRecord, placementProblem, type ShardList } from '../layout/placement';
+import { layoutOfGroup, NO_RECORD } from '../record/state';
 import { HoldWatch } from './hold-watch';
 
-/** An idle worker looks at the record this often. */
+/** A worker looks at the record this often, even if it has nothing to write. */
 const IDLE_LOOK_MS = 30_000;
 /** Retention is at least an hour, and the record is copied four times within it. */
 const RENEWAL_CHECK_MS = 300_000;
 
 export interface GuardContext {
-  readonly settings: Pick<InfluxSettings, 'INFLUXDB_URL' | 'INFLUXDB_SHARDS'>;
+  readonly settings: ShardList;
   readonly log: Log;
   /** Is told when the record no longer allows this worker's settings. */
   readonly onFatal: (error: SluiceError) => void;
@@ -32,10 +31,10 @@ export class GuardedStore implements Store {
   private readonly watch: HoldWatch;
   private readonly throttledLog: ThrottledLog;
   private readonly needsQueries: boolean;
-  private state: ControlState = NO_RECORD;
+  private state = NO_RECORD;
   private refusal: string | undefined;
   private holdsReported = 0;
-  private renewAtMs: number;
+  private renewAtMs = -Infinity;
   private lookAtMs = -Infinity;
 
   constructor(
@@ -44,17 +43,12 @@ export class GuardedStore implements Store {
   ) {
     const { control } = node;
     this.needsQueries = hasComputedTiers(layoutOf(control.settings));
-    this.renewAtMs = control.clock.monotonicMs() + IDLE_LOOK_MS;
     this.throttledLog = new ThrottledLog(context.log, control.clock);
-    this.watch = new HoldWatch(control, {
-      needsQueries: this.needsQueries,
-      onRevision: () => this.follow(),
-    });
+    this.watch = new HoldWatch(control, this.needsQueries, () => this.follow());
   }
 
   get meaningFrom(): number {
-    const layout = layoutOfGroup(this.state, this.node.control.group);
-    return layout ? meaningFromOf(layout) : -Infinity;
+    return layoutOfGroup(this.state, this.node.control.group)?.meaningFrom ?? -Infinity;
   }
 
   get bookingFrom(): number {
@@ -72,18 +66,16 @@ export class GuardedStore implements Store {
       this.context.log.warn({ url: control.records.url }, notice);
   }
 
-  /** Looks at the record if no write has done so lately, and keeps it from expiring. Call it often. */
+  /** Looks at the record, and keeps it from expiring, when either is due. Call it often. */
   async keepUp(): Promise<void> {
     const { control } = this.node;
-    const isIdle = this.watch.msSinceLook >= IDLE_LOOK_MS;
     const nowMs = control.clock.monotonicMs();
-    if (nowMs >= this.renewAtMs) {
-      this.renewAtMs = nowMs + RENEWAL_CHECK_MS;
-      await this.unlessDenied(control.renew(this.state));
-    }
-    if (!isIdle || nowMs < this.lookAtMs) return;
+    if (nowMs < this.lookAtMs) return;
     this.lookAtMs = nowMs + IDLE_LOOK_MS;
     await this.unlessDenied(this.watch.look());
+    if (nowMs < this.renewAtMs) return;
+    this.renewAtMs = nowMs + RENEWAL_CHECK_MS;
+    await this.unlessDenied(control.renew(this.state));
   }
 
   /** If the look fails, the write makes it again and reports that. */

@@ -15,13 +15,6 @@ function verdictOf(error: unknown): WriteVerdict {
   return failure.kind === 'timed-out' ? { ...failure, kind: 'overloaded' } : failure;
 }
 
-export interface HoldWatchOptions {
-  /** The worker cannot do without queries, so a look that fails holds its writes from the start. */
-  readonly needsQueries: boolean;
-  /** Is called when the record has been written. If it rejects, so does the look. */
-  readonly onRevision: () => Promise<void>;
-}
-
 /** A worker's side of a hold. One query shows it both the holds and any new revision of the record. */
 export class HoldWatch {
   /** It rises with each look that finds a hold begun, going on or ended. */
@@ -33,21 +26,18 @@ export class HoldWatch {
   private readonly newestAtMs = { hold: -Infinity, revision: -Infinity };
   private waiting: Promise<void> | undefined;
   private held = false;
-  private isAnswered: boolean;
+  private wasAnswered = false;
 
+  /**
+   * If the worker `needsQueries`, a look that fails holds its writes from the start. `onRevision` is
+   * called when the record has been written, and the look rejects if it does.
+   */
   constructor(
     private readonly control: ControlRecord,
-    private readonly options: HoldWatchOptions,
+    private readonly needsQueries: boolean,
+    private readonly onRevision: () => Promise<void>,
   ) {
     this.looked = { monotonicMs: control.clock.monotonicMs(), wallMs: control.clock.wallMs() };
-    this.isAnswered = options.needsQueries;
-  }
-
-  get msSinceLook(): number {
-    const { clock } = this.control;
-    // The monotonic clock stands still while a VM is suspended, and the wall clock can be set back.
-    const { monotonicMs, wallMs } = this.looked;
-    return Math.max(clock.monotonicMs() - monotonicMs, clock.wallMs() - wallMs);
   }
 
   /** Makes a write between holds. One that was slow enough to meet a hold counts as failed. */
@@ -84,9 +74,12 @@ export class HoldWatch {
     const { records, clock } = this.control;
     const asked = { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
     const lapsedBeforeMs = records.nowMs() - HOLD_LAPSE_MS;
-    const seconds = (this.msSinceLook + HOLD_LAPSE_MS) / 1000;
+    // The monotonic clock stands still while a VM is suspended, and the wall clock can be set back.
+    const { monotonicMs, wallMs } = this.looked;
+    const sinceLookMs = Math.max(asked.monotonicMs - monotonicMs, asked.wallMs - wallMs);
+    const seconds = (sinceLookMs + HOLD_LAPSE_MS) / 1000;
     const entries = await records.read(records.home, ['hold', 'revision'], seconds);
-    this.isAnswered = true;
+    this.wasAnswered = true;
     if (asked.monotonicMs < this.looked.monotonicMs) return;
 
     const holds = holdsIn(entries);
@@ -98,7 +91,7 @@ export class HoldWatch {
 
     const revisedAtMs = entries.findLast(({ fields }) => 'revision' in fields)?.atMs ?? -Infinity;
     if (revisedAtMs > this.newestAtMs.revision) {
-      await this.options.onRevision();
+      await this.onRevision();
       this.newestAtMs.revision = revisedAtMs;
     }
     this.looked = asked;
@@ -125,8 +118,8 @@ export class HoldWatch {
     try {
       if (await this.control.records.canDelete()) await this.look();
     } catch (error) {
-      const cannotLook =
-        error instanceof StoreError && (isMisconfigured(error) || !this.isAnswered);
+      const expectsAnswer = this.needsQueries || this.wasAnswered;
+      const cannotLook = error instanceof StoreError && (isMisconfigured(error) || !expectsAnswer);
       if (!cannotLook || this.held) throw error;
     }
   }

@@ -6,13 +6,11 @@ import { reviseLayouts } from '../layout/agreement';
 import { migrated } from '../record/changes';
 import { ControlRecord } from '../record/control-record';
 import { GuardedStore } from './guarded-store';
-import { type Hold, type HoldOptions, holdWorkers, whileRepairing } from './hold';
+import { type Command, type Hold, holdWorkers, whileRepairing } from './hold';
 import { keepSending, newHeartbeat, sendHeartbeat } from './signals';
 import { FakeClock } from '../../../../test/support/fake-clock';
 
 const MINUTES_ONLY = { JOURNAL: 'off', ROLLUP_INTERVALS: 'none' };
-const DELETE: HoldOptions = { purpose: 'delete', workers: 'may-run' };
-const MIGRATE: HoldOptions = { purpose: 'migrate', workers: 'must-be-stopped' };
 
 /** A worker and commands on one server, which answers each of the worker's queries after `latencyMs`. */
 async function world(latencyMs = 10, env: Record<string, string> = {}) {
@@ -69,11 +67,11 @@ async function world(latencyMs = 10, env: Record<string, string> = {}) {
   };
   /** Resolves with the command's error, or with `done`. */
   const command = (
-    options: HoldOptions,
+    name: Command,
     run: (hold: Hold) => Promise<unknown>,
     nodes = [connect()],
   ) =>
-    holdWorkers(nodes, options, run).then(
+    holdWorkers(nodes, name, run).then(
       () => 'done',
       (error: unknown) => (error as Error).message,
     );
@@ -124,7 +122,7 @@ describe('a hold', () => {
       const { clock, writes, keepWriting, worked, work, command } = await world(latency);
       void keepWriting(80, takes);
       await clock.advance(1500);
-      void command(DELETE, work(lasts));
+      void command('delete', work(lasts));
       await clock.advance(120_000);
       const stored = writes.filter(({ kind }) => kind === 'stored');
       const met = stored.filter(({ fromMs, toMs }) => toMs > worked.fromMs && fromMs < worked.toMs);
@@ -137,7 +135,7 @@ describe('a hold', () => {
     const run = await world();
     await run.writeOnce();
     expect(await run.seesChange()).toBe(false);
-    await run.finish(run.command(DELETE, run.work(1000)));
+    await run.finish(run.command('delete', run.work(1000)));
     await run.clock.advance(600_000);
     await run.writeOnce();
     expect([await run.seesChange(), await run.seesChange()]).toEqual([true, false]);
@@ -146,7 +144,7 @@ describe('a hold', () => {
   test('works from a group that has no series, when InfluxDB takes no more', async () => {
     const run = await world();
     run.server.full = true;
-    const deleting = run.command(DELETE, run.work(5000), [run.connect({ WRITER_GROUP: 'new' })]);
+    const deleting = run.command('delete', run.work(5000), [run.connect({ WRITER_GROUP: 'new' })]);
     await run.clock.advance(4500);
     expect((await run.writeOnce()).fromMs).toBeGreaterThanOrEqual(run.worked.toMs);
     expect([await deleting, await run.seesChange()]).toEqual(['done', true]);
@@ -157,7 +155,7 @@ describe('a hold', () => {
     const deleter = run.connect();
     let failedAtMs = NaN;
     const deleting = run.command(
-      DELETE,
+      'delete',
       async (hold) => {
         deleter.records.failing.writes = 'unavailable';
         for (;;) {
@@ -183,14 +181,14 @@ describe('a hold', () => {
     const deleter = run.connect();
     run.clock.after(5000, () => (deleter.records.failing.writes = 'unavailable'));
     run.clock.after(40_000, () => (deleter.records.failing.writes = undefined));
-    const outcome = await run.finish(run.command(DELETE, run.work(60_000), [deleter]));
+    const outcome = await run.finish(run.command('delete', run.work(60_000), [deleter]));
     expect(outcome).toMatch(/may have been writing since 2026-07-01T12:01:20/);
   });
 
   test('is left to lapse when a request failed that the server may still be running', async () => {
     const run = await world();
     const cut = new StoreError({ kind: 'unavailable', detail: 'cut' });
-    expect(await run.finish(run.command(DELETE, () => Promise.reject(cut)))).toBe('cut');
+    expect(await run.finish(run.command('delete', () => Promise.reject(cut)))).toBe('cut');
     await run.writeOnce();
     expect(run.writes).toEqual([]);
     await run.clock.advance(15_000);
@@ -199,16 +197,16 @@ describe('a hold', () => {
 
   test('refuses a second command, and one server under two addresses', async () => {
     const run = await world();
-    const first = run.command(DELETE, run.work(20_000));
+    const first = run.command('delete', run.work(20_000));
     await run.clock.advance(5000);
-    expect(await run.finish(run.command(MIGRATE, run.work(0)))).toContain(
+    expect(await run.finish(run.command('migrate', run.work(0)))).toContain(
       '`sluice delete` is at work',
     );
     expect(await run.finish(first)).toBe('done');
     const twins = ['a', 'b'].map((url) =>
       run.connect({}, new MemoryRecords(run.server, undefined, url)),
     );
-    expect(await run.finish(run.command(MIGRATE, run.work(0), twins))).toContain(
+    expect(await run.finish(run.command('migrate', run.work(0), twins))).toContain(
       'a and b are the same',
     );
   });
@@ -229,19 +227,19 @@ describe('a migration', () => {
           new MemoryRecords(run.server, { minutes: 'db/autogen', rollups: 'db/long' }),
         ),
       ];
-      expect(await run.finish(run.command(MIGRATE, run.work(0), moved()))).toContain(
+      expect(await run.finish(run.command('migrate', run.work(0), moved()))).toContain(
         'Stop every worker',
       );
       expect(run.worked.fromMs).toBeNaN();
       kill.abort();
-      expect(await run.finish(run.command(MIGRATE, run.work(0), moved()))).toBe('done');
+      expect(await run.finish(run.command('migrate', run.work(0), moved()))).toBe('done');
     },
   );
 
   test('refuses a running repair', async () => {
     const run = await world();
     void whileRepairing([run.connect()], () => sleep(run.clock, 10_000));
-    expect(await run.finish(run.command(MIGRATE, run.work(0)))).toContain('A repair');
+    expect(await run.finish(run.command('migrate', run.work(0)))).toContain('A repair');
   });
 
   test('stops a worker that it did not hear, before its next write', async () => {
@@ -307,5 +305,5 @@ test('an idle worker looks every half minute, and checks the copies every five',
   await clock.advance(299_000);
   expect(worker.records.reads - before).toBe(9);
   await clock.advance(1000);
-  expect(worker.records.reads - before).toBe(12);
+  expect(worker.records.reads - before).toBe(11);
 });

@@ -2,8 +2,8 @@
 // at the same moment, or hide it, if the DELETE empties its series. The index that 2.x has is an
 // option on 1.x. So a command that changes stored data has the workers hold their writes meanwhile.
 import { InputError, sleep, SluiceError } from '#common';
-import { type Entry, isMisconfigured, StoreError } from '#storage';
-import type { ControlRecord } from '../record/control-record';
+import { type Entry, isMisconfigured, StoreError, unlessMisconfigured } from '#storage';
+import { bucketsOf, type ControlRecord } from '../record/control-record';
 import {
   heartbeatsIn,
   HOLD_LAPSE_MS,
@@ -19,12 +19,8 @@ import {
 /** A worker judges a hold's age by an estimate of the server's clock, which can be this far out. */
 const CLOCK_MARGIN_MS = 3000;
 
-export interface HoldOptions {
-  /** The command, such as `delete`. */
-  readonly purpose: string;
-  /** Either way they hold their writes. With `must-be-stopped`, one that is alive is an error. */
-  readonly workers: 'may-run' | 'must-be-stopped';
-}
+/** Workers may be running beside a delete. The other two begin only when no worker is alive. */
+export type Command = 'delete' | 'migrate' | 'reshard';
 
 export interface Hold {
   /** Throws if the hold could not be renewed in time, so that workers may be writing again. */
@@ -33,56 +29,63 @@ export interface Hold {
 
 /** A hold on one node. */
 class NodeHold {
-  readonly id = newId();
+  private readonly id = newId();
   /** Workers look beside their own rollups, which may not be where this command's settings put them. */
-  private series: { readonly bucket: string; readonly group: string }[] = [];
+  private readonly series: { readonly bucket: string; readonly group: string }[] = [];
   /** When the latest signal that InfluxDB confirmed was sent. */
   private renewedAtMs = Infinity;
   private lapsedAtWallMs: number | undefined;
 
   constructor(
-    readonly control: ControlRecord,
-    private readonly purpose: string,
+    private readonly control: ControlRecord,
+    private readonly purpose: Command,
   ) {}
 
   async begin(): Promise<void> {
     const { control } = this;
     // A worker of an earlier release knows no holds, but stops once its record is taken over.
-    const state = await control.update(({ inherited, layouts }) =>
-      inherited && layouts.length > 0 ? {} : undefined,
+    const { layouts } = await control.update((state) =>
+      state.inherited && state.layouts.length > 0 ? {} : undefined,
     );
-    const [home, ...others] = await control.bucketsOf(state);
-    const recorded = state.layouts.map(({ group }) => group);
+    const [home, ...others] = bucketsOf([await control.wanted(), ...layouts]);
+    const groups = layouts.map(({ group }) => group);
     this.renewedAtMs = control.clock.monotonicMs();
-    await this.beginIn(home, recorded);
-    for (const bucket of others) {
-      await this.beginIn(bucket, recorded).catch((error: unknown) => {
-        if (!isMisconfigured(error)) throw error;
-      });
-    }
+    await this.beginIn(home, groups);
+    for (const bucket of others) await unlessMisconfigured(this.beginIn(bucket, groups));
   }
 
-  async renew(): Promise<void> {
+  async send(on: boolean): Promise<void> {
     const sentAtMs = this.control.clock.monotonicMs();
-    await this.say(true);
+    for (const { bucket, group } of this.series) await this.append(bucket, group, on);
     this.noteLapse();
     this.renewedAtMs = Math.max(this.renewedAtMs, sentAtMs);
   }
 
-  async say(on: boolean): Promise<void> {
-    for (const { bucket, group } of this.series)
-      await this.control.records.append(bucket, group, this.fields(on));
-  }
-
-  /** The heartbeats and holds that InfluxDB has had since this hold began. */
-  async signalsSince(): Promise<Entry[]> {
+  /** Whoever is alive has sent a signal since the hold began, so the dead need not be waited for. */
+  async checkAlone(all: readonly NodeHold[]): Promise<void> {
+    const { url } = this.control.records;
     const since: Entry[] = [];
     for (const { bucket } of this.series) {
       const entries = await this.readSignals(bucket);
       const first = entries.findIndex((entry) => holdsIn([entry]).at(0)?.id === this.id);
       since.push(...entries.slice(first + 1));
     }
-    return since;
+    const other = holdsIn(since).find(({ id, on }) => on && id !== this.id);
+    const twin = all.find(({ id }) => id === other?.id)?.control.records.url;
+    // A server under two addresses would be copied onto itself, and then emptied.
+    if (twin) throw new InputError(`${url} and ${twin} are the same InfluxDB. Give each node once`);
+    if (other) {
+      throw new InputError(
+        `\`sluice ${other.purpose}\` is at work on InfluxDB at ${url}. Wait until it has finished`,
+      );
+    }
+    const alive = heartbeatsIn(since).find(({ role }) => role !== 'stopped');
+    if (!alive || this.purpose === 'delete') return;
+    throw new InputError(
+      alive.role === 'repair'
+        ? `A repair (${alive.name}) is writing to InfluxDB at ${url}. Wait until it has finished`
+        : `A worker (${alive.name}, of WRITER_GROUP ${alive.group}) is using InfluxDB at ${url}. Stop every worker; Pub/Sub holds the traffic meanwhile`,
+    );
   }
 
   check(): void {
@@ -100,21 +103,21 @@ class NodeHold {
    * no worker has a record there, and so none rolls up or keeps a cache.
    */
   private async beginIn(bucket: string, recorded: readonly string[]): Promise<void> {
-    const { records, group: own } = this.control;
     const alive = (await this.readSignals(bucket)).map(({ group }) => group);
-    for (const group of new Set([...recorded, ...alive, own])) {
-      if (!(await records.append(bucket, group, this.fields(true)))) continue;
+    for (const group of new Set([...recorded, ...alive, this.control.group])) {
+      if (!(await this.append(bucket, group, true))) continue;
       this.series.push({ bucket, group });
       return;
     }
   }
 
-  private readSignals(bucket: string): Promise<Entry[]> {
-    return this.control.records.read(bucket, ['heartbeat', 'hold'], HOLD_LAPSE_MS / 1000);
+  private append(bucket: string, group: string, on: boolean): Promise<boolean> {
+    const hold = JSON.stringify({ id: this.id, purpose: this.purpose, on });
+    return this.control.records.append(bucket, group, { hold });
   }
 
-  private fields(on: boolean): { hold: string } {
-    return { hold: JSON.stringify({ id: this.id, purpose: this.purpose, on }) };
+  private readSignals(bucket: string): Promise<Entry[]> {
+    return this.control.records.read(bucket, ['heartbeat', 'hold'], HOLD_LAPSE_MS / 1000);
   }
 
   private noteLapse(): void {
@@ -124,40 +127,16 @@ class NodeHold {
   }
 }
 
-/** Whoever is alive has sent a signal since the holds began, so the dead need not be waited for. */
-async function checkAlone(holds: readonly NodeHold[], { workers }: HoldOptions): Promise<void> {
-  for (const hold of holds) {
-    const { url } = hold.control.records;
-    const entries = await hold.signalsSince();
-    const other = holdsIn(entries).find(({ id, on }) => on && id !== hold.id);
-    const twin = holds.find(({ id }) => id === other?.id)?.control.records.url;
-    // A server under two addresses would be copied onto itself, and then emptied.
-    if (twin) throw new InputError(`${url} and ${twin} are the same InfluxDB. Give each node once`);
-    if (other) {
-      throw new InputError(
-        `\`sluice ${other.purpose}\` is at work on InfluxDB at ${url}. Wait until it has finished`,
-      );
-    }
-    const alive = heartbeatsIn(entries).find(({ role }) => role !== 'stopped');
-    if (!alive || workers === 'may-run') continue;
-    throw new InputError(
-      alive.role === 'repair'
-        ? `A repair (${alive.name}) is writing to InfluxDB at ${url}. Wait until it has finished`
-        : `A worker (${alive.name}, of WRITER_GROUP ${alive.group}) is using InfluxDB at ${url}. Stop every worker; Pub/Sub holds the traffic meanwhile`,
-    );
-  }
-}
-
 /**
  * Runs `work` once the workers have stopped writing to the nodes, and then lets them go on. They
  * drop their caches by themselves afterwards, so `work` need raise no mark.
  */
 export async function holdWorkers<T>(
   nodes: readonly { readonly control: ControlRecord }[],
-  options: HoldOptions,
+  command: Command,
   work: (hold: Hold) => Promise<T>,
 ): Promise<T> {
-  const holds = nodes.map(({ control }) => new NodeHold(control, options.purpose));
+  const holds = nodes.map(({ control }) => new NodeHold(control, command));
   const { clock } = nodes[0].control;
   const check = (): void => holds.forEach((hold) => hold.check());
   const done = new AbortController();
@@ -166,10 +145,10 @@ export async function holdWorkers<T>(
   try {
     for (const hold of holds) {
       await hold.begin();
-      renewals.push(keepSending(clock, done.signal, () => hold.renew()));
+      renewals.push(keepSending(clock, done.signal, () => hold.send(true)));
     }
     await sleep(clock, TRUSTED_MS + OPEN_WRITES_MS);
-    await checkAlone(holds, options);
+    for (const hold of holds) await hold.checkAlone(holds);
     check();
     const result = await work({ check });
     check();
@@ -183,7 +162,7 @@ export async function holdWorkers<T>(
     done.abort();
     await Promise.all(renewals);
     // The server may be at work on a request that failed, so the hold is then left to lapse.
-    if (!mayStillRun) await Promise.allSettled(holds.map((hold) => hold.say(false)));
+    if (!mayStillRun) await Promise.allSettled(holds.map((hold) => hold.send(false)));
   }
 }
 

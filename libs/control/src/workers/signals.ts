@@ -10,7 +10,7 @@ import { parseJson } from '../record/state';
 /** A heartbeat is sent, and a hold renewed, this often. */
 export const SIGNAL_INTERVAL_MS = 3000;
 /** A worker whose last heartbeat is older than this is taken to be dead. */
-export const HEARTBEAT_LAPSE_MS = 10_000;
+const HEARTBEAT_LAPSE_MS = 10_000;
 /** A hold that is not renewed ends by itself, so a command that is killed stops no worker for long. */
 export const HOLD_LAPSE_MS = 20_000;
 /** A worker may start writes for this long after it has seen that there is no hold. */
@@ -29,10 +29,9 @@ const HEARTBEAT = z.object({
 export type Heartbeat = z.infer<typeof HEARTBEAT>;
 
 const HOLD = z.object({ id: z.string(), purpose: z.string(), on: z.boolean() });
-export type HoldSignal = z.infer<typeof HOLD>;
 
 /** A signal as it was read. */
-export type Heard<T> = T & Pick<Entry, 'group' | 'atMs'>;
+type Heard<T> = T & Pick<Entry, 'group' | 'atMs'>;
 
 export const newId = (): string => randomBytes(8).toString('hex');
 
@@ -65,7 +64,7 @@ export const heartbeatsIn = (entries: readonly Entry[]): Heard<Heartbeat>[] =>
   latestOfEach(entries, 'heartbeat', HEARTBEAT, ({ role }) => role === 'stopped');
 
 /** Each hold's latest signal. */
-export const holdsIn = (entries: readonly Entry[]): Heard<HoldSignal>[] =>
+export const holdsIn = (entries: readonly Entry[]): Heard<z.infer<typeof HOLD>>[] =>
   latestOfEach(entries, 'hold', HOLD, ({ on }) => !on);
 
 export async function sendHeartbeat(

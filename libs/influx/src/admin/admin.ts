@@ -1,4 +1,4 @@
-import { resolutionOf, seriesKey, type Tier } from '#readings';
+import { formatMinute, resolutionOf, seriesKey, type Tier } from '#readings';
 import type {
   AdminStore,
   DeviceListing,
@@ -13,10 +13,10 @@ import { hasPolicies } from '../http/identity';
 import { targetOf } from '../http/target';
 import { type InfluxMeasurement, type InfluxNode, measurementIn } from '../http/node';
 import { listDevices } from '../read/devices';
-import { canSelectByTag, conditionsOf, selectDevices } from '../http/influxql';
+import { canSelectByTag, conditionsOf, identifier, literal, qualified, selectDevices } from '../http/influxql';
+import { parseResults } from '../http/results';
 import { fieldTypes, listMeasurements } from '../read/schema';
-import { deleteStatement, deleteWhere } from './deletes';
-import { listPolicies, readKeepMinutes, setRetention } from '../retention/policy';
+import { isNonDefaultMapping, listPolicies, readKeepMinutes, setRetention } from '../retention/policy';
 import { readPage, writeRawPoints } from './raw-points';
 
 /** The `AdminStore` of one InfluxDB server. */
@@ -68,9 +68,20 @@ export class InfluxAdmin implements AdminStore {
   }
 
   async delete(measurement: Measurement, selection?: PointSelection): Promise<void> {
-    const { deviceTag } = this.node.layout;
+    const { client, target, name, deviceTag } = this.locate(measurement);
+    const deleteFrom = await this.deleteFrom(measurement);
     for (const condition of selection ? conditionsOf(deviceTag, selection) : ['time >= 0s']) {
-      await deleteWhere(this.locate(measurement), condition);
+      const statement = `${deleteFrom} WHERE ${condition}`;
+      // A DELETE that is abandoned stops part-way on 2.x, and goes on unseen on 1.12.
+      const body = await client.postQuery(target, statement, { chunked: 'true' }, { patient: true });
+      // 2.x answers a DELETE with no result at all, so only a look at what is left proves it.
+      const results = body.trim() === '' ? [] : parseResults(body, 1, target);
+      if (!Array.isArray(results)) throw client.error(results);
+      const look = `SELECT * FROM ${qualified(target, name)} WHERE ${condition} LIMIT 1`;
+      const [left] = await client.query(target, [look]);
+      if (left.length === 0) continue;
+      const detail = `still holds points in ${target.name} after a DELETE. Stop whatever writes them there, and try again`;
+      throw client.error({ kind: 'misconfigured', detail });
     }
   }
 
@@ -83,12 +94,15 @@ export class InfluxAdmin implements AdminStore {
       .map((policy) => ({ bucket: `${target.db}/${String(policy.name)}`, name }));
   }
 
-  deleteStatement(
+  async deleteStatement(
     measurement: Measurement,
-    range: Range & { readonly keepsFirstInstant: boolean },
+    { from, to, keepsFirstInstant }: Range & { readonly keepsFirstInstant: boolean },
     deviceIds: readonly string[] | undefined,
   ): Promise<string> {
-    return deleteStatement(this.locate(measurement), range, deviceIds);
+    const tag = identifier(this.node.layout.deviceTag);
+    const devices = deviceIds?.map((id) => `${tag} = ${literal(id)}`).join(' OR ');
+    const time = `time ${keepsFirstInstant ? '>' : '>='} '${formatMinute(from)}' AND time < '${formatMinute(to)}'`;
+    return `${await this.deleteFrom(measurement)} WHERE ${devices ? `(${devices}) AND ` : ''}${time}`;
   }
 
   page(measurement: Measurement, selection: PointSelection, afterNs?: bigint): Promise<RawPoint[]> {
@@ -113,6 +127,13 @@ export class InfluxAdmin implements AdminStore {
 
   nowMs(): number {
     return this.node.client.nowMs();
+  }
+
+  /** 1.x allows no retention policy in a `DELETE`, and 2.x needs any that is not the default. */
+  private async deleteFrom({ bucket, name }: Measurement): Promise<string> {
+    const target = targetOf(bucket);
+    const namesPolicy = await isNonDefaultMapping(this.node.client, target);
+    return `DELETE FROM ${namesPolicy ? qualified(target, name) : identifier(name)}`;
   }
 
   private locate({ bucket, name }: Measurement): InfluxMeasurement {

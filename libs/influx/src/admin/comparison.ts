@@ -1,14 +1,7 @@
-import {
-  type Column,
-  type Field,
-  formatField,
-  hasComputedTiers,
-  type Journal,
-  rollupShapeOf,
-} from '#readings';
+import { type Column, type Field, formatField, hasComputedTiers, resolutionOf, rollupShapeOf, type Tier, tiersOf } from '#readings';
 import { type FieldTypes, isMisconfigured } from '#storage';
 import { type InfluxNode, measurementOf } from '../http/node';
-import { fieldTypes, hasPoints, tagKeys } from '../read/schema';
+import { fieldTypes, hasPoints, prefixOf, tagKeys } from '../read/schema';
 
 export interface Comparison {
   /** Why writing would split every series or be refused, each with the settings that would fit. */
@@ -39,74 +32,61 @@ const retyped = (given: Field): Field[] =>
 const fits = (column: Column, types: FieldTypes): boolean =>
   types.get(column.name)?.includes(typeOf(column)) ?? true;
 
-function elsewhere({ layout }: InfluxNode, tier: number): string {
-  const pairs = layout.resolutions.map(
+const isRollup = (tier: Tier): boolean => tier !== 0 && tier !== 'journal';
+
+/** The setting that would give a tier a new measurement. */
+function elsewhere(node: InfluxNode, tier: Tier): string {
+  if (tier === 'journal') return `MEASUREMENT_PREFIX=${prefixOf(node)}_new`;
+  const pairs = node.layout.resolutions.map(
     ({ name, measurement }, index) => `${name}=${measurement}${index === tier ? '_new' : ''}`,
   );
   return `MEASUREMENT_NAMES=${pairs.join(',')}`;
 }
 
-async function tagProblem(node: InfluxNode, tier: number): Promise<string | undefined> {
-  const { deviceTag, resolutions } = node.layout;
-  const keys = await tagKeys(measurementOf(node, tier));
-  if (keys.includes(deviceTag)) return undefined;
+async function tagProblems(node: InfluxNode, tier: Tier): Promise<string[]> {
+  const measurement = measurementOf(node, tier);
+  const { name, deviceTag } = measurement;
+  const keys = await tagKeys(measurement);
   // Field keys outlive deleted points.
-  if (keys.length === 0 && !(await hasPoints(measurementOf(node, tier)))) return undefined;
+  if (keys.includes(deviceTag) || (keys.length === 0 && !(await hasPoints(measurement)))) return [];
   const likely = keys.filter((key) => /device|meter|sensor|serial|id$/i.test(key));
   const choices = (likely.length > 0 ? likely : keys).map((key) => `DEVICE_TAG=${key}`);
   const has = keys.length > 0 ? `its tags are ${keys.join(', ')}` : 'it has no tags';
   const adopt = keys.length > 0 ? `Set ${choices.join(' or ')}; or, to` : 'To';
-  return `${resolutions[tier].measurement} holds data without the tag ${deviceTag} (${has}), so writing would split every series. ${adopt} keep the new data apart, set ${elsewhere(node, tier)}`;
+  return [
+    `${name} holds data without the tag ${deviceTag} (${has}), so writing would split every series. ${adopt} keep the new data apart, set ${elsewhere(node, tier)}`,
+  ];
 }
 
+/** A tier, and the types of the fields that it holds. */
+type Stored = readonly [Tier, FieldTypes];
+
 /** The field with whichever type every tier accepts, if there is one. */
-function fitting(given: Field, stored: readonly FieldTypes[]): Field | undefined {
+function fitting(given: Field, stored: readonly Stored[]): Field | undefined {
   return [given, ...retyped(given)].find((field) => {
     const { aggregates } = rollupShapeOf([field]);
-    return stored.every((types, tier) =>
-      (tier === 0 ? [field] : aggregates).every((column) => fits(column, types)),
+    return stored.every(([tier, types]) =>
+      (isRollup(tier) ? aggregates : [field]).every((column) => fits(column, types)),
     );
   });
 }
 
-function typeProblems(node: InfluxNode, tier: number, stored: readonly FieldTypes[]): string[] {
-  const { fields, aggregates, resolutions } = node.layout;
-  const { measurement, columns } = resolutions[tier];
-  const fitted = fields.map((given) => fitting(given, stored));
+function typeProblems(node: InfluxNode, [tier, types]: Stored, all: readonly Stored[]): string[] {
+  const { fields, aggregates } = node.layout;
+  const { measurement, columns } = resolutionOf(node.layout, tier);
+  const fitted = fields.map((given) => fitting(given, all));
   const usageFields = fields.map((given, index) => fitted[index] ?? given).map(formatField);
   const remedy = (index: number): string => {
     const field = aggregates.find(({ column }) => column === index)?.field;
     if (field !== undefined && fitted[field]) return `USAGE_FIELDS=${usageFields.join(',')}`;
-    const samples = tier > 0 && index === columns.length - 1;
-    return samples ? `SAMPLES_FIELD=${columns[index].name}_new` : elsewhere(node, tier);
+    const isSamples = isRollup(tier) && index === columns.length - 1;
+    return isSamples ? `SAMPLES_FIELD=${columns[index].name}_new` : elsewhere(node, tier);
   };
   return columns.flatMap((column, index) => {
-    if (fits(column, stored[tier])) return [];
-    const types = stored[tier].get(column.name)?.join(' and ') ?? '';
-    return `${measurement} stores the field ${column.name} as ${types}, and would refuse it as ${typeOf(column)}. Set ${remedy(index)}`;
+    if (fits(column, types)) return [];
+    const stored = types.get(column.name)?.join(' and ') ?? '';
+    return `${measurement} stores the field ${column.name} as ${stored}, and would refuse it as ${typeOf(column)}. Set ${remedy(index)}`;
   });
-}
-
-async function journalProblems(node: InfluxNode, journal: Journal): Promise<string[]> {
-  const { measurement, columns } = journal;
-  const { deviceTag } = node.layout;
-  const types = await fieldTypes(measurementOf(node, 'journal'));
-  const remedy =
-    'Correct USAGE_FIELDS and DEVICE_TAG or, if another program wrote it, choose another MEASUREMENT_PREFIX';
-  const untagged =
-    types.size > 0 &&
-    !(await tagKeys(measurementOf(node, 'journal'))).includes(deviceTag) &&
-    (await hasPoints(measurementOf(node, 'journal')));
-  if (untagged)
-    return [
-      `${measurement} holds data without the tag ${deviceTag}, so it is no journal of these settings. ${remedy}`,
-    ];
-  return columns
-    .filter((column) => !fits(column, types))
-    .map(
-      (column) =>
-        `${measurement} stores the field ${column.name} as ${types.get(column.name)?.join(' and ') ?? ''}, and would refuse it as ${typeOf(column)}. ${remedy}`,
-    );
 }
 
 /** A measurement that holds data, and not every field of the settings. */
@@ -174,16 +154,15 @@ export async function unstoredFields(node: InfluxNode): Promise<UnstoredFields[]
 }
 
 export async function compareWithStored(node: InfluxNode): Promise<Comparison> {
-  const tiers = [...node.layout.resolutions.keys()];
+  const read = async (tier: Tier): Promise<Stored> => [
+    tier,
+    await fieldTypes(measurementOf(node, tier)),
+  ];
   try {
-    const stored = await Promise.all(tiers.map((tier) => fieldTypes(measurementOf(node, tier))));
+    const all = await Promise.all(tiersOf(node.layout).map(read));
     const problems: string[] = [];
-    for (const tier of tiers.filter((index) => stored[index].size > 0)) {
-      const untagged = await tagProblem(node, tier);
-      if (untagged) problems.push(untagged);
-      problems.push(...typeProblems(node, tier, stored));
-    }
-    if (node.layout.journal) problems.push(...(await journalProblems(node, node.layout.journal)));
+    for (const stored of all.filter(([, types]) => types.size > 0))
+      problems.push(...(await tagProblems(node, stored[0])), ...typeProblems(node, stored, all));
     return { problems: problems.map((problem) => problem.replace(/\p{Cc}/gu, ' ')) };
   } catch (error) {
     if (isMisconfigured(error) && !hasComputedTiers(node.layout))

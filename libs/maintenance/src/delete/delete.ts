@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sleep, SluiceError, UsageError } from '#common';
 import { closedBeforeOf } from '#config';
 import { holdWorkers } from '#control';
@@ -5,8 +6,8 @@ import { formatMinute } from '#readings';
 import type { Finding } from '#rollup';
 import type { Measurement, PointSelection, SeriesCount } from '#storage';
 import { edgeFrom, overlap, widened } from '#usage';
+import { countSelected, deleteUnder, holdsDevices, totalOf } from '../measurements';
 import {
-  holdsDevices,
   type MaintenanceSettings,
   misfitsOf,
   type OpenShards,
@@ -21,12 +22,21 @@ const MOST_ROUNDS = 4;
 /** A batch of rollups is given this long to be written, once it has been gathered. */
 const OPEN_BATCH_MS = 1000;
 
-/** The selected points of one measurement. */
-export interface SelectedPoints {
-  readonly shard: string;
+/** A measurement of one shard that may hold selected points. */
+interface Target {
+  readonly shard: Shard;
   readonly measurement: Measurement;
   /** It is in another retention policy, which InfluxDB 1.x deletes from as well. */
   readonly foreign: boolean;
+  /** The points that go for good. */
+  readonly inside: PointSelection;
+  /** Those and the rollups at a span's edges, which are deleted and built again. */
+  readonly withEdges: PointSelection;
+  /** Building a span's edges may store points in it again. */
+  readonly isRebuilt: boolean;
+}
+
+export interface SelectedPoints extends Pick<Target, 'shard' | 'measurement' | 'foreign'> {
   readonly counts: readonly SeriesCount[];
 }
 
@@ -45,80 +55,44 @@ export type DeleteResult =
   /** Rollups near the span's edges that differ from their minutes, and that no repair may write. */
   | { readonly differing: readonly Finding[] };
 
-/** A measurement of one shard that may hold selected points. */
-interface Target {
-  readonly shard: Shard;
-  readonly measurement: Measurement;
-  /** The points that go for good. */
-  readonly inside: PointSelection;
-  /** Those and the rollups at the span's edges, which are deleted and built again. */
-  readonly withEdges: PointSelection;
-  readonly foreign: boolean;
-  /** It holds rollups or events, which a span's edges put back. */
-  readonly isComputed: boolean;
-}
-
 const isSpan = ({ from }: PointSelection): boolean => Number.isFinite(from);
 
-const countAt = (
-  { shard, measurement }: Target,
-  selection: PointSelection,
-): Promise<SeriesCount[]> =>
-  shard.reader.paced(selection.deviceIds.length, () => shard.admin.count(measurement, selection));
+const pointsAt = async ({ shard, measurement }: Target, points: PointSelection): Promise<number> =>
+  totalOf(await countSelected(shard, measurement, points), 'points');
 
-async function pointsAt(target: Target, selection: PointSelection): Promise<number> {
-  return (await countAt(target, selection)).reduce((sum, { points }) => sum + points, 0);
-}
-
-/**
- * Finds every tier, including a journal or rollups that have left the settings. The coarsest
- * rollups come first, so that a delete which is killed leaves none that has lost its minutes.
- */
+/** Finds every tier, including a journal or rollups that have left the settings. */
 async function targetsOf(shard: Shard, selection: PointSelection): Promise<Target[]> {
-  const { reader, admin, control } = shard;
+  const { reader, admin, control, settings, meaning } = shard;
   const buckets = await control.records.buckets();
-  const targets: Target[] = [];
-  const add = async (
-    own: Measurement,
-    isComputed: boolean,
-    inside = selection,
-    withEdges = selection,
-  ): Promise<void> => {
-    const isListed = ({ bucket, name }: Measurement): boolean =>
-      targets.some(({ measurement }) => measurement.bucket === bucket && measurement.name === name);
-    if (isListed(own)) return;
-    for (const measurement of [own, ...(await reader.paced(0, () => admin.alsoDeleted(own)))]) {
-      targets.push({
-        shard,
-        measurement,
-        inside,
-        withEdges,
-        foreign: measurement !== own,
-        isComputed,
-      });
-    }
-  };
-  for (const [tier, windows] of [...reader.windows.entries()].slice(1).reverse()) {
-    const measurement = { ...admin.measurementOf(tier), bucket: buckets.rollups };
-    if (!isSpan(selection)) await add(measurement, true);
-    else {
-      const inside = {
-        ...selection,
-        from: edgeFrom(windows, selection.from),
-        to: windows.start(selection.to),
-      };
-      await add(measurement, true, inside, { ...selection, ...widened(selection, windows) });
-    }
-  }
-  const minutes = { ...admin.measurementOf(0), bucket: buckets.minutes };
-  // The journal goes before the minutes, so that none is built from it again.
+  const [minutes, ...rollups] = reader.layout.resolutions.map(({ measurement }, tier) => ({
+    bucket: tier === 0 ? buckets.minutes : buckets.rollups,
+    name: measurement,
+  }));
+  const others: Measurement[] = [];
   for (const bucket of new Set([buckets.rollups, buckets.minutes])) {
     for (const name of await reader.paced(0, () => admin.measurements(bucket))) {
-      if (name === minutes.name || !holdsDevices(shard, name)) continue;
-      await add({ bucket, name }, name === reader.layout.events.measurement);
+      if (name !== minutes.name && holdsDevices(settings, meaning.layouts, name))
+        others.push({ bucket, name });
     }
   }
-  await add(minutes, false);
+  const targets: Target[] = [];
+  // The coarsest rollups go first, so that a delete which is killed leaves none that has lost its
+  // minutes. The journal goes before the minutes, so that none is built from it again.
+  for (const own of [...rollups.toReversed(), ...others, minutes]) {
+    if (targets.some(({ measurement }) => isDeepStrictEqual(measurement, own))) continue;
+    const tier = rollups.indexOf(own) + 1;
+    const windows = isSpan(selection) && tier > 0 ? reader.windows[tier] : undefined;
+    const { from, to } = selection;
+    const inside = windows ? { from: edgeFrom(windows, from), to: windows.start(to) } : {};
+    const target = {
+      shard,
+      inside: { ...selection, ...inside },
+      withEdges: { ...selection, ...(windows && widened(selection, windows)) },
+      isRebuilt: isSpan(selection) && (tier > 0 || own.name === reader.layout.events.measurement),
+    };
+    for (const measurement of [own, ...(await reader.paced(0, () => admin.alsoDeleted(own)))])
+      targets.push({ ...target, measurement, foreign: measurement !== own });
+  }
   return targets;
 }
 
@@ -196,21 +170,16 @@ async function deleteUntilGone(
   { settings, selection }: DeleteJob,
 ): Promise<DeleteResult> {
   const edges = isSpan(selection) ? shards.map((shard) => new Edges(shard, selection)) : [];
-  const mustBeEmpty = targets.filter(({ isComputed }) => !isComputed || !isSpan(selection));
+  const mustBeEmpty = targets.filter(({ isRebuilt }) => !isRebuilt);
   for (let round = 1; round <= MOST_ROUNDS; round++) {
-    const differing = await holdWorkers(
-      shards,
-      { purpose: 'delete', workers: 'may-run' },
-      async (hold) => {
-        for (const target of targets) {
-          const { shard, measurement, withEdges } = target;
-          if ((await pointsAt(target, withEdges)) === 0) continue;
-          hold.check();
-          await shard.reader.paced(0, () => shard.admin.delete(measurement, withEdges));
-        }
-        return (await Promise.all(edges.map((edge) => edge.rebuild()))).flat();
-      },
-    );
+    const differing = await holdWorkers(shards, 'delete', async (hold) => {
+      for (const target of targets) {
+        const { shard, measurement, withEdges } = target;
+        if ((await pointsAt(target, withEdges)) > 0)
+          await deleteUnder(hold, shard, measurement, withEdges);
+      }
+      return (await Promise.all(edges.map((edge) => edge.rebuild()))).flat();
+    });
     await sleep(shards[0].control.clock, 2 * settings.ROLLUP_FLUSH_INTERVAL_MS + OPEN_BATCH_MS);
     const stale = await Promise.all(edges.map((edge) => edge.areStale()));
     if (!stale.includes(true) && !(await anyHolds(mustBeEmpty, ({ inside }) => inside)))
@@ -228,8 +197,7 @@ export async function deletePoints(
   const { selection } = job;
   const settings = await open(job.settings, async (shards) => {
     await checkShards(shards, job);
-    const layouts = shards.flatMap(({ meaning }) => meaning.layouts.map(({ layout }) => layout));
-    return withFormerFields(job.settings, layouts);
+    return withFormerFields(shards);
   });
   return open(settings, async (shards) => {
     const targets = (await Promise.all(shards.map((shard) => targetsOf(shard, selection)))).flat();
@@ -244,10 +212,9 @@ export async function deletePoints(
     const rankOf = ({ measurement }: Target): number =>
       resolutions.find((tier) => tier.measurement === measurement.name)?.minutes ?? 0;
     for (const target of targets.toSorted((a, b) => rankOf(a) - rankOf(b))) {
-      const { shard, measurement, inside, foreign } = target;
       await checkTarget(target, job);
-      const counts = await countAt(target, inside);
-      if (counts.length > 0) found.push({ shard: shard.name, measurement, foreign, counts });
+      const counts = await countSelected(target.shard, target.measurement, target.inside);
+      if (counts.length > 0) found.push({ ...target, counts });
     }
     for (const shard of isSpan(selection) ? shards : []) await new Edges(shard, selection).check();
     if (!(await job.approve(found))) return 'declined';

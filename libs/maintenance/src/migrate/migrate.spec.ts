@@ -86,7 +86,6 @@ it('records from when a sum is a register, after some of its minutes have expire
   expect(site.days('a')).toEqual([1000, 1001, 3, 4, 0]);
   expect(await meaningOf(site)).toMatchObject({
     meaningFrom: day(2),
-    formerMeanings: [{ fields: ['kwh:sum'] }],
   });
 });
 

@@ -1,7 +1,9 @@
 import { SluiceError } from '#common';
 import type { Hold } from '#control';
-import { formatMinute } from '#readings';
+import { formatMinute, type Run, type Tier } from '#readings';
+import { registerFields } from '#registers';
 import {
+  countIn,
   devicesPerPiece,
   type Finding,
   isRepairable,
@@ -11,32 +13,30 @@ import {
   type ReconcileOptions,
   samplesOf,
 } from '#rollup';
-import type { Measurement, PointSelection, Range } from '#storage';
-import { type Scope, widened } from '#usage';
-import type { Shard } from '../shard';
+import type { Range } from '#storage';
+import { groupedBy, type Scope, widened } from '#usage';
+import { bystanderOf, deleteUnder } from '../measurements';
+import { recordedRules, type Shard } from '../shard';
 import { keyOf, Writer } from '../writer';
-import { CarriedDoubts } from './carried-doubts';
+import { type Hint, readHints, uncheckedEvents } from './old-hints';
+import { bookingFromOf, type MigrationPlan } from './plan';
 import type { LeftReason, RebuildSummary } from './summary';
 
 /** From 1970 to 2200. A scan skips what is empty, so the length costs nothing. */
 export const EVERYTHING: Scope = { range: { from: 0, to: 120_968_640 }, only: undefined };
 
-export interface Pass {
-  readonly rules: ReconcileOptions;
-  readonly summary: RebuildSummary;
-  /** A pass that writes has the workers held off. Without a hold, it only looks. */
-  readonly hold?: Hold;
-  /** The settings give every window the edges and the meaning that it has, as when it is only copied. */
-  readonly keepsWindows: boolean;
-  /** A reading at this minute may have its step booked before the seam already, and now after it too. */
-  readonly bookedTwiceAt?: number;
-  /** InfluxDB buckets that may hold stale copies of the rollups, which nobody reads. */
-  readonly staleIn: readonly string[];
-  readonly onProgress: (devicesDone: number) => void;
+/** The minute from which the rollups get their new meaning. It is -Infinity if all of them do. */
+export interface Seam {
+  readonly at: number;
+  /**
+   * A register's steps for a week after lost minutes are normally left, which moves the seam on. Once
+   * it cannot move, they are built from the minutes that remain.
+   */
+  readonly isFixed: boolean;
 }
 
 /** One series in one window of the coarsest tier. It is rebuilt whole or left whole. */
-interface Unit extends Range {
+interface TopWindow extends Range {
   readonly one: Reconciled;
   readonly findings: Finding[];
   left?: LeftReason;
@@ -64,72 +64,152 @@ export class Rebuild {
 
   constructor(
     private readonly shard: Shard,
-    private readonly pass: Pass,
+    private readonly plan: MigrationPlan,
+    private readonly seam: Seam,
+    private readonly summary: RebuildSummary,
+    /** A pass that writes has the workers held off. Without a hold, it only looks. */
+    private readonly hold: Hold | undefined,
   ) {
     this.writer = new Writer(shard, { besideWorkers: false });
   }
 
-  async run(): Promise<void> {
-    const { shard, pass } = this;
+  async run(onProgress?: (devicesDone: number) => void): Promise<void> {
+    const { shard, plan, seam, summary } = this;
     const { reader } = shard;
-    const { rules, summary, hold } = pass;
-    const from = rules.changesMeaning ? Math.max(0, rules.meaningFrom) : 0;
-    const range = widened({ ...EVERYTHING.range, from }, reader.coarsest);
-    for await (const deviceIds of reader.deviceBatches(
-      EVERYTHING,
-      devicesPerPiece(reader.layout),
-    )) {
-      const carried =
-        hold && rules.changesMeaning ? await CarriedDoubts.read(shard, deviceIds, pass) : undefined;
-      for await (const piece of reconciled(reader, deviceIds, range, rules)) {
-        carried?.meet(piece);
+    const range = widened({ ...EVERYTHING.range, from: Math.max(0, seam.at) }, reader.coarsest);
+    const judgesHints = this.hold !== undefined && plan.changesMeaning;
+    const batches = reader.deviceBatches(EVERYTHING, devicesPerPiece(reader.layout));
+    for await (const deviceIds of batches) {
+      const hints = judgesHints ? await readHints(shard, deviceIds) : [];
+      let unchecked = hints.filter(({ minute }) => minute < seam.at);
+      for await (const piece of reconciled(reader, deviceIds, range, this.rules())) {
+        if (judgesHints) unchecked = unchecked.concat(this.uncheckedIn(piece, hints));
         await this.rebuild(piece);
-        pass.onProgress(summary.devices);
+        onProgress?.(summary.devices);
       }
-      if (carried) await this.write([], carried.rows);
+      const eventRows = unchecked.map((hint) => uncheckedEvents(reader.layout, hint));
+      if (judgesHints) await this.write([], eventRows);
       summary.devices += deviceIds.length;
     }
   }
 
+  private rules(): ReconcileOptions {
+    const { shard, plan, seam } = this;
+    const { changesMeaning } = plan;
+    const names = shard.reader.layout.fields.map(({ name }) => name);
+    return {
+      ...recordedRules(shard),
+      changesMeaning,
+      meaningFrom: changesMeaning ? seam.at : plan.meaningFrom,
+      bookingFrom: changesMeaning ? bookingFromOf(plan, seam.at) : plan.bookingFrom,
+      staleSteps: seam.isFixed ? EVERYTHING.range : undefined,
+      newRegisters: plan.newRegisters.map((name) => names.indexOf(name)),
+    };
+  }
+
+  /** The readings of a piece that cannot be judged, since the readings around them may be gone. */
+  private uncheckedIn({ range, series }: Piece, hints: readonly Hint[]): Hint[] {
+    const { plan, seam } = this;
+    // A reading on the seam may have had its step booked before the seam, and now has it after too.
+    const mayBookTwice = plan.rebooks
+      ? plan.because === 'unfinished' && seam.at !== plan.pendingSeam
+      : plan.changes.some(({ setting, to }) => setting === 'TIMESTAMP_MARKS' && to === 'end');
+    const inRange = (minute: number): boolean => minute >= range.from && minute < range.to;
+    const spanOf = (minute: number): Range => ({ from: minute, to: minute + 1 });
+    return series.flatMap((one) => {
+      const unsure = hints.filter(
+        ({ series: { key }, minute }) =>
+          key === one.series.key && inRange(minute) && one.registersUnsure(spanOf(minute)),
+      );
+      if (!mayBookTwice || !inRange(seam.at) || countIn(one.best[0], spanOf(seam.at)) === 0)
+        return unsure;
+      const fields = registerFields(this.shard.reader.layout);
+      return [...unsure, { series: one.series, minute: seam.at, fields }];
+    });
+  }
+
   private async rebuild(piece: Piece): Promise<void> {
-    const { reader, admin } = this.shard;
-    const { summary, hold, rules, keepsWindows } = this.pass;
-    const units = this.unitsOf(piece);
-    for (const unit of units) {
-      if (unit.left === 'closed') {
-        if (unit.findings.some(isUnbuilt)) summary.hasUnbuilt = true;
+    const { plan, summary, hold } = this;
+    const { layout, windows } = this.shard.reader;
+    const tops = this.topWindowsOf(piece);
+    const onlyMoves =
+      !plan.because && plan.changes.every(({ setting }) => setting.endsWith('_BUCKET'));
+    for (const top of tops) {
+      if (top.left === 'closed') {
+        if (top.findings.some(isUnbuilt)) summary.hasUnbuilt = true;
         // It differs because readings came after it was billed, and not because of this migration.
-        else if (keepsWindows) continue;
+        else if (onlyMoves) continue;
       }
-      if (unit.left) summary.addLeft(unit.one.series, unit.left, unit);
-      else summary.addRebuilt(reader.layout, reader.windows, unit.one, unit);
+      if (top.left) summary.addLeft(top.one.series, top.left, top);
+      else summary.addRebuilt(layout, windows, top.one, top);
     }
-    const findings = units.flatMap((unit) => (unit.left ? [] : unit.findings));
-    for (const finding of findings)
-      summary[isOffEdge(finding) ? 'deleted' : finding.stored ? 'rewritten' : 'added']++;
-    const deletes = this.deletesOf(findings.filter(isOffEdge));
-    if (!hold) {
-      for (const one of deletes) await this.checkDeleteIsContained(...one);
-      return;
-    }
-    const lost = rules.changesMeaning ? units.find(({ left }) => left) : undefined;
-    if (lost) {
-      const problem = `Minutes of ${lost.one.series.key} from ${formatMinute(lost.from, reader.layout.zone)} on have gone since the migration began`;
+    const lost = tops.find(({ left }) => left);
+    if (hold && plan.changesMeaning && lost) {
+      const problem = `Minutes of ${lost.one.series.key} from ${formatMinute(lost.from, layout.zone)} on have gone since the migration began`;
       throw new SluiceError('store-failed', problem);
     }
-    for (const [measurement, selection] of deletes) {
-      hold.check();
-      await reader.paced(selection.deviceIds.length, () => admin.delete(measurement, selection));
+    const findings = tops.flatMap((top) => (top.left ? [] : top.findings));
+    for (const finding of findings)
+      summary[isOffEdge(finding) ? 'deleted' : finding.stored ? 'rewritten' : 'added']++;
+    // Under another zone, most devices have the same stamps, so one delete serves them all.
+    const byStamp = groupedBy(findings.filter(isOffEdge), ({ tier, minute }) => `${tier} ${minute}`);
+    for (const offEdge of byStamp.values()) {
+      const deviceIds = offEdge.map(({ series }) => series.deviceId);
+      await this.deleteOffEdge(offEdge[0].tier, offEdge[0].minute, deviceIds);
     }
-    await this.write(
-      findings.filter(isRepairable),
-      piece.series.map(({ missingNotes }) => missingNotes),
+    const notes = piece.series.map(({ missingNotes }) => missingNotes);
+    if (hold) await this.write(findings.filter(isRepairable), notes);
+  }
+
+  private topWindowsOf({ series, range }: Piece): TopWindow[] {
+    const { coarsest } = this.shard.reader;
+    const tops = series.flatMap((one) => {
+      const own = new Map<number, TopWindow>();
+      const topAt = (minute: number): TopWindow => {
+        // The event of a reading at the end of the piece belongs to its last window.
+        const from = coarsest.start(Math.min(minute, range.to - 1));
+        const top = own.get(from) ?? { one, from, to: coarsest.end(from), findings: [] };
+        own.set(from, top);
+        return top;
+      };
+      if (one.best.length > 1) one.best.at(-1)?.minutes.forEach(topAt);
+      for (const finding of one.findings) {
+        const top = topAt(finding.minute);
+        top.findings.push(finding);
+        top.left ??= reasonToLeave(finding);
+      }
+      // While the first rollups keep their meaning, higher tiers can be built from them alone.
+      for (const { tier, minute } of one.unknowable) {
+        if (this.plan.changesMeaning || tier > 1) topAt(minute).left ??= 'no-minutes';
+      }
+      return [...own.values()].sort((a, b) => a.from - b.from);
+    });
+    // Off-edge rollups are deleted by device, so one series that must keep them keeps the others'.
+    const moving = tops.filter(({ findings }) => findings.some(isOffEdge));
+    for (const own of groupedBy(moving, ({ one, from }) => `${from} ${one.series.deviceId}`).values()) {
+      const reason = own.find(({ left }) => left)?.left;
+      for (const top of own) top.left ??= reason;
+    }
+    return tops;
+  }
+
+  /** The preview makes sure that the delete will reach nothing else. */
+  private async deleteOffEdge(tier: Tier, minute: number, deviceIds: string[]): Promise<void> {
+    const { shard, hold } = this;
+    const measurement = shard.admin.measurementOf(tier);
+    const selection = { deviceIds, from: minute, to: minute + 1 };
+    if (hold) return deleteUnder(hold, shard, measurement, selection);
+    const bystander = await bystanderOf(shard, measurement, selection, this.plan.buckets);
+    if (bystander === undefined) return;
+    throw new SluiceError(
+      'bad-settings',
+      `${bystander} also holds ${measurement.name} at ${formatMinute(minute)}, and InfluxDB 1.x would delete that along with the old rollup in ${measurement.bucket}. Move those points first, or give this tier a new name with MEASUREMENT_NAMES`,
     );
   }
 
-  private async write(...[findings, notes]: Parameters<Writer['write']>): Promise<void> {
-    this.pass.hold?.check();
-    const refusals = await this.writer.write(findings, notes);
+  private async write(findings: readonly Finding[], eventRows: readonly Run[]): Promise<void> {
+    this.hold?.check();
+    const refusals = await this.writer.write(findings, eventRows);
     const refused = findings.find((finding) => refusals.has(keyOf(finding)));
     if (!refused) return;
     const time = formatMinute(refused.minute, this.shard.reader.layout.zone);
@@ -137,68 +217,5 @@ export class Rebuild {
       'store-failed',
       `For ${refused.series.key} at ${time}: ${refusals.get(keyOf(refused)) ?? ''}`,
     );
-  }
-
-  private unitsOf({ series, range }: Piece): Unit[] {
-    const { coarsest } = this.shard.reader;
-    const { changesMeaning } = this.pass.rules;
-    const units = series.flatMap((one) => {
-      const own = new Map<number, Unit>();
-      const unitAt = (minute: number): Unit => {
-        // The event of a reading at the end of the piece belongs to its last window.
-        const from = coarsest.start(Math.min(minute, range.to - 1));
-        const unit = own.get(from) ?? { one, from, to: coarsest.end(from), findings: [] };
-        own.set(from, unit);
-        return unit;
-      };
-      if (one.best.length > 1) one.best.at(-1)?.minutes.forEach(unitAt);
-      for (const finding of one.findings) {
-        const unit = unitAt(finding.minute);
-        unit.findings.push(finding);
-        unit.left ??= reasonToLeave(finding);
-      }
-      // While the first rollups keep their meaning, higher tiers can be built from them alone.
-      for (const { tier, minute } of one.unknowable) {
-        if (changesMeaning || tier > 1) unitAt(minute).left ??= 'no-minutes';
-      }
-      return [...own.values()].sort((a, b) => a.from - b.from);
-    });
-    // Off-edge rollups are deleted by device, so one series that must keep them keeps the others'.
-    const deviceWindow = ({ one, from }: Unit): string => `${from} ${one.series.deviceId}`;
-    const moving = units.filter(({ findings }) => findings.some(isOffEdge));
-    const kept = new Map(
-      moving.filter(({ left }) => left).map((unit) => [deviceWindow(unit), unit.left]),
-    );
-    for (const unit of moving) unit.left ??= kept.get(deviceWindow(unit));
-    return units;
-  }
-
-  /** Under another zone, most devices have the same stamps, so one delete serves them all. */
-  private deletesOf(offEdge: readonly Finding[]): [Measurement, PointSelection][] {
-    const byStamp = new Map<string, [Measurement, PointSelection & { deviceIds: string[] }]>();
-    for (const { series, tier, minute } of offEdge) {
-      const entry = byStamp.get(`${tier} ${minute}`) ?? [
-        this.shard.admin.measurementOf(tier),
-        { deviceIds: [], from: minute, to: minute + 1 },
-      ];
-      entry[1].deviceIds.push(series.deviceId);
-      byStamp.set(`${tier} ${minute}`, entry);
-    }
-    return [...byStamp.values()];
-  }
-
-  private async checkDeleteIsContained(
-    measurement: Measurement,
-    selection: PointSelection,
-  ): Promise<void> {
-    const { reader, admin } = this.shard;
-    for (const other of await reader.paced(0, () => admin.alsoDeleted(measurement))) {
-      if (this.pass.staleIn.includes(other.bucket)) continue;
-      if ((await reader.paced(1, () => admin.count(other, selection))).length === 0) continue;
-      throw new SluiceError(
-        'bad-settings',
-        `${other.bucket} also holds ${other.name} at ${formatMinute(selection.from)}, and InfluxDB 1.x would delete that along with the old rollup in ${measurement.bucket}. Move those points first, or give this tier a new name with MEASUREMENT_NAMES`,
-      );
-    }
   }
 }

@@ -42,8 +42,6 @@ export class RebuildSummary {
   copied = 0;
   /** The coarsest windows in which some value has no stored rollup to be compared with. */
   uncompared = 0;
-  /** The minute before which windows keep their old meaning, or -Infinity. */
-  seam = -Infinity;
   left: LeftWindows[] = [];
   /** Whether some closed window lacks a rollup, or has one with other edges. */
   hasUnbuilt = false;
@@ -51,6 +49,9 @@ export class RebuildSummary {
   /** The keys of the series that have some stored rollup to be compared with. */
   private readonly compared = new Set<string>();
   private readonly fields = new Map<string, MovedField>();
+
+  /** `seam` is the minute before which windows keep their old meaning. */
+  constructor(readonly seam = -Infinity) {}
 
   get moved(): MovedField[] {
     return [...this.fields.values()].filter(

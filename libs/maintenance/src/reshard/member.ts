@@ -1,126 +1,115 @@
 import { InputError } from '#common';
 import {
   type ControlState,
+  type Hold,
+  isSettledAs,
   layoutChanges,
-  meaningFromOf,
+  layoutOfGroup,
   type Node,
   type Placement,
-  type RecordedLayout,
   revised,
+  Ring,
+  withLayouts,
 } from '#control';
 import type { Allowance } from '#leaky-bucket';
 import type { Measurement } from '#storage';
 import { Reader } from '#usage';
-import { holdsDevices, measurementsIn } from '../shard';
+import { bystanderOf, deleteUnder, holdsDevices, measurementsIn } from '../measurements';
 
 /** A node that takes part in a reshard. */
-export class Member {
-  readonly name: string;
-  readonly url: string;
-  /** Every measurement that holds devices' points, whether or not the settings still name it. */
-  readonly measurements: Measurement[] = [];
+export interface Member extends Node {
   readonly reader: Reader;
-
-  private constructor(
-    readonly node: Node,
-    readonly retiring: boolean,
-    public state: ControlState,
-    allowance: Allowance,
-  ) {
-    this.reader = new Reader({ queries: node.queries, allowance });
-    this.name = node.name;
-    this.url = node.control.records.url;
-  }
-
-  static async open(node: Node, retiring: boolean, reads: Allowance): Promise<Member> {
-    const member = new Member(node, retiring, await node.control.read(), reads);
-    await member.findMeasurements();
-    return member;
-  }
-
-  get placement(): Placement {
-    return this.state.placement;
-  }
-
-  async place(placement: Placement): Promise<void> {
-    this.state = await this.reader.paced(0, () => this.node.control.update(() => ({ placement })));
-  }
-
-  /** Takes the layouts of a node whose devices it receives, so that no points lack their meaning. */
-  async takeLayoutsOf(other: Member): Promise<void> {
-    const { control } = this.node;
-    const buckets = await control.records.buckets();
-    const merge = ({ layouts }: ControlState): Pick<ControlState, 'layouts'> => {
-      const merged = new Map(layouts.map(({ group, layout }) => [group, layout]));
-      for (const { group, layout } of other.state.layouts)
-        merged.set(group, joined(merged.get(group), { ...layout, buckets }));
-      return { layouts: [...merged].map(([group, layout]) => ({ group, layout })) };
-    };
-    if (other.state.layouts.length === 0) return;
-    this.state = await this.reader.paced(0, () => control.update(merge));
-  }
-
-  /** On 1.x a delete reaches every retention policy, so it is refused if one was not copied. */
-  async deleteDevices(deviceIds: readonly string[], checkHold: () => void): Promise<void> {
-    const { admin, control } = this.node;
-    const selection = { deviceIds, from: -Infinity, to: Infinity };
-    const copied = Object.values(await control.records.buckets());
-    for (const measurement of this.measurements) {
-      for (const other of await this.reader.paced(0, () => admin.alsoDeleted(measurement))) {
-        if (copied.includes(other.bucket)) continue;
-        if ((await this.reader.paced(0, () => admin.count(other, selection))).length === 0)
-          continue;
-        throw new InputError(
-          `InfluxDB at ${this.url} also has moved devices in ${other.name} of ${other.bucket}, which was not copied and which a delete would empty too. Move or drop those points first`,
-        );
-      }
-    }
-    for (const measurement of this.measurements) {
-      await this.reader.paced(0, () => {
-        checkHold();
-        return admin.delete(measurement, selection);
-      });
-    }
-  }
-
-  private async findMeasurements(): Promise<void> {
-    const { admin, control } = this.node;
-    const wanted = await control.wanted();
-    const layouts = this.state.layouts.map(({ layout }) => layout);
-    const moved = layouts
-      .flatMap((layout) => layoutChanges(layout, wanted))
-      .find(({ setting }) => setting.endsWith('_BUCKET'));
-    if (moved) {
-      throw new InputError(
-        `InfluxDB at ${this.url} holds data stored with ${moved.setting} ${moved.from}, but the settings give ${moved.to}. Reshard with the earlier setting, and run \`sluice migrate\` afterwards`,
-      );
-    }
-    const { reader, state: meaning } = this;
-    const shard = { reader, admin, meaning, settings: control.settings };
-    // The settings' own names are used, since a default policy may be named otherwise on each node.
-    const buckets = [admin.measurementOf(0).bucket];
-    if (wanted.buckets.rollups !== wanted.buckets.minutes) buckets.push(control.records.home);
-    for (const bucket of buckets) {
-      const stored = await measurementsIn(shard, bucket);
-      this.measurements.push(...stored.filter(({ name }) => holdsDevices(shard, name)));
-    }
-  }
+  readonly retiring: boolean;
+  /** Every measurement that holds devices' points, whether or not the settings still name it. */
+  readonly measurements: readonly Measurement[];
+  /** Its control record, as last read or written. */
+  state: ControlState;
 }
 
-/** A node keeps its own layout, and learns of whatever in the other's casts doubt on old windows. */
-function joined(own: RecordedLayout | undefined, other: RecordedLayout): RecordedLayout {
-  if (!own) return other;
-  const later = meaningFromOf(other) > meaningFromOf(own) ? other : own;
-  const state = own.state === 'complete' ? other.state : own.state;
-  const { formerFields, formerMeasurements, oldRegisters } = revised([own, other], own, state);
-  const { formerMeanings, bookingFrom } = later;
-  return {
-    ...own,
-    state,
-    formerFields,
-    formerMeasurements,
-    oldRegisters,
-    formerMeanings,
-    bookingFrom,
+export async function openMember(
+  node: Node,
+  retiring: boolean,
+  allowance: Allowance,
+): Promise<Member> {
+  const { store, queries, admin, control } = node;
+  await store.checkAccess();
+  const [state, wanted] = [await control.read(), await control.wanted()];
+  const moved = state.layouts
+    .flatMap((layout) => layoutChanges(layout, wanted))
+    .find(({ setting }) => setting.endsWith('_BUCKET'));
+  if (moved) {
+    throw new InputError(
+      `InfluxDB at ${control.records.url} holds data stored with ${moved.setting} ${moved.from}, but the settings give ${moved.to}. Reshard with the earlier setting, and run \`sluice migrate\` afterwards`,
+    );
+  }
+  const reader = new Reader({ queries, allowance });
+  // The settings' own names are used, since a default policy may be named otherwise on each node.
+  const stored = await measurementsIn({ reader, admin }, admin.measurementOf(0).bucket);
+  if (wanted.buckets.rollups !== wanted.buckets.minutes)
+    stored.push(...(await measurementsIn({ reader, admin }, control.records.home)));
+  const measurements = stored.filter(({ name }) =>
+    holdsDevices(control.settings, state.layouts, name),
+  );
+  return { ...node, reader, retiring, measurements, state };
+}
+
+/** Gives the placement under which workers last wrote. A node that has none owns all it holds. */
+export function lastPlacementOf(member: Member): Omit<Placement, 'state'> {
+  const { name, measurements } = member;
+  const { state, shard, shards } = member.state.placement;
+  if (state === 'none') return { shard: name, shards: measurements.length > 0 ? [name] : [] };
+  return { shard, shards: state === 'retired' ? [] : shards };
+}
+
+/** Makes a function that tells whether workers last wrote a device to this node. */
+export function ownershipOf(member: Member): (deviceId: string) => boolean {
+  const { shard, shards } = lastPlacementOf(member);
+  const ring = shards.length > 0 ? new Ring(shards) : undefined;
+  return (deviceId) => ring?.locate(deviceId) === shard;
+}
+
+/** Whether a node's record already says what the reshard would have it say. */
+export function isInPlace({ name, state, retiring, measurements }: Member, ring: Ring): boolean {
+  const { placement } = state;
+  if (!retiring) return isSettledAs(placement, name, ring.names);
+  return placement.state === 'retired' || (placement.state === 'none' && measurements.length === 0);
+}
+
+export async function place(member: Member, placement: Placement): Promise<void> {
+  member.state = await member.reader.paced(0, () => member.control.update(() => ({ placement })));
+}
+
+/**
+ * Gives a node the layouts of one whose devices it receives, so that no points lack their meaning.
+ * Where it has a layout already, that only learns of whatever casts doubt on old windows.
+ */
+export async function passLayouts(from: Member, to: Member): Promise<void> {
+  if (from.state.layouts.length === 0) return;
+  const buckets = await to.control.records.buckets();
+  const merge = (current: ControlState): Pick<ControlState, 'layouts'> => {
+    const layouts = from.state.layouts.map((other) => {
+      const own = layoutOfGroup(current, other.group);
+      if (!own) return { ...other, buckets };
+      const state = own.state === 'complete' ? other.state : own.state;
+      return { ...revised([own, other], own, state), pendingSeam: own.pendingSeam };
+    });
+    return withLayouts(current, layouts);
   };
+  to.state = await to.reader.paced(0, () => to.control.update(merge));
+}
+
+/** On 1.x a delete reaches every retention policy, so it is refused if one was not copied. */
+export async function deleteDevices(member: Member, deviceIds: string[], hold: Hold): Promise<void> {
+  const { records } = member.control;
+  const selection = { deviceIds, from: -Infinity, to: Infinity };
+  const { minutes, rollups } = await records.buckets();
+  for (const measurement of member.measurements) {
+    const bystander = await bystanderOf(member, measurement, selection, [minutes, rollups]);
+    if (bystander === undefined) continue;
+    throw new InputError(
+      `InfluxDB at ${records.url} also has moved devices in ${measurement.name} of ${bystander}, which was not copied and which a delete would empty too. Move or drop those points first`,
+    );
+  }
+  for (const measurement of member.measurements)
+    await deleteUnder(hold, member, measurement, selection);
 }

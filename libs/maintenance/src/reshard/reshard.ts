@@ -1,21 +1,20 @@
 import { InputError, systemClock, UsageError } from '#common';
 import { type InfluxSettings, type LayoutSettings, type Shard, shardsOf } from '#config';
-import {
-  type Hold,
-  holdWorkers,
-  isSettledAs,
-  type Node,
-  NOT_PLACED,
-  type Placement,
-  Ring,
-  withNodes,
-} from '#control';
+import { type Hold, holdWorkers, type Node, NOT_PLACED, Ring, withNodes } from '#control';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
-import { Copier } from '#storage';
-import { Member } from './member';
+import { copyPoints, DEVICES_PER_COPY } from '../copy';
+import { deleteUnder, devicesIn } from '../measurements';
+import {
+  deleteDevices,
+  isInPlace,
+  lastPlacementOf,
+  type Member,
+  openMember,
+  ownershipOf,
+  passLayouts,
+  place,
+} from './member';
 
-/** A page of every series in a batch is in memory at once. */
-const DEVICES_PER_BATCH = 20;
 /** A delete visits every file of the database, however few devices it names. */
 const DEVICES_PER_DELETE = 200;
 /** Reads come between the writes, so the allowance for that time is saved up and not lost. */
@@ -49,9 +48,8 @@ export interface Move {
   deleted: number;
 }
 
-/** Some devices on their way from one node to another. */
+/** Some devices on their way to one node. */
 interface Batch {
-  readonly from: Member;
   readonly to: Member;
   readonly deviceIds: string[];
   /** True if the old node's values are the newer ones. Otherwise they only fill gaps. */
@@ -60,63 +58,37 @@ interface Batch {
 
 const NO_COUNTS = { devices: 0, points: 0, copied: 0, kept: 0, deleted: 0 };
 
-/** Gives the placement under which workers last wrote. A node that has none owns all it holds. */
-function lastPlacementOf({ name, placement, measurements }: Member): Omit<Placement, 'state'> {
-  const { state, shard, shards } = placement;
-  if (state === 'none') return { shard: name, shards: measurements.length > 0 ? [name] : [] };
-  return { shard, shards: state === 'retired' ? [] : shards };
-}
-
-/** Makes a function that tells whether workers last wrote a device to this node. */
-function ownershipOf(member: Member): (deviceId: string) => boolean {
-  const { shard, shards } = lastPlacementOf(member);
-  const ring = shards.length > 0 ? new Ring(shards) : undefined;
-  return (deviceId) => ring?.locate(deviceId) === shard;
-}
-
-function agreesWith({ names }: Ring, { name, placement, retiring, measurements }: Member): boolean {
-  if (!retiring) return isSettledAs(placement, name, names);
-  return placement.state === 'retired' || (placement.state === 'none' && measurements.length === 0);
-}
-
 /** A mistake in the list must not move every device, or leave a node's devices behind. */
 function checkListFits(members: readonly Member[], lost: readonly string[]): void {
-  const staying = members.filter(({ retiring }) => !retiring);
-  const active = members.filter(({ placement }) => ['settled', 'moving'].includes(placement.state));
-  for (const { name, url, placement, retiring } of active) {
-    const namesake = staying.find((other) => other.name === placement.shard);
-    if (!retiring && namesake && namesake.placement.shard !== placement.shard) {
-      throw new InputError(
-        `InfluxDB at ${url} holds shard ${placement.shard}, but INFLUXDB_SHARDS calls it ${name} and gives ${placement.shard} another address. Correct the addresses`,
-      );
-    }
-  }
-  const present = [
-    ...staying.map(({ name }) => name),
-    ...members.map(({ placement }) => placement.shard),
-  ];
-  const absent = active
-    .flatMap(({ placement }) => placement.shards)
-    .find((name) => !present.includes(name) && !lost.includes(name));
-  if (absent !== undefined) {
+  const nodes = members.map((member) => ({ ...member, ...member.state.placement }));
+  const staying = nodes.filter(({ retiring }) => !retiring);
+  const active = nodes.filter(({ state }) => state === 'settled' || state === 'moving');
+  for (const { name, control, shard, retiring } of active) {
+    if (retiring || !staying.some((other) => other.name === shard && other.shard !== shard)) continue;
     throw new InputError(
-      `Shard ${absent} holds devices, and none of the addresses given is that node. Add --retire ${absent}=URL to move them, or --lost ${absent} if the node is gone for good`,
+      `InfluxDB at ${control.records.url} holds shard ${shard}, but INFLUXDB_SHARDS calls it ${name} and gives ${shard} another address. Correct the addresses`,
     );
   }
+  const known = [...staying.map(({ name }) => name), ...nodes.map(({ shard }) => shard), ...lost];
+  const absent = active.flatMap(({ shards }) => shards).find((name) => !known.includes(name));
+  if (absent === undefined) return;
+  throw new InputError(
+    `Shard ${absent} holds devices, and none of the addresses given is that node. Add --retire ${absent}=URL to move them, or --lost ${absent} if the node is gone for good`,
+  );
 }
 
 class Reshard {
   private readonly ring: Ring;
-  private readonly writes: Allowance;
+  private readonly allowance: Allowance;
+  /** There is one for each pair of nodes. */
   private readonly allMoves: Move[];
-  private hold: Hold | undefined;
 
   constructor(
     private readonly members: readonly Member[],
     private readonly options: ReshardOptions,
   ) {
     this.ring = new Ring(members.filter(({ retiring }) => !retiring).map(({ name }) => name));
-    this.writes = new LocalAllowance(systemClock, options.pointsPerSecond, BURST_SECONDS);
+    this.allowance = new LocalAllowance(systemClock, options.pointsPerSecond, BURST_SECONDS);
     this.allMoves = members.flatMap(({ name: from }) =>
       members.map(({ name: to }): Move => ({ from, to, ...NO_COUNTS })),
     );
@@ -126,10 +98,11 @@ class Reshard {
     return this.allMoves.filter(({ devices }) => devices > 0);
   }
 
-  async copyAll(): Promise<void> {
-    for (const member of this.members) {
-      for await (const batch of this.batchesOf(member)) {
-        await this.copy(batch, this.moveOf(batch));
+  /** Without a hold, it only counts. */
+  async copyAll(hold?: Hold): Promise<void> {
+    for (const from of this.members) {
+      for await (const batch of this.batchesOf(from)) {
+        await this.copy(from, batch, this.moveOf(from, batch), hold);
         this.options.onProgress?.(this.moves);
       }
     }
@@ -141,44 +114,42 @@ class Reshard {
    */
   async run(hold: Hold): Promise<void> {
     const { members, ring, options } = this;
-    this.hold = hold;
-    const changing = members.every((member) => agreesWith(ring, member)) ? [] : members;
+    const changing = members.every((member) => isInPlace(member, ring)) ? [] : members;
     for (const member of changing) {
-      await member.place({ ...lastPlacementOf(member), state: 'moving' });
+      await place(member, { ...lastPlacementOf(member), state: 'moving' });
       // Format 1's placement never expires, so it would be believed again if the record ever did.
-      const { records } = member.node.control;
-      if ((await records.canDelete()) && (await records.readFormerPlacements()).length > 0)
-        await member.reader.paced(0, () => records.dropFormerPlacements());
+      const { admin, control } = member;
+      if (!(await admin.canDelete()) || (await control.records.readFormerPlacements()).length === 0)
+        continue;
+      const name = `${control.settings.MEASUREMENT_PREFIX}_placement`;
+      await deleteUnder(hold, member, { ...admin.measurementOf(0), name });
     }
     const copiesFirst = changing.length > 0 || !options.delete;
-    if (copiesFirst) await this.copyAll();
+    if (copiesFirst) await this.copyAll(hold);
     hold.check();
     for (const member of changing) {
-      const { retiring, name, placement } = member;
-      const [state, shard] = retiring
-        ? (['retired', placement.shard] as const)
-        : (['settled', name] as const);
-      await member.place({ state, shard, shards: ring.names });
+      const { retiring, name, state } = member;
+      const shard = retiring ? state.placement.shard : name;
+      await place(member, { state: retiring ? 'retired' : 'settled', shard, shards: ring.names });
     }
     for (const member of options.delete ? members : []) {
       await this.deleteMoved(member, copiesFirst, hold);
-      if (member.retiring) await member.place(NOT_PLACED);
+      if (member.retiring) await place(member, NOT_PLACED);
     }
   }
 
-  private async deleteMoved(member: Member, wasCounted: boolean, hold: Hold): Promise<void> {
+  private async deleteMoved(from: Member, wasCounted: boolean, hold: Hold): Promise<void> {
     const verified: string[] = [];
-    const deleteVerified = (): Promise<void> =>
-      member.deleteDevices(verified.splice(0), () => hold.check());
-    for await (const batch of this.batchesOf(member)) {
+    for await (const batch of this.batchesOf(from)) {
       // Each device is compared again just before its delete, as its copy may be days old.
-      const move = this.moveOf(batch);
-      const devices = await this.copy(batch, wasCounted ? { ...move } : move);
+      const move = this.moveOf(from, batch);
+      const devices = await this.copy(from, batch, wasCounted ? { ...move } : move, hold);
       move.deleted += devices;
-      if (verified.push(...batch.deviceIds) >= DEVICES_PER_DELETE) await deleteVerified();
+      verified.push(...batch.deviceIds);
+      if (verified.length >= DEVICES_PER_DELETE) await deleteDevices(from, verified.splice(0), hold);
       this.options.onProgress?.(this.moves);
     }
-    if (verified.length > 0) await deleteVerified();
+    if (verified.length > 0) await deleteDevices(from, verified, hold);
   }
 
   /** Gives the devices that a node holds and the ring places elsewhere. */
@@ -186,17 +157,16 @@ class Reshard {
     const owners = this.members.map((member) => ({ member, owned: ownershipOf(member) }));
     const ownedHere = ownershipOf(from);
     const waiting = new Map<string, Batch>();
-    const attempt = <T>(request: () => Promise<T>): Promise<T> => from.reader.paced(0, request);
-    for await (const id of from.node.admin.devices(from.measurements, { attempt })) {
+    for await (const id of devicesIn(from, from.measurements)) {
       const shard = this.ring.locate(id);
       const [{ member: to, owned }] = owners.filter(({ member }) => member.name === shard);
       if (to === from) continue;
       // Workers write a device only to its own node, so a copy elsewhere is never the newer one.
       const overwrite = ownedHere(id) && !owned(id);
       const key = `${shard} ${overwrite}`;
-      const batch = waiting.get(key) ?? { from, to, overwrite, deviceIds: [] };
+      const batch = waiting.get(key) ?? { to, overwrite, deviceIds: [] };
       waiting.set(key, batch);
-      if (batch.deviceIds.push(id) < DEVICES_PER_BATCH) continue;
+      if (batch.deviceIds.push(id) < DEVICES_PER_COPY) continue;
       waiting.delete(key);
       yield batch;
     }
@@ -204,39 +174,21 @@ class Reshard {
   }
 
   /** Resolves with the number of devices once the new node holds every value of the old, or a newer one. */
-  private async copy({ from, to, deviceIds, overwrite }: Batch, counts: Move): Promise<number> {
-    const { dryRun } = this.options;
-    if (!dryRun && counts.devices === 0) await to.takeLayoutsOf(from);
-    const permit = (backfill: number): Promise<number> => {
-      this.hold?.check();
-      return this.writes.acquire({ live: 0, backfill });
-    };
+  private async copy(from: Member, batch: Batch, counts: Move, hold?: Hold): Promise<number> {
+    if (hold && counts.devices === 0) await passLayouts(from, batch.to);
     const found = new Set<string>();
     for (const measurement of from.measurements) {
-      const [source, destination] = [from, to].map(({ node }) => ({
-        admin: node.admin,
-        measurement,
-      }));
-      const copier = new Copier(source, destination, {
-        overwrite,
-        dryRun,
-        paced: (series, request) => from.reader.paced(series, request),
-        permit,
-      });
-      const copied = await copier.copy(deviceIds);
+      const ends = { from: { node: from, measurement }, to: { node: batch.to, measurement } };
+      const copied = await copyPoints({ ...batch, ...ends, allowance: this.allowance, hold });
       for (const id of copied.deviceIds) found.add(id);
-      counts.points += copied.points;
-      counts.copied += copied.copied;
-      counts.kept += copied.kept;
+      for (const count of ['points', 'copied', 'kept'] as const) counts[count] += copied[count];
     }
     counts.devices += found.size;
     return found.size;
   }
 
-  private moveOf(batch: Batch): Move {
-    return this.allMoves.filter(
-      ({ from, to }) => from === batch.from.name && to === batch.to.name,
-    )[0];
+  private moveOf(from: Member, { to }: Batch): Move {
+    return this.allMoves.filter((move) => move.from === from.name && move.to === to.name)[0];
   }
 }
 
@@ -256,17 +208,13 @@ export async function reshard(
   const reads = new LocalAllowance(systemClock, settings.INFLUXDB_READ_RATE, BURST_SECONDS);
   const moveDevices = async (nodes: Node[]): Promise<Move[]> => {
     const members: Member[] = [];
-    for (const [index, node] of nodes.entries()) {
-      await node.store.checkAccess();
-      members.push(await Member.open(node, index >= staying.length, reads));
-    }
+    for (const [index, node] of nodes.entries())
+      members.push(await openMember(node, index >= staying.length, reads));
     checkListFits(members, lost);
     const job = new Reshard(members, options);
     if (options.dryRun) await job.copyAll();
-    else if (members.length > 1 || members[0].placement.state !== 'none')
-      await holdWorkers(nodes, { purpose: 'reshard', workers: 'must-be-stopped' }, (hold) =>
-        job.run(hold),
-      );
+    else if (members.length > 1 || members[0].state.placement.state !== 'none')
+      await holdWorkers(nodes, 'reshard', (hold) => job.run(hold));
     return job.moves;
   };
   return withNodes(settings, moveDevices, { shards: [...staying, ...retire] });
