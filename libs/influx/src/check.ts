@@ -6,7 +6,7 @@ import { countDevices } from './read/devices';
 import type { InfluxStore } from './influx-store';
 import { identifier } from './http/influxql';
 import { type InfluxNode, measurementOf } from './http/node';
-import { listPolicies, readKeepMinutes, readPolicy } from './retention/policy';
+import { learnKeepMinutes, listPolicies, readPolicy } from './retention/policy';
 import { recordsOf } from './http/results';
 
 /** Takes what is found about one server. */
@@ -131,7 +131,7 @@ function duration(minutes: number): string {
 /** A worker that cannot read the minutes' retention does not know which windows have begun to expire. */
 async function checkRetentionIsKnown(node: InfluxNode): Promise<string[]> {
   const target = node.targetOf(0);
-  if ((await readKeepMinutes(node.client, target)) !== undefined) return [];
+  if ((await learnKeepMinutes(node, target)) !== undefined) return [];
   return [
     `The account cannot read the retention of ${target.name}. Unless that keeps points for ever, a late reading can make the rollup of a window that has begun to expire too low. On 2.x, use INFLUXDB_TOKEN with read and write rights on it, and not a password`,
   ];

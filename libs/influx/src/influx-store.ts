@@ -32,7 +32,7 @@ import { literal, qualified } from './http/influxql';
 import { readJournalSpans } from './read/journal';
 import { escapeMeasurement, lineEncoder } from './write/lines';
 import { type InfluxNode, measurementOf } from './http/node';
-import { readPolicy, shardStart } from './retention/policy';
+import { learnKeepMinutes, readPolicy, shardStart } from './retention/policy';
 import { readEnds, readSpans } from './read/reads';
 import type { ResultSeries } from './http/results';
 import { fieldTypes } from './read/schema';
@@ -77,7 +77,7 @@ export class InfluxStore implements Store, InfluxNode {
       horizon: new Horizon(
         clock,
         () => this.nowMs(),
-        () => readPolicy(this.client, target),
+        () => learnKeepMinutes(this, target),
       ),
     });
     const minutes = bucketAt(targetOf(settings.INFLUXDB_BUCKET));

@@ -1,12 +1,13 @@
+import { SharedTask } from '#common';
 import { quoteText, seriesKey } from '#readings';
 import type { Buckets, Entry, EntryFields, RecordStore } from '#storage';
-import { deleteWhere } from './admin/deletes';
-import { listPolicies, readKeepMinutes } from './retention/policy';
+import { targetsOf } from './admin/access';
+import { learnKeepMinutes, listPolicies } from './retention/policy';
 import { writeFaultOf } from './http/errors';
 import { hasPolicies } from './http/identity';
 import { recordsOf, type ResultSeries } from './http/results';
 import { type Target, targetOf } from './http/target';
-import { type InfluxNode, measurementIn, measurementOf } from './http/node';
+import { type InfluxNode, measurementOf } from './http/node';
 import { field, identifier, qualified } from './http/influxql';
 import { hasPoints, prefixOf } from './read/schema';
 import { escapeMeasurement } from './write/lines';
@@ -42,18 +43,16 @@ export class InfluxRecords implements RecordStore {
   readonly url: string;
   readonly measurement: string;
   readonly home: string;
-  /** The minutes' InfluxDB bucket, and then the rollups'. */
+  /** The minutes' InfluxDB bucket, and then the rollups' if that is another. */
   private readonly targets: readonly Target[];
-  private resolved: Promise<{ name: string; others: string[] }[]> | undefined;
+  private readonly naming = new SharedTask(() => this.readNames());
 
   constructor(private readonly node: InfluxNode) {
     this.url = node.client.url;
     // Every database that 0.1 rolled up has this measurement's series, however full it is.
     this.measurement = `${prefixOf(node)}_layout`;
-    this.targets = [0, Math.min(1, node.layout.resolutions.length - 1)].map((tier) =>
-      node.targetOf(tier),
-    );
-    this.home = this.targets[1].name;
+    this.targets = targetsOf(node);
+    this.home = this.targets[this.targets.length - 1].name;
   }
 
   nowMs(): number {
@@ -61,18 +60,17 @@ export class InfluxRecords implements RecordStore {
   }
 
   async buckets(): Promise<Buckets> {
-    const [minutes, rollups] = await this.resolve();
-    return { minutes: minutes.name, rollups: rollups.name };
+    const { own } = this.naming.lastResult ?? (await this.naming.recent(0));
+    return { minutes: own[0], rollups: own[own.length - 1] };
   }
 
   async formerDefaults(): Promise<string[]> {
-    const resolved = await this.resolve();
-    const others = new Set(resolved.flatMap((one) => one.others));
-    return [...others].filter((other) => resolved.every(({ name }) => name !== other));
+    const { own, policies } = this.naming.lastResult ?? (await this.naming.recent(0));
+    return [...new Set(policies)].filter((name) => !own.includes(name));
   }
 
   keepMinutes(bucket: string): Promise<number | undefined> {
-    return readKeepMinutes(this.node.client, this.targetNamed(bucket));
+    return learnKeepMinutes(this.node, this.targetNamed(bucket));
   }
 
   async canDelete(): Promise<boolean> {
@@ -112,11 +110,6 @@ export class InfluxRecords implements RecordStore {
     return this.select(this.targets[0], `SELECT * FROM ${source} WHERE time >= 0s`);
   }
 
-  dropFormerPlacements(): Promise<void> {
-    const name = `${prefixOf(this.node)}_placement`;
-    return deleteWhere(measurementIn(this.node, this.targets[0], name), 'time >= 0s');
-  }
-
   hasPoints(tier: number, column?: string, bucket?: string): Promise<boolean> {
     const own = measurementOf(this.node, tier);
     return hasPoints(bucket === undefined ? own : { ...own, target: targetOf(bucket) }, column);
@@ -146,23 +139,17 @@ export class InfluxRecords implements RecordStore {
     return names.includes('revision') ? this.measurement : signalsMeasurement(this.node);
   }
 
-  /** Each target's full name, and the other policies that it may once have meant. */
-  private resolve(): Promise<{ name: string; others: string[] }[]> {
-    const resolveOne = async (target: Target): Promise<{ name: string; others: string[] }> => {
+  /** Gives each target's full name, and every policy of a database whose default one is a target. */
+  private async readNames(): Promise<{ own: string[]; policies: string[] }> {
+    const own: string[] = [];
+    const policies: string[] = [];
+    for (const target of this.targets) {
       const byDefault = !target.rp && (await this.canDelete());
-      const policies = byDefault ? await listPolicies(this.node.client, target) : [];
-      const names = policies.map(({ name }) => `${target.db}/${String(name)}`);
-      const name = names.find((_, index) => policies[index].default) ?? target.name;
-      return { name, others: names.filter((other) => other !== name) };
-    };
-    const [minutes, rollups] = this.targets;
-    const resolveBoth = async (): Promise<{ name: string; others: string[] }[]> => {
-      const first = await resolveOne(minutes);
-      return [first, rollups.name === minutes.name ? first : await resolveOne(rollups)];
-    };
-    return (this.resolved ??= resolveBoth().catch((error: unknown) => {
-      this.resolved = undefined;
-      throw error;
-    }));
+      const rows = byDefault ? await listPolicies(this.node.client, target) : [];
+      const names = rows.map(({ name }) => `${target.db}/${String(name)}`);
+      own.push(names.find((_, index) => rows[index].default) ?? target.name);
+      policies.push(...names);
+    }
+    return { own, policies };
   }
 }

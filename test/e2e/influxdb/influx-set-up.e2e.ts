@@ -7,7 +7,7 @@ import {
   checkServer,
   checkWriteWindows,
 } from '../../../libs/influx/src/check';
-import { readPolicy } from '../../../libs/influx/src/retention/policy';
+import { learnKeepMinutes, readPolicy } from '../../../libs/influx/src/retention/policy';
 import { closeAll, failureOf, minuteOf, nowMinute, slice, storeFor } from './influx-rig';
 import { freshName, type Influxd, influxHas, startInfluxd } from '../../support';
 import { InfluxdV2 } from '../../support/influxd/v2';
@@ -368,6 +368,19 @@ describeIfInfluxHas('buckets', 'on 2.x', () => {
     for (const name of [database, `${database}/rp`]) {
       expect(await readPolicy(client, targetOf(name))).toMatchObject({ keepMinutes: 3 * 1440 });
     }
+  });
+
+  it('a writer with a password learns the retention before any reading is refused, and stores nothing', async () => {
+    const v2 = influx;
+    if (!(v2 instanceof InfluxdV2)) throw new Error('The server is not 2.x.');
+    const short = await influx.createDatabase({ retention: '3d' });
+    const login = await v2.createPasswordLogin(freshName('user'));
+    const store = storeFor({ ...login, INFLUXDB_BUCKET: short, INFLUXDB_ROLLUP_BUCKET: db });
+    expect(await readPolicy(store.client, targetOf(short))).toBeUndefined();
+    expect(Math.abs((await store.horizon(0)) - (nowMinute() - 3 * 1440))).toBeLessThan(5);
+    expect(await learnKeepMinutes(store, targetOf(db))).toBe(Infinity);
+    for (const bucket of [short, db])
+      expect(await influx.query(bucket, 'SELECT * FROM /./')).toEqual([]);
   });
 
   it('setup maps a bucket named db/autogen, and makes no second one', async () => {

@@ -76,6 +76,22 @@ export class InfluxdV2 extends Influxd {
     return { env: { INFLUXDB_TOKEN: token }, secret: token, setValid };
   }
 
+  /** The settings of a 1.x user, who may read and write every bucket and use nothing of the 2.x API. */
+  async createPasswordLogin(username: string): Promise<Record<string, string>> {
+    const { orgID } = this;
+    const resource = { type: 'buckets', orgID };
+    const permissions = ['read', 'write'].map((action) => ({ action, resource }));
+    const path = '../../private/legacy/authorizations';
+    const { id } = await this.api<{ id: string }>('POST', path, {
+      orgID,
+      token: username,
+      permissions,
+    });
+    const password = 'password-for-tests';
+    await this.api('POST', `${path}/${id}/password`, { password });
+    return { INFLUXDB_URL: this.url, INFLUXDB_USERNAME: username, INFLUXDB_PASSWORD: password };
+  }
+
   /** The buckets of a database's policies. */
   async bucketsOf(database: string): Promise<Bucket[]> {
     const all: Bucket[] = [];

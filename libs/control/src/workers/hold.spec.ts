@@ -66,11 +66,7 @@ async function world(latencyMs = 10, env: Record<string, string> = {}) {
     worked.toMs = clock.monotonicMs();
   };
   /** Resolves with the command's error, or with `done`. */
-  const command = (
-    name: Command,
-    run: (hold: Hold) => Promise<unknown>,
-    nodes = [connect()],
-  ) =>
+  const command = (name: Command, run: (hold: Hold) => Promise<unknown>, nodes = [connect()]) =>
     holdWorkers(nodes, name, run).then(
       () => 'done',
       (error: unknown) => (error as Error).message,

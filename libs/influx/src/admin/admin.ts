@@ -13,10 +13,22 @@ import { hasPolicies } from '../http/identity';
 import { targetOf } from '../http/target';
 import { type InfluxMeasurement, type InfluxNode, measurementIn } from '../http/node';
 import { listDevices } from '../read/devices';
-import { canSelectByTag, conditionsOf, identifier, literal, qualified, selectDevices } from '../http/influxql';
+import {
+  canSelectByTag,
+  conditionsOf,
+  identifier,
+  literal,
+  qualified,
+  selectDevices,
+} from '../http/influxql';
 import { parseResults } from '../http/results';
 import { fieldTypes, listMeasurements } from '../read/schema';
-import { isNonDefaultMapping, listPolicies, readKeepMinutes, setRetention } from '../retention/policy';
+import {
+  isNonDefaultMapping,
+  listPolicies,
+  readKeepMinutes,
+  setRetention,
+} from '../retention/policy';
 import { readPage, writeRawPoints } from './raw-points';
 
 /** The `AdminStore` of one InfluxDB server. */
@@ -73,7 +85,12 @@ export class InfluxAdmin implements AdminStore {
     for (const condition of selection ? conditionsOf(deviceTag, selection) : ['time >= 0s']) {
       const statement = `${deleteFrom} WHERE ${condition}`;
       // A DELETE that is abandoned stops part-way on 2.x, and goes on unseen on 1.12.
-      const body = await client.postQuery(target, statement, { chunked: 'true' }, { patient: true });
+      const body = await client.postQuery(
+        target,
+        statement,
+        { chunked: 'true' },
+        { patient: true },
+      );
       // 2.x answers a DELETE with no result at all, so only a look at what is left proves it.
       const results = body.trim() === '' ? [] : parseResults(body, 1, target);
       if (!Array.isArray(results)) throw client.error(results);

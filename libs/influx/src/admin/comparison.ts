@@ -1,4 +1,13 @@
-import { type Column, type Field, formatField, hasComputedTiers, resolutionOf, rollupShapeOf, type Tier, tiersOf } from '#readings';
+import {
+  type Column,
+  type Field,
+  formatField,
+  hasComputedTiers,
+  resolutionOf,
+  rollupShapeOf,
+  type Tier,
+  tiersOf,
+} from '#readings';
 import { type FieldTypes, isMisconfigured } from '#storage';
 import { type InfluxNode, measurementOf } from '../http/node';
 import { fieldTypes, hasPoints, prefixOf, tagKeys } from '../read/schema';

@@ -1,10 +1,13 @@
-import { isMisconfigured } from '#storage';
+import { unlessMisconfigured } from '#storage';
 import { mappedBucket, setBucketRetention } from './buckets';
 import type { InfluxClient } from '../http/client';
+import { writeFaultOf } from '../http/errors';
 import { hasPolicies } from '../http/identity';
 import { identifier } from '../http/influxql';
+import type { InfluxNode } from '../http/node';
 import { type Cell, recordsOf } from '../http/results';
 import type { Target } from '../http/target';
+import { escapeMeasurement } from '../write/lines';
 
 /** A retention policy on 1.x, and a bucket's retention on 2.x. */
 export interface Policy {
@@ -81,13 +84,29 @@ export async function readKeepMinutes(
   client: InfluxClient,
   target: Target,
 ): Promise<number | undefined> {
-  try {
-    return (await readPolicy(client, target))?.keepMinutes;
-  } catch (error) {
-    // An account may be allowed to read points, and not the retention.
-    if (isMisconfigured(error)) return undefined;
-    throw error;
-  }
+  // An account may be allowed to read points, and not the retention.
+  return (await unlessMisconfigured(readPolicy(client, target)))?.keepMinutes;
+}
+
+/**
+ * Like `readKeepMinutes`, for whoever writes. 2.x shows a retention only to a token that may read it,
+ * but names it to anyone whose point is too old. So it is sent a point from 1970, which no server
+ * stores, since a field may not be called `time`.
+ */
+export async function learnKeepMinutes(
+  { client, layout }: InfluxNode,
+  target: Target,
+): Promise<number | undefined> {
+  const shown = await readKeepMinutes(client, target);
+  if (shown !== undefined || (await client.flavour()) !== '2.x') return shown;
+  const reply = await client.write(
+    target,
+    `${escapeMeasurement(layout.marksMeasurement)} time=0 0`,
+  );
+  const { fault } = writeFaultOf(reply, { lines: 1, oneSeries: true }) ?? {};
+  if (fault?.reason === 'point-refused') return Infinity;
+  if (!fault && (reply.status >= 500 || reply.status === 429)) throw client.errorOf(reply, target);
+  return minutesOf(/ of duration (\S+)/.exec(fault?.detail ?? '')?.[1]) || undefined;
 }
 
 /** The first minute of the shard group that holds `minute`. */

@@ -143,7 +143,8 @@ class Migration {
   private async move(hold?: Hold): Promise<number> {
     const { movesFrom } = this.plan;
     let points = 0;
-    for (const shard of this.shards) if (movesFrom) points += await moveData(shard, movesFrom, hold);
+    for (const shard of this.shards)
+      if (movesFrom) points += await moveData(shard, movesFrom, hold);
     return points;
   }
 

@@ -18,7 +18,9 @@ export async function moveData(shard: Shard, from: Buckets, hold?: Hold): Promis
   let points = 0;
   for (const part of ['minutes', 'rollups'] as const) {
     const bucket = wanted.buckets[part];
-    for (const measurement of from[part] === bucket ? [] : await measurementsIn(shard, from[part])) {
+    for (const measurement of from[part] === bucket
+      ? []
+      : await measurementsIn(shard, from[part])) {
       const { name } = measurement;
       const belongsIn = readings.includes(name) ? 'minutes' : 'rollups';
       if (belongsIn !== part || !holdsDevices(settings, meaning.layouts, name)) continue;

@@ -152,7 +152,10 @@ export class Rebuild {
     for (const finding of findings)
       summary[isOffEdge(finding) ? 'deleted' : finding.stored ? 'rewritten' : 'added']++;
     // Under another zone, most devices have the same stamps, so one delete serves them all.
-    const byStamp = groupedBy(findings.filter(isOffEdge), ({ tier, minute }) => `${tier} ${minute}`);
+    const byStamp = groupedBy(
+      findings.filter(isOffEdge),
+      ({ tier, minute }) => `${tier} ${minute}`,
+    );
     for (const offEdge of byStamp.values()) {
       const deviceIds = offEdge.map(({ series }) => series.deviceId);
       await this.deleteOffEdge(offEdge[0].tier, offEdge[0].minute, deviceIds);
@@ -186,7 +189,10 @@ export class Rebuild {
     });
     // Off-edge rollups are deleted by device, so one series that must keep them keeps the others'.
     const moving = tops.filter(({ findings }) => findings.some(isOffEdge));
-    for (const own of groupedBy(moving, ({ one, from }) => `${from} ${one.series.deviceId}`).values()) {
+    for (const own of groupedBy(
+      moving,
+      ({ one, from }) => `${from} ${one.series.deviceId}`,
+    ).values()) {
       const reason = own.find(({ left }) => left)?.left;
       for (const top of own) top.left ??= reason;
     }

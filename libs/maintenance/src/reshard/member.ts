@@ -99,7 +99,11 @@ export async function passLayouts(from: Member, to: Member): Promise<void> {
 }
 
 /** On 1.x a delete reaches every retention policy, so it is refused if one was not copied. */
-export async function deleteDevices(member: Member, deviceIds: string[], hold: Hold): Promise<void> {
+export async function deleteDevices(
+  member: Member,
+  deviceIds: string[],
+  hold: Hold,
+): Promise<void> {
   const { records } = member.control;
   const selection = { deviceIds, from: -Infinity, to: Infinity };
   const { minutes, rollups } = await records.buckets();

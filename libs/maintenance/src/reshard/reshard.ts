@@ -64,7 +64,8 @@ function checkListFits(members: readonly Member[], lost: readonly string[]): voi
   const staying = nodes.filter(({ retiring }) => !retiring);
   const active = nodes.filter(({ state }) => state === 'settled' || state === 'moving');
   for (const { name, control, shard, retiring } of active) {
-    if (retiring || !staying.some((other) => other.name === shard && other.shard !== shard)) continue;
+    if (retiring || !staying.some((other) => other.name === shard && other.shard !== shard))
+      continue;
     throw new InputError(
       `InfluxDB at ${control.records.url} holds shard ${shard}, but INFLUXDB_SHARDS calls it ${name} and gives ${shard} another address. Correct the addresses`,
     );
@@ -146,7 +147,8 @@ class Reshard {
       const devices = await this.copy(from, batch, wasCounted ? { ...move } : move, hold);
       move.deleted += devices;
       verified.push(...batch.deviceIds);
-      if (verified.length >= DEVICES_PER_DELETE) await deleteDevices(from, verified.splice(0), hold);
+      if (verified.length >= DEVICES_PER_DELETE)
+        await deleteDevices(from, verified.splice(0), hold);
       this.options.onProgress?.(this.moves);
     }
     if (verified.length > 0) await deleteDevices(from, verified, hold);
