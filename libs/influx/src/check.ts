@@ -1,4 +1,5 @@
 // The InfluxDB part of `sluice check`.
+import { formatDuration } from '#config';
 import { hasComputedTiers } from '#readings';
 import { isMissing, targetsOf } from './admin/access';
 import { unstoredFields } from './admin/comparison';
@@ -16,6 +17,9 @@ interface CheckReport {
   ask(question: string, check: () => Promise<void>): Promise<void>;
 }
 
+/** Gives a sentence for each problem that it finds on a server. */
+type Find = (node: InfluxNode) => Promise<string[]>;
+
 /** The default of `max-values-per-tag` on 1.x. */
 const DEVICE_CAP = 100_000;
 const NEAR_CAP = 0.8;
@@ -26,7 +30,6 @@ export async function checkServer(
   report: CheckReport,
   checkPlacement: () => Promise<string | undefined>,
 ): Promise<void> {
-  const rollups = store.layout.resolutions.length > 1;
   const computes = hasComputedTiers(store.layout);
   const { version, flavour, rollupsUnsafe } = await store.identify();
   report.add('ok', `Connected to ${store.client.url}, version ${version}`);
@@ -42,38 +45,34 @@ export async function checkServer(
   const names = targetsOf(store).map(({ name }) => name);
   report.add('ok', `May ${computes ? 'write and read' : 'write'} ${names.join(' and ')}`);
 
-  const warnOf = (problems: readonly string[], fine: string): void => {
-    if (problems.length === 0) report.add('ok', fine);
-    else report.add('warning', ...problems);
-  };
   await report.ask('whether the settings fit', () => checkFit(store, report));
   await report.ask('where devices are placed', async () => {
     const problem = await checkPlacement();
     report.add(problem ? 'failed' : 'ok', problem ?? 'The shard list fits what it holds');
   });
-  if (computes && !rollupsUnsafe) {
-    await report.ask('how long minutes are kept', async () => {
-      report.add('warning', ...(await checkRetentionIsKnown(store)));
+
+  /** Reports what `find` gives as warnings, or else `fine`. */
+  const warnOf = (question: string, find: Find, ...fine: string[]): Promise<void> =>
+    report.ask(question, async () => {
+      const problems = await find(store);
+      if (problems.length === 0) report.add('ok', ...fine);
+      else report.add('warning', ...problems);
     });
-  }
+  if (computes && !rollupsUnsafe) await warnOf('how long minutes are kept', checkRetentionIsKnown);
   if (names.length > 1) {
-    await report.ask('how long rollups are kept', async () => {
-      warnOf(await checkRetention(store), 'Rollups last as long as minutes');
-    });
+    await warnOf('how long rollups are kept', checkRetention, 'Rollups last as long as minutes');
   }
   if (flavour !== '1.x' && flavour !== 'unknown') return;
-  await report.ask('which times may be written', async () => {
-    report.add('warning', ...(await checkWriteWindows(store)));
-  });
-  if (rollups) {
-    await report.ask('whether a continuous query writes rollups', async () => {
-      warnOf(await checkContinuousQueries(store), 'No continuous query writes rollups');
-    });
+  await warnOf('which times may be written', checkWriteWindows);
+  if (store.layout.resolutions.length > 1) {
+    const question = 'whether a continuous query writes rollups';
+    await warnOf(question, checkContinuousQueries, 'No continuous query writes rollups');
   }
   await report.ask('the number of devices', async () => {
     const devices = await countDevices(measurementOf(store, 0));
     const problem = `${devices} devices are stored, and by default InfluxDB 1.x refuses new ones past ${DEVICE_CAP}. Set max-values-per-tag = 0 in its configuration, or add a shard`;
-    warnOf(devices < DEVICE_CAP * NEAR_CAP ? [] : [problem], `Devices stored: ${devices}`);
+    if (devices < DEVICE_CAP * NEAR_CAP) report.add('ok', `Devices stored: ${devices}`);
+    else report.add('warning', problem);
   });
 }
 
@@ -122,11 +121,8 @@ export async function checkContinuousQueries(node: InfluxNode): Promise<string[]
   );
 }
 
-function duration(minutes: number): string {
-  if (minutes === Infinity) return 'ever';
-  if (minutes % 60 !== 0) return `${minutes}m`;
-  return minutes % 1440 === 0 ? `${minutes / 1440}d` : `${minutes / 60}h`;
-}
+const duration = (minutes: number): string =>
+  minutes === Infinity ? 'ever' : formatDuration(minutes);
 
 /** A worker that cannot read the minutes' retention does not know which windows have begun to expire. */
 async function checkRetentionIsKnown(node: InfluxNode): Promise<string[]> {
@@ -137,10 +133,9 @@ async function checkRetentionIsKnown(node: InfluxNode): Promise<string[]> {
   ];
 }
 
-/** Whether rollups expire before their minutes do. */
+/** Whether rollups that have an InfluxDB bucket of their own expire before their minutes do. */
 export async function checkRetention(node: InfluxNode): Promise<string[]> {
   const targets = targetsOf(node);
-  if (targets.length === 1) return [];
   const [minutes, rollups] = await Promise.all(
     targets.map(async (target) => {
       const policy = await readPolicy(node.client, target);

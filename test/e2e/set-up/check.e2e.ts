@@ -142,6 +142,15 @@ describe('sluice check', () => {
     expect(await check(rig)).toMatchObject(lacking('Grant the account roles/pubsub.subscriber'));
   });
 
+  it('fails on a filter on the backfill subscription, which stops a worker from spilling', async () => {
+    const rig = await rigWithoutSpillway();
+    rig.standIn.subscription(await defaultSpillway(rig)).config.filter = 'attributes:site';
+    expect(await check(rig)).toMatchObject({
+      code: 1,
+      failed: matching(/^Spillway.*has a filter/),
+    });
+  });
+
   it('lists all bad settings at once', async () => {
     const { code, stdout } = await runSluice(['check'], { env: { ROLLUP_INTERVALS: '7x' } });
     for (const name of ['PUBSUB_SUBSCRIPTION', 'INFLUXDB_BUCKET', 'ROLLUP_INTERVALS']) {

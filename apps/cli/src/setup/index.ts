@@ -3,7 +3,7 @@ import { parseDuration } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
 import { examples, type Register } from '../command';
 import { resourceName } from '../resource-name';
-import type { SetupFlags } from './step';
+import type { SetupFlags } from './run';
 
 /** A day's rollup can be built only while the whole day is kept, and a shorter length is likely a slip. */
 function keptLength(text: string): number {

@@ -10,7 +10,7 @@ import {
   takesFrom,
   topicOf,
 } from '#pubsub';
-import { type Result, type SetupFlags, type Step, step } from './step';
+import { type Result, type Step, step } from './step';
 
 export const PUBSUB_SETTINGS = [
   ...CLIENT_SETTINGS,
@@ -21,6 +21,12 @@ export const PUBSUB_SETTINGS = [
   'PUBSUB_DEAD_LETTER_TOPIC',
 ] as const;
 type PubsubSettings = Pick<Settings, (typeof PUBSUB_SETTINGS)[number]>;
+
+export interface PubsubFlags {
+  readonly topic?: string;
+  readonly backfillTopic?: string;
+  readonly dryRun?: boolean;
+}
 
 /** A subscription, and the topic that it should take from if one is named. */
 interface Pair {
@@ -53,7 +59,7 @@ const rolesOn = (pair: Pair): Role[] =>
   );
 
 /** What the settings and flags name, by full names. */
-function pairsOf(client: Client, settings: PubsubSettings, flags: SetupFlags): Pair[] {
+function pairsOf(client: Client, settings: PubsubSettings, flags: PubsubFlags): Pair[] {
   const { topic: spillway, subscription: backfill } = spillwayOf(settings);
   const deadLetters = settings.PUBSUB_DEAD_LETTER_TOPIC;
   if (flags.backfillTopic !== undefined && spillway !== undefined) {
@@ -137,7 +143,7 @@ async function setUpSubscription(
 /** Creates what is missing. It throws a `UsageError` first if the topics given cannot be right. */
 export async function setUpPubsub(
   settings: PubsubSettings,
-  flags: SetupFlags,
+  flags: PubsubFlags,
 ): Promise<{ steps: Step[]; roles: Role[] }> {
   const { dryRun = false } = flags;
   const client = createClient(settings);

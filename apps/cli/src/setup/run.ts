@@ -3,9 +3,13 @@ import { printable } from '#readings';
 import { settingsFor } from '../command';
 import { printJson } from '../output';
 import { setUpInflux } from './influx';
-import { PUBSUB_SETTINGS, setUpPubsub } from './pubsub';
+import { PUBSUB_SETTINGS, type PubsubFlags, setUpPubsub } from './pubsub';
 import { setUpRetention } from './retention';
-import type { SetupFlags } from './step';
+
+export interface SetupFlags extends PubsubFlags {
+  readonly keepMinutes?: number;
+  readonly json?: boolean;
+}
 
 export async function runSetup(options: SetupFlags): Promise<void> {
   const { dryRun = false, keepMinutes } = options;

@@ -1,11 +1,3 @@
-export interface SetupFlags {
-  readonly topic?: string;
-  readonly backfillTopic?: string;
-  readonly keepMinutes?: number;
-  readonly dryRun?: boolean;
-  readonly json?: boolean;
-}
-
 /** What `sluice setup` did about one thing. */
 export interface Step {
   readonly kind: 'pubsub' | 'topic' | 'subscription' | 'influxdb' | 'retention';

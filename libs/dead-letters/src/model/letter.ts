@@ -1,5 +1,5 @@
 /** A dead letter, and its two stored forms (version 1): a line of a file, and a topic's message. */
-import { z } from 'zod';
+import { z } from 'zod/v3';
 import { Added, fitValue, type OutgoingMessage, unwrap, wrap } from '#pubsub';
 import { type Fault, FORMAT_ATTRIBUTE, JOB_TOTAL_ATTRIBUTE, type RawMessage } from '#readings';
 
@@ -50,7 +50,7 @@ const LINE = z.object({
   detail: z.string(),
   partlyStored: z.boolean(),
   messageId: z.string(),
-  publishTime: z.iso.datetime(),
+  publishTime: z.string().datetime(),
   attributes: z.record(z.string(), z.string()),
   data: z.string().regex(/^[A-Za-z0-9+/]*={0,2}$/),
 });

@@ -11,7 +11,7 @@ import { ANSWER_LIFE_MS, type TopicState, watchOf } from './topic-watch';
 const PUBLISH_TIMEOUT_MS = 10_000;
 const WATCH_INTERVAL_MS = 60_000;
 
-export interface DeadLetterOptions {
+interface DeadLetterOptions {
   readonly client: Client;
   readonly topic: string | undefined;
   readonly directory: string;
@@ -20,32 +20,28 @@ export interface DeadLetterOptions {
   readonly clock: Clock;
 }
 
-interface Topic {
-  readonly publisher: Publisher;
-  readonly watch: SharedTask<TopicState>;
-}
-
-function topicOf(client: Client, name: string, clock: Clock): Topic {
-  const publisher = new Publisher(client, name, { timeoutMs: PUBLISH_TIMEOUT_MS });
-  const lookUp = async (): ReturnType<Admin['keepsDeadLetters']> =>
-    (await Admin.connect(client)).keepsDeadLetters(name);
-  return { publisher, watch: watchOf(name, lookUp, clock) };
-}
-
 /** Saves dead letters: to the topic if there is one, and to files unless it is known to keep them. */
 export class DeadLetterSender implements DeadLetters {
-  private readonly topic: Topic | undefined;
+  private readonly topic?: { publisher: Publisher; watch: SharedTask<TopicState> };
   private readonly files: DeadLetterFiles;
   private readonly throttle: SaveThrottle;
   private readonly log: ThrottledLog;
   private readonly clock: Clock;
 
   constructor({ client, topic, directory, maxMb, log, clock }: DeadLetterOptions) {
-    this.topic = topic === undefined ? undefined : topicOf(client, topic, clock);
     this.files = new DeadLetterFiles(directory, maxMb);
     this.throttle = new SaveThrottle(clock);
     this.log = new ThrottledLog(log, clock);
     this.clock = clock;
+    if (topic === undefined) return;
+    this.topic = {
+      publisher: new Publisher(client, topic, { timeoutMs: PUBLISH_TIMEOUT_MS }),
+      watch: watchOf(
+        topic,
+        async () => (await Admin.connect(client)).keepsDeadLetters(topic),
+        clock,
+      ),
+    };
   }
 
   /**
