@@ -7,8 +7,18 @@ const LISTED = 8;
 const PAUSE_MS = 200;
 
 const form = document.getElementById('search');
-const input = form.querySelector('input');
-const list = form.querySelector('ul');
+const input = Object.assign(element('input', ''), {
+  type: 'search',
+  placeholder: 'Find a meter',
+  autocomplete: 'off',
+  autocapitalize: 'off',
+  spellcheck: false,
+});
+const list = element('ul', '');
+input.setAttribute('aria-label', input.placeholder);
+list.setAttribute('aria-live', 'polite');
+form.append(input, list);
+
 const addressOf = (id) => `meter?${new URLSearchParams({ id })}`;
 
 let request;

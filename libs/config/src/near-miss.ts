@@ -1,10 +1,12 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { VARIABLE_NAMES } from './schema';
 
-/** The setting of which this name is a misspelling, if any. */
-function misspelt(name: string): string | undefined {
-  const meant = closest(name.toUpperCase(), VARIABLE_NAMES);
-  return distance(name.toUpperCase(), meant) <= Math.min(3, meant.length / 7) ? meant : undefined;
+/** Gives the setting of which a name is a misspelling, or with `mayBeShort` only the end. */
+export function settingMeantBy(name: string, { mayBeShort = true } = {}): string | undefined {
+  const nearest = closest(name.toUpperCase(), VARIABLE_NAMES);
+  if (distance(name.toUpperCase(), nearest) <= Math.min(3, nearest.length / 7)) return nearest;
+  if (!mayBeShort || !name.includes('_')) return undefined;
+  return VARIABLE_NAMES.find((known) => known.endsWith(`_${name}`));
 }
 
 /**
@@ -15,14 +17,10 @@ export function nearMisses(inEnvironment: string[], inFiles: string[]): string[]
   return [...new Set([...inEnvironment, ...inFiles])].flatMap((name) => {
     if (VARIABLE_NAMES.includes(name)) return [];
     const ignored = `${name} is not a setting and is ignored`;
-    const mayBeGuess = inFiles.includes(name);
-    const meant =
-      misspelt(name) ??
-      VARIABLE_NAMES.find(
-        (known) => mayBeGuess && name.includes('_') && known.endsWith(`_${name}`),
-      );
+    const isInFile = inFiles.includes(name);
+    const meant = settingMeantBy(name, { mayBeShort: isInFile });
     if (meant) return `${ignored}; did you mean ${meant}?`;
-    const looksOurs = mayBeGuess && /^(INFLUX|PUBSUB_|SLUICE_)/.test(name);
+    const looksOurs = isInFile && /^(INFLUX|PUBSUB_|SLUICE_)/.test(name);
     return looksOurs ? `${ignored}; .env.example lists them` : [];
   });
 }

@@ -1,20 +1,9 @@
-import { Redis, type Result } from 'ioredis';
-import { type Action, BUDGET_SCRIPT, GRANT_LIFE_MS, type Reply } from './script';
-
-type BudgetArguments = [
-  key: string,
-  action: Action,
-  workerId: string,
-  rate: number,
-  burstSeconds: number,
-  live: number,
-  backfill: number,
-  most: number,
-];
+import { Redis } from 'ioredis';
+import { BUDGET_SCRIPT, type BudgetRequest, GRANT_LIFE_MS, type Reply } from './script';
 
 declare module 'ioredis' {
-  interface RedisCommander<Context> {
-    sluiceBudget(...args: BudgetArguments): Result<Reply, Context>;
+  interface Redis {
+    sluiceBudget(key: string, ...values: (string | number)[]): Promise<Reply>;
   }
 }
 
@@ -35,6 +24,17 @@ export function createRedis(url: string): Redis {
     retryStrategy: () => RECONNECT_DELAY_MS,
     scripts: { sluiceBudget: { lua: BUDGET_SCRIPT, numberOfKeys: 1 } },
   });
+}
+
+/** Runs the script on the budget that a key holds. */
+export function askBudget(
+  redis: Redis,
+  key: string,
+  workerId: string,
+  request: BudgetRequest,
+): Promise<Reply> {
+  const { action, rate, burstSeconds, live = 0, backfill = 0, most = 0 } = request;
+  return redis.sluiceBudget(key, action, workerId, rate, burstSeconds, live, backfill, most);
 }
 
 /** Gives the URL without its credentials. */

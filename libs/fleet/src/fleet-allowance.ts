@@ -1,6 +1,6 @@
 import { type Clock, sleep } from '#common';
 import { type Allowance, type Demand, LocalAllowance } from '#leaky-bucket';
-import { type Action, GRANT_LIFE_MS, type Reply } from './script';
+import { type BudgetRequest, GRANT_LIFE_MS, type Reply } from './script';
 
 /** A worker takes this share until it first reaches Redis and learns the fleet's size. */
 const SHARE_OF_UNKNOWN_FLEET = 0.1;
@@ -11,15 +11,8 @@ const SHARE_OF_UNKNOWN_FLEET = 0.1;
  */
 export type Membership = 'joined' | 'rejoining' | 'away';
 
-export interface BudgetRequest extends Demand {
-  readonly action: Action;
-  readonly rate: number;
-  readonly burstSeconds: number;
-  readonly most: number;
-}
-
 /** Runs the script on one database's budget. Gives undefined if that failed. */
-export type AskBudget = (request: BudgetRequest) => Promise<Reply | undefined>;
+type AskBudget = (request: BudgetRequest) => Promise<Reply | undefined>;
 
 export interface AllowanceState {
   readonly connected: boolean;
@@ -28,8 +21,6 @@ export interface AllowanceState {
   /** The most of the leak rate that this worker may use now, up to 1. */
   readonly share: number;
 }
-
-const NO_DEMAND: Demand = { live: 0, backfill: 0 };
 
 /** Takes grants from Redis. A local allowance also applies while this worker's share is under 1. */
 export class FleetAllowance implements Allowance {
@@ -137,7 +128,11 @@ export class FleetAllowance implements Allowance {
     }
   }
 
-  private async ask(action: Action, demand = NO_DEMAND, most = 0): Promise<Reply | undefined> {
+  private async ask(
+    action: BudgetRequest['action'],
+    demand?: Demand,
+    most?: number,
+  ): Promise<Reply | undefined> {
     const { rate, burstSeconds } = this;
     const reply = await this.askBudget({ action, rate, burstSeconds, most, ...demand });
     if (reply) {

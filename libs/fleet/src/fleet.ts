@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { type Clock, counted, systemClock } from '#common';
-import { addressOf, createRedis, reasonOf } from './connection';
-import type { Reply } from './script';
-import { type BudgetRequest, FleetAllowance, type Membership } from './fleet-allowance';
+import { type Clock, counted, type Log } from '#common';
+import { addressOf, askBudget, createRedis, reasonOf } from './connection';
+import { type AllowanceState, FleetAllowance, type Membership } from './fleet-allowance';
+import type { BudgetRequest, Reply } from './script';
 
 const HEARTBEAT_MS = 2000;
 
@@ -12,41 +12,35 @@ const REJOIN_MS = 4000;
 
 export interface FleetOptions {
   readonly url: string;
-  readonly log: { info(message: string): void; warn(message: string): void };
-  readonly clock?: Clock;
-}
-
-/** Workers share a budget when they give the same `shard`, `url` and `bucket`. */
-export interface BudgetOptions {
-  readonly shard: string;
-  readonly url: string;
+  /** Workers share a shard's budget if they give it the same name, address and `bucket`. */
+  readonly shards: readonly { readonly name: string; readonly url: string }[];
   /** The InfluxDB bucket of the minutes. */
   readonly bucket: string;
   readonly rate: number;
   readonly burstSeconds: number;
+  readonly log: Pick<Log, 'info' | 'warn'>;
+  readonly clock: Clock;
 }
 
-/** The key includes the address, since a replica has the same shard name and InfluxDB bucket. */
-function keyOf({ shard, url, bucket }: BudgetOptions): string {
-  return `sluice:budget:1:${shard}:${new URL(url).href}:${bucket}`;
-}
-
-/** A worker's connection to Redis. Ask it for each shard's allowance, then `start` it. */
+/** A worker's connection to Redis, through which it shares the leak rate of each shard. */
 export class Fleet {
+  /** These are in the order of the shards. */
+  readonly allowances: readonly FleetAllowance[];
   private readonly address: string;
   private readonly redis: Redis;
-  private readonly clock: Clock;
-  private readonly log: FleetOptions['log'];
   private readonly workerId = randomUUID();
-  private readonly allowances: FleetAllowance[] = [];
   private phase: Membership | 'starting' | 'closed' = 'starting';
   private cancelHeartbeat?: () => void;
   private cancelRejoin?: () => void;
 
-  constructor({ url, log, clock = systemClock }: FleetOptions) {
+  constructor(private readonly options: FleetOptions) {
+    const { url, shards, bucket, rate, burstSeconds, clock } = options;
+    this.allowances = shards.map((shard) => {
+      // The key includes the address, since a replica has the same shard name and InfluxDB bucket.
+      const key = `sluice:budget:1:${shard.name}:${new URL(shard.url).href}:${bucket}`;
+      return new FleetAllowance(clock, (request) => this.ask(key, request), rate, burstSeconds);
+    });
     this.address = addressOf(url);
-    this.log = log;
-    this.clock = clock;
     this.redis = createRedis(url);
     this.redis.on('error', (error) => this.markAway(reasonOf(error, this.redis)));
     this.redis.on('close', () => this.markAway('the connection closed'));
@@ -55,17 +49,9 @@ export class Fleet {
     });
   }
 
-  allowance(budget: BudgetOptions): FleetAllowance {
-    const key = keyOf(budget);
-    const allowance = new FleetAllowance(
-      this.clock,
-      (request) => this.ask(key, request),
-      budget.rate,
-      budget.burstSeconds,
-    );
-    if (this.phase === 'joined' || this.phase === 'rejoining') allowance.setMembership(this.phase);
-    this.allowances.push(allowance);
-    return allowance;
+  /** The shards' allowances join and leave together, so the first stands for all. */
+  get state(): AllowanceState {
+    return this.allowances[0].state;
   }
 
   /** Resolves within seconds, once the first try has worked or failed. It never rejects. */
@@ -75,8 +61,8 @@ export class Fleet {
     if (this.phase === 'starting') {
       this.setMembership('joined');
       await this.sendHeartbeat();
-      if (this.allowances.every(({ state }) => state.connected))
-        this.log.info(`Sharing the leak rate through ${this.address}`);
+      if (this.state.connected)
+        this.options.log.info({}, `Sharing the leak rate through ${this.address}`);
     }
     this.scheduleHeartbeat();
   }
@@ -93,7 +79,7 @@ export class Fleet {
 
   private scheduleHeartbeat(): void {
     if (this.phase === 'closed') return;
-    this.cancelHeartbeat = this.clock.after(HEARTBEAT_MS, () => {
+    this.cancelHeartbeat = this.options.clock.after(HEARTBEAT_MS, () => {
       this.scheduleHeartbeat();
       void this.sendHeartbeat();
     });
@@ -103,18 +89,19 @@ export class Fleet {
     const answers = await Promise.all(this.allowances.map((each) => each.announce('beat')));
     if (this.phase !== 'away' || this.redis.status !== 'ready' || answers.includes(false)) return;
     this.setMembership('rejoining');
-    this.cancelRejoin = this.clock.after(REJOIN_MS, () => {
+    this.cancelRejoin = this.options.clock.after(REJOIN_MS, () => {
       this.setMembership('joined');
       void this.sendHeartbeat();
     });
-    this.log.info(`Redis at ${this.address} is back; sharing the leak rate through it again`);
+    this.options.log.info(
+      {},
+      `Redis at ${this.address} is back; sharing the leak rate through it again`,
+    );
   }
 
   private async ask(key: string, request: BudgetRequest): Promise<Reply | undefined> {
-    const { action, rate, burstSeconds, live, backfill, most } = request;
     try {
-      const terms = [rate, burstSeconds, live, backfill, most] as const;
-      return await this.redis.sluiceBudget(key, action, this.workerId, ...terms);
+      return await askBudget(this.redis, key, this.workerId, request);
     } catch (error) {
       this.markAway(reasonOf(error, this.redis));
       // Reconnecting helps if the server vanished silently, or became a replica in a failover.
@@ -126,13 +113,14 @@ export class Fleet {
   private markAway(reason: string): void {
     if (this.phase === 'away' || this.phase === 'closed') return;
     this.setMembership('away');
-    const state = this.allowances.at(0)?.state;
-    const percent = Number((100 * (state?.share ?? 0)).toPrecision(3));
+    const { share, workers } = this.state;
+    const percent = Number((100 * share).toPrecision(3));
     const why =
-      state?.workers === undefined
+      workers === undefined
         ? 'the size of the fleet is unknown'
-        : `the fleet was last known to have ${counted(state.workers, 'worker')}`;
-    this.log.warn(
+        : `the fleet was last known to have ${counted(workers, 'worker')}`;
+    this.options.log.warn(
+      {},
       `Redis at ${this.address} is away (${reason}). Until it is back this worker takes ${percent}% of the leak rate, as ${why}`,
     );
   }

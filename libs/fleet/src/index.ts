@@ -1,3 +1,3 @@
 export { Fleet } from './fleet';
 export { probeRedis } from './probe';
-export type { AllowanceState, FleetAllowance } from './fleet-allowance';
+export type { AllowanceState } from './fleet-allowance';

@@ -1,4 +1,4 @@
-import { addressOf, createRedis, reasonOf } from './connection';
+import { addressOf, askBudget, createRedis, reasonOf } from './connection';
 
 export interface RedisProbe {
   /** The URL without its credentials. */
@@ -19,7 +19,7 @@ export async function probeRedis(url: string): Promise<RedisProbe> {
   redis.on('error', (error) => (cause ??= error));
   try {
     await redis.connect();
-    await redis.sluiceBudget('sluice:probe', 'leave', 'probe', 1, 0, 0, 0, 0);
+    await askBudget(redis, 'sluice:probe', 'probe', { action: 'leave', rate: 1, burstSeconds: 0 });
     return { address };
   } catch (error) {
     return { address, problem: reasonOf(cause ?? error, redis) };

@@ -4,8 +4,16 @@ export const GRANT_LIFE_MS = 1000;
 /** A worker that has been silent for this long is no longer counted. */
 const MEMBER_LIFE_MS = 10_000;
 
-/** `beat` says that the worker is alive. `take` asks for a grant, and releases the last one. */
-export type Action = 'beat' | 'take' | 'leave';
+export interface BudgetRequest {
+  /** `beat` says that the worker is alive. `take` asks for a grant, and releases the last one. */
+  readonly action: 'beat' | 'take' | 'leave';
+  readonly rate: number;
+  readonly burstSeconds: number;
+  /** The points that wait in each lane, and the most of them that the grant may hold. */
+  readonly live?: number;
+  readonly backfill?: number;
+  readonly most?: number;
+}
 
 export type Reply = [granted: number, waitMs: number, workers: number, busyWorkers: number];
 

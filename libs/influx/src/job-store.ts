@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { unescape } from 'node:querystring';
-import { z } from 'zod';
+import { z } from 'zod/v3';
 import { MS_PER_MINUTE, quoteText, seriesKey } from '#readings';
 import type { JobReport, JobStore } from '#storage';
 import { jsonIn, writeFaultOf } from './http/errors';

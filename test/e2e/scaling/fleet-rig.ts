@@ -1,3 +1,4 @@
+import { systemClock } from '#common';
 import { Fleet } from '#fleet';
 import type { Demand } from '#leaky-bucket';
 import { type RedisServer, startRedis, until } from '../../support';
@@ -43,14 +44,17 @@ class Rig {
 
   constructor(private readonly redisUrl: string) {}
 
-  async join({ redisUrl = this.redisUrl, ...budget }: Partial<Joining> = {}) {
+  async join({ redisUrl = this.redisUrl, ...budget }: Joining = {}) {
+    const { shard = 'default', url = 'http://127.0.0.1:8086', ...terms } = budget;
     const lines: string[] = [];
-    const log = (line: string) => void lines.push(line);
-    const fleet = new Fleet({ url: redisUrl, log: { info: log, warn: log } });
-    const allowance = fleet.allowance({
-      ...{ shard: 'default', url: 'http://127.0.0.1:8086', bucket: 'meters' },
-      ...{ rate: 1000, burstSeconds: 0.1, ...budget },
+    const log = (_: object, line: string) => void lines.push(line);
+    const fleet = new Fleet({
+      ...{ url: redisUrl, shards: [{ name: shard, url }], bucket: 'meters' },
+      ...{ rate: 1000, burstSeconds: 0.1, ...terms },
+      log: { info: log, warn: log },
+      clock: systemClock,
     });
+    const [allowance] = fleet.allowances;
     await fleet.start();
 
     const sent: Sent[] = [];
@@ -96,7 +100,9 @@ class Rig {
   }
 }
 
-type Joining = Parameters<Fleet['allowance']>[0] & { redisUrl: string };
+type Joining = Partial<
+  Record<'redisUrl' | 'shard' | 'url' | 'bucket', string> & Record<'rate' | 'burstSeconds', number>
+>;
 
 /** A test on a Redis of its own. These mostly wait, so several run at once. */
 export function onRedis(

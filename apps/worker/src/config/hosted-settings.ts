@@ -1,7 +1,7 @@
 import {
   type LoadedSettings,
   loadSettings,
-  nearMisses,
+  settingMeantBy,
   type SettingName,
   SettingsError,
   VARIABLE_NAMES,
@@ -22,16 +22,13 @@ export function loadHostedSettings<Name extends SettingName>(
   { settings = {} }: SluiceOptions,
   names: readonly Name[],
 ): LoadedSettings<Name> {
-  const unknown = Object.keys(settings).filter((name) => !VARIABLE_NAMES.includes(name));
-  if (unknown.length > 0) {
-    throw new SettingsError(
-      unknown.map(
-        (name) =>
-          nearMisses([], [name]).at(0)?.replace(' and is ignored', '') ??
-          `${name} is not a setting; .env.example lists them`,
-      ),
-    );
-  }
+  const problems = Object.keys(settings)
+    .filter((name) => !VARIABLE_NAMES.includes(name))
+    .map((name) => {
+      const meant = settingMeantBy(name);
+      return `${name} is not a setting; ${meant ? `did you mean ${meant}?` : '.env.example lists them'}`;
+    });
+  if (problems.length > 0) throw new SettingsError(problems);
   const given = Object.entries<string | number | undefined>(settings).flatMap(([name, value]) =>
     value === undefined ? [] : [[name, String(value)] as const],
   );

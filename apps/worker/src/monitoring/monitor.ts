@@ -71,7 +71,7 @@ export class Monitor {
       settings: this.live.current,
       role: this.standby.role,
       subscribers: this.subscriptions.subscribers.filter(({ presence }) => presence === 'found'),
-      fleet: this.allowances.fleetState,
+      fleet: this.allowances.fleet?.state,
       deadLetters: this.events.latestDeadLetters,
     };
     return { ...state, dependencies: this.dependencies.list(state) };
