@@ -1,5 +1,12 @@
-import { decodeEvents, isRegister, type Layout, type MeterEvent, type Tier } from '#readings';
-import { bookRegisters, isOfRegister } from '#registers';
+import {
+  decodeEvents,
+  isOfRegister,
+  isRegister,
+  type Layout,
+  type MeterEvent,
+  type Tier,
+} from '#readings';
+import { bookRegisters } from '#registers';
 import { windowStart } from './calendar';
 import { isPoisoned, type Ledger } from './ledger';
 import { expectedRollups, sameValues } from './oracle';

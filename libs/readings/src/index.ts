@@ -93,5 +93,5 @@ export * from './journal/events';
 export { minutesOfJournal, resolveMinute } from './journal/minutes';
 export * from './journal/points';
 export * from './journal/resent-totals';
-export { EVENT_KINDS, type EventKind, type MeterEvent } from './model/event';
+export * from './model/event';
 export * from './model/event-rows';

@@ -15,8 +15,8 @@ const runOf = (values: readonly number[], first = 0, every = 1): Run => ({
   minutes: values.map((_, at) => first + at * every),
   values: [...values],
 });
-const book = (layout: Layout, run: Run, meaningFrom?: number) => {
-  const { steps, events, odd } = bookRegisters(layout, run, { meaningFrom });
+const book = (layout: Layout, run: Run, bookingFrom?: number) => {
+  const { steps, events, odd } = bookRegisters(layout, run, { bookingFrom });
   const between = (from: number, to: number) => bookedIn(steps[0], from, to);
   const kinds = events.map(({ kind }) => kind);
   return { total: between(-Infinity, Infinity), between, events, odd, kinds };

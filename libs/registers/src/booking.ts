@@ -35,8 +35,8 @@ export interface Booking {
 export interface BookingOptions {
   /** It is all of time by default. */
   readonly period?: Period;
-  /** The minute from which the present meaning of the stored data holds. See `bookedAt`. */
-  readonly meaningFrom?: number;
+  /** No step is moved to before this minute. See `bookedAt`. */
+  readonly bookingFrom?: number;
 }
 
 const ALL_TIME: Period = { from: -Infinity, to: Infinity };
@@ -193,7 +193,7 @@ class RegisterBook {
   }
 
   private bookedAt(minute: number): number {
-    return bookedAt(this.layout, minute, this.options.meaningFrom);
+    return bookedAt(this.layout, minute, this.options.bookingFrom);
   }
 
   private isInPeriod(minute: number): boolean {

@@ -35,7 +35,7 @@ export function contextOf(layout: Layout, { from, to }: Period): Period {
 /**
  * The minute in which the step to a reading is booked. That is the one before the reading's own, so
  * that the reading at midnight closes the old day. Under `TIMESTAMP_MARKS=end` the reading has been
- * moved there already. No step is moved to before `meaningFrom`, where windows stay as they are.
+ * moved there already. No step is moved to before `bookingFrom`, where a migration left the windows as they were.
  */
-export const bookedAt = (layout: Layout, minute: number, meaningFrom = -Infinity): number =>
-  layout.timestampMarks === 'end' || minute <= meaningFrom ? minute : minute - 1;
+export const bookedAt = (layout: Layout, minute: number, bookingFrom = -Infinity): number =>
+  layout.timestampMarks === 'end' || minute <= bookingFrom ? minute : minute - 1;

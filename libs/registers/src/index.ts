@@ -7,4 +7,3 @@ export {
   type Steps,
 } from './booking';
 export { bookedAt, contextOf, NEIGHBOURS, type Period, reachOf, registerFields } from './context';
-export { isOfRegister, REGISTER_EVENT_KINDS } from './verdict';

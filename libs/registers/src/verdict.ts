@@ -1,19 +1,5 @@
 import { type EventKind, type Field, MINUTES_PER_DAY } from '#readings';
 
-export const REGISTER_EVENT_KINDS = [
-  'passed-over',
-  'gap',
-  'above-max',
-  'surge',
-  'fall',
-  'reset',
-  'wrap',
-] as const;
-type RegisterEventKind = (typeof REGISTER_EVENT_KINDS)[number];
-
-export const isOfRegister = (kind: EventKind): boolean =>
-  REGISTER_EVENT_KINDS.some((own) => own === kind);
-
 /** One register's readings in order of time. */
 export interface Readings {
   readonly minutes: readonly number[];
@@ -36,7 +22,7 @@ export interface Verdict {
   readonly booked: number;
   /** The index of the reading that the step starts from. It is -1 for a step from zero. */
   readonly from: number;
-  readonly kind?: RegisterEventKind;
+  readonly kind?: EventKind;
   /** The event's amount, if it is not what was booked. */
   readonly amount?: number;
 }

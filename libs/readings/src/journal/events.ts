@@ -11,8 +11,6 @@ import {
 } from './minutes';
 import { delayMsOf, type JournalPoints, rowsOfMinute, secondOf } from './points';
 
-export const JOURNAL_EVENT_KINDS = ['replaced', 'interleaved'] as const;
-
 /** A wobbling clock leaves a minute empty now and then, so a neighbour may be two minutes away. */
 const NEIGHBOUR_MINUTES = 2;
 

@@ -3,52 +3,36 @@
 import { EVENT_KINDS, type EventKind, type MeterEvent } from './event';
 import { numberAt, type Run, type Series } from './series';
 
-/**
- * The columns of each field, by the ends of their names:
- * - `kind` is the event's place in `EVENT_KINDS`, counted from 1. It is 0 where there is no event,
- *   which is how one is taken back. `from` and `to` are in epoch seconds.
- * - `closed` and `until` hold the amount and the end of a `closed` event, beside any other kind.
- *   An amount of 0 takes it back. So do `doubled` and `reach` for a `resent-total`, where `reach` is
- *   the end of the span that is farther from the total.
- * - The rest tell a worker which of a register's readings a later one may judge anew. `odd` is 1 at
- *   such a reading. `fell` is the value that the register fell from, and `rests` is the reading's own
- *   value, if the next move can still change its verdict. Where minutes expire, `first` is 1 at a
- *   reading that had none before it.
- */
-const PARTS = [
-  'kind',
-  'from',
-  'to',
-  'amount',
-  'readings',
-  'closed',
-  'until',
-  'doubled',
-  'reach',
-  'odd',
-  'fell',
-  'rests',
-  'first',
-] as const;
-export type EventPart = (typeof PARTS)[number];
+/** The columns of each field, by the ends of their names. Times are in epoch seconds. */
+const TYPES = {
+  /** The event's place in `EVENT_KINDS`, counted from 1. A 0 takes the event back. */
+  kind: 'int',
+  from: 'int',
+  to: 'int',
+  amount: 'float',
+  readings: 'int',
+  /** The amount and the end of a `closed` event, which can lie beside any other. A 0 takes it back. */
+  closed: 'float',
+  until: 'int',
+  /** Likewise for a `resent-total`. It reaches to the end of its span that is farther from the total. */
+  doubled: 'float',
+  reach: 'int',
+  /** The rest are notes for workers. This is 1 at a register's odd reading: see `OddReading`. */
+  odd: 'int',
+  fell: 'float',
+  rests: 'float',
+  /** Where minutes expire, this is 1 at a reading that had none before it when it came. */
+  first: 'int',
+};
+export type EventPart = keyof typeof TYPES;
+const PARTS = Object.keys(TYPES) as EventPart[];
 
 /** Only the fields' names and their order matter here. */
 type Fields = readonly { readonly name: string }[];
 
-const INT_PARTS: readonly EventPart[] = [
-  'kind',
-  'from',
-  'to',
-  'readings',
-  'until',
-  'reach',
-  'odd',
-  'first',
-];
-
 export const eventColumnsOf = (fields: Fields): { name: string; int: boolean }[] =>
   fields.flatMap(({ name }) =>
-    PARTS.map((part) => ({ name: `${name}_${part}`, int: INT_PARTS.includes(part) })),
+    PARTS.map((part) => ({ name: `${name}_${part}`, int: TYPES[part] === 'int' })),
   );
 
 /** The index of one of a field's columns. */
@@ -79,8 +63,8 @@ const partOf = (kind: EventKind): EventPart =>
   kind === 'closed' ? 'closed' : kind === 'resent-total' ? 'doubled' : 'kind';
 
 /** Two events of a series with the same place are stored over each other. */
-export const placeOfEvent = ({ kind, field, minute }: MeterEvent): string =>
-  `${partOf(kind)} ${field} ${minute}`;
+export const placeOfEvent = ({ kind, field, minute }: MeterEvent): number =>
+  eventColumn(field, partOf(kind)) * 2 ** 32 + minute;
 
 /** The cells that take a stored event back. */
 export const cellsWithoutEvent = ({ kind, field, minute }: MeterEvent): EventCells => ({

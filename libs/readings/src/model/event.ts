@@ -1,48 +1,48 @@
 import type { Series } from './series';
 
-/**
- * Why a total may not be what the meter used, and what the event's `amount` then is.
- *
- * Of a register:
- * - `passed-over`: readings left its course and returned. The amount is how far off they were.
- * - `gap`: a step spans more than `REGISTER_MAX_GAP`. The amount was left unbooked. It is 0,
- *   for unknown, if the reading before has expired.
- * - `above-max`: a step exceeds the field's `max`. The amount was left unbooked.
- * - `surge`: it jumped by over half its value, far beyond its pace. The amount was left unbooked.
- * - `fall`: it fell and stayed there. The amount is that change, and nothing was booked.
- * - `reset`: it started again from zero. The amount was booked.
- * - `wrap`: its dial passed `wraps`. The amount was booked.
- *
- * Of a sum, whose minute the journal cannot decide. The amount is what the other reading of the
- * journal would add to the minute:
- * - `replaced`: a lone reading replaced others, while the minutes around it were left alone.
- * - `interleaved`: two sendings alternate throughout the minute, and both were counted.
- *
- * Of a sum with any journal:
- * - `resent-total`: a span was sent again as one reading. The amount is what its other readings add.
- *
- * Of any field:
- * - `closed`: a window before `CLOSED_BEFORE` was left as it is. The amount is what would change.
- * - `unchecked`: an earlier release noted a register's odd reading here, and a migration could not
- *   judge it anew. The amount is 0, for unknown.
- *
- * A kind is stored as its place in this list, so a new one goes at the end.
- */
-export const EVENT_KINDS = [
+/** What a register did, and what the event's `amount` then is. */
+export const REGISTER_EVENT_KINDS = [
+  /** Readings left its course and returned. The amount is how far off they were. */
   'passed-over',
+  /** A step spans more than `REGISTER_MAX_GAP`, and is unbooked. It is 0 if the reading before has expired. */
   'gap',
+  /** A step exceeds the field's `max`, and is unbooked. */
   'above-max',
+  /** It jumped by over half its value, far beyond its pace. The jump is unbooked. */
   'surge',
+  /** It fell and stayed there. The amount is that change, and nothing was booked. */
   'fall',
+  /** It started again from zero. The amount was booked. */
   'reset',
+  /** Its dial passed `wraps`. The amount was booked. */
   'wrap',
+] as const;
+
+/** A minute of a sum that the journal cannot decide. The amount is what the other answer would add. */
+export const JOURNAL_EVENT_KINDS = [
+  /** A lone reading replaced others, while the minutes around it were left alone. */
   'replaced',
+  /** Two sendings alternate throughout the minute, and both were counted. */
   'interleaved',
+] as const;
+
+/** A kind is stored as its place in this list, so a new one goes at the very end. */
+export const EVENT_KINDS = [
+  ...REGISTER_EVENT_KINDS,
+  ...JOURNAL_EVENT_KINDS,
+  /** A window before `CLOSED_BEFORE` was left as it is. The amount is what would change. */
   'closed',
+  /** An earlier release noted a register's odd reading, and a migration could not judge it anew. */
   'unchecked',
+  /** A span of a sum was sent again as one reading. The amount is what its other readings add. */
   'resent-total',
 ] as const;
 export type EventKind = (typeof EVENT_KINDS)[number];
+
+export const isOfRegister = (kind: EventKind): boolean =>
+  REGISTER_EVENT_KINDS.some((own) => own === kind);
+export const isOfJournal = (kind: EventKind): boolean =>
+  JOURNAL_EVENT_KINDS.some((own) => own === kind);
 
 /** Something in a series' readings for which its total may be wrong, although its rollups are right. */
 export interface MeterEvent {

@@ -3,6 +3,9 @@ import { lowerBound } from '#readings';
 /** Half-open ranges as their edges, ascending: `[from, to, from, to, ...]`. No two touch. */
 export type Ranges = number[];
 
+export const periodsIn = (ranges: Ranges): { from: number; to: number }[] =>
+  ranges.flatMap((from, at) => (at % 2 === 0 ? { from, to: ranges[at + 1] } : []));
+
 export function covers(ranges: Ranges, from: number, to: number): boolean {
   const next = lowerBound(ranges, from + 1);
   return next % 2 === 1 && ranges[next] >= to;

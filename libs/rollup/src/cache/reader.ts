@@ -1,187 +1,189 @@
 import { sleep } from '#common';
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import type { JournalPoints, Rows } from '#readings';
+import type { Layout, Rows, Series } from '#readings';
 import { NEIGHBOURS } from '#registers';
 import type { Connection, Span, Store } from '#storage';
 import type { Cache, RowTier } from './cache';
+import { type EndSpan, Round } from './round';
 
-const SPANS_PER_REQUEST = 200;
-/** Bounds a reply to a few megabytes. */
-const ROWS_PER_REQUEST = 50_000;
+/** What it costs InfluxDB to read a kind of span. `reads` counts towards the read rate. */
+interface Cost {
+  readonly reads: number;
+  readonly rowsPerMinute: number;
+}
+
+const ROWS: Cost = { reads: 1, rowsPerMinute: 1 };
 /** A minute of the journal is reckoned to hold a reading every ten seconds. */
-const JOURNAL_POINTS_PER_MINUTE = 6;
-/** A look-up gives a few rows at most, and so many cost InfluxDB as much as reading one series. */
-const LOOKUPS_PER_READ = 4;
-/** The next reading's own neighbours are needed too, when its step changes. */
-const READINGS_PER_LOOKUP = NEIGHBOURS + 1;
+const JOURNAL: Cost = { reads: 1, rowsPerMinute: 6 };
+/** A look-up gives a few rows at most. */
+const LOOKUP: Cost = { reads: 1 / 4, rowsPerMinute: 0 };
+
+/** These limits bound a reply to a few megabytes. */
+const REQUEST = { spans: 200, rows: 50_000 };
 /** A live batch may have to wait for one step of backfill, so a step's rounds each read this much at most. */
 const STEP = { reads: 500, rows: 50_000 };
-
-export interface RegisterSpan extends Span {
-  readonly field: number;
-  readonly end: 'first' | 'last';
-}
-
-/** What the cache lacks for a computation. */
-export interface Missing {
-  readonly rows: Span[];
-  /** These are expected to hold few rows, however long they are. So are `events`. */
-  readonly sparseRows: Span[];
-  readonly events: Span[];
-  readonly registers: RegisterSpan[];
-  /** How many minutes of registers' contexts are to be read, or have been worked through. */
-  contextMinutes: number;
-}
-
-export const nothingMissing = (): Missing => ({
-  rows: [],
-  sparseRows: [],
-  events: [],
-  registers: [],
-  contextMinutes: 0,
-});
+/** When many registers glitch at once they take turns, which bounds memory and each round's time. */
+const MOST_WORK = 250_000;
+/** The next reading's own neighbours are needed too, when its step changes. */
+const READINGS_PER_LOOKUP = NEIGHBOURS + 1;
 
 /** Spans with equal bounds can share a statement, which is narrowest if their tags are alike. */
 const byBoundsAndKey = (a: Span, b: Span): number =>
   a.from - b.from || a.to - b.to || (a.series.key < b.series.key ? -1 : 1);
 
-const rowsIn = ({ from, to }: Span): number => (to === Infinity ? 0 : to - from);
+const rowsIn = ({ from, to }: Span, { rowsPerMinute }: Cost): number =>
+  to === Infinity || rowsPerMinute === 0 ? 0 : (to - from) * rowsPerMinute;
+
+export interface RoundOptions<Task> {
+  /** The tier that is computed from. */
+  readonly tier: number;
+  readonly readAhead?: boolean;
+  /** With this, the tasks that would make a round too long for one step are put here, and left undone. */
+  readonly deferred?: Task[] | undefined;
+}
 
 /** Fills the cache from InfluxDB, in batches, at the read rate. */
 export class CacheReader {
   seriesRead = 0;
+  /** How many series were computed with no read. */
+  cacheHits = 0;
 
   constructor(
+    private readonly layout: Layout,
     private readonly store: Store,
     private readonly connection: Connection,
     private readonly cache: Cache,
     private readonly allowance: Allowance,
   ) {}
 
-  /** Tells whether one round of a step of backfill should take on no more reads than these. */
-  fillsAStep({ rows, sparseRows, events, registers, contextMinutes }: Missing): boolean {
-    const lookups = sparseRows.length + events.length + registers.length;
-    return contextMinutes >= STEP.rows || this.isEnough(rows, lookups / LOOKUPS_PER_READ, 1);
-  }
-
-  journalFillsAStep(spans: readonly Span[]): boolean {
-    return this.isEnough(spans, 0, JOURNAL_POINTS_PER_MINUTE);
-  }
-
-  async fetch(tier: number, missing: Missing): Promise<void> {
-    const { cache, connection } = this;
-    // Contexts take long to work through, so other work gets its turn even if nothing is read.
-    if (missing.contextMinutes > 0) await sleep(connection.clock, 0, connection.signal);
-    for (const spans of this.requestsOf(missing.rows, rowsIn)) await this.fetchRows(tier, spans, 1);
-    for (const spans of this.requestsOf(missing.sparseRows))
-      await this.fetchRows(tier, spans, LOOKUPS_PER_READ);
-    for (const spans of this.requestsOf(missing.events))
-      await this.fetchRows('events', spans, LOOKUPS_PER_READ);
-    for (const spans of this.lookupsOf(missing.registers)) {
-      const { field, end } = spans[0];
-      const read = (): Promise<Rows[]> =>
-        this.store.readEnds(0, field, end, READINGS_PER_LOOKUP, spans);
-      const fill = (): Promise<void> =>
-        cache.fill(0, spans, read, (known, { from, to }, found) => {
-          // A full answer says nothing of what lies beyond its farthest reading.
-          const { minutes } = found;
-          if (minutes.length < READINGS_PER_LOOKUP) known.learnReadings(field, from, to, found);
-          else if (end === 'last') known.learnReadings(field, minutes[0], to, found);
-          else known.learnReadings(field, from, minutes[minutes.length - 1] + 1, found);
-        });
-      await this.paced(spans, fill, LOOKUPS_PER_READ);
+  /**
+   * Gives a result for each task, in any order. `attempt` gives undefined if it has asked its round
+   * for something that the cache lacks, and is called again once that has been read.
+   */
+  async inRounds<Task extends { readonly series: Series }, Result>(
+    tasks: readonly Task[],
+    attempt: (task: Task, round: Round) => Result | undefined,
+    { tier, readAhead = false, deferred }: RoundOptions<Task>,
+  ): Promise<Result[]> {
+    const { layout, cache, store } = this;
+    const source = { ...layout.resolutions[tier], tier, horizon: await store.horizon(tier) };
+    const results: Result[] = [];
+    for (let left = tasks; left.length > 0;) {
+      const round = new Round(cache, source, readAhead, store.nowMs());
+      const unfinished: Task[] = [];
+      for (const task of left) {
+        if (deferred && this.fillsAStep(round)) {
+          deferred.push(task);
+          continue;
+        }
+        round.turnTo(task.series);
+        const result = round.work > MOST_WORK ? undefined : attempt(task, round);
+        if (result) results.push(result);
+        else unfinished.push(task);
+      }
+      if (left === tasks && readAhead) this.cacheHits += results.length;
+      await this.fetch(round);
+      left = unfinished;
     }
+    return results;
+  }
+
+  fetchJournal(all: Span[]): Promise<void> {
+    return this.inRequests(all, JOURNAL, (spans) =>
+      this.cache.fillJournal(spans, () => this.store.readJournal(spans)),
+    );
   }
 
   /** Reads without the cache, and gives each span with its rows. */
-  async readPast<S extends Span>(tier: RowTier, all: S[]): Promise<[S, Rows][]> {
+  async readRows<S extends Span>(tier: number, all: S[]): Promise<[S, Rows][]> {
     const answers: [S, Rows][] = [];
-    for (const spans of this.requestsOf(all, rowsIn)) {
-      const rows = await this.paced(spans, () => this.store.read(tier, spans));
+    await this.inRequests(all, ROWS, async (spans) => {
+      const rows = await this.store.read(tier, spans);
       spans.forEach((span, index) => answers.push([span, rows[index]]));
-    }
+    });
     return answers;
-  }
-
-  /** Likewise for the journal. Its answers are large, so only one request's are held at a time. */
-  async *readJournalPast<S extends Span>(all: S[]): AsyncGenerator<[S, JournalPoints]> {
-    for (const spans of this.requestsOf(all, (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE)) {
-      const points = await this.paced(spans, () => this.store.readJournal(spans));
-      for (const [index, span] of spans.entries()) yield [span, points[index]];
-    }
   }
 
   /** Likewise, gives each span with its field's value at one end, if it has any. */
-  async readEnds<S extends RegisterSpan>(tier: number, all: S[]): Promise<[S, Rows][]> {
+  async readEnds<S extends EndSpan>(tier: number, all: S[]): Promise<[S, Rows][]> {
     const answers: [S, Rows][] = [];
-    for (const spans of this.lookupsOf(all)) {
-      const { field, end } = spans[0];
-      const read = (): Promise<Rows[]> => this.store.readEnds(tier, field, end, 1, spans);
-      const rows = await this.paced(spans, read, LOOKUPS_PER_READ);
+    await this.inLookups(all, async (spans) => {
+      const rows = await this.store.readEnds(tier, spans[0].field, spans[0].end, 1, spans);
       spans.forEach((span, index) => answers.push([span, rows[index]]));
-    }
+    });
     return answers;
   }
 
-  async fetchJournal(missing: Span[]): Promise<void> {
-    for (const spans of this.requestsOf(
-      missing,
-      (span) => rowsIn(span) * JOURNAL_POINTS_PER_MINUTE,
-    )) {
-      await this.paced(spans, () =>
-        this.cache.fillJournal(spans, () => this.store.readJournal(spans)),
-      );
-    }
+  private fillsAStep({ rows, journal, sparseRows, events, neighbours, work }: Round): boolean {
+    const lookups = sparseRows.length + events.length + neighbours.length;
+    const reads = rows.length + journal.length + lookups * LOOKUP.reads;
+    if (reads >= Math.min(STEP.reads, this.allowance.largestGrant)) return true;
+    let count = 0;
+    for (const span of rows) count += rowsIn(span, ROWS);
+    for (const span of journal) count += rowsIn(span, JOURNAL);
+    return Math.max(count, work) >= STEP.rows;
   }
 
-  private isEnough(spans: readonly Span[], otherReads: number, rowsPerMinute: number): boolean {
-    if (spans.length + otherReads >= Math.min(STEP.reads, this.allowance.largestGrant)) return true;
-    let minutes = 0;
-    for (const span of spans) minutes += rowsIn(span);
-    return minutes * rowsPerMinute >= STEP.rows;
+  private async fetch(round: Round): Promise<void> {
+    const { cache, store, connection } = this;
+    // A long computation lets other work have its turn, even if nothing is read.
+    if (round.work > 0) await sleep(connection.clock, 0, connection.signal);
+    await this.fetchJournal(round.journal);
+    await this.fetchRows(round.source.tier, round.rows, ROWS);
+    await this.fetchRows(round.source.tier, round.sparseRows, LOOKUP);
+    await this.fetchRows('events', round.events, LOOKUP);
+    await this.inLookups(round.neighbours, (spans) => {
+      const { field, end } = spans[0];
+      const read = (): Promise<Rows[]> => store.readEnds(0, field, end, READINGS_PER_LOOKUP, spans);
+      return cache.fill(0, spans, read, (known, { from, to }, found) => {
+        // A full answer says nothing of what lies beyond its farthest reading.
+        const { minutes } = found;
+        if (minutes.length < READINGS_PER_LOOKUP) known.learnReadings(field, from, to, found);
+        else if (end === 'last') known.learnReadings(field, minutes[0], to, found);
+        else known.learnReadings(field, from, minutes[minutes.length - 1] + 1, found);
+      });
+    });
   }
 
-  private fetchRows(tier: RowTier, spans: Span[], spansPerRead: number): Promise<void> {
-    const read = (): Promise<Rows[]> => this.store.read(tier, spans);
-    const fill = (): Promise<void> =>
-      this.cache.fill(tier, spans, read, (known, { from, to }, got) =>
-        known.replace(from, to, got),
+  private fetchRows(tier: RowTier, all: Span[], cost: Cost): Promise<void> {
+    return this.inRequests(all, cost, (spans) => {
+      const read = (): Promise<Rows[]> => this.store.read(tier, spans);
+      return this.cache.fill(tier, spans, read, (known, { from, to }, rows) =>
+        known.replace(from, to, rows),
       );
-    return this.paced(spans, fill, spansPerRead);
+    });
   }
 
   /** Each request is for one end of one field. */
-  private *lookupsOf<S extends RegisterSpan>(spans: S[]): Generator<S[]> {
-    for (const field of new Set(spans.map((span) => span.field))) {
+  private async inLookups<S extends EndSpan>(
+    all: S[],
+    request: (spans: S[]) => Promise<void>,
+  ): Promise<void> {
+    for (const field of new Set(all.map((span) => span.field))) {
       for (const end of ['first', 'last']) {
-        yield* this.requestsOf(spans.filter((span) => span.field === field && span.end === end));
+        const own = all.filter((span) => span.field === field && span.end === end);
+        await this.inRequests(own, LOOKUP, request);
       }
     }
   }
 
-  private *requestsOf<S extends Span>(
-    spans: S[],
-    rowsOf: (span: Span) => number = () => 1,
-  ): Generator<S[]> {
-    const most = Math.min(SPANS_PER_REQUEST, this.allowance.largestGrant);
-    let request: S[] = [];
-    let rows = 0;
-    for (const span of spans.sort(byBoundsAndKey)) {
-      request.push(span);
-      rows += rowsOf(span);
-      if (request.length < most && rows < ROWS_PER_REQUEST) continue;
-      yield request;
-      request = [];
-      rows = 0;
+  /** Makes as many requests as some spans need, each until it succeeds. */
+  private async inRequests<S extends Span>(
+    all: S[],
+    cost: Cost,
+    request: (spans: S[]) => Promise<void>,
+  ): Promise<void> {
+    const { allowance, connection } = this;
+    const most = Math.min(REQUEST.spans, allowance.largestGrant);
+    all.sort(byBoundsAndKey);
+    for (let from = 0, to = 0; from < all.length; from = to) {
+      for (let rows = 0; to < all.length && to - from < most && rows < REQUEST.rows;)
+        rows += rowsIn(all[to++], cost);
+      const spans = all.slice(from, to);
+      const reads = Math.ceil(spans.length * cost.reads);
+      this.seriesRead += reads;
+      const pay = (): Promise<void> => acquireAll(allowance, reads, connection.signal);
+      await connection.retry('reads', () => request(spans), pay);
     }
-    if (request.length > 0) yield request;
-  }
-
-  private paced<T>(spans: readonly Span[], read: () => Promise<T>, spansPerRead = 1): Promise<T> {
-    const reads = Math.ceil(spans.length / spansPerRead);
-    this.seriesRead += reads;
-    return this.connection.retry('reads', read, () =>
-      acquireAll(this.allowance, reads, this.connection.signal),
-    );
   }
 }

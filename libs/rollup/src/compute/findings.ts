@@ -1,8 +1,7 @@
+// What computing a tier finds besides its rollups, and how that is compared with what is stored.
 import {
   cellsOfEvent,
   cellsWithoutEvent,
-  decodeEvents,
-  encodeEvents,
   type EventCells,
   eventColumn,
   type EventPart,
@@ -10,20 +9,20 @@ import {
   lowerBound,
   type MeterEvent,
   placeOfEvent,
-  type Run,
+  type Rows,
   type Series,
 } from '#readings';
 import type { OddReading } from '#registers';
 import type { Span } from '#storage';
+import { isEqual } from './rows';
 
-/** What was found in some of one series' readings. */
-export interface Found {
+/** What was found in some of one series' readings. The span holds the minutes of all that it names. */
+export interface Found extends Span {
   readonly events: readonly MeterEvent[];
   /** Whether a stored event would have been found again. If it was not, it is taken back. */
   readonly isJudged: (stored: MeterEvent) => boolean;
-  readonly odd?: readonly OddReading[];
-  /** Registers' readings that had none before them when they came. */
-  readonly firsts?: readonly { readonly field: number; readonly minute: number }[];
+  /** What workers must know of a register's readings. A note is never taken back. */
+  readonly notes?: readonly EventCells[];
 }
 
 /** A register's oldest reading, which may have had one before it that has expired. */
@@ -36,40 +35,72 @@ export interface OldestReading {
   readonly followsZero: boolean;
 }
 
-/** What computing a tier gives besides its rollups. */
 export interface Findings {
-  /** The span of each holds the minutes of all that it found and judged. */
-  readonly found: (Found & Span)[];
+  readonly found: Found[];
   readonly oldest: OldestReading[];
-  /** The minutes in which a sum was revised, which may bring about a `resent-total` or end one. */
-  readonly revised: { readonly series: Series; readonly minutes: number[] }[];
 }
 
-/** The rows that bring a series' stored events in line with what was found. There may be none. */
-export function eventChanges({ fields, events }: Layout, stored: Run, found: Found): Run {
-  const width = events.columns.length;
-  const differs = ({ field, minute, cells }: EventCells): boolean => {
-    const row = lowerBound(stored.minutes, minute);
-    if (stored.minutes[row] !== minute) return true;
-    return (Object.keys(cells) as EventPart[]).some((part) => {
-      const value = cells[part];
-      return value !== undefined && value !== stored.values[row * width + eventColumn(field, part)];
-    });
-  };
-  const places = new Set(found.events.map(placeOfEvent));
-  const gone = decodeEvents(fields, stored).filter(
-    (event) => !places.has(placeOfEvent(event)) && found.isJudged(event),
-  );
-  const { odd = [], firsts = [] } = found;
-  const wanted: EventCells[] = [
-    ...gone.map(cellsWithoutEvent),
-    ...found.events.map(cellsOfEvent),
-    ...firsts.map(({ field, minute }) => ({ field, minute, cells: { first: 1 } })),
-    ...odd.map(({ field, minute, fellFrom, restsAt }) => ({
-      field,
-      minute,
-      cells: { odd: 1, fell: fellFrom, rests: restsAt },
-    })),
-  ];
-  return encodeEvents(fields, stored.series, wanted.filter(differs));
+/** What was found by judging some minutes, ascending, for the events that `isOwn` picks. */
+export function foundIn(
+  series: Series,
+  minutes: readonly number[],
+  found: readonly MeterEvent[],
+  isOwn: (stored: MeterEvent) => boolean,
+): Found {
+  const judged = new Set(minutes);
+  const events = found.filter(({ minute }) => judged.has(minute));
+  const isJudged = (stored: MeterEvent): boolean => judged.has(stored.minute) && isOwn(stored);
+  return { series, from: minutes[0], to: minutes[minutes.length - 1] + 1, events, isJudged };
+}
+
+/** A place whose stored event is not the expected one. At least one of the two is there. */
+export interface EventChange {
+  readonly field: number;
+  readonly minute: number;
+  readonly stored: MeterEvent | undefined;
+  readonly expected: MeterEvent | undefined;
+}
+
+const isSame = (stored: MeterEvent, expected: MeterEvent): boolean =>
+  stored.kind === expected.kind &&
+  stored.from === expected.from &&
+  stored.to === expected.to &&
+  stored.readings === expected.readings &&
+  (isEqual(stored.amount, expected.amount, false) || !Number.isFinite(expected.amount));
+
+export function eventChanges(
+  allStored: readonly MeterEvent[],
+  allExpected: readonly MeterEvent[],
+): EventChange[] {
+  const unmatched = new Map(allExpected.map((event) => [placeOfEvent(event), event]));
+  const changes: EventChange[] = [];
+  for (const stored of allStored) {
+    const expected = unmatched.get(placeOfEvent(stored));
+    unmatched.delete(placeOfEvent(stored));
+    if (expected && isSame(stored, expected)) continue;
+    changes.push({ field: stored.field, minute: stored.minute, stored, expected });
+  }
+  for (const expected of unmatched.values())
+    changes.push({ field: expected.field, minute: expected.minute, stored: undefined, expected });
+  return changes;
+}
+
+export const cellsOfChange = ({ stored, expected }: EventChange): EventCells[] =>
+  expected ? [cellsOfEvent(expected)] : stored ? [cellsWithoutEvent(stored)] : [];
+
+export const noteOf = ({ field, minute, fellFrom, restsAt }: OddReading): EventCells => ({
+  field,
+  minute,
+  cells: { odd: 1, fell: fellFrom, rests: restsAt },
+});
+
+/** Whether the stored rows of events lack any part of a note. */
+export function lacksNote(layout: Layout, stored: Rows, note: EventCells): boolean {
+  const row = lowerBound(stored.minutes, note.minute);
+  if (stored.minutes[row] !== note.minute) return true;
+  const first = row * layout.events.columns.length;
+  return (Object.keys(note.cells) as EventPart[]).some((part) => {
+    const value = note.cells[part];
+    return value !== undefined && value !== stored.values[first + eventColumn(note.field, part)];
+  });
 }

@@ -1,15 +1,8 @@
-import { decodeEvents, isRegister, type MeterEvent, placeOfEvent } from '#readings';
+import { decodeEvents, isRegister, type MeterEvent } from '#readings';
 import { bookedAt } from '#registers';
 import type { LostMinutes } from './lost-minutes';
 import type { EventFinding, Rules, StoredSeries } from './model';
-import { isEqual } from './rows';
-
-const isSame = (a: MeterEvent, b: MeterEvent): boolean =>
-  a.kind === b.kind &&
-  a.from === b.from &&
-  a.to === b.to &&
-  a.readings === b.readings &&
-  (isEqual(a.amount, b.amount, false) || !Number.isFinite(b.amount));
+import { eventChanges } from '../compute/findings';
 
 /** The minute of the window that a reading of some field counts in. */
 const countedAt = ({ layout, bookingFrom }: Rules, field: number, minute: number): number =>
@@ -44,19 +37,12 @@ export function eventFindings(
     return !rules.changesMeaning && !journal?.minutes.minutes.includes(minute);
   };
 
-  const wanted = [...ofRegisters, ...(journal?.events ?? [])].filter(isJudged);
-  const unmatched = new Map(wanted.map((event) => [placeOfEvent(event), event]));
-  const pairs: [MeterEvent | undefined, MeterEvent | undefined][] = [];
-  for (const stored of rows ? decodeEvents(fields, rows).filter(isJudged) : []) {
-    // No `closed` event is expected: one ends once its window is open and can be put right.
-    const expected = unmatched.get(placeOfEvent(stored));
-    if (expected) unmatched.delete(placeOfEvent(stored));
-    if (!isKept(stored) && !(expected && isSame(stored, expected))) pairs.push([stored, expected]);
-  }
-  for (const expected of unmatched.values()) pairs.push([undefined, expected]);
-  return pairs.map(([stored, expected]) => {
-    const { field, minute } = (stored ?? expected) as MeterEvent;
-    const kind = stored ? 'wrong-event' : 'missing-event';
-    return { kind, series, tier: 'events', field, minute, stored, expected };
-  });
+  // No `closed` event is expected: one ends once its window is open and can be put right.
+  const expected = [...ofRegisters, ...(journal?.events ?? [])].filter(isJudged);
+  return eventChanges(rows ? decodeEvents(fields, rows).filter(isJudged) : [], expected)
+    .filter(({ stored }) => !stored || !isKept(stored))
+    .map((change) => {
+      const kind = change.stored ? 'wrong-event' : 'missing-event';
+      return { ...change, kind, series, tier: 'events' };
+    });
 }

@@ -1,8 +1,16 @@
 // The one judge of which tier is right. `verify`, `migrate`, `delete` and a recount all go by it.
-import { isRegister, type Layout, lowerBound, rollupShapeOf, type Rows, type Run } from '#readings';
+import {
+  encodeEvents,
+  isRegister,
+  type Layout,
+  lowerBound,
+  rollupShapeOf,
+  type Rows,
+  type Run,
+} from '#readings';
 import { bookRegisters, registerFields } from '#registers';
 import type { Range } from '#storage';
-import { eventChanges } from '../compute/findings';
+import { lacksNote, noteOf } from '../compute/findings';
 import { addWindow, rollUpMinutes } from '../compute/first-tier';
 import { rollUp } from '../compute/functions';
 import { eventFindings } from './events';
@@ -29,7 +37,7 @@ import {
   rowAt,
   rowsIn,
   samplesOf,
-} from './rows';
+} from '../compute/rows';
 
 /** A day is this much longer when the clocks go back. */
 const CLOCK_CHANGE_MINUTES = 60;
@@ -77,7 +85,7 @@ class Reconciliation {
   result(): Reconciled {
     const { rules, stored, best, minutes, lost } = this;
     const { layout, windows, range, bookingFrom } = rules;
-    const options = { period: range, meaningFrom: bookingFrom };
+    const options = { period: range, bookingFrom };
     const first = windows.length > 1 ? rollUpMinutes(layout, minutes, options) : undefined;
     const booking = first?.booking ?? bookRegisters(layout, minutes, options);
     // With no rollups, workers book nothing, and so store no event of a register.
@@ -104,11 +112,11 @@ class Reconciliation {
       findings: [...this.findings, ...eventFindings(rules, stored, events, lost, isLeft)],
       unknowable: this.unknowable,
       judged: this.judged,
-      missingNotes: eventChanges(layout, stored.events ?? { series: stored.series, ...noRows() }, {
-        events: [],
-        isJudged: () => false,
-        odd,
-      }),
+      missingNotes: encodeEvents(
+        layout.fields,
+        stored.series,
+        odd.map(noteOf).filter((note) => lacksNote(layout, stored.events ?? noRows(), note)),
+      ),
       totalOf({ from, to }) {
         const total = { series: stored.series, ...noRows() };
         addWindow(withRollupColumns(layout), minutes, booking, from, to, total);

@@ -1,5 +1,6 @@
 import {
   decodeEvents,
+  encodeEvents,
   EVENT_KINDS,
   type EventKind,
   type Fault,
@@ -8,10 +9,14 @@ import {
   type Run,
 } from '#readings';
 import { BatchWriter, type BatchWriterOptions, type Slice, type Span } from '#storage';
-import type { Cache } from '../cache/cache';
-import { nothingMissing, type CacheReader } from '../cache/reader';
-import { eventChanges, type Findings } from '../compute/findings';
+import type { CacheReader } from '../cache/reader';
+import type { Round } from '../cache/round';
+import { cellsOfChange, eventChanges, type Found, lacksNote } from '../compute/findings';
 import type { Marks } from './marks';
+
+/** Comparing a row of events takes about as long as booking this many minutes. */
+const WORK_PER_ROW = 5;
+const EVENT_REFUSED = 'an event was not stored in';
 
 /** A span for which something was not stored, and never will be. */
 export interface RefusedWindow extends Span {
@@ -20,12 +25,12 @@ export interface RefusedWindow extends Span {
 
 /** Brings the stored events in line with what computing a tier has found. */
 export class EventWriter {
-  /** How many of each kind were stored. */
+  /** How many of each kind were stored. One that only grows is not counted again. */
   readonly counts = Object.fromEntries(EVENT_KINDS.map((k) => [k, 0])) as Record<EventKind, number>;
   private readonly batchWriter: BatchWriter;
 
   constructor(
-    private readonly options: BatchWriterOptions & { readonly cache: Cache },
+    private readonly options: BatchWriterOptions,
     private readonly reader: CacheReader,
     private readonly marks: Marks,
   ) {
@@ -33,11 +38,23 @@ export class EventWriter {
   }
 
   /** Tells whether anything had to be written. */
-  async write({ found }: Findings, refused: RefusedWindow[]): Promise<boolean> {
+  async write(found: readonly Found[], refused: RefusedWindow[]): Promise<boolean> {
     if (found.length === 0) return false;
     // A series that has been refused would only be refused again.
-    const hopeless = new Set(refused.filter(isRefusedEvent).map(({ series }) => series.key));
-    const slices = await this.changes(found.filter(({ series }) => !hopeless.has(series.key)));
+    const hopeless = new Set(
+      refused
+        .filter(({ fault }) => fault.detail.startsWith(EVENT_REFUSED))
+        .map(({ series }) => series.key),
+    );
+    const horizon = await this.options.store.horizon('events');
+    const runs = await this.reader.inRounds(
+      found.filter(({ series }) => !hopeless.has(series.key)),
+      (own, round) => this.rowsToWrite(own, round),
+      { tier: 0 },
+    );
+    const slices = runs
+      .map((run) => ({ run, from: lowerBound(run.minutes, horizon), to: run.minutes.length }))
+      .filter(({ from, to }) => from < to);
     if (slices.length === 0) return false;
     const onWritten = (done: readonly Slice[], fault?: Fault): void => {
       if (fault) refused.push(...done.map((slice) => this.refusal(slice, fault)));
@@ -46,44 +63,23 @@ export class EventWriter {
     return true;
   }
 
-  private async changes(found: Findings['found']): Promise<Slice[]> {
-    const { layout, store, cache } = this.options;
-    const horizon = await store.horizon('events');
-    const slices: Slice[] = [];
-    for (let left = found; left.length > 0;) {
-      const missing = nothingMissing();
-      const unfinished: Findings['found'] = [];
-      for (const own of left) {
-        const known = cache.of('events', own.series);
-        const isKnown = known.covers(own.from, own.to);
-        if (!isKnown) missing.events.push(own);
-        if (!isKnown || missing.contextMinutes > MOST_ROWS_AT_ONCE) {
-          unfinished.push(own);
-          continue;
-        }
-        const stored = known.slice(own.series, own.from, own.to);
-        const run = eventChanges(layout, stored, own);
-        missing.contextMinutes += stored.minutes.length + run.minutes.length;
-        this.count(run, stored);
-        const from = lowerBound(run.minutes, horizon);
-        if (from < run.minutes.length) slices.push({ run, from, to: run.minutes.length });
-      }
-      await this.reader.fetch(0, missing);
-      left = unfinished;
+  private rowsToWrite(found: Found, round: Round): Run | undefined {
+    const { layout } = this.options;
+    const { series, from, to, events, isJudged, notes = [] } = found;
+    const known = round.eventsOf(from, to);
+    if (round.lacks()) return undefined;
+    const rows = known.slice(series, from, to);
+    const changes = eventChanges(decodeEvents(layout.fields, rows), events).filter(
+      ({ stored, expected }) => expected ?? (stored && isJudged(stored)),
+    );
+    for (const { stored, expected } of changes) {
+      if (expected && expected.kind !== stored?.kind) this.counts[expected.kind]++;
     }
-    return slices;
-  }
-
-  /** An event is counted when it is new, and not each time that it grows. */
-  private count(changes: Run, stored: Run): void {
-    if (changes.minutes.length === 0) return;
-    const keysOf = (run: Run): [string, EventKind][] =>
-      decodeEvents(this.options.layout.fields, run).map(({ kind, field, minute }) => [
-        `${kind} ${field} ${minute}`,
-        kind,
-      ]);
-    const old = new Map(keysOf(stored));
-    for (const [key, kind] of keysOf(changes)) if (!old.has(key)) this.counts[kind]++;
+    round.work += WORK_PER_ROW * (rows.minutes.length + changes.length);
+    return encodeEvents(layout.fields, series, [
+      ...changes.flatMap(cellsOfChange),
+      ...notes.filter((note) => lacksNote(layout, rows, note)),
+    ]);
   }
 
   private refusal({ run, from, to }: Slice, fault: Fault): RefusedWindow {
@@ -94,10 +90,3 @@ export class EventWriter {
     return { series, from: first, to: last + 1, fault: { reason: 'rollup-refused', detail } };
   }
 }
-
-/** Comparing more rows than this in one step would hold up the event loop. */
-const MOST_ROWS_AT_ONCE = 50_000;
-const EVENT_REFUSED = 'an event was not stored in';
-
-const isRefusedEvent = ({ fault }: RefusedWindow): boolean =>
-  fault.detail.startsWith(EVENT_REFUSED);

@@ -12,7 +12,7 @@ import { bookedAt } from '#registers';
 import type { Store } from '#storage';
 import type { CacheReader } from '../cache/reader';
 import { rowsOf } from '../compute/changes';
-import type { Findings } from '../compute/findings';
+import { type Findings, foundIn, noteOf } from '../compute/findings';
 
 /** A difference below this share of a value comes from the order in which floats were added. */
 const ROUNDING = 1e-9;
@@ -77,15 +77,8 @@ export class HistoryGuard {
         const from = Math.min(windows.start(last), horizon - 1);
         return { kind: 'gap', series, field, minute, from, to, amount: 0, readings: 1 };
       });
-      findings.found.push({
-        series,
-        from: minute,
-        to: minute + 1,
-        events,
-        odd: events,
-        firsts: [{ field, minute }],
-        isJudged: () => false,
-      });
+      const notes = [...events.map(noteOf), { field, minute, cells: { first: 1 } }];
+      findings.found.push({ ...foundIn(series, [minute], events, () => false), notes });
     }
   }
 
@@ -99,7 +92,7 @@ export class HistoryGuard {
       from: run.minutes[0],
       to: run.minutes[run.minutes.length - 1] + 1,
     }));
-    for (const [{ run, ...span }, stored] of await this.reader.readPast(1, spans)) {
+    for (const [{ run, ...span }, stored] of await this.reader.readRows(1, spans)) {
       const { series, minutes, values } = run;
       const computed = (minute: number, field: number): number => {
         const row = lowerBound(minutes, minute);

@@ -1,18 +1,31 @@
 import type { Allowance } from '#leaky-bucket';
-import { type Fault, formatMinute, resolutionOf, type Run, Windows } from '#readings';
-import { bookedAt, REGISTER_EVENT_KINDS, registerFields } from '#registers';
-import { BatchWriter, type BatchWriterOptions, expiredFault, type Slice } from '#storage';
+import {
+  type Fault,
+  formatMinute,
+  REGISTER_EVENT_KINDS,
+  resolutionOf,
+  type Run,
+  Windows,
+} from '#readings';
+import { bookedAt, registerFields } from '#registers';
+import {
+  BatchWriter,
+  type BatchWriterOptions,
+  expiredFault,
+  type Slice,
+  type Span,
+} from '#storage';
 import type { Cache } from '../cache/cache';
 import { CacheReader } from '../cache/reader';
-import { Calculator } from '../compute/calculator';
+import { type Calculator, WindowCalculator } from '../compute/calculator';
 import { allRowsOf, changedRows } from '../compute/changes';
 import type { Findings } from '../compute/findings';
 import { MinuteCalculator } from '../compute/minute-calculator';
+import { RegisterCalculator } from '../compute/register-calculator';
 import { sortedUnique, type Task, type Touched, windowsOf } from '../cache/touched';
 import { EventWriter, type RefusedWindow } from './event-writer';
 import { HistoryGuard } from './history';
 import { Marks } from './marks';
-import { ResentTotals } from './resent-totals';
 
 /** Rows stay cached this long, so that a slightly late reading needs no read. */
 const LATENESS_MINUTES = 10;
@@ -53,7 +66,7 @@ interface Stage {
   readonly windows: Windows;
   /** How finely its changes are tracked. A register's step may lie in the window before its minute. */
   readonly touchedWindows: Windows;
-  readonly calculator: Calculator | MinuteCalculator;
+  readonly calculator: Calculator;
   readonly batchWriter: BatchWriter;
 }
 
@@ -70,7 +83,6 @@ export class RollupWriter {
   private readonly stages: Stage[];
   private readonly minuteCalculator: MinuteCalculator | undefined;
   private readonly historyGuard: HistoryGuard;
-  private readonly resentTotals: ResentTotals;
   private readonly eventWriter: EventWriter;
   private rollupsWritten = 0;
   /** The cache may be filled early only once the marks are known, and while no one else writes. */
@@ -79,22 +91,23 @@ export class RollupWriter {
   constructor(private readonly options: RollupWriterOptions) {
     const { layout, store, connection, cache, readAllowance } = options;
     this.marks = new Marks(store, connection);
-    this.reader = new CacheReader(store, connection, cache, readAllowance);
+    this.reader = new CacheReader(layout, store, connection, cache, readAllowance);
     const windows = layout.resolutions.map(
       ({ minutes }, tier) => new Windows(minutes, tier === 0 ? undefined : layout.zone),
     );
     this.minuteCalculator =
-      cache.journalShape && new MinuteCalculator(cache.journalShape, cache, this.reader, store);
+      cache.journalShape && new MinuteCalculator(layout, cache.journalShape, cache);
     this.historyGuard = new HistoryGuard(layout, windows.at(1) ?? windows[0], store, this.reader);
-    this.resentTotals = new ResentTotals(layout, store, this.reader);
     this.eventWriter = new EventWriter(options, this.reader, this.marks);
     const hasRegisters = registerFields(layout).length > 0;
     this.stages = windows.flatMap((edges, tier) => {
-      const calculator =
-        tier > 0
-          ? new Calculator(layout, tier, edges, cache, this.reader, store)
-          : this.minuteCalculator;
-      const touchedWindows = tier === 1 && hasRegisters ? windows[0] : edges;
+      // Only minutes hold registers' readings. Rollups hold their rises, which are simply added up.
+      const booksSteps = tier === 1 && hasRegisters;
+      const ofRows = booksSteps
+        ? new RegisterCalculator(layout, edges, store)
+        : new WindowCalculator(layout, tier, edges);
+      const calculator = tier > 0 ? ofRows : this.minuteCalculator;
+      const touchedWindows = booksSteps ? windows[0] : edges;
       const batchWriter = new BatchWriter(tier, options);
       return calculator ? { tier, windows: edges, touchedWindows, calculator, batchWriter } : [];
     });
@@ -110,7 +123,7 @@ export class RollupWriter {
     const { counts } = this.eventWriter;
     return {
       rollupsWritten: this.rollupsWritten,
-      cacheHits: this.stages.reduce((sum, { calculator }) => sum + calculator.cacheHits, 0),
+      cacheHits: this.reader.cacheHits,
       seriesRead: this.reader.seriesRead,
       cacheDrops: cache.drops,
       cacheBytes: cache.bytes,
@@ -137,7 +150,12 @@ export class RollupWriter {
    * and so costs little. Beside another writer it does not, since the cache is dropped too often.
    */
   async readBeforeWrite(runs: readonly Run[]): Promise<void> {
-    if (this.mayReadEarly) await this.minuteCalculator?.readBeforeWrite(runs);
+    if (!this.mayReadEarly) return;
+    const nowMs = this.options.store.nowMs();
+    const spans: Span[] = [];
+    for (const { series, minutes } of runs)
+      this.minuteCalculator?.addUnknown(series, minutes, spans, nowMs);
+    await this.reader.fetchJournal(spans);
   }
 
   /**
@@ -206,12 +224,15 @@ export class RollupWriter {
     refused: RefusedWindow[],
     deferred?: Task[],
   ): Promise<{ rollups: Run[]; hasNews: boolean }> {
-    const findings: Findings = { found: [], oldest: [], revised: [] };
-    const computed = await stage.calculator.compute(tasks, readAhead, findings, deferred);
-    if (stage.tier === 0) await this.resentTotals.judge(computed, findings);
+    const findings: Findings = { found: [], oldest: [] };
+    const computed = await this.reader.inRounds(
+      tasks,
+      (task, round) => stage.calculator.attempt(task, round, findings),
+      { tier: Math.max(stage.tier - 1, 0), readAhead, deferred },
+    );
     // The higher tiers are built from the first, so they keep whatever it keeps.
     const rollups = stage.tier === 1 ? await this.historyGuard.guard(computed, findings) : computed;
-    return { rollups, hasNews: await this.eventWriter.write(findings, refused) };
+    return { rollups, hasNews: await this.eventWriter.write(findings.found, refused) };
   }
 
   /** Refuses windows whose rows have begun to expire, since the stored rollup is more complete. */
