@@ -14,15 +14,17 @@ const FLAGS = {
   'minor-gc-task': '--no-minor-gc-task',
 };
 
+const MIB = 2 ** 20;
 /**
- * How far the heap may grow between two full collections, and at what share of its time the event
- * loop is busy then. Left alone, V8 allows up to 300%.
+ * How much garbage may gather between two full collections, and at what share of its time the event
+ * loop is busy then. Left alone, V8 allows up to three times the heap.
  */
-const AT_EASE = { busy: 0.3, percent: 10 };
-const HURRIED = { busy: 0.55, percent: 80 };
-
-/** A large heap's growth is a lot of memory, so it takes this long a rush, and not a short burst. */
-const LARGE_HEAP = { bytes: 100 * 2 ** 20, rushMs: 5000 };
+const AT_EASE = { busy: 0.3, bytes: 16 * MIB };
+const HURRIED = { busy: 0.55, bytes: 96 * MIB };
+/** A full collection takes time in proportion to the heap, so a large heap may grow by this share. */
+const LEAST_GROWTH = 0.1;
+/** A large heap's memory is dear, so it takes this long a rush to get more, and not a short burst. */
+const LARGE_HEAP = { bytes: 100 * MIB, rushMs: 5000 };
 
 const isScavenge = (entry: object): boolean =>
   (entry as { detail: NodeGCPerformanceDetail }).detail.kind ===
@@ -30,21 +32,23 @@ const isScavenge = (entry: object): boolean =>
 
 /** Keeps the heap small while the worker has time to spare, and gives it room while it has none. */
 function paceCollections(): void {
-  const allow = (percent: number): void => setFlagsFromString(`--heap-growing-percent=${percent}`);
-  allow(HURRIED.percent);
+  let liveBytes = getHeapStatistics().used_heap_size;
+  const allow = (hurry: number): void => {
+    const bytes = AT_EASE.bytes + hurry * (HURRIED.bytes - AT_EASE.bytes);
+    const percent = Math.round(100 * Math.max(bytes / liveBytes, LEAST_GROWTH));
+    setFlagsFromString(`--heap-growing-percent=${percent}`);
+  };
+  allow(0);
   let before = performance.eventLoopUtilization();
   new PerformanceObserver((list) => {
+    const entries = list.getEntries();
+    if (!entries.every(isScavenge)) liveBytes = getHeapStatistics().used_heap_size;
     // Collections of the young generation come often under load, and never while the worker is idle.
-    if (!list.getEntries().some(isScavenge)) return;
+    if (!entries.some(isScavenge)) return;
     const { utilization: busy, idle, active } = performance.eventLoopUtilization(before);
-    const isLarge = getHeapStatistics().used_heap_size > LARGE_HEAP.bytes;
-    if (isLarge && idle + active < LARGE_HEAP.rushMs) return;
+    if (liveBytes > LARGE_HEAP.bytes && idle + active < LARGE_HEAP.rushMs) return;
     before = performance.eventLoopUtilization();
-    const hurry = Math.min(
-      1,
-      Math.max(0, (busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0),
-    );
-    allow(Math.round(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent)));
+    allow(Math.min(1, Math.max(0, (busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0)));
   }).observe({ entryTypes: ['gc'] });
 }
 

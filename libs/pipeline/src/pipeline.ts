@@ -165,7 +165,7 @@ export class Pipeline {
       redeliveries: intake.redeliveries,
       outcomes: { ...outcomes, returned: outcomes.returned + intake.turnedAway },
       warnings: structuredClone(admission.warnings.seen),
-      capacityPoints: admission.capacity.most.points,
+      capacityPoints: admission.capacity.mostPoints,
       heldMessages: held.count,
       heldBytes: held.bytes,
       lanes: { live: laneStats('live'), backfill: laneStats('backfill') },

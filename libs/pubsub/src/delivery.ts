@@ -4,17 +4,12 @@ import type { Lease } from './leases';
 import type { PubsubMessage } from './stream';
 
 const NO_BODY = Buffer.alloc(0);
+const NO_ATTRIBUTES = Object.freeze({});
 
 function millisecondsOf(time: PubsubMessage['publishTime']): number {
   const seconds = time?.seconds ?? 0;
   const whole = typeof seconds === 'object' ? seconds.toNumber() : Number(seconds);
   return whole * 1000 + Math.floor((time?.nanos ?? 0) / 1e6);
-}
-
-/** A body is a view of the whole response, so one held message would keep all its neighbours. */
-function detached(body: Buffer): Buffer {
-  if (body.length === 0) return NO_BODY;
-  return body.buffer.byteLength > 2 * body.length + Buffer.poolSize ? Buffer.from(body) : body;
 }
 
 /** A message that is held under a lease from the moment this is made. */
@@ -38,8 +33,8 @@ export class StreamDelivery implements Delivery {
     const { attributes } = message;
     const original = unwrap(attributes);
     this.id = message.messageId;
-    this.data = detached(message.data as Buffer);
-    this.attributes = original?.attributes ?? attributes;
+    // A body is a view of the whole response, so without a copy it would keep all its neighbours.
+    this.data = Buffer.from(message.data as Buffer);
     this.sentAtMs = millisecondsOf(message.publishTime);
     this.publishTimeMs = original?.publishTimeMs ?? this.sentAtMs;
     this.spilled = original?.spilled ?? false;
@@ -49,6 +44,9 @@ export class StreamDelivery implements Delivery {
       bytes += Buffer.byteLength(key) + Buffer.byteLength(attributes[key]);
     }
     this.bytes = bytes;
+    // Most messages have no attributes, and then share one empty object.
+    this.attributes =
+      bytes > this.data.length ? (original?.attributes ?? attributes) : NO_ATTRIBUTES;
     this.index = lease.hold(ackId, bytes);
   }
 
@@ -69,6 +67,11 @@ export class StreamDelivery implements Delivery {
   }
 
   dropBody(): void {
+    // A body that was held for a while would wait for a full collection. Moving its memory to a new
+    // object has it freed by the next small one. A small body shares its memory, and is left alone.
+    const buffer = this.data.buffer as ArrayBuffer;
+    const hasOwnMemory = this.data.length > 0 && this.data.length === buffer.byteLength;
+    if (hasOwnMemory) structuredClone(buffer, { transfer: [buffer] });
     this.data = NO_BODY;
   }
 }

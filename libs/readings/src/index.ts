@@ -50,7 +50,7 @@ export {
   MESSAGE_FORMATS,
   MESSAGE_KEYS,
   type RawMessage,
-  type Steps,
+  type Decoding,
 } from './decode/message';
 export { formatMinute, parseBoundary, parseEdge } from './time/boundary';
 export { printable, quote } from './model/quote';
@@ -61,6 +61,7 @@ export { secondValueVerdict } from './decode/run-builder';
 export { UNSTORABLE } from './decode/series-namer';
 export { instantsOf, parseEpoch, parseTime, type WrittenTime } from './time/parser';
 export {
+  listOfMinute,
   lowerBound,
   numberAt,
   type Rows,

@@ -1,6 +1,6 @@
 import { sleep } from '#common';
 import type { Lane } from '#leaky-bucket';
-import type { Decoded, Decoder, Steps } from '#readings';
+import type { Decoded, Decoder, Decoding } from '#readings';
 import type { Context } from '../model/context';
 import type { Divert, HeldMessage } from '../model/held-message';
 import type { HeldMessages } from '../model/held-messages';
@@ -130,27 +130,27 @@ export class Admission {
       then(message, body);
       return;
     }
-    const steps = this.links.decoder().decodeInSteps(body, message.delivery.sentAtMs);
-    const first = steps.next();
-    if (first.done) then(message, first.value);
-    else this.decodeRest(message, steps, then).catch(this.context.onFatal);
+    const decoding = this.links.decoder().decodeInSteps(body, message.delivery.sentAtMs);
+    const decoded = decoding.step();
+    if (decoded) then(message, decoded);
+    else this.decodeRest(message, decoding, then).catch(this.context.onFatal);
   }
 
   /** Between the steps, the worker goes on writing and answers its health checks. */
   private async decodeRest(
     message: HeldMessage,
-    steps: Steps<Decoded>,
+    decoding: Decoding,
     then: OnDecoded,
   ): Promise<void> {
     const behind: HeldMessage[] = (this.behindLarge = []);
-    let step: IteratorResult<void, Decoded> | undefined;
+    let decoded: Decoded | undefined;
     await sleep(this.context.clock, 0);
-    while (!step?.done && !this.stopped) {
-      step = steps.next();
+    while (!decoded && !this.stopped) {
+      decoded = decoding.step();
       await sleep(this.context.clock, 0);
     }
     this.behindLarge = undefined;
-    if (step?.done && !this.stopped && !message.isWithdrawn) then(message, step.value);
+    if (decoded && !this.stopped && !message.isWithdrawn) then(message, decoded);
     for (const later of behind) if (!later.isWithdrawn) this.take(later);
     this.admitSoon();
   }

@@ -19,40 +19,54 @@ const LARGE_BODY_BYTES = MIB;
 
 type Room = Lane | 'reserve';
 
-interface Size {
-  points: number;
-  bytes: number;
+/** How much of one measure, points or bytes, each room of the bucket uses. */
+class Budget {
+  readonly largestLane: number;
+  live = 0;
+  backfill = 0;
+  reserve = 0;
+
+  constructor(readonly most: number) {
+    this.largestLane = Math.floor(most * LANE_SHARE);
+  }
+
+  /** Even an oversize message in the other lane leaves a lane its fifth. */
+  freeIn(room: Room): number {
+    const { most, largestLane, live, backfill, reserve } = this;
+    const otherLane = room === 'live' ? backfill + reserve : live;
+    const lane = Math.min(largestLane, most - Math.min(largestLane, otherLane));
+    if (room === 'live') return lane - live;
+    const reserved = Math.round(lane * RESERVE_SHARE);
+    return room === 'reserve' ? reserved - reserve : lane - reserved - backfill;
+  }
 }
 
 /** Decides whether the bucket has room for a message, counting both its points and its memory. */
 export class Capacity {
-  readonly most: Readonly<Size>;
-  private readonly used: Record<Room, Size> = {
-    live: { points: 0, bytes: 0 },
-    backfill: { points: 0, bytes: 0 },
-    reserve: { points: 0, bytes: 0 },
-  };
+  private readonly points: Budget;
+  private readonly bytes: Budget;
 
-  constructor(points: number) {
-    this.most = { points, bytes: Math.max(points * BYTES_PER_POINT, FEWEST_BYTES) };
+  constructor(readonly mostPoints: number) {
+    this.points = new Budget(mostPoints);
+    this.bytes = new Budget(Math.max(mostPoints * BYTES_PER_POINT, FEWEST_BYTES));
   }
 
   get holdsOversize(): boolean {
-    return this.used.backfill.bytes > this.most.bytes * LANE_SHARE;
+    return this.bytes.backfill > this.bytes.largestLane;
   }
 
   pointsIn(lane: Lane): number {
-    const { live, backfill, reserve } = this.used;
-    return lane === 'live' ? live.points : backfill.points + reserve.points;
+    const { live, backfill, reserve } = this.points;
+    return lane === 'live' ? live : backfill + reserve;
   }
 
   isSmall({ pointsSeen }: Job): boolean {
-    return pointsSeen <= Math.round(this.most.points * LANE_SHARE * RESERVE_SHARE);
+    return pointsSeen <= Math.round(this.points.largestLane * RESERVE_SHARE);
   }
 
   /** Such a message is kept to the backfill lane, so that only one of them is held at a time. */
   isOversize({ decodedBytes }: HeldMessage): boolean {
-    return decodedBytes > this.most.bytes * LANE_SHARE;
+    return decodedBytes > this.bytes.largestLane;
   }
 
   /** There is not memory enough to decode a large body while an oversize message is held. */
@@ -78,30 +92,18 @@ export class Capacity {
   /** An empty lane takes any message, so that one larger than the whole bucket still goes through. */
   private roomFor(message: HeldMessage): Room | undefined {
     const { lane, job } = message;
-    if (this.used[lane].points === 0 || this.fitsIn(lane, message)) return lane;
+    if (this.points[lane] === 0 || this.fitsIn(lane, message)) return lane;
     return job && this.isSmall(job) && this.fitsIn('reserve', message) ? 'reserve' : undefined;
   }
 
   private fitsIn(room: Room, { points, decodedBytes }: HeldMessage): boolean {
-    return points <= this.free(room, 'points') && decodedBytes <= this.free(room, 'bytes');
-  }
-
-  /** Even an oversize message in the other lane leaves a lane its fifth. */
-  private free(room: Room, unit: keyof Size): number {
-    const { live, backfill, reserve } = this.used;
-    const capacity = this.most[unit];
-    const largestLane = capacity * LANE_SHARE;
-    const otherLane = room === 'live' ? backfill[unit] + reserve[unit] : live[unit];
-    const lane = Math.min(largestLane, capacity - Math.min(largestLane, otherLane));
-    const reserved = Math.round(lane * RESERVE_SHARE);
-    if (room === 'live') return lane - live[unit];
-    return room === 'reserve' ? reserved - reserve[unit] : lane - reserved - backfill[unit];
+    return points <= this.points.freeIn(room) && decodedBytes <= this.bytes.freeIn(room);
   }
 
   private account({ room, job, points, decodedBytes }: HeldMessage, sign: 1 | -1): void {
     if (!room) return;
     if (job) job.pointsInBucket += sign * points;
-    this.used[room].points += sign * points;
-    this.used[room].bytes += sign * decodedBytes;
+    this.points[room] += sign * points;
+    this.bytes[room] += sign * decodedBytes;
   }
 }

@@ -19,7 +19,7 @@ export interface Delivery extends RawMessage {
   abandon(): void;
   /** Gives the message back, to be delivered again in ten minutes. */
   postpone(): void;
-  /** Frees the body of a delivery that is kept only to be acked or nacked. */
+  /** Frees the body. Nothing may read it after that, even through an earlier reference. */
   dropBody(): void;
 }
 

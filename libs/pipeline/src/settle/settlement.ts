@@ -96,6 +96,8 @@ export class Settlement {
     if (outcome === 'stored') {
       const { observer, clock } = this.context;
       observer?.stored(message.lane, Math.max(0, clock.wallMs() - message.queuedAtMs));
+      // A spill that has not succeeded may still be sending the body.
+      if (!message.isBeingSpilled && !message.hasFailedToSpill) message.delivery.dropBody();
     } else if (outcome === 'skipped' && this.outcomes.stored === 0) {
       this.log.warn('skipped', {}, ALL_SKIPPED);
     }

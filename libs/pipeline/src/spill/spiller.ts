@@ -47,9 +47,7 @@ export class Spiller {
     this.reviewSoon();
     if (message.lane === 'backfill') this.warnOfHoldUp();
     if (!shouldSpill(message, this.stages) || !this.isOpen) return false;
-    this.spill(message)
-      .then(() => (message.isWithdrawn ? this.withdraw([message]) : otherwise(message)))
-      .catch(this.context.onFatal);
+    this.spillOr(otherwise, message).catch(this.context.onFatal);
     return true;
   }
 
@@ -87,6 +85,15 @@ export class Spiller {
     });
     await Promise.all(leaving.map((message) => this.spill(message)));
     this.withdraw(leaving.filter(({ isWithdrawn }) => isWithdrawn));
+  }
+
+  private async spillOr(
+    otherwise: (message: HeldMessage) => void,
+    message: HeldMessage,
+  ): Promise<void> {
+    await this.spill(message);
+    if (message.isWithdrawn) this.withdraw([message]);
+    else otherwise(message);
   }
 
   /** Marks the message as spilled once its copy is safe. It never rejects. */

@@ -7,7 +7,7 @@ import { quote, quoteKeys } from '../model/quote';
 import { type FaultSink, ONE_A_SECOND, RunBuilder } from './run-builder';
 import { isSampled } from './sample';
 import type { SecondWatch } from './second-watch';
-import type { RowValue, Series } from '../model/series';
+import type { RowValue, Run, Series } from '../model/series';
 import { SeriesNamer, type Tags } from './series-namer';
 import type { TimestampMarks } from '../time/marks';
 import { EARLIEST_MS, isLikelyUnset, isPlausible, parseTimestamp, shiftMsOf } from './timestamp';
@@ -155,11 +155,9 @@ export class Collector implements FaultSink {
   finish(): Decoded {
     this.position = 0;
     const { fields } = this.rules.layout;
-    const built = this.builders
-      ? Array.from(this.builders.values(), (builder) => builder.build(fields, this))
-      : [this.first?.build(fields, this)];
-    // The list stays in memory with its message, and V8 gives a filtered list room for seventeen items.
-    const runs = built.every((run) => run !== undefined) ? built : built.filter((run) => !!run);
+    const runs = this.builders
+      ? [...this.builders.values()].flatMap((builder) => builder.build(fields, this) ?? [])
+      : listOf(this.first?.build(fields, this));
     let points = 0;
     let heldBytes = 0;
     for (const { series, minutes, values } of runs) {
@@ -264,6 +262,8 @@ export class Collector implements FaultSink {
     }
   }
 }
+
+const listOf = (run: Run | undefined): Run[] => (run ? [run] : []);
 
 /** The memory that a run holds apart from its rows. A character may take two bytes. */
 const seriesBytes = ({ key, deviceId }: Series): number => 240 + 2 * (key.length + deviceId.length);

@@ -1,18 +1,19 @@
 import { parsePublishTime, PUBLISH_TIME_ATTRIBUTE } from './attributes';
 import { Collector, NOTHING, Rules } from './collector';
 import { FaultError } from '../model/fault';
-import { readJson } from './json';
-import { readLineProtocol } from './line-protocol';
+import { JsonReader } from './json';
+import { LineProtocolReader } from './line-protocol';
 import type { Layout } from '../model/layout';
 import {
+  type BodyReader,
   type Decoded,
+  type Decoding,
   type Decoder,
   type DecoderOptions,
   FORMAT_ATTRIBUTE,
   type Mapped,
   type MappingLane,
   type RawMessage,
-  type Steps,
 } from './message';
 import { printable, quote } from '../model/quote';
 import { EARLIEST_MS } from './timestamp';
@@ -20,39 +21,61 @@ import { EARLIEST_MS } from './timestamp';
 /** A publisher's clock may be this far ahead of Pub/Sub's. */
 const MOST_AHEAD_MS = 300_000;
 
-/**
- * `read` hands a body's readings to the collector, and gives false if the message is to be skipped.
- * `position` is what a fault counts to say where in the body it is.
- */
+/** `position` is what a fault counts to say where in the body it is. */
 const FORMATS = {
-  json: { position: 'reading', read: readJson },
-  'line-protocol': { position: 'line', read: readLineProtocol },
+  json: { position: 'reading', Reader: JsonReader },
+  'line-protocol': { position: 'line', Reader: LineProtocolReader },
 } as const;
 
 const SKIPPED: Decoded = { ...NOTHING, skipped: true };
 
 const isOwnForm = ({ attributes }: RawMessage): boolean => attributes[FORMAT_ATTRIBUTE] === 'json';
 
-export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
-  const rules = new Rules(layout, options);
+/** This is no generator, since one of those would take more memory than the rest of a live message. */
+class MessageDecoding implements Decoding {
+  private opened: { collector: Collector; reader: BodyReader } | undefined;
 
-  function* decodeInSteps(message: RawMessage, publishedAtMs: number): Steps<Decoded> {
+  constructor(
+    private readonly rules: Rules,
+    private readonly message: RawMessage,
+    private readonly publishedAtMs: number,
+  ) {}
+
+  step(): Decoded | undefined {
     try {
-      if (layout.journal) checkPublishTime(message, publishedAtMs);
-      options.secondWatch?.startMessage(message.publishTimeMs);
-      const format = FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
-      // A replay or a retry has already shifted its times, and marks its messages to say so.
-      const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;
-      const collector = new Collector(rules, publishedAtMs, format.position, marks);
-      return (yield* format.read(message, collector)) ? collector.finish() : SKIPPED;
+      const { collector, reader } = (this.opened ??= this.open());
+      const progress = reader.readOn();
+      if (progress === 'paused') return undefined;
+      return progress === 'done' ? collector.finish() : SKIPPED;
     } catch (error) {
       return refused(error);
     }
   }
 
+  private open(): { collector: Collector; reader: BodyReader } {
+    const { rules, message, publishedAtMs } = this;
+    const { layout, options } = rules;
+    if (layout.journal) checkPublishTime(message, publishedAtMs);
+    options.secondWatch?.startMessage(message.publishTimeMs);
+    const { position, Reader } = FORMATS[isOwnForm(message) ? 'json' : (options.format ?? 'json')];
+    // A replay or a retry has already shifted its times, and marks its messages to say so.
+    const marks = isOwnForm(message) && !message.mapped ? 'start' : options.timestampMarks;
+    const collector = new Collector(rules, publishedAtMs, position, marks);
+    return { collector, reader: new Reader(message, collector) };
+  }
+}
+
+export function createDecoder(layout: Layout, options: DecoderOptions = {}): Decoder {
+  const rules = new Rules(layout, options);
+
+  const decodeInSteps = (message: RawMessage, publishedAtMs: number): Decoding =>
+    new MessageDecoding(rules, message, publishedAtMs);
+
   function decode(message: RawMessage, publishedAtMs: number): Decoded {
-    const steps = decodeInSteps(message, publishedAtMs);
-    for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+    const decoding = decodeInSteps(message, publishedAtMs);
+    let decoded: Decoded | undefined;
+    while (!decoded) decoded = decoding.step();
+    return decoded;
   }
 
   /** Gives the outcome of a message that is not to be mapped. */

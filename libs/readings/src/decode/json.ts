@@ -1,6 +1,6 @@
 import { bytesOf, parseJson } from './body';
 import type { Collector, Destination } from './collector';
-import type { RawMessage, Steps } from './message';
+import type { BodyReader, RawMessage } from './message';
 import { quote } from '../model/quote';
 import type { Tags } from './series-namer';
 
@@ -9,24 +9,11 @@ type Item = Record<string, unknown>;
 export const isObject = (value: unknown): value is Item =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** Reads a body in Sluice's own form. */
-export function* readJson(message: RawMessage, collector: Collector): Steps<true> {
-  const body = parseJson(bytesOf(message));
-  const reader = new ItemReader(collector, message.attributes.deviceId);
-  if (!Array.isArray(body)) {
-    reader.read(body);
-    return true;
-  }
-  for (let i = 0; i < body.length; i++) {
-    collector.position++;
-    if (collector.endsStep()) yield;
-    reader.read(body[i]);
-  }
-  return true;
-}
-
-/** Reads a body's objects, and names a series once for each stretch of them that share it. */
-class ItemReader {
+/** Reads a body in Sluice's own form, and names a series once for each stretch of objects that share it. */
+export class JsonReader implements BodyReader {
+  private readonly body: unknown;
+  private readonly attributeId: string | undefined;
+  private itemsRead = 0;
   private destination: Destination | undefined;
   private deviceId: unknown;
   private tags: Tags | undefined;
@@ -34,11 +21,28 @@ class ItemReader {
   private tagKeys: string[] | undefined;
 
   constructor(
+    message: RawMessage,
     private readonly collector: Collector,
-    private readonly attributeId: string | undefined,
-  ) {}
+  ) {
+    this.body = parseJson(bytesOf(message));
+    this.attributeId = message.attributes.deviceId;
+  }
 
-  read(item: unknown): void {
+  readOn(): 'paused' | 'done' {
+    const { body, collector } = this;
+    if (!Array.isArray(body)) {
+      this.read(body);
+      return 'done';
+    }
+    while (this.itemsRead < body.length) {
+      if (collector.endsStep()) return 'paused';
+      collector.position++;
+      this.read(body[this.itemsRead++]);
+    }
+    return 'done';
+  }
+
+  private read(item: unknown): void {
     if (!isObject(item)) {
       this.collector.expect(1);
       this.notAReading(item);

@@ -2,7 +2,7 @@ import { gunzip, isMarkedGzip, startsLikeGzip, textOf, withinLimit } from './bod
 import type { Collector, Destination } from './collector';
 import { LIMITS } from '../model/limits';
 import { LineScanner } from './line-scanner';
-import type { RawMessage, Steps } from './message';
+import type { BodyReader, RawMessage } from './message';
 import { quote } from '../model/quote';
 
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
@@ -18,34 +18,49 @@ function linesOf(message: RawMessage): string {
   return text.length % 4 === 0 && BASE64.test(text) ? textOf(Buffer.from(text, 'base64')) : text;
 }
 
-/** Reads a body of line protocol. False if it has lines, and all are of other measurements. */
-export function* readLineProtocol(message: RawMessage, collector: Collector): Steps<boolean> {
-  const scanner = new LineScanner(linesOf(message));
-  let head: string | undefined;
-  let destination: Destination | 'other-measurement' | 'malformed' = 'malformed';
-  let taken = false;
-  while (scanner.advance()) {
-    if (collector.endsStep()) yield;
+/** Reads a body of line protocol. It is skipped if it has lines, and all are of other measurements. */
+export class LineProtocolReader implements BodyReader {
+  private readonly scanner: LineScanner;
+  private head: string | undefined;
+  private destination: Destination | 'other-measurement' | 'malformed' = 'malformed';
+  private hasTakenALine = false;
+
+  constructor(
+    private readonly message: RawMessage,
+    private readonly collector: Collector,
+  ) {
+    this.scanner = new LineScanner(linesOf(message));
+  }
+
+  readOn(): 'paused' | 'done' | 'skipped' {
+    while (!this.collector.endsStep()) {
+      if (this.scanner.advance()) this.readLine();
+      else return this.hasTakenALine || this.head === undefined ? 'done' : 'skipped';
+    }
+    return 'paused';
+  }
+
+  private readLine(): void {
+    const { scanner, collector } = this;
     collector.expect(1);
     collector.position = scanner.lineNumber;
     const line = scanner.line();
-    if (line && line.head !== head) {
-      head = line.head;
-      destination = destinationOf(head, message, collector);
+    if (line && line.head !== this.head) {
+      this.head = line.head;
+      this.destination = destinationOf(line.head, this.message, collector);
     }
-    if (!line || destination === 'malformed') {
+    if (!line || this.destination === 'malformed') {
       collector.fault({
         reason: 'unreadable',
         detail: `${quote(scanner.consumed())} is not line protocol; send measurement,tag=value field=value timestamp, with no key twice, or check MESSAGE_FORMAT`,
       });
-    } else if (destination === 'other-measurement') {
-      continue;
+    } else if (this.destination === 'other-measurement') {
+      return;
     } else {
-      collector.add(destination, line.timestamp, line.fields);
+      collector.add(this.destination, line.timestamp, line.fields);
     }
-    taken = true;
+    this.hasTakenALine = true;
   }
-  return taken || head === undefined;
 }
 
 function destinationOf(

@@ -81,11 +81,20 @@ export interface Decoder {
    * Does the same, but pauses now and then in a large message, so that the caller can let other work
    * run. No other message may be decoded until it has ended.
    */
-  decodeInSteps(message: RawMessage, publishedAtMs: number): Steps<Decoded>;
+  decodeInSteps(message: RawMessage, publishedAtMs: number): Decoding;
 }
 
-/** Work that yields between its steps, and then gives its result. */
-export type Steps<Result> = Generator<void, Result, void>;
+/** One message that is being decoded. */
+export interface Decoding {
+  /** Does the next step, and gives the result if that was the last. */
+  step(): Decoded | undefined;
+}
+
+/** Hands the readings of one body to a collector, in one format. */
+export interface BodyReader {
+  /** Reads up to the end of a step. A body that is `skipped` has nothing that is meant for Sluice. */
+  readOn(): 'paused' | 'done' | 'skipped';
+}
 
 export interface DecoderOptions {
   readonly format?: MessageFormatName;

@@ -3,7 +3,7 @@ import { foldMinute } from '../model/fold';
 import type { Field, RollupFunction } from '../model/layout';
 import { formatMinute } from '../time/boundary';
 import { quote } from '../model/quote';
-import type { RowValue, Run, Series } from '../model/series';
+import { listOfMinute, type RowValue, type Run, type Series } from '../model/series';
 import { MS_PER_MINUTE } from '../time/zone';
 import { fromRowValue } from '../model/value';
 
@@ -80,7 +80,7 @@ export class RunBuilder {
     if (!timesMs || !values) return undefined;
     if (timesMs.length === 1) {
       const seconds = bySecond ? ONE_SECOND[secondOf(timesMs[0])] : undefined;
-      return { series, minutes: [minuteOf(timesMs[0])], values, seconds };
+      return { series, minutes: listOfMinute(minuteOf(timesMs[0])), values, seconds };
     }
     const rows = this.ascending
       ? { timesMs, values }

@@ -37,6 +37,18 @@ export interface Run extends Rows {
   readonly seconds?: readonly number[];
 }
 
+const recentLists: number[][] = Array.from({ length: 16 }, () => [-1]);
+
+/**
+ * A list of one minute, which must not be changed. A fleet's live readings are of the same few
+ * minutes, so they share their lists, which saves the garbage collector much work.
+ */
+export function listOfMinute(minute: number): number[] {
+  const slot = minute & (recentLists.length - 1);
+  if (recentLists[slot][0] !== minute) recentLists[slot] = [minute];
+  return recentLists[slot];
+}
+
 export const escapeTag = (text: string): string => text.replace(/[,= ]/g, '\\$&');
 
 /** `tags` includes the device tag. Empty values are left out, as InfluxDB has no such tag. */
