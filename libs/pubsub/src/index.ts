@@ -6,13 +6,7 @@ export {
   topicOf,
   type TopicSettings,
 } from './admin';
-export {
-  type Client,
-  CLIENT_SETTINGS,
-  type ClientSettings,
-  createClient,
-  fullName,
-} from './client';
+export { type Client, CLIENT_SETTINGS, createClient, fullName } from './client';
 export { Added, fitValue, unwrap, wrap } from './envelope';
 export { explained, Status, statusOf, within } from './errors';
 export { isProbe, type ProbeRecord } from './probe';

@@ -113,7 +113,10 @@ export async function runCheck({ json }: { json?: boolean }): Promise<void> {
   const origins = await checkAll(report);
   const { findings, hasFailed } = report;
   if (hasFailed) process.exitCode = 1;
-  if (!json) return print(origins, findings);
+  if (!json) {
+    print(origins, findings);
+    return;
+  }
   const settings = Object.fromEntries(
     Object.entries(origins).map(([name, { shown = null, origin }]) => [
       name,
