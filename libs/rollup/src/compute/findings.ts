@@ -14,7 +14,6 @@ import {
 } from '#readings';
 import type { OddReading } from '#registers';
 import type { Span } from '#storage';
-import { isEqual } from './rows';
 
 /** What was found in some of one series' readings. The span holds the minutes of all that it names. */
 export interface Found extends Span {
@@ -66,7 +65,7 @@ const isSame = (stored: MeterEvent, expected: MeterEvent): boolean =>
   stored.from === expected.from &&
   stored.to === expected.to &&
   stored.readings === expected.readings &&
-  (isEqual(stored.amount, expected.amount, false) || !Number.isFinite(expected.amount));
+  (stored.amount === expected.amount || !Number.isFinite(expected.amount));
 
 export function eventChanges(
   allStored: readonly MeterEvent[],

@@ -1,7 +1,7 @@
 // What `reconcile` takes, and what it gives.
 import type { Layout, MeterEvent, Rows, Run, Series, Windows } from '#readings';
 import type { Range, StoredRun } from '#storage';
-import type { Row } from '../compute/rows';
+import type { Row } from './rows';
 
 /** What one series has stored in a range, and around it as far as registers need. */
 export interface StoredSeries {

@@ -20,7 +20,7 @@ import { contextOf, NEIGHBOURS, reachOf, registerFields } from '#registers';
 import type { Answer, End, QueryStore, Range, Selection, StoredRun } from '#storage';
 import type { Reconciled, Rules, StoredSeries } from './model';
 import { reconcile } from './reconcile';
-import { addRow, countIn, hasOtherEdges, noRows, overlaid, paired, rowsIn } from '../compute/rows';
+import { addRow, countIn, hasOtherEdges, noRows, overlaid, paired, rowsIn } from './rows';
 
 /** This many rows make a reply of about four megabytes. */
 const ROWS_PER_REQUEST = 144_000;

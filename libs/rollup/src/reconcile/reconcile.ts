@@ -37,7 +37,7 @@ import {
   rowAt,
   rowsIn,
   samplesOf,
-} from '../compute/rows';
+} from './rows';
 
 /** A day is this much longer when the clocks go back. */
 const CLOCK_CHANGE_MINUTES = 60;
