@@ -4,74 +4,88 @@ import type { Reading } from './reading';
 /** Two rows of one minute are sure to meet if they are no further apart than this. */
 export const REMEMBERED_ROWS = 100_000;
 
-const NONE = -1;
-
 /**
- * Holds a file's latest rows, so that those of one series and span, a minute or a second, can be
- * given out together. The rows lie in columns whose places are used again, because as objects they
- * would live long enough to keep the garbage collector busy.
+ * One series' rows, one after another: the line, the time, whether it is moved, and the values. As
+ * objects, the rows would live long enough to keep the garbage collector busy.
  */
+type Cells = RowValue[];
+const [TIME, IS_MOVED, VALUES] = [1, 2, 3];
+
+/** Holds a file's latest rows, so that those of one series and span can be given out together. */
 export class RowWindow {
-  /** For each series, and each of its spans in the file's order, the place of the span's last row. */
-  private readonly series = new Map<string, Map<number, number>>();
-  /** For each place, that of the row before it in its span. */
-  private readonly previous: number[] = [];
-  private readonly lines: number[] = [];
-  private readonly times: number[] = [];
-  private readonly moved: boolean[] = [];
-  private readonly values: RowValue[] = [];
-  private readonly free: number[] = [];
+  private readonly held = new Map<string, Cells>();
+  private readonly width: number;
   private count = 0;
   /** The line that had been reached after each `rememberedRows` rows. */
   private readonly milestones: number[] = [];
 
+  /** A span is a minute or a second. */
   constructor(
     private readonly spanMs: number,
-    private readonly fieldCount: number,
+    fieldCount: number,
     private readonly rememberedRows = REMEMBERED_ROWS,
-  ) {}
-
-  /** Gives true when some rows have waited long enough, so that `release` is due. */
-  add(series: string, { line, ms, values, isMoved }: Reading): boolean {
-    let spans = this.series.get(series);
-    if (!spans) this.series.set(series, (spans = new Map<number, number>()));
-    const span = Math.floor(ms / this.spanMs);
-    const at = this.free.pop() ?? this.lines.length;
-    this.previous[at] = spans.get(span) ?? NONE;
-    spans.set(span, at);
-    this.lines[at] = line;
-    this.times[at] = ms;
-    this.moved[at] = isMoved;
-    for (let field = 0; field < this.fieldCount; field++) {
-      this.values[at * this.fieldCount + field] = values[field];
-    }
-    if (++this.count % this.rememberedRows !== 0) return false;
-    // A mapping's row gives several readings, and some of this line's may be still to come.
-    return this.milestones.push(line - 1) > 1;
+  ) {
+    this.width = VALUES + fieldCount;
   }
 
-  /** Gives out each span that has no row after `lastLine`. The spans of a series come one after another. */
+  /** Gives true when some rows have waited long enough, so that `release` is due. */
+  add(series: string, reading: Reading): boolean {
+    let cells = this.held.get(series);
+    if (!cells) this.held.set(series, (cells = []));
+    append(cells, reading);
+    if (++this.count % this.rememberedRows !== 0) return false;
+    // A mapping's row gives several readings, and some of this line's may be still to come.
+    return this.milestones.push(reading.line - 1) > 1;
+  }
+
+  /** Gives out each span that has no row after `lastLine`, a series at a time and in the file's order. */
   release(
     take: (series: string, rows: Reading[]) => void,
     lastLine = this.milestones.at(-2) ?? 0,
   ): void {
-    for (const [series, spans] of this.series) {
-      for (const [span, last] of spans) {
-        if (this.lines[last] > lastLine) continue;
-        spans.delete(span);
-        const rows = [this.remove(last)];
-        for (let at = this.previous[last]; at !== NONE; at = this.previous[at]) {
-          rows.push(this.remove(at));
+    for (const [series, cells] of this.held) {
+      const kept: Cells = [];
+      const next = this.linksOf(cells);
+      const isTaken = new Uint8Array(next.length);
+      for (let first = 0; first < next.length; first++) {
+        if (isTaken[first]) continue;
+        const rows = [this.readingAt(cells, first)];
+        for (let row = next[first]; row > 0; row = next[row]) {
+          rows.push(this.readingAt(cells, row));
+          isTaken[row] = 1;
         }
-        take(series, rows.reverse());
+        if (rows[rows.length - 1].line <= lastLine) take(series, rows);
+        else for (const reading of rows) append(kept, reading);
       }
-      if (spans.size === 0) this.series.delete(series);
+      if (kept.length > 0) this.held.set(series, kept);
+      else this.held.delete(series);
     }
   }
 
-  private remove(at: number): Reading {
-    this.free.push(at);
-    const values = this.values.slice(at * this.fieldCount, (at + 1) * this.fieldCount);
-    return { line: this.lines[at], ms: this.times[at], values, isMoved: this.moved[at] };
+  /** Gives for each row the next one of its span, or 0. */
+  private linksOf(cells: Cells): number[] {
+    const spanOf = (row: number): number =>
+      Math.floor((cells[row * this.width + TIME] as number) / this.spanMs);
+    const next = new Array<number>(cells.length / this.width).fill(0);
+    const sorted = next.map((_, row) => row).sort((a, b) => spanOf(a) - spanOf(b));
+    for (let at = 1; at < sorted.length; at++) {
+      if (spanOf(sorted[at]) === spanOf(sorted[at - 1])) next[sorted[at - 1]] = sorted[at];
+    }
+    return next;
   }
+
+  private readingAt(cells: Cells, row: number): Reading {
+    const at = row * this.width;
+    return {
+      line: cells[at] as number,
+      ms: cells[at + TIME] as number,
+      isMoved: cells[at + IS_MOVED] === 1,
+      values: cells.slice(at + VALUES, at + this.width),
+    };
+  }
+}
+
+function append(cells: Cells, { line, ms, isMoved, values }: Reading): void {
+  cells.push(line, ms, Number(isMoved));
+  for (const value of values) cells.push(value);
 }
