@@ -8,9 +8,8 @@ import {
 } from '#import';
 import { isReservedKey, MS_PER_MINUTE, quote } from '#readings';
 import { settingsFor } from '../command';
-import { write } from '../output';
 import { showProgress } from '../progress';
-import { lineOf } from './terminal';
+import { print } from './terminal';
 
 export interface Flags extends ImportChoices {
   readonly topic?: string;
@@ -80,9 +79,8 @@ export async function replay(names: readonly string[], flags: Flags): Promise<vo
   const startMs = Date.now();
   const shiftMs = plan.shiftMsAt(startMs);
   const stream = plan.outgoing(shiftMs);
-  if (destination)
-    await destination.publish(job?.announcing(stream, job.id, messages) ?? stream, messages);
-  else for await (const { message } of stream) await write(`${lineOf(message)}\n`);
+  if (!destination) await print(stream);
+  else await destination.publish(job?.announcing(stream, job.id, messages) ?? stream, messages);
 
   const summary = {
     topic: destination?.name ?? null,

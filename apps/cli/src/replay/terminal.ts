@@ -1,7 +1,22 @@
 import { isUtf8 } from 'node:buffer';
 import { createInterface } from 'node:readline';
-import { type FileMessage, parseJson } from '#import';
+import { type FileMessage, parseJson, type Scheduled } from '#import';
 import { FORMAT_ATTRIBUTE } from '#readings';
+import { write } from '../output';
+
+/** Short lines are printed together, since each write is a call to the system. */
+const WRITE_CHARS = 16_384;
+
+export async function print(messages: AsyncIterable<Scheduled>): Promise<void> {
+  let text = '';
+  for await (const { message } of messages) {
+    text += `${lineOf(message)}\n`;
+    if (text.length < WRITE_CHARS) continue;
+    await write(text);
+    text = '';
+  }
+  await write(text);
+}
 
 /** Writes a message on one line: its body alone, or an object if it has attributes too. */
 export function lineOf({ data, attributes, rows }: FileMessage & { rows?: unknown }): string {

@@ -19,8 +19,6 @@ import { formatParser, plainParser, type TimeParser, YEAR_LAST } from './times';
 export class CellReader {
   private parser: TimeParser;
   private readonly conventions: Conventions;
-  /** In a fleet's file many rows in turn have the same time, so the latest one is kept. */
-  private latest: { text: string; time: WrittenTime | undefined } | undefined;
   readonly isGap: GapTest;
   /** There is one for each of the table's fields. */
   readonly fields: readonly Field[];
@@ -28,28 +26,28 @@ export class CellReader {
   constructor(
     private readonly table: Table,
     private readonly options: ImportOptions,
-    private readonly startOfSpan = (text: string): string => text,
+    private readonly startOfSpan?: (text: string) => string,
   ) {
     this.isGap = gapTest(options);
     this.fields = table.fields.map(({ name }) => fieldNamed(name, options));
-    this.conventions = new Conventions(table, options);
+    this.conventions = new Conventions(table, this.fields, options);
     const { timeFormat } = options;
     this.parser = timeFormat === undefined ? plainParser(undefined) : formatParser(timeFormat);
   }
 
   /** This must be given each batch of rows before their cells are read. */
   async prepare(rows: readonly Row[]): Promise<void> {
-    const before = this.conventions.dateOrder;
+    const before = this.conventions.dateOrder.value;
     await this.conventions.learn(rows);
-    const { dateOrder } = this.conventions;
-    this.latest = undefined;
-    if (dateOrder !== before) this.parser = plainParser(dateOrder?.value);
+    const order = this.conventions.dateOrder.value;
+    if (order !== before) this.parser = plainParser(order);
   }
 
-  parseTime(text: string): WrittenTime | undefined {
-    if (text !== this.latest?.text)
-      this.latest = { text, time: this.parser(this.startOfSpan(text)) };
-    return this.latest.time;
+  /** `text` is the row's time as one text. */
+  parseTime({ cells }: Row, text: string): WrittenTime | undefined {
+    const { time } = this.table;
+    if (this.startOfSpan) return this.parser(this.startOfSpan(text));
+    return time.length > 1 ? this.parser(text, cells[time[0]], cells[time[1]]) : this.parser(text);
   }
 
   /** Reads a device id or a tag's value. */
@@ -79,8 +77,8 @@ export class CellReader {
     const { index } = this.table.fields[at];
     const text = row.cells[index];
     const mark = this.conventions.decimalMarks[at];
-    const value = numberIn(text, mark?.value ?? '.');
-    if (value !== undefined && mark) return value;
+    const value = numberIn(text, mark.value ?? '.');
+    if (value !== undefined && mark.value) return value;
     // Commas between cells rule out points between thousands, unless the column shows them.
     const isPlain = this.table.delimiter === ',' && !text.includes(',');
     if (value !== undefined && (isPlain || value === numberIn(text, ','))) return value;
@@ -90,7 +88,7 @@ export class CellReader {
         `${cell} is not a number; correct it, or make it a gap by emptying it or with --gap`,
       );
     }
-    if (mark) {
+    if (mark.value) {
       const problem = `${cell} does not fit the decimal mark "${mark.value}" of ${mark.by}; write the column one way, and give --decimal for it`;
       // Unless the user chose the mark, the row that settled it may be the bad one.
       throw this.options.decimal ? new BadRowError(problem) : new AmbiguityError(problem);
@@ -107,7 +105,7 @@ export class CellReader {
     const isOpen =
       this.options.timeFormat === undefined &&
       (['day-first', 'month-first'] as const).some((order) =>
-        plainParser(order)(this.startOfSpan(text)),
+        plainParser(order)(this.startOfSpan?.(text) ?? text),
       );
     throw isOpen ? new AmbiguityError(problem) : new BadRowError(problem);
   }
@@ -122,7 +120,7 @@ export class CellReader {
       return `${shown} is not a time in --time-format ${JSON.stringify(timeFormat)}${hint}`;
     }
     const yearLast = YEAR_LAST.exec(text);
-    if (yearLast && dateOrder) {
+    if (yearLast && dateOrder.value) {
       return `${shown} is not a ${dateOrder.value} time like that of ${dateOrder.by}; correct it, or give --time-format`;
     }
     if (yearLast) {

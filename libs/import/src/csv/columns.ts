@@ -44,7 +44,8 @@ const folded = (text: string): string =>
 
 export function timeText(cells: readonly string[], { time }: Columns): string {
   const date = cells[time[0]] ?? '';
-  return time.length < 2 ? date : `${date} ${cells[time[1]] ?? ''}`.trim();
+  const clock = time.length > 1 ? (cells[time[1]] ?? '') : '';
+  return date && clock ? `${date} ${clock}` : date || clock;
 }
 
 export const usedColumnsOf = ({ time, device, fields, tags }: Columns): number[] => [

@@ -70,6 +70,8 @@ class TableReader {
   /** Rows with numbers and no time are totals if they end the file, and otherwise an error. */
   private readonly footer: Row[] = [];
   private hasData = false;
+  /** The values of the row in hand. */
+  private readonly values: RowValue[];
 
   constructor(
     private readonly file: InputFile,
@@ -78,6 +80,7 @@ class TableReader {
   ) {
     this.timeHeader = timeText(table.header?.cells ?? [], table);
     this.clock = new RowClock(file.options, this.timeHeader);
+    this.values = cells.fields.map(() => NaN);
     this.messages = new MessageMaker(file, cells.fields, true);
   }
 
@@ -94,10 +97,10 @@ class TableReader {
   }
 
   private readRow(row: Row): void {
-    const { file, table, cells, clock } = this;
+    const { file, table, cells, clock, values } = this;
     const { line } = row;
     const text = timeText(row.cells, table);
-    const written = cells.parseTime(text);
+    const written = cells.parseTime(row, text);
     if (!written) {
       this.leaveOutUntimed(row, text);
       return;
@@ -111,7 +114,7 @@ class TableReader {
     const overflow = overflowOf(row, table);
     if (overflow) throw new BadRowError(overflow);
 
-    const values = cells.fields.map((_, at) => cells.value(row, at));
+    for (let at = 0; at < values.length; at++) values[at] = cells.value(row, at);
     if (!values.some(isValue)) {
       file.skip(line, 'with no values');
     } else if (this.areZeros(values) && clock.isSkipped(time)) {

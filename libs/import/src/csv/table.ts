@@ -91,16 +91,17 @@ function noHeader({ name, options }: InputFile, searches: readonly HeaderSearch[
 
 /** Finds the delimiter, the header and the columns. A delimiter that gives a header is preferred. */
 export function findTable(file: InputFile, head: string): Table {
-  const tries = DELIMITERS.map((delimiter) => {
+  const tried: HeaderSearch[] = [];
+  let best: { delimiter: Delimiter; rows: Row[]; start: Start } | undefined;
+  for (const delimiter of DELIMITERS) {
+    if (best?.start.isHeader || (delimiter !== ',' && !head.includes(delimiter))) continue;
     const rows = headRows(head, delimiter);
     const searches = rows.map((row) => searchHeader(row, file.options));
-    return { delimiter, rows, searches, start: startOf(searches, file.options) };
-  });
-  const best = tries.find(({ start }) => start?.isHeader) ?? tries.find(({ start }) => start);
-  if (!best?.start) {
-    const searches = tries.flatMap(({ searches }) => searches);
-    throw noHeader(file, searches);
+    tried.push(...searches);
+    const start = startOf(searches, file.options);
+    if (start && (start.isHeader || !best)) best = { delimiter, rows, start };
   }
+  if (!best) throw noHeader(file, tried);
   const { delimiter, rows, start } = best;
   const { row, columns, repeated } = start.search;
   if (repeated) throw file.error(row.line, repeated);

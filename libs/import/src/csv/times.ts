@@ -9,7 +9,8 @@ dayjs.extend(customParseFormat);
 dayjs.extend(utc);
 
 export type DateOrder = 'day-first' | 'month-first';
-export type TimeParser = (text: string) => WrittenTime | undefined;
+/** Where a time is joined from two cells, those may be given too, which saves parting it again. */
+export type TimeParser = (text: string, date?: string, clock?: string) => WrittenTime | undefined;
 
 export const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)(.*)/;
 
@@ -67,12 +68,22 @@ function parseClock(text: string): WrittenTime | undefined {
 function inTwoParts(parseDate: TimeParser, parseWhole: TimeParser): TimeParser {
   const dateOf = memoized((text: string) => parseDate(text.trim()));
   const clockOf = memoized(parseClock);
-  return (text) => {
-    const clockAt = text.search(CLOCK_START);
-    const date = clockAt > 0 && dateOf(text.slice(0, clockAt));
-    const clock = date && clockOf(text.slice(clockAt));
-    if (!clock) return parseWhole(text);
-    return { wallMs: date.wallMs + clock.wallMs, offsetMs: clock.offsetMs };
+  function join(dateText: string, clockText: string): WrittenTime | undefined {
+    const date = dateOf(dateText);
+    const clock = date && clockOf(clockText);
+    return clock && { wallMs: date.wallMs + clock.wallMs, offsetMs: clock.offsetMs };
+  }
+  function parse(text: string): WrittenTime | undefined {
+    const at = text.search(CLOCK_START);
+    return (at > 0 ? join(text.slice(0, at), text.slice(at)) : undefined) ?? parseWhole(text);
+  }
+  // In a fleet's file many rows in turn have the same time.
+  let last: { text: string; time: WrittenTime | undefined } | undefined;
+  return (text, date, clock) => {
+    const joined = date && clock ? join(date, clock) : undefined;
+    if (joined) return joined;
+    if (text !== last?.text) last = { text, time: parse(text) };
+    return last.time;
   };
 }
 

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { openSync, readSync, unlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -12,7 +11,7 @@ let store: { readonly file: number; size: number } | undefined;
 
 /** The file loses its name at once, so that it is gone however the process ends. */
 function openNameless(): number {
-  const path = join(tmpdir(), `sluice-replay-${randomUUID()}`);
+  const path = join(tmpdir(), `sluice-replay-${process.pid}-${Math.random()}`);
   const file = openSync(path, 'wx+', 0o600);
   unlinkSync(path);
   return file;

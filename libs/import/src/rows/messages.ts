@@ -15,7 +15,7 @@ import { marksOf } from '../files/options';
 import { Spool } from '../files/spool';
 import { isValue, type Reading, slotMsOf } from './reading';
 import { joinedRows, judgedRows } from './slots';
-import { RowWindow } from './window';
+import { REMEMBERED_ROWS, RowWindow } from './window';
 
 /** With this attribute, a worker takes a message as it is: unmapped, as JSON, and not shifted again. */
 const ATTRIBUTES = { [FORMAT_ATTRIBUTE]: 'json' };
@@ -37,6 +37,7 @@ interface Draft {
 export class MessageMaker {
   private readonly messages = new Spool<Recorded>();
   private readonly window: RowWindow;
+  private readonly rowsPerMessage: number;
   private readonly shiftMs: number;
   private readonly keys: readonly string[];
 
@@ -47,8 +48,15 @@ export class MessageMaker {
     private readonly writesGaps: boolean,
   ) {
     const { options } = file;
-    // With JOURNAL=1s each second stands alone, so a paced run can send it when it is due.
-    this.window = new RowWindow(options.journal === '1s' ? 1000 : MS_PER_MINUTE, fields.length);
+    const isPaced = options.rate !== undefined || options.speed !== undefined;
+    this.rowsPerMessage = isPaced ? 1 : MINUTES_PER_DAY;
+    this.window = new RowWindow({
+      // With JOURNAL=1s each second stands alone, so a paced run can send it when it is due.
+      spanMs: options.journal === '1s' ? 1000 : MS_PER_MINUTE,
+      fieldCount: fields.length,
+      rowsPerMessage: this.rowsPerMessage,
+      roundRows: REMEMBERED_ROWS,
+    });
     this.shiftMs = shiftMsOf(marksOf(options), options.journal);
     this.keys = fields.map(({ name }) => `,${JSON.stringify(name)}:`);
     for (const { name } of fields) {
@@ -81,25 +89,22 @@ export class MessageMaker {
   }
 
   add(series: string, reading: Reading): void {
-    if (this.window.add(series, reading)) this.write();
+    if (this.window.add(series, reading)) this.write(false);
   }
 
   finish(): Spool<Recorded> {
-    this.write(Infinity);
+    this.write(true);
     return this.messages;
   }
 
-  /** Writes the rows that have waited long enough, or else all up to `lastLine`. */
-  private write(lastLine?: number): void {
+  private write(isEnd: boolean): void {
     const { file, fields } = this;
-    const { rate, speed } = file.options;
-    const size = rate === undefined && speed === undefined ? MINUTES_PER_DAY : 1;
     const written: (Recorded & { where: number })[] = [];
     let draft: Draft | undefined;
     this.window.release((series, span) => {
       const rows = span.length > 1 ? judgedRows(file, fields, span) : span;
       if (rows.length === 0) return;
-      if (draft?.series !== series || draft.count >= size) {
+      if (draft?.series !== series || draft.count >= this.rowsPerMessage) {
         if (draft) written.push(messageOf(draft));
         const [{ line }] = span;
         draft = { series, line, readings: [], count: 0, earliestMs: Infinity, latestMs: -Infinity };
@@ -110,7 +115,7 @@ export class MessageMaker {
       for (const reading of rows.length > 1 ? joinedRows(rows, slotMsOf(file.options)) : rows) {
         draft.readings.push(this.jsonOf(reading));
       }
-    }, lastLine);
+    }, isEnd);
     if (draft) written.push(messageOf(draft));
     this.messages.add(written.sort((a, b) => a.where - b.where));
   }

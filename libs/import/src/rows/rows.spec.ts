@@ -75,10 +75,15 @@ describe('several rows of a minute', () => {
         return { line, ms, values: [1], isMoved: false };
       });
       const sizes: number[] = [];
-      const window = new RowWindow(60_000, 1, 10);
+      const window = new RowWindow({
+        spanMs: 60_000,
+        fieldCount: 1,
+        rowsPerMessage: 1,
+        roundRows: 10,
+      });
       const take = (_: string, span: unknown[]) => sizes.push(span.length);
       for (const row of rows) if (window.add('m', row)) window.release(take);
-      window.release(take, Infinity);
+      window.release(take, true);
       expect(sizes.sort()).toEqual([...Array(38).fill(1), 2]);
     }
   });

@@ -18,11 +18,12 @@ export function judgedRows(file: InputFile, fields: readonly Field[], span: Read
   const kept = [...slots.values()].flatMap((slot) => {
     let rows = slot;
     for (const [at, field] of fields.entries()) rows = judgeField(file, field, at, rows);
+    const left = rows.filter(({ values }) => values.some(isValue));
     for (const row of rows) {
-      if (row.values.some(isValue) || rows.some((other) => areOneRow(row, other))) continue;
+      if (row.values.some(isValue) || left.some((other) => areOneRow(row, other))) continue;
       file.skip(row.line, 'with the same minute and values as an earlier one');
     }
-    return rows.filter(({ values }) => values.some(isValue));
+    return left;
   });
   return kept.sort((a, b) => a.ms - b.ms);
 }

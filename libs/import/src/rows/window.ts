@@ -4,6 +4,9 @@ import type { Reading } from './reading';
 /** Two rows of one minute are sure to meet if they are no further apart than this. */
 export const REMEMBERED_ROWS = 100_000;
 
+/** A series with too few rows for a message waits for this many rounds, so that a fleet gives fewer. */
+const PATIENT_ROUNDS = 5;
+
 /**
  * One series' rows, one after another: the line, the time, whether it is moved, and the values. As
  * objects, the rows would live long enough to keep the garbage collector busy.
@@ -11,67 +14,92 @@ export const REMEMBERED_ROWS = 100_000;
 type Cells = RowValue[];
 const [TIME, IS_MOVED, VALUES] = [1, 2, 3];
 
-/** Holds a file's latest rows, so that those of one series and span can be given out together. */
+/** This marks a row that has been given out with the first of its span. */
+const GIVEN = -1;
+
+export interface WindowOptions {
+  /** The rows of a span, a minute or a second, are given out together. */
+  readonly spanMs: number;
+  readonly fieldCount: number;
+  readonly rowsPerMessage: number;
+  /** After each round of this many rows, those of earlier rounds are given out. */
+  readonly roundRows: number;
+}
+
+/** Takes spans: those of one series in turn, and each with its rows, in the file's order. */
+type Take = (series: string, rows: Reading[]) => void;
+
+/** Holds a file's latest rows, so that those of one series and span meet. */
 export class RowWindow {
   private readonly held = new Map<string, Cells>();
   private readonly width: number;
   private count = 0;
-  /** The line that had been reached after each `rememberedRows` rows. */
-  private readonly milestones: number[] = [];
+  /** The last whole line of each round. */
+  private readonly roundEnds: number[] = [];
 
-  /** A span is a minute or a second. */
-  constructor(
-    private readonly spanMs: number,
-    fieldCount: number,
-    private readonly rememberedRows = REMEMBERED_ROWS,
-  ) {
-    this.width = VALUES + fieldCount;
+  constructor(private readonly options: WindowOptions) {
+    this.width = VALUES + options.fieldCount;
   }
 
-  /** Gives true when some rows have waited long enough, so that `release` is due. */
-  add(series: string, reading: Reading): boolean {
+  /** Gives true when `release` is due. */
+  add(series: string, { line, ms, isMoved, values }: Reading): boolean {
     let cells = this.held.get(series);
     if (!cells) this.held.set(series, (cells = []));
-    append(cells, reading);
-    if (++this.count % this.rememberedRows !== 0) return false;
+    cells.push(line, ms, Number(isMoved));
+    for (const value of values) cells.push(value);
+    if (++this.count % this.options.roundRows !== 0) return false;
     // A mapping's row gives several readings, and some of this line's may be still to come.
-    return this.milestones.push(reading.line - 1) > 1;
+    return this.roundEnds.push(line - 1) > 1;
   }
 
-  /** Gives out each span that has no row after `lastLine`, a series at a time and in the file's order. */
-  release(
-    take: (series: string, rows: Reading[]) => void,
-    lastLine = this.milestones.at(-2) ?? 0,
-  ): void {
+  /** Gives out the spans that have waited long enough, or all at the end of the file. */
+  release(take: Take, isEnd = false): void {
+    const { roundEnds, width } = this;
+    const lastLine = isEnd ? Infinity : roundEnds[roundEnds.length - 2];
+    const takesAll = isEnd || roundEnds.length % PATIENT_ROUNDS === 0;
     for (const [series, cells] of this.held) {
-      const kept: Cells = [];
-      const next = this.linksOf(cells);
-      const isTaken = new Uint8Array(next.length);
-      for (let first = 0; first < next.length; first++) {
-        if (isTaken[first]) continue;
-        const rows = [this.readingAt(cells, first)];
-        for (let row = next[first]; row > 0; row = next[row]) {
-          rows.push(this.readingAt(cells, row));
-          isTaken[row] = 1;
-        }
-        if (rows[rows.length - 1].line <= lastLine) take(series, rows);
-        else for (const reading of rows) append(kept, reading);
-      }
-      if (kept.length > 0) this.held.set(series, kept);
-      else this.held.delete(series);
+      if (!takesAll && cells.length < this.options.rowsPerMessage * width) continue;
+      this.releaseSeries(series, cells, lastLine, take);
+      if (cells.length === 0) this.held.delete(series);
     }
   }
 
-  /** Gives for each row the next one of its span, or 0. */
-  private linksOf(cells: Cells): number[] {
-    const spanOf = (row: number): number =>
-      Math.floor((cells[row * this.width + TIME] as number) / this.spanMs);
-    const next = new Array<number>(cells.length / this.width).fill(0);
-    const sorted = next.map((_, row) => row).sort((a, b) => spanOf(a) - spanOf(b));
-    for (let at = 1; at < sorted.length; at++) {
-      if (spanOf(sorted[at]) === spanOf(sorted[at - 1])) next[sorted[at - 1]] = sorted[at];
+  /** The rows that stay are moved to the front. */
+  private releaseSeries(series: string, cells: Cells, lastLine: number, take: Take): void {
+    const { width } = this;
+    const { next, lastLines } = this.spansOf(cells);
+    let kept = 0;
+    for (let row = 0; row < next.length; row++) {
+      if (lastLines[row] > lastLine) {
+        for (let at = row * width; at < (row + 1) * width; at++) cells[kept++] = cells[at];
+      } else if (lastLines[row] !== GIVEN) {
+        const rows = [this.readingAt(cells, row)];
+        for (let later = next[row]; later > 0; later = next[later]) {
+          rows.push(this.readingAt(cells, later));
+          lastLines[later] = GIVEN;
+        }
+        take(series, rows);
+      }
     }
-    return next;
+    cells.length = kept;
+  }
+
+  /** Gives for each row the next row of its span, or 0, and the line of its span's last row. */
+  private spansOf(cells: Cells): { next: Int32Array; lastLines: Float64Array } {
+    const count = cells.length / this.width;
+    const spanOf = (row: number): number =>
+      Math.floor((cells[row * this.width + TIME] as number) / this.options.spanMs);
+    const sorted = new Array<number>(count);
+    for (let row = 0; row < count; row++) sorted[row] = row;
+    sorted.sort((a, b) => spanOf(a) - spanOf(b));
+    const next = new Int32Array(count);
+    const lastLines = new Float64Array(count);
+    for (let at = count - 1; at >= 0; at--) {
+      const row = sorted[at];
+      if (at + 1 < count && spanOf(row) === spanOf(sorted[at + 1])) next[row] = sorted[at + 1];
+      lastLines[row] = next[row] > 0 ? lastLines[next[row]] : (cells[row * this.width] as number);
+    }
+    return { next, lastLines };
   }
 
   private readingAt(cells: Cells, row: number): Reading {
@@ -83,9 +111,4 @@ export class RowWindow {
       values: cells.slice(at + VALUES, at + this.width),
     };
   }
-}
-
-function append(cells: Cells, { line, ms, isMoved, values }: Reading): void {
-  cells.push(line, ms, Number(isMoved));
-  for (const value of values) cells.push(value);
 }
