@@ -3,8 +3,14 @@ import { VARIABLE_NAMES } from './schema';
 
 /** Gives the setting of which a name is a misspelling, or with `mayBeShort` only the end. */
 export function settingMeantBy(name: string, { mayBeShort = true } = {}): string | undefined {
-  const nearest = closest(name.toUpperCase(), VARIABLE_NAMES);
-  if (distance(name.toUpperCase(), nearest) <= Math.min(3, nearest.length / 7)) return nearest;
+  const isNear = (known: string): boolean => {
+    const mostEdits = Math.min(3, known.length / 7);
+    // Every start tries each variable of the environment, and the lengths rule out most pairs.
+    if (Math.abs(known.length - name.length) > mostEdits) return false;
+    return distance(name.toUpperCase(), known) <= mostEdits;
+  };
+  const near = VARIABLE_NAMES.filter(isNear);
+  if (near.length > 0) return closest(name.toUpperCase(), near);
   if (!mayBeShort || !name.includes('_')) return undefined;
   return VARIABLE_NAMES.find((known) => known.endsWith(`_${name}`));
 }

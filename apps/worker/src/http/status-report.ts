@@ -16,7 +16,8 @@ export const concealProblem = (dependency: Dependency): Dependency => ({
 
 /** Gives what the page draws. It changes with the page, so other programs should use `/metrics`. */
 export function statusReport(monitor: Monitor, tracker: JobTracker, isTrusted: boolean): object {
-  const now = monitor.now();
+  // One sample keeps the figures and the conditions in step. Sampling ends with the shutdown's start.
+  const now = monitor.isStopping ? monitor.now() : monitor.latest;
   const { settings, conditions, dependencies, deadLetters } = now;
   const { known, problem: jobsProblem } = tracker;
   const jobs = known.slice(0, known.filter(isUnfinished).length + MOST_ENDED_JOBS);

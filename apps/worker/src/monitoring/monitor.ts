@@ -23,8 +23,8 @@ const RESTART_AFTER_MS = 15 * 60_000;
 export class Monitor {
   readonly events: PipelineEvents;
   readonly history = new History();
+  latest: Diagnosis;
   private readonly diagnoser: Diagnoser;
-  private latest: Diagnosis;
 
   constructor(
     @Inject(IngestService) private readonly ingest: IngestService,
@@ -45,7 +45,7 @@ export class Monitor {
     lifecycle.stopping.addEventListener('abort', () => clearInterval(timer));
   }
 
-  /** Gives the latest diagnosis with the counts of this moment, which go on changing in a shutdown. */
+  /** Gives the latest diagnosis with the counts of this moment. */
   now(): Diagnosis {
     return { ...this.latest, ...this.state() };
   }
