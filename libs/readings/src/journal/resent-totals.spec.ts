@@ -44,6 +44,7 @@ describe('a span that is sent again as one reading', () => {
   test.each([
     ['a day', 0, 1440],
     ['one hour', 600, 660],
+    ['half an hour', 630, 660],
     ['seven hours that end before midnight', 480, 900],
     ['a day from 06:00', 360, 1800],
     ['an hour from a quarter past', 615, 675],
@@ -77,6 +78,7 @@ describe('a span that is sent again as one reading', () => {
   test.each<[string, Reading[], Reading[]]>([
     ['a day that is corrected fourfold', every(15, () => 1), every(15, () => 4, 0, 1440)],
     ['a dropout that is corrected', every(15, (minute) => (minute === 60 ? 0 : 1)), [[60, 1]]],
+    ['one of many equal readings that is doubled', every(60, () => 0.1), [[120, 0.2]]],
     ['a correction that fits no usual span', every(60, () => 1), [[120, 15]]],
     [
       'a total whose parts are set to 0',

@@ -17,7 +17,7 @@ const SPAN_MINUTES = [...SHORT_SPANS, ...Array.from({ length: 25 }, (_, at) => (
 /** A later version that is within this factor of the original is an ordinary correction. */
 const REVISION_FACTOR = 1.25;
 /** How far a total may be from its parts' sum, as a share of what the other parts add. */
-const TOLERANCE = { usualSpan: 0.1, otherSpan: 0.01 };
+const TOLERANCE = { loose: 0.1, close: 0.01, never: -1 };
 
 /** What was found out about a reading that was raised far above its original. */
 export interface RaisedReading {
@@ -155,8 +155,8 @@ class TotalJudge {
       const within = length <= room ? parts.filter(({ distance }) => distance < length) : [];
       const amount = within.reduce((sum, { value }) => sum + value, 0);
       const error = Math.abs(rise - amount);
-      if (amount === 0 || error > this.toleranceOf(minute, length, within) * Math.abs(amount))
-        continue;
+      const tolerance = this.toleranceOf(minute, length, original.value, within);
+      if (amount === 0 || error > tolerance * Math.abs(amount)) continue;
       if (!best || error < Math.abs(rise - best.amount))
         best = { amount, length: within[within.length - 1].distance + 1 };
     }
@@ -199,16 +199,22 @@ class TotalJudge {
     return { parts, room: Math.min(LONGEST_TOTAL_MINUTES, Math.ceil(past)) };
   }
 
-  /**
-   * Totals are usually for an hour or a part of one by the clock, or for a day. Any other span must fit
-   * closely. If its parts are all equal, some span fits every multiple, so it must also divide a day.
-   */
-  private toleranceOf(minute: number, length: number, parts: readonly Part[]): number {
+  /** The less usual a span is for a total, the more closely it must fit, since a correction may fit by chance. */
+  private toleranceOf(
+    minute: number,
+    length: number,
+    first: number,
+    others: readonly Part[],
+  ): number {
     const toMidnight = this.minutesToMidnight(minute);
+    if (length === toMidnight) return TOLERANCE.loose;
+    // Among equal readings, one that is doubled fits two of them, and any multiple fits some span.
+    if (others.length === 1) return others[0].value === first ? TOLERANCE.never : TOLERANCE.close;
     const isByTheClock = toMidnight % Math.min(length, 60) === 0;
-    if (length === toMidnight || (isByTheClock && length <= 60)) return TOLERANCE.usualSpan;
-    const areEqual = parts.every(({ value }) => value === parts[0].value);
-    return !areEqual || (isByTheClock && MINUTES_PER_DAY % length === 0) ? TOLERANCE.otherSpan : -1;
+    if (isByTheClock && length <= 60) return TOLERANCE.loose;
+    const areEqual = others.every(({ value }) => value === others[0].value);
+    const dividesDay = isByTheClock && MINUTES_PER_DAY % length === 0;
+    return areEqual && !dividesDay ? TOLERANCE.never : TOLERANCE.close;
   }
 
   private minutesToMidnight(minute: number): number {
