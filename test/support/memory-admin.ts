@@ -71,10 +71,6 @@ export class MemoryAdmin implements AdminStore {
     return Promise.resolve(counts);
   }
 
-  canDelete() {
-    return Promise.resolve(true);
-  }
-
   canSelectByTag(key: string) {
     return !/^_|^time$/i.test(key) && key !== this.node.layout.deviceTag;
   }

@@ -52,8 +52,6 @@ export interface AdminStore {
   /** Each selected series that has a point. */
   count(measurement: Measurement, selection: PointSelection): Promise<SeriesCount[]>;
 
-  /** InfluxDB 3 and Cloud cannot delete points. */
-  canDelete(): Promise<boolean>;
   /** InfluxQL gives some names a meaning of its own, so a selection cannot use them. */
   canSelectByTag(key: string): boolean;
   /** Resolves once the points are gone, however long that takes. With no selection, all of them go. */

@@ -65,7 +65,6 @@ describe.each(Object.keys(NODES))('the administration port of %s', (name) => {
     for await (const id of admin.devices([minutes, admin.measurementOf(1)])) ids.push(id);
     expect(ids).toEqual(["a'", 'b']);
     expect(await admin.alsoDeleted(minutes)).toEqual([]);
-    expect(await admin.canDelete()).toBe(true);
     expect(['site', '_name', 'device_id'].map((key) => admin.canSelectByTag(key))).toEqual([
       true,
       false,

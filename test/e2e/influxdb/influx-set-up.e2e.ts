@@ -107,9 +107,11 @@ describe('a user who is no administrator', () => {
     db = await influx.createDatabase({ retention: '1d' });
     const store = open(await userWho('WRITE'));
     await store.write(0, [slice('a', [T, nowMinute()])]);
-    expect(await store.horizon(0)).toBe(-Infinity);
+    // Only 2.x names the retention in a refusal, and so tells it before any reading is refused.
+    const known = expect.closeTo(nowMinute() - 1440, -1);
+    expect(await store.horizon(0)).toEqual(IS_V2 ? known : -Infinity);
     await store.write(0, [slice('a', [T, T + 7, nowMinute()], [1, 1, NaN])]);
-    expect(await store.horizon(0)).toBe(T + 8);
+    expect(await store.horizon(0)).toEqual(IS_V2 ? known : T + 8);
   });
 
   it('who cannot read is held at a type conflict, not refused', async () => {

@@ -36,6 +36,7 @@ export class Standby {
     }
     const throttledLog = new ThrottledLog(log, clock);
     const election = new Election(clock, nodes, {
+      canReceive: () => subscriptions.main.problem === undefined,
       onRole: (role, rival) => {
         this.role = role;
         if (role === 'active') {

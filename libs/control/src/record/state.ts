@@ -1,5 +1,5 @@
 // What the control record holds. All of it is a stored format: see docs/design/control-record.md.
-import { z } from 'zod';
+import { z } from 'zod/v3';
 
 const TEXTS = z.array(z.string()).readonly();
 /** An epoch minute, or -Infinity for none, which JSON writes as null. */
@@ -109,7 +109,7 @@ export function withLayouts(
 }
 
 /** Gives undefined unless the text is JSON of that shape. */
-export function parseJson<T>(shape: z.ZodType<T>, text: unknown): T | undefined {
+export function parseJson<T>(shape: { parse(value: unknown): T }, text: unknown): T | undefined {
   try {
     return shape.parse(JSON.parse(String(text)));
   } catch {

@@ -25,11 +25,17 @@ function group() {
       nowMs: () => records.nowMs(),
     };
     const roles: Role[] = [];
-    const events = { onRole: (role: Role) => roles.push(role), onError() {} };
+    const pubsub = { answers: true };
+    const events = {
+      canReceive: () => pubsub.answers,
+      onRole: (role: Role) => roles.push(role),
+      onError() {},
+    };
     void keepSending(clock, alive.signal, () => candidate.announce());
     if (standby) new Election(clock, candidate, events).run(alive.signal).catch(() => undefined);
     return {
       roles,
+      pubsub,
       control,
       candidate,
       kill: () => alive.abort(),
@@ -98,6 +104,29 @@ describe('workers with STANDBY', () => {
     first.cutOff(false);
     await clock.advance(7000);
     expect([first.roles, second.roles]).toEqual([['active'], ['standby', 'active', 'standby']]);
+  });
+
+  test('take over from a worker that has lost only Pub/Sub, until it is back', async () => {
+    const { clock, pair, takesOver } = group();
+    const [first, second] = await pair();
+    first.pubsub.answers = false;
+    expect(await takesOver(second, 7000)).toBe(false);
+    expect(await takesOver(second, 13_000)).toBe(true);
+    await clock.advance(60_000);
+    expect(second.roles).toEqual(['standby', 'active']);
+    first.pubsub.answers = true;
+    await clock.advance(10_000);
+    expect([first.roles, second.roles]).toEqual([['active'], ['standby', 'active', 'standby']]);
+  });
+
+  test('all keep trying through an outage of Pub/Sub, and one is left active after it', async () => {
+    const { clock, pair } = group();
+    const workers = await pair();
+    for (const answers of [false, true]) {
+      for (const { pubsub } of workers) pubsub.answers = answers;
+      await clock.advance(120_000);
+    }
+    expect(workers.map(({ roles }) => roles)).toEqual([['active'], ['standby', 'active', 'standby']]);
   });
 
   test('keep their roles through an outage of InfluxDB', async () => {

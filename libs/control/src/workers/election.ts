@@ -7,6 +7,8 @@ import { type Heartbeat, SIGNAL_INTERVAL_MS } from './signals';
 const STANDBY_POLL_MS = 1000;
 /** Standbys that have seen the same vacancy are given this long to say so. */
 const CLAIM_MS = 250;
+/** An active worker that cannot receive for this long lets a standby try too. */
+const CUT_OFF_MS = 10_000;
 
 export type Role = 'active' | 'standby';
 
@@ -21,7 +23,9 @@ export interface Candidate {
   nowMs(): number;
 }
 
-export interface ElectionEvents {
+export interface ElectionHooks {
+  /** Whether Pub/Sub answers the worker, while it is active. */
+  readonly canReceive: () => boolean;
   /** Is told the first outcome, and then each change. `rival` is the active worker, if it is another. */
   readonly onRole: (role: Role, rival: Heartbeat | undefined) => void;
   /** Is told why a round failed. If it throws, the election ends with that. */
@@ -36,11 +40,13 @@ export class Election {
   private role: Role | undefined;
   /** The worker does not take over before this time. */
   private patientUntilMs = -Infinity;
+  /** When the worker took over, or was last seen able to receive. */
+  private receivedAtMs = 0;
 
   constructor(
     private readonly clock: Clock,
     private readonly worker: Candidate,
-    private readonly events: ElectionEvents,
+    private readonly hooks: ElectionHooks,
   ) {}
 
   /** Whether a round has ever had an outcome. */
@@ -55,7 +61,7 @@ export class Election {
         await this.round(signal);
       } catch (error) {
         signal.throwIfAborted();
-        this.events.onError(error);
+        this.hooks.onError(error);
         // The active worker was probably cut off too, and is given time to be heard again.
         this.patientUntilMs = this.clock.monotonicMs() + 2 * SIGNAL_INTERVAL_MS;
       }
@@ -71,22 +77,28 @@ export class Election {
       if (rival) this.become('standby', rival);
       if (rival || this.clock.monotonicMs() < this.patientUntilMs) return;
       worker.heartbeat = { ...worker.heartbeat, role: 'active', sinceMs: worker.nowMs() };
+      this.receivedAtMs = this.clock.monotonicMs();
       await worker.announce();
       await sleep(this.clock, CLAIM_MS, signal);
     }
     const senior = (await this.rivals(signal)).find((rival) => isSenior(rival, worker.heartbeat));
     this.become(senior ? 'standby' : 'active', senior);
-    if (!senior) return;
-    worker.heartbeat = { ...worker.heartbeat, role: 'standby', sinceMs: 0 };
-    await worker.announce();
+    if (senior) {
+      worker.heartbeat = { ...worker.heartbeat, role: 'standby', sinceMs: 0 };
+      return worker.announce();
+    }
+    // A worker that is cut off goes on trying, so it stays unready, and stays senior when it is back.
+    if (this.hooks.canReceive()) this.receivedAtMs = this.clock.monotonicMs();
+    const isCutOff = this.clock.monotonicMs() - this.receivedAtMs > CUT_OFF_MS;
+    worker.heartbeat = { ...worker.heartbeat, role: isCutOff ? 'cut-off' : 'active' };
   }
 
   private become(role: Role, rival: Heartbeat | undefined): void {
-    if (role !== this.role) this.events.onRole(role, rival);
+    if (role !== this.role) this.hooks.onRole(role, rival);
     this.role = role;
   }
 
-  /** The other workers that are active. */
+  /** The other workers that are active, and not cut off. */
   private async rivals(signal: AbortSignal): Promise<Heartbeat[]> {
     const heard = await this.worker.readHeartbeats();
     signal.throwIfAborted();

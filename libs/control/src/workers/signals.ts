@@ -1,7 +1,7 @@
 // Heartbeats and holds are entries beside the control record, which count for only a few seconds.
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { z } from 'zod';
+import { z } from 'zod/v3';
 import { type Clock, sleep } from '#common';
 import type { Entry } from '#storage';
 import type { ControlRecord } from '../record/control-record';
@@ -22,7 +22,8 @@ const HEARTBEAT = z.object({
   id: z.string(),
   /** The host and the process id. */
   name: z.string(),
-  role: z.enum(['active', 'standby', 'repair', 'stopped']),
+  /** `cut-off` is an active worker that cannot receive from Pub/Sub. */
+  role: z.enum(['active', 'cut-off', 'standby', 'repair', 'stopped']),
   /** When a standby took over, by the server's clock. It is 0 for any other process. */
   sinceMs: z.number(),
 });

@@ -9,7 +9,6 @@ import type {
   RawPoint,
   SeriesCount,
 } from '#storage';
-import { hasPolicies } from '../http/identity';
 import { targetOf } from '../http/target';
 import { type InfluxMeasurement, type InfluxNode, measurementIn } from '../http/node';
 import { listDevices } from '../read/devices';
@@ -69,10 +68,6 @@ export class InfluxAdmin implements AdminStore {
         values: counts.reduce((a, b) => a + b),
       };
     });
-  }
-
-  async canDelete(): Promise<boolean> {
-    return hasPolicies(await this.node.client.flavour());
   }
 
   canSelectByTag(key: string): boolean {

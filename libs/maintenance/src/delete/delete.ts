@@ -111,7 +111,7 @@ async function checkShards(
         `InfluxQL cannot select by a tag named ${JSON.stringify(key)}; leave it out`,
       );
     }
-    if (!(await admin.canDelete())) {
+    if (!(await control.records.canDelete())) {
       const problem = `InfluxDB at ${control.records.url} cannot delete points by InfluxQL, as only 1.x and 2.x can. Use the server's own tools, or let retention remove them`;
       throw new SluiceError('bad-settings', problem);
     }

@@ -79,6 +79,14 @@ export async function place(member: Member, placement: Placement): Promise<void>
   member.state = await member.reader.paced(0, () => member.control.update(() => ({ placement })));
 }
 
+/** Format 1's placement never expires, so it would be believed again if the record ever did. */
+export async function dropFormerPlacements(member: Member, hold: Hold): Promise<void> {
+  const { records, settings } = member.control;
+  if (!(await records.canDelete()) || (await records.readFormerPlacements()).length === 0) return;
+  const name = `${settings.MEASUREMENT_PREFIX}_placement`;
+  await deleteUnder(hold, member, { ...member.admin.measurementOf(0), name });
+}
+
 /**
  * Gives a node the layouts of one whose devices it receives, so that no points lack their meaning.
  * Where it has a layout already, that only learns of whatever casts doubt on old windows.

@@ -3,9 +3,10 @@ import { type InfluxSettings, type LayoutSettings, type Shard, shardsOf } from '
 import { type Hold, holdWorkers, type Node, NOT_PLACED, Ring, withNodes } from '#control';
 import { type Allowance, LocalAllowance } from '#leaky-bucket';
 import { copyPoints, DEVICES_PER_COPY } from '../copy';
-import { deleteUnder, devicesIn } from '../measurements';
+import { devicesIn } from '../measurements';
 import {
   deleteDevices,
+  dropFormerPlacements,
   isInPlace,
   lastPlacementOf,
   type Member,
@@ -118,12 +119,7 @@ class Reshard {
     const changing = members.every((member) => isInPlace(member, ring)) ? [] : members;
     for (const member of changing) {
       await place(member, { ...lastPlacementOf(member), state: 'moving' });
-      // Format 1's placement never expires, so it would be believed again if the record ever did.
-      const { admin, control } = member;
-      if (!(await admin.canDelete()) || (await control.records.readFormerPlacements()).length === 0)
-        continue;
-      const name = `${control.settings.MEASUREMENT_PREFIX}_placement`;
-      await deleteUnder(hold, member, { ...admin.measurementOf(0), name });
+      await dropFormerPlacements(member, hold);
     }
     const copiesFirst = changing.length > 0 || !options.delete;
     if (copiesFirst) await this.copyAll(hold);
