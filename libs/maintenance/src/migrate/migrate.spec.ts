@@ -41,6 +41,25 @@ describe("an earlier release's registers", () => {
     expect(await meaningOf(site)).toMatchObject({ meaningFrom: -Infinity, bookingFrom: -Infinity });
   });
 
+  it('keep their hints until each that cannot be judged is stored as an event', async () => {
+    const site = await releasedSite(4);
+    site.env.CLOSED_BEFORE = formatMinute(day(2));
+    const hints = { bucket: 'rollups', name: 'usage_hints' };
+    const timeNs = BigInt(day(1)) * 60_000_000_000n;
+    const hint = { key: 'device_id=a', timeNs, fields: new Map([['kwh', 1]]) };
+    const types = new Map([['kwh', ['float']]]);
+    await site.withShard(({ admin }) => admin.writePoints(hints, types, [hint]));
+    site.onOpen = ({ store }) =>
+      Object.assign(store, {
+        refuses: (tier: unknown, { minute }: { minute: number }) =>
+          tier === 'events' && minute === day(1),
+      });
+    await expect(site.migrate()).rejects.toThrow('could not be stored as an event');
+    site.onOpen = undefined;
+    await site.migrate();
+    expect(site.events('a')).toMatchObject([{ kind: 'unchecked', minute: day(1) }]);
+  });
+
   it.each([15, 2])('lose no step where minutes are kept for %i days', async (kept) => {
     const site = await releasedSite(20);
     site.expire(kept * DAY);

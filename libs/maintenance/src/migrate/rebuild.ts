@@ -18,7 +18,7 @@ import { groupedBy, type Scope, widened } from '#usage';
 import { bystanderOf, deleteUnder } from '../measurements';
 import { recordedRules, type Shard } from '../shard';
 import { keyOf, Writer } from '../writer';
-import { type Hint, readHints, uncheckedEvents } from './old-hints';
+import { type Hint, readHints, storeUnchecked } from './old-hints';
 import { bookingFromOf, type MigrationPlan } from './plan';
 import type { LeftReason, RebuildSummary } from './summary';
 
@@ -87,8 +87,8 @@ export class Rebuild {
         await this.rebuild(piece);
         onProgress?.(summary.devices);
       }
-      const eventRows = unchecked.map((hint) => uncheckedEvents(reader.layout, hint));
-      if (judgesHints) await this.write([], eventRows);
+      this.hold?.check();
+      await storeUnchecked(this.writer, reader.layout, unchecked);
       summary.devices += deviceIds.length;
     }
   }
