@@ -1,6 +1,6 @@
 import { SluiceError } from '#common';
 import type { Hold } from '#control';
-import { formatMinute, type Run, type Tier } from '#readings';
+import { formatMinute, type Tier } from '#readings';
 import { registerFields } from '#registers';
 import {
   countIn,
@@ -160,8 +160,14 @@ export class Rebuild {
       const deviceIds = offEdge.map(({ series }) => series.deviceId);
       await this.deleteOffEdge(offEdge[0].tier, offEdge[0].minute, deviceIds);
     }
+    if (!hold) return;
+    hold.check();
     const notes = piece.series.map(({ missingNotes }) => missingNotes);
-    if (hold) await this.write(findings.filter(isRepairable), notes);
+    const refusals = await this.writer.write(findings.filter(isRepairable), notes);
+    const refused = findings.find((finding) => refusals.has(keyOf(finding)));
+    if (!refused) return;
+    const problem = `For ${refused.series.key} at ${formatMinute(refused.minute, layout.zone)}: ${refusals.get(keyOf(refused)) ?? ''}`;
+    throw new SluiceError('store-failed', problem);
   }
 
   private topWindowsOf({ series, range }: Piece): TopWindow[] {
@@ -210,18 +216,6 @@ export class Rebuild {
     throw new SluiceError(
       'bad-settings',
       `${bystander} also holds ${measurement.name} at ${formatMinute(minute)}, and InfluxDB 1.x would delete that along with the old rollup in ${measurement.bucket}. Move those points first, or give this tier a new name with MEASUREMENT_NAMES`,
-    );
-  }
-
-  private async write(findings: readonly Finding[], eventRows: readonly Run[]): Promise<void> {
-    this.hold?.check();
-    const refusals = await this.writer.write(findings, eventRows);
-    const refused = findings.find((finding) => refusals.has(keyOf(finding)));
-    if (!refused) return;
-    const time = formatMinute(refused.minute, this.shard.reader.layout.zone);
-    throw new SluiceError(
-      'store-failed',
-      `For ${refused.series.key} at ${time}: ${refusals.get(keyOf(refused)) ?? ''}`,
     );
   }
 }

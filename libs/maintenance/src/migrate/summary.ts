@@ -31,6 +31,7 @@ export interface MovedField {
 }
 
 const NO_ROWS: Rows = { minutes: [], values: [] };
+const NOT_MOVED = { from: Infinity, to: -Infinity, before: 0, after: 0 };
 
 /** Adds up what a migration does. The windows of a series come in order of time. */
 export class RebuildSummary {
@@ -81,49 +82,44 @@ export class RebuildSummary {
     const storedAt = (tier: number): Rows => rowsIn(stored.tiers[tier] ?? NO_ROWS, window);
     const storedTier = windows.findLastIndex((edges, index) => {
       const { minutes } = storedAt(index);
-      return (
-        index > 0 && minutes.length > 0 && minutes.every((minute) => edges.start(minute) === minute)
-      );
+      return minutes.length > 0 && minutes.every((minute) => edges.start(minute) === minute);
     });
     if (storedTier > 0) this.compared.add(series.key);
     // Minutes that stay the same do not show that their total does, so a rollup is always compared.
     const tier = storedTier > 0 ? storedTier : windows.length - 1;
+    const oldRows = storedTier > 0 ? storedAt(tier) : NO_ROWS;
+    const newRows = tier > 0 ? rowsIn(best[tier], window) : NO_ROWS;
     let isCompared = tier > 0;
-    for (const [minute, old, rebuilt] of tier > 0
-      ? paired(storedTier > 0 ? storedAt(tier) : NO_ROWS, rowsIn(best[tier], window))
-      : []) {
+    for (const [minute, old, rebuilt] of paired(oldRows, newRows)) {
+      const rollup = { from: minute, to: windows[tier].end(minute) };
       // A register's step may move into a window that has no reading, or out of one.
-      const [gainsStep, losesStep] = [!old, !rebuilt].map(
-        (isAbsent) => isAbsent && samplesOf(old ?? rebuilt) === 0,
-      );
+      const holdsOnlyStep = samplesOf(old ?? rebuilt) === 0;
       // Texts and booleans have only one function, and no total to move.
       for (const { name: field, fn, column } of layout.aggregates.filter(({ type }) => !type)) {
         const isTotal = fn === 'sum' || isRegister({ fn });
-        const before = isTotal && gainsStep ? 0 : numberAt(old, column);
-        const after = isTotal && losesStep ? 0 : numberAt(rebuilt, column);
-        if (Number.isNaN(before) && !Number.isNaN(after)) isCompared = false;
-        if (Number.isNaN(before + after)) continue;
-        const key = `${column} ${series.key}`;
-        const moved = this.fields.get(key) ?? {
-          series,
-          field,
-          isTotal,
-          from: Infinity,
-          to: -Infinity,
-          before: 0,
-          after: 0,
-        };
-        this.fields.set(key, moved);
-        const changes = !isEqual(before, after, false);
-        if (isTotal || (changes && moved.from === Infinity)) {
-          moved.before += before;
-          moved.after += after;
-        }
-        if (!changes) continue;
-        moved.from = Math.min(moved.from, minute);
-        moved.to = windows[tier].end(minute);
+        const [before, after] = [old, rebuilt].map((row) =>
+          !row && isTotal && holdsOnlyStep ? 0 : numberAt(row, column),
+        );
+        if (Number.isNaN(before)) isCompared &&= Number.isNaN(after);
+        else if (!Number.isNaN(after))
+          this.addValue({ series, field, isTotal, before, after, ...rollup });
       }
     }
     if (!isCompared) this.uncompared++;
+  }
+
+  /** Takes one field of one rollup. */
+  private addValue(value: MovedField): void {
+    const key = `${value.field} ${value.series.key}`;
+    const moved = this.fields.get(key) ?? { ...value, ...NOT_MOVED };
+    this.fields.set(key, moved);
+    const changes = !isEqual(value.before, value.after, false);
+    if (value.isTotal || (changes && moved.from === Infinity)) {
+      moved.before += value.before;
+      moved.after += value.after;
+    }
+    if (!changes) return;
+    moved.from = Math.min(moved.from, value.from);
+    moved.to = value.to;
   }
 }
