@@ -126,7 +126,10 @@ describe('workers with STANDBY', () => {
       for (const { pubsub } of workers) pubsub.answers = answers;
       await clock.advance(120_000);
     }
-    expect(workers.map(({ roles }) => roles)).toEqual([['active'], ['standby', 'active', 'standby']]);
+    expect(workers.map(({ roles }) => roles)).toEqual([
+      ['active'],
+      ['standby', 'active', 'standby'],
+    ]);
   });
 
   test('keep their roles through an outage of InfluxDB', async () => {
