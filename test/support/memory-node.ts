@@ -85,20 +85,11 @@ export class MemoryNode implements QueryStore {
     return Promise.resolve(runs.filter(({ minutes }) => minutes.length > 0));
   }
 
-  async ends({ tier, deviceIds, range }: Selection<Tier>, end: End, count: number) {
-    const width = this.layout.fields.length;
-    const bySeries =
-      tier !== 'journal'
-        ? this.select({ tier, deviceIds, range })
-        : (await this.versions(deviceIds, range)).map(({ series, minutes, values }) =>
-            minutes.map((minute, row) => ({
-              series,
-              minute,
-              cells: values.slice(row * width, (row + 1) * width),
-            })),
-          );
-    return bySeries.flatMap((rows) =>
-      end === 'first' ? rows.slice(0, count) : rows.slice(-count),
+  ends(selection: Selection<Tier>, end: End, count: number) {
+    return Promise.resolve(
+      this.select(selection).flatMap((rows) =>
+        end === 'first' ? rows.slice(0, count) : rows.slice(-count),
+      ),
     );
   }
 
@@ -114,7 +105,7 @@ export class MemoryNode implements QueryStore {
     );
   }
 
-  aggregate(selection: Selection, calls: readonly Call[], periods?: Periods) {
+  aggregate(selection: Selection<Tier>, calls: readonly Call[], periods: Periods) {
     const answers = this.grouped(selection, periods).flatMap(({ rows, ...group }) => {
       const inputs = calls.map(({ column }) => known(rows.map((cells) => cells[column])));
       const cells = calls.map(({ fn }, at) =>
@@ -125,7 +116,7 @@ export class MemoryNode implements QueryStore {
     return Promise.resolve(answers);
   }
 
-  sumOfProducts(selection: Selection, [a, b]: readonly [number, number], periods?: Periods) {
+  sumOfProducts(selection: Selection, [a, b]: readonly [number, number], periods: Periods) {
     const answers = this.grouped(selection, periods).flatMap(({ rows, ...group }) => {
       const products = known(rows.map((cells) => cells[a] * cells[b]));
       return products.length > 0 ? { ...group, cells: [added(products)] } : [];
@@ -133,23 +124,11 @@ export class MemoryNode implements QueryStore {
     return Promise.resolve(answers);
   }
 
-  async countVersions(deviceIds: readonly string[], { from, to }: Range) {
-    const { fields } = this.layout;
-    const runs = await this.versions(deviceIds, { from: from - 0.5, to: to - 0.5 });
-    return runs.map(({ series, values }) => ({
-      series,
-      minute: from,
-      cells: fields.map((_, at) => known(values.filter((_, i) => i % fields.length === at)).length),
-    }));
-  }
-
-  /** The rows of each series, in each period or in the whole range. */
-  private grouped(selection: Selection, periods?: Periods) {
+  /** The rows of each series in each period. */
+  private grouped(selection: Selection<Tier>, { minutes, origin }: Periods) {
     const startOf = (minute: number) =>
-      periods
-        ? periods.origin + Math.floor((minute - periods.origin) / periods.minutes) * periods.minutes
-        : selection.range.from;
-    return this.select(selection).flatMap((points) => {
+      Math.floor(origin + Math.floor((minute - origin) / minutes) * minutes);
+    return this.select(selection, true).flatMap((points) => {
       const groups = new Map<number, number[][]>();
       for (const { minute, cells } of points) {
         if (!groups.get(startOf(minute))?.push(cells)) groups.set(startOf(minute), [cells]);
@@ -167,13 +146,26 @@ export class MemoryNode implements QueryStore {
       .filter(({ deviceId }) => wanted?.has(deviceId) ?? true);
   }
 
-  /** The rows of each series that has any. */
-  private select({ tier, deviceIds, range }: Selection<Exclude<Tier, 'journal'>>): Answer[][] {
+  /** The rows of each series that has any. Those of the journal are dated to the second if `exactly`. */
+  private select({ tier, deviceIds, range }: Selection<Tier>, exactly = false): Answer[][] {
+    const rowsOf = (series: Series): [number, readonly number[]][] =>
+      tier === 'journal'
+        ? ascending(this.database.journal.series.get(series.key)!).flatMap(([minute, points]) =>
+            ascending(points).map(([ns, cells]): [number, readonly number[]] => [
+              minute + ns / 60e9,
+              cells,
+            ]),
+          )
+        : ascending(this.database.tier(tier).get(series.key)!);
     return this.seriesAt(tier, deviceIds)
       .map((series) =>
-        ascending(this.database.tier(tier).get(series.key)!)
-          .filter(([minute]) => minute >= range.from && minute < range.to)
-          .map(([minute, cells]) => ({ series, minute, cells: [...cells] })),
+        rowsOf(series)
+          .filter(([time]) => time >= range.from && time < range.to)
+          .map(([time, cells]) => ({
+            series,
+            minute: exactly ? time : Math.floor(time),
+            cells: [...cells],
+          })),
       )
       .filter((rows) => rows.length > 0);
   }

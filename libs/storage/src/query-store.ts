@@ -38,7 +38,7 @@ export interface Answer {
   readonly cells: RowValue[];
 }
 
-/** Periods of equal length, of which one starts at the epoch minute `origin`. */
+/** Periods of equal length, of which one starts at the epoch minute `origin`. That may have a fraction. */
 export interface Periods {
   readonly minutes: number;
   readonly origin: number;
@@ -81,22 +81,20 @@ export interface QueryStore {
     count: number,
   ): Promise<Answer[]>;
   /**
-   * Has the server work out a cell for each call, so that no points are sent. A series gets one row,
-   * dated at the range's start, or with `periods` a row for each period that has a value. The server
-   * goes through every period of the range, so the range must then be finite.
+   * Has the server work out a cell for each call, so that no points are sent. A series gets a row for
+   * each period that has a value. The server goes through every period, so the range must be finite.
    */
-  aggregate(selection: Selection, calls: readonly Call[], periods?: Periods): Promise<Answer[]>;
+  aggregate(
+    selection: Selection<number | 'journal'>,
+    calls: readonly Call[],
+    periods: Periods,
+  ): Promise<Answer[]>;
   /** Like `aggregate`, for the sum of the products of two columns, which a weighted mean needs. */
   sumOfProducts(
     selection: Selection,
     columns: readonly [number, number],
-    periods?: Periods,
+    periods: Periods,
   ): Promise<Answer[]>;
-  /**
-   * For each series, how many values of each field the journal holds. A reading counts in the minute
-   * that is nearest to it, so the count is the same if a clock wobbles around the range's edge.
-   */
-  countVersions(deviceIds: readonly string[], range: Range): Promise<Answer[]>;
 }
 
 /** The server's order: by UTF-8 bytes, which is not JavaScript's. */

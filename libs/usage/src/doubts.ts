@@ -1,10 +1,9 @@
 import type { Range } from '#storage';
 import { inspect } from './inspect/inspect';
 import { Inquiry } from './inspect/inquiry';
-import { plainQuestion } from './question/query';
 import { edgeFrom } from './read/range';
 import type { Reader } from './read/reader';
-import { concerns, type Doubt, isEvent } from './inspect/warnings';
+import { concerns, type Doubt, doubtsIn, isEvent } from './inspect/warnings';
 
 /** What `verify` lists: the events that put some devices' totals in doubt, in a range of whole windows. */
 export async function doubtsOf(
@@ -27,11 +26,11 @@ export async function doubtsOf(
     notes: [],
   };
   const circumstances = { layout: reader.layout, state, jobs: [], nowMs: reader.queries.nowMs() };
-  const inquiry = new Inquiry(plainQuestion({ range, only: deviceIds }), circumstances);
+  const inquiry = new Inquiry({ range, only: deviceIds, nameOf: String }, circumstances);
   // Two series that share a doubt give it in the same words, and it is listed once.
   const doubts = new Map<string, Doubt>();
   for await (const { deviceId, series } of inspect(reader, inquiry, deviceIds)) {
-    for (const doubt of series.flatMap((one) => one.doubts)) {
+    for (const doubt of series.flatMap(doubtsIn)) {
       if (isEvent(doubt) && concerns(doubt, [range]))
         doubts.set(`${deviceId}\n${doubt.text}`, doubt);
     }

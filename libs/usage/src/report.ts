@@ -33,7 +33,7 @@ import { seriesNameOf } from './model/series-name';
 import type { StoredState, UnsettledJob, UsageSource } from './read/source';
 import { valueNamesOf } from './totals/tally';
 import { Totals } from './totals/totals';
-import { isEvent, jobWarnings } from './inspect/warnings';
+import { doubtsIn, isEvent, jobWarnings } from './inspect/warnings';
 
 /** A small server adds up this many rows, which are a month's minutes of 50 devices, in good time. */
 const ROWS_ADDED_PER_BATCH = 2_250_000;
@@ -47,19 +47,10 @@ export interface ReportOptions {
   readonly onProgress?: (devicesDone: number) => void;
 }
 
-/** Counts devices for a message, and keeps only the first few ids. */
-class DeviceCount {
-  count = 0;
-  private readonly first: string[] = [];
-
-  add(deviceId: string): void {
-    if (this.count++ < NAMED_DEVICES) this.first.push(printable(JSON.stringify(deviceId), 100));
-  }
-
-  get text(): string {
-    const more = this.count > NAMED_DEVICES ? ', ...' : '';
-    return `${counted(this.count, 'device')} (${this.first.join(', ')}${more})`;
-  }
+/** Counts some devices for a message, and names the first few. */
+function describeDevices(ids: readonly string[]): string {
+  const named = ids.slice(0, NAMED_DEVICES).map((id) => printable(JSON.stringify(id), 100));
+  return `${counted(ids.length, 'device')} (${named.join(', ')}${ids.length > NAMED_DEVICES ? ', ...' : ''})`;
 }
 
 /**
@@ -118,16 +109,16 @@ export class Report {
     if (question.range.to > inquiry.now) this.note('The range has not ended yet');
 
     const totals = new Totals(inquiry);
-    const [absent, refused] = [new DeviceCount(), new DeviceCount()];
+    const [absent, refused]: string[][] = [[], []];
     const ready: UsageRow[] = [];
     let firstRefusal: string | undefined;
     let foundAny = false;
     for await (const device of this.inspectAll(inquiry)) {
       const { refusal, hasRows } = await totals.add(device);
       firstRefusal ??= refusal;
-      if (refusal) refused.add(device.deviceId);
-      else if (!hasRows) absent.add(device.deviceId);
-      foundAny ||= device.series.some(({ evidence }) => evidence.history.cells.size > 0);
+      if (refusal) refused.push(device.deviceId);
+      else if (!hasRows) absent.push(device.deviceId);
+      foundAny ||= device.series.some(({ history }) => history.cells.size > 0);
       for (const row of await totals.take(false)) ready.push(row);
       // Each piece of the stream costs its reader a write.
       if (ready.length >= DEVICES_PER_BATCH) yield ready.splice(0);
@@ -138,20 +129,23 @@ export class Report {
       );
     }
     yield ready.concat(await totals.take(true));
-    if (absent.count > 0) this.note(`Nothing is stored in this range for ${absent.text}, left out`);
-    if (firstRefusal === undefined) {
+    if (absent.length > 0)
+      this.note(`Nothing is stored in this range for ${describeDevices(absent)}, left out`);
+    if (firstRefusal !== undefined) {
+      const text = `No exact total, and so no row, for ${describeDevices(refused)}. For the first, ${firstRefusal}`;
+      this.warnings.push({ kind: 'refused', text });
+    } else if (!foundAny) {
       // An empty bill more likely comes of a wrong range or InfluxDB bucket than of no use at all.
-      if (!foundAny) this.warnings.push({ kind: 'empty', text: 'Nothing is stored in this range' });
-      return;
+      // Devices that were named have rows, which are then the ones to warn.
+      const kind = question.only && !question.accounts ? 'note' : 'empty';
+      this.warnings.push({ kind, text: 'Nothing is stored in this range' });
     }
-    const text = `No exact total, and so no row, for ${refused.text}. For the first, ${firstRefusal}`;
-    this.warnings.push({ kind: 'refused', text });
   }
 
   /** The spans that lack readings. Series that follow or repeat one another count as one. */
   async *gaps(): AsyncGenerator<UsageGap[]> {
     await this.warnOfDeadLetters();
-    const inquiry = this.inquireOfReadings();
+    const inquiry = this.inquireOfReadings({ findsEveryGap: true });
     if (!this.question.only && this.state.readsOnlyTheRange) {
       this.note(
         'InfluxDB 3 lists no device that is silent throughout the range; name those that matter',
@@ -160,15 +154,11 @@ export class Report {
     let foundAny = false;
     for await (const { series } of this.inspectAll(inquiry)) {
       foundAny = true;
-      const gaps = series.flatMap(({ evidence: { history, missing } }) =>
-        missing.map((gap) => ({ ...gap, history })),
-      );
       // A device's gaps are in order of channel, and each channel's in order of time.
-      yield gaps.map(({ history, count, ...span }) => ({
-        ...this.nameOf(history.series),
-        ...this.timesOf(span),
-        missingSamples: count,
-      }));
+      yield series.flatMap(({ history, missing }) => {
+        const name = this.nameOf(history.series);
+        return missing.map((gap) => ({ ...name, ...this.timesOf(gap), missingSamples: gap.count }));
+      });
     }
     if (!foundAny) this.note('No device is stored, so none has gaps');
   }
@@ -177,7 +167,7 @@ export class Report {
   async *events(): AsyncGenerator<UsageEvent[]> {
     const inquiry = this.inquireOfReadings();
     for await (const { series } of this.inspectAll(inquiry)) {
-      const events = series.flatMap(({ doubts }) => doubts).filter(isEvent);
+      const events = series.flatMap(doubtsIn).filter(isEvent);
       yield events
         .sort((a, b) => a.from - b.from)
         .map((doubt) => ({
@@ -318,7 +308,7 @@ export class Report {
   }
 
   /** An inquiry that adds nothing up, so its range is widened to the finest windows that are kept. */
-  private inquireOfReadings(): Inquiry {
+  private inquireOfReadings({ findsEveryGap = false } = {}): Inquiry {
     const { question, state, source } = this;
     const kept = state.horizons.findIndex((horizon) => horizon <= question.range.from);
     const tier = question.tier ?? Math.max(0, kept);
@@ -330,7 +320,7 @@ export class Report {
     }
     const range = widened(question.range, this.readers[0].windows[tier]);
     const { only, interval, nameOf } = question;
-    return this.inquire({ range, only, interval, tier: question.tier, nameOf }, []);
+    return this.inquire({ range, only, interval, tier: question.tier, findsEveryGap, nameOf }, []);
   }
 
   private async *inspectAll(inquiry: Inquiry): AsyncGenerator<InspectedDevice> {
@@ -366,7 +356,7 @@ export class Report {
       this.note(
         `${measurement} is kept only from ${this.time(horizon)}, so earlier points may be gone`,
       );
-    const absent = new DeviceCount();
+    const absent: string[] = [];
     let foundAny = false;
     for await (const [reader, deviceIds] of this.batches(
       minutesPerRequest / (range.to - range.from),
@@ -377,10 +367,10 @@ export class Report {
         foundAny ||= runs.length > 0;
         yield deviceIds.flatMap((id) => runs.filter(({ series }) => series.deviceId === id));
       }
-      for (const id of unseen) absent.add(id);
+      if (only) absent.push(...unseen);
     }
     const nothing = `${measurement} holds nothing in this range`;
-    if (only && absent.count > 0) this.note(`${nothing} for ${absent.text}`);
+    if (absent.length > 0) this.note(`${nothing} for ${describeDevices(absent)}`);
     else if (!foundAny) this.note(nothing);
   }
 

@@ -196,7 +196,7 @@ describe('accounts', () => {
         ...warnings.map(({ text }) => text),
       ]),
     ).toEqual([
-      ['', 14],
+      ['', 14, 'a: no account holds its use from 2024-03-07T10:00:00Z to 2024-03-08T00:00:00Z'],
       ['late', 120],
       ['new', 96 + 168],
       ['old', 58],
@@ -393,14 +393,7 @@ describe('a fleet of regular meters', () => {
     const valueAt = (offset: number) =>
       'USAGE_FIELDS' in env ? 9000 + offset : 2 + (offset % 7) / 10;
     for (let at = 0; at < 120; at++) fleet.send(`m${at}`, steady(720, -3 * DAY, 33 * DAY, valueAt));
-    const methods = [
-      'points',
-      'ends',
-      'aggregate',
-      'versions',
-      'registerEnds',
-      'countVersions',
-    ] as const;
+    const methods = ['points', 'ends', 'aggregate', 'versions', 'registerEnds'] as const;
     const spies = methods.map((name) => jest.spyOn(fleet.nodes[0], name));
     return { fleet, statements: () => spies.reduce((sum, spy) => sum + spy.mock.calls.length, 0) };
   };

@@ -1,43 +1,28 @@
-import { z } from 'zod';
 import { grouped, UsageError } from '#common';
-import { formatMinute, fromRowValue, MINUTES_PER_DAY, MS_PER_MINUTE, parseEdge } from '#readings';
-import { compareDeviceIds } from '#storage';
+import { formatMinute, MINUTES_PER_DAY, parseEdge } from '#readings';
+import { isDoubt } from './inspect/warnings';
+import { findMeters, type MetersQuery, seriesOfMeter } from './meter';
 import type {
   Meter,
-  MeterSeries,
   ReadingVersion,
-  UsageAnswer,
   UsageEvent,
   UsageGap,
+  UsageRow,
   Warning,
 } from './model/answer';
-import { latestReadings } from './inspect/excerpts';
-import type { Reading } from './inspect/history';
-import { intervalOfReadings } from './inspect/intervals';
 import { type NameOf, parseQuery, type Question, type UsageQuery } from './question/query';
-import type { Reader } from './read/reader';
-import { seriesNameOf } from './model/series-name';
-import { Report, type ReportOptions } from './report';
 import type { UsageSource } from './read/source';
+import { Report, type ReportOptions } from './report';
 import { Turns } from './turns';
 
 /** An answer that is given whole, and not streamed, has at most this many rows. */
-export const MOST_ROWS = 100_000;
+const MOST_ROWS = 100_000;
 /** Each day of its range is looked at, which for a much longer one would hold up a worker's readings. */
 const MOST_YEARS = 30;
 /** A step of a device takes kilobytes while it is worked on, so queries of more steps run one at a time. */
 const MOST_STEPS_SIDE_BY_SIDE = 5000;
 /** A meter's gaps and events are given for this many days before today. */
 const RECENT_DAYS = 7;
-/** A series is reporting until it has been silent for this many intervals, and this many minutes. */
-const SILENT_INTERVALS = 3;
-const SILENT_MINUTES = 5;
-
-export const METERS_QUERY = z.strictObject({
-  q: z.string().default(''),
-  limit: z.coerce.number<number | string>().int().min(1).max(1000).default(20),
-});
-export type MetersQuery = z.input<typeof METERS_QUERY>;
 
 export interface CallOptions {
   /** Once it is aborted, no more is read, and the call rejects with its reason. */
@@ -47,6 +32,11 @@ export interface CallOptions {
 interface RowsOptions extends CallOptions {
   /** Takes the rows in batches as they come, for a caller that keeps them in a smaller form. The answer then has none. */
   readonly takeRows?: (rows: readonly object[]) => void;
+}
+
+interface Listed<Row> {
+  readonly rows: Row[];
+  readonly warnings: Warning[];
 }
 
 function isLarge({ range, only, every, peak, bands }: Question): boolean {
@@ -81,56 +71,24 @@ export class Usage {
     return new Report(source, question, await source.state(), options);
   }
 
-  totals(query: UsageQuery, options?: RowsOptions): Promise<UsageAnswer> {
+  totals(query: UsageQuery, options?: RowsOptions): Promise<Listed<UsageRow>> {
     return this.collect(query, options, (report) => report.totals());
   }
 
-  gaps(
-    query: UsageQuery,
-    options?: RowsOptions,
-  ): Promise<{ rows: UsageGap[]; warnings: Warning[] }> {
+  gaps(query: UsageQuery, options?: RowsOptions): Promise<Listed<UsageGap>> {
     return this.collect(query, options, (report) => report.gaps());
   }
 
-  events(
-    query: UsageQuery,
-    options?: RowsOptions,
-  ): Promise<{ rows: UsageEvent[]; warnings: Warning[] }> {
+  events(query: UsageQuery, options?: RowsOptions): Promise<Listed<UsageEvent>> {
     return this.collect(query, options, (report) => report.events());
   }
 
-  versions(
-    query: UsageQuery,
-    options?: RowsOptions,
-  ): Promise<{ rows: ReadingVersion[]; warnings: Warning[] }> {
+  versions(query: UsageQuery, options?: RowsOptions): Promise<Listed<ReadingVersion>> {
     return this.collect(query, options, (report) => report.versions());
   }
 
-  /** The first ids that contain `q`, in any case. An id that is just `q` is always among them. */
-  async meters(query: MetersQuery = {}, { signal }: CallOptions = {}): Promise<string[]> {
-    const { data, error } = METERS_QUERY.safeParse(query);
-    if (!data)
-      throw new UsageError(
-        `${error.issues[0].path.join('.') || 'The query'}: ${error.issues[0].message}`,
-      );
-    const part = data.q.toLowerCase();
-    const found: string[] = [];
-    for (const reader of this.source.readers(signal)) {
-      const own: string[] = [];
-      const attempt = <T>(request: () => Promise<T>): Promise<T> => reader.paced(1, request);
-      // The coarsest tier has every device that the others have, once its rollups are written.
-      for await (const id of reader.queries.devices([...new Set([0, reader.tiers.length - 1])], {
-        attempt,
-      })) {
-        if (id === data.q || (own.length < data.limit && id.toLowerCase().includes(part))) {
-          if (reader.owns(id)) own.push(id);
-        }
-        if (own.length >= data.limit && compareDeviceIds(id, data.q) >= 0) break;
-      }
-      found.push(...own);
-    }
-    found.sort((a, b) => Number(b === data.q) - Number(a === data.q) || compareDeviceIds(a, b));
-    return found.slice(0, data.limit);
+  meters(query: MetersQuery = {}, { signal }: CallOptions = {}): Promise<string[]> {
+    return findMeters(this.source.readers(signal), query);
   }
 
   /** What is known of a device, or undefined if it has neither readings nor dead letters. */
@@ -140,7 +98,7 @@ export class Usage {
     const reader = source.readers(options.signal).find((one) => one.owns(id));
     if (id === '' || !reader) return undefined;
     const [series, deadLetters] = await Promise.all([
-      this.seriesOf(reader, id),
+      seriesOfMeter(reader, id),
       source.deadLetters?.of(id) ?? [],
     ]);
     if (series.length === 0 && deadLetters.length === 0) return undefined;
@@ -171,49 +129,15 @@ export class Usage {
       gaps: isKnown ? (await this.gaps(daysBack(RECENT_DAYS), options)).rows : [],
       events: (await this.events(daysBack(RECENT_DAYS), options)).rows,
       deadLetters,
-      // A meter that has stopped says so on its rows already.
-      warnings: warnings.filter(({ kind }) => kind !== 'note' && kind !== 'empty'),
+      warnings: warnings.filter(isDoubt),
     };
-  }
-
-  private async seriesOf(reader: Reader, id: string): Promise<MeterSeries[]> {
-    const { layout } = this.source;
-    const now = this.source.nowMs() / MS_PER_MINUTE;
-    const range = await reader.historyAround({
-      from: Math.floor(now) - 2 * MINUTES_PER_DAY,
-      to: Math.ceil(now) + 1,
-    });
-    const bySeries = new Map<string, Reading[]>();
-    for (const tier of reader.tiers.toReversed()) {
-      for (const [key, readings] of await latestReadings(reader, tier, [id], range))
-        bySeries.set(key, readings);
-    }
-    return [...bySeries]
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([key, readings]) => {
-        const last = readings[readings.length - 1];
-        const interval = intervalOfReadings(readings);
-        const values = layout.fields.map(
-          (field, at) =>
-            [field.name, last.isRollup ? null : fromRowValue(field, last.row[at])] as const,
-        );
-        return {
-          tags: seriesNameOf(layout, { deviceId: id, key }).tags,
-          lastReading: {
-            time: formatMinute(last.from, layout.zone),
-            values: Object.fromEntries(values),
-          },
-          intervalMinutes: interval ?? null,
-          reporting: now - last.to <= Math.max(SILENT_MINUTES, SILENT_INTERVALS * (interval ?? 0)),
-        };
-      });
   }
 
   private async collect<T extends object>(
     query: UsageQuery,
     options: RowsOptions | undefined,
     streamOf: (report: Report) => AsyncIterable<T[]>,
-  ): Promise<{ rows: T[]; warnings: Warning[] }> {
+  ): Promise<Listed<T>> {
     const report = await this.report(query, options);
     const { from, to } = report.question.range;
     if (to - from > MOST_YEARS * 366 * MINUTES_PER_DAY) {

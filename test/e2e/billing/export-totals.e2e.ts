@@ -47,9 +47,7 @@ it('adds up only the coarsest tier that fits when a series is full', async () =>
         const [, from, to] = (/time>=(\d+)s AND time<(\d+)s/.exec(statement) ?? []).map(Number);
         return from <= T * 60 && to > T * 60 && !/LIMIT|usage_events/.test(statement);
       });
-      expect(reads.map(readOf(`usage_${tier}`))).toEqual([true, false]);
-      // The journal is only counted, to find totals that were sent on top of their parts.
-      expect(reads[1].statement).toMatch(/^SELECT count\([^)]*\) FROM \S*usage_journal/);
+      expect(reads.map(readOf(`usage_${tier}`))).toEqual([true]);
     }
   } finally {
     await proxy.stop();

@@ -97,11 +97,12 @@ describe.each(Object.keys(NODES))('the query port of %s', (name) => {
       { fn: 'max', column: 1 },
       { fn: 'count', column: 1 },
     ] as const;
-    expect(brief(await queries.aggregate(minutes, calls))).toEqual([
+    const whole = { minutes: 60, origin: START };
+    expect(brief(await queries.aggregate(minutes, calls, whole))).toEqual([
       ["a'", 0, 3, NaN, 0],
       ['b', 0, 7, 10, 2],
     ]);
-    expect(brief(await queries.aggregate(minutes, [calls[1]]))).toEqual([['b', 0, 10]]);
+    expect(brief(await queries.aggregate(minutes, [calls[1]], whole))).toEqual([['b', 0, 10]]);
     const periods = { minutes: 7, origin: START - 2 };
     expect(brief(await queries.aggregate(minutes, calls, periods))).toEqual([
       ["a'", 5, 3, NaN, 0],
@@ -112,7 +113,9 @@ describe.each(Object.keys(NODES))('the query port of %s', (name) => {
 
   it('adds up products where both columns have a value', async () => {
     const selection = { ...minutes, range: { from: START, to: START + 61 } };
-    const found = await (await filled()).sumOfProducts(selection, [0, 1]);
+    const found = await (
+      await filled()
+    ).sumOfProducts(selection, [0, 1], { minutes: 61, origin: START });
     expect(brief(found)).toEqual([['b', 0, 260]]);
     const periods = { minutes: 31, origin: START };
     expect(brief(await (await filled()).sumOfProducts(selection, [0, 1], periods))).toEqual([
@@ -130,7 +133,14 @@ describe.each(Object.keys(NODES))('the query port of %s', (name) => {
     expect(await queries.versions(['b'], HOUR)).toMatchObject([
       { minutes: at(0, 0), values: [6, NaN, 7, NaN] },
     ]);
-    expect(brief(await queries.countVersions(['b'], HOUR))).toEqual([['b', 0, 2, 0]]);
-    expect(await queries.countVersions(['b'], { from: START - 5, to: START })).toEqual([]);
+    // A range of the journal may begin within a minute.
+    const count = (from: number, to: number) =>
+      queries.aggregate(
+        { tier: 'journal', deviceIds: ['b'], range: { from, to } },
+        [0, 1].map((column) => ({ fn: 'count', column })),
+        { minutes: to - from, origin: from },
+      );
+    expect(brief(await count(START - 0.5, START + 59.5))).toEqual([['b', -1, 2, 0]]);
+    expect(await count(START - 5.5, START - 0.5)).toEqual([]);
   });
 });

@@ -34,8 +34,8 @@ const byKey = (
   { series: b }: Pick<Answer, 'series'>,
 ): number => (a.key === b.key ? 0 : a.key < b.key ? -1 : 1);
 
-const groupsOf = (periods: Periods | undefined): string =>
-  periods ? `time(${periods.minutes}m,${periods.origin % periods.minutes}m),* fill(none)` : '*';
+const groupsOf = ({ minutes, origin }: Periods): string =>
+  `time(${minutes}m,${(origin % minutes) * 60}s),* fill(none)`;
 
 /** The `QueryStore` of one InfluxDB server. A new query is added here. */
 export class InfluxQueries implements QueryStore {
@@ -107,55 +107,38 @@ export class InfluxQueries implements QueryStore {
   }
 
   async aggregate(
-    selection: Selection,
+    selection: Selection<number | 'journal'>,
     calls: readonly Call[],
-    periods?: Periods,
+    periods: Periods,
   ): Promise<Answer[]> {
-    const { columns } = this.layout.resolutions[selection.tier];
+    const { columns } = resolutionOf(this.layout, selection.tier);
     const list = calls.map(({ fn, column }) => `${fn}(${field(columns[column].name)})`).join(',');
-    const types = calls.map(({ fn, column }) => (fn === 'last' ? columns[column] : {}));
     const answers = await this.select(
       selection,
       (source) => `SELECT ${list} ${source} GROUP BY ${groupsOf(periods)}`,
-      types,
+      calls.map(({ fn, column }) => (fn === 'last' ? columns[column] : {})),
     );
-    return answers.map(({ series, minute, cells }) => ({
-      series,
-      // InfluxDB dates a lone `min`, `max` or `last` by its point, and gives a count of none as null.
-      minute: periods ? minute : selection.range.from,
-      cells: cells.map((cell, at) => (calls[at].fn === 'count' ? cell || 0 : cell)),
-    }));
+    // InfluxDB gives a count of none as null.
+    for (const [at, { fn }] of calls.entries())
+      if (fn === 'count') for (const { cells } of answers) cells[at] ||= 0;
+    return answers;
   }
 
-  async sumOfProducts(
+  sumOfProducts(
     selection: Selection,
     pair: readonly [number, number],
-    periods?: Periods,
+    periods: Periods,
   ): Promise<Answer[]> {
     const { columns } = this.layout.resolutions[selection.tier];
     const product = pair.map((column) => field(columns[column].name)).join('*');
     const { from, to } = selection.range;
     // InfluxDB refuses to group by time unless the outer query has its own bounds.
-    const bounds = periods ? ` WHERE time>=${from * 60}s AND time<${to * 60}s` : '';
-    const answers = await this.select(
+    const bounds = `time>=${from * 60}s AND time<${to * 60}s`;
+    return this.select(
       selection,
       (source) =>
-        `SELECT sum("product") FROM (SELECT ${product} AS "product" ${source} GROUP BY *)${bounds} GROUP BY ${groupsOf(periods)}`,
+        `SELECT sum("product") FROM (SELECT ${product} AS "product" ${source} GROUP BY *) WHERE ${bounds} GROUP BY ${groupsOf(periods)}`,
     );
-    return periods ? answers : answers.map((answer) => ({ ...answer, minute: from }));
-  }
-
-  async countVersions(deviceIds: readonly string[], { from, to }: Range): Promise<Answer[]> {
-    const counts = this.layout.fields.map(({ name }) => `count(${field(name)})`).join(',');
-    const answers = await this.select(
-      { tier: 'journal', deviceIds, range: { from: from - 0.5, to: to - 0.5 } },
-      (source) => `SELECT ${counts} ${source} GROUP BY *`,
-    );
-    return answers.map(({ series, cells }) => ({
-      series,
-      minute: from,
-      cells: cells.map((cell) => cell || 0),
-    }));
   }
 
   private selectAll({ tier, deviceIds, range }: Selection<Tier>): Promise<ResultSeries[]> {

@@ -2,9 +2,9 @@
 // phases do, or else one stream of readings whose tags changed. Only the second kind can go wrong.
 import { MINUTES_PER_DAY, numberAt, tagsOf } from '#readings';
 import type { Range } from '#storage';
-import { overlap } from '../read/range';
+import { lengthOf, overlap } from '../read/range';
 import type { Slot } from './gaps';
-import type { History } from './history';
+import type { Day, History } from './history';
 import type { Inquiry } from './inquiry';
 
 /** A series is a copy of another if over this share of their readings are the same. */
@@ -16,7 +16,7 @@ const TOGETHER_MINUTES = 60;
 /** A channel that uploads in daily batches is still in use if it has a reading this recent. */
 const IN_USE_MINUTES = 2 * MINUTES_PER_DAY;
 
-/** A series with its readings sorted into slots. */
+/** A series, with its readings in the days that were read in full by the intervals in which they were due. */
 export interface Channel {
   readonly history: History;
   readonly interval: number;
@@ -32,29 +32,37 @@ export interface Relation {
   readonly doubled: readonly Slot[];
 }
 
-export const lifetimeOf = ({ first, last }: History): Range => ({
-  from: first?.from ?? -Infinity,
-  to: last?.to ?? Infinity,
-});
-
 /** Whether one series' readings came long after the other's, as those of a re-collection do. */
-export const werePublishedApart = (a: History, b: History): boolean =>
+const werePublishedApart = (a: History, b: History): boolean =>
   Math.abs((a.delay ?? NaN) - (b.delay ?? NaN)) > TOGETHER_MINUTES;
 
-export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Relation {
+/** Tells from the days' totals alone. Two series plainly are channels if they report together, and never the same use. */
+export function mayBeOneStream(a: History, b: History): boolean {
+  const isTelling = ({ row: ours }: Day, at: number): boolean => {
+    const theirs = b.days[at].row;
+    if (!ours || !theirs) return ours !== theirs;
+    return a.inquiry.usages.some(({ column }) => ours[column] && ours[column] === theirs[column]);
+  };
+  return werePublishedApart(a, b) || a.days.some(isTelling);
+}
+
+export function relationOf(own: Channel, other: Channel): Relation {
+  const { inquiry } = own.history;
   const { meet, shared, same, close } = compare(inquiry, own, other);
-  const [a, b] = [lifetimeOf(own.history), lifetimeOf(other.history)];
+  const [a, b] = [own.history.lifetime, other.history.lifetime];
   const both = overlap(a, b);
   // Channels may come in separate messages, so one may be a reading ahead.
   const slack = Math.max(own.interval, other.interval);
   const beganTogether = !(Math.abs(a.from - b.from) > slack);
   const read = inquiry.daysRead;
-  const lengthOf = (span: Range): number =>
-    Math.min(span.to, read.to) - Math.max(span.from, read.from);
-  const livedTogether = lengthOf(both) > Math.max(lengthOf(a), lengthOf(b)) / 2;
+  const timeIn = (span: Range): number => lengthOf(overlap(span, read));
+  const livedTogether = timeIn(both) > Math.max(timeIn(a), timeIn(b)) / 2;
+  // A day on which both were complete was not read in full.
+  const sharedADay = own.history.days.some(
+    (day, at) => day.row && other.history.days[at].row && !own.history.wasRead(day),
+  );
   // Series that take turns, as a day and a night tariff do, live together but share no slot.
-  const takeTurns =
-    !meet && own.slots.length > 0 && other.slots.length > 0 && !haveSharedDays(inquiry, own, other);
+  const takeTurns = !meet && !sharedADay && own.slots.length > 0 && other.slots.length > 0;
   // Two loads that are steady may be equal for ever, but two that vary are equal only in a copy.
   const isCopy =
     same.length > COPIED_SHARE * shared.length &&
@@ -69,13 +77,6 @@ export function relationOf(inquiry: Inquiry, own: Channel, other: Channel): Rela
     : oneEnded && !areOld && close > COPIED_SHARE * shared.length;
   const alwaysHave = !wasResent && (beganTogether || (both.from < inquiry.range.from && !oneEnded));
   return { other, isBeside, doubled: isBeside && alwaysHave ? [] : shared };
-}
-
-/** Whether two series were both complete on some day, which then was not read in full. */
-function haveSharedDays({ days }: Inquiry, a: Channel, b: Channel): boolean {
-  return days.some(
-    (day, at) => a.history.days[at] && b.history.days[at] && !a.history.wasRead(day),
-  );
 }
 
 interface Comparison {
@@ -115,11 +116,9 @@ function compare({ layout, usages }: Inquiry, own: Channel, other: Channel): Com
 
 /** Of series that fill each other's gaps, a gap is that of the one which was in use when it began. */
 export function ownsGap(own: History, others: readonly History[], { from }: Range): boolean {
-  const distance = (history: History): number => {
-    const lifetime = lifetimeOf(history);
-    // One that has yet to begin comes after all those that have ended.
-    return lifetime.from > from ? 2 ** 32 + lifetime.from : Math.max(0, from - lifetime.to);
-  };
+  // One that has yet to begin comes after all those that have ended.
+  const distance = ({ lifetime }: History): number =>
+    lifetime.from > from ? 2 ** 32 + lifetime.from : Math.max(0, from - lifetime.to);
   return others.every((other) => distance(own) <= distance(other));
 }
 

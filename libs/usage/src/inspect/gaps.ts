@@ -1,13 +1,7 @@
-import {
-  type JournalPoints,
-  MINUTES_PER_DAY,
-  MS_PER_MINUTE,
-  timesOfPoint,
-  Windows,
-} from '#readings';
+import { MINUTES_PER_DAY, Windows } from '#readings';
 import type { Range } from '#storage';
-import { edgeFrom, overlap } from '../read/range';
-import type { Excerpt, Reading } from './history';
+import { edgeFrom, lengthOf, overlap, windowAt } from '../read/range';
+import type { Excerpt, Gap, Reading } from './history';
 import type { Inquiry } from './inquiry';
 import { readingsDue } from './intervals';
 
@@ -15,11 +9,6 @@ import { readingsDue } from './intervals';
 export const MOST_WOBBLE_MINUTES = 15;
 /** The shortest day. An interval that a clock change cuts shorter than this may hold no reading. */
 const SHORT_DAY = MINUTES_PER_DAY - 60;
-
-/** A span in which `count` readings are missing, or are more than were due. */
-export interface Gap extends Range {
-  readonly count: number;
-}
 
 /** One interval of the local clock, or one longer rollup, with what was read in it. */
 export interface Slot extends Range {
@@ -45,8 +34,8 @@ export function slotsOf(inquiry: Inquiry, readings: readonly Reading[], interval
   const slots: Slot[] = [];
   for (const reading of readings.filter(({ samples }) => samples > 0)) {
     const time = timeOf(reading) + (wobbles ? tolerance : 0);
-    const isLong = reading.to - reading.from > windows.end(time) - windows.start(time);
-    const { from, to } = isLong ? reading : { from: windows.start(time), to: windows.end(time) };
+    const due = windowAt(windows, time);
+    const { from, to } = lengthOf(reading) > lengthOf(due) ? reading : due;
     if (slots.at(-1)?.from !== from) slots.push({ from, to, samples: 0, readings: [] });
     slots[slots.length - 1].samples += reading.samples;
     slots[slots.length - 1].readings.push(reading);
@@ -54,37 +43,21 @@ export function slotsOf(inquiry: Inquiry, readings: readonly Reading[], interval
   return slots;
 }
 
-/**
- * The readings of an excerpt, as exactly as they are needed. For a meter that reports every minute or
- * two, only the journal's seconds can tell a wobbling clock from a lost reading.
- */
-export function timedReadings(inquiry: Inquiry, excerpt: Excerpt, interval: number): Reading[] {
-  const { readings, versions } = excerpt;
-  if (!versions || interval > 2) return readings;
-  const exact = secondsOf(inquiry, versions);
-  const journalled = new Set(versions.minutes);
+/** The readings of an excerpt, to the second where that is known. */
+export function timedReadings({ readings, stamps, ...span }: Excerpt): readonly Reading[] {
   // A minute that was sent again under another stamp has several seconds, and is still one reading.
-  if (exact.length > (1.1 * (excerpt.to - excerpt.from)) / interval) return readings;
-  const older = readings.filter(({ from }) => !journalled.has(from));
-  return [...older, ...exact].sort((a, b) => a.from - b.from);
+  if (stamps.size === 0 || stamps.size > 1.1 * lengthOf(span)) return readings;
+  const journalled = new Set([...stamps].map(Math.floor));
+  return [
+    ...readings.filter(({ from }) => !journalled.has(from)),
+    ...[...stamps].map((time) => ({ from: time, to: time, isRollup: false, samples: 1, row: [] })),
+  ];
 }
 
-function secondsOf({ layout: { journal } }: Inquiry, versions: JournalPoints): Reading[] {
-  if (!journal) return [];
-  const times = versions.minutes.map((_, row) => timesOfPoint(journal, versions, row).slotMs);
-  return [...new Set(times)].map((ms) => ({
-    from: ms / MS_PER_MINUTE,
-    to: ms / MS_PER_MINUTE,
-    isRollup: false,
-    samples: 1,
-    row: [],
-  }));
-}
-
-/** Compares some slots, in order of time, with what was due in the part of an excerpt that is asked about. */
-export function compareSlots(
+/** Compares some readings, in order of time, with what was due in the part of an excerpt that is asked about. */
+export function compareWithDue(
   inquiry: Inquiry,
-  slots: readonly Slot[],
+  readings: readonly Reading[],
   interval: number,
   excerpt: Range,
 ): { missing: Gap[]; surplus: Gap[] } {
@@ -101,7 +74,7 @@ export function compareSlots(
     if (hole.to - hole.from >= least) append(missing, hole, readingsDue(zone, interval, hole));
   };
   let reached = from;
-  for (const slot of slots) {
+  for (const slot of slotsOf(inquiry, readings, interval)) {
     if (slot.to <= asked.from || slot.from >= asked.to) continue;
     addHole({ from: reached, to: Math.min(slot.from, to) });
     reached = Math.max(reached, slot.to);

@@ -1,13 +1,23 @@
-import {
-  type Aggregate,
-  type JournalPoints,
-  type MeterEvent,
-  numberAt,
-  type Series,
-  type Windows,
-} from '#readings';
-import type { Row } from '#rollup';
+import { type Aggregate, type MeterEvent, numberAt, type Series, type Windows } from '#readings';
+import { type Row, samplesOf } from '#rollup';
 import type { Range } from '#storage';
+import type { Grid } from '../read/grid';
+import { contains } from '../read/range';
+import { addUp } from '../read/rows';
+import type { Inquiry } from './inquiry';
+
+/** One local day of a series, as its cells give it. */
+export interface Day extends Range {
+  readonly row: Row | undefined;
+  readonly samples: number;
+  /** Its cells do not show that all is well, so its readings must be looked at. */
+  isSuspect: boolean;
+}
+
+/** A span in which `count` readings are missing, or are more than were due. */
+export interface Gap extends Range {
+  readonly count: number;
+}
 
 /** A stored minute or, where the minutes are gone, the finest rollup that is left of them. */
 export interface Reading extends Range {
@@ -34,8 +44,8 @@ export interface Excerpt extends Range {
   /** By field, each register's nearest readings outside those days. */
   readonly before: (RegisterReading | undefined)[];
   readonly after: (RegisterReading | undefined)[];
-  /** The journal, where it holds more than the minutes show. */
-  versions?: JournalPoints;
+  /** The readings' times to the second, as epoch minutes, if some minute may hold two of them. */
+  readonly stamps: Set<number>;
 }
 
 /** A stored point of some tier as a reading. Another program's rollup counts as one sample. */
@@ -52,82 +62,94 @@ export function readingOf(
 
 /** All that has been read of one series. A regular meter has only cells. */
 export class History {
+  /** What it used in each cell of the grid, by the cell's start. An empty cell is left out. */
+  readonly cells = new Map<number, Row>();
+  /** One for each of the inquiry's days. */
+  days: readonly Day[];
+  events: readonly MeterEvent[] = [];
   /** How often it reports, in minutes, if that is known. */
   interval: number | undefined;
   /** By field, how often it has a value for it, where a layout has several fields. */
   readonly fieldIntervals: (number | undefined)[] = [];
   /** By field, whether any of the days that were counted has a value for it. */
   readonly hasField: (boolean | undefined)[] = [];
-  /** The total of each of the inquiry's days. */
-  days: readonly (Row | undefined)[] = [];
-  events: readonly MeterEvent[] = [];
+  /** Its first few minutes in the range. */
+  readonly firstMinutes: Reading[] = [];
+  /** How many minutes late the first of them was first published, if that was looked up. */
+  delay: number | undefined;
+  /** One of them that holds several deltas, if that was looked for. */
+  severalDeltasAt: number | undefined;
+  /** The cells that lack readings, if it lacks some on too many days to read them all. */
+  shortCells: readonly Gap[] = [];
+
+  // The rest is known only of a series whose device has days that were read in full.
   readonly excerpts: Excerpt[] = [];
   /** Its first and last points ever, if they had to be looked up. */
   first: Reading | undefined;
   last: Reading | undefined;
+  /** Its first few readings at times that a clock tells before it is set. */
+  readonly unsetClock: Reading[] = [];
   /** The windows whose rollups are not what the tier under them gives. */
   readonly disputed: Range[] = [];
   /** The spans that were totalled from minutes, although a register's readings near them are gone. */
   readonly unsure: Range[] = [];
-  /** The minute of one that holds several deltas, if that was looked for. */
-  severalDeltasAt: number | undefined;
-  /** How many minutes late its first reading in the range was first published, if that was looked up. */
-  delay: number | undefined;
-  /** Its first few readings at times that a clock tells before it is set. */
-  readonly unsetClock: Reading[] = [];
   /** Why no exact total can be given, and what to do. */
   refusal: string | undefined;
 
   constructor(
+    readonly inquiry: Inquiry,
+    readonly grid: Grid,
     readonly series: Series,
-    /** Each under the minute at which it starts. */
-    readonly cells = new Map<number, Row>(),
-  ) {}
+  ) {
+    this.interval = inquiry.question.interval;
+    this.days = this.addUpDays();
+  }
+
+  addUpDays(): Day[] {
+    return this.inquiry.days.map(({ from, to }) => {
+      const row = this.totalOf([{ from, to }]);
+      return { from, to, row, samples: samplesOf(row), isSuspect: false };
+    });
+  }
+
+  /** Adds some use to the cell that holds a minute. */
+  addToCell(minute: number, row: Row): void {
+    const start = this.grid.cellAt(minute);
+    const known = this.cells.get(start);
+    this.cells.set(start, (known && addUp(this.inquiry.layout, [known, row])) ?? row);
+  }
+
+  /** The total of its cells in some spans, or undefined if they are all empty. */
+  totalOf(spans: readonly Range[]): Row | undefined {
+    return addUp(this.inquiry.layout, this.grid.valuesIn(this.cells, spans));
+  }
 
   /** The excerpt of a span, which is added in its place in time if there is none yet. */
   excerptOf({ from, to }: Range): Excerpt {
     const known = this.excerpts.find((excerpt) => excerpt.from === from);
     if (known) return known;
-    const excerpt = { from, to, readings: [], before: [], after: [] };
+    const excerpt = { from, to, readings: [], before: [], after: [], stamps: new Set<number>() };
     this.excerpts.push(excerpt);
     this.excerpts.sort((a, b) => a.from - b.from);
     return excerpt;
   }
 
-  /** Those of some functions whose field it sends. The meters of one fleet need not send the same. */
-  sentOf(aggregates: readonly Aggregate[]): Aggregate[] {
-    return aggregates.filter(({ field }) => this.hasField[field] ?? true);
+  /** Whether it sends the field of any of some functions. The meters of one fleet need not send the same. */
+  sends(aggregates: readonly Aggregate[]): boolean {
+    return aggregates.some(({ field }) => this.hasField[field] ?? true);
   }
 
-  /** Whether a day is one of those that were read in full. */
-  wasRead(day: Range): boolean {
-    return this.excerpts.some(({ from, to }) => day.from >= from && day.from < to);
+  /** Whether a day, or a part of one, was read in full. */
+  wasRead({ from }: Range): boolean {
+    return this.excerpts.some((excerpt) => contains(excerpt, from));
   }
 
   get readings(): Reading[] {
-    return this.excerpts.flatMap(({ readings }) => readings);
-  }
-}
-
-/** The histories of some devices. A series gets one when it is first met. */
-export class Histories {
-  readonly byDevice: ReadonlyMap<string, History[]>;
-  private readonly byKey = new Map<string, History>();
-
-  constructor(deviceIds: readonly string[]) {
-    this.byDevice = new Map(deviceIds.map((id) => [id, []]));
+    return ([] as Reading[]).concat(...this.excerpts.map(({ readings }) => readings));
   }
 
-  of(series: Series, cells?: Map<number, Row>): History {
-    const known = this.byKey.get(series.key);
-    if (known) return known;
-    const history = new History(series, cells);
-    this.byKey.set(series.key, history);
-    this.byDevice.get(series.deviceId)?.push(history);
-    return history;
-  }
-
-  ofDevices(deviceIds: readonly string[]): History[] {
-    return deviceIds.flatMap((id) => this.byDevice.get(id) ?? []);
+  /** The time from its first point to its last. An end that was not looked up is open. */
+  get lifetime(): Range {
+    return { from: this.first?.from ?? -Infinity, to: this.last?.to ?? Infinity };
   }
 }

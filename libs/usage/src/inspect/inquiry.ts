@@ -4,7 +4,6 @@ import {
   formatMinute,
   isRegister,
   type Layout,
-  lowerBound,
   MINUTES_PER_DAY,
   MS_PER_MINUTE,
   Windows,
@@ -12,8 +11,8 @@ import {
 import type { Range } from '#storage';
 import { type Division, divide } from '../question/parts';
 import type { Question } from '../question/query';
-import { type TierSpan, tierSpansOf } from '../read/cells';
-import { edgeFrom, edgesIn, overlaps, widened, windowsOf } from '../read/range';
+import { Grid } from '../read/grid';
+import { edgeFrom, edgesIn, overlaps, widened, windowAt, windowsOf } from '../read/range';
 import type { StoredState, UnsettledJob } from '../read/source';
 
 /** The days just outside the range show what is usual for a meter, and what crosses the range's ends. */
@@ -49,7 +48,8 @@ export class Inquiry {
   readonly now: number;
   /** What was read before this minute should have been stored by now. */
   readonly settled: number;
-  private readonly windows: readonly Windows[];
+  /** The window edges of each tier. */
+  readonly windows: readonly Windows[];
   private readonly edges: readonly number[];
   private readonly plainGrid: Grid;
 
@@ -77,7 +77,7 @@ export class Inquiry {
     for (let left = estimate ? DAYS_ESTIMATED_FROM : before; left > 0; left--)
       from = days.start(from - 1);
     for (let left = after; left > 0; left--) to = days.end(to);
-    this.days = edgesIn(days, { from, to }).map((start) => ({ from: start, to: days.end(start) }));
+    this.days = edgesIn(days, { from, to }).map((start) => windowAt(days, start));
     this.daysRead = { from, to };
     this.edges = [...this.days.map((day) => day.from), to, ...this.division.edges];
     this.plainGrid = this.gridWith([]);
@@ -104,10 +104,7 @@ export class Inquiry {
 
   private gridWith(more: readonly number[]): Grid {
     const edges = [...new Set([...this.edges, ...more])].sort((a, b) => a - b);
-    return new Grid(
-      edges,
-      tierSpansOf(edges, this.windows, (cell) => this.tierFor(cell)),
-    );
+    return new Grid(edges, this.windows, (cell) => this.tierFor(cell));
   }
 
   /** The coarsest tier that has both ends of a cell as edges, and still keeps it. */
@@ -158,38 +155,5 @@ export class Inquiry {
       cutsRollups && !layout.zone && 'set TIME_ZONE if the workers have it',
     ];
     return `This range cannot be totalled exactly: ${causes.join('; ')}. ${ways.filter(Boolean).join(', or ')}`;
-  }
-}
-
-/** The edges of the cells, and the statements that read them. */
-export class Grid {
-  constructor(
-    readonly edges: readonly number[],
-    readonly tierSpans: readonly TierSpan[],
-  ) {}
-
-  /** The cells that start within a range. */
-  *cellsIn({ from, to }: Range): Generator<Range> {
-    const { edges } = this;
-    for (let at = lowerBound(edges, from); at < edges.length - 1 && edges[at] < to; at++) {
-      yield { from: edges[at], to: edges[at + 1] };
-    }
-  }
-
-  /** What a series has in the cells of some spans. */
-  rowsOf<T>(cells: ReadonlyMap<number, T>, spans: readonly Range[]): T[] {
-    const rows: T[] = [];
-    for (const span of spans) {
-      for (const { from } of this.cellsIn(span)) {
-        const row = cells.get(from);
-        if (row) rows.push(row);
-      }
-    }
-    return rows;
-  }
-
-  /** The start of the cell that holds a minute. */
-  cellAt(minute: number): number {
-    return this.edges[lowerBound(this.edges, minute + 1) - 1];
   }
 }

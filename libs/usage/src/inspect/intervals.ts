@@ -2,7 +2,8 @@ import { MINUTES_PER_DAY, Windows, type Zone } from '#readings';
 import type { Range } from '#storage';
 import { edgesIn } from '../read/range';
 import { groupedBy, quantileOf } from '../read/rows';
-import type { Reading } from './history';
+import type { Day, Reading } from './history';
+import type { Inquiry } from './inquiry';
 
 /** A series that is too short to show its interval is held to this one. */
 export const ASSUMED_INTERVAL = 1;
@@ -33,12 +34,25 @@ export function readingsDue(zone: Zone | undefined, interval: number, { from, to
   );
 }
 
+type CountedDay = Pick<Day, 'from' | 'to' | 'samples'>;
+
+/** Whether a day has the readings that are due. One that has not ended may be a little behind. */
+export function isComplete(
+  inquiry: Inquiry,
+  interval: number | undefined,
+  day: CountedDay,
+): boolean {
+  if (interval === undefined) return false;
+  const dueBy = (minute: number): number =>
+    readingsDue(inquiry.layout.zone, interval, { from: day.from, to: Math.min(day.to, minute) });
+  return (
+    day.samples >= dueBy(inquiry.settled - interval + 1) && day.samples <= dueBy(inquiry.now + 2)
+  );
+}
+
 /** The interval that most days' counts agree on. Empty days at either end have no say. */
-export function intervalOfCounts(
-  days: readonly Range[],
-  counts: readonly number[],
-): number | undefined {
-  const spacings = days.map(({ from, to }, at) => (to - from) / counts[at]);
+export function intervalOfCounts(days: readonly CountedDay[]): number | undefined {
+  const spacings = days.map(({ from, to, samples }) => (to - from) / samples);
   if (spacings.some((spacing) => spacing < 1 / OVER_HALF)) return 1;
   const active = spacings.slice(
     spacings.findIndex(Number.isFinite),

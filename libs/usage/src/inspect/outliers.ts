@@ -1,11 +1,9 @@
-// Finds the readings of a sum, and the steps of a register, that are far beyond all the others.
-import { type Aggregate, isRegister, numberAt } from '#readings';
-import { samplesOf } from '#rollup';
+// Finds values that no use would give: those far beyond all the others, and those that only rise.
+import { type Aggregate, isRegister, MINUTES_PER_DAY, numberAt } from '#readings';
 import type { Range } from '#storage';
-import { contains, finderOf } from '../read/range';
+import { contains, extentOf, finderOf, lengthOf } from '../read/range';
 import { quantileOf } from '../read/rows';
-import type { History } from './history';
-import type { Inquiry } from './inquiry';
+import type { Day, History, Reading } from './history';
 import { registerReadingsOf } from './silences';
 
 /** A few lone readings are outliers if they are this many times the highest of the others. */
@@ -23,56 +21,56 @@ const SENTINEL_FACTOR = { minute: 300, rollup: 10 };
 const BUSY_DAY_FACTOR = 4;
 
 /** What a reading, or a rollup of several, added to a total. */
-export interface Use extends Range {
+interface Use extends Range {
   readonly amount: number;
   readonly samples: number;
   /** Over how many intervals it may have been used, which are several if a register stood still. */
   readonly intervals: number;
 }
 
-/** The use of a day that three in four do not exceed, or 0 if there are no two to compare. */
-export function busyDayOf(totals: readonly number[]): number {
-  const used = totals.filter(Boolean).map(Math.abs);
-  return used.length > 1 ? (quantileOf(used, 0.75) ?? 0) : 0;
-}
+/** A column's mean for each sample of a day or of a reading. */
+export const meanOf = ({ row, samples }: Day | Reading, column: number): number =>
+  numberAt(row, column) / samples;
 
-/** Tells for each of the inquiry's days whether its total may hold an outlier. */
-export function daysWithOutliers({ days }: History, column: number): boolean[] {
-  const totals = days.map((row) => numberAt(row, column) || 0);
-  const busyDay = busyDayOf(totals);
-  const median = quantileOf(totals.filter(Boolean), 0.5) ?? 0;
-  const means = totals.map((total, at) => Math.abs(total) / samplesOf(days[at]));
-  const quietest = quantileOf(means.filter(Boolean), 0) ?? 0;
+/** The days whose totals may hold an outlier. */
+export function daysWithOutliers({ days }: History, column: number): Day[] {
+  const used = days.map(({ row }) => numberAt(row, column)).filter(Boolean);
+  // Three days in four do not exceed a busy one. A lone day has nothing to be compared with.
+  const busyDay = used.length > 1 ? (quantileOf(used.map(Math.abs), 0.75) ?? 0) : 0;
+  const median = quantileOf(used, 0.5) ?? 0;
+  const quietest =
+    quantileOf(days.map((day) => Math.abs(meanOf(day, column))).filter(Boolean), 0) ?? 0;
   const leastSentinel = 0.9 * SENTINELS[0];
-  return totals.map((total, at) => {
+  return days.filter(({ row, samples }) => {
+    const total = numberAt(row, column) || 0;
+    const size = Math.abs(total);
     // One outlier changes its day by at least this share.
-    const share = LONE_FACTOR / samplesOf(days[at]);
+    const share = LONE_FACTOR / samples;
     return (
-      Math.abs(total) > Math.min(BUSY_DAY_FACTOR, 1 + share) * busyDay ||
+      size > Math.min(BUSY_DAY_FACTOR, 1 + share) * busyDay ||
       // A negative sentinel may only lower a day, and frequent ones raise the busy day itself.
       Math.abs(total - median) > Math.max(leastSentinel, share * Math.abs(median)) ||
-      (Math.abs(total) > leastSentinel && means[at] > SENTINEL_FACTOR.rollup * quietest)
+      (size > leastSentinel && size / samples > SENTINEL_FACTOR.rollup * quietest)
     );
   });
 }
 
 /** The outliers in the days that were read in full, up or down, and the highest of the other uses. */
 export function outliersOf(
-  inquiry: Inquiry,
   history: History,
   usage: Aggregate,
 ): { outliers: Use[]; highest: number } {
+  const mayHold = daysWithOutliers(history, usage.column);
+  // If its day is like the others, they may well have such readings too.
+  if (mayHold.length === 0) return { outliers: [], highest: NaN };
   const { field } = usage;
-  const uses = isRegister(usage) ? stepsOf(inquiry, history, field) : deltasOf(history, field);
+  const uses = isRegister(usage) ? stepsOf(history, field) : deltasOf(history, field);
   const sizeOf = (at: number): number => Math.abs(uses[at].amount);
   const order = [...uses.keys()].filter(sizeOf).sort((a, b) => sizeOf(b) - sizeOf(a));
   const samples = uses.reduce((most, use) => Math.max(most, use.samples), 1);
   // The days that were not read have readings of at least their mean.
-  const unreadMeans = history.days.flatMap((row, at) =>
-    row && !history.wasRead(inquiry.days[at])
-      ? Math.abs(numberAt(row, field)) / samplesOf(row)
-      : [],
-  );
+  const unread = history.days.filter((day) => day.row && !history.wasRead(day));
+  const unreadMeans = unread.map((day) => Math.abs(meanOf(day, field)));
   const floor = samples * (quantileOf(unreadMeans.filter(Number.isFinite), 1) ?? 0);
 
   const spanned = (uses.at(-1)?.to ?? 0) - (uses.at(0)?.from ?? 0);
@@ -91,13 +89,11 @@ export function outliersOf(
     const areSentinels = factor * samples >= SENTINEL_FACTOR.minute && top.every(holdsSentinel);
     if (areSentinels || factor >= (areLone ? LONE_FACTOR : RUN_FACTOR)) found = { count, highest };
   }
-  const mayHold = daysWithOutliers(history, usage.column);
   const outliers = order
     .slice(0, found.count)
     .sort((a, b) => a - b)
     .map((at) => uses[at])
-    // If its day is like the others, they may well have such readings too.
-    .filter(({ from }) => mayHold[inquiry.days.findIndex((day) => contains(day, from))])
+    .filter(({ from }) => mayHold.some((day) => contains(day, from)))
     // A register that catches up after a standstill has only kept its pace.
     .filter(
       ({ amount, intervals }) =>
@@ -116,15 +112,16 @@ const deltasOf = ({ readings }: History, field: number): Use[] =>
   }));
 
 /** The steps that a register booked with no event. Where it has a `max`, only that decides. */
-function stepsOf(inquiry: Inquiry, history: History, field: number): Use[] {
+function stepsOf(history: History, field: number): Use[] {
+  const { inquiry } = history;
   const { max, mode } = inquiry.layout.fields[field];
   if (max) return [];
   const eventsDuring = finderOf(history.events.filter((event) => event.field === field));
   const steps: Use[] = [];
   for (const excerpt of history.excerpts) {
     const readings = registerReadingsOf(inquiry, field, excerpt);
-    const lastBusyDay = inquiry.days.findLast(
-      (day, at) => day.to <= excerpt.from && numberAt(history.days[at], field),
+    const lastBusyDay = history.days.findLast(
+      ({ to, row }) => to <= excerpt.from && numberAt(row, field),
     );
     let movedAt = Math.min(readings.at(0)?.closes ?? NaN, lastBusyDay?.to ?? inquiry.daysRead.from);
     for (const [at, { closes, level, booked }] of readings.entries()) {
@@ -138,4 +135,24 @@ function stepsOf(inquiry: Inquiry, history: History, field: number): Use[] {
     }
   }
   return steps;
+}
+
+/** Whether the mean reading of a sum rises from each day to the next, as a register's would. */
+export function risesDaily({ days }: History, column: number): boolean {
+  const means = days.map((day) => meanOf(day, column)).filter(Number.isFinite);
+  const rises = means.every((mean, at) => at === 0 || mean >= means[at - 1]);
+  return rises && means[0] > 0 && means[means.length - 1] > means[0] * (1 + 1e-9);
+}
+
+/** The readings of a sum if they only ever rise, as a register's do and no use would. Otherwise none. */
+export function risingReadings(history: History, field: number): Reading[] {
+  const readings = history.readings.filter((one) => Number.isFinite(meanOf(one, field)));
+  const values = readings.map((one) => meanOf(one, field));
+  const steps = values.slice(1).map((value, at) => value - values[at]);
+  const [rises, falls] = [1, -1].map(
+    (sign) => steps.filter((step) => sign * step > 1e-9 * values[0]).length,
+  );
+  if (rises < 6 || falls > rises / 100 || !(values[0] > 0)) return [];
+  // A solar panel's yield rises all morning, but not for half a day.
+  return lengthOf(extentOf(readings)) >= MINUTES_PER_DAY / 2 ? readings : [];
 }

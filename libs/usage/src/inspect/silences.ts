@@ -51,7 +51,8 @@ export function registerReadingsOf(
 }
 
 /** Finds the silences of a series' registers in the days that were read in full. */
-export function silencesOf(inquiry: Inquiry, history: History, interval: number): Silence[] {
+export function silencesOf(history: History, interval: number): Silence[] {
+  const { inquiry } = history;
   const found = new Map<string, Silence>();
   for (const { field } of inquiry.registers) {
     for (const excerpt of history.excerpts) {

@@ -426,9 +426,9 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
   test('but not a week that is corrected reading by reading, which is not even read in full', async () => {
     const fleet = new MemoryFleet().send('a', around(15, household));
     fleet.send('a', steady(15, 0, 7 * DAY), 9 * DAY);
-    const counts = jest.spyOn(fleet.nodes[0], 'countVersions');
+    const reads = jest.spyOn(fleet.nodes[0], 'points');
     expect(await fleet.brief(WEEK)).toEqual([[168 * 4]]);
-    expect(counts).toHaveBeenCalledTimes(1);
+    expect(reads.mock.calls.map(([{ tier }]) => tier)).toEqual([3, 'events']);
   });
 
   test('but not a single reading that is corrected upwards', async () => {

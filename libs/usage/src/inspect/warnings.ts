@@ -8,21 +8,19 @@ import {
   isRegister,
   type MeterEvent,
   MINUTES_PER_DAY,
-  numberAt,
   quote,
   type Series,
 } from '#readings';
 import type { Range } from '#storage';
 import type { Warning } from '../model/answer';
-import { lifetimeOf, tagsApart } from './channels';
-import type { Evidence } from './evidence';
+import { tagsApart } from './channels';
+import { type Evidence, missingValuesOf, standInsOf } from './evidence';
 import { READINGS_LOOKED_UP } from './excerpts';
 import type { History } from './history';
 import type { Inquiry } from './inquiry';
-import { outliersOf } from './outliers';
+import { meanOf, outliersOf, risingReadings } from './outliers';
 import { registerReadingOf, registerReadingsOf } from './silences';
-import { risingReadings } from './values';
-import { overlap, overlaps } from '../read/range';
+import { extentOf, lengthOf, overlap, overlaps } from '../read/range';
 import { groupedBy, sumOf } from '../read/rows';
 import type { UnsettledJob } from '../read/source';
 
@@ -88,25 +86,24 @@ const STORED_EVENTS: Record<
     `the reading at ${at} seems to be the total ${span}, whose other readings add ${amount} to it`,
 };
 
+function storedEventsOf({ inquiry, history }: Evidence, kind: EventKind): Finding[] {
+  return history.events
+    .filter((event) => event.kind === kind)
+    .map((event) => {
+      const { from, to, field, amount, minute } = event;
+      const [at, span] = [inquiry.time(minute), during(inquiry, event)];
+      const text = STORED_EVENTS[kind](event, amountOf(amount), at, span);
+      return { from, to, minute, amount, field, text };
+    });
+}
+
 /** What happened in the readings. `sluice verify` and a meter's page list these too. */
 const EVENTS: Checks = {
   ...Object.fromEntries(
     EVENT_KINDS.map((kind) => [
       // To a reader of totals, a gap is any span that lacks readings.
       kind === 'gap' ? 'unbooked-rise' : kind,
-      ({ inquiry, history }: Evidence) =>
-        history.events
-          .filter((event) => event.kind === kind)
-          .map((event) => {
-            const { from, to, field, amount, minute } = event;
-            const text = STORED_EVENTS[kind](
-              event,
-              amountOf(amount),
-              inquiry.time(minute),
-              during(inquiry, event),
-            );
-            return { from, to, minute, amount, field, text };
-          }),
+      (evidence: Evidence) => storedEventsOf(evidence, kind),
     ]),
   ),
 
@@ -117,34 +114,22 @@ const EVENTS: Checks = {
         const how =
           inquiry.question.estimate && rise > 0 ? 'shared out by time' : 'all booked at its end';
         const text = `no reading ${during(inquiry, { from, to })}: the rise of ${amountOf(rise)} in that time is ${how}`;
-        return {
-          from,
-          to,
-          minute: to,
-          amount: rise,
-          onlyWhereCut: true,
-          field,
-          text,
-        };
+        return { from, to, minute: to, amount: rise, onlyWhereCut: true, field, text };
       }),
 
-  'only-zeros': ({ inquiry, history, silences, missing, relations }) =>
-    silences
+  'only-zeros': ({ inquiry, history, silences, missing, relations }) => {
+    if (standInsOf(relations).some(({ lifetime }) => lifetime.to > history.lifetime.to)) return [];
+    return silences
       .filter((silence) => silence.isOpen && !missing.some((gap) => overlaps(gap, silence)))
-      .filter(() =>
-        relations.every(
-          ({ isBeside, other }) =>
-            isBeside || lifetimeOf(other.history).to <= lifetimeOf(history).to,
-        ),
-      )
       .map(({ from, to, field }) => {
         const text = `only zeros or no values since ${inquiry.time(from)}: the use since then is unbooked`;
         return { from, to, field, text };
-      }),
+      });
+  },
 
   outlier: ({ inquiry, history }) =>
     inquiry.usages.flatMap((usage) => {
-      const { outliers, highest } = outliersOf(inquiry, history, usage);
+      const { outliers, highest } = outliersOf(history, usage);
       const noun = isRegister(usage) ? 'step' : 'reading';
       return outliers.map(({ from, to, amount }) => {
         const at = inquiry.time(isRegister(usage) ? to : from);
@@ -155,12 +140,15 @@ const EVENTS: Checks = {
 
   'register-in-sum': ({ inquiry, history }) =>
     inquiry.sums.flatMap(({ field }) => {
-      const ends = risingReadings(history, field);
-      if (!ends) return [];
-      const [first, last] = ends.map(({ row, samples }) => numberAt(row, field) / samples);
-      const span = { from: ends[0].from, to: ends[1].to };
-      const text = `the readings only rise, from ${amountOf(first)} at ${inquiry.time(ends[0].from)} to ${amountOf(last)} at ${inquiry.time(ends[1].from)}, and are added up: if they are a running total, the function must be register`;
-      return { ...span, amount: last - first, field, text };
+      const readings = risingReadings(history, field);
+      if (readings.length === 0) return [];
+      const ends = [readings[0], readings[readings.length - 1]];
+      const [first, last] = ends.map(
+        (one) => `${amountOf(meanOf(one, field))} at ${inquiry.time(one.from)}`,
+      );
+      const text = `the readings only rise, from ${first} to ${last}, and are added up: if they are a running total, the function must be register`;
+      const amount = meanOf(ends[1], field) - meanOf(ends[0], field);
+      return { ...extentOf(ends), amount, field, text };
     }),
 
   'two-series': ({ inquiry, history, relations, interval }) =>
@@ -169,16 +157,15 @@ const EVENTS: Checks = {
       if (slots.length === 0) return [];
       // Both rows get the same sentence, so that a group of them gives it once.
       const names = [tagsApart(history, other.history), tagsApart(other.history, history)].sort();
-      const span = { from: slots[0].from, to: slots[slots.length - 1].to };
+      const span = extentOf(slots);
       const amount = sumOf(slots.map(({ from, to }) => Math.ceil((to - from) / interval)));
       const text = `${counted(amount, 'reading')} counted twice, under both ${names.join(' and ')}, ${during(inquiry, span)}`;
       return { ...span, amount, text };
     }),
 
-  'unheld-step': (evidence) =>
-    handovers(evidence).flatMap(([old, next]) =>
-      evidence.inquiry.registers.flatMap(({ field }) => {
-        const { inquiry } = evidence;
+  'unheld-step': ({ inquiry, history, relations }) =>
+    handovers(history, standInsOf(relations)).flatMap(([old, next]) =>
+      inquiry.registers.flatMap(({ field }) => {
         const [left, reached] = [old.last, next.first].map(
           (one) => one && registerReadingOf(inquiry, field, one),
         );
@@ -192,15 +179,14 @@ const EVENTS: Checks = {
 
   'double-rise': ({ inquiry, history, silences, relations }) =>
     silences.flatMap(({ from, to, field, level, rise }) =>
-      relations.flatMap(({ isBeside, other }) => {
-        if (isBeside) return [];
+      standInsOf(relations).flatMap((other) => {
         // Its readings lie between this register's, so the two series are one dial.
-        const within = other.history.excerpts
+        const within = other.excerpts
           .flatMap((excerpt) => registerReadingsOf(inquiry, field, excerpt))
           .filter((one) => one.closes >= from && one.closes <= to)
           .filter((one) => one.level >= level && one.level <= level + rise);
         const amount = (within.at(-1)?.level ?? 0) - (within.at(0)?.level ?? 0);
-        const text = `a rise of ${amountOf(amount)} is counted twice: ${tagsApart(history, other.history)} and ${tagsApart(other.history, history)} both span it, up to ${inquiry.time(to)}`;
+        const text = `a rise of ${amountOf(amount)} is counted twice: ${tagsApart(history, other)} and ${tagsApart(other, history)} both span it, up to ${inquiry.time(to)}`;
         return amount > 0 ? { from, to, amount, field, text } : [];
       }),
     ),
@@ -211,23 +197,20 @@ const EVENTS: Checks = {
     const amount = sumOf(unsetClock.map(({ samples }) => samples));
     const least = unsetClock.length >= READINGS_LOOKED_UP ? 'at least ' : '';
     const text = `${least}${counted(amount, 'reading')} stored from ${inquiry.time(unsetClock[0].from)}: likely an unset clock`;
-    return [{ from: missing[0].from, to: missing[missing.length - 1].to, amount, text }];
+    return [{ ...extentOf(missing), amount, text }];
   },
 };
 
 /** The changes of tags that a series has a part in: each old series, with the one that followed it. */
-function handovers({ history, relations }: Evidence): [History, History][] {
-  const all = [
-    history,
-    ...relations.flatMap(({ isBeside, other }) => (isBeside ? [] : other.history)),
-  ];
-  const pairs = all.flatMap((next) => {
-    const { from } = lifetimeOf(next);
+function handovers(history: History, standIns: readonly History[]): [History, History][] {
+  const all = [history, ...standIns];
+  const pairs = all.flatMap((next): [History, History][] => {
+    const { from } = next.lifetime;
     const distance = (old: History): number => tagsApart(old, next).split(' ').length;
-    const earlier = all.filter((old) => lifetimeOf(old).from < from);
-    earlier.sort((a, b) => distance(a) - distance(b) || lifetimeOf(b).to - lifetimeOf(a).to);
+    const earlier = all.filter(({ lifetime }) => lifetime.from < from);
+    earlier.sort((a, b) => distance(a) - distance(b) || b.lifetime.to - a.lifetime.to);
     const old = earlier.at(0);
-    return old && lifetimeOf(old).to <= from ? [[old, next] satisfies [History, History]] : [];
+    return old && old.lifetime.to <= from ? [[old, next]] : [];
   });
   return pairs.filter((pair) => pair.includes(history));
 }
@@ -248,24 +231,22 @@ const COMPLETENESS: Checks = {
       return { from, to, amount: count, text };
     }),
 
-  'missing-field': ({ inquiry, missingValues }) =>
-    missingValues.flatMap((gaps = [], field) =>
-      gaps.map(({ from, to, count }) => {
-        const text = `${counted(count, 'value')} missing ${during(inquiry, { from, to })}, while other fields go on`;
+  'missing-field': (evidence) =>
+    evidence.inquiry.layout.fields.flatMap((_, field) =>
+      missingValuesOf(evidence, field).map(({ from, to, count }) => {
+        const text = `${counted(count, 'value')} missing ${during(evidence.inquiry, { from, to })}, while other fields go on`;
         return { from, to, amount: count, field, text };
       }),
     ),
 
-  surplus: ({ inquiry, history, surplus, interval }) =>
+  surplus: ({ inquiry, history, surplus, interval }) => {
     // A register loses nothing by being read more often, so only a sum or a stated interval counts.
-    (history.sentOf(inquiry.sums).length > 0 || inquiry.question.interval ? surplus : []).map(
-      ({ from, to, count }) => ({
-        from,
-        to,
-        amount: count,
-        text: `${counted(count, 'reading')} more than one every ${formatDuration(history.interval ?? interval)} ${during(inquiry, { from, to })}: some use may be stored twice`,
-      }),
-    ),
+    if (!history.sends(inquiry.sums) && !inquiry.question.interval) return [];
+    return surplus.map(({ from, to, count }) => {
+      const text = `${counted(count, 'reading')} more than one every ${formatDuration(interval)} ${during(inquiry, { from, to })}: some use may be stored twice`;
+      return { from, to, amount: count, text };
+    });
+  },
 
   'too-coarse': ({ inquiry: { division, range, question }, history: { interval = 1 } }) => {
     const isDivided =
@@ -353,7 +334,7 @@ export function doubtsIn(evidence: Evidence): Doubt[] {
 export function concerns(doubt: Doubt, spans: readonly Range[]): boolean {
   const held = spans.filter((span) => overlaps(span, doubt)).map((span) => overlap(span, doubt));
   if (!doubt.onlyWhereCut) return held.length > 0;
-  return held.length > 0 && sumOf(held.map(({ from, to }) => to - from)) < doubt.to - doubt.from;
+  return held.length > 0 && sumOf(held.map(lengthOf)) < lengthOf(doubt);
 }
 
 /** The warnings of the row that is about some spans. They stay few however many the doubts are. */
@@ -372,18 +353,22 @@ export function warningsFor(doubts: readonly Doubt[], spans: readonly Range[]): 
   });
 }
 
+/** The warning of use that no account holds, since no invoice will then have it. */
+export function unheldWarning(inquiry: Inquiry, spans: readonly Range[]): Warning {
+  return {
+    kind: 'no-account',
+    text: `no account holds its use ${during(inquiry, extentOf(spans))}`,
+  };
+}
+
 /** Whether a warning about a whole answer puts its totals in doubt. A `note` only informs. */
 export const isDoubt = ({ kind }: Warning): boolean => kind !== 'note';
 
 /** The warnings about a whole answer that come of its jobs, or of not being able to read them. */
 export function jobWarnings(jobs: readonly UnsettledJob[] | Error): Warning[] {
   if (jobs instanceof Error) {
-    return [
-      {
-        kind: 'job',
-        text: `The jobs could not be read, so one may be unfinished: ${jobs.message}`,
-      },
-    ];
+    const text = `The jobs could not be read, so one may be unfinished: ${jobs.message}`;
+    return [{ kind: 'job', text }];
   }
   // An unfinished job may yet write anywhere, whatever it has touched so far.
   return jobs

@@ -1,7 +1,7 @@
 import { grouped, UsageError } from '#common';
 import { MINUTES_PER_DAY, MS_PER_MINUTE, parseBoundary, Windows, type Zone } from '#readings';
 import type { Range } from '#storage';
-import { appendSpan, edgesIn, overlap } from '../read/range';
+import { edgesIn, overlap, widened } from '../read/range';
 import { greatestCommonDivisor } from './bands';
 import type { Question } from './query';
 
@@ -12,7 +12,9 @@ const MOST_STEPS = 120_000;
 export interface Part {
   readonly period: Range;
   readonly band: string | undefined;
-  readonly spans: Range[];
+  readonly spans: readonly Range[];
+  /** The starts of the windows that it touches, among which its peak is sought. */
+  readonly peakStarts: readonly number[];
 }
 
 /** How a question divides its range. */
@@ -23,6 +25,7 @@ export interface Division {
   readonly stepMinutes: number;
   /** Those steps' edges in the range, and the parts' own. They are in no order. */
   readonly edges: readonly number[];
+  readonly peakWindows: Windows | undefined;
 }
 
 export function divide(question: Question, zone: Zone | undefined): Division {
@@ -37,21 +40,28 @@ export function divide(question: Question, zone: Zone | undefined): Division {
   let stepMinutes = lengths.reduce(greatestCommonDivisor, MINUTES_PER_DAY);
   checkLength(bands ? Math.min(stepMinutes, 60) : stepMinutes);
 
-  const parts = periodsOf(question, zone).flatMap((period): Part[] => {
-    if (!bands) return [{ period, band: undefined, spans: [period] }];
-    const own = bands.names.map((band): Part => ({ period, band, spans: [] }));
-    for (const span of bands.spansIn(period)) {
-      appendSpan(own[bands.names.indexOf(span.band)].spans, span);
-      if (span.from === period.from) continue;
-      const local = span.from + (zone?.offsetAt(span.from) ?? 0);
+  const peakWindows = peak ? new Windows(peak, zone) : undefined;
+  const partOf = (period: Range, spans: Range[], band?: string): Part => {
+    const starts =
+      peakWindows && spans.flatMap((span) => edgesIn(peakWindows, widened(span, peakWindows)));
+    return { period, band, spans, peakStarts: [...new Set(starts)] };
+  };
+  const parts = periodsOf(question, zone).flatMap((period) => {
+    if (!bands) return partOf(period, [period]);
+    const spans = [...bands.spansIn(period)];
+    for (const { from } of spans.slice(1)) {
+      const local = from + (zone?.offsetAt(from) ?? 0);
       stepMinutes = greatestCommonDivisor(stepMinutes, Math.abs(local));
     }
-    return own.filter(({ spans }) => spans.length > 0);
+    return bands.names.flatMap((name) => {
+      const own = spans.filter(({ band }) => band === name);
+      return own.length > 0 ? partOf(period, own, name) : [];
+    });
   });
   checkLength(stepMinutes);
   const starts = parts.flatMap(({ spans }) => spans.map(({ from }) => from));
   const steps = edgesIn(new Windows(stepMinutes, zone), range);
-  return { parts, stepMinutes, edges: [...steps, ...starts, range.to] };
+  return { parts, stepMinutes, edges: [...steps, ...starts, range.to], peakWindows };
 }
 
 function periodsOf({ range, every }: Question, zone: Zone | undefined): Range[] {

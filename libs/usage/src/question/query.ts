@@ -41,11 +41,10 @@ export interface Question extends Scope {
   readonly tier?: number;
   readonly bands?: Bands;
   readonly accounts?: Accounts;
+  /** Whether each missing reading must be found, even of a meter that lacks some on most days. */
+  readonly findsEveryGap?: boolean;
   readonly nameOf: NameOf;
 }
-
-/** The question that only has a range and devices. */
-export const plainQuestion = (scope: Scope): Question => ({ ...scope, nameOf: (key) => key });
 
 /** Throws a `UsageError` that names the first thing that is wrong with the query. */
 export function parseQuery(
@@ -82,6 +81,7 @@ export function parseQuery(
     every: read('every', (text) => (text === '1mo' ? 'month' : partOfDay(text, ', or 1mo'))),
     peak: read('peak', partOfDay),
     estimate: query.estimate,
+    findsEveryGap: query.estimate,
     interval: read('interval', (text) => (text === 'auto' ? undefined : partOfDay(text))),
     tier: read('resolution', (name) => tierNamed(name, layout)),
     bands: read('bands', (bands) => new Bands(bands, layout.zone)),

@@ -9,6 +9,11 @@ export const windowsOf = ({ resolutions, zone }: Layout): Windows[] =>
 export const edgeFrom = (windows: Windows, minute: number): number =>
   Number.isFinite(minute) ? windows.end(minute - 1) : minute;
 
+/** The window that holds a minute. */
+export function windowAt(windows: Windows, minute: number): Range {
+  return { from: windows.start(minute), to: windows.end(minute) };
+}
+
 /** Widens a range to whole windows. */
 export function widened({ from, to }: Range, windows: Windows): Range {
   return { from: windows.start(from), to: windows.end(to - 1) };
@@ -23,6 +28,13 @@ export const overlaps = (a: Range, b: Range): boolean =>
 
 export const contains = ({ from, to }: Range, minute: number): boolean =>
   minute >= from && minute < to;
+
+export const lengthOf = ({ from, to }: Range): number => to - from;
+
+/** The range from the start of the first of some spans to the end of the last. */
+export function extentOf(spans: readonly Range[]): Range {
+  return { from: spans[0].from, to: spans[spans.length - 1].to };
+}
 
 /** The edges that lie in a range, its start included. */
 export function edgesIn(windows: Windows, { from, to }: Range): number[] {

@@ -1,6 +1,14 @@
 import { systemClock } from '#common';
 import { acquireAll, type Allowance } from '#leaky-bucket';
-import { type Layout, MS_PER_MINUTE, type Rows, type Tier, tiersOf, type Windows } from '#readings';
+import {
+  type Layout,
+  MS_PER_MINUTE,
+  resolutionOf,
+  type Rows,
+  type Tier,
+  tiersOf,
+  type Windows,
+} from '#readings';
 import {
   type Answer,
   type Call,
@@ -108,7 +116,7 @@ export class Reader {
 
   /** Has the server work out some functions, and charges the read rate for what it went through. */
   async aggregate(
-    selection: Selection,
+    selection: Selection<number | 'journal'>,
     calls: readonly Call[],
     periods: Periods,
   ): Promise<Answer[]> {
@@ -117,23 +125,10 @@ export class Reader {
     const answers = await this.paced(deviceIds.length, () =>
       this.queries.aggregate(selection, calls, periods),
     );
-    const rowMinutes = this.layout.resolutions[tier].minutes;
+    const rowMinutes = resolutionOf(this.layout, tier).minutes;
     const mostValues = (answers.length * calls.length * periods.minutes) / rowMinutes;
     await this.pay(Math.floor(mostValues / VALUES_PER_READ + answers.length / ROWS_PER_READ));
     return answers;
-  }
-
-  /** By series key, the most values that the journal holds of any one field in a range. */
-  async countVersions(deviceIds: readonly string[], range: Range): Promise<Map<string, number>> {
-    if (deviceIds.length === 0 || !this.layout.journal) return new Map();
-    const answers = await this.paced(deviceIds.length, () =>
-      this.queries.countVersions(deviceIds, range),
-    );
-    const counts = answers.map(
-      ({ series, cells }) => [series.key, Math.max(...cells.map(Number))] as const,
-    );
-    await this.pay(Math.floor(counts.reduce((sum, [, count]) => sum + count, 0) / VALUES_PER_READ));
-    return new Map(counts);
   }
 
   /** Makes a request for some devices' points, and charges the read rate for all that it gives. */

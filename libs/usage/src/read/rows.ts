@@ -1,4 +1,11 @@
-import { createLayout, type Layout, lowerBound, type Rows, type Series } from '#readings';
+import {
+  createLayout,
+  type Layout,
+  lowerBound,
+  type Rows,
+  type RowValue,
+  type Series,
+} from '#readings';
 import { rollUp, type Row, rowAt } from '#rollup';
 import type { Range } from '#storage';
 
@@ -36,9 +43,19 @@ const adders = new WeakMap<Layout, Layout>();
 /** Joins rollups, or totals of their shape, as the tier above them would. */
 export function addUp(layout: Layout, rows: readonly Row[]): Row | undefined {
   if (rows.length <= 1) return rows.at(0);
-  // A layout may have no tier above its rollups, so one is made that has.
-  const intervals = ['part', 'total'].map((name) => ({ name, minutes: Infinity }));
-  const adder = adders.get(layout) ?? createLayout({ fields: layout.fields, intervals });
-  adders.set(layout, adder);
-  return rollUp(adder, 2, { rows: { minutes: [], values: rows.flat() }, from: 0, to: rows.length });
+  let adder = adders.get(layout);
+  if (!adder) {
+    // A layout may have no tier above its rollups, so one is made that has.
+    const intervals = ['part', 'total'].map((name) => ({ name, minutes: Infinity }));
+    adder = createLayout({ fields: layout.fields, intervals });
+    adders.set(layout, adder);
+  }
+  return rollUpRows(adder, 2, rows);
+}
+
+/** Makes one rollup of a tier from some rows of the tier below it. */
+export function rollUpRows(layout: Layout, tier: number, rows: readonly Row[]): Row {
+  const values: RowValue[] = [];
+  for (const row of rows) values.push(...row);
+  return rollUp(layout, tier, { rows: { minutes: [], values }, from: 0, to: rows.length });
 }

@@ -1,7 +1,7 @@
 import { MINUTES_PER_DAY, numberAt, Windows } from '#readings';
 import type { Evidence } from '../inspect/evidence';
-import { DAYS_ESTIMATED_FROM, type Grid } from '../inspect/inquiry';
-import { edgesIn, finderOf, overlap, overlaps } from '../read/range';
+import { DAYS_ESTIMATED_FROM } from '../inspect/inquiry';
+import { edgesIn, finderOf, lengthOf, overlap, overlaps } from '../read/range';
 import { sumOf } from '../read/rows';
 
 /** What estimating does to one column of one cell. */
@@ -15,12 +15,15 @@ export interface Adjustment {
 }
 
 /** The estimates of one series, by the start of the cell that they belong to. */
-export function estimatesOf(evidence: Evidence, grid: Grid): Map<number, Adjustment[]> {
+export function estimatesOf(evidence: Evidence): Map<number, Adjustment[]> {
   const byCell = new Map<number, Adjustment[]>();
   for (const [usage, { fn, field }] of evidence.inquiry.usages.entries()) {
-    const found = fn === 'sum' ? fillGaps(evidence, field) : shareSteps(evidence, grid, field);
+    const found = fn === 'sum' ? fillGaps(evidence, field) : shareSteps(evidence, field);
     for (const { minute, estimated = 0, removed = 0 } of found) {
-      const [cell, adjustment] = [grid.cellAt(minute), { usage, estimated, removed }];
+      const [cell, adjustment] = [
+        evidence.history.grid.cellAt(minute),
+        { usage, estimated, removed },
+      ];
       if (!byCell.get(cell)?.push(adjustment)) byCell.set(cell, [adjustment]);
     }
   }
@@ -34,11 +37,7 @@ interface Change {
 }
 
 /** Shares each step over a gap among the cells that the gap touches, by the time spent in each. */
-function* shareSteps(
-  { inquiry, silences, history }: Evidence,
-  grid: Grid,
-  field: number,
-): Generator<Change> {
+function* shareSteps({ inquiry, silences, history }: Evidence, field: number): Generator<Change> {
   const { range, layout } = inquiry;
   const eventsDuring = finderOf(history.events.filter((event) => event.field === field));
   for (const silence of silences.filter((one) => one.field === field && !one.isIdle)) {
@@ -47,11 +46,11 @@ function* shareSteps(
     // A step with an event was not simply booked, so it is not known what there is to share.
     if (!isUse || !overlaps(silence, range) || eventsDuring(silence).length > 0) continue;
     if (to <= range.to) yield { minute: to - 1, removed: rise };
-    const inside = overlap(silence, range);
-    for (const cell of grid.cellsIn({ ...inside, from: grid.cellAt(inside.from) })) {
-      const part = overlap(cell, silence);
-      yield { minute: cell.from, estimated: (rise * (part.to - part.from)) / (to - from) };
-    }
+    for (const cell of history.grid.cellsIn(overlap(silence, range)))
+      yield {
+        minute: cell.from,
+        estimated: (rise * lengthOf(overlap(cell, silence))) / (to - from),
+      };
   }
 }
 

@@ -3,12 +3,16 @@ import { fromRowValue, type Layout, numberAt, type Value } from '#readings';
 import { type Row, samplesOf } from '#rollup';
 import type { UsageRow, Warning } from '../model/answer';
 import type { Inquiry } from '../inspect/inquiry';
+import { readingsDue } from '../inspect/intervals';
+import { isCircumstance } from '../inspect/warnings';
 import type { Part } from '../question/parts';
 import type { Question } from '../question/query';
-import { addUp } from '../read/rows';
-import type { Adjustment } from './estimates';
-import type { Demand } from './peaks';
+import { addUp, sumOf } from '../read/rows';
+import { Demand } from './peaks';
 import { rounded, withoutNoise } from './precision';
+import type { Share } from './shares';
+
+export type Labels = Pick<UsageRow, 'device' | 'tags' | 'account'>;
 
 /** A row gives this many warnings, which keeps that of a large group readable. */
 const MOST_WARNINGS = 20;
@@ -34,38 +38,45 @@ export function overflowOf({ aggregates }: Layout, row: Row = []): string | unde
 
 /** One row of an answer, while series are being added to it. */
 export class Tally {
-  expectedSamples = 0;
-  /** These have an entry for each of the inquiry's `usages`, where the question asks for them. */
-  demands: readonly Demand[] = [];
-  readonly estimated: number[];
-  private readonly adjusted: (number | undefined)[] = [];
   private row: Row | undefined;
+  private expectedSamples = 0;
   private readonly warnings = new Map<string, Warning>();
   private untold = 0;
+  // These have an entry for each of the inquiry's `usages`, where the question asks for them.
+  private readonly demands: readonly Demand[];
+  private readonly estimates: ({ estimated: number; removed: number } | undefined)[] = [];
 
   constructor(
     private readonly inquiry: Inquiry,
     private readonly part: Part,
   ) {
-    this.estimated = inquiry.usages.map(() => 0);
+    const { peakWindows } = inquiry.division;
+    this.demands = peakWindows
+      ? inquiry.usages.map(({ column }) => new Demand(column, peakWindows, part.peakStarts))
+      : [];
   }
 
-  /** Adds the total of one series. */
-  add(row: Row): void {
+  /** How many windows it holds for its peaks. */
+  get windows(): number {
+    return this.demands.length * this.part.peakStarts.length;
+  }
+
+  /** Adds the shares of one device. A group puts the device's id before each of its warnings. */
+  add(shares: readonly Share[], prefix: string): void {
     const { layout } = this.inquiry;
-    if (!this.row) {
-      this.row = row;
-      return;
+    this.expectedSamples += expectedOf(shares);
+    for (const { evidence, spans, row, adjustments, ruledOut, warnings } of shares) {
+      if (row) this.row = this.row ? sumOfSeries(layout, [this.row, row]) : row;
+      for (const warning of warnings)
+        this.warn(isCircumstance(warning) ? warning : { ...warning, text: prefix + warning.text });
+      for (const [usage, demand] of this.demands.entries())
+        demand.add(evidence, spans, ruledOut[usage]);
+      for (const { usage, estimated, removed } of adjustments) {
+        const sum = (this.estimates[usage] ??= { estimated: 0, removed: 0 });
+        sum.estimated += estimated;
+        sum.removed += removed;
+      }
     }
-    const total = [...(addUp(layout, [this.row, row]) ?? [])];
-    // Totals carry no time, so among several series none is the last.
-    for (const { fn, column } of layout.aggregates) if (fn === 'last') total[column] = NaN;
-    this.row = total;
-  }
-
-  adjust({ usage, estimated, removed }: Adjustment): void {
-    this.estimated[usage] += estimated;
-    this.adjusted[usage] = (this.adjusted[usage] ?? 0) + estimated - removed;
   }
 
   warn(warning: Warning): void {
@@ -74,16 +85,15 @@ export class Tally {
     else this.untold++;
   }
 
-  finish(labels: Pick<UsageRow, 'device' | 'tags' | 'account'>): UsageRow {
+  finish(labels: Labels): UsageRow {
     const { inquiry, part } = this;
     const warnings = [...this.warnings.values()];
     const overflow = overflowOf(inquiry.layout, this.row);
     if (overflow) warnings.unshift({ kind: 'refused', text: overflow });
-    if (this.untold > 0)
-      warnings.push({
-        kind: 'more',
-        text: `${grouped(this.untold)} more, which each device's own rows give`,
-      });
+    if (this.untold > 0) {
+      const text = `${grouped(this.untold)} more, which each device's own rows give`;
+      warnings.push({ kind: 'more', text });
+    }
     const { from, to } = part.period;
     return {
       ...labels,
@@ -104,19 +114,33 @@ export class Tally {
     const terms = samplesOf(this.row);
     const row = [...(this.row ?? layout.aggregates.map(() => NaN))];
     for (const [usage, { column }] of usages.entries()) {
-      const change = this.adjusted[usage];
-      if (change !== undefined) row[column] = (numberAt(row, column) || 0) + change;
+      const sum = this.estimates.at(usage);
+      if (sum) row[column] = (numberAt(row, column) || 0) + sum.estimated - sum.removed;
     }
     const clean = rounded(layout, row);
     const values = layout.aggregates.map((one) => fromRowValue(one, clean.at(one.column) ?? NaN));
-    for (const usage of question.peak ? usages.keys() : []) {
-      const peak = this.demands.at(usage)?.peak();
-      values.push(
-        ...(peak ? [withoutNoise(peak.rate, terms), inquiry.time(peak.minute)] : [null, null]),
-      );
+    for (const peak of this.demands.map((demand) => demand.peak())) {
+      if (peak) values.push(withoutNoise(peak.rate, terms), inquiry.time(peak.minute));
+      else values.push(null, null);
     }
-    if (question.estimate)
-      values.push(...this.estimated.map((value) => withoutNoise(value, terms)));
+    for (const usage of question.estimate ? usages.keys() : [])
+      values.push(withoutNoise(this.estimates.at(usage)?.estimated ?? 0, terms));
     return valueNamesOf(layout, question).map((name, at) => [name, values[at]]);
   }
+}
+
+function sumOfSeries(layout: Layout, rows: readonly Row[]): Row {
+  const total = [...(addUp(layout, rows) ?? [])];
+  // Totals carry no time, so among several series none is the last.
+  for (const { fn, column } of layout.aggregates) if (fn === 'last') total[column] = NaN;
+  return total;
+}
+
+/** Of one device's series, those that follow one another share one quota, and channels have one each. */
+function expectedOf(shares: readonly Share[]): number {
+  const dues = shares.map(({ evidence: { inquiry, interval }, spans }) =>
+    sumOf(spans.map((span) => readingsDue(inquiry.layout.zone, interval, span))),
+  );
+  const quotas = sumOf(shares.map(({ row }, at) => samplesOf(row) / (dues[at] || 1)));
+  return sumOf(dues.sort((a, b) => b - a).slice(0, Math.ceil(quotas - 1e-9) || 1));
 }
