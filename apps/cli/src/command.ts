@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import {
   INFLUX_SETTINGS,
   type InfluxSettings,
@@ -31,6 +31,17 @@ export async function storeSettingsFor<Name extends SettingName>(
   const { settings, warnings } = await fitJournalToServers<Name>(loaded);
   for (const warning of warnings) warn(warning);
   return settings;
+}
+
+/** Parses an option as a setting is parsed, by a function whose error begins with "must". */
+export function parsedBy<T>(parse: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError(`It ${(error as Error).message}.`);
+    }
+  };
 }
 
 /** For an option that may be given several times. */

@@ -5,3 +5,4 @@ export { hash32, mixHash } from './hash';
 export { type Log, ThrottledLog } from './log';
 export { SharedTask } from './shared-task';
 export { counted, grouped, inWords } from './text';
+export { Turns } from './turns';

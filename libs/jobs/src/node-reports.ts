@@ -1,4 +1,4 @@
-import { type Clock, sleep, type ThrottledLog } from '#common';
+import { type Clock, SharedTask, sleep, type ThrottledLog } from '#common';
 import type { JobReport, JobStore } from '#storage';
 import { latestOf } from './tally';
 import type { TrackedJob } from './tracked-job';
@@ -24,10 +24,10 @@ export class NodeReports {
   /** What the node held when it was last read. */
   reports: JobReport[] = [];
   readonly problems: { read?: string; write?: string } = {};
+  readonly reads = new SharedTask(() => this.attempt('read', () => this.readNow()));
   private readonly written = new WeakMap<TrackedJob, { version: number; atMs: number }>();
   private readAtMs = -Infinity;
   private wholeReadAtMs = -Infinity;
-  private reading: Promise<void> | undefined;
   private lastWrite: Promise<unknown> = Promise.resolve();
   private nextWrite: Promise<void> | undefined;
 
@@ -40,12 +40,6 @@ export class NodeReports {
     const { version = 0, atMs = 0 } = this.written.get(job) ?? {};
     const beatIsDue = this.options.clock.monotonicMs() - atMs >= HEARTBEAT_MS;
     return version !== job.version || (beatIsDue && (job.heldMessages > 0 || !!job.outlook));
-  }
-
-  read(): Promise<void> {
-    return (this.reading ??= this.attempt('read', () => this.readNow()).finally(
-      () => (this.reading = undefined),
-    ));
   }
 
   /** One write serves every call that was made before it began. */

@@ -1,4 +1,4 @@
-import { type Clock, type Log, ThrottledLog, waitAtMost } from '#common';
+import { type Clock, type Log, SharedTask, ThrottledLog, waitAtMost } from '#common';
 import { type Job, type Jobs, UNNAMED_JOB } from '#pipeline';
 import { JOB_TOTAL_ATTRIBUTE, quote, type RawMessage } from '#readings';
 import type { JobReport, JobStore, Outlook } from '#storage';
@@ -33,13 +33,12 @@ export class JobTracker implements Jobs {
   lookup: Promise<void> | undefined;
   private readonly jobs = new Map<string, TrackedJob>();
   private readonly nodes: readonly NodeReports[];
+  private readonly reads: SharedTask<void>;
   private readonly throttledLog: ThrottledLog;
   private readonly closer = new AbortController();
   private cancelled: ReadonlySet<string> = new Set();
   private listener: (() => void) | undefined;
   private cancelTick: (() => void) | undefined;
-  private reading: Promise<void> | undefined;
-  private readAtMs = -Infinity;
   private reporting: { readonly writes: Promise<void>[]; readonly done: Promise<void> } | undefined;
 
   constructor(private readonly options: JobTrackerOptions) {
@@ -53,6 +52,7 @@ export class JobTracker implements Jobs {
       reportOf: (job: TrackedJob) => this.reportOf(job),
     };
     this.nodes = stores.map((store) => new NodeReports(store, shared));
+    this.reads = new SharedTask(() => this.readNodes(), clock);
   }
 
   /** Why reports could not be written or read, when that was last tried. */
@@ -86,7 +86,9 @@ export class JobTracker implements Jobs {
     this.keepTicking();
     if (id === UNNAMED_JOB) return job;
     this.noteTotal(job, attributes[JOB_TOTAL_ATTRIBUTE]);
-    if (this.sinceReadMs > TRUSTED_MS) this.lookup = this.read();
+    if (this.reads.ageMs > TRUSTED_MS) {
+      this.lookup ??= this.reads.recent(0).then(() => (this.lookup = undefined));
+    }
     // Only a report that shows held messages can later tell that a crash cut them off.
     if (job.heldMessages === 0) void this.report();
     return job;
@@ -116,9 +118,7 @@ export class JobTracker implements Jobs {
 
   /** Gives all workers' jobs. If InfluxDB does not answer, the others' counts are the last known. */
   async list(): Promise<JobSummary[]> {
-    if (this.sinceReadMs >= TICK_MS) {
-      await waitAtMost(this.options.clock, LONGEST_WAIT_MS.list, this.read());
-    }
+    await waitAtMost(this.options.clock, LONGEST_WAIT_MS.list, this.reads.recent(TICK_MS));
     return this.known;
   }
 
@@ -183,7 +183,7 @@ export class JobTracker implements Jobs {
       id !== UNNAMED_JOB ||
       quietMs >= IDLE_AFTER_MS ||
       (outlook?.seconds ?? 0) > LONG_QUEUE_SECONDS;
-    if (open.some(needsOthers)) void this.read().then(() => this.logEnds(open));
+    if (open.some(needsOthers)) void this.reads.recent(0).then(() => this.logEnds(open));
   }
 
   private logEnds(jobs: readonly TrackedJob[]): void {
@@ -194,20 +194,12 @@ export class JobTracker implements Jobs {
     }
   }
 
-  private get sinceReadMs(): number {
-    return this.options.clock.monotonicMs() - this.readAtMs;
-  }
-
-  /** Reads the reports of every node, unless that is under way. A node that hangs is not waited for. */
-  private read(): Promise<void> {
-    if (this.reading) return this.reading;
-    const { clock } = this.options;
-    const reads = this.nodes.map((node) => node.read().then(() => this.noteCancellations()));
-    this.reading = waitAtMost(clock, LONGEST_WAIT_MS.read, Promise.all(reads)).then(() => {
-      this.readAtMs = clock.monotonicMs();
-      this.reading = this.lookup = undefined;
-    });
-    return this.reading;
+  /** A node that hangs is not waited for, and holds back no other node's cancellations. */
+  private readNodes(): Promise<void> {
+    const reads = this.nodes.map((node) =>
+      node.reads.recent(0).then(() => this.noteCancellations()),
+    );
+    return waitAtMost(this.options.clock, LONGEST_WAIT_MS.read, Promise.all(reads));
   }
 
   /** The ids follow what is stored, so one that has expired there swallows nothing here. */

@@ -13,4 +13,3 @@ export { type NodeWithReader, unstoredFieldsOf, withShards } from './shards';
 export type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './read/source';
 export { rounded } from './totals/precision';
 export { type Doubt, figure, isDoubt } from './inspect/warnings';
-export { Turns } from './turns';

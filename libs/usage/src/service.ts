@@ -1,4 +1,4 @@
-import { grouped, UsageError } from '#common';
+import { grouped, Turns, UsageError } from '#common';
 import { formatMinute, MINUTES_PER_DAY, parseEdge } from '#readings';
 import { isDoubt } from './inspect/warnings';
 import { findMeters, type MetersQuery, seriesOfMeter } from './meter';
@@ -13,7 +13,6 @@ import type {
 import { type NameOf, parseQuery, type Question, type UsageQuery } from './question/query';
 import type { UsageSource } from './read/source';
 import { Report, type ReportOptions } from './report';
-import { Turns } from './turns';
 
 /** An answer that is given whole, and not streamed, has at most this many rows. */
 const MOST_ROWS = 100_000;

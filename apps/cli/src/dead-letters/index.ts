@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { FAULT_REASONS } from '#readings';
 import { examples, type Register, repeatable } from '../command';
-import { resourceName } from '../resource-name';
+import { subscriptionName, topicName } from '../resource-name';
 import type { Flags } from './run';
 
 /** `unknown` is the reason of a message that something else put on the topic. */
@@ -18,7 +18,7 @@ function withSources(command: Command): Command {
     .option(
       '--subscription <name>',
       "the dead-letter topic's subscription, if it is not the one that setup makes",
-      resourceName('subscriptions'),
+      subscriptionName,
     )
     .option('--files-only', 'leave the dead-letter topic out')
     .option('--json', 'report as JSON');
@@ -42,7 +42,7 @@ export const deadLettersCommand: Register = (program) => {
     .description(
       'Decodes dead letters under the current settings and sends their readings again, without undoing a later correction. Exits 1 if some still cannot be decoded.',
     )
-    .option('--topic <name>', 'where to send them (default: the spillway)', resourceName('topics'))
+    .option('--topic <name>', 'where to send them (default: the spillway)', topicName)
     .option('--overwrite', 'also send values that differ from the stored ones')
     .option('--dry-run', 'say what would be sent, and change nothing')
     .addHelpText(

@@ -2,7 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import { UsageError } from '#common';
 import { estimate, parseDuration } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
-import { examples, type Register, repeatable, settingsFor } from '../command';
+import { examples, parsedBy, type Register, repeatable, settingsFor } from '../command';
 import { printJson } from '../output';
 import { report } from './report';
 
@@ -29,13 +29,7 @@ function rate(text: string): number {
   throw new InvalidArgumentError('It must be a number above 0.');
 }
 
-function minutes(text: string): number {
-  try {
-    return parseDuration(text);
-  } catch (error) {
-    throw new InvalidArgumentError(`It ${(error as Error).message}.`);
-  }
-}
+const minutes = parsedBy(parseDuration);
 
 /** Only a meter's interval may be given in seconds. */
 function interval(text: string): number {

@@ -7,7 +7,7 @@ import {
   REPEATED_HOUR_CHOICES,
 } from '../../../../libs/import/src/files/options';
 import { examples, type Register, repeatable } from '../command';
-import { resourceName } from '../resource-name';
+import { topicName } from '../resource-name';
 import type { Flags } from './replay';
 
 function positive(text: string): number {
@@ -51,7 +51,7 @@ export const replayCommand: Register = (program) => {
     .option(
       '--topic <name>',
       'the topic, by short or full name; required unless --dry-run',
-      resourceName('topics'),
+      topicName,
     )
     .option('--rate <n>', 'publish at most this many messages a second', positive)
     .option('--speed <x>', 'keep the recorded timing, this many times as fast', positive)

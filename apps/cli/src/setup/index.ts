@@ -1,18 +1,13 @@
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '#config';
 import { MINUTES_PER_DAY } from '#readings';
-import { examples, type Register } from '../command';
-import { resourceName } from '../resource-name';
+import { examples, parsedBy, type Register } from '../command';
+import { topicName } from '../resource-name';
 import type { SetupFlags } from './run';
 
 /** A day's rollup can be built only while the whole day is kept, and a shorter length is likely a slip. */
 function keptLength(text: string): number {
-  let minutes;
-  try {
-    minutes = parseDuration(text);
-  } catch (error) {
-    throw new InvalidArgumentError(`It ${(error as Error).message}.`);
-  }
+  const minutes = parsedBy(parseDuration)(text);
   if (minutes >= 2 * MINUTES_PER_DAY) return minutes;
   throw new InvalidArgumentError('It must be at least 2d. The unit m is minutes, not months.');
 }
@@ -27,12 +22,12 @@ export const setupCommand: Register = (program) => {
     .option(
       '--topic <name>',
       'the topic that devices publish to, for PUBSUB_SUBSCRIPTION',
-      resourceName('topics'),
+      topicName,
     )
     .option(
       '--backfill-topic <name>',
       'the topic for PUBSUB_BACKFILL_SUBSCRIPTION, when there is no spillway',
-      resourceName('topics'),
+      topicName,
     )
     .option(
       '--keep-minutes <length>',

@@ -1,15 +1,14 @@
 import { BadRequestException, type OnModuleDestroy } from '@nestjs/common';
-import { InputError, UsageError } from '#common';
-import {
-  type CallOptions,
-  type DeadLetterPort,
-  type Meter,
-  type MetersQuery,
+import { InputError, Turns, UsageError } from '#common';
+import type {
+  CallOptions,
+  DeadLetterPort,
+  Meter,
+  MetersQuery,
   openUsage,
-  Turns,
-  type Usage,
-  type UsageAnswer,
-  type UsageSettings,
+  Usage,
+  UsageAnswer,
+  UsageSettings,
 } from '#usage';
 import type { SluiceUsage, UsageQuery } from './sluice-usage';
 
@@ -23,13 +22,14 @@ const MOST_FAILURES = 2;
  * no rollup waits behind a query.
  */
 export class UsageService implements SluiceUsage, OnModuleDestroy {
-  private readonly opened: ReturnType<typeof openUsage>;
+  private opened: Promise<ReturnType<typeof openUsage>> | undefined;
   private readonly turns = new Turns(QUERIES_AT_ONCE);
   private readonly calls = new Set<AbortController>();
 
-  constructor(settings: UsageSettings, deadLetters: DeadLetterPort) {
-    this.opened = openUsage(settings, { deadLetters, mostFailures: MOST_FAILURES });
-  }
+  constructor(
+    private readonly settings: UsageSettings,
+    private readonly deadLetters: DeadLetterPort,
+  ) {}
 
   /** How many calls are waiting for their turn. */
   get waiting(): number {
@@ -59,9 +59,11 @@ export class UsageService implements SluiceUsage, OnModuleDestroy {
     signal?.addEventListener('abort', stop);
     this.calls.add(call);
     try {
-      return await this.turns.run(call.signal, () =>
-        task(this.opened.usage, { signal: call.signal }),
-      );
+      return await this.turns.run(call.signal, async () => {
+        const { usage } = await (this.opened ??= this.open());
+        call.signal.throwIfAborted();
+        return task(usage, { signal: call.signal });
+      });
     } catch (cause) {
       const isCallers = cause instanceof UsageError || cause instanceof InputError;
       throw isCallers
@@ -73,8 +75,14 @@ export class UsageService implements SluiceUsage, OnModuleDestroy {
     }
   }
 
-  onModuleDestroy(): void {
+  async onModuleDestroy(): Promise<void> {
     for (const call of this.calls) call.abort();
-    this.opened.close();
+    (await this.opened)?.close();
+  }
+
+  /** The library is loaded at the first question, so that a worker that gets none saves its memory. */
+  private async open(): Promise<ReturnType<typeof openUsage>> {
+    const { openUsage } = await import('#usage');
+    return openUsage(this.settings, { deadLetters: this.deadLetters, mostFailures: MOST_FAILURES });
   }
 }
