@@ -21,10 +21,16 @@ const MIB = 2 ** 20;
  */
 const AT_EASE = { busy: 0.3, bytes: 16 * MIB };
 const HURRIED = { busy: 0.55, bytes: 96 * MIB };
-/** A full collection takes time in proportion to the heap, so a large heap may grow by this share. */
-const LEAST_GROWTH = 0.1;
+/**
+ * A full collection takes time in proportion to the heap, so a large heap may always grow by a tenth.
+ * V8 applies the share to a later size, which can be twice the last, so it has a ceiling too.
+ */
+const GROWTH_PERCENT = { least: 10, most: 120 };
 /** A large heap's memory is dear, so it takes this long a rush to get more, and not a short burst. */
 const LARGE_HEAP = { bytes: 100 * MIB, rushMs: 5000 };
+
+const clamp = (value: number, least: number, most: number): number =>
+  Math.min(Math.max(value, least), most);
 
 const isScavenge = (entry: object): boolean =>
   (entry as { detail: NodeGCPerformanceDetail }).detail.kind ===
@@ -35,8 +41,8 @@ function paceCollections(): void {
   let liveBytes = getHeapStatistics().used_heap_size;
   const allow = (hurry: number): void => {
     const bytes = AT_EASE.bytes + hurry * (HURRIED.bytes - AT_EASE.bytes);
-    const percent = Math.round(100 * Math.max(bytes / liveBytes, LEAST_GROWTH));
-    setFlagsFromString(`--heap-growing-percent=${percent}`);
+    const percent = clamp((100 * bytes) / liveBytes, GROWTH_PERCENT.least, GROWTH_PERCENT.most);
+    setFlagsFromString(`--heap-growing-percent=${Math.round(percent)}`);
   };
   allow(0);
   let before = performance.eventLoopUtilization();
@@ -48,7 +54,7 @@ function paceCollections(): void {
     const { utilization: busy, idle, active } = performance.eventLoopUtilization(before);
     if (liveBytes > LARGE_HEAP.bytes && idle + active < LARGE_HEAP.rushMs) return;
     before = performance.eventLoopUtilization();
-    allow(Math.min(1, Math.max(0, (busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0)));
+    allow(clamp((busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0, 0, 1));
   }).observe({ entryTypes: ['gc'] });
 }
 

@@ -38,7 +38,8 @@ const RULES: Record<Step, readonly Rule[]> = {
 export function shouldSpill(message: HeldMessage, stages: Stages): boolean {
   // A message is spilled once at most, or it could go round in a circle.
   if (message.delivery.source !== 'main' || message.delivery.spilled) return false;
-  for (const rule of RULES[message.step]) if (rule(message, stages)) return true;
+  const rules = RULES[message.step];
+  for (let at = 0; at < rules.length; at++) if (rules[at](message, stages)) return true;
   return false;
 }
 

@@ -44,7 +44,7 @@ export class Spiller {
 
   /** Takes a message on its way between two steps, if it should be spilled. See `Divert`. */
   divert(message: HeldMessage, otherwise: (message: HeldMessage) => void): boolean {
-    this.reviewSoon();
+    if (!this.cancelReview) this.reviewSoon();
     if (message.lane === 'backfill') this.warnOfHoldUp();
     if (!shouldSpill(message, this.stages) || !this.isOpen) return false;
     this.spillOr(otherwise, message).catch(this.context.onFatal);

@@ -156,7 +156,7 @@ export class Collector implements FaultSink {
     this.position = 0;
     const { fields } = this.rules.layout;
     const runs = this.builders
-      ? [...this.builders.values()].flatMap((builder) => builder.build(fields, this) ?? [])
+      ? this.buildAll(this.builders)
       : listOf(this.first?.build(fields, this));
     let points = 0;
     let heldBytes = 0;
@@ -179,6 +179,11 @@ export class Collector implements FaultSink {
       skipped: false,
       faults,
     };
+  }
+
+  private buildAll(builders: Map<string, RunBuilder>): Run[] {
+    const { fields } = this.rules.layout;
+    return [...builders.values()].flatMap((builder) => builder.build(fields, this) ?? []);
   }
 
   /** Takes out of the row each delta that would replace another in its second, and tells if a value is left. */

@@ -12,7 +12,7 @@ const ONE_SECOND = Array.from({ length: 60 }, (_, second): readonly number[] => 
 
 // In these two functions, `| 0` makes V8 keep the result as a small integer, which takes less room.
 const minuteOf = (ms: number): number => Math.floor(ms / MS_PER_MINUTE) | 0;
-const secondOf = (ms: number): number => (Math.floor(ms / 1000) % 60) | 0;
+const secondOf = (ms: number): number => ((ms - minuteOf(ms) * MS_PER_MINUTE) / 1000) | 0;
 
 /** A number that is equal for the times of one slot, and grows with time. */
 const slotOf = (ms: number, bySecond: boolean): number =>

@@ -5,7 +5,7 @@ import { SENDING_STEP_MS } from '../journal/minutes';
 const ENTRIES = 2 ** 16;
 /** An entry is a hash of its series and field, a reading's time, its publish time and its message. */
 const ENTRY_WIDTH = 4;
-/** A series has this many entries for its latest seconds, so a long run pushes few others out. */
+/** Another power of two. A series has this many entries for its latest seconds, so a long run pushes few others out. */
 const SECONDS_KEPT = 8;
 
 /**
@@ -32,7 +32,8 @@ export class SecondWatch {
     const { table } = this;
     const second = Math.floor(ms / 1000);
     const owner = this.keyHash + field * SECONDS_KEPT;
-    const at = ((owner + (second % SECONDS_KEPT)) % ENTRIES) * ENTRY_WIDTH;
+    // Masks are far quicker than `%` on numbers this large.
+    const at = ((owner + (second & (SECONDS_KEPT - 1))) & (ENTRIES - 1)) * ENTRY_WIDTH;
     const otherMs = table[at + 1];
     const isTaken =
       table[at] === owner &&

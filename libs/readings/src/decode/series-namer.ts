@@ -55,7 +55,12 @@ export class SeriesNamer {
     const escapedId = deviceId && escaped(deviceId);
     if (!deviceId || !escapedId) return badValue('bad-device', 'the device id', id);
 
-    const keys = tags ? this.keptKeys(tags) : NO_KEYS;
+    if (!tags) return { deviceId, key: this.devicePrefix + escapedId };
+    return this.withTags(deviceId, escapedId, tags);
+  }
+
+  private withTags(deviceId: string, escapedId: string, tags: Tags): Series | Fault {
+    const keys = this.keptKeys(tags);
     if (keys.length > LIMITS.tags) {
       return {
         reason: 'over-limit',
@@ -67,12 +72,11 @@ export class SeriesNamer {
       this.keyParts = this.keyPartsFor(keys);
     }
 
-    if (keys.length === 0) return { deviceId, key: [this.devicePrefix, escapedId].join('') };
     const parts: string[] = [];
     for (const { key, prefix, problem } of this.keyParts) {
       let value: string | undefined = escapedId;
       if (key !== undefined) {
-        const given = tags?.[key];
+        const given = tags[key];
         if (given === null || given === '') continue;
         if (problem) return badTagKey(key, problem);
         const text = typeof given === 'boolean' ? String(given) : textOf(given);

@@ -112,26 +112,27 @@ function valueOfMinute(
 export function minutesOfJournal(
   journal: Journal,
   points: JournalPoints,
-  wanted: readonly number[] = [...new Set(points.minutes)],
+  wanted: number[] = [...new Set(points.minutes)],
 ): Rows {
   const { minutes } = points;
   const width = journal.columns.length;
-  // These copies are overwritten. They have the right size, where `push` would make room for seventeen.
-  const result = { minutes: wanted.slice(), values: points.values.slice(0, wanted.length * width) };
+  // This copy is overwritten. It has the right size, where `push` would make room for seventeen.
+  const values = points.values.slice(0, wanted.length * width);
   let count = 0;
   let to = 0;
-  for (const minute of wanted) {
+  for (let at = 0; at < wanted.length; at++) {
+    const minute = wanted[at];
     const from = minutes[to] === minute ? to : lowerBound(minutes, minute);
     for (to = from; to < minutes.length && minutes[to] === minute;) to++;
     if (from === to) continue;
     for (let field = 0; field < width; field++) {
-      result.values[count * width + field] = valueOfMinute(journal, points, field, from, to);
+      values[count * width + field] = valueOfMinute(journal, points, field, from, to);
     }
-    result.minutes[count++] = minute;
+    count++;
   }
-  if (count < wanted.length) {
-    result.minutes.length = count;
-    result.values.length = count * width;
-  }
-  return result;
+  if (count === wanted.length) return { minutes: wanted, values };
+  return { minutes: among(wanted, minutes), values: values.slice(0, count * width) };
 }
+
+const among = (wanted: number[], sorted: number[]): number[] =>
+  wanted.filter((minute) => sorted[lowerBound(sorted, minute)] === minute);

@@ -83,12 +83,15 @@ export function revisedMinutes(
     // Most minutes have one point, and most others were sent again unchanged.
     let differs = false;
     for (; !differs && all[row + 1] === minute; row++) differs = differsFromNext(points, row);
-    const isRevised = ({ fn }: Journal['columns'][number], field: number): boolean =>
-      fn === 'sum' && originalOf(journal, points, field, minute)?.isRevised === true;
-    if (differs && journal.columns.some(isRevised)) revised.push(minute);
+    if (differs && hasRevisedSum(journal, points, minute)) revised.push(minute);
   }
   return revised;
 }
+
+const hasRevisedSum = (journal: Journal, points: JournalPoints, minute: number): boolean =>
+  journal.columns.some(
+    ({ fn }, field) => fn === 'sum' && originalOf(journal, points, field, minute)?.isRevised,
+  );
 
 function differsFromNext({ minutes, values }: JournalPoints, row: number): boolean {
   const width = values.length / minutes.length;

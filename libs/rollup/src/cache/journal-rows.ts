@@ -12,7 +12,7 @@ import {
   textBytes,
 } from '#readings';
 import { spliced, withRoomFor } from './columns';
-import { covers, exclude, include, type Ranges } from './ranges';
+import { covers, exclude, include, openFrom, type Ranges } from './ranges';
 
 /** What the journals of all series have in common. */
 export interface JournalShape {
@@ -92,7 +92,7 @@ export class JournalRows implements JournalPoints {
     const { reach } = this.shape;
     const readFrom = first - 2 * reach;
     const readTo = last + 1 + 2 * reach;
-    const liveFrom = complete.at(-1) === Infinity ? complete[complete.length - 2] : Infinity;
+    const liveFrom = openFrom(complete);
     if (last >= liveFrom) {
       this.forget(Math.min(readFrom, liveFrom - 1), last - reach);
     } else {

@@ -66,7 +66,8 @@ export class CacheReader {
     { tier, readAhead = false, deferred }: RoundOptions<Task>,
   ): Promise<Result[]> {
     const { layout, cache, store } = this;
-    const source = { ...layout.resolutions[tier], tier, horizon: await store.horizon(tier) };
+    const horizon = await store.horizon(tier);
+    const source = { tier, minutes: layout.resolutions[tier].minutes, horizon };
     const results: Result[] = [];
     for (let left = tasks; left.length > 0;) {
       const round = new Round(cache, source, readAhead, store.nowMs());

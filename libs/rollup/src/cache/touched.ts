@@ -1,10 +1,10 @@
-import type { Series, Windows } from '#readings';
+import { listOfMinute, type Series, type Windows } from '#readings';
 import type { Slice } from '#storage';
 
 export interface TouchedSeries {
   readonly series: Series;
-  /** The starts of its windows, in any order and perhaps repeated. */
-  readonly starts: number[];
+  /** The starts of its windows, in any order and perhaps repeated. A list of one may be shared. */
+  starts: number[];
   /** The last changed row of the tier below, if that was just computed. */
   lastRow?: number | undefined;
 }
@@ -19,6 +19,7 @@ export class Touched extends Map<string, TouchedSeries> {
   add(series: Series, starts: number[]): void {
     const entry = this.get(series.key);
     if (!entry) this.set(series.key, { series, starts, lastRow: undefined });
+    else if (entry.starts.length === 1) entry.starts = entry.starts.concat(starts);
     else for (const start of starts) entry.starts.push(start);
   }
 
@@ -30,7 +31,9 @@ export class Touched extends Map<string, TouchedSeries> {
 
 /** The starts of the windows that hold some rows. There must be at least one row. */
 export function windowsOf({ run: { minutes }, from, to }: Slice, windows: Windows): number[] {
-  const starts = [windows.start(minutes[from])];
+  const first = windows.start(minutes[from]);
+  if (minutes[to - 1] < windows.end(first)) return listOfMinute(first);
+  const starts = [first];
   for (let row = from + 1, end = windows.end(minutes[from]); row < to; row++) {
     if (minutes[row] < end) continue;
     starts.push(windows.start(minutes[row]));

@@ -1,4 +1,11 @@
-import { type Layout, lowerBound, type RowValue, type Run, type Windows } from '#readings';
+import {
+  type Layout,
+  lowerBound,
+  type Rows,
+  type RowValue,
+  type Run,
+  type Windows,
+} from '#readings';
 import type { Round } from '../cache/round';
 import { sortedUnique, type Task } from '../cache/touched';
 import type { Findings } from './findings';
@@ -24,8 +31,6 @@ export class WindowCalculator implements Calculator {
     for (const start of starts) round.needRows(start, windows.end(start));
     if (round.lacks()) return undefined;
     const rows = round.known;
-    // A copy has the right size, where a first `push` would make room for seventeen.
-    const minutes = starts.slice();
     let count = 0;
     let values: RowValue[] = [];
     for (const start of starts) {
@@ -33,12 +38,15 @@ export class WindowCalculator implements Calculator {
       const to = lowerBound(rows.minutes, windows.end(start));
       if (from === to) continue;
       const rollup = rollUp(this.layout, this.tier, { rows, from, to });
-      minutes[count++] = start;
+      count++;
       // Most series have one window in a batch, and its array can then be used as it is.
       if (count === 1) values = rollup;
       else for (const value of rollup) values.push(value);
     }
-    if (count < minutes.length) minutes.length = count;
+    const minutes = count < starts.length ? withRows(starts, rows, windows) : starts;
     return { series, minutes, values };
   }
 }
+
+const withRows = (starts: number[], { minutes }: Rows, windows: Windows): number[] =>
+  starts.filter((start) => minutes[lowerBound(minutes, start)] < windows.end(start));

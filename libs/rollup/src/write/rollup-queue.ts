@@ -1,5 +1,5 @@
 import type { Clock } from '#common';
-import type { Run, Windows } from '#readings';
+import { listOfMinute, type Run, type Windows } from '#readings';
 import type { SliceOf } from '#storage';
 import { Touched } from '../cache/touched';
 
@@ -35,7 +35,7 @@ export class RollupQueue<R extends Run> {
     const { run, from, to } = slice;
     this.slices.push(slice);
     this.points += to - from;
-    this.upcoming.add(run.series, [this.windows.start(run.minutes[from])]);
+    this.upcoming.add(run.series, listOfMinute(this.windows.start(run.minutes[from])));
     if (!this.isDue)
       this.cancelTimer ??= this.clock.after(this.flushIntervalMs, () => this.flush());
   }
@@ -78,8 +78,8 @@ export class RollupQueue<R extends Run> {
     // Slices leave in the order in which they came, so each one's window is its series' first.
     for (const { run } of slices) {
       const starts = this.upcoming.get(run.series.key)?.starts;
-      starts?.shift();
-      if (starts?.length === 0) this.upcoming.delete(run.series.key);
+      if (starts?.length === 1) this.upcoming.delete(run.series.key);
+      else starts?.shift();
     }
     return { slices, points, touched: this.touchedBy(slices) };
   }
