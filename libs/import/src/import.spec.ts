@@ -11,7 +11,7 @@ import {
   sums,
   table,
 } from '../../../test/support/import';
-import { readOneMessage } from './files/one-message';
+import { messageOfFile } from './files/one-message';
 import type { ImportOptions } from './files/options';
 
 const column = (...cells: string[]) => table(...cells.map((c, i) => `m;2026-01-13 10:0${i};${c}`));
@@ -412,7 +412,7 @@ describe('a file of messages', () => {
     const { messages } = await run({ 'a.json': content }, { attribute: [['run', '2']] });
     const attributes = { id: '7', run: '2', 'sluice-publish-time': '2026-01-01T00:00:00.500Z' };
     expect(messages).toMatchObject([{ text: '{"w":1}', attributes }]);
-    expect(readOneMessage(saved('one.json', content))).toEqual({
+    expect(messageOfFile(saved('one.json', content), {})).toEqual({
       data: Buffer.from('{"w":1}'),
       attributes: { id: '7' },
       publishTimeMs: Date.parse(whole.publishTime),

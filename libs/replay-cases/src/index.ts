@@ -1,3 +1,3 @@
+export { type OpenCase, openCase } from './case';
 export { findCases } from './folder';
-export { type Programs, runCase, type RunningWorker } from './run';
 export { Scratch, SERVER_SETTINGS } from './scratch';

@@ -1,8 +1,8 @@
 import { counted, grouped, SluiceError, systemClock, UsageError } from '#common';
 import { type ImportChoices, Outbox, Pacer, type Scheduled } from '#import';
 import { CLIENT_SETTINGS, createClient, Publisher } from '#pubsub';
-import { showProgress } from '../progress';
 import { settingsFor } from '../command';
+import { showProgress } from '../progress';
 import { confirm } from './terminal';
 
 interface Destination {
@@ -57,9 +57,13 @@ export function destinationOf(
       const endProgress = showProgress(() => `Published ${progress()}`);
       try {
         const pacer = new Pacer(systemClock, { rate });
+        let sent = 0;
         for await (const { message, dueMs } of messages) {
           await pacer.wait(dueMs, outbox.failed);
           await outbox.send(message);
+          // The first is confirmed by now. A run that publishes nothing leaves the job's id free.
+          if (sent++ === 0 && job !== undefined)
+            await (await import('./job.js')).announceJob(job, total);
         }
         await outbox.flush();
       } catch (cause) {

@@ -33,22 +33,8 @@ export async function checkJob(
   }
 }
 
-/**
- * Passes the messages on, and makes the job known once the first is confirmed, which is when the
- * second is asked for. A run that publishes nothing, as to a wrong topic, leaves the id free.
- */
-export async function* announcing<T>(
-  messages: AsyncIterable<T>,
-  id: string,
-  total: number,
-): AsyncGenerator<T> {
-  let isKnown = false;
-  for await (const message of messages) {
-    yield message;
-    if (isKnown) continue;
-    isKnown = true;
-    await withBoard((board) => board.announce(id, total)).catch((error: unknown) =>
-      warn(`The job is not listed until a worker has seen it: ${(error as Error).message}`),
-    );
-  }
+export async function announceJob(id: string, total: number): Promise<void> {
+  await withBoard((board) => board.announce(id, total)).catch((error: unknown) =>
+    warn(`The job is not listed until a worker has seen it: ${(error as Error).message}`),
+  );
 }

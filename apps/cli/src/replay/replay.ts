@@ -57,9 +57,8 @@ export async function replay(names: readonly string[], flags: Flags): Promise<vo
   const destination = flags.dryRun
     ? undefined
     : (await import('./destination.js')).destinationOf(flags.topic ?? '', flags);
-  const job =
-    flags.job === undefined ? undefined : { id: flags.job, ...(await import('./job.js')) };
-  await job?.checkJob(job.id, options, !destination);
+  const { job } = flags;
+  if (job !== undefined) await (await import('./job.js')).checkJob(job, options, !destination);
 
   let badRows = 0;
   const onBadRow = (problem: string): void => {
@@ -79,13 +78,12 @@ export async function replay(names: readonly string[], flags: Flags): Promise<vo
   const startMs = Date.now();
   const shiftMs = plan.shiftMsAt(startMs);
   const stream = plan.outgoing(shiftMs);
-  if (!destination) await print(stream);
-  else await destination.publish(job?.announcing(stream, job.id, messages) ?? stream, messages);
+  await (destination ? destination.publish(stream, messages) : print(stream));
 
   const summary = {
     topic: destination?.name ?? null,
     dryRun: !destination,
-    job: flags.job,
+    job,
     messages,
     bytes,
     rows,
@@ -99,7 +97,7 @@ export async function replay(names: readonly string[], flags: Flags): Promise<vo
     `${destination ? 'Published' : 'Would publish'} ${counted(messages, 'message')}`,
     rows > 0 ? ` with ${counted(rows, 'row')}` : '',
     destination ? ` to ${destination.name} in ${summary.seconds.toFixed(1)} s` : '',
-    job ? `, as job ${quote(job.id)}` : '',
+    job ? `, as job ${quote(job)}` : '',
     flags.shiftToNow ? `, shifted by ${counted(summary.shiftMinutes, 'minute')}` : '',
     badRows > 0 ? `, without ${counted(badRows, 'bad row')}` : '',
   ].join('');

@@ -1,9 +1,9 @@
 import { constants } from 'node:os';
 import { UsageError } from '#common';
-import { findCases, runCase, Scratch, SERVER_SETTINGS } from '#replay-cases';
+import { findCases, openCase, Scratch, SERVER_SETTINGS } from '#replay-cases';
 import { settingsFor } from '../command';
 import { warn } from '../output';
-import { programsUntil } from './programs';
+import { replayCase } from './programs';
 
 type Verdict = 'passed' | 'updated' | 'failed';
 
@@ -31,35 +31,31 @@ function interruption(): AbortSignal {
   return aborter.signal;
 }
 
-async function judge(
-  folder: string,
-  options: Parameters<typeof runCase>[1],
-): Promise<[Verdict, string[]]> {
-  try {
-    const mismatches = await runCase(folder, options);
-    const lines = mismatches.flatMap(({ file, differences }) => [
-      `${file} ${options.update ? 'is written (- before, + now)' : 'differs (- expected, + found)'}:`,
-      ...differences,
-    ]);
-    if (lines.length === 0) return ['passed', []];
-    return [options.update ? 'updated' : 'failed', lines];
-  } catch (error) {
-    return ['failed', (error as Error).message.split('\n')];
-  } finally {
-    for (const problem of await options.scratch.clear()) warn(problem);
-  }
-}
-
 export async function runTests(folders: readonly string[], update: boolean): Promise<void> {
   const cases = folders.flatMap(findCases);
   const scratch = openScratch();
   const signal = interruption();
-  const options = { scratch, programs: programsUntil(signal), update, signal, warn };
   const counts = { passed: 0, updated: 0, failed: 0 };
+
+  async function judge(folder: string): Promise<[Verdict, string[]]> {
+    try {
+      const open = await openCase(folder, scratch, update);
+      for (const warning of open.warnings) warn(warning);
+      await replayCase(open, signal);
+      const lines = await open.compare();
+      if (lines.length === 0) return ['passed', []];
+      return [update ? 'updated' : 'failed', lines];
+    } catch (error) {
+      return ['failed', (error as Error).message.split('\n')];
+    } finally {
+      for (const problem of await scratch.clear()) warn(problem);
+    }
+  }
+
   try {
     await scratch.connect();
     for (const folder of cases) {
-      const [verdict, lines] = await judge(folder, options);
+      const [verdict, lines] = await judge(folder);
       if (signal.aborted) return;
       counts[verdict]++;
       console.log([`${LABELS[verdict]} ${folder}`, ...lines].join('\n  '));
