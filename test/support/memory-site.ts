@@ -3,7 +3,6 @@ import { claimLayout, ControlRecord, describeStored, reviseLayouts } from '#cont
 import { LocalAllowance } from '#leaky-bucket';
 import {
   deletePoints,
-  type Difference,
   MAINTENANCE_SETTINGS,
   type MaintenanceSettings,
   migrate,
@@ -13,7 +12,7 @@ import {
   VerifySummary,
 } from '#maintenance';
 import { decodeEvents, type Run } from '#readings';
-import { Cache, RollupWriter, Touched } from '#rollup';
+import { Cache, type Finding, RollupWriter, Touched } from '#rollup';
 import { BatchWriter, Connection, type PointSelection, type Range } from '#storage';
 import { type Doubt, Reader } from '#usage';
 import { MemoryDatabase } from '../simulation/memory-database';
@@ -183,8 +182,8 @@ export class MemorySite {
 
   async verify({ repair = false, range = { from: TODAY - 60 * DAY, to: TODAY + DAY } } = {}) {
     const summary = new VerifySummary();
-    const findings: (Difference | Doubt)[] = [];
-    const onFindings = (found: readonly (Difference | Doubt)[]) =>
+    const findings: (Finding | Doubt)[] = [];
+    const onFindings = (found: readonly (Finding | Doubt)[]) =>
       Promise.resolve(void findings.push(...found));
     await this.withShard((shard) =>
       verify([shard], { range, only: undefined, repair, summary, onFindings }),

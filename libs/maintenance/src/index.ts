@@ -17,5 +17,5 @@ export {
   openShards,
   type Shard,
 } from './shard';
-export { type Difference, VerifySummary } from './verify/summary';
+export { VerifySummary } from './verify/summary';
 export { checkMayRepair, verify, type VerifyJob } from './verify/verify';

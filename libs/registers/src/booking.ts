@@ -1,5 +1,5 @@
-import { type Layout, lowerBound, type MeterEvent, numberAt, readsZero, type Run } from '#readings';
-import { bookedAt, NEIGHBOURS, type Period, reachOf, registerFields } from './context';
+import { type Layout, lowerBound, type MeterEvent, numberAt, type Run } from '#readings';
+import { bookedAt, isReading, NEIGHBOURS, type Period, reachOf, registerFields } from './context';
 import { judgeLifetime } from './lifetime';
 import { judgeResets, stepWithResets } from './resets';
 import { judgeNet, type Stretch, type Verdict } from './verdict';
@@ -73,15 +73,14 @@ class RegisterBook {
     private readonly booking: Booking,
   ) {
     this.period = options.period ?? ALL_TIME;
-    const zeroCounts = readsZero(layout.fields[field]);
     for (let row = 0; row < run.minutes.length; row++) {
       const value = numberAt(run.values, row * layout.fields.length + field);
-      if (value === 0 && !zeroCounts) {
-        if (this.minutes.length === 0) this.zeroBeforeFirst = run.minutes[row];
-      } else if (!Number.isNaN(value)) {
+      if (isReading(layout.fields[field], value)) {
         this.minutes.push(run.minutes[row]);
         this.values.push(value);
         this.booked.push(0);
+      } else if (value === 0 && this.minutes.length === 0) {
+        this.zeroBeforeFirst = run.minutes[row];
       }
     }
   }

@@ -1,7 +1,14 @@
 // Excursions can nest and chain without end, so time is cut into blocks, counted from the epoch. A
 // block's readings are judged by those of that block and the two beside it, and by nothing else,
 // except that a register which is seldom read always has its nearest readings to go by.
-import { isRegister, type Layout, MINUTES_PER_DAY } from '#readings';
+import {
+  type Field,
+  isRegister,
+  type Layout,
+  MINUTES_PER_DAY,
+  readsZero,
+  type RowValue,
+} from '#readings';
 
 /** From one epoch minute up to another. */
 export interface Period {
@@ -17,6 +24,10 @@ const LONGEST_REACH_MINUTES = 7 * MINUTES_PER_DAY;
 /** The indexes of the fields that are registers. */
 export const registerFields = ({ fields }: Layout): number[] =>
   fields.flatMap((field, index) => (isRegister(field) ? [index] : []));
+
+/** Whether a register's stored value is a reading. NaN is no value, and a 0 may be sent by mistake. */
+export const isReading = (field: Field, value: RowValue): boolean =>
+  value === 0 ? readsZero(field) : !Number.isNaN(value);
 
 /** How many minutes an excursion can last, which is also the length of a block. */
 export const reachOf = ({ registerGapMinutes }: Layout): number =>

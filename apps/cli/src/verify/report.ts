@@ -4,7 +4,7 @@ import { formatMinute, type Layout, printable } from '#readings';
 import { describeOtherFunctions } from '#rollup';
 import type { Range } from '#storage';
 import type { RangeOptions } from '../range-options';
-import { asJson, asLine, type Finding, KINDS } from './wording';
+import { asJson, asLine, type Listed, KINDS } from './wording';
 
 /** Building a year's rollups finds millions of missing ones, which nobody would read. */
 const LISTED_PER_KIND = 100;
@@ -36,7 +36,7 @@ export class VerifyReport {
     return this.options.json ? `{"from":"${from}","to":"${to}","findings":[` : '';
   }
 
-  list(findings: readonly Finding[], shard: string): string {
+  list(findings: readonly Listed[], shard: string): string {
     const { layout, listed, options } = this;
     let text = '';
     for (const finding of findings) {

@@ -1,4 +1,3 @@
-import type { Difference } from '#maintenance';
 import {
   formatMinute,
   fromRowValue,
@@ -8,10 +7,11 @@ import {
   resolutionOf,
   type Value,
 } from '#readings';
-import { type HeldBecause, isEqual, type Row, type WindowFinding } from '#rollup';
+import { type Finding, type HeldBecause, isEqual, type Row, type WindowFinding } from '#rollup';
 import { type Doubt, figure, seriesNameOf } from '#usage';
 
-export type Finding = Difference | Doubt;
+/** What a report lists: a difference in what is stored, or a doubt about the readings. */
+export type Listed = Finding | Doubt;
 
 /** What the summary calls each kind, and what to do about it. */
 export const KINDS: Readonly<Partial<Record<string, { title: string; advice?: string }>>> = {
@@ -126,13 +126,13 @@ function comparison(layout: Layout, { stored, expected, kind, tier }: WindowFind
     .join('; ');
 }
 
-const notRepairedBecause = ({ kind, repaired, held, failure }: Difference): string | undefined =>
+const notRepairedBecause = ({ kind, repaired, held, failure }: Finding): string | undefined =>
   repaired || kind === 'off-edge' ? undefined : held ? HELD[held] : failure;
 
 const eventOf = (event: MeterEvent | undefined): { kind: string; amount: number } | null =>
   event ? { kind: event.kind, amount: event.amount } : null;
 
-function explanation(layout: Layout, finding: Finding): string {
+function explanation(layout: Layout, finding: Listed): string {
   if (!('tier' in finding)) return finding.text;
   const because = notRepairedBecause(finding);
   const outcome = finding.repaired ? ' (repaired)' : because ? ` (left: ${because})` : '';
@@ -143,13 +143,13 @@ function explanation(layout: Layout, finding: Finding): string {
   return `${layout.fields[finding.field].name} ${stored}, expected ${expected}${outcome}`;
 }
 
-const measurementOf = (layout: Layout, finding: Finding): string =>
+const measurementOf = (layout: Layout, finding: Listed): string =>
   resolutionOf(layout, 'tier' in finding ? finding.tier : 0).measurement;
 
-const timeOf = (layout: Layout, finding: Finding): string =>
+const timeOf = (layout: Layout, finding: Listed): string =>
   formatMinute('tier' in finding ? finding.minute : (finding.minute ?? finding.from), layout.zone);
 
-export function asLine(layout: Layout, finding: Finding): string {
+export function asLine(layout: Layout, finding: Listed): string {
   const place = `${measurementOf(layout, finding)},${finding.series.key}`;
   const parts = [
     finding.kind.padEnd(14),
@@ -160,7 +160,7 @@ export function asLine(layout: Layout, finding: Finding): string {
   return printable(parts.join('  '), Infinity);
 }
 
-export function asJson(layout: Layout, finding: Finding, shard: string): object {
+export function asJson(layout: Layout, finding: Listed, shard: string): object {
   const common = {
     kind: finding.kind,
     shard,

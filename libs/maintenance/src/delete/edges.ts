@@ -16,7 +16,7 @@ import {
 import type { PointSelection, Range } from '#storage';
 import { overlap, widened } from '#usage';
 import { recordedRules, type Shard } from '../shard';
-import { keyOf, Writer } from '../writer';
+import { Writer } from '../writer';
 
 /** What lies around both ends of one span on one shard. */
 export class Edges {
@@ -40,8 +40,7 @@ export class Edges {
     for await (const { series } of this.pieces()) {
       for (const one of series) {
         const guess = shard.meaning.recorded ? undefined : otherFunctionsOf(layout, windows, one);
-        const offEdge = one.findings.some(({ kind }) => kind === 'off-edge');
-        if (offEdge || guess?.size) {
+        if (one.offEdge.length > 0 || guess?.size) {
           const why = guess?.size
             ? describeOtherFunctions(layout, guess)
             : 'Some rollups there are not stamped with the start of a window. Check TIME_ZONE, and run `sluice verify`';
@@ -86,9 +85,9 @@ export class Edges {
     for await (const { series, range } of this.pieces()) {
       const findings = series.flatMap((one) => one.findings);
       const eventRows = series.flatMap((one) => [one.missingNotes, ...this.lostRises(one, range)]);
-      const refusals = await writer.write(findings.filter(isRepairable), eventRows);
+      await writer.write(findings.filter(isRepairable), eventRows);
       for (const finding of findings) {
-        if (!isRepairable(finding) || refusals.has(keyOf(finding))) left.push(finding);
+        if (!isRepairable(finding) || finding.failure !== undefined) left.push(finding);
       }
     }
     return left;

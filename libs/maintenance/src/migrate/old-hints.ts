@@ -50,7 +50,7 @@ export async function storeUnchecked(
   hints: readonly Hint[],
 ): Promise<void> {
   const rows = hints.map((hint) => uncheckedEvents(layout, hint));
-  const refusal = [...(await writer.write([], rows)).values()].at(0);
+  const refusal = await writer.writeEvents(rows);
   if (refusal === undefined) return;
   const problem = `An earlier release's note of an odd reading could not be stored as an event: ${refusal}`;
   throw new SluiceError('store-failed', problem);

@@ -17,7 +17,7 @@ import type { Range } from '#storage';
 import { groupedBy, type Scope, widened } from '#usage';
 import { bystanderOf, deleteUnder } from '../measurements';
 import { recordedRules, type Shard } from '../shard';
-import { keyOf, Writer } from '../writer';
+import { Writer } from '../writer';
 import { type Hint, readHints, storeUnchecked } from './old-hints';
 import { bookingFromOf, type MigrationPlan } from './plan';
 import type { LeftReason, RebuildSummary } from './summary';
@@ -100,6 +100,7 @@ export class Rebuild {
     return {
       ...recordedRules(shard),
       changesMeaning,
+      deletesOffEdge: true,
       meaningFrom: changesMeaning ? seam.at : plan.meaningFrom,
       bookingFrom: changesMeaning ? bookingFromOf(plan, seam.at) : plan.bookingFrom,
       staleSteps: seam.isFixed ? EVERYTHING.range : undefined,
@@ -163,10 +164,10 @@ export class Rebuild {
     if (!hold) return;
     hold.check();
     const notes = piece.series.map(({ missingNotes }) => missingNotes);
-    const refusals = await this.writer.write(findings.filter(isRepairable), notes);
-    const refused = findings.find((finding) => refusals.has(keyOf(finding)));
+    await this.writer.write(findings.filter(isRepairable), notes);
+    const refused = findings.find(({ failure }) => failure !== undefined);
     if (!refused) return;
-    const problem = `For ${refused.series.key} at ${formatMinute(refused.minute, layout.zone)}: ${refusals.get(keyOf(refused)) ?? ''}`;
+    const problem = `For ${refused.series.key} at ${formatMinute(refused.minute, layout.zone)}: ${refused.failure ?? ''}`;
     throw new SluiceError('store-failed', problem);
   }
 

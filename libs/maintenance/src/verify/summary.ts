@@ -1,13 +1,6 @@
 import { type Finding, isRepairable, type OtherFunctions } from '#rollup';
 import type { Doubt } from '#usage';
 
-/** A difference that two reads agree on, and what became of it. */
-export type Difference = Finding & {
-  repaired?: boolean;
-  /** Why its repair did not hold. */
-  failure?: string;
-};
-
 /** What a verification has found so far. It keeps counts, as there may be millions of findings. */
 export class VerifySummary {
   readonly counts = {
@@ -33,7 +26,7 @@ export class VerifySummary {
     return this.counts.differences - this.counts.repaired;
   }
 
-  addDifference(difference: Difference): void {
+  addDifference(difference: Finding): void {
     this.count(difference.kind);
     this.counts.differences++;
     if (difference.repaired) this.counts.repaired++;
@@ -47,6 +40,6 @@ export class VerifySummary {
   }
 
   private count(kind: string): void {
-    this.found[kind] = (kind in this.found ? this.found[kind] : 0) + 1;
+    this.found[kind] = (this.found[kind] || 0) + 1;
   }
 }

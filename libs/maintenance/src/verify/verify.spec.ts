@@ -3,6 +3,16 @@ import { DAY, MemorySite, TODAY } from '../../../../test/support/memory-site';
 
 const START = TODAY - 40 * DAY;
 
+/** Stores a reading in the journal and the minutes, as published some minutes after its stamp. */
+function sendTo(site: MemorySite, minute: number, value: number, delay: number, second = 0) {
+  const series = { deviceId: 'a', key: 'device_id=a' };
+  const publishedAtMs = (minute + delay) * 60_000;
+  const run = { series, minutes: [minute], values: [value], seconds: [second], publishedAtMs };
+  const [time] = journalPointsOf({ slotSeconds: 1 }, run).nanoseconds;
+  site.database.journal.put({ key: series.key, minute, values: [value] }, time);
+  site.put(0, 'a', minute, [value]);
+}
+
 it('stores a missing event and takes back a stale one, once', async () => {
   const site = new MemorySite({ USAGE_FIELDS: 'kwh:register' });
   await site.write('a', { [START]: 400, [START + 1]: 401, [START + 2]: 300, [START + 3]: 301 });
@@ -71,21 +81,9 @@ it('guesses no function where the settings are recorded, and repairs nothing und
 
 it('finds a resent total whose parts lie beyond the range, and keeps it once they have expired', async () => {
   const site = new MemorySite({ JOURNAL: 'auto' });
-  const series = { deviceId: 'a', key: 'device_id=a' };
-  const send = (minute: number, value: number, delay: number) => {
-    const run = {
-      series,
-      minutes: [minute],
-      values: [value],
-      publishedAtMs: (minute + delay) * 60_000,
-    };
-    const [time] = journalPointsOf({ slotSeconds: 1 }, run).nanoseconds;
-    site.database.journal.put({ key: series.key, minute, values: [value] }, time);
-    site.put(0, 'a', minute, [value]);
-  };
   const evening = START + 18 * 60;
-  for (let hour = 0; hour < 24; hour++) send(evening + hour * 60, 1, 1);
-  send(evening, 12, 2 * DAY);
+  for (let hour = 0; hour < 24; hour++) sendTo(site, evening + hour * 60, 1, 1);
+  sendTo(site, evening, 12, 2 * DAY);
   const total = { kind: 'resent-total', from: evening, to: evening + 661, amount: 11 };
 
   await site.verify({ repair: true, range: { from: START, to: START + DAY } });
@@ -95,4 +93,14 @@ it('finds a resent total whose parts lie beyond the range, and keeps it once the
   site.expire(10 * DAY);
   const { summary } = await site.verify({ repair: true });
   expect(summary.found).toEqual({ 'resent-total': 1 });
+});
+
+it('mends two events that lie at one minute in one repair', async () => {
+  const site = new MemorySite({ JOURNAL: 'auto' });
+  // The total has another stamp than the reading that it replaces, which is an event too.
+  for (let minute = 0; minute < 10; minute++) sendTo(site, START + minute, 1, 1, 2);
+  sendTo(site, START + 5, 5, DAY);
+  const { summary } = await site.verify({ repair: true });
+  expect(site.events('a').map(({ kind }) => kind)).toEqual(['replaced', 'resent-total']);
+  expect(summary).toMatchObject({ remaining: 0, counts: { changingWindows: 0 } });
 });

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sleep, SluiceError } from '#common';
 import { firstLayout, layoutChanges, reviseLayouts, whileRepairing } from '#control';
-import { tagsOf } from '#readings';
+import { type Series, tagsOf } from '#readings';
 import { registerFields } from '#registers';
 import {
   countIn,
@@ -11,17 +11,25 @@ import {
   otherFunctionsOf,
   reconciled,
   type Reconciled,
+  type Stamp,
 } from '#rollup';
 import type { Range } from '#storage';
 import { type Doubt, doubtsOf, type Scope, widened } from '#usage';
 import { checkRollupsAreSafe, recordedRules, type Shard } from '../shard';
-import { keyOf, Writer } from '../writer';
-import type { Difference, VerifySummary } from './summary';
+import { Writer } from '../writer';
+import type { VerifySummary } from './summary';
 
 /** This many findings may wait for their second read while the scan goes on. */
 const MOST_WAITING = 50_000;
 /** A window that differs again after so many repairs is being written by something else. */
 const MOST_REPAIRS = 5;
+
+const keyAt = ({ key }: Series, tier: Finding['tier'], place: number): string =>
+  `${tier} ${place} ${key}`;
+
+/** It tells a finding from every other of one shard, and stays the same when it is read again. */
+const keyOf = (finding: Finding): string =>
+  keyAt(finding.series, finding.tier, finding.tier === 'events' ? finding.place : finding.minute);
 
 /** What is to be verified, and where the results go. The range is of whole coarsest windows. */
 export interface VerifyJob extends Scope {
@@ -32,7 +40,7 @@ export interface VerifyJob extends Scope {
   readonly signal?: AbortSignal;
   readonly summary: VerifySummary;
   readonly onProgress?: (devicesDone: number) => void;
-  readonly onFindings?: (findings: readonly (Difference | Doubt)[], shard: string) => Promise<void>;
+  readonly onFindings?: (findings: readonly (Finding | Doubt)[], shard: string) => Promise<void>;
 }
 
 /** Throws if a repair under these settings could spoil what is stored. */
@@ -109,7 +117,7 @@ class Verifier {
       counts.windows += one.judged;
       counts.expiredWindows += one.unknowable.length;
       for (const rows of one.best) counts.points += countIn(rows, range);
-      await this.holdBesideOffEdge(one, range);
+      for (const stamp of one.offEdge) await this.addDeleteStatement(stamp);
       if (meaning.recorded) continue;
       for (const guess of otherFunctionsOf(reader.layout, reader.windows, one))
         otherFunctions.set(...guess);
@@ -130,33 +138,16 @@ class Verifier {
     }
   }
 
-  /** A second set of rollups beside those with other edges would count twice, so none is written. */
-  private async holdBesideOffEdge({ stored, findings }: Reconciled, range: Range): Promise<void> {
+  private async addDeleteStatement({ tier, minute }: Stamp): Promise<void> {
     const { reader, admin } = this.shard;
-    const { windows, layout } = reader;
-    const stamps = stored.tiers.flatMap((run, tier) => {
-      if (tier === 0 || !run) return [];
-      const offEdge = run.minutes.filter((minute) => windows[tier].start(minute) !== minute);
-      const earliest = range.from - layout.resolutions[tier].minutes;
-      return [...offEdge, ...run.crowded]
-        .filter((minute) => minute > earliest && minute < range.to)
-        .map((minute) => ({ tier, minute }));
-    });
-    if (stamps.length === 0) return;
-    for (const finding of findings.filter(isRepairable)) finding.held = 'off-edge';
-    for (const { tier, minute } of stamps) {
-      // Under a wrong TIME_ZONE every series has the same stamps.
-      if (this.stamps.has(`${tier} ${minute}`)) continue;
-      this.stamps.add(`${tier} ${minute}`);
-      const span = {
-        from: minute,
-        to: minute + 1,
-        keepsFirstInstant: windows[tier].start(minute) === minute,
-      };
-      const request = (): Promise<string> =>
-        admin.deleteStatement(admin.measurementOf(tier), span, this.job.only);
-      this.job.summary.deleteStatements.add(await reader.paced(0, request));
-    }
+    // Under a wrong TIME_ZONE every series has the same stamps.
+    if (this.stamps.has(`${tier} ${minute}`)) return;
+    this.stamps.add(`${tier} ${minute}`);
+    const keepsFirstInstant = reader.windows[tier].start(minute) === minute;
+    const span = { from: minute, to: minute + 1, keepsFirstInstant };
+    const request = (): Promise<string> =>
+      admin.deleteStatement(admin.measurementOf(tier), span, this.job.only);
+    this.job.summary.deleteStatements.add(await reader.paced(0, request));
   }
 
   private async confirmOldest(): Promise<void> {
@@ -166,7 +157,7 @@ class Verifier {
     await sleep(clock, Math.max(0, dueAtMs - clock.monotonicMs()), signal);
 
     const second = await this.readAgain(suspects);
-    const confirmed: Difference[] = suspects.filter((first) => {
+    const confirmed = suspects.filter((first) => {
       const again = second.get(keyOf(first));
       const isSame = isDeepStrictEqual(
         [first.expected, first.stored],
@@ -189,18 +180,17 @@ class Verifier {
    * A write may overwrite a worker's newer rollup, and a worker may build on one that is being
    * replaced. So each window, and each above it, is read back and written again until it is right.
    */
-  private async repair(writer: Writer, differences: readonly Difference[]): Promise<void> {
+  private async repair(writer: Writer, differences: readonly Finding[]): Promise<void> {
     const { windows } = this.shard.reader;
     const failures = new Map<string, string>();
     let due: readonly Finding[] = differences;
     for (let round = 1; due.length > 0; round++) {
-      for (const refusal of await writer.write(due)) failures.set(...refusal);
+      await writer.write(due);
       const written = new Map(due.map((finding) => [keyOf(finding), finding]));
+      for (const [key, { failure }] of written) if (failure) failures.set(key, failure);
       const above = due.flatMap(({ series, tier, minute }) =>
         windows.flatMap((edges, higher) =>
-          tier !== 'events' && higher > tier
-            ? keyOf({ series, tier: higher, minute: edges.start(minute) })
-            : [],
+          tier !== 'events' && higher > tier ? keyAt(series, higher, edges.start(minute)) : [],
         ),
       );
       const watched = new Set([...written.keys(), ...above]);

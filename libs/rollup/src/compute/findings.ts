@@ -54,6 +54,7 @@ export function foundIn(
 
 /** A place whose stored event is not the expected one. At least one of the two is there. */
 export interface EventChange {
+  readonly place: number;
   readonly field: number;
   readonly minute: number;
   readonly stored: MeterEvent | undefined;
@@ -74,13 +75,16 @@ export function eventChanges(
   const unmatched = new Map(allExpected.map((event) => [placeOfEvent(event), event]));
   const changes: EventChange[] = [];
   for (const stored of allStored) {
-    const expected = unmatched.get(placeOfEvent(stored));
-    unmatched.delete(placeOfEvent(stored));
+    const place = placeOfEvent(stored);
+    const expected = unmatched.get(place);
+    unmatched.delete(place);
     if (expected && isSame(stored, expected)) continue;
-    changes.push({ field: stored.field, minute: stored.minute, stored, expected });
+    changes.push({ place, field: stored.field, minute: stored.minute, stored, expected });
   }
-  for (const expected of unmatched.values())
-    changes.push({ field: expected.field, minute: expected.minute, stored: undefined, expected });
+  for (const [place, expected] of unmatched) {
+    const { field, minute } = expected;
+    changes.push({ place, field, minute, stored: undefined, expected });
+  }
   return changes;
 }
 

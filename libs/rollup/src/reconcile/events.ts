@@ -4,36 +4,30 @@ import type { LostMinutes } from './lost-minutes';
 import type { EventFinding, Rules, StoredSeries } from './model';
 import { eventChanges } from '../compute/findings';
 
-/** The minute of the window that a reading of some field counts in. */
-const countedAt = ({ layout, bookingFrom }: Rules, field: number, minute: number): number =>
-  isRegister(layout.fields[field]) ? bookedAt(layout, minute, bookingFrom) : minute;
-
-/** Whether a minute is in the range, and its window may be written. */
-function isOpen({ range, horizons, closedBefore, meaningFrom }: Rules, minute: number): boolean {
-  return (
-    minute >= Math.max(range.from, horizons[0], closedBefore, meaningFrom) && minute < range.to
-  );
-}
-
 /**
- * Compares a series' stored events with those that its registers and its journal give. `isLeft`
- * tells whether a window of the first tier stays as it is, although it may be wrong.
+ * Compares a series' stored events with those that its registers and its journal give. `leftStarts`
+ * are those of the first tier's windows that stay as they are, although they may be wrong.
  */
 export function eventFindings(
   rules: Rules,
   { series, events: rows, journal }: StoredSeries,
   ofRegisters: readonly MeterEvent[],
   lost: LostMinutes,
-  isLeft: (windowStart: number) => boolean,
+  leftStarts: ReadonlySet<number>,
 ): EventFinding[] {
-  const { fields } = rules.layout;
-  const isJudged = ({ kind, field, minute }: MeterEvent): boolean =>
-    isOpen(rules, kind === 'closed' ? minute : countedAt(rules, field, minute));
+  const { layout, range, horizons, closedBefore, meaningFrom, bookingFrom } = rules;
+  const { fields } = layout;
+  /** Whether an event's reading counts in the range, and in a window that may be written. */
+  const isJudged = ({ kind, field, minute }: MeterEvent): boolean => {
+    const isStep = kind !== 'closed' && isRegister(fields[field]);
+    const at = isStep ? bookedAt(layout, minute, bookingFrom) : minute;
+    return at >= Math.max(range.from, horizons[0], closedBefore, meaningFrom) && at < range.to;
+  };
   /** An event is never changed or taken back by a judgement from fewer readings. */
   const isKept = ({ kind, field, minute, from, to }: MeterEvent): boolean => {
-    if (kind === 'closed') return isLeft(minute) || lost.isUnsure({ from, to });
-    if (isRegister(fields[field])) return from < rules.horizons[0] || lost.isUnsure({ from, to });
-    if (from < rules.horizons[0]) return true;
+    if (kind === 'closed') return leftStarts.has(minute) || lost.isUnsure({ from, to });
+    if (from < horizons[0]) return true;
+    if (isRegister(fields[field])) return lost.isUnsure({ from, to });
     return !rules.changesMeaning && !journal?.minutes.minutes.includes(minute);
   };
 

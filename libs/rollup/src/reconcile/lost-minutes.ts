@@ -1,7 +1,7 @@
 // A register's step depends on readings outside its window. So minutes that have expired, or that
 // InfluxDB leaves out of its answers, also put the windows around them in doubt.
-import { lowerBound, numberAt, readsZero, type Rows } from '#readings';
-import { bookedAt, reachOf, registerFields } from '#registers';
+import { lowerBound, numberAt, type Rows } from '#readings';
+import { bookedAt, isReading, reachOf, registerFields } from '#registers';
 import type { Range } from '#storage';
 import type { Rules, StoredSeries } from './model';
 import { countIn, rowAt } from './rows';
@@ -78,8 +78,7 @@ export class LostMinutes {
     const { fields } = this.rules.layout;
     const { minutes, values } = this.minutes;
     for (let row = lowerBound(minutes, from); row < minutes.length; row++) {
-      const value = values[row * fields.length + field];
-      if (value || (value === 0 && readsZero(fields[field]))) return minutes[row];
+      if (isReading(fields[field], values[row * fields.length + field])) return minutes[row];
     }
     return undefined;
   }

@@ -1,7 +1,8 @@
 // What `reconcile` takes, and what it gives.
 import type { Layout, MeterEvent, Rows, Run, Series, Windows } from '#readings';
 import type { Range, StoredRun } from '#storage';
-import type { Row } from './rows';
+import type { EventChange } from '../compute/findings';
+import type { Row, Stamp } from './rows';
 
 /** What one series has stored in a range, and around it as far as registers need. */
 export interface StoredSeries {
@@ -32,6 +33,8 @@ export interface Rules {
   readonly bookingFrom?: number;
   /** The data from `meaningFrom` on is about to get a new meaning. */
   readonly changesMeaning?: boolean;
+  /** The caller deletes the rollups that have other edges, so nothing need be held beside them. */
+  readonly deletesOffEdge?: boolean;
   /** Fields that have become registers. Their stored values are no steps, and are replaced in any case. */
   readonly newRegisters?: readonly number[];
   /**
@@ -51,53 +54,43 @@ export interface Rules {
  */
 export type HeldBecause = 'closed' | 'expired' | 'fewer' | 'off-edge' | 'other-function';
 
-interface Difference<Kind, Value> {
-  readonly kind: Kind;
+/** Something that is not stored as it should be. Whoever tries to mend it notes the outcome here. */
+interface Difference {
   readonly series: Series;
   readonly minute: number;
-  readonly stored: Value | undefined;
-  readonly expected: Value | undefined;
-  held?: HeldBecause;
+  held?: HeldBecause | undefined;
+  repaired?: boolean;
+  /** Why a write or a repair did not hold. */
+  failure?: string | undefined;
 }
 
 /** A rollup that is not the function of its minutes, or a minute that is not its journal's. */
-export interface WindowFinding extends Difference<WindowKind, Row> {
+export interface WindowFinding extends Difference {
+  readonly kind:
+    | 'missing-minute'
+    | 'wrong-minute'
+    | 'missing'
+    | 'wrong-values'
+    | 'missing-counts'
+    | (typeof UNMENDABLE_KINDS)[number];
   readonly tier: number;
+  readonly stored: Row | undefined;
+  readonly expected: Row | undefined;
 }
 
 /** A stored event that the readings do not give, or the reverse. */
-export interface EventFinding extends Difference<'missing-event' | 'wrong-event', MeterEvent> {
+export interface EventFinding extends Difference, EventChange {
+  readonly kind: 'missing-event' | 'wrong-event';
   readonly tier: 'events';
-  readonly field: number;
 }
 
 export type Finding = WindowFinding | EventFinding;
 
-const MENDABLE_KINDS = [
-  'missing-minute',
-  'wrong-minute',
-  'missing',
-  'wrong-values',
-  'missing-counts',
-  'missing-event',
-  'wrong-event',
-] as const;
-type WindowKind =
-  | Exclude<(typeof MENDABLE_KINDS)[number], EventFinding['kind']>
-  | 'no-minutes'
-  | 'off-edge'
-  | 'crowded-minute';
+const UNMENDABLE_KINDS = ['no-minutes', 'off-edge', 'crowded-minute'] as const;
 
 /** Whether storing what a finding expects would put it right, and is allowed. */
 export const isRepairable = ({ kind, held }: Finding): boolean =>
-  !held && (MENDABLE_KINDS as readonly string[]).includes(kind);
-
-/** A window that can be neither confirmed nor refuted, since what it was made from is gone. */
-export interface UnknowableWindow {
-  readonly tier: number;
-  readonly minute: number;
-  readonly stored: Row | undefined;
-}
+  !held && UNMENDABLE_KINDS.every((other) => other !== kind);
 
 export interface Reconciled {
   readonly series: Series;
@@ -108,7 +101,10 @@ export interface Reconciled {
    */
   readonly best: readonly Rows[];
   readonly findings: readonly Finding[];
-  readonly unknowable: readonly UnknowableWindow[];
+  /** The windows that can be neither confirmed nor refuted, since what they were made from is gone. */
+  readonly unknowable: readonly (Stamp & { readonly stored: Row | undefined })[];
+  /** The rollups that reach into the range and are not stamped with a window's start. */
+  readonly offEdge: readonly Stamp[];
   /** How many rollups could be judged. */
   readonly judged: number;
   /** The rows of events that note odd readings, which workers rely on, and that are not stored. */

@@ -2,13 +2,11 @@
 import {
   eventReachOf,
   eventsOfJournal,
-  type JournalPoints,
   judgeRaised,
   type Layout,
   type MeterEvent,
   MINUTES_PER_DAY,
   minutesOfJournal,
-  readsZero,
   revisedMinutes,
   type Rows,
   type RowValue,
@@ -16,11 +14,19 @@ import {
   type Tier,
   type Windows,
 } from '#readings';
-import { contextOf, NEIGHBOURS, reachOf, registerFields } from '#registers';
-import type { Answer, End, QueryStore, Range, Selection, StoredRun } from '#storage';
+import { contextOf, isReading, NEIGHBOURS, reachOf, registerFields } from '#registers';
+import type {
+  Answer,
+  End,
+  JournalVersions,
+  QueryStore,
+  Range,
+  Selection,
+  StoredRun,
+} from '#storage';
 import type { Reconciled, Rules, StoredSeries } from './model';
 import { reconcile } from './reconcile';
-import { addRow, countIn, hasOtherEdges, noRows, overlaid, paired, rowsIn } from './rows';
+import { addRow, countIn, noRows, overlaid, paired, rowsIn, withOtherEdges } from './rows';
 
 /** This many rows make a reply of about four megabytes. */
 const ROWS_PER_REQUEST = 144_000;
@@ -146,20 +152,14 @@ class PieceReader {
         tier === 1 && books && !options.expectsAgreement ? context : beside,
       );
     }
-    const isOffEdge = [...this.found.values()].some(({ tiers }) => hasOtherEdges(tiers, windows));
+    const isOffEdge = [...this.found.values()].some(
+      ({ tiers }) => withOtherEdges(tiers, windows).length > 0,
+    );
     if (!books && isOffEdge) await this.readTier(0, { from: range.to, to: beside.to });
     if (books) await this.readNeighbours(context);
     if (books || layout.journal) {
-      const selection = {
-        tier: 'events' as const,
-        deviceIds,
-        range: { from: context.from, to: context.to + 1 },
-      };
-      for (const run of await source.pacedByRows(deviceIds, () =>
-        source.queries.points(selection),
-      )) {
+      for (const run of await this.points('events', { from: context.from, to: context.to + 1 }))
         this.entryOf(run.series).events = run;
-      }
     }
     if (windows.length > 1 && (await source.horizons())[0] === undefined)
       await this.readFirstMinutes();
@@ -172,15 +172,22 @@ class PieceReader {
     return stored;
   }
 
+  private points(tier: number | 'events', range: Range): Promise<StoredRun[]> {
+    const { source, deviceIds } = this;
+    return source.pacedByRows(deviceIds, () => source.queries.points({ tier, deviceIds, range }));
+  }
+
+  private versions(deviceIds: readonly string[], range: Range): Promise<JournalVersions[]> {
+    const { source } = this;
+    return source.pacedByRows(deviceIds, () => source.queries.versions(deviceIds, range));
+  }
+
   private async readTier(tier: number, range: Range): Promise<void> {
     const { source, deviceIds } = this;
     const rowMinutes = source.layout.resolutions[tier].minutes;
     const length = Math.ceil(ROWS_PER_REQUEST / deviceIds.length) * rowMinutes;
     for (let { from } = range; from < range.to; from += length) {
-      const selection = { tier, deviceIds, range: { from, to: Math.min(range.to, from + length) } };
-      for (const run of await source.pacedByRows(deviceIds, () =>
-        source.queries.points(selection),
-      )) {
+      for (const run of await this.points(tier, { from, to: Math.min(range.to, from + length) })) {
         const { tiers } = this.entryOf(run.series);
         tiers[tier] = joined(tiers[tier], run);
       }
@@ -197,9 +204,7 @@ class PieceReader {
     for (let { from } = range, length = Math.ceil(longest / 8); from < range.to;) {
       const part = { from, to: Math.min(range.to, from + length) };
       const wider = { from: part.from - reach, to: part.to + reach };
-      const runs = await source.pacedByRows(deviceIds, () =>
-        source.queries.versions(deviceIds, wider),
-      );
+      const runs = await this.versions(deviceIds, wider);
       for (const points of runs) {
         const { series } = points;
         const own = (this.entryOf(series).journal ??= { minutes: noRows(), events: [] });
@@ -218,20 +223,16 @@ class PieceReader {
 
   /** `points` hold the journal of `known`. A total whose parts may lie beyond that takes another read. */
   private async resentTotalsOf(
-    points: JournalPoints & { readonly series: Series },
+    points: JournalVersions,
     revised: readonly number[],
     known: Range,
   ): Promise<MeterEvent[]> {
-    const { source } = this;
     const { series } = points;
-    const raised = judgeRaised(source.layout, series, points, revised);
+    const raised = judgeRaised(this.source.layout, series, points, revised);
     const from = raised.reduce((least, one) => Math.min(least, one.from), known.from);
     const to = raised.reduce((most, one) => Math.max(most, one.to), known.to);
     if (from === known.from && to === known.to) return raised.flatMap(({ event }) => event ?? []);
-    const deviceIds = [series.deviceId];
-    const runs = await source.pacedByRows(deviceIds, () =>
-      source.queries.versions(deviceIds, { from, to }),
-    );
+    const runs = await this.versions([series.deviceId], { from, to });
     const more = runs.find((run) => run.series.key === series.key);
     return more ? this.resentTotalsOf(more, revised, { from, to }) : [];
   }
@@ -273,11 +274,10 @@ class PieceReader {
 
   private devicesWithFewReadings(field: number, range: Range): string[] {
     const { fields } = this.source.layout;
-    const isReading = (value: RowValue, at: number): boolean =>
-      at % fields.length === field && (Boolean(value) || (value === 0 && readsZero(fields[field])));
+    const isOwn = (value: RowValue, at: number): boolean =>
+      at % fields.length === field && isReading(fields[field], value);
     const few = [...this.found.values()].filter(
-      ({ tiers }) =>
-        rowsIn(tiers[0] ?? noRows(), range).values.filter(isReading).length < NEIGHBOURS,
+      ({ tiers }) => rowsIn(tiers[0] ?? noRows(), range).values.filter(isOwn).length < NEIGHBOURS,
     );
     return [...new Set(few.map(({ series }) => series.deviceId))];
   }

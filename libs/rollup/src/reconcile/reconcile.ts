@@ -21,13 +21,11 @@ import {
   type Reconciled,
   type Rules,
   type StoredSeries,
-  type UnknowableWindow,
   type WindowFinding,
 } from './model';
 import {
   addRow,
   countIn,
-  hasOtherEdges,
   hasValue,
   isEqual,
   noRows,
@@ -37,6 +35,8 @@ import {
   rowAt,
   rowsIn,
   samplesOf,
+  type Stamp,
+  withOtherEdges,
 } from './rows';
 
 /** A day is this much longer when the clocks go back. */
@@ -61,14 +61,14 @@ export function reconcile(rules: Rules, stored: StoredSeries): Reconciled {
 
 class Reconciliation {
   private readonly findings: WindowFinding[] = [];
-  private readonly unknowable: UnknowableWindow[] = [];
+  private readonly unknowable: Reconciled['unknowable'][number][] = [];
   private readonly best: Rows[] = [];
   private readonly minutes: Run;
   private readonly lost: LostMinutes;
   /** Minutes before this may have expired. */
   private readonly keptFrom: number;
   private readonly registers: readonly number[];
-  private readonly hasOtherEdges: boolean;
+  private readonly otherEdges: Stamp[];
   private judged = 0;
 
   constructor(
@@ -77,7 +77,7 @@ class Reconciliation {
   ) {
     this.keptFrom = stored.firstMinute ?? rules.horizons[0];
     this.registers = registerFields(rules.layout);
-    this.hasOtherEdges = hasOtherEdges(stored.tiers, rules.windows);
+    this.otherEdges = withOtherEdges(stored.tiers, rules.windows);
     this.minutes = { series: stored.series, ...this.judgeMinutes() };
     this.lost = new LostMinutes(rules, stored, this.minutes);
   }
@@ -101,15 +101,20 @@ class Reconciliation {
       }
     }
     this.holdUnderExpired();
-    const isLeft = (start: number): boolean =>
-      [...this.unknowable, ...this.findings.filter((finding) => !isRepairable(finding))].some(
-        ({ tier, minute }) => tier === 1 && minute === start,
-      );
+    const left = [...this.unknowable, ...this.findings.filter((finding) => !isRepairable(finding))];
+    const leftStarts = new Set(left.filter(({ tier }) => tier === 1).map(({ minute }) => minute));
+    const findings = [...this.findings, ...eventFindings(rules, stored, events, lost, leftStarts)];
+    const offEdge = this.offEdgeInRange();
+    // A second set of rollups beside those with other edges would count twice.
+    if (offEdge.length > 0 && !rules.deletesOffEdge) {
+      for (const finding of findings.filter(isRepairable)) finding.held = 'off-edge';
+    }
     return {
       series: stored.series,
       stored,
       best,
-      findings: [...this.findings, ...eventFindings(rules, stored, events, lost, isLeft)],
+      findings,
+      offEdge,
       unknowable: this.unknowable,
       judged: this.judged,
       missingNotes: encodeEvents(
@@ -166,16 +171,9 @@ class Reconciliation {
     const { layout, windows, closedBefore } = this.rules;
     const window = { from: minute, to: windows[tier].end(minute) };
     const expected = this.withoutStaleSteps(stored, computed);
+    const { series } = this.stored;
     const find = (kind: WindowFinding['kind'], held?: HeldBecause): void => {
-      this.findings.push({
-        kind,
-        series: this.stored.series,
-        tier,
-        minute,
-        stored,
-        expected,
-        held,
-      });
+      this.findings.push({ kind, series, tier, minute, stored, expected, held });
     };
     if (windows[tier].start(minute) !== minute) {
       this.judged++;
@@ -280,7 +278,7 @@ class Reconciliation {
     }
     // Under another zone, a day with this start may have ended an hour later.
     const endedLater =
-      this.hasOtherEdges && layout.resolutions[tier].minutes > CLOCK_CHANGE_MINUTES;
+      this.otherEdges.length > 0 && layout.resolutions[tier].minutes > CLOCK_CHANGE_MINUTES;
     const longer = { from: window.from, to: window.to + CLOCK_CHANGE_MINUTES };
     if (endedLater && this.samplesUnder(tier, longer) >= samplesOf(stored)) return undefined;
     return isFewer ? 'fewer' : undefined;
@@ -317,8 +315,20 @@ class Reconciliation {
     );
   }
 
+  /** A second point within a window's first minute is off the edge too. */
+  private offEdgeInRange(): Stamp[] {
+    const { layout, range } = this.rules;
+    const crowded = this.stored.tiers.flatMap((run, tier) =>
+      tier > 0 && run ? run.crowded.map((minute) => ({ tier, minute })) : [],
+    );
+    return [...this.otherEdges, ...crowded].filter(
+      ({ tier, minute }) =>
+        minute + layout.resolutions[tier].minutes > range.from && minute < range.to,
+    );
+  }
+
   private isCrowded(tier: number, range: Range): boolean {
-    return countIn({ minutes: this.stored.tiers[tier]?.crowded ?? [], values: [] }, range) > 0;
+    return countIn({ minutes: this.stored.tiers[tier]?.crowded ?? [] }, range) > 0;
   }
 
   /** Half a tier under a rollup that has outlived its minutes would look like the whole of it. */

@@ -19,7 +19,7 @@ export function addRow(rows: Rows, minute: number, row: Row): void {
 }
 
 /** How many rows lie in a range. */
-export const countIn = ({ minutes }: Rows, { from, to }: Range): number =>
+export const countIn = ({ minutes }: Pick<Rows, 'minutes'>, { from, to }: Range): number =>
   lowerBound(minutes, to) - lowerBound(minutes, from);
 
 export function rowsIn({ minutes, values }: Rows, range: Range): Rows {
@@ -28,13 +28,21 @@ export function rowsIn({ minutes, values }: Rows, range: Range): Rows {
   return { minutes: minutes.slice(from, to), values: values.slice(from * width, to * width) };
 }
 
-/** Whether some rollups of a series were made with other edges, as under another `TIME_ZONE`. */
-export const hasOtherEdges = (
+/** The place of one of a series' points. */
+export interface Stamp {
+  readonly tier: number;
+  readonly minute: number;
+}
+
+/** The rollups of a series that were made with other edges, as under another `TIME_ZONE`. */
+export const withOtherEdges = (
   tiers: readonly (Rows | undefined)[],
   windows: readonly Windows[],
-): boolean =>
-  tiers.some(
-    (rows, tier) => tier > 0 && rows?.minutes.some((at) => windows[tier].start(at) !== at),
+): Stamp[] =>
+  tiers.flatMap((rows, tier) =>
+    (tier > 0 && rows ? rows.minutes : [])
+      .filter((minute) => windows[tier].start(minute) !== minute)
+      .map((minute) => ({ tier, minute })),
   );
 
 /** Goes through two lists of rows in order of time. A minute may be in either one, or in both. */

@@ -34,10 +34,11 @@ export class Marks {
   }
 
   /** Announces that events are being written, does that, and announces that they have been. */
-  async whileWritingEvents(write: () => Promise<void>): Promise<void> {
+  async whileWritingEvents<T>(write: () => Promise<T>): Promise<T> {
     await this.raiseTo(this.count + (isOdd(this.count) ? 2 : 1));
-    await write();
+    const result = await write();
     await this.raise();
+    return result;
   }
 
   /** Whether anything but this writer may have changed the stored data since the previous check. */
