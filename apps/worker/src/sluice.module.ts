@@ -31,7 +31,11 @@ const PROVIDERS: Provider[] = [
     useFactory: ({ logger }: SluiceOptions) => logger ?? logThroughNest(),
   },
   Lifecycle,
-  { provide: LiveSettings, inject: [OPTIONS, LOG], useFactory: LiveSettings.open },
+  {
+    provide: LiveSettings,
+    inject: [OPTIONS, LOG],
+    useFactory: LiveSettings.open.bind(LiveSettings),
+  },
 
   InfluxNodes,
   {
@@ -52,11 +56,15 @@ const PROVIDERS: Provider[] = [
   deadLettersProvider,
   WaitingLetters,
 
-  { provide: Allowances, inject: [LiveSettings, LOG], useFactory: Allowances.open },
+  {
+    provide: Allowances,
+    inject: [LiveSettings, LOG],
+    useFactory: Allowances.open.bind(Allowances),
+  },
   {
     provide: Decoders,
     inject: [LiveSettings, InfluxNodes, OPTIONS, LOG],
-    useFactory: Decoders.open,
+    useFactory: Decoders.open.bind(Decoders),
   },
   Standby,
   IngestService,

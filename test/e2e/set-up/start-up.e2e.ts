@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import {
   deadLetterTopic,
   expectExactRollups,
@@ -115,5 +117,24 @@ describe('a worker at work', () => {
     expect(worker.logs.length).toBeLessThan(12);
     expect(worker.logs.filter(({ level }) => level === 'raw')).toEqual([]);
     expect(said(worker)).toMatch(/DEVICE_SAMPLE_PERCENT.*MAX_READING_AGE/);
+  });
+
+  // Each of these would take memory from the messages. Zod 4 is five times the size of `zod/v3`.
+  test('has loaded no library that only other settings or a question about usage need', async () => {
+    const rig = await newRig();
+    const lister = join(rig.cwd, 'list-modules.cjs');
+    writeFileSync(
+      lister,
+      `process.on('SIGUSR2', () => console.log(JSON.stringify({ msg: 'Loaded', files: Object.keys(require.cache) })));`,
+    );
+    const worker = await rig.startWorker({}, { nodeArgs: ['-r', lister] });
+    await rig.publish(liveReading('m'));
+    await rig.allAcked();
+    worker.signal('SIGUSR2');
+    const files = (await worker.logged(/^Loaded$/)).files as string[];
+    const unneeded =
+      /\/(zod\/v4|ioredis|jsonata|pino-pretty|csv-\w+|libs\/(usage|maintenance|import))\//;
+    expect(files).toContainEqual(expect.stringContaining('/libs/pipeline/'));
+    expect(files.filter((file) => unneeded.test(file))).toEqual([]);
   });
 });

@@ -29,7 +29,7 @@ export class LiveSettings {
     for (const warning of warnings) log.warn({}, warning);
   }
 
-  static async open(this: void, options: WorkerOptions, log: Log): Promise<LiveSettings> {
+  static async open(options: WorkerOptions, log: Log): Promise<LiveSettings> {
     const loaded = options.loaded ?? loadHostedSettings(options, ALL_SETTINGS);
     return new LiveSettings(await fitJournalToServers<SettingName>(loaded), log);
   }

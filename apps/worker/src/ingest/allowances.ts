@@ -12,12 +12,7 @@ export class Allowances implements OnApplicationShutdown {
     readonly fleet?: Fleet,
   ) {}
 
-  static async open(
-    this: void,
-    { current }: LiveSettings,
-    log: Log,
-    clock = systemClock,
-  ): Promise<Allowances> {
+  static async open({ current }: LiveSettings, log: Log, clock = systemClock): Promise<Allowances> {
     const { INFLUXDB_PUBSUB_MESSAGE_LEAK_RATE: rate, BUCKET_BURST_SECONDS: burstSeconds } = current;
     const { REDIS_URL: url, INFLUXDB_BUCKET: bucket } = current;
     if (url === undefined)

@@ -38,10 +38,7 @@ export class Decoders implements OnApplicationShutdown {
   }
 
   /** Rejects with a `SettingsError` if the mapping is broken. */
-  static async open(
-    this: void,
-    ...parts: ConstructorParameters<typeof Decoders>
-  ): Promise<Decoders> {
+  static async open(...parts: ConstructorParameters<typeof Decoders>): Promise<Decoders> {
     const decoders = new Decoders(...parts);
     await decoders.load().catch((error: unknown) => {
       throw error instanceof InputError

@@ -47,6 +47,12 @@ export interface QueueView {
   readonly fallsBehind: boolean;
 }
 
+/** A lane's unwritten points in the worker and in Pub/Sub, and the age of the oldest. */
+type Waiting = Readonly<Record<'held' | 'toCome' | 'lagMs', number>>;
+
+/** Paused backfill is no part of the queue. */
+const NOTHING: Waiting = { held: 0, toCome: 0, lagMs: 0 };
+
 /**
  * The emulator can send many times the flow control. Later jobs then wait until that excess has
  * gone, just as if it were still in Pub/Sub.
@@ -78,62 +84,68 @@ export class QueueWatch {
   look(signs: QueueSigns): QueueView {
     const { lanes, pointsIn, shards } = signs.stats;
     const wallMs = this.clock.wallMs();
-    const [main, backfill] = signs.subscribers.map((arrivals, index) =>
+    const [main, spillway] = signs.subscribers.map((arrivals, index) =>
       this.backlogWatches[index].look(arrivals, wallMs),
     );
+    const jobs = signs.standsBy ? [] : jobsLeft(this.jobs, lanes.backfill, !!spillway);
     const backfillRate = sumOf(shards, (shard) => shard.backfillRate);
     const isPaused = backfillRate === 0;
-    const backlogs = { main, backfill: isPaused ? undefined : backfill };
-    const [liveHeld, backfillHeld] = [unwrittenIn(lanes.live), unwrittenIn(lanes.backfill)];
-    const backfillFillsMain = !!main && backfillHeld > liveHeld && !signs.hasSpillway;
 
     this.traffic.see(pointsIn.live, wallMs - (main?.ageMs ?? 0));
-    const live = this.traffic.expected(wallMs);
-    const liveToCome = main ? live.waiting : 0;
-    const jobs = signs.standsBy ? [] : jobsLeft(this.jobs, lanes.backfill, !!backfill);
-    const rate = this.rateOf(signs, backfillRate, liveHeld + (isPaused ? 0 : backfillHeld));
+    const expected = this.traffic.expected(wallMs);
+    const live: Waiting = {
+      held: unwrittenIn(lanes.live),
+      toCome: main ? expected.waiting : 0,
+      lagMs: Math.max(lanes.live.oldestPublishAgeMs, main?.ageMs ?? 0),
+    };
+    const backfill: Waiting = isPaused
+      ? NOTHING
+      : {
+          held: unwrittenIn(lanes.backfill),
+          toCome: sumOf(jobs, (job) => job.pointsToCome),
+          lagMs: lanes.backfill.oldestPublishAgeMs,
+        };
+    const isMostlyBackfill = unwrittenIn(lanes.backfill) > live.held;
+    const liveIsBehind = !!main && isMostlyBackfill && !signs.hasSpillway;
+    // Live data that waits behind backfill is late through no fault of the rate.
+    this.trends.live.see(liveIsBehind ? 0 : live.lagMs, live.held);
+    this.trends.backfill.see(backfill.lagMs, backfill.held + backfill.toCome);
+
+    const [held, pointsToCome] = [live.held + backfill.held, live.toCome + backfill.toCome];
+    const rate = this.rateOf(signs, backfillRate, held);
     const { seconds, secondsByJob } = forecast({
       rate,
       backfillRate,
-      livePoints: liveHeld + liveToCome,
-      liveAhead: live.ahead,
-      liveIsBehind: backfillFillsMain,
+      livePoints: live.held + live.toCome,
+      liveAhead: expected.ahead,
+      liveIsBehind,
       jobs: jobs.map((job) => withinFlowControl(job, signs.subscribers)),
     });
 
     // A backlog is counted by live traffic's pattern, by its jobs' totals, or by what was spilled.
     const lacksTotal = jobs.some((job) => job.heldPoints > 0 && !job.isBehind && !job.hasTotal);
-    const mainIsCounted = !main || liveToCome > 0 || (backfillHeld > liveHeld && !lacksTotal);
-    const spillwayIsCounted = !backlogs.backfill || jobs.some((job) => job.isSpilled);
-    const backfillIsCounted = !lacksTotal || (!backfillFillsMain && spillwayIsCounted);
+    const mainIsCounted = !main || live.toCome > 0 || (isMostlyBackfill && !lacksTotal);
+    const spillwayIsCounted = !spillway || jobs.some((job) => job.isSpilled);
+    const backfillIsCounted = isPaused || !lacksTotal || (!liveIsBehind && spillwayIsCounted);
+    const isCounted = mainIsCounted && backfillIsCounted;
 
-    const outlookOf = (job: JobLeft): [string, Outlook] => {
-      if (isPaused || signs.halted) return [job.id, { state: 'paused', seconds: null }];
+    const outlookOf = (job: JobLeft): Outlook => {
+      if (isPaused || signs.halted) return { state: 'paused', seconds: null };
       const state = job.isBehind && job.heldPoints === 0 ? 'queued' : 'running';
-      const isTimed = job.hasTotal || (mainIsCounted && backfillIsCounted);
-      return [job.id, { state, seconds: (isTimed ? secondsByJob.get(job.id) : null) ?? null }];
+      const secondsLeft = job.hasTotal || isCounted ? secondsByJob.get(job.id) : undefined;
+      return { state, seconds: secondsLeft ?? null };
     };
-    this.jobs.setOutlooks(new Map(jobs.map(outlookOf)));
+    this.jobs.setOutlooks(new Map(jobs.map((job) => [job.id, outlookOf(job)])));
 
-    const backfillToCome = isPaused ? 0 : sumOf(jobs, (job) => job.pointsToCome);
-    const backfillLeft = isPaused ? 0 : backfillHeld + backfillToCome;
-    const points = liveHeld + liveToCome + backfillLeft;
-    const fullestShard = Math.max(...shards.map((shard) => shard.queuedPoints / shard.rate));
     const ends = Number.isFinite(seconds);
-    const liveLagMs = Math.max(lanes.live.oldestPublishAgeMs, main?.ageMs ?? 0);
-    const backfillLagMs = isPaused ? 0 : lanes.backfill.oldestPublishAgeMs;
-    // Live data that waits behind backfill is late through no fault of the rate.
-    this.trends.live.see(backfillFillsMain ? 0 : liveLagMs, liveHeld);
-    this.trends.backfill.see(backfillLagMs, backfillLeft);
+    // The model pools the shards' rates, but each shard can write only its own points.
+    const fullestShard = isPaused ? 0 : Math.max(...shards.map((s) => s.queuedPoints / s.rate));
+    const ms = Math.max(ends ? seconds : (held + pointsToCome) / rate, fullestShard) * 1000;
     return {
-      drain: {
-        ms: Math.max(ends ? seconds : points / rate, isPaused ? 0 : fullestShard) * 1000,
-        atLeast: !ends || !mainIsCounted || (!isPaused && !backfillIsCounted),
-        pointsToCome: liveToCome + backfillToCome,
-      },
-      backlogs,
-      liveLagMs,
-      liveIsBehind: backfillFillsMain,
+      drain: { ms, atLeast: !ends || !isCounted, pointsToCome },
+      backlogs: { main, backfill: isPaused ? undefined : spillway },
+      liveLagMs: live.lagMs,
+      liveIsBehind,
       fallsBehind:
         this.trends.live.fallsBehind(rate) ||
         this.trends.backfill.fallsBehind(Math.min(rate, backfillRate)),
