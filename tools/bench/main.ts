@@ -12,7 +12,9 @@ import { backlog, emulatorBacklog } from './workloads/backlog';
 import { burst } from './workloads/burst';
 import { commands } from './workloads/commands';
 import { disk } from './workloads/disk';
+import { fleet } from './workloads/fleet';
 import { backfill } from './workloads/full-speed';
+import { growth } from './workloads/growth';
 import { idle } from './workloads/idle';
 import { journal } from './workloads/journal';
 import { besideManySeries, besideRegisters } from './workloads/live-first';
@@ -40,6 +42,8 @@ const WORKLOADS: Record<string, Workload> = {
   queries,
   commands,
   replay,
+  growth,
+  fleet,
   steady,
   'steady-influx': steadyInflux,
   backlog,
@@ -57,6 +61,8 @@ const ON_REQUEST = [
   'latency-target',
   'features',
   'journal',
+  'growth',
+  'fleet',
   'steady-influx',
   'workers',
   'emulator-backlog',
@@ -66,6 +72,7 @@ const needsTelegraf = (name: string): boolean => name.startsWith('telegraf-');
 
 interface Options {
   readonly runs?: number;
+  readonly meters?: number;
   readonly against?: string;
   readonly write?: true;
   readonly profile?: string;
@@ -81,11 +88,11 @@ async function machine(): Promise<string> {
   );
 }
 
-async function measure(name: string, { runs, write }: Options): Promise<void> {
+async function measure(name: string, { runs, meters, write }: Options): Promise<void> {
   const startMs = performance.now();
   const figures = new Figures();
   const drawChart = write ? rewriteChart : () => undefined;
-  await WORKLOADS[name]({ runs: runs ?? 3, longRuns: runs ?? 1, figures, drawChart });
+  await WORKLOADS[name]({ runs: runs ?? 3, longRuns: runs ?? 1, meters, figures, drawChart });
   const seconds = Math.round((performance.now() - startMs) / 1000);
   console.log(`\n${name} (${seconds} s, stored result checked)\n\n${figures.table()}`);
   if (write) rewrite(name, figures.table({ targets: false }));
@@ -101,6 +108,7 @@ const command = new Command('npm run bench --')
     ),
   )
   .option('--runs <n>', 'runs of each (default: 3, and 1 of the long ones)', wholeNumber)
+  .option('--meters <n>', 'the size of the workload fleet', wholeNumber)
   .option(
     '--against <folder>',
     'an earlier, built checkout for telegraf-* and disk to compare with',

@@ -4,6 +4,8 @@ export interface Context {
   readonly runs: number;
   /** The runs of a workload that takes minutes: one, unless `--runs` is given. */
   readonly longRuns: number;
+  /** What `--meters` gives, for the workload that takes it. */
+  readonly meters: number | undefined;
   readonly figures: Figures;
   readonly drawChart: (svg: string) => void;
 }

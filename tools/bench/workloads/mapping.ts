@@ -6,7 +6,7 @@ import type { Workload } from '../workload';
 import { backfillCost, liveCost } from './full-speed';
 
 /** It builds every reading anew, as one that renames keys does. */
-const MAPPING = `
+export const JAVASCRIPT_MAPPING = `
   const readingOf = ({ timestamp, usage }) => ({ timestamp, usage });
   export default ({ data }) => ({
     deviceId: data.deviceId,
@@ -16,7 +16,7 @@ const MAPPING = `
 /** The same messages, without and with a mapping in JavaScript. The CPU time is that of all threads. */
 export const mapping: Workload = async ({ runs, figures }) => {
   const file = join(tempDir('mapping'), 'copy.mjs');
-  writeFileSync(file, MAPPING);
+  writeFileSync(file, JAVASCRIPT_MAPPING);
   const kinds = [
     { label: 'Live', measure: liveCost, atMost: 1.5 },
     { label: 'Backfill', measure: backfillCost(), atMost: 2.5 },
