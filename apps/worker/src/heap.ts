@@ -1,10 +1,5 @@
-import {
-  constants,
-  type NodeGCPerformanceDetail,
-  performance,
-  PerformanceObserver,
-} from 'node:perf_hooks';
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { PerformanceObserver } from 'node:perf_hooks';
+import { setFlagsFromString } from 'node:v8';
 
 /** V8 reads these at each collection, so they can be set once it runs. */
 const FLAGS = {
@@ -14,47 +9,33 @@ const FLAGS = {
   'minor-gc-task': '--no-minor-gc-task',
 };
 
-const MIB = 2 ** 20;
 /**
- * How much garbage may gather between two full collections, and at what share of its time the event
- * loop is busy then. Left alone, V8 allows up to three times the heap.
+ * How far the heap may grow between two full collections, and how many cores the worker uses then.
+ * Left alone, V8 allows up to 300%.
  */
-const AT_EASE = { busy: 0.3, bytes: 16 * MIB };
-const HURRIED = { busy: 0.55, bytes: 96 * MIB };
-/**
- * A full collection takes time in proportion to the heap, so a large heap may always grow by a tenth.
- * V8 applies the share to a later size, which can be twice the last, so it has a ceiling too.
- */
-const GROWTH_PERCENT = { least: 10, most: 120 };
-/** A large heap's memory is dear, so it takes this long a rush to get more, and not a short burst. */
-const LARGE_HEAP = { bytes: 100 * MIB, rushMs: 5000 };
+const AT_EASE = { cores: 0.25, percent: 10 };
+const HURRIED = { cores: 0.55, percent: 120 };
+/** The use of CPU is taken over this long, so that a short burst earns no more memory. */
+const SPAN_MS = 1000;
 
-const clamp = (value: number, least: number, most: number): number =>
-  Math.min(Math.max(value, least), most);
-
-const isScavenge = (entry: object): boolean =>
-  (entry as { detail: NodeGCPerformanceDetail }).detail.kind ===
-  constants.NODE_PERFORMANCE_GC_MINOR;
+function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
 
 /** Keeps the heap small while the worker has time to spare, and gives it room while it has none. */
 function paceCollections(): void {
-  let liveBytes = getHeapStatistics().used_heap_size;
-  const allow = (hurry: number): void => {
-    const bytes = AT_EASE.bytes + hurry * (HURRIED.bytes - AT_EASE.bytes);
-    const percent = clamp((100 * bytes) / liveBytes, GROWTH_PERCENT.least, GROWTH_PERCENT.most);
-    setFlagsFromString(`--heap-growing-percent=${Math.round(percent)}`);
-  };
-  allow(0);
-  let before = performance.eventLoopUtilization();
-  new PerformanceObserver((list) => {
-    const entries = list.getEntries();
-    if (!entries.every(isScavenge)) liveBytes = getHeapStatistics().used_heap_size;
-    // Collections of the young generation come often under load, and never while the worker is idle.
-    if (!entries.some(isScavenge)) return;
-    const { utilization: busy, idle, active } = performance.eventLoopUtilization(before);
-    if (liveBytes > LARGE_HEAP.bytes && idle + active < LARGE_HEAP.rushMs) return;
-    before = performance.eventLoopUtilization();
-    allow(clamp((busy - AT_EASE.busy) / (HURRIED.busy - AT_EASE.busy) || 0, 0, 1));
+  const allow = (percent: number): void => setFlagsFromString(`--heap-growing-percent=${percent}`);
+  allow(AT_EASE.percent);
+  let before = { atMs: performance.now(), cpuMs: cpuMs() };
+  // Collections come often under load, and never while the worker is idle.
+  new PerformanceObserver(() => {
+    const now = { atMs: performance.now(), cpuMs: cpuMs() };
+    if (now.atMs - before.atMs < SPAN_MS) return;
+    const cores = (now.cpuMs - before.cpuMs) / (now.atMs - before.atMs);
+    before = now;
+    const hurry = Math.min(1, Math.max(0, cores - AT_EASE.cores) / (HURRIED.cores - AT_EASE.cores));
+    allow(Math.round(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent)));
   }).observe({ entryTypes: ['gc'] });
 }
 

@@ -50,7 +50,11 @@ const JOBS = [
   { label: 'JSONata, live', meters: 2000, run: mapped('copy.jsonata', JSONATA_MAPPING, 'live') },
   { label: 'JSONata, a day', meters: 30, run: mapped('copy.jsonata', JSONATA_MAPPING, 'backfill') },
   { label: 'JavaScript, live', meters: 2000, run: mapped('copy.mjs', JAVASCRIPT_MAPPING, 'live') },
-  { label: 'JavaScript, a day', meters: 30, run: mapped('copy.mjs', JAVASCRIPT_MAPPING, 'backfill') },
+  {
+    label: 'JavaScript, a day',
+    meters: 30,
+    run: mapped('copy.mjs', JAVASCRIPT_MAPPING, 'backfill'),
+  },
 ];
 
 /** Each job runs at a usual size and at ten times that, and must not cost more than ten times as much. */
