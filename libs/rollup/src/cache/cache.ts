@@ -1,12 +1,4 @@
-import {
-  hasText,
-  type JournalPoints,
-  type Layout,
-  readsZero,
-  type Series,
-  type Tier,
-  Windows,
-} from '#readings';
+import { hasText, type Layout, readsZero, type Series, type Tier, Windows } from '#readings';
 import { registerFields } from '#registers';
 import type { Slice, Span } from '#storage';
 import { CachedSeries, type RowTier } from './cached-series';
@@ -35,8 +27,8 @@ export class Cache {
   /** No rollup is computed from the highest tier, so it is not among them. */
   private readonly shapes: RowShape[];
   private readonly eventShape: RowShape;
-  /** The read of rows that is open, with the writes to each of its series that have ended since. */
-  private openRead: { tier: RowTier; writes: Map<string, Write[]> } | undefined;
+  /** The reads that are open, with the writes to each of their series that have ended since. */
+  private readonly openReads = new Set<{ tier: Tier; writes: Map<string, Write[]> }>();
 
   constructor(
     layout: Layout,
@@ -106,50 +98,42 @@ export class Cache {
   ): void {
     if (typeof tier === 'number' && tier >= this.shapes.length) return;
     const trusted = confirmed && dropsWhenSent === this.drops;
-    const writes = this.openRead?.tier === tier ? this.openRead.writes : undefined;
     for (const slice of slices) {
       const changed = this.apply(tier, slice, trusted);
       if (tier === 0) this.overwrittenMinutes += changed;
-      writes?.get(slice.run.series.key)?.push({ slice, trusted });
+    }
+    for (const read of this.openReads) {
+      if (read.tier !== tier) continue;
+      for (const slice of slices) read.writes.get(slice.run.series.key)?.push({ slice, trusted });
     }
   }
 
   /**
-   * Makes one read and takes in its answers. Writes that finish meanwhile are applied again on top,
-   * since the answer may be from before them.
+   * Makes one read, and has its answers taken in unless the cache was dropped meanwhile. Writes that
+   * ended meanwhile are applied again on top, since an answer may be from before them.
    */
   async fill<S extends Span, Answer>(
-    tier: RowTier,
+    tier: Tier,
     spans: readonly S[],
     read: () => Promise<Answer[]>,
-    learn: (known: KnownRows, span: S, answer: Answer) => void,
+    learn: (span: S, answer: Answer) => void,
   ): Promise<void> {
+    const { drops } = this;
     const writes = new Map(spans.map(({ series }): [string, Write[]] => [series.key, []]));
-    this.openRead = { tier, writes };
+    const open = { tier, writes };
+    this.openReads.add(open);
     try {
       const answers = await read();
+      if (this.drops !== drops) return;
       spans.forEach((span, index) => {
-        learn(this.of(tier, span.series), span, answers[index]);
+        learn(span, answers[index]);
         this.updateSize(span.series);
       });
-      for (const { slice, trusted } of [...writes.values()].flat()) {
+      for (const { slice, trusted } of [...writes.values()].flat())
         this.apply(tier, slice, trusted);
-      }
     } finally {
-      this.openRead = undefined;
+      this.openReads.delete(open);
     }
-  }
-
-  /** Makes one read. It teaches nothing about a series that lost points while it was open. */
-  async fillJournal(spans: readonly Span[], read: () => Promise<JournalPoints[]>): Promise<void> {
-    const known = spans.map(({ series }) => this.journalOf(series));
-    const timesTrimmed = known.map((rows) => rows.timesTrimmed);
-    const answers = await read();
-    spans.forEach(({ series, from, to }, index) => {
-      if (known[index].timesTrimmed !== timesTrimmed[index]) return;
-      known[index].addRead(from, to, answers[index]);
-      this.updateSize(series);
-    });
   }
 
   /** Forgets the journal of some minutes that have been rolled up, but for what the next ones need. */

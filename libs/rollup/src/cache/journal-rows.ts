@@ -45,8 +45,6 @@ export class JournalRows implements JournalPoints {
   values: RowValue[] = [];
   /** Where these points are known to be all that is stored. Only a read can tell that. */
   complete: Ranges = [];
-  /** How often points were forgotten, so that a read can tell if that happened while it was open. */
-  timesTrimmed = 0;
 
   constructor(private readonly shape: JournalShape) {}
 
@@ -71,13 +69,25 @@ export class JournalRows implements JournalPoints {
       for (let at = from * width; at < to * width; at++) values.push(run.values[at]);
       return;
     }
-    const points = journalPointsOf(journal, run, from, to);
-    this.mergeIn(points, (known) => mergeJournalPoints(known, points, width));
+    // Only the minutes that the write spans are merged, since a series may hold far more.
+    const first = lowerBound(minutes, run.minutes[from]);
+    const end = lowerBound(minutes, run.minutes[to - 1] + 1);
+    const written = journalPointsOf(journal, run, from, to);
+    const known = {
+      minutes: minutes.slice(first, end),
+      nanoseconds: nanoseconds.slice(first, end),
+      values: values.slice(first * width, end * width),
+    };
+    this.replacePoints(
+      first,
+      end,
+      first < end ? mergeJournalPoints(known, written, width) : written,
+    );
   }
 
-  /** Takes in an answer. It may be from before a write that is known here, so that write wins. */
-  addRead(from: number, to: number, points: JournalPoints): void {
-    this.mergeIn(points, (known) => mergeJournalPoints(points, known, this.shape.width));
+  /** Takes in the answer to a read from one minute up to another. */
+  replace(from: number, to: number, answer: JournalPoints): void {
+    this.replacePoints(lowerBound(this.minutes, from), lowerBound(this.minutes, to), answer);
     include(this.complete, from, to);
     this.complete = this.complete.slice();
   }
@@ -105,7 +115,6 @@ export class JournalRows implements JournalPoints {
   private forget(from: number, to: number): void {
     const { minutes, nanoseconds, values } = this;
     const { width, fewPoints } = this.shape;
-    this.timesTrimmed++;
     exclude(this.complete, from, to);
     const low = lowerBound(minutes, from);
     const count = lowerBound(minutes, to) - low;
@@ -123,24 +132,12 @@ export class JournalRows implements JournalPoints {
     if (length > fewPoints) this.shedSpareRoom();
   }
 
-  /** Only the minutes that `points` span are merged, since a series may hold far more. */
-  private mergeIn(points: JournalPoints, merge: (known: JournalPoints) => JournalPoints): void {
-    if (points.minutes.length === 0) return;
+  private replacePoints(from: number, to: number, points: JournalPoints): void {
     const { minutes, nanoseconds, values } = this;
     const { width } = this.shape;
-    const from = lowerBound(minutes, points.minutes[0]);
-    const to = lowerBound(minutes, points.minutes[points.minutes.length - 1] + 1);
-    const merged =
-      from === to
-        ? points
-        : merge({
-            minutes: minutes.slice(from, to),
-            nanoseconds: nanoseconds.slice(from, to),
-            values: values.slice(from * width, to * width),
-          });
-    this.minutes = spliced(minutes, from, to, merged.minutes);
-    this.nanoseconds = spliced(nanoseconds, from, to, merged.nanoseconds);
-    this.values = spliced(values, from * width, to * width, merged.values);
+    this.minutes = spliced(minutes, from, to, points.minutes);
+    this.nanoseconds = spliced(nanoseconds, from, to, points.nanoseconds);
+    this.values = spliced(values, from * width, to * width, points.values);
     this.shedSpareRoom();
   }
 

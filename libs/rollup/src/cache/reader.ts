@@ -90,8 +90,14 @@ export class CacheReader {
   }
 
   fetchJournal(all: Span[]): Promise<void> {
+    const { cache, store } = this;
     return this.inRequests(all, JOURNAL, (spans) =>
-      this.cache.fillJournal(spans, () => this.store.readJournal(spans)),
+      cache.fill(
+        'journal',
+        spans,
+        () => store.readJournal(spans),
+        ({ series, from, to }, points) => cache.journalOf(series).replace(from, to, points),
+      ),
     );
   }
 
@@ -136,7 +142,8 @@ export class CacheReader {
     await this.inLookups(round.neighbours, (spans) => {
       const { field, end } = spans[0];
       const read = (): Promise<Rows[]> => store.readEnds(0, field, end, READINGS_PER_LOOKUP, spans);
-      return cache.fill(0, spans, read, (known, { from, to }, found) => {
+      return cache.fill(0, spans, read, ({ series, from, to }, found) => {
+        const known = cache.of(0, series);
         // A full answer says nothing of what lies beyond its farthest reading.
         const { minutes } = found;
         if (minutes.length < READINGS_PER_LOOKUP) known.learnReadings(field, from, to, found);
@@ -149,8 +156,8 @@ export class CacheReader {
   private fetchRows(tier: RowTier, all: Span[], cost: Cost): Promise<void> {
     return this.inRequests(all, cost, (spans) => {
       const read = (): Promise<Rows[]> => this.store.read(tier, spans);
-      return this.cache.fill(tier, spans, read, (known, { from, to }, rows) =>
-        known.replace(from, to, rows),
+      return this.cache.fill(tier, spans, read, ({ series, from, to }, rows) =>
+        this.cache.of(tier, series).replace(from, to, rows),
       );
     });
   }
