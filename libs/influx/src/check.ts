@@ -138,8 +138,8 @@ export async function checkRetention(node: InfluxNode): Promise<string[]> {
   const targets = targetsOf(node);
   const [minutes, rollups] = await Promise.all(
     targets.map(async (target) => {
-      const policy = await readPolicy(node.client, target);
-      if (policy) return policy.keepMinutes;
+      const kept = await learnKeepMinutes(node, target);
+      if (kept !== undefined) return kept;
       const detail = `does not tell the retention of ${target.name}`;
       throw node.client.error({ kind: 'misconfigured', detail });
     }),

@@ -13,7 +13,8 @@ export async function checkDisk(
   report: Report,
 ): Promise<void> {
   const { minutes, rollups } = await control.records.buckets();
-  const kept = (await admin.keepMinutes(minutes)) ?? Infinity;
+  const known = await control.records.keepMinutes(minutes);
+  const kept = known ?? Infinity;
   if (kept < Infinity && minutes === rollups && layout.resolutions.length > 1) {
     report.add(
       'warning',
@@ -29,6 +30,6 @@ export async function checkDisk(
       : 'They are kept for ever, unless you run `sluice setup --keep-minutes`';
   report.add(
     'ok',
-    `The disk grows by about ${size(total)} a day, of which the minutes and the journal take ${size(minutesBytesPerDay)}. ${outlook}`,
+    `The disk grows by about ${size(total)} a day, of which the minutes and the journal take ${size(minutesBytesPerDay)}${known === undefined ? '' : `. ${outlook}`}`,
   );
 }
