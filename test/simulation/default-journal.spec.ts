@@ -1,6 +1,13 @@
 // The real pipeline under JOURNAL=auto, on a fake clock, fed with what meters send.
 import { LocalAllowance } from '#leaky-bucket';
-import { createDecoder, createLayout, decodeEvents, type Fault, SecondWatch } from '#readings';
+import {
+  createDecoder,
+  createLayout,
+  decodeEvents,
+  type Fault,
+  judgeRaised,
+  SecondWatch,
+} from '#readings';
 import { createRig, NOW, range } from '../support/pipeline-rig';
 import { Dice } from './dice';
 import { MemoryStore } from './memory-store';
@@ -298,6 +305,30 @@ describe('a total that is sent on top of its parts', () => {
     rig.workers[0].kill();
     rig.startWorker();
     expect(await eventsAfter(rig, together(readings, 2 * DAY + 3600))).toEqual([]);
+  });
+
+  it('is what the whole journal gives, in any order of arrival and with any cache', async () => {
+    const quarters = range(16).map((n) => ({ at: n * 900, usage: 1 + ((n * 7) % 5) / 4 }));
+    let found = 0;
+    for (let seed = 1; seed <= 25; seed++) {
+      const dice = new Dice(seed);
+      const later = range(4).map((n) => {
+        const parts = quarters.slice(dice.int(0, 3) * 4).slice(0, dice.pick([1, 2, 4, 8]));
+        const usage = dice.pick([0, 1, 1, 1]) * sum(parts.map(({ usage }) => usage));
+        return together(
+          [{ at: parts[dice.pick([0, 0, parts.length - 1])].at, usage }],
+          DAY + n * 600,
+        );
+      });
+      const order = [...live(quarters), ...later].map((sent) => ({ sent, turn: dice.fraction() }));
+      const rig = start(1, { cacheBytes: dice.pick([0, 1e6]) });
+      await eventsAfter(rig, ...order.sort((a, b) => a.turn - b.turn).map(({ sent }) => sent));
+      const points = rig.store.database.journal.points({ series, from: 0, to: Infinity });
+      const raised = judgeRaised(layout, series, points, [...new Set(points.minutes)]);
+      expect(rig.events()).toEqual(raised.flatMap(({ event }) => event ?? []));
+      found += rig.events().length;
+    }
+    expect(found).toBeGreaterThan(10);
   });
 
   it('is not looked for when a day is sent again with small corrections', async () => {

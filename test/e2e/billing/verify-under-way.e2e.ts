@@ -60,7 +60,7 @@ describe('beside a worker', () => {
     await worker.start();
     await influx.write(db, minutes('a', T + 4, [6]));
     const touched = new Touched();
-    touched.add(seriesOf('a'), T);
+    touched.add(seriesOf('a'), [T]);
     await worker.roll(touched);
     expect(worker.stats.otherWriters).toBe(1);
 

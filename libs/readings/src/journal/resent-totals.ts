@@ -2,11 +2,12 @@
 // total replaces only the reading which has its stamp, so the span's other readings count twice.
 import type { MeterEvent } from '../model/event';
 import type { Journal, Layout } from '../model/layout';
-import { lowerBound, numberAt, type Series } from '../model/series';
+import { lowerBound, type Series } from '../model/series';
 import { Windows } from '../time/windows';
 import { MINUTES_PER_DAY, MS_PER_MINUTE } from '../time/zone';
-import { resolveMinute, SENDING_STEP_MS } from './minutes';
-import { delayMsOf, type JournalPoints, rowsOfMinute, secondOf, timesOfPoint } from './points';
+import { SENDING_STEP_MS } from './minutes';
+import type { JournalPoints } from './points';
+import { type SumJournal, sumsOf } from './sum-journal';
 
 /** A total covers a day at most, and a day has 25 hours when the clocks go back. */
 export const LONGEST_TOTAL_MINUTES = MINUTES_PER_DAY + 60;
@@ -39,30 +40,20 @@ interface Original {
 
 const isFarAbove = (a: number, b: number): boolean => Math.abs(a) > REVISION_FACTOR * Math.abs(b);
 
-function originalOf(
-  journal: Journal,
-  points: JournalPoints,
-  field: number,
-  minute: number,
-): Original | undefined {
-  const valueOf = (row: number): number =>
-    numberAt(points.values, row * journal.columns.length + field);
-  const delayOf = (row: number): number => delayMsOf(journal, points.nanoseconds[row]);
-  const slotOf = (row: number): number => secondOf(journal, points.nanoseconds[row]);
-  const [from, to] = rowsOfMinute(points, minute);
-  const rows: number[] = [];
-  for (let row = from; row < to; row++) if (!Number.isNaN(valueOf(row))) rows.push(row);
+function originalOf(sum: SumJournal, minute: number): Original | undefined {
+  const { secondAt, delayMsAt, valueAt } = sum;
+  const rows = sum.rowsOf(minute);
   if (rows.length === 0) return undefined;
-  const oldest = rows.filter((row, at) => at === 0 || slotOf(row) !== slotOf(rows[at - 1]));
-  const leastDelayMs = Math.min(...oldest.map(delayOf));
-  const first = oldest.filter((row) => delayOf(row) - leastDelayMs <= SENDING_STEP_MS);
-  const values = first.map(valueOf);
+  const oldest = rows.filter((row, at) => at === 0 || secondAt(row) !== secondAt(rows[at - 1]));
+  const leastDelayMs = Math.min(...oldest.map(delayMsAt));
+  const first = oldest.filter((row) => delayMsAt(row) - leastDelayMs <= SENDING_STEP_MS);
+  const values = first.map(valueAt);
   const isUnlikeAll = (later: number): boolean =>
     values.every((value) => isFarAbove(later, value) || isFarAbove(value, later));
   return {
-    value: values.reduce((sum, value) => sum + value),
-    publishedAtMs: timesOfPoint(journal, points, first[0]).publishedAtMs,
-    isRevised: rows.map(valueOf).some(isUnlikeAll),
+    value: sum.sumOf(first),
+    publishedAtMs: sum.publishedMsAt(first[0]),
+    isRevised: rows.map(valueAt).some(isUnlikeAll),
   };
 }
 
@@ -75,23 +66,19 @@ export function revisedMinutes(
   points: JournalPoints,
   minutes: readonly number[],
 ): number[] {
-  const revised: number[] = [];
+  // Most minutes have one point, and most others were sent again unchanged.
+  const differing: number[] = [];
   const all = points.minutes;
-  for (let row = lowerBound(all, minutes[0]), at = 0; at < minutes.length; at++) {
-    const minute = minutes[at];
+  let row = lowerBound(all, minutes[0]);
+  for (const minute of minutes) {
     while (all[row] < minute) row++;
-    // Most minutes have one point, and most others were sent again unchanged.
-    let differs = false;
-    for (; !differs && all[row + 1] === minute; row++) differs = differsFromNext(points, row);
-    if (differs && hasRevisedSum(journal, points, minute)) revised.push(minute);
+    while (all[row + 1] === minute && !differsFromNext(points, row)) row++;
+    if (all[row] === minute && all[row + 1] === minute) differing.push(minute);
   }
-  return revised;
+  if (differing.length === 0) return differing;
+  const sums = sumsOf(journal, points);
+  return differing.filter((minute) => sums.some((sum) => originalOf(sum, minute)?.isRevised));
 }
-
-const hasRevisedSum = (journal: Journal, points: JournalPoints, minute: number): boolean =>
-  journal.columns.some(
-    ({ fn }, field) => fn === 'sum' && originalOf(journal, points, field, minute)?.isRevised,
-  );
 
 function differsFromNext({ minutes, values }: JournalPoints, row: number): boolean {
   const width = values.length / minutes.length;
@@ -108,11 +95,8 @@ export function judgeRaised(
   points: JournalPoints,
   minutes: readonly number[],
 ): RaisedReading[] {
-  const { journal } = layout;
-  if (!journal) return [];
-  const judges = journal.columns.flatMap(({ fn }, field) =>
-    fn === 'sum' ? new TotalJudge(layout, journal, series, points, field) : [],
-  );
+  const sums = layout.journal ? sumsOf(layout.journal, points) : [];
+  const judges = sums.map((sum) => new TotalJudge(layout, series, sum));
   return minutes.flatMap((minute) => judges.flatMap((judge) => judge.judge(minute) ?? []));
 }
 
@@ -129,34 +113,29 @@ class TotalJudge {
 
   constructor(
     layout: Layout,
-    private readonly journal: Journal,
     private readonly series: Series,
-    private readonly points: JournalPoints,
-    private readonly field: number,
+    private readonly sum: SumJournal,
   ) {
     this.direction = layout.timestampMarks === 'end' ? -1 : 1;
     this.days = new Windows(MINUTES_PER_DAY, layout.zone);
   }
 
   judge(minute: number): RaisedReading | undefined {
-    const { journal, series, points, field } = this;
-    const original = originalOf(journal, points, field, minute);
+    const { series, sum } = this;
+    const original = originalOf(sum, minute);
     if (!original?.isRevised) return undefined;
     // Under `1s` a total may have other deltas beside it in its minute, and is then the largest.
-    const { counted } = resolveMinute(journal, points, field, ...rowsOfMinute(points, minute));
-    const valueOf = (row: number): number =>
-      numberAt(points.values, row * journal.columns.length + field);
-    const row = counted.reduce((a, b) => (Math.abs(valueOf(b)) > Math.abs(valueOf(a)) ? b : a));
-    const total = valueOf(row);
+    const sizeOf = (row: number): number => Math.abs(sum.valueAt(row));
+    const row = sum.resolve(minute).counted.reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a));
+    const total = sum.valueAt(row);
     if (!isFarAbove(total, original.value)) return undefined;
 
     const rise = total - original.value;
-    const { publishedAtMs } = timesOfPoint(journal, points, row);
-    const { parts, room } = this.partsOf(minute, total, publishedAtMs);
+    const { parts, room } = this.partsOf(minute, total, sum.publishedMsAt(row));
     let best: { amount: number; length: number } | undefined;
     for (const length of SPAN_MINUTES.concat(this.minutesToMidnight(minute))) {
       const within = length <= room ? parts.filter(({ distance }) => distance < length) : [];
-      const amount = within.reduce((sum, { value }) => sum + value, 0);
+      const amount = within.reduce((added, { value }) => added + value, 0);
       const error = Math.abs(rise - amount);
       const tolerance = this.toleranceOf(minute, length, original.value, within);
       if (amount === 0 || error > tolerance * Math.abs(amount)) continue;
@@ -166,7 +145,7 @@ class TotalJudge {
     const event: MeterEvent | undefined = best && {
       kind: 'resent-total',
       series,
-      field,
+      field: sum.field,
       minute,
       ...this.spanOf(minute, best.length),
       amount: best.amount,
@@ -184,13 +163,13 @@ class TotalJudge {
     total: number,
     publishedAtMs: number,
   ): { parts: Part[]; room: number } {
-    const { journal, points, field, direction } = this;
+    const { direction } = this;
     // A total is sent once its span has ended.
     const past = direction > 0 ? publishedAtMs / MS_PER_MINUTE - minute : Infinity;
     const parts: Part[] = [];
     let sum = 0;
     for (let distance = 1; distance < LONGEST_TOTAL_MINUTES && distance <= past; distance++) {
-      const original = originalOf(journal, points, field, minute + direction * distance);
+      const original = originalOf(this.sum, minute + direction * distance);
       if (!original || original.publishedAtMs > publishedAtMs) continue;
       const { value, isRevised } = original;
       sum += value;

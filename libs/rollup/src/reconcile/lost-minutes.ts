@@ -4,7 +4,7 @@ import { lowerBound, numberAt, type Rows } from '#readings';
 import { bookedAt, isReading, reachOf, registerFields } from '#registers';
 import type { Range } from '#storage';
 import type { Rules, StoredSeries } from './model';
-import { countIn, rowAt } from './rows';
+import { countIn, rowAt } from '../compute/rows';
 
 const overlaps = (a: Range, b: Range): boolean => a.from < b.to && b.from < a.to;
 

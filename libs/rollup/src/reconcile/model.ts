@@ -2,7 +2,7 @@
 import type { Layout, MeterEvent, Rows, Run, Series, Windows } from '#readings';
 import type { Range, StoredRun } from '#storage';
 import type { EventChange } from '../compute/findings';
-import type { Row, Stamp } from './rows';
+import type { Row, Stamp } from '../compute/rows';
 
 /** What one series has stored in a range, and around it as far as registers need. */
 export interface StoredSeries {

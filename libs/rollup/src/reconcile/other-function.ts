@@ -12,7 +12,7 @@ import {
 } from '#readings';
 import { rollUp } from '../compute/functions';
 import type { Reconciled } from './model';
-import { hasValue, isEqual, rowAt, samplesOf } from './rows';
+import { hasValue, isEqual, rowAt, samplesOf } from '../compute/rows';
 
 /** Fewer may be chance: a stale sum of one minute is also that window's `last`. */
 const CONVINCING_WINDOWS = 3;

@@ -26,7 +26,7 @@ import type {
 } from '#storage';
 import type { Reconciled, Rules, StoredSeries } from './model';
 import { reconcile } from './reconcile';
-import { addRow, countIn, noRows, overlaid, paired, rowsIn, withOtherEdges } from './rows';
+import { addRow, countIn, noRows, overlaid, paired, rowsIn, withOtherEdges } from '../compute/rows';
 
 /** This many rows make a reply of about four megabytes. */
 const ROWS_PER_REQUEST = 144_000;

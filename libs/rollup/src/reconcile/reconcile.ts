@@ -37,7 +37,7 @@ import {
   samplesOf,
   type Stamp,
   withOtherEdges,
-} from './rows';
+} from '../compute/rows';
 
 /** A day is this much longer when the clocks go back. */
 const CLOCK_CHANGE_MINUTES = 60;

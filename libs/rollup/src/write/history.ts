@@ -1,18 +1,11 @@
 // Keeps the first tier's stored windows from being replaced where they are closed, or were computed
 // from minutes that have expired. What cannot be written becomes an event.
-import {
-  type Layout,
-  lowerBound,
-  type MeterEvent,
-  numberAt,
-  type Run,
-  type Windows,
-} from '#readings';
+import { type Layout, type MeterEvent, numberAt, type Run, type Windows } from '#readings';
 import { bookedAt } from '#registers';
 import type { Store } from '#storage';
 import type { CacheReader } from '../cache/reader';
-import { rowsOf } from '../compute/changes';
 import { type Findings, foundIn, noteOf } from '../compute/findings';
+import { paired, rowsIn } from '../compute/rows';
 
 /** A difference below this share of a value comes from the order in which floats were added. */
 const ROUNDING = 1e-9;
@@ -36,10 +29,9 @@ export class HistoryGuard {
     const openFrom = this.windows.start(frozenBefore);
     const closed: Run[] = [];
     const open = rollups.map((run) => {
-      const firstOpen = lowerBound(run.minutes, openFrom);
-      if (firstOpen === 0) return run;
-      closed.push(rowsOf(run, new Set(run.minutes.slice(0, firstOpen))));
-      return rowsOf(run, new Set(run.minutes.slice(firstOpen)));
+      if (!(run.minutes[0] < openFrom)) return run;
+      closed.push({ ...run, ...rowsIn(run, { from: -Infinity, to: openFrom }) });
+      return { ...run, ...rowsIn(run, { from: openFrom, to: Infinity }) };
     });
     if (closed.length > 0) await this.reportClosed(closed, findings);
     return open;
@@ -85,7 +77,6 @@ export class HistoryGuard {
   /** Finds by how much each field of some closed windows differs from what is stored. */
   private async reportClosed(closed: readonly Run[], findings: Findings): Promise<void> {
     const { layout, windows } = this;
-    const width = layout.resolutions[1].columns.length;
     const spans = closed.map((run) => ({
       run,
       series: run.series,
@@ -93,24 +84,31 @@ export class HistoryGuard {
       to: run.minutes[run.minutes.length - 1] + 1,
     }));
     for (const [{ run, ...span }, stored] of await this.reader.readRows(1, spans)) {
-      const { series, minutes, values } = run;
-      const computed = (minute: number, field: number): number => {
-        const row = lowerBound(minutes, minute);
-        return minutes[row] === minute ? numberAt(values, row * width + field) : NaN;
-      };
-      const events = minutes.flatMap((minute) => {
-        const row = lowerBound(stored.minutes, minute);
-        return layout.fields.flatMap((_, field): MeterEvent[] => {
-          const was =
-            (stored.minutes[row] === minute && numberAt(stored.values, row * width + field)) || 0;
-          const amount = computed(minute, field) - was;
-          if (!(Math.abs(amount) > ROUNDING * Math.abs(was))) return [];
-          const [from, to] = [minute, windows.end(minute)];
-          return [{ kind: 'closed', series, field, minute, from, to, amount, readings: 1 }];
-        });
-      });
+      const { series } = run;
+      const events: MeterEvent[] = [];
+      const judged = new Set<string>();
+      for (const [minute, computed, old] of paired(run, stored)) {
+        for (const field of layout.fields.keys()) {
+          const value = computed ? numberAt(computed, field) : NaN;
+          if (Number.isNaN(value)) continue;
+          judged.add(`${minute} ${field}`);
+          const was = (old && numberAt(old, field)) || 0;
+          const [to, amount] = [windows.end(minute), value - was];
+          if (Math.abs(amount) > ROUNDING * Math.abs(was))
+            events.push({
+              kind: 'closed',
+              series,
+              field,
+              minute,
+              from: minute,
+              to,
+              amount,
+              readings: 1,
+            });
+        }
+      }
       const isJudged = ({ kind, field, minute }: MeterEvent): boolean =>
-        kind === 'closed' && !Number.isNaN(computed(minute, field));
+        kind === 'closed' && judged.has(`${minute} ${field}`);
       findings.found.push({ ...span, events, isJudged });
     }
   }
