@@ -133,7 +133,7 @@ class PieceReader {
   ) {}
 
   async read(): Promise<StoredSeries[]> {
-    const { source, deviceIds, range, options } = this;
+    const { source, range, options } = this;
     const { layout, windows, coarsest } = source;
     const books = registerFields(layout).length > 0;
     const { from, to } = books ? contextOf(layout, range) : range;
