@@ -106,7 +106,7 @@ export class MappingPool implements Mapper {
   }
 
   private start(file: MappingFile): Promise<MappingThread> {
-    return MappingThread.start(file, this.options.fieldNames, this.watchdog);
+    return new MappingThread(file, this.options.fieldNames, this.watchdog).loaded();
   }
 }
 

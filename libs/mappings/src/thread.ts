@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { InputError, systemClock, waitAtMost } from '#common';
@@ -5,7 +6,7 @@ import type { Mapped, RawMessage } from '#readings';
 import { packMessages, unpackResults } from './batch';
 import { explain } from './javascript';
 import { type MappingFile, timeLimitMs } from './mapping';
-import type { LoadTask, Reply } from './thread-main';
+import type { Reply, ThreadData } from './thread-main';
 import type { Watchdog } from './watchdog';
 
 const LONGEST_LOAD_MS = 30_000;
@@ -28,42 +29,37 @@ export interface ThreadFailure {
 
 /** One thread with a mapping loaded. It takes one batch at a time, and is not used after a failure. */
 export class MappingThread {
-  private readonly worker = new Worker(join(__dirname, 'thread-main.js'), { resourceLimits: HEAP });
+  private readonly worker: Worker;
   private readonly progress = new Int32Array(new SharedArrayBuffer(8));
-  private pending:
-    { resolve: (reply: unknown) => void; reject: (error: unknown) => void } | undefined;
+  /** It aborts with the first reason for which the thread is stopped. */
+  private readonly ending = new AbortController();
   private stopped: Promise<void> | undefined;
 
-  private constructor(private readonly watchdog: Watchdog) {
+  constructor(
+    private readonly file: MappingFile,
+    fieldNames: readonly string[],
+    private readonly watchdog: Watchdog,
+  ) {
+    const workerData: ThreadData = { file, fieldNames, progress: this.progress };
+    this.worker = new Worker(join(__dirname, 'thread-main.js'), { workerData, resourceLimits: HEAP });
     // A mapping's timer may end the thread between batches too.
-    const ended = (error: unknown): void => {
-      this.pending?.reject(error);
-      void this.stop();
-    };
-    this.worker.on('message', (reply) => this.pending?.resolve(reply));
+    const ended = (error: unknown): void =>
+      void this.stop(
+        `its thread ended (${explain(error)}); to refuse a message, throw from the mapping itself`,
+      );
     this.worker.on('error', ended);
     this.worker.on('exit', (code) => ended(new Error(`it exited with code: ${code}`)));
     // An idle thread keeps no process running. During a task, the watchdog's timer does.
     this.worker.unref();
   }
 
-  /** Rejects with an `InputError` if the mapping is broken. */
-  static async start(
-    file: MappingFile,
-    fieldNames: readonly string[],
-    watchdog: Watchdog,
-  ): Promise<MappingThread> {
-    const thread = new MappingThread(watchdog);
-    const task: LoadTask = { file, fieldNames, progress: thread.progress };
-    thread.worker.postMessage(task);
-    const reply = await thread.reply<string | undefined>(() => LONGEST_LOAD_MS);
-    if (reply === undefined) return thread;
-    await thread.stop();
-    throw new InputError(
-      typeof reply === 'string'
-        ? reply
-        : `The mapping ${file.path} does not load: ${reply.problem}`,
-    );
+  /** This must be called at once. It rejects with an `InputError` if the mapping is broken. */
+  async loaded(): Promise<this> {
+    const reply = await this.reply<string | undefined>(() => LONGEST_LOAD_MS);
+    if (reply === undefined) return this;
+    await this.stop();
+    if (typeof reply === 'string') throw new InputError(reply);
+    throw new InputError(`The mapping ${this.file.path} does not load: ${reply.problem}`);
   }
 
   get isUsable(): boolean {
@@ -81,27 +77,21 @@ export class MappingThread {
     return unpackResults(reply);
   }
 
-  stop(): Promise<void> {
-    this.pending?.reject(new Error('it was stopped'));
+  stop(problem = 'its thread was stopped', hung = false): Promise<void> {
+    this.ending.abort({ problem, hung });
     return (this.stopped ??= waitAtMost(systemClock, LONGEST_STOP_MS, this.worker.terminate()));
   }
 
   private async reply<Result>(limitMs: () => number): Promise<Result | ThreadFailure> {
-    let verdict: Omit<ThreadFailure, 'index'> | undefined;
-    const unwatch = this.watchdog.add(limitMs, (problem, hung) => {
-      verdict = { problem, hung };
-      void this.stop();
-    });
+    const { signal } = this.ending;
+    const unwatch = this.watchdog.add(limitMs, (problem, hung) => void this.stop(problem, hung));
     try {
-      const reply = new Promise<unknown>((resolve, reject) => (this.pending = { resolve, reject }));
-      return (await reply) as Result;
-    } catch (error) {
+      return (await once(this.worker, 'message', { signal }))[0] as Result;
+    } catch {
       const index = Atomics.load(this.progress, 0);
-      await this.stop();
-      const ended = `its thread ended (${explain(error)}); to refuse a message, throw from the mapping itself`;
-      return { index, ...(verdict ?? { problem: ended, hung: false }) };
+      await this.stopped;
+      return { ...(signal.reason as ThreadFailure), index };
     } finally {
-      this.pending = undefined;
       unwatch();
     }
   }

@@ -8,22 +8,24 @@ import { isValue, type Reading, slotMsOf } from './reading';
 /** A row that holds a whole day may fill both the hour that the clocks skip and the next. */
 const areOneRow = (a: Reading, b: Reading): boolean => a.line === b.line && a.isMoved !== b.isMoved;
 
+const hasValues = ({ values }: Reading): boolean => values.some(isValue);
+
 /** Takes the rows of one span in the file's order, and gives those to publish in order of time. */
 export function judgedRows(file: InputFile, fields: readonly Field[], span: Reading[]): Reading[] {
   const slots = new Map<number, Reading[]>();
   for (const row of span) {
     const slot = Math.floor(row.ms / slotMsOf(file.options));
-    if (!slots.get(slot)?.push(row)) slots.set(slot, [row]);
+    if (!slots.has(slot)) slots.set(slot, []);
+    slots.get(slot)?.push(row);
   }
   const kept = [...slots.values()].flatMap((slot) => {
-    let rows = slot;
-    for (const [at, field] of fields.entries()) rows = judgeField(file, field, at, rows);
-    const left = rows.filter(({ values }) => values.some(isValue));
+    const rows = fields.reduce((left, field, at) => judgeField(file, field, at, left), slot);
+    const filled = rows.filter(hasValues);
     for (const row of rows) {
-      if (row.values.some(isValue) || left.some((other) => areOneRow(row, other))) continue;
+      if (hasValues(row) || filled.some((other) => areOneRow(row, other))) continue;
       file.skip(row.line, 'with the same minute and values as an earlier one');
     }
-    return left;
+    return filled;
   });
   return kept.sort((a, b) => a.ms - b.ms);
 }
@@ -53,8 +55,7 @@ function judgeField(file: InputFile, field: Field, at: number, rows: Reading[]):
       // Nothing says which of the values is right, so the slot keeps no row that has the field.
       file.reject(row.line, clashOf(file, field, at, row, earlier));
       const problem = `${field.name} is among the values that clash at line ${row.line}, so none of them is published`;
-      for (const other of rows.filter(hasField))
-        if (other !== row) file.reject(other.line, problem);
+      for (const other of rows) if (other !== row && hasField(other)) file.reject(other.line, problem);
       return rows.filter((other) => !hasField(other));
     }
     if (hasField(row)) kept.push(row);
@@ -93,9 +94,9 @@ export function joinedRows(rows: readonly Reading[], slotMs: number): Reading[] 
       last &&
       Math.floor(last.ms / slotMs) === Math.floor(row.ms / slotMs) &&
       !row.values.some((value, at) => isValue(value) && isValue(last.values[at]));
-    if (!fits) joined.push(row);
-    else
+    if (fits) {
       for (const [at, value] of row.values.entries()) if (isValue(value)) last.values[at] = value;
+    } else joined.push(row);
   }
   return joined;
 }
