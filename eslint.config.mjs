@@ -54,7 +54,7 @@ const LAYERS = {
   ],
   'dead-letters': ['common', 'readings', 'config', 'pipeline', 'pubsub', 'usage'],
   'replay-cases': ['common', 'readings', 'config', 'influx', 'pubsub'],
-  import: ['common', 'readings', 'config', 'leaky-bucket', 'pipeline', 'pubsub'],
+  import: ['common', 'readings'],
 };
 const OFFLINE = [
   'common',

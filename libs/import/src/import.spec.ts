@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
+import fc from 'fast-check';
 import { createDecoder, createLayout, ROLLUP_FUNCTIONS } from '#readings';
 import {
   type Content,
@@ -11,6 +12,7 @@ import {
   sums,
   table,
 } from '../../../test/support/import';
+import { numberIn } from './csv/numbers';
 import { messageOfFile } from './files/one-message';
 import type { ImportOptions } from './files/options';
 
@@ -280,6 +282,14 @@ describe('numbers in a CSV file', () => {
     ]),
   ])('refuses %j', async (cells, error) => {
     await expect(csv(column(...cells))).rejects.toThrow(error);
+  });
+
+  it('reads plain digits exactly as Number does, with either mark', () => {
+    const decimals = fc.stringMatching(/^-?\d{1,12}(\.\d{0,12})?$/);
+    const isExact = (text: string) =>
+      numberIn(text, '.') === Number(text) &&
+      numberIn(text.replace('.', ','), ',') === Number(text);
+    fc.assert(fc.property(decimals, isExact), { seed: 1, numRuns: 3000 });
   });
 
   it('lets another column settle the mark only if it has three decimals too', async () => {

@@ -41,7 +41,10 @@ export class MappingThread {
     private readonly watchdog: Watchdog,
   ) {
     const workerData: ThreadData = { file, fieldNames, progress: this.progress };
-    this.worker = new Worker(join(__dirname, 'thread-main.js'), { workerData, resourceLimits: HEAP });
+    this.worker = new Worker(join(__dirname, 'thread-main.js'), {
+      workerData,
+      resourceLimits: HEAP,
+    });
     // A mapping's timer may end the thread between batches too.
     const ended = (error: unknown): void =>
       void this.stop(

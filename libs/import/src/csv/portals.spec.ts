@@ -17,6 +17,16 @@ describe('two files in one run', () => {
     },
   );
 
+  it('are compared whatever the order of their tags', async () => {
+    const rowMapping = ({ time, usage, ...tags }: Record<string, string>) =>
+      Promise.resolve({ timestamp: time, usage, tags });
+    const files = {
+      'a.csv': lines('time,usage,site,phase', '1768294800,1,x,L'),
+      'b.csv': lines('time,usage,phase,site', '1768294800,5,L,x'),
+    };
+    await expect(run(files, { device: 'm', rowMapping })).rejects.toThrow(/b.csv gives usage 5/);
+  });
+
   it('are compared whatever their formats', async () => {
     const files = { 'a.csv': day(1), 'b.lp': 'p,device_id=m usage=5 1768294800' };
     await expect(run(files)).rejects.toThrow(/b.lp gives usage 5.*a.csv gives 1/);

@@ -1,5 +1,6 @@
 import { createDecoder, createLayout, formatMinute, type RollupFunction } from '#readings';
 import { csv, lines, NOW, type Options, run, table } from '../../../../test/support/import';
+import type { Reading } from './reading';
 import { REMEMBERED_ROWS, RowWindow } from './window';
 
 const T = 1_767_225_600;
@@ -86,6 +87,28 @@ describe('several rows of a minute', () => {
       window.release(take, true);
       expect(sizes.sort()).toEqual([...Array(38).fill(1), 2]);
     }
+  });
+
+  it('wait until their series has enough for a message, and all come out once', () => {
+    const window = new RowWindow({
+      spanMs: 60_000,
+      fieldCount: 1,
+      rowsPerMessage: 15,
+      roundRows: 10,
+    });
+    const given: Record<string, number[]> = { busy: [], quiet: [] };
+    const take = (series: string, [{ values }]: Reading[]) => given[series].push(Number(values[0]));
+    const all = Array.from({ length: 50 }, (_, line) => line);
+    for (const line of all) {
+      const reading = { line, ms: -line * 60_000, values: [line], isMoved: false };
+      if (window.add(line % 5 ? 'busy' : 'quiet', reading)) window.release(take);
+    }
+    expect([given.busy.length, given.quiet.length]).toEqual([31, 0]);
+    window.release(take, true);
+    expect(given).toEqual({
+      busy: all.filter((line) => line % 5),
+      quiet: all.filter((line) => line % 5 === 0),
+    });
   });
 
   it('get a note where they are too far apart to meet', async () => {

@@ -11,13 +11,18 @@ const LOOKALIKE =
  */
 export function seriesOf(file: InputFile, line: number, id: string, tags: readonly Pair[]): string {
   const kept = tags.filter(([, value]) => value !== '').sort(([a], [b]) => (a < b ? -1 : 1));
-  for (const text of [id, ...kept.flat()]) {
+  function check(text: string, role: string): void {
     if (UNSTORABLE.test(text)) {
       throw new BadRowError(
-        `${quote(text)} holds a backslash or a control character, which cannot be stored; remove it`,
+        `${quote(text)} in ${role} holds a backslash or a control character, which cannot be stored; remove it`,
       );
     }
     if (text !== text.normalize() || /\p{Cf}|[^\S ]/u.test(text)) file.note(line, LOOKALIKE);
+  }
+  check(id, 'the device id');
+  for (const [key, value] of kept) {
+    check(key, "a tag's name");
+    check(value, `the tag ${key}`);
   }
   const deviceId = file.options.device ?? id;
   const series = kept.length > 0 ? { deviceId, tags: Object.fromEntries(kept) } : { deviceId };

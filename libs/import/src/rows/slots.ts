@@ -55,7 +55,8 @@ function judgeField(file: InputFile, field: Field, at: number, rows: Reading[]):
       // Nothing says which of the values is right, so the slot keeps no row that has the field.
       file.reject(row.line, clashOf(file, field, at, row, earlier));
       const problem = `${field.name} is among the values that clash at line ${row.line}, so none of them is published`;
-      for (const other of rows) if (other !== row && hasField(other)) file.reject(other.line, problem);
+      for (const other of rows)
+        if (other !== row && hasField(other)) file.reject(other.line, problem);
       return rows.filter((other) => !hasField(other));
     }
     if (hasField(row)) kept.push(row);

@@ -4,8 +4,8 @@ import type { Reading } from './reading';
 /** Two rows of one minute are sure to meet if they are no further apart than this. */
 export const REMEMBERED_ROWS = 100_000;
 
-/** A series with too few rows for a message waits for this many rounds, so that a fleet gives fewer. */
-const PATIENT_ROUNDS = 5;
+/** Until this many cells are held, a series waits for a whole message's rows. A fleet then gives fewer. */
+const MOST_CELLS = 2_000_000;
 
 /**
  * One series' rows, one after another: the line, the time, whether it is moved, and the values. As
@@ -56,7 +56,8 @@ export class RowWindow {
   release(take: Take, isEnd = false): void {
     const { roundEnds, width } = this;
     const lastLine = isEnd ? Infinity : roundEnds[roundEnds.length - 2];
-    const takesAll = isEnd || roundEnds.length % PATIENT_ROUNDS === 0;
+    const heldCells = [...this.held.values()].reduce((sum, { length }) => sum + length, 0);
+    const takesAll = isEnd || heldCells >= MOST_CELLS;
     for (const [series, cells] of this.held) {
       if (!takesAll && cells.length < this.options.rowsPerMessage * width) continue;
       this.releaseSeries(series, cells, lastLine, take);
