@@ -6,13 +6,11 @@ import {
   type LayoutSettings,
   type Settings,
 } from '#config';
-import { describeStored, type Node, openNodes } from '#control';
+import { describeStored, openNodes } from '#control';
 import { JobBoard } from '#jobs';
-import type { Layout } from '#readings';
-import type { Reader } from './read/reader';
 import { Usage } from './service';
-import { checkNodes, readerMaker, unstoredFieldsOf } from './shards';
-import type { DeadLetterPort, StoredState, UnsettledJob, UsageSource } from './read/source';
+import { checkNodes, type NodeWithReader, readerMaker, unstoredFieldsOf } from './shards';
+import type { DeadLetterPort, StoredState } from './read/source';
 
 /** What holds for all the stored data is asked for at most this often, however many queries come. */
 const REMEMBERED_MS = 2000;
@@ -37,7 +35,21 @@ export function openUsage(
   options: OpenOptions = {},
 ): { usage: Usage; close(): void } {
   const nodes = openNodes(settings);
-  const usage = new Usage(new InfluxSource(nodes, settings, options));
+  const { deadLetters, mostFailures } = options;
+  const withReaders = readerMaker(nodes, settings);
+  const check = remembered(() => checkNodes(nodes, settings), CHECKED_MS);
+  const jobStores = nodes.map(({ jobs }) => jobs);
+  const usage = new Usage({
+    layout: layoutOf(settings),
+    nowMs: () => nodes[0].store.nowMs(),
+    readers: (signal) => withReaders({ signal, mostFailures }).map(({ reader }) => reader),
+    state: remembered(() => check().then(() => readState(withReaders({ mostFailures }), settings))),
+    jobs: remembered(() => new JobBoard(jobStores, () => undefined).unsettled()),
+    deadLetters: deadLetters && {
+      waiting: remembered(() => deadLetters.waiting()),
+      of: (id) => deadLetters.of(id),
+    },
+  });
   return { usage, close: () => nodes.forEach(({ store }) => store.close()) };
 }
 
@@ -57,41 +69,7 @@ function remembered<T>(ask: () => Promise<T>, ms = REMEMBERED_MS): () => Promise
   };
 }
 
-class InfluxSource implements UsageSource {
-  readonly layout: Layout;
-  readonly deadLetters: DeadLetterPort | undefined;
-  readonly state = remembered(() => this.readState());
-  readonly jobs = remembered(() => this.readJobs());
-  private readonly check = remembered(() => checkNodes(this.nodes, this.settings), CHECKED_MS);
-  private readonly withReaders: ReturnType<typeof readerMaker>;
-
-  constructor(
-    private readonly nodes: readonly Node[],
-    private readonly settings: UsageSettings,
-    private readonly options: OpenOptions,
-  ) {
-    const letters = options.deadLetters;
-    this.layout = layoutOf(settings);
-    this.deadLetters = letters && {
-      waiting: remembered(() => letters.waiting()),
-      of: (id) => letters.of(id),
-    };
-    this.withReaders = readerMaker(nodes, settings);
-  }
-
-  nowMs(): number {
-    return this.nodes[0].store.nowMs();
-  }
-
-  readers(signal?: AbortSignal): Reader[] {
-    const { mostFailures } = this.options;
-    return this.withReaders({ signal, mostFailures }).map(({ reader }) => reader);
-  }
-
-  private async readState(): Promise<StoredState> {
-    const { settings, layout } = this;
-    await this.check();
-    const nodes = this.withReaders({ mostFailures: this.options.mostFailures });
+async function readState(nodes: readonly NodeWithReader[], settings: UsageSettings): Promise<StoredState> {
     const shards = await Promise.all(
       nodes.map(async (node) => {
         const [horizons, record, fields] = await Promise.all([
@@ -105,7 +83,7 @@ class InfluxSource implements UsageSource {
     const unstored = shards.flatMap(({ fields }) => fields);
     const notes = shards.flatMap(({ record }) => (record.partial ? PARTLY_BUILT : []));
     return {
-      horizons: layout.resolutions.map((_, tier) =>
+      horizons: nodes[0].reader.tiers.map((tier) =>
         Math.max(...shards.map(({ horizons }) => horizons[tier] ?? -Infinity)),
       ),
       readsOnlyTheRange: await nodes[0].reader.listsOnlyTheRange(),
@@ -119,9 +97,3 @@ class InfluxSource implements UsageSource {
       journalRisk: settings.journalRisk,
     };
   }
-
-  private readJobs(): Promise<UnsettledJob[]> {
-    const stores = this.nodes.map(({ jobs }) => jobs);
-    return new JobBoard(stores, () => undefined).unsettled();
-  }
-}

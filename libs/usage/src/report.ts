@@ -2,6 +2,7 @@ import { counted, InputError, SluiceError, UsageError } from '#common';
 import {
   formatMinute,
   fromRowValue,
+  type Layout,
   MS_PER_MINUTE,
   printable,
   quote,
@@ -60,6 +61,7 @@ function describeDevices(ids: readonly string[]): string {
 export class Report {
   /** What concerns the whole answer. It is complete once a stream has ended. */
   readonly warnings: Warning[];
+  readonly layout: Layout;
   private readonly readers: readonly Reader[];
 
   constructor(
@@ -68,6 +70,7 @@ export class Report {
     private readonly state: StoredState,
     private readonly options: ReportOptions,
   ) {
+    this.layout = source.layout;
     this.readers = source.readers(options.signal);
     this.warnings = [
       ...state.misfits.map((text) => ({ kind: 'settings', text })),
@@ -77,7 +80,7 @@ export class Report {
 
   /** The keys of each row's `values`, in order. */
   get valueNames(): string[] {
-    return valueNamesOf(this.source.layout, this.question);
+    return valueNamesOf(this.layout, this.question);
   }
 
   /** The keys of every tag that is stored at any tier, sorted and without the device tag. */
@@ -88,7 +91,7 @@ export class Report {
         for (const key of await reader.paced(0, () => reader.queries.tagKeys(tier))) keys.add(key);
       }
     }
-    keys.delete(this.source.layout.deviceTag);
+    keys.delete(this.layout.deviceTag);
     return [...keys].sort();
   }
 
@@ -215,7 +218,7 @@ export class Report {
   /** The stored points of one tier, device by device. A device may come as several runs. */
   points(): AsyncGenerator<StoredRun[]> {
     const { range, tier = 0 } = this.question;
-    const { minutes, measurement } = this.source.layout.resolutions[tier];
+    const { minutes, measurement } = this.layout.resolutions[tier];
     const read = (reader: Reader, ids: string[]): AsyncIterable<StoredRun[]> =>
       readPoints(reader, tier, ids, range);
     return this.listRuns(measurement, this.state.horizons[tier], ROWS_PER_REQUEST * minutes, read);
@@ -223,7 +226,7 @@ export class Report {
 
   /** The journal, device by device, with each reading's versions from the oldest to the newest. */
   async *versions(): AsyncGenerator<ReadingVersion[]> {
-    const { journal, fields } = this.source.layout;
+    const { journal, fields } = this.layout;
     if (!journal)
       throw new UsageError(
         'A listing of versions needs JOURNAL, which is off; set it as the workers have it',
@@ -254,11 +257,11 @@ export class Report {
   }
 
   private nameOf(series: Series): SeriesName {
-    return seriesNameOf(this.source.layout, series);
+    return seriesNameOf(this.layout, series);
   }
 
   private time(minute: number): string {
-    return formatMinute(minute, this.source.layout.zone);
+    return formatMinute(minute, this.layout.zone);
   }
 
   private timesOf({ from, to }: Range): { from: string; to: string } {
@@ -304,16 +307,16 @@ export class Report {
     const { source, state } = this;
     if (state.unusableRollups && question.tier !== 0)
       throw new SluiceError('bad-settings', state.unusableRollups);
-    return new Inquiry(question, { layout: source.layout, state, jobs, nowMs: source.nowMs() });
+    return new Inquiry(question, { layout: this.layout, state, jobs, nowMs: source.nowMs() });
   }
 
   /** An inquiry that adds nothing up, so its range is widened to the finest windows that are kept. */
   private inquireOfReadings({ findsEveryGap = false } = {}): Inquiry {
-    const { question, state, source } = this;
+    const { question, state } = this;
     const kept = state.horizons.findIndex((horizon) => horizon <= question.range.from);
     const tier = question.tier ?? Math.max(0, kept);
     if (question.tier === undefined && tier > 0) {
-      const { name } = source.layout.resolutions[tier];
+      const { name } = this.layout.resolutions[tier];
       this.note(
         `Minutes are kept only from ${this.time(state.horizons[0])}, so gaps are whole ${name} windows`,
       );

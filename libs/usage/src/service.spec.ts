@@ -204,6 +204,12 @@ describe('accounts', () => {
     ]);
   });
 
+  test('a meter that stands still while no account holds it has no warning', async () => {
+    const vacant = new MemoryFleet(REGISTER).send('a', around(60, (at) => 9000 + Math.min(at, DAY)));
+    const moved = [{ device: 'a', account: 'old', to: '2024-03-06' }];
+    expect(await vacant.brief({ ...WEEK, accounts: moved })).toEqual([[0], [DAY]]);
+  });
+
   test('they combine with groups', async () => {
     const rows = await fleet.rows({ ...WEEK, accounts, groupBy: 'device', device: ['a', 'b'] });
     expect(rows.map(({ account, device }) => `${account!}/${device!}`)).toEqual([
@@ -344,7 +350,9 @@ describe('a bad query', () => {
   const always = { name: 'rest' };
   test.each<[object, RegExp]>([
     [{ from: undefined }, /^from: must be given/],
-    [{ to: 'soon' }, /^to: "soon" is not a date/],
+    [{ to: 'soon' }, /^to: "soon" is not a date.*or give today, yesterday/],
+    [{ to: '2024-03-12T10:00 02:00' }, /in a URL, write \+ as %2B$/],
+    [{ to: '2024-04-31' }, /^to: 2024-04-31 is not a date of the calendar/],
     [{ to: '2024-03-05' }, /must be later than from/],
     [{ form: 'x' }, /Unrecognized key: "form"/],
     [{ device: '' }, /^device is empty/],

@@ -1,8 +1,9 @@
 import { Writable } from 'node:stream';
 import { counted } from '#common';
 import { INFLUX_SETTINGS, LAYOUT_SETTINGS, loadSettings } from '#config';
+import { openUsage } from '#usage';
 import type { ExportOptions } from '../../../apps/cli/src/export/options';
-import { exportTo } from '../../../apps/cli/src/export/run';
+import { exportFrom } from '../../../apps/cli/src/export/run';
 import { type Influxd, startInfluxd, tempDir } from '../../support';
 
 type Env = Record<string, string>;
@@ -58,11 +59,14 @@ export async function exported(options: Partial<ExportOptions>, env: Env = {}) {
       done();
     },
   });
-  const error = await exportTo(
-    { rows, warn: (warning) => warnings.push(warning), tell: () => undefined },
+  const opened = openUsage(settingsOf(env));
+  const error = await exportFrom(
+    opened.usage,
     { ...DAY, format: 'csv', ...options },
-    settingsOf(env),
-  ).catch((thrown: unknown) => thrown as Error);
+    { rows, warn: (warning) => warnings.push(warning), tell: () => undefined },
+  )
+    .catch((thrown: unknown) => thrown as Error)
+    .finally(() => opened.close());
   const lines = text.split('\n').slice(0, -1);
   return { lines, rows: lines.slice(1), warnings: warnings.join('\n'), error };
 }

@@ -1,5 +1,6 @@
 import { InputError } from '#common';
 import { quote, type Value } from '#readings';
+import type { Column } from './columns';
 import type { Sheet, SheetRow } from './files';
 import { type Cell, plain } from './table';
 
@@ -10,19 +11,7 @@ const TRUE_DIGITS = 12;
 
 const ADDED_BY_FLAGS = /^(device|account|from|to|band)$|_(peak|estimated|before)$/;
 
-export interface TotalsColumn {
-  readonly name: string;
-  /** A `tag` is a label that an earlier output may not have had yet. */
-  readonly holds: 'tag' | 'text' | 'time' | 'number' | 'bool';
-}
-
-/** The columns of some totals, in their order. */
-export interface TotalsShape {
-  /** Those that say what a row is about. */
-  readonly labels: readonly TotalsColumn[];
-  readonly values: readonly TotalsColumn[];
-  readonly closing: readonly string[];
-}
+type TotalsColumn = Column<never>;
 
 interface EarlierRow {
   readonly row: SheetRow;
@@ -31,24 +20,25 @@ interface EarlierRow {
 
 /** Compares rows of totals with those of an earlier output of the same command. */
 export class Changes {
-  readonly header: readonly string[];
+  /** The names of the columns that it adds after the values. */
+  readonly added: readonly string[];
   /** The earlier rows that no present one has been compared with yet, by their labels. */
   private readonly unmatched = new Map<string, EarlierRow>();
 
   /** Throws an `InputError` if the earlier output does not fit, before any row has been printed. */
   constructor(
     earlier: Sheet,
-    private readonly shape: TotalsShape,
+    /** The columns that say what a row is about. */
+    private readonly labels: readonly TotalsColumn[],
+    private readonly values: readonly TotalsColumn[],
   ) {
-    const { labels, values, closing } = shape;
     const names = [...labels, ...values].map(({ name }) => name);
-    const added = values.flatMap(({ name, holds }) =>
+    this.added = values.flatMap(({ name, holds }) =>
       holds === 'time' ? [] : [`${name}_before`, `${name}_change`],
     );
-    this.header = [...names, ...added, ...closing];
-
+    // A tag may have been added since.
     const lacking = [...labels, ...values].find(
-      ({ name, holds }) => holds !== 'tag' && earlier.rows.length > 0 && !earlier.has(name),
+      ({ name, namedAfter }) => namedAfter !== 'tag' && earlier.rows.length > 0 && !earlier.has(name),
     );
     // A column that someone has added is passed over, but not one that another flag would add.
     const foreign = earlier.header.find(
@@ -72,7 +62,7 @@ export class Changes {
 
   /** Gives the row with its changes, or nothing if its values are as they were. */
   compare(cells: readonly Cell[]): Cell[][] {
-    const { labels, values } = this.shape;
+    const { labels, values } = this;
     const key = JSON.stringify(cells.slice(0, labels.length).map((cell) => comparable(cell) ?? ''));
     const before = this.unmatched.get(key)?.values;
     this.unmatched.delete(key);
@@ -87,13 +77,13 @@ export class Changes {
    * If only some devices were asked for, the rows of the others are not gone.
    */
   gone(devices: readonly string[] | undefined): Cell[][] {
-    const isByDevice = this.shape.labels.some(({ name }) => name === 'device');
+    const isByDevice = this.labels.some(({ name }) => name === 'device');
     const asked = devices && isByDevice ? new Set(devices) : undefined;
     const rows = [...this.unmatched.values()].filter(
       ({ row }) => asked?.has(row.text('device')) ?? true,
     );
     return rows.map(({ row, values }) => [
-      ...this.shape.labels.map(({ name, holds }) =>
+      ...this.labels.map(({ name, holds }) =>
         holds === 'time' ? { iso: row.text(name) } : row.text(name) || null,
       ),
       ...values.map(() => null),
@@ -105,7 +95,7 @@ export class Changes {
   }
 
   private changesOf(now: readonly (Value | null)[], before: readonly (Value | null)[]): Cell[] {
-    return this.shape.values.flatMap(({ holds }, at) => {
+    return this.values.flatMap(({ holds }, at) => {
       const [present, old] = [now.at(at) ?? null, before.at(at) ?? null];
       if (holds === 'time') return [];
       if (holds !== 'number' || (present ?? old) === null) return [old, null];

@@ -9,11 +9,10 @@ import {
   numberIn,
   orderProvedBy,
   plainParser,
+  ROUNDED_BY_SPREADSHEET,
 } from '#import';
 import { isObject, MS_PER_MINUTE, quote, type Value } from '#readings';
 import type { UsageQuery } from '#usage';
-
-const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d+$/i;
 
 const parseTime = plainParser(undefined);
 

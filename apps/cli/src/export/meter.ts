@@ -1,10 +1,9 @@
 import { counted, InputError } from '#common';
-import { formatDuration, loadSettings } from '#config';
-import { deadLetterPortOf } from '#dead-letters';
+import { formatDuration } from '#config';
 import { printable, quote, type Value } from '#readings';
-import { type Meter, openUsage, type UsageRow } from '#usage';
-import { storeSettingsFor } from '../command';
+import type { Meter, UsageRow } from '#usage';
 import { printJson, warn } from '../output';
+import { withUsage } from './run';
 
 /** A list shows this many of its latest entries. `--json` has them all. */
 const LISTED = 10;
@@ -58,14 +57,11 @@ export function describeMeter(meter: Meter): string {
     .join('\n');
 }
 
-export async function runMeter(id: string, { json }: { json?: boolean }): Promise<void> {
-  const settings = await storeSettingsFor(['CLOSED_BEFORE']);
-  const deadLetters = deadLetterPortOf((names) => loadSettings(names).settings);
-  const opened = openUsage(settings, { deadLetters });
-  try {
-    const meter = await opened.usage.meter(id);
+export function runMeter(id: string, { json }: { json?: boolean }): Promise<void> {
+  return withUsage(async (usage) => {
+    const meter = await usage.meter(id);
     if (!meter) {
-      const similar = await opened.usage.meters({ q: id, limit: 5 });
+      const similar = await usage.meters({ q: id, limit: 5 });
       const hint =
         similar.length > 0 ? `; these ids contain it: ${similar.map(quote).join(', ')}` : '';
       throw new InputError(`No device ${quote(id)} is stored${hint}`);
@@ -76,7 +72,5 @@ export async function runMeter(id: string, { json }: { json?: boolean }): Promis
     }
     for (const { text } of meter.warnings) warn(text);
     console.log(describeMeter(meter));
-  } finally {
-    opened.close();
-  }
+  });
 }

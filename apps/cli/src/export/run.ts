@@ -1,29 +1,22 @@
 import type { Writable } from 'node:stream';
 import { InputError } from '#common';
-import { layoutOf, loadSettings } from '#config';
+import { loadSettings } from '#config';
 import { deadLetterPortOf } from '#dead-letters';
-import { formatMinute, type Layout } from '#readings';
-import {
-  type DeadLetterPort,
-  isDoubt,
-  openUsage,
-  type Usage,
-  type UsageQuery,
-  type UsageSettings,
-} from '#usage';
+import { formatMinute } from '#readings';
+import { isDoubt, openUsage, type Usage, type UsageQuery } from '#usage';
 import { storeSettingsFor } from '../command';
 import { warn } from '../output';
 import { Progress } from '../progress';
 import { readAccounts, readBands, readEarlierTotals } from './files';
-import { type List, listGaps, listPoints, listSilent, listVersions } from './listings';
+import { listGaps, listPoints, listSilent, listTotals, listVersions } from './listings';
 import { checkFlags, type ExportOptions, flagOf } from './options';
 import { Table } from './table';
-import { listTotals } from './totals';
 
 /** What `--strict` says of the warnings that concern a whole answer, which have been printed in full. */
 const STRICT_CAUSES = new Map([
   ['job', 'a job is unfinished, or may be'],
   ['dead-letters', 'dead letters may hold readings of this range'],
+  ['empty', 'nothing is stored in this range'],
   ['settings', 'the settings do not fit what is stored'],
 ]);
 
@@ -45,40 +38,24 @@ async function queryOf(options: ExportOptions): Promise<UsageQuery> {
   };
 }
 
-async function listFor({
-  totals,
-  gaps,
-  silent,
-  resolution,
-  changedSince,
-  device,
-}: ExportOptions): Promise<List> {
-  if (totals) {
-    const earlier = changedSince === undefined ? undefined : await readEarlierTotals(changedSince);
-    return (listing) => listTotals(listing, earlier, device);
-  }
-  if (gaps) return listGaps;
-  if (silent) return listSilent;
-  return resolution === 'journal' ? listVersions : listPoints;
-}
-
 /**
  * Rejects if the range is refused or, after the rows that could be given, if any were left out.
  * Under `--strict` it also rejects if anything is in doubt.
  */
 export async function exportFrom(
   usage: Usage,
-  layout: Layout,
   options: ExportOptions,
   out: ExportOutput,
 ): Promise<void> {
   checkFlags(options);
-  const list = await listFor(options);
+  const { totals, gaps, silent, resolution, changedSince } = options;
+  const earlier = changedSince === undefined ? undefined : await readEarlierTotals(changedSince);
   let progress: Progress | undefined;
   const report = await usage.report(await queryOf(options), {
     nameOf: flagOf,
     onProgress: (done) => progress?.update(done),
   });
+  const { layout } = report;
   const [from, to] = [report.question.range.from, report.question.range.to].map((minute) =>
     formatMinute(minute, layout.zone),
   );
@@ -88,11 +65,18 @@ export async function exportFrom(
   if (!out.rows.isTTY) progress = new Progress(await report.countDevices());
   const openTable = (header: readonly string[]): Table =>
     new Table(header, options.format, out.rows);
-  const inRows = await list({ report, layout, openTable }).finally(() => {
+  const listing = { report, openTable };
+  const list = (): Promise<string | undefined> => {
+    if (totals) return listTotals(listing, earlier);
+    if (gaps) return listGaps(listing);
+    if (silent) return listSilent(listing);
+    return resolution === 'journal' ? listVersions(listing) : listPoints(listing);
+  };
+  const inRows = await list().finally(() => {
     progress?.clear();
     for (const { kind, text } of report.warnings) if (kind !== 'refused') out.warn(text);
   });
-  if (inRows && options.totals) out.warn(`${inRows}; read the last column before you bill`);
+  if (inRows && totals) out.warn(`${inRows}; read the last column before you bill`);
   const refusal = report.warnings.find(({ kind }) => kind === 'refused');
   if (refusal) throw new InputError(refusal.text);
   const kinds = new Set(report.warnings.filter(isDoubt).map(({ kind }) => kind));
@@ -104,23 +88,15 @@ export async function exportFrom(
     throw new InputError(`Failed by --strict: ${doubts.join(', ')}`);
 }
 
-export async function exportTo(
-  out: ExportOutput,
-  options: ExportOptions,
-  settings: UsageSettings,
-  letters?: DeadLetterPort,
-): Promise<void> {
-  const opened = openUsage(settings, { deadLetters: letters });
-  await exportFrom(opened.usage, layoutOf(settings), options, out).finally(() => opened.close());
+/** Opens the service with the command's settings, and closes it once `use` has ended. */
+export async function withUsage(use: (usage: Usage) => Promise<void>): Promise<void> {
+  const settings = await storeSettingsFor(['CLOSED_BEFORE']);
+  const deadLetters = deadLetterPortOf((names) => loadSettings(names).settings);
+  const opened = openUsage(settings, { deadLetters });
+  await use(opened.usage).finally(() => opened.close());
 }
 
-export async function runExport(options: ExportOptions): Promise<void> {
+export function runExport(options: ExportOptions): Promise<void> {
   const out = { rows: process.stdout, warn, tell: console.error };
-  const settings = await storeSettingsFor(['CLOSED_BEFORE']);
-  await exportTo(
-    out,
-    options,
-    settings,
-    deadLetterPortOf((names) => loadSettings(names).settings),
-  );
+  return withUsage((usage) => exportFrom(usage, options, out));
 }

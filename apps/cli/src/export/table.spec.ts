@@ -1,4 +1,4 @@
-import { Readable, Writable } from 'node:stream';
+import { Writable } from 'node:stream';
 import { asText, Table } from './table';
 
 it.each([
@@ -30,7 +30,7 @@ it('takes no more rows while its reader is not reading', async () => {
   function* rows() {
     while (taken < 10_000) yield [taken++];
   }
-  const writing = new Table(['n'], 'csv', out).write(Readable.from(rows(), { highWaterMark: 1 }));
+  const writing = new Table(['n'], 'csv', out).write(rows());
   while (out.listenerCount('drain') === 0) await new Promise(setImmediate);
   await new Promise(setImmediate);
   expect(taken).toBeLessThan(1010);

@@ -43,7 +43,7 @@ export function plain(cell: Cell): Value | null {
 export class Table {
   private rows: (readonly Cell[])[] = [];
   /** Whether anything has been written. */
-  begun = false;
+  private begun = false;
   /** Rows come series by series, so most of a row's text is that of the row before. */
   private readonly lastText: ({ given: string; written: string } | undefined)[] = [];
 
@@ -54,8 +54,8 @@ export class Table {
   ) {}
 
   /** Until the first row nothing is written, so that a refusal leaves the output empty. */
-  async write(rows: Iterable<Cell[]> | AsyncIterable<Cell[]>): Promise<void> {
-    for await (const row of rows) if (this.rows.push(row) >= ROWS_PER_WRITE) await this.flush();
+  async write(rows: Iterable<Cell[]>): Promise<void> {
+    for (const row of rows) if (this.rows.push(row) >= ROWS_PER_WRITE) await this.flush();
     if (this.rows.length > 0) await this.flush();
   }
 

@@ -9,17 +9,9 @@ const WHOLE_MINUTE =
  * The epoch minute of a boundary that an operator typed, such as `--from`. Without an offset it is
  * local to `zone`, or else UTC; a bare date is the start of that day. Throws an `InputError`.
  */
-export function parseBoundary(text: string, zone: Zone | undefined): number {
+export function parseBoundary(text: string, zone: Zone | undefined, otherWays = ''): number {
   const time = parseTime(text.trim(), WHOLE_MINUTE);
-  if (!time) {
-    const offset = /[+-]\d\d:?\d\d$/.exec(text.trim())?.[0];
-    if (offset && parseTime(text.trim().replace(offset, 'Z'), WHOLE_MINUTE)) {
-      throw new InputError(`${offset} is not an offset from UTC`);
-    }
-    throw new InputError(
-      `${JSON.stringify(text)} is not a date or a whole minute; write it as 2026-07-01, 2026-07-01T10:05 or 2026-07-01T10:05+02:00`,
-    );
-  }
+  if (!time) throw new InputError(whyUnreadable(text.trim(), otherWays));
   if (!zone) return (time.wallMs - (time.offsetMs ?? 0)) / MS_PER_MINUTE;
   const isBareDate = !text.includes(':');
   let instants = instantsOf(time, zone);
@@ -30,6 +22,18 @@ export function parseBoundary(text: string, zone: Zone | undefined): number {
   if (isBareDate || instants.length === 1) return instants[0] / MS_PER_MINUTE;
   const how = instants.length === 0 ? 'does not occur' : 'occurs twice';
   throw new InputError(`${text} ${how} in ${zone.name}; add an offset, such as +01:00`);
+}
+
+function whyUnreadable(text: string, otherWays: string): string {
+  const isTime = (mended: string): boolean => parseTime(mended, WHOLE_MINUTE) !== undefined;
+  const offset = /[ +-]\d\d:?\d\d$/.exec(text)?.[0];
+  if (offset && isTime(text.replace(offset, 'Z'))) {
+    if (!offset.startsWith(' ')) return `${offset} is not an offset from UTC`;
+    return `${JSON.stringify(text)} has a space for the sign of its offset; in a URL, write + as %2B`;
+  }
+  const date = /^\d{4}-\d\d-\d\d/.exec(text)?.[0];
+  if (date && !isTime(date)) return `${date} is not a date of the calendar; write year, month and day, as in 2026-07-31`;
+  return `${JSON.stringify(text)} is not a date or a whole minute; write it as 2026-07-01, 2026-07-01T10:05 or 2026-07-01T10:05+02:00${otherWays}`;
 }
 
 /** ISO 8601, with the zone's offset if there is one. */
@@ -60,5 +64,6 @@ export function parseEdge(text: string, zone: Zone | undefined, nowMs: number): 
   return parseBoundary(
     named === undefined ? text : new Date(named).toISOString().slice(0, 10),
     zone,
+    ', or give today, yesterday, this-month or last-month',
   );
 }

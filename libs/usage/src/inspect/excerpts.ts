@@ -4,20 +4,18 @@ import { isEqual, samplesOf } from '#rollup';
 import type { Answer, End, Range } from '#storage';
 import { readPoints, readVersions } from '../read/pieces';
 import { contains, lengthOf, overlap, overlaps } from '../read/range';
-import type { Reader } from '../read/reader';
 import { devicesOf, eachRow, groupedBy, rollUpRows, sumOf } from '../read/rows';
 import type { Batch } from './batch';
 import { MOST_WOBBLE_MINUTES } from './gaps';
-import { type History, type Reading, readingOf } from './history';
+import { type History, readingOf } from './history';
 import type { Inquiry } from './inquiry';
-import { ASSUMED_INTERVAL, intervalOfReadings } from './intervals';
+import { ASSUMED_INTERVAL, intervalOfReadings, latestReadings } from './intervals';
 import { recount } from './recount';
 import { registerReadingOf } from './silences';
 
 /** A clock that loses power starts again in 1970 or 2000, and runs on from there until it is set. */
 const UNSET_CLOCK = { from: 0, to: Date.UTC(2001, 0, 1) / MS_PER_MINUTE };
-/** An outage or two among this many readings do not move their median. */
-export const READINGS_LOOKED_UP = 60;
+export const UNSET_READINGS_COUNTED = 60;
 /** A journal with more versions than this for each minute is that of a meter which sends several. */
 const MOST_VERSIONS_PER_MINUTE = 4;
 /** To read every tier of a day or two costs little, and also finds a stale tier that no cell is from. */
@@ -185,24 +183,6 @@ async function readIntervals(batch: Batch, deviceIds: readonly string[]): Promis
   for (const one of unknown) one.interval = intervalOfReadings(latest.get(one.series.key) ?? []);
 }
 
-/** By series key, the last readings of a range. They are enough to show a series' interval. */
-export async function latestReadings(
-  reader: Reader,
-  tier: number,
-  deviceIds: readonly string[],
-  range: Range,
-): Promise<Map<string, Reading[]>> {
-  const found = await reader.ends({ tier, deviceIds, range }, 'last', READINGS_LOOKED_UP);
-  const readings = new Map<string, Reading[]>();
-  for (const [key, own] of groupedBy(found, ({ series }) => series.key)) {
-    readings.set(
-      key,
-      own.map(({ minute, cells }) => readingOf(reader.windows, tier, minute, cells)),
-    );
-  }
-  return readings;
-}
-
 /** For a meter that reports every minute, only the journal can tell a wobbling clock from a lost reading. */
 async function readStamps(batch: Batch, deviceIds: readonly string[], span: Range): Promise<void> {
   const { journal, fields } = batch.inquiry.layout;
@@ -239,7 +219,7 @@ async function readUnsetClocks(batch: Batch, deviceIds: readonly string[]): Prom
   // Such minutes are soon past any retention, and leave only their rollups.
   const tier = inquiry.finestKept(UNSET_CLOCK.to);
   const range = overlap(UNSET_CLOCK, { from: -Infinity, to: inquiry.daysRead.from });
-  const found = await reader.ends({ tier, deviceIds, range }, 'first', READINGS_LOOKED_UP);
+  const found = await reader.ends({ tier, deviceIds, range }, 'first', UNSET_READINGS_COUNTED);
   for (const { series, minute, cells } of found) {
     for (const history of batch.historiesOf([series.deviceId]))
       history.unsetClock.push(readingOf(reader.windows, tier, minute, cells));

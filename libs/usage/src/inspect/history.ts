@@ -73,11 +73,9 @@ export class History {
   readonly fieldIntervals: (number | undefined)[] = [];
   /** By field, whether any of the days that were counted has a value for it. */
   readonly hasField: (boolean | undefined)[] = [];
-  /** Its first few minutes in the range. */
-  readonly firstMinutes: Reading[] = [];
-  /** How many minutes late the first of them was first published, if that was looked up. */
+  /** How many minutes late its first reading in the range was first published, if that was looked up. */
   delay: number | undefined;
-  /** One of them that holds several deltas, if that was looked for. */
+  /** A minute that holds several deltas, if that was looked for. */
   severalDeltasAt: number | undefined;
   /** The cells that lack readings, if it lacks some on too many days to read them all. */
   shortCells: readonly Gap[] = [];

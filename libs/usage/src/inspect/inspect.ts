@@ -16,15 +16,13 @@ import { devicesOf, groupedBy, sumOf } from '../read/rows';
 import { Batch } from './batch';
 import { type Evidence, evidenceOf } from './evidence';
 import { readExcerpts } from './excerpts';
-import { History, readingOf } from './history';
+import { History } from './history';
 import type { Inquiry } from './inquiry';
 import { intervalOfCounts } from './intervals';
 import { screen } from './screen';
 
 /** The devices that are read in full at one time have about this many readings between them. */
 const READINGS_AT_ONCE = 100_000;
-/** The median time between this many readings shows the interval of a meter that loses some. */
-const FIRST_MINUTES = 24;
 
 export interface InspectedDevice {
   readonly deviceId: string;
@@ -91,20 +89,11 @@ async function readFirstMinutes(batch: Batch): Promise<void> {
   const { journal, timestampMarks } = layout;
   const mayBeEarly = journal?.mode === 'auto' && timestampMarks === 'end' && sums.length > 0;
   // The very first minute may have been cut short, so the first two are looked at.
-  const looked = mayBeEarly ? 2 : 1;
-  const lacksInterval = batch.historiesOf().some(({ interval }) => interval === undefined);
-  const count = lacksInterval ? FIRST_MINUTES : looked;
-  const firsts = await reader.ends({ tier: 0, deviceIds, range }, 'first', count);
-  for (const { series, minute, cells } of firsts)
-    batch.historyOf(series).firstMinutes.push(readingOf(reader.windows, 0, minute, cells));
+  const firsts = await reader.ends({ tier: 0, deviceIds, range }, 'first', mayBeEarly ? 2 : 1);
+  for (const { series } of firsts) batch.historyOf(series);
   if (!journal) return;
-  const wanted = batch
-    .historiesOf()
-    .filter(({ series }) => mayBeEarly || batch.historiesOf([series.deviceId]).length > 1)
-    .flatMap(({ series, firstMinutes }) =>
-      firstMinutes.slice(0, looked).map(({ from }) => ({ series, from })),
-    );
-  for (const [from, same] of groupedBy(wanted, (first) => first.from)) {
+  const wanted = firsts.filter(({ series }) => mayBeEarly || batch.historiesOf([series.deviceId]).length > 1);
+  for (const [from, same] of groupedBy(wanted, ({ minute }) => minute)) {
     const ids = devicesOf(same);
     const runs = await reader.pacedByRows(ids, () =>
       reader.queries.versions(ids, { from, to: from + 1 }),

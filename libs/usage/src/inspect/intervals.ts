@@ -1,14 +1,17 @@
 import { MINUTES_PER_DAY, Windows, type Zone } from '#readings';
 import type { Range } from '#storage';
 import { edgesIn } from '../read/range';
+import type { Reader } from '../read/reader';
 import { groupedBy, quantileOf } from '../read/rows';
-import type { Day, Reading } from './history';
+import { type Day, type Reading, readingOf } from './history';
 import type { Inquiry } from './inquiry';
 
 /** A series that is too short to show its interval is held to this one. */
 export const ASSUMED_INTERVAL = 1;
 /** It takes this many days with the same count to show an interval. */
 const AGREEING_DAYS = 3;
+/** An outage or two among this many readings do not move their median. */
+const READINGS_LOOKED_UP = 60;
 /** A meter with readings in over this share of a day's minutes cannot be one that skips every other. */
 const OVER_HALF = 0.55;
 
@@ -77,4 +80,20 @@ export function intervalOfReadings(readings: readonly Reading[]): number | undef
   return DIVISORS_OF_A_DAY.reduce((best, next) =>
     Math.abs(next - median) < Math.abs(best - median) ? next : best,
   );
+}
+
+/** By series key, the last readings of a range. They are enough to show a series' interval. */
+export async function latestReadings(
+  reader: Reader,
+  tier: number,
+  deviceIds: readonly string[],
+  range: Range,
+  count = READINGS_LOOKED_UP,
+): Promise<Map<string, Reading[]>> {
+  const found = new Map<string, Reading[]>();
+  for (const { series, minute, cells } of await reader.ends({ tier, deviceIds, range }, 'last', count)) {
+    const reading = readingOf(reader.windows, tier, minute, cells);
+    if (!found.get(series.key)?.push(reading)) found.set(series.key, [reading]);
+  }
+  return found;
 }

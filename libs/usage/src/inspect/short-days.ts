@@ -3,14 +3,17 @@
 import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { extentOf, lengthOf, overlaps } from '../read/range';
+import { devicesOf } from '../read/rows';
 import type { Batch } from './batch';
 import type { Gap, History } from './history';
-import { intervalOfReadings, isComplete, readingsDue } from './intervals';
+import { intervalOfReadings, isComplete, latestReadings, readingsDue } from './intervals';
 
 /** A wobbling clock leaves many of a day's minutes empty. Fewer are looked at one by one. */
 const LEAST_WOBBLED_MINUTES = 20;
 /** A meter that has some of its readings, but not all, on more days than this is a lossy one. */
 const MOST_SHORT_DAYS_READ = 7;
+/** The median time between this many readings is the interval, unless half of them are lost. */
+const READINGS_LOOKED_UP = 24;
 
 /** Clears the days on which a wobbling clock has put two readings into some minutes, and lost none. */
 export async function clearWobblingDays(batch: Batch): Promise<void> {
@@ -33,20 +36,33 @@ export async function clearLossyDays(batch: Batch): Promise<void> {
   const { layout, days, range, settled, registers, question } = batch.inquiry;
   const ended = days.filter((day) => overlaps(day, range) && day.to <= settled);
   // A register may lose nothing by a gap, which only its readings show.
-  if (ended.length === 0 || question.findsEveryGap || registers.length > 0) return;
-  if (batch.grid.readsMinutesIn(range)) return;
+  if (question.findsEveryGap || registers.length > 0) return;
+  if (ended.length <= MOST_SHORT_DAYS_READ || batch.grid.readsMinutesIn(range)) return;
   const span = extentOf(ended);
   // Another series of the same device may fill the gaps.
-  const lossy = batch
+  const irregular = batch
     .historiesOf()
-    .filter((one) => batch.historiesOf([one.series.deviceId]).length === 1 && isLossy(one, span));
+    .filter((one) => batch.historiesOf([one.series.deviceId]).length === 1)
+    .filter((one) => isOftenShort(one, one.interval, span));
+  // The days of a lossy meter may have no count in common, and its last readings then show its interval.
+  const unknown = devicesOf(irregular.filter(({ interval }) => interval === undefined));
+  const latest = await latestReadings(batch.reader, 0, unknown, extentOf(ended.slice(-2)), READINGS_LOOKED_UP);
+  const lossy = new Map<History, { interval: number; cells: Gap[] }>();
+  for (const history of irregular) {
+    const interval = history.interval ?? intervalOfReadings(latest.get(history.series.key) ?? []);
+    if (interval === undefined || !isOftenShort(history, interval, span)) continue;
+    const cells = irregularCells(history, interval);
+    // A cell that has too many readings may have taken one from its neighbour.
+    if (cells.every(({ count }) => count > 0)) lossy.set(history, { interval, cells });
+  }
   // Rollups are also short if they are stale, or if some minute holds two readings.
-  const sound = await countedAs(batch, lossy, 0, span);
-  const fast = sound.filter((one) => layout.journal && intervalOf(one) === 1);
+  const sound = await countedAs(batch, [...lossy.keys()], 0, span);
+  const fast = sound.filter((one) => layout.journal && lossy.get(one)?.interval === 1);
   const steady = await countedAs(batch, fast, 'journal', span);
-  for (const history of sound.filter((one) => !fast.includes(one) || steady.includes(one))) {
-    history.interval = intervalOf(history);
-    history.shortCells = shortfallsOf(history, span);
+  for (const [history, { interval, cells }] of lossy) {
+    if (!(fast.includes(history) ? steady : sound).includes(history)) continue;
+    history.interval = interval;
+    history.shortCells = cells.filter((cell) => overlaps(cell, span));
     for (const day of history.days) if (overlaps(day, span)) day.isSuspect = false;
   }
 }
@@ -67,29 +83,17 @@ async function countedAs(
     .map(([history]) => history);
 }
 
-/** The days of a lossy meter may have no count in common, and its first minutes then show its interval. */
-const intervalOf = ({ interval, firstMinutes }: History): number | undefined =>
-  interval ?? intervalOfReadings(firstMinutes);
-
-function isLossy(history: History, span: Range): boolean {
-  const { inquiry, days } = history;
-  const interval = intervalOf(history);
-  const short = days.filter(
-    (day) => overlaps(day, span) && day.samples > 0 && !isComplete(inquiry, interval, day),
-  );
-  if (interval === undefined || short.length <= MOST_SHORT_DAYS_READ) return false;
-  // A cell that has too many readings may have taken one from its neighbour.
-  return shortfallsOf(history, inquiry.daysRead).every(({ count }) => count > 0);
+function isOftenShort({ inquiry, days }: History, interval: number | undefined, span: Range): boolean {
+  const begun = days.filter((day) => overlaps(day, span) && day.samples > 0);
+  return begun.filter((day) => !isComplete(inquiry, interval, day)).length > MOST_SHORT_DAYS_READ;
 }
 
-/** The cells that do not have the readings that were due. The count is negative if they have more. */
-function shortfallsOf(history: History, span: Range): Gap[] {
-  const { inquiry, grid, cells } = history;
-  const interval = intervalOf(history) ?? 1;
-  const countOf = (cell: Range): number =>
-    readingsDue(inquiry.layout.zone, interval, cell) - samplesOf(cells.get(cell.from));
-  return grid
-    .cellsIn(span)
-    .filter((cell) => countOf(cell) !== 0)
-    .map((cell) => ({ ...cell, count: countOf(cell) }));
+/** The cells that lack readings, with a negative count if they have more than were due. */
+function irregularCells({ inquiry, grid, cells }: History, interval: number): Gap[] {
+  const gaps: Gap[] = [];
+  for (const cell of grid.cellsIn(inquiry.daysRead)) {
+    const count = readingsDue(inquiry.layout.zone, interval, cell) - samplesOf(cells.get(cell.from));
+    if (count !== 0) gaps.push({ ...cell, count });
+  }
+  return gaps;
 }

@@ -294,6 +294,58 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
     );
   });
 
+  describe('a meter that loses readings on most days', () => {
+    const FORTNIGHT = span(0, 14 * DAY);
+    /** Its days lack from one to five readings, so they have no count in common. */
+    const lossy = (step: number) =>
+      steady(step, -3 * DAY, 16 * DAY, household).filter(([at]) => {
+        const [day, slot] = [Math.floor((at - T) / DAY) + 5, (at % DAY) / step];
+        return slot % 7 !== 3 || slot > 7 * (day % 5) + 3;
+      });
+    const totalOf = (readings: Sent[]) =>
+      readings.reduce((sum, [at, use]) => sum + (at >= T && at < T + 14 * DAY ? use : 0), 0);
+
+    test.each([1, 15])('is told by days, and no minute is sent, every %d minutes', async (step) => {
+      const fleet = new MemoryFleet().send('a', lossy(step));
+      const reads = jest.spyOn(fleet.nodes[0], 'points');
+      const [row] = await fleet.rows(FORTNIGHT);
+      expect(row.values.usage).toBeCloseTo(totalOf(lossy(step)), 6);
+      expect([row.samples + 40, row.expectedSamples]).toEqual([14 * DAY / step, 14 * DAY / step]);
+      expect(row.warnings.map(({ text }) => text)).toEqual([
+        '1 reading missing from 2024-03-05T00:00:00Z to 2024-03-06T00:00:00Z',
+        '2 readings missing from 2024-03-06T00:00:00Z to 2024-03-07T00:00:00Z',
+        '3 readings missing from 2024-03-07T00:00:00Z to 2024-03-08T00:00:00Z',
+        '11 more like that, making 40 in all',
+      ]);
+      expect(reads.mock.calls.map(([{ tier }]) => tier)).toEqual([3, 'events']);
+    });
+
+    test('has each gap listed, and warns only in the band that lacks readings', async () => {
+      const fleet = new MemoryFleet().send('a', lossy(15));
+      const { rows } = await fleet.usage.gaps(FORTNIGHT);
+      expect([rows.length, rows[0]]).toMatchObject([40, { ...span(45, 60), missingSamples: 1 }]);
+      const bands = { bands: [{ name: 'day', from: '09:00', to: '22:00' }, { name: 'night' }] };
+      expect(await fleet.brief({ ...FORTNIGHT, bands })).toEqual([[anything], [anything, 'missing']]);
+    });
+
+    test('is totalled from its minutes if its rollups are short as well', async () => {
+      const fleet = new MemoryFleet().send('a', lossy(15)).lose([1, 2, 3], 4 * DAY, 5 * DAY);
+      expect(await fleet.brief(FORTNIGHT)).toEqual([
+        [expect.closeTo(totalOf(lossy(15)), 6), 'missing', 'tiers-disagree'],
+      ]);
+    });
+
+    test('still warns of an outlier, and counts each missing reading once', async () => {
+      const fleet = new MemoryFleet().send('a', changed(lossy(15), DAY + 600, 65535));
+      expect(await fleet.says(FORTNIGHT)).toMatch(/^a reading of 65535 .*making 40 in all$/);
+    });
+
+    test('does not take a wobbling clock for more losses', async () => {
+      const wobbling = lossy(1).map(([at, use], index): Sent => [at + (index % 3 ? 1 : -1) / 60, use]);
+      expect(await new MemoryFleet().send('a', wobbling).says(FORTNIGHT)).toMatch(/making 40 in all$/);
+    });
+  });
+
   test('49 samples where 48 are due', async () => {
     for (const readings of [steady(30, 0, DAY), around(30)]) {
       const fleet = new MemoryFleet().send('a', [...readings, [T + 615, 1]]);

@@ -15,7 +15,7 @@ import type { Range } from '#storage';
 import type { Warning } from '../model/answer';
 import { tagsApart } from './channels';
 import { type Evidence, missingValuesOf, standInsOf } from './evidence';
-import { READINGS_LOOKED_UP } from './excerpts';
+import { UNSET_READINGS_COUNTED } from './excerpts';
 import type { History } from './history';
 import type { Inquiry } from './inquiry';
 import { meanOf, outliersOf, risingReadings } from './outliers';
@@ -195,7 +195,7 @@ const EVENTS: Checks = {
     // Such readings can belong only to a range that lacks some.
     if (unsetClock.length === 0 || missing.length === 0) return [];
     const amount = sumOf(unsetClock.map(({ samples }) => samples));
-    const least = unsetClock.length >= READINGS_LOOKED_UP ? 'at least ' : '';
+    const least = unsetClock.length >= UNSET_READINGS_COUNTED ? 'at least ' : '';
     const text = `${least}${counted(amount, 'reading')} stored from ${inquiry.time(unsetClock[0].from)}: likely an unset clock`;
     return [{ ...extentOf(missing), amount, text }];
   },

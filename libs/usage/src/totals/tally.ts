@@ -42,8 +42,9 @@ export class Tally {
   private expectedSamples = 0;
   private readonly warnings = new Map<string, Warning>();
   private untold = 0;
-  // These have an entry for each of the inquiry's `usages`, where the question asks for them.
+  /** One for each of the inquiry's `usages`, if the question asks for peaks. */
   private readonly demands: readonly Demand[];
+  /** By column. */
   private readonly estimates: ({ estimated: number; removed: number } | undefined)[] = [];
 
   constructor(
@@ -71,8 +72,8 @@ export class Tally {
         this.warn(isCircumstance(warning) ? warning : { ...warning, text: prefix + warning.text });
       for (const [usage, demand] of this.demands.entries())
         demand.add(evidence, spans, ruledOut[usage]);
-      for (const { usage, estimated, removed } of adjustments) {
-        const sum = (this.estimates[usage] ??= { estimated: 0, removed: 0 });
+      for (const { column, estimated, removed } of adjustments) {
+        const sum = (this.estimates[column] ??= { estimated: 0, removed: 0 });
         sum.estimated += estimated;
         sum.removed += removed;
       }
@@ -113,8 +114,8 @@ export class Tally {
     const { layout, usages, question } = inquiry;
     const terms = samplesOf(this.row);
     const row = [...(this.row ?? layout.aggregates.map(() => NaN))];
-    for (const [usage, { column }] of usages.entries()) {
-      const sum = this.estimates.at(usage);
+    for (const { column } of usages) {
+      const sum = this.estimates.at(column);
       if (sum) row[column] = (numberAt(row, column) || 0) + sum.estimated - sum.removed;
     }
     const clean = rounded(layout, row);
@@ -123,8 +124,8 @@ export class Tally {
       if (peak) values.push(withoutNoise(peak.rate, terms), inquiry.time(peak.minute));
       else values.push(null, null);
     }
-    for (const usage of question.estimate ? usages.keys() : [])
-      values.push(withoutNoise(this.estimates.at(usage)?.estimated ?? 0, terms));
+    for (const { column } of question.estimate ? usages : [])
+      values.push(withoutNoise(this.estimates.at(column)?.estimated ?? 0, terms));
     return valueNamesOf(layout, question).map((name, at) => [name, values[at]]);
   }
 }
