@@ -69,31 +69,34 @@ function remembered<T>(ask: () => Promise<T>, ms = REMEMBERED_MS): () => Promise
   };
 }
 
-async function readState(nodes: readonly NodeWithReader[], settings: UsageSettings): Promise<StoredState> {
-    const shards = await Promise.all(
-      nodes.map(async (node) => {
-        const [horizons, record, fields] = await Promise.all([
-          node.reader.horizons(),
-          node.reader.paced(0, () => describeStored(node.control)),
-          unstoredFieldsOf(node),
-        ]);
-        return { horizons, record, fields };
-      }),
-    );
-    const unstored = shards.flatMap(({ fields }) => fields);
-    const notes = shards.flatMap(({ record }) => (record.partial ? PARTLY_BUILT : []));
-    return {
-      horizons: nodes[0].reader.tiers.map((tier) =>
-        Math.max(...shards.map(({ horizons }) => horizons[tier] ?? -Infinity)),
-      ),
-      readsOnlyTheRange: await nodes[0].reader.listsOnlyTheRange(),
-      misfits: [...new Set(shards.flatMap(({ record }) => record.problems))],
-      isRecorded: shards.every(({ record }) => record.recorded && record.problems.length === 0),
-      notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
-      unusableRollups: unstored.find(({ none }) => none)?.detail,
-      meaningFrom: Math.max(...shards.map(({ record }) => record.meaningFrom)),
-      bookingFrom: Math.max(...shards.map(({ record }) => record.bookingFrom)),
-      closedBefore: closedBeforeOf({ CLOSED_BEFORE: undefined, ...settings }) ?? -Infinity,
-      journalRisk: settings.journalRisk,
-    };
-  }
+async function readState(
+  nodes: readonly NodeWithReader[],
+  settings: UsageSettings,
+): Promise<StoredState> {
+  const shards = await Promise.all(
+    nodes.map(async (node) => {
+      const [horizons, record, fields] = await Promise.all([
+        node.reader.horizons(),
+        node.reader.paced(0, () => describeStored(node.control)),
+        unstoredFieldsOf(node),
+      ]);
+      return { horizons, record, fields };
+    }),
+  );
+  const unstored = shards.flatMap(({ fields }) => fields);
+  const notes = shards.flatMap(({ record }) => (record.partial ? PARTLY_BUILT : []));
+  return {
+    horizons: nodes[0].reader.tiers.map((tier) =>
+      Math.max(...shards.map(({ horizons }) => horizons[tier] ?? -Infinity)),
+    ),
+    readsOnlyTheRange: await nodes[0].reader.listsOnlyTheRange(),
+    misfits: [...new Set(shards.flatMap(({ record }) => record.problems))],
+    isRecorded: shards.every(({ record }) => record.recorded && record.problems.length === 0),
+    notes: [...new Set([...notes, ...unstored.map(({ detail }) => detail)])],
+    unusableRollups: unstored.find(({ none }) => none)?.detail,
+    meaningFrom: Math.max(...shards.map(({ record }) => record.meaningFrom)),
+    bookingFrom: Math.max(...shards.map(({ record }) => record.bookingFrom)),
+    closedBefore: closedBeforeOf({ CLOSED_BEFORE: undefined, ...settings }) ?? -Infinity,
+    journalRisk: settings.journalRisk,
+  };
+}

@@ -205,7 +205,10 @@ describe('accounts', () => {
   });
 
   test('a meter that stands still while no account holds it has no warning', async () => {
-    const vacant = new MemoryFleet(REGISTER).send('a', around(60, (at) => 9000 + Math.min(at, DAY)));
+    const vacant = new MemoryFleet(REGISTER).send(
+      'a',
+      around(60, (at) => 9000 + Math.min(at, DAY)),
+    );
     const moved = [{ device: 'a', account: 'old', to: '2024-03-06' }];
     expect(await vacant.brief({ ...WEEK, accounts: moved })).toEqual([[0], [DAY]]);
   });

@@ -143,6 +143,7 @@ async function measureGrowth(rig: Rig, figures: Figures): Promise<void> {
   writeFileSync(bands, JSON.stringify(BANDS));
   const tenth = Array.from({ length: METERS / 10 }, (_, meter) => ['--device', `m${meter}`]).flat();
   for (const [label, flags] of Object.entries({
+    Totals: ['--totals'],
     'Plain export': [],
     Gaps: ['--gaps'],
     Bands: ['--totals', '--bands', bands],

@@ -38,7 +38,8 @@ export class Changes {
     );
     // A tag may have been added since.
     const lacking = [...labels, ...values].find(
-      ({ name, namedAfter }) => namedAfter !== 'tag' && earlier.rows.length > 0 && !earlier.has(name),
+      ({ name, namedAfter }) =>
+        namedAfter !== 'tag' && earlier.rows.length > 0 && !earlier.has(name),
     );
     // A column that someone has added is passed over, but not one that another flag would add.
     const foreign = earlier.header.find(

@@ -30,9 +30,7 @@ async function totals(fleet: MemoryFleet, options: Partial<ExportOptions> = {}) 
     tell: (line: string) => said.push(line),
   };
   const all = { ...span(0, 2 * DAY), totals: true, format: 'csv' as const, ...options };
-  const error = await exportFrom(fleet.usage, all, out).catch(
-    (thrown: unknown) => thrown as Error,
-  );
+  const error = await exportFrom(fleet.usage, all, out).catch((thrown: unknown) => thrown as Error);
   return { text, lines: text.split('\n').slice(0, -1), said, error: error?.message };
 }
 

@@ -3,7 +3,14 @@ import { counted, InputError } from '#common';
 import { formatMinute, fromRowValue, quote } from '#readings';
 import { type Row, rowAt } from '#rollup';
 import type { StoredRun } from '#storage';
-import { type ReadingVersion, type Report, rounded, seriesNameOf, type UsageGap, type UsageRow } from '#usage';
+import {
+  type ReadingVersion,
+  type Report,
+  rounded,
+  seriesNameOf,
+  type UsageGap,
+  type UsageRow,
+} from '#usage';
 import { Changes } from './changes';
 import { cellsOf, type Column, column, DEVICE, headerOf, type Named, tagColumn } from './columns';
 import type { Sheet } from './files';
@@ -86,7 +93,12 @@ export async function listPoints(listing: Listing): Promise<undefined> {
     ...(await tagColumns(listing.report)),
     column('timestamp', 'time', ({ minute }) => formatMinute(minute, layout.zone)),
     ...columns.map((stored, at) =>
-      column<Point>(stored.name, stored.type ?? 'number', ({ row }) => fromRowValue(stored, row[at]), 'field'),
+      column<Point>(
+        stored.name,
+        stored.type ?? 'number',
+        ({ row }) => fromRowValue(stored, row[at]),
+        'field',
+      ),
     ),
   ]);
   if (crowded === undefined) return;
@@ -136,13 +148,22 @@ function valueColumns({ valueNames, layout: { aggregates } }: Report): Column<Us
 }
 
 /** Prints the totals or, given an earlier output, only those that have changed since. */
-export async function listTotals(listing: Listing, earlier: Sheet | undefined): Promise<string | undefined> {
+export async function listTotals(
+  listing: Listing,
+  earlier: Sheet | undefined,
+): Promise<string | undefined> {
   const { report, openTable } = listing;
   const [labels, values] = [await labelColumns(report), valueColumns(report)];
   const columns = [...labels, ...values, ...CLOSING];
   const header = headerOf(columns);
   const named = columns.map((one, at) => ({ ...one, name: header[at] }));
-  const changes = earlier && new Changes(earlier, named.slice(0, labels.length), named.slice(labels.length, -CLOSING.length));
+  const changes =
+    earlier &&
+    new Changes(
+      earlier,
+      named.slice(0, labels.length),
+      named.slice(labels.length, -CLOSING.length),
+    );
   const table = openTable(header.toSpliced(-CLOSING.length, 0, ...(changes?.added ?? [])));
   let warned = 0;
   for await (const rows of report.totals()) {

@@ -32,7 +32,8 @@ function whyUnreadable(text: string, otherWays: string): string {
     return `${JSON.stringify(text)} has a space for the sign of its offset; in a URL, write + as %2B`;
   }
   const date = /^\d{4}-\d\d-\d\d/.exec(text)?.[0];
-  if (date && !isTime(date)) return `${date} is not a date of the calendar; write year, month and day, as in 2026-07-31`;
+  if (date && !isTime(date))
+    return `${date} is not a date of the calendar; write year, month and day, as in 2026-07-31`;
   return `${JSON.stringify(text)} is not a date or a whole minute; write it as 2026-07-01, 2026-07-01T10:05 or 2026-07-01T10:05+02:00${otherWays}`;
 }
 

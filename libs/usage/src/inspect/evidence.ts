@@ -1,15 +1,11 @@
-import { setImmediate } from 'node:timers/promises';
+import { letOthersRun } from '../read/pause';
 import { finderOf } from '../read/range';
-import { sumOf } from '../read/rows';
 import { type Channel, ownsGap, type Relation, relationOf } from './channels';
 import { compareWithDue, slotsOf, timedReadings } from './gaps';
 import type { Excerpt, Gap, History, Reading } from './history';
 import type { Inquiry } from './inquiry';
 import { ASSUMED_INTERVAL, intervalOfReadings } from './intervals';
 import { type Silence, silencesOf } from './silences';
-
-/** All the passes over this many readings take a few tens of milliseconds. */
-const READINGS_PER_TURN = 5000;
 
 /** What the readings of one series show. The checks in warnings.ts make their warnings from this. */
 export interface Evidence extends Channel {
@@ -28,18 +24,23 @@ export async function evidenceOf(histories: readonly History[]): Promise<Evidenc
   const channels: Channel[] = [];
   for (const history of histories) {
     const interval = history.interval ?? known ?? ASSUMED_INTERVAL;
-    const slots = await inTurn(history, () => slotsOf(history.inquiry, history.readings, interval));
-    channels.push({ history, interval, slots });
+    channels.push({
+      history,
+      interval,
+      slots: slotsOf(history.inquiry, history.readings, interval),
+    });
+    await letOthersRun();
   }
   const evidence: Evidence[] = [];
   for (const own of channels) {
-    const { history, interval } = own;
-    const relations = await inTurn(history, () =>
-      channels.filter((other) => other !== own).map((other) => relationOf(own, other)),
-    );
-    const silences = await inTurn(history, () => silencesOf(history, interval));
-    const gaps = await inTurn(history, () => gapsOf(own, standInsOf(relations), silences));
-    evidence.push({ ...own, ...gaps, inquiry: history.inquiry, silences, relations });
+    const relations = channels
+      .filter((other) => other !== own)
+      .map((other) => relationOf(own, other));
+    const silences = silencesOf(own.history, own.interval);
+    await letOthersRun();
+    const gaps = gapsOf(own, standInsOf(relations), silences);
+    evidence.push({ ...own, ...gaps, inquiry: own.history.inquiry, silences, relations });
+    await letOthersRun();
   }
   return evidence;
 }
@@ -47,13 +48,6 @@ export async function evidenceOf(histories: readonly History[]): Promise<Evidenc
 /** The series that report in another's place, and not beside it. */
 export const standInsOf = (relations: readonly Relation[]): History[] =>
   relations.filter(({ isBeside }) => !isBeside).map(({ other }) => other.history);
-
-/** Goes through a series' readings once. If they are many, a worker's live readings go first. */
-export async function inTurn<T>({ excerpts }: History, pass: () => T): Promise<T> {
-  if (sumOf(excerpts.map(({ readings }) => readings.length)) > READINGS_PER_TURN)
-    await setImmediate();
-  return pass();
-}
 
 function gapsOf(
   { history, interval }: Channel,

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import {
   decodeEvents,
   hasSeveralDeltas,
@@ -56,8 +55,6 @@ export async function* inspect(
     await readExcerpts(batch, chunk);
     for (const [deviceId, spans] of chunk) {
       yield await judge(batch, deviceId, spans);
-      // In a worker, live readings go on between one device and the next.
-      await setImmediate();
       // Their readings are let go, so that only those of one chunk are ever held.
       for (const history of batch.historiesOf([deviceId])) history.excerpts.length = 0;
     }
@@ -92,7 +89,9 @@ async function readFirstMinutes(batch: Batch): Promise<void> {
   const firsts = await reader.ends({ tier: 0, deviceIds, range }, 'first', mayBeEarly ? 2 : 1);
   for (const { series } of firsts) batch.historyOf(series);
   if (!journal) return;
-  const wanted = firsts.filter(({ series }) => mayBeEarly || batch.historiesOf([series.deviceId]).length > 1);
+  const wanted = firsts.filter(
+    ({ series }) => mayBeEarly || batch.historiesOf([series.deviceId]).length > 1,
+  );
   for (const [from, same] of groupedBy(wanted, ({ minute }) => minute)) {
     const ids = devicesOf(same);
     const runs = await reader.pacedByRows(ids, () =>

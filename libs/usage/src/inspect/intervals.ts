@@ -91,7 +91,11 @@ export async function latestReadings(
   count = READINGS_LOOKED_UP,
 ): Promise<Map<string, Reading[]>> {
   const found = new Map<string, Reading[]>();
-  for (const { series, minute, cells } of await reader.ends({ tier, deviceIds, range }, 'last', count)) {
+  for (const { series, minute, cells } of await reader.ends(
+    { tier, deviceIds, range },
+    'last',
+    count,
+  )) {
     const reading = readingOf(reader.windows, tier, minute, cells);
     if (!found.get(series.key)?.push(reading)) found.set(series.key, [reading]);
   }

@@ -46,7 +46,13 @@ export async function clearLossyDays(batch: Batch): Promise<void> {
     .filter((one) => isOftenShort(one, one.interval, span));
   // The days of a lossy meter may have no count in common, and its last readings then show its interval.
   const unknown = devicesOf(irregular.filter(({ interval }) => interval === undefined));
-  const latest = await latestReadings(batch.reader, 0, unknown, extentOf(ended.slice(-2)), READINGS_LOOKED_UP);
+  const latest = await latestReadings(
+    batch.reader,
+    0,
+    unknown,
+    extentOf(ended.slice(-2)),
+    READINGS_LOOKED_UP,
+  );
   const lossy = new Map<History, { interval: number; cells: Gap[] }>();
   for (const history of irregular) {
     const interval = history.interval ?? intervalOfReadings(latest.get(history.series.key) ?? []);
@@ -83,7 +89,11 @@ async function countedAs(
     .map(([history]) => history);
 }
 
-function isOftenShort({ inquiry, days }: History, interval: number | undefined, span: Range): boolean {
+function isOftenShort(
+  { inquiry, days }: History,
+  interval: number | undefined,
+  span: Range,
+): boolean {
   const begun = days.filter((day) => overlaps(day, span) && day.samples > 0);
   return begun.filter((day) => !isComplete(inquiry, interval, day)).length > MOST_SHORT_DAYS_READ;
 }
@@ -92,7 +102,8 @@ function isOftenShort({ inquiry, days }: History, interval: number | undefined, 
 function irregularCells({ inquiry, grid, cells }: History, interval: number): Gap[] {
   const gaps: Gap[] = [];
   for (const cell of grid.cellsIn(inquiry.daysRead)) {
-    const count = readingsDue(inquiry.layout.zone, interval, cell) - samplesOf(cells.get(cell.from));
+    const count =
+      readingsDue(inquiry.layout.zone, interval, cell) - samplesOf(cells.get(cell.from));
     if (count !== 0) gaps.push({ ...cell, count });
   }
   return gaps;

@@ -310,7 +310,10 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
       const reads = jest.spyOn(fleet.nodes[0], 'points');
       const [row] = await fleet.rows(FORTNIGHT);
       expect(row.values.usage).toBeCloseTo(totalOf(lossy(step)), 6);
-      expect([row.samples + 40, row.expectedSamples]).toEqual([14 * DAY / step, 14 * DAY / step]);
+      expect([row.samples + 40, row.expectedSamples]).toEqual([
+        (14 * DAY) / step,
+        (14 * DAY) / step,
+      ]);
       expect(row.warnings.map(({ text }) => text)).toEqual([
         '1 reading missing from 2024-03-05T00:00:00Z to 2024-03-06T00:00:00Z',
         '2 readings missing from 2024-03-06T00:00:00Z to 2024-03-07T00:00:00Z',
@@ -325,7 +328,10 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
       const { rows } = await fleet.usage.gaps(FORTNIGHT);
       expect([rows.length, rows[0]]).toMatchObject([40, { ...span(45, 60), missingSamples: 1 }]);
       const bands = { bands: [{ name: 'day', from: '09:00', to: '22:00' }, { name: 'night' }] };
-      expect(await fleet.brief({ ...FORTNIGHT, bands })).toEqual([[anything], [anything, 'missing']]);
+      expect(await fleet.brief({ ...FORTNIGHT, bands })).toEqual([
+        [anything],
+        [anything, 'missing'],
+      ]);
     });
 
     test('is totalled from its minutes if its rollups are short as well', async () => {
@@ -341,8 +347,13 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
     });
 
     test('does not take a wobbling clock for more losses', async () => {
-      const wobbling = lossy(1).map(([at, use], index): Sent => [at + (index % 3 ? 1 : -1) / 60, use]);
-      expect(await new MemoryFleet().send('a', wobbling).says(FORTNIGHT)).toMatch(/making 40 in all$/);
+      const wobbling = lossy(1).map(([at, use], index): Sent => [
+        at + (index % 3 ? 1 : -1) / 60,
+        use,
+      ]);
+      expect(await new MemoryFleet().send('a', wobbling).says(FORTNIGHT)).toMatch(
+        /making 40 in all$/,
+      );
     });
   });
 

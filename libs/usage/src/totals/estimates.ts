@@ -23,7 +23,10 @@ export function estimatesOf(evidence: Evidence): Map<number, Adjustment[]> {
 }
 
 /** Shares each step over a gap among the cells that the gap touches, by the time spent in each. */
-function* shareSteps({ inquiry, silences, history }: Evidence, { field, column }: Aggregate): Generator<Adjustment> {
+function* shareSteps(
+  { inquiry, silences, history }: Evidence,
+  { field, column }: Aggregate,
+): Generator<Adjustment> {
   const { range, layout } = inquiry;
   const eventsDuring = finderOf(history.events.filter((event) => event.field === field));
   for (const silence of silences.filter((one) => one.field === field && !one.isIdle)) {
@@ -64,6 +67,7 @@ function* fillGaps(
       { length: DAYS_ESTIMATED_FROM },
       (_, back) => known.get(minute + offsetAt(minute) - (back + 1) * MINUTES_PER_DAY) ?? NaN,
     ).filter((value) => !Number.isNaN(value));
-    if (earlier.length > 0) yield { column, minute, estimated: sumOf(earlier) / earlier.length, removed: 0 };
+    if (earlier.length > 0)
+      yield { column, minute, estimated: sumOf(earlier) / earlier.length, removed: 0 };
   }
 }

@@ -1,22 +1,19 @@
-import { setImmediate } from 'node:timers/promises';
 import { grouped, UsageError } from '#common';
 import type { Series } from '#readings';
 import { compareDeviceIds } from '#storage';
-import { inTurn } from '../inspect/evidence';
 import type { Inquiry } from '../inspect/inquiry';
 import type { InspectedDevice } from '../inspect/inspect';
 import { doubtsIn } from '../inspect/warnings';
 import type { UsageRow } from '../model/answer';
 import { seriesNameOf } from '../model/series-name';
 import type { Part } from '../question/parts';
+import { letOthersRun } from '../read/pause';
 import { isShown, type Share, sharesOf } from './shares';
 import { type Labels, overflowOf, Tally } from './tally';
 
 /** Groups are held until their last device has been read. These keep them to a few hundred megabytes. */
 const MOST_HELD_ROWS = 250_000;
 const MOST_HELD_WINDOWS = 25_000_000;
-/** This many rows take a few milliseconds. */
-const ROWS_PER_TURN = 1000;
 
 /** The rows that have the same labels: one for each part of the range. */
 interface Group {
@@ -49,30 +46,31 @@ export class Totals {
     series,
   }: InspectedDevice): Promise<{ refusal?: string; hasRows: boolean }> {
     const { layout, question } = this.inquiry;
-    const shown = [];
-    for (const evidence of series) {
-      const doubts = await inTurn(evidence.history, () => doubtsIn(evidence));
-      if (isShown(evidence, doubts, this.named.has(deviceId))) shown.push({ evidence, doubts });
-    }
+    const shown = series
+      .map((evidence) => ({ evidence, doubts: doubtsIn(evidence) }))
+      .filter(({ evidence, doubts }) => isShown(evidence, doubts, this.named.has(deviceId)));
     const shares: Share[] = [];
     let refusal = series.map(({ history }) => history.refusal).find(Boolean);
     for (const { evidence, doubts } of shown) {
-      await inTurns(sharesOf(evidence, doubts, shown.length === 1), (share) => {
+      for (const share of sharesOf(evidence, doubts, shown.length === 1)) {
         shares.push(share);
         refusal ??= overflowOf(layout, share.row);
-      });
+        await letOthersRun();
+      }
     }
     const isGrouped = Boolean(question.groupBy ?? question.accounts);
     const byTally = new Map<Tally, Share[]>();
-    await inTurns(refusal && !isGrouped ? [] : shares, (share) => {
+    for (const share of refusal && !isGrouped ? [] : shares) {
       const tally = this.tallyFor(share);
       if (!byTally.get(tally)?.push(share)) byTally.set(tally, [share]);
-    });
-    await inTurns(byTally, ([tally, own]) => {
+      await letOthersRun();
+    }
+    for (const [tally, own] of byTally) {
       if (refusal)
         tally.warn({ kind: 'refused', text: `${deviceId}: left out as it has no exact total` });
       else tally.add(own, isGrouped ? `${deviceId}: ` : '');
-    });
+      await letOthersRun();
+    }
     await this.closeGroupsOf(deviceId);
     return { refusal, hasRows: shares.length > 0 };
   }
@@ -147,23 +145,15 @@ export class Totals {
     for (const [id, { labels, tallies }] of this.open) {
       if (!isDone(labels)) continue;
       const rows: UsageRow[] = [];
-      await inTurns(this.inquiry.division.parts, (part) => {
+      for (const part of this.inquiry.division.parts) {
         const tally = tallies.get(part);
-        if (!tally) return;
+        if (!tally) continue;
         rows.push(tally.finish(labels));
         this.held.windows -= tally.windows;
-      });
+        await letOthersRun();
+      }
       this.finished.push([id, rows]);
       this.open.delete(id);
     }
-  }
-}
-
-/** Does some work for each item, and lets the event loop run in between, as a worker's live readings need. */
-async function inTurns<T>(items: Iterable<T>, work: (item: T) => unknown): Promise<void> {
-  let done = 0;
-  for (const item of items) {
-    work(item);
-    if (++done % ROWS_PER_TURN === 0) await setImmediate();
   }
 }
