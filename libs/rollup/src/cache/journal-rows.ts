@@ -12,7 +12,7 @@ import {
   textBytes,
 } from '#readings';
 import { spliced, withRoomFor } from './columns';
-import { covers, exclude, include, openFrom, type Ranges } from './ranges';
+import { covers, excluding, including, openFrom, type Ranges } from './ranges';
 
 /** What the journals of all series have in common. */
 export interface JournalShape {
@@ -31,8 +31,8 @@ export function journalShapeOf(journal: Journal): JournalShape {
   return { journal, width: columns.length, hasText: hasText(columns), reach, fewPoints: reach + 3 };
 }
 
-/** The memory taken by an instance and the headers of its four arrays. */
-const OVERHEAD_BYTES = 260;
+/** The memory taken by an instance and the headers of its three columns. */
+const OVERHEAD_BYTES = 200;
 
 /**
  * The points that are known of one series' journal. Unlike a minute, a slot is not known just because
@@ -88,8 +88,7 @@ export class JournalRows implements JournalPoints {
   /** Takes in the answer to a read from one minute up to another. */
   replace(from: number, to: number, answer: JournalPoints): void {
     this.replacePoints(lowerBound(this.minutes, from), lowerBound(this.minutes, to), answer);
-    include(this.complete, from, to);
-    this.complete = this.complete.slice();
+    this.complete = including(this.complete, from, to);
   }
 
   /**
@@ -115,7 +114,7 @@ export class JournalRows implements JournalPoints {
   private forget(from: number, to: number): void {
     const { minutes, nanoseconds, values } = this;
     const { width, fewPoints } = this.shape;
-    exclude(this.complete, from, to);
+    this.complete = excluding(this.complete, from, to);
     const low = lowerBound(minutes, from);
     const count = lowerBound(minutes, to) - low;
     if (count <= 0) return;

@@ -10,7 +10,7 @@ import {
 } from '#readings';
 import { NEIGHBOURS } from '#registers';
 import { spliced, withRoomFor } from './columns';
-import { covers, exclude, include, type Ranges } from './ranges';
+import { covers, excluding, including, type Ranges } from './ranges';
 
 /** What all series of one tier have in common. */
 export interface RowShape {
@@ -26,7 +26,7 @@ export interface RowShape {
 const NO_ROWS: Rows = { minutes: [], values: [] };
 
 /** The memory taken by an instance, and its arrays' headers and spare room. */
-const OVERHEAD_BYTES = 260;
+const OVERHEAD_BYTES = 240;
 
 /** A live meter has this many minutes at most: a window of five, and two of the next. */
 const FEW_ROWS = 7;
@@ -44,7 +44,7 @@ export class KnownRows implements Rows {
   oddRollups: Rows | undefined;
   private complete: Ranges = [];
   /** By field, the ranges in which all of a register's readings are known, `complete` included. */
-  private readonly registerRanges: Ranges[] | undefined;
+  private registerRanges: Ranges[] | undefined;
 
   constructor(private readonly shape: RowShape) {
     if (shape.registers.length > 0) {
@@ -149,7 +149,8 @@ export class KnownRows implements Rows {
     const values = new Array<RowValue>(width * found.minutes.length).fill(NaN);
     found.values.forEach((value, row) => (values[row * width + field] = value));
     if (values.length > 0) this.merge({ minutes: found.minutes, values }, 0, found.minutes.length);
-    if (this.registerRanges) include(this.registerRanges[field], from, to);
+    if (this.registerRanges)
+      this.registerRanges[field] = including(this.registerRanges[field], from, to);
   }
 
   /** Whether all of a register's readings in a range are known. */
@@ -191,8 +192,8 @@ export class KnownRows implements Rows {
 
   forget(from: number, to: number): void {
     this.replaceRows(lowerBound(this.minutes, from), lowerBound(this.minutes, to), NO_ROWS);
-    exclude(this.complete, from, to);
-    for (const ranges of this.registerRanges ?? []) exclude(ranges, from, to);
+    this.complete = excluding(this.complete, from, to);
+    this.registerRanges &&= this.registerRanges.map((ranges) => excluding(ranges, from, to));
   }
 
   /** Forgets earlier rows, except each register's last readings, which its next are judged by. */
@@ -205,7 +206,11 @@ export class KnownRows implements Rows {
       const last = this.readingsFrom(field, minute, -1, NEIGHBOURS);
       lastReadings.push(...last);
       if (last.length === NEIGHBOURS && this.registerRanges)
-        exclude(this.registerRanges[field], this.minutes[0], last[NEIGHBOURS - 1]);
+        this.registerRanges[field] = excluding(
+          this.registerRanges[field],
+          this.minutes[0],
+          last[NEIGHBOURS - 1],
+        );
     }
     // This works in place, since the next `push` to a copy would triple its memory.
     const { minutes, values } = this;
@@ -221,7 +226,7 @@ export class KnownRows implements Rows {
     minutes.length = kept;
     values.length = kept * width;
     if (wasLong && kept <= FEW_ROWS / 2) this.shedSpareRoom();
-    exclude(this.complete, -Infinity, minute);
+    this.complete = excluding(this.complete, -Infinity, minute);
   }
 
   /** The minutes of up to `count` known readings, going forwards from an edge or back from it. */
@@ -242,11 +247,10 @@ export class KnownRows implements Rows {
 
   private markComplete(from: number, to: number): void {
     if (from >= to) return;
-    // Most series only ever have one range, and growing an array makes room for nine.
-    if (this.complete.length === 0) this.complete = [from, to];
-    else include(this.complete, from, to);
+    this.complete = including(this.complete, from, to);
     if (!this.registerRanges) return;
-    for (const field of this.shape.registers) include(this.registerRanges[field], from, to);
+    for (const field of this.shape.registers)
+      this.registerRanges[field] = including(this.registerRanges[field], from, to);
   }
 
   private replaceRows(from: number, to: number, rows: Rows): void {

@@ -22,24 +22,37 @@ export function covers(ranges: Ranges, from: number, to: number): boolean {
   return next % 2 === 1 && ranges[next] >= edgeOf(to);
 }
 
-export function include(ranges: Ranges, from: number, to: number): void {
-  if (!covers(ranges, from, to)) setRange(ranges, edgeOf(from), edgeOf(to), true);
+/** This and `excluding` may change the ranges that they are given, so use only their result. */
+export function including(ranges: Ranges, from: number, to: number): Ranges {
+  return covers(ranges, from, to) ? ranges : withRange(ranges, edgeOf(from), edgeOf(to), true);
 }
 
-export function exclude(ranges: Ranges, from: number, to: number): void {
-  setRange(ranges, edgeOf(from), edgeOf(to), false);
+export function excluding(ranges: Ranges, from: number, to: number): Ranges {
+  return withRange(ranges, edgeOf(from), edgeOf(to), false);
 }
 
 /** A minute is inside the ranges when an odd number of edges lie at or before it. */
-function setRange(ranges: Ranges, from: number, to: number, inside: boolean): void {
-  if (from >= to) return;
+function withRange(ranges: Ranges, from: number, to: number, inside: boolean): Ranges {
+  if (from >= to) return ranges;
   const first = lowerBound(ranges, from);
   let last = lowerBound(ranges, to);
   if (ranges[last] === to) last++;
   // Each end becomes an edge only if the minutes beyond it are in the other state.
   const fromIsEdge = (first % 2 === 1) !== inside;
   const toIsEdge = (last % 2 === 1) !== inside;
+  const own = ranges.length === 2 ? ranges.slice() : ranges;
   // A live meter only moves one edge, every minute.
-  if (last - first === 1) ranges[first] = fromIsEdge ? from : to;
-  else ranges.splice(first, last - first, ...(fromIsEdge ? [from] : []), ...(toIsEdge ? [to] : []));
+  if (last - first === 1) own[first] = fromIsEdge ? from : to;
+  else own.splice(first, last - first, ...(fromIsEdge ? [from] : []), ...(toIsEdge ? [to] : []));
+  return own.length === 2 ? sharedRange(own[0], own[1]) : own;
+}
+
+const recentRanges: Ranges[] = Array.from({ length: 64 }, () => [0, 0]);
+
+/** A fleet's live meters all know about the same range, and sharing it saves an eighth of their memory. */
+function sharedRange(from: number, to: number): Ranges {
+  const slot = (7 * from + to) & (recentRanges.length - 1);
+  const recent = recentRanges[slot];
+  if (recent[0] !== from || recent[1] !== to) recentRanges[slot] = [from, to];
+  return recentRanges[slot];
 }

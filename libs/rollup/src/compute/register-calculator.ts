@@ -23,7 +23,7 @@ import {
 } from '#registers';
 import type { Store } from '#storage';
 import type { KnownRows } from '../cache/known-rows';
-import { include, periodsIn, type Ranges } from '../cache/ranges';
+import { including, periodsIn, type Ranges } from '../cache/ranges';
 import type { Round } from '../cache/round';
 import { sortedUnique, type Task } from '../cache/touched';
 import type { Calculator } from './calculator';
@@ -157,11 +157,12 @@ export class RegisterCalculator implements Calculator {
   ): InContext[] {
     const { layout, windows } = this;
     const reach = reachOf(layout);
-    const ranges: Ranges = [];
-    const add = ({ from, to }: Period): void =>
-      include(ranges, windows.start(from - 1), windows.end(to - 1));
+    let ranges: Ranges = [];
+    const add = ({ from, to }: Period): void => {
+      ranges = including(ranges, windows.start(from - 1), windows.end(to - 1));
+    };
     for (const { period, before, after } of odd) {
-      include(ranges, period.from, period.to);
+      ranges = including(ranges, period.from, period.to);
       const [first, end] = [period.from, period.to].map((minute) => lowerBound(changed, minute));
       if (first === end) continue;
       add(contextOf(layout, { from: changed[first], to: windows.end(changed[end - 1]) }));

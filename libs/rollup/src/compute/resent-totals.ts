@@ -11,7 +11,7 @@ import {
   revisedMinutes,
 } from '#readings';
 import type { JournalRows } from '../cache/journal-rows';
-import { covers, include, periodsIn, type Ranges } from '../cache/ranges';
+import { covers, including, periodsIn, type Ranges } from '../cache/ranges';
 import type { Round } from '../cache/round';
 import { sortedUnique } from '../cache/touched';
 import { type Found, foundIn } from './findings';
@@ -44,14 +44,14 @@ export class ResentTotals {
     if (minutes.length === 0) return undefined;
 
     const raised = judgeRaised(this.layout, series, known, minutes);
-    const unknown: Ranges = [];
+    let unknown: Ranges = [];
     // A total that was known before is not among the raised ones until its own minute has been read.
     const own = totals.map(({ minute }) => ({ minute, from: minute, to: minute + 1 }));
     for (const { minute, from, to } of [...raised, ...own]) {
       if (covers(known.complete, from, to)) continue;
       const near = [Math.max(from, minute - NEAR_MINUTES), Math.min(to, minute + NEAR_MINUTES)];
-      if (covers(known.complete, near[0], near[1])) include(unknown, from, to);
-      else include(unknown, near[0], near[1]);
+      if (covers(known.complete, near[0], near[1])) unknown = including(unknown, from, to);
+      else unknown = including(unknown, near[0], near[1]);
     }
     for (const period of periodsIn(unknown)) round.ask(round.journal, { series, ...period });
     if (round.lacks()) return undefined;
