@@ -54,4 +54,15 @@ test('with no settings, totals are right or warn, and verify agrees with the wor
     code: 0,
     stdout: expect.stringContaining('The rollups are right, but 1 event'),
   });
+
+  publishAt(rig, 5, deltas('resent', every(60, 5)));
+  await rig.allAcked();
+  publishAt(rig, NEXT_DAY, deltas('resent', [0], 5));
+  await rig.allAcked();
+  const [resent, again] = await Promise.all([totalOf('resent'), rig.sluice(['verify', ...DAY])]);
+  expect(resent).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/resent,9,.*add 4 to it/),
+  });
+  expect(again).toMatchObject({ code: 0, stdout: expect.stringContaining('but 2 events') });
 });

@@ -80,6 +80,7 @@ describe('a span that is sent again as one reading', () => {
     ['a dropout that is corrected', every(15, (minute) => (minute === 60 ? 0 : 1)), [[60, 1]]],
     ['one of many equal readings that is doubled', every(60, () => 0.1), [[120, 0.2]]],
     ['a correction that fits no usual span', every(60, () => 1), [[120, 15]]],
+    ['a correction by as much as the next reading', quarters, [[615, totalOf(quarters, 615, 645)]]],
     [
       'a total whose parts are set to 0',
       every(15, () => 1),

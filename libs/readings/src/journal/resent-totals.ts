@@ -190,13 +190,16 @@ class TotalJudge {
   ): number {
     const toMidnight = this.minutesToMidnight(minute);
     if (length === toMidnight) return TOLERANCE.loose;
-    // Among equal readings, one that is doubled fits two of them, and any multiple fits some span.
-    if (others.length === 1) return others[0].value === first ? TOLERANCE.never : TOLERANCE.close;
-    const isByTheClock = toMidnight % Math.min(length, 60) === 0;
-    if (isByTheClock && length <= 60) return TOLERANCE.loose;
+    const isByTheClock = toMidnight % length === 0;
+    // Any two readings fit a plain correction too easily, and equal ones fit every doubling.
+    if (others.length === 1)
+      return isByTheClock && others[0].value !== first ? TOLERANCE.close : TOLERANCE.never;
+    if (length <= 60 && isByTheClock) return TOLERANCE.loose;
+    if (length < 60) return TOLERANCE.never;
+    // Among equal readings, some number of hours fits every multiple.
     const areEqual = others.every(({ value }) => value === others[0].value);
-    const dividesDay = isByTheClock && MINUTES_PER_DAY % length === 0;
-    return areEqual && !dividesDay ? TOLERANCE.never : TOLERANCE.close;
+    const isUsual = toMidnight % 60 === 0 && MINUTES_PER_DAY % length === 0;
+    return areEqual && !isUsual ? TOLERANCE.never : TOLERANCE.close;
   }
 
   private minutesToMidnight(minute: number): number {
