@@ -1,13 +1,13 @@
 // Reads in full the days that the screen has picked, and whatever else it takes to judge them.
-import { isRegister, MINUTES_PER_DAY, MS_PER_MINUTE, timesOfPoint } from '#readings';
-import { isEqual, samplesOf } from '#rollup';
+import { MS_PER_MINUTE, timesOfPoint } from '#readings';
 import type { Answer, End, Range } from '#storage';
 import { readPoints, readVersions } from '../read/pieces';
-import { contains, lengthOf, overlap, overlaps } from '../read/range';
-import { devicesOf, eachRow, groupedBy, rollUpRows, sumOf } from '../read/rows';
+import { contains, overlap } from '../read/range';
+import { devicesOf, eachRow, groupedBy, sumOf } from '../read/rows';
+import { minutesAddUp, withSoundRollups } from './agreement';
 import type { Batch } from './batch';
 import { MOST_WOBBLE_MINUTES } from './gaps';
-import { type History, readingOf } from './history';
+import { readingOf } from './history';
 import type { Inquiry } from './inquiry';
 import { ASSUMED_INTERVAL, intervalOfReadings, latestReadings } from './intervals';
 import { recount } from './recount';
@@ -18,8 +18,6 @@ const UNSET_CLOCK = { from: 0, to: Date.UTC(2001, 0, 1) / MS_PER_MINUTE };
 export const UNSET_READINGS_COUNTED = 60;
 /** A journal with more versions than this for each minute is that of a meter which sends several. */
 const MOST_VERSIONS_PER_MINUTE = 4;
-/** To read every tier of a day or two costs little, and also finds a stale tier that no cell is from. */
-const LONGEST_RECOUNTED_MINUTES = 2.5 * MINUTES_PER_DAY;
 
 /** Gives each series an excerpt for each of its device's spans, and corrects its cells there. */
 export async function readExcerpts(batch: Batch, spans: Map<string, Range[]>): Promise<void> {
@@ -49,57 +47,24 @@ async function readSpan(batch: Batch, deviceIds: readonly string[], span: Range)
       }
     }
   };
-  const believed = deviceIds.filter((id) => mayDoWithoutRecount(batch, id, span));
-  if (believed.length > 0) await addReadings(0, believed, span);
-  const isSound = (id: string): boolean =>
-    believed.includes(id) && batch.historiesOf([id]).every((one) => minutesAddUp(one, span));
-  await recount(
-    batch,
-    deviceIds.filter((id) => !isSound(id)),
-    span,
+  // A wobbling clock may have put a reading just outside the span.
+  const wider = { from: span.from - MOST_WOBBLE_MINUTES, to: span.to + MOST_WOBBLE_MINUTES };
+  const believed = await withSoundRollups(batch, deviceIds, span);
+  if (believed.length > 0) await addReadings(0, believed, wider);
+  const doubted = deviceIds.filter(
+    (id) =>
+      !believed.includes(id) || !batch.historiesOf([id]).every((one) => minutesAddUp(one, span)),
   );
-
-  // A wobbling clock may have put a reading just outside the span. A short rollup still shows that.
-  for (const from of [span.from - MOST_WOBBLE_MINUTES, span.to]) {
+  await recount(batch, doubted, span);
+  for (const from of doubted.length > 0 ? [wider.from, span.to] : []) {
+    // Once the minutes have expired, a short rollup still shows such a reading.
     const tier = inquiry.finestKept(from);
     const isShort = inquiry.layout.resolutions[tier].minutes <= MOST_WOBBLE_MINUTES;
-    await addReadings(isShort ? tier : 0, deviceIds, { from, to: from + MOST_WOBBLE_MINUTES });
+    await addReadings(isShort ? tier : 0, doubted, { from, to: from + MOST_WOBBLE_MINUTES });
   }
   for (const history of batch.historiesOf(deviceIds))
     history.excerptOf(span).readings.sort((a, b) => a.from - b.from);
   for (const end of ['last', 'first'] as const) await readNeighbours(batch, deviceIds, span, end);
-}
-
-/** Whether a device's cells in a span are taken as they are, provided that its minutes add up to them. */
-function mayDoWithoutRecount(batch: Batch, deviceId: string, span: Range): boolean {
-  const { range, registers, question } = batch.inquiry;
-  if (question.tier !== undefined || batch.grid.readsMinutesIn(overlap(span, range))) return false;
-  // To book a register again takes weeks of its minutes, so its rollups are believed.
-  if (registers.length > 0) return true;
-  const histories = batch.historiesOf([deviceId]);
-  // A day with no cell may have a rollup that is off its edges, which only a recount finds.
-  const hasEveryDay = ({ days }: History): boolean =>
-    days.every((day) => day.row ?? !overlaps(day, span));
-  return (
-    lengthOf(span) > LONGEST_RECOUNTED_MINUTES &&
-    histories.length > 0 &&
-    histories.every(hasEveryDay)
-  );
-}
-
-/** This only notices a difference. Which tier is right is left to the recount. */
-function minutesAddUp(history: History, span: Range): boolean {
-  const { grid, cells } = history;
-  const { layout } = history.inquiry;
-  const compared = layout.aggregates.filter((aggregate) => !isRegister(aggregate));
-  const byCell = groupedBy(history.excerptOf(span).readings, ({ from }) => grid.cellAt(from));
-  return grid.cellsIn(span).every(({ from }) => {
-    const [cell, minutes] = [cells.get(from), (byCell.get(from) ?? []).map(({ row }) => row)];
-    if (samplesOf(cell) !== minutes.length) return false;
-    if (!cell || compared.length === 0) return true;
-    const total = rollUpRows(layout, 1, minutes);
-    return compared.every(({ column, int }) => isEqual(cell[column], total[column], int));
-  });
 }
 
 /** Finds each register's last reading before a span, or its first one after it. */

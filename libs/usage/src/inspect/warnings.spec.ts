@@ -246,6 +246,12 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
     });
   });
 
+  test('an outlier just outside the range is passed by, also where there are no rollups', async () => {
+    const readings = without(changed(around(15, household), -DAY - 600, 65535), DAY, DAY + 15);
+    const fleet = new MemoryFleet({ ROLLUP_INTERVALS: 'none' }).send('a', readings);
+    expect(await fleet.brief(WEEK)).toEqual([[anything, 'missing']]);
+  });
+
   test('a sentinel that is stuck for an hour', async () => {
     const fleet = new MemoryFleet().send(
       'a',

@@ -15,9 +15,9 @@ export async function readCells(
   { tier, cellMinutes, ...range }: TierSpan,
 ): Promise<Answer[]> {
   if (cellMinutes !== undefined) {
-    const addUpCells = tier === 0 ? addUpMinutes : addUpRollups;
+    const aggregate = tier === 0 ? aggregateMinutes : aggregateRollups;
     const periods = { minutes: cellMinutes, origin: range.from };
-    return addUpCells(reader, { tier, deviceIds, range }, periods);
+    return aggregate(reader, { tier, deviceIds, range }, periods);
   }
   const rollups: Answer[] = [];
   for await (const runs of readPoints(reader, tier, deviceIds, range)) {
@@ -32,7 +32,7 @@ export async function readCells(
   return rollups;
 }
 
-async function addUpRollups(
+async function aggregateRollups(
   reader: Reader,
   selection: Selection,
   periods: Periods,
@@ -60,7 +60,7 @@ async function addUpRollups(
 }
 
 /** It asks for the count of each field, and then for each function but those of registers. */
-async function addUpMinutes(
+async function aggregateMinutes(
   reader: Reader,
   selection: Selection,
   periods: Periods,

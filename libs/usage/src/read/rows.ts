@@ -42,20 +42,23 @@ const adders = new WeakMap<Layout, Layout>();
 
 /** Joins rollups, or totals of their shape, as the tier above them would. */
 export function addUp(layout: Layout, rows: readonly Row[]): Row | undefined {
-  if (rows.length <= 1) return rows.at(0);
+  return rows.length <= 1 ? rows.at(0) : rollUpInto(layout, 2, rows);
+}
+
+/** Joins minutes as the first tier would, except that it books no register's step. */
+export function addUpMinutes(layout: Layout, rows: readonly Row[]): Row | undefined {
+  return rows.length === 0 ? undefined : rollUpInto(layout, 1, rows);
+}
+
+function rollUpInto(layout: Layout, tier: number, rows: readonly Row[]): Row {
   let adder = adders.get(layout);
   if (!adder) {
-    // A layout may have no tier above its rollups, so one is made that has.
+    // A layout may not have two tiers of rollups, so one is made that has.
     const intervals = ['part', 'total'].map((name) => ({ name, minutes: Infinity }));
     adder = createLayout({ fields: layout.fields, intervals });
     adders.set(layout, adder);
   }
-  return rollUpRows(adder, 2, rows);
-}
-
-/** Makes one rollup of a tier from some rows of the tier below it. */
-export function rollUpRows(layout: Layout, tier: number, rows: readonly Row[]): Row {
   const values: RowValue[] = [];
   for (const row of rows) values.push(...row);
-  return rollUp(layout, tier, { rows: { minutes: [], values }, from: 0, to: rows.length });
+  return rollUp(adder, tier, { rows: { minutes: [], values }, from: 0, to: rows.length });
 }
