@@ -1,5 +1,5 @@
 import { PerformanceObserver } from 'node:perf_hooks';
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 /** V8 reads these at each collection, so they can be set once it runs. */
 const FLAGS = {
@@ -13,8 +13,10 @@ const FLAGS = {
  * How far the heap may grow between two full collections, and how many cores the worker uses then.
  * Left alone, V8 allows up to 300%.
  */
-const AT_EASE = { cores: 0.25, percent: 10 };
+const AT_EASE = { cores: 0.35, percent: 10 };
 const HURRIED = { cores: 0.55, percent: 120 };
+/** A small heap may always grow by this much, or backfill would spend a third of its time collecting. */
+const LEAST_GROWTH_BYTES = 20 * 2 ** 20;
 /** The use of CPU is taken over this long, so that a short burst earns no more memory. */
 const SPAN_MS = 1000;
 
@@ -25,7 +27,10 @@ function cpuMs(): number {
 
 /** Keeps the heap small while the worker has time to spare, and gives it room while it has none. */
 function paceCollections(): void {
-  const allow = (percent: number): void => setFlagsFromString(`--heap-growing-percent=${percent}`);
+  const allow = (percent: number): void => {
+    const least = (100 * LEAST_GROWTH_BYTES) / getHeapStatistics().used_heap_size;
+    setFlagsFromString(`--heap-growing-percent=${Math.round(Math.max(percent, least))}`);
+  };
   allow(AT_EASE.percent);
   let before = { atMs: performance.now(), cpuMs: cpuMs() };
   // Collections come often under load, and never while the worker is idle.
@@ -35,7 +40,7 @@ function paceCollections(): void {
     const cores = (now.cpuMs - before.cpuMs) / (now.atMs - before.atMs);
     before = now;
     const hurry = Math.min(1, Math.max(0, cores - AT_EASE.cores) / (HURRIED.cores - AT_EASE.cores));
-    allow(Math.round(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent)));
+    allow(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent));
   }).observe({ entryTypes: ['gc'] });
 }
 

@@ -10,7 +10,7 @@ export class Windows {
   private lastEnd = 0;
 
   constructor(
-    private readonly lengthMinutes: number,
+    readonly lengthMinutes: number,
     private readonly zone: Zone | undefined,
   ) {}
 

@@ -33,6 +33,7 @@ export class Touched extends Map<string, TouchedSeries> {
 export function windowsOf({ run: { minutes }, from, to }: Slice, windows: Windows): number[] {
   const first = windows.start(minutes[from]);
   if (minutes[to - 1] < windows.end(first)) return listOfMinute(first);
+  if (windows.lengthMinutes === 1) return minutes.slice(from, to);
   const starts = [first];
   for (let row = from + 1, end = windows.end(minutes[from]); row < to; row++) {
     if (minutes[row] < end) continue;
