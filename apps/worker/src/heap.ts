@@ -16,9 +16,9 @@ const FLAGS = {
 const AT_EASE = { cores: 0.35, percent: 10 };
 const HURRIED = { cores: 0.55, percent: 120 };
 /** A small heap may always grow by this much, or backfill would spend a third of its time collecting. */
-const LEAST_GROWTH_BYTES = 20 * 2 ** 20;
+const LEAST_GROWTH_BYTES = 30 * 2 ** 20;
 /** The use of CPU is taken over this long, so that a short burst earns no more memory. */
-const SPAN_MS = 1000;
+const SPAN_MS = 500;
 
 function cpuMs(): number {
   const { user, system } = process.cpuUsage();

@@ -14,6 +14,13 @@ const ONE_SECOND = Array.from({ length: 60 }, (_, second): readonly number[] => 
 const minuteOf = (ms: number): number => Math.floor(ms / MS_PER_MINUTE) | 0;
 const secondOf = (ms: number): number => ((ms - minuteOf(ms) * MS_PER_MINUTE) / 1000) | 0;
 
+/** `map` gives another kind of array once it is optimized, and all that reads it is then compiled again. */
+function listOf(timesMs: readonly number[], partOf: (ms: number) => number): number[] {
+  const list = new Array<number>(timesMs.length);
+  for (let row = 0; row < list.length; row++) list[row] = partOf(timesMs[row]);
+  return list;
+}
+
 /** A number that is equal for the times of one slot, and grows with time. */
 const slotOf = (ms: number, bySecond: boolean): number =>
   Math.floor(ms / (bySecond ? 1000 : MS_PER_MINUTE));
@@ -88,10 +95,10 @@ export class RunBuilder {
     if (rows.timesMs.length === 0) return undefined;
     return {
       series,
-      minutes: rows.timesMs.map(minuteOf),
+      minutes: listOf(rows.timesMs, minuteOf),
       // A run may be held for long, and a copy sheds the room that `push` left spare.
       values: rows.values.slice(),
-      seconds: bySecond ? rows.timesMs.map(secondOf) : undefined,
+      seconds: bySecond ? listOf(rows.timesMs, secondOf) : undefined,
     };
   }
 }

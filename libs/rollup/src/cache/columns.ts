@@ -3,11 +3,12 @@
 // are given just the room that they will need, and are then changed in place.
 import type { RowValue } from '#readings';
 
-/** A copy that can grow to a length in place, since V8 keeps the room of a short array that is cut. */
+/** A copy of a short column that can grow to a length in place, since V8 keeps the room of an array that is cut. */
 export function withRoomFor<T extends RowValue>(length: number, column: T[]): T[] {
-  const padding: T[] = [];
-  while (column.length > 0 && column.length + padding.length < length) padding.push(column[0]);
-  const copy = column.concat(padding);
+  // Padding from any other array would make V8 store a column of whole minutes as floats.
+  let padded = column;
+  while (padded.length > 0 && padded.length < length) padded = padded.concat(padded);
+  const copy = padded.slice(0, length);
   copy.length = column.length;
   return copy;
 }
