@@ -108,7 +108,7 @@ const command = new Command('npm run bench --')
     ),
   )
   .option('--runs <n>', 'runs of each (default: 3, and 1 of the long ones)', wholeNumber)
-  .option('--meters <n>', 'the size of the workload fleet', wholeNumber)
+  .option('--meters <n>', 'another size for fleet, telegraf-live or telegraf-backfill', wholeNumber)
   .option(
     '--against <folder>',
     'an earlier, built checkout for telegraf-* and disk to compare with',

@@ -4,7 +4,7 @@ export interface Context {
   readonly runs: number;
   /** The runs of a workload that takes minutes: one, unless `--runs` is given. */
   readonly longRuns: number;
-  /** What `--meters` gives, for the workload that takes it. */
+  /** What `--meters` gives, for the workloads that take it. */
   readonly meters: number | undefined;
   readonly figures: Figures;
   readonly drawChart: (svg: string) => void;

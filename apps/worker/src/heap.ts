@@ -1,5 +1,5 @@
 import { PerformanceObserver } from 'node:perf_hooks';
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 /** V8 reads these at each collection, so they can be set once it runs. */
 const FLAGS = {
@@ -9,38 +9,34 @@ const FLAGS = {
   'minor-gc-task': '--no-minor-gc-task',
 };
 
+const MIB = 2 ** 20;
 /**
- * How far the heap may grow between two full collections, and how many cores the worker uses then.
- * Left alone, V8 allows up to 300%.
+ * How far the heap may grow between two full collections. Left alone, V8 allows up to 300%. Growing
+ * in proportion to how fast the heap fills keeps those collections to a small, even share of a core.
  */
-const AT_EASE = { cores: 0.35, percent: 10 };
-const HURRIED = { cores: 0.55, percent: 120 };
-/** A small heap may always grow by this much, or backfill would spend a third of its time collecting. */
-const LEAST_GROWTH_BYTES = 30 * 2 ** 20;
-/** The use of CPU is taken over this long, so that a short burst earns no more memory. */
-const SPAN_MS = 500;
+const GROWTH_PERCENT = { least: 10, most: 120, perMibASecond: 2 };
+/** V8 starts to collect when under 16 MiB are left, so with less a small heap is collected all the time. */
+const LEAST_GROWTH_MIB = 28;
 
-function cpuMs(): number {
-  const { user, system } = process.cpuUsage();
-  return (user + system) / 1000;
+function oldGenerationMib(): number {
+  const spaces = getHeapSpaceStatistics().filter(({ space_name }) => !space_name.startsWith('new'));
+  return spaces.reduce((sum, { space_used_size }) => sum + space_used_size, 0) / MIB;
 }
 
-/** Keeps the heap small while the worker has time to spare, and gives it room while it has none. */
+/** Keeps the heap small at ordinary rates, and gives it room while messages come as fast as they can. */
 function paceCollections(): void {
-  const allow = (percent: number): void => {
-    const least = (100 * LEAST_GROWTH_BYTES) / getHeapStatistics().used_heap_size;
-    setFlagsFromString(`--heap-growing-percent=${Math.round(Math.max(percent, least))}`);
-  };
-  allow(AT_EASE.percent);
-  let before = { atMs: performance.now(), cpuMs: cpuMs() };
-  // Collections come often under load, and never while the worker is idle.
+  const { least, most, perMibASecond } = GROWTH_PERCENT;
+  let collected = { atMs: performance.now(), mib: oldGenerationMib() };
+  let lastMib = collected.mib;
+  // V8 reads the flag as a full collection ends, so it is set at each small one that comes before.
   new PerformanceObserver(() => {
-    const now = { atMs: performance.now(), cpuMs: cpuMs() };
-    if (now.atMs - before.atMs < SPAN_MS) return;
-    const cores = (now.cpuMs - before.cpuMs) / (now.atMs - before.atMs);
-    before = now;
-    const hurry = Math.min(1, Math.max(0, cores - AT_EASE.cores) / (HURRIED.cores - AT_EASE.cores));
-    allow(AT_EASE.percent + hurry * (HURRIED.percent - AT_EASE.percent));
+    const [atMs, mib] = [performance.now(), oldGenerationMib()];
+    if (mib < lastMib) collected = { atMs, mib };
+    lastMib = mib;
+    if (atMs === collected.atMs) return;
+    const mibASecond = (1000 * (mib - collected.mib)) / (atMs - collected.atMs);
+    const percent = Math.max(least, mibASecond * perMibASecond, (100 * LEAST_GROWTH_MIB) / mib);
+    setFlagsFromString(`--heap-growing-percent=${Math.round(Math.min(percent, most))}`);
   }).observe({ entryTypes: ['gc'] });
 }
 

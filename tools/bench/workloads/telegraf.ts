@@ -125,7 +125,7 @@ async function otherBaselines(context: Context, scenario: Scenario, sluice: Cost
 export const telegrafLive: Workload = (context) =>
   sideBySide(context, context.runs, {
     cpuTarget: { atMost: 0.8 },
-    block: openWindow(LIVE_METERS),
+    block: openWindow(context.meters ?? LIVE_METERS),
     async run(trial, block) {
       trial.publishLive(block, 0, 1);
       await trial.drained(block.meters);
@@ -139,9 +139,10 @@ export const telegrafBackfill: Workload = (context) =>
   sideBySide(context, context.runs, {
     cpuTarget: { atMost: 0.25 },
     env: { SUMMED_MEASUREMENT: 'none' },
-    block: () => pastBlock(BACKFILL.meters),
+    block: () => pastBlock(context.meters ?? BACKFILL.meters),
     async run(trial, block) {
-      const { warmUpMeters, meters } = BACKFILL;
+      const { warmUpMeters } = BACKFILL;
+      const { meters } = block;
       const bodies = Array.from({ length: meters }, (_, meter) => dayBody(block, meter, 'flat'));
       for (const body of bodies.splice(0, warmUpMeters)) trial.publish(body);
       await trial.drained(warmUpMeters * DAY);
