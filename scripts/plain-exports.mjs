@@ -2,6 +2,7 @@
 // and calls at every use. That takes a twentieth of a worker's CPU, so each library's index is made
 // to hand out plain values. No library changes an export after it has loaded.
 import { appendFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { URL } from 'node:url';
 
 const LINE = '\nmodule.exports = { __esModule: true, ...exports };\n';
 const libraries = new URL('../dist/libs/', import.meta.url);
