@@ -5,7 +5,7 @@ import { isEqual, type Row, samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { readCells } from '../read/cells';
 import { lengthOf, overlap, overlaps } from '../read/range';
-import { addUpMinutes, groupedBy } from '../read/rows';
+import { addUpMinutes, devicesOf, groupedBy } from '../read/rows';
 import type { Batch } from './batch';
 import type { History } from './history';
 
@@ -16,7 +16,7 @@ export async function withSoundRollups(
   span: Range,
 ): Promise<readonly string[]> {
   const { reader, grid } = batch;
-  const { layout, range, registers, question } = batch.inquiry;
+  const { range, registers, question } = batch.inquiry;
   if (question.tier !== undefined || grid.readsMinutesIn(overlap(span, range))) return [];
   // To book a register again takes weeks of its minutes, so its rollups are believed.
   if (registers.length > 0) return deviceIds;
@@ -28,11 +28,25 @@ export async function withSoundRollups(
   );
   for (const tier of reader.tiers.slice(1)) {
     if (grid.tierSpans.every((one) => one.tier === tier || !overlaps(one, span))) continue;
-    const found = await readCells(reader, sound, { ...span, tier, cellMinutes: lengthOf(span) });
-    const totals = new Map(found.map(({ series, cells }) => [batch.historyOf(series), cells]));
-    sound = withEvery(sound, (one) => areAlike(layout, one.totalOf([span]), totals.get(one)));
+    const agreeing = new Set(await agreeingWith(batch, batch.historiesOf(sound), tier, span));
+    sound = withEvery(sound, (one) => agreeing.has(one));
   }
   return sound;
+}
+
+/** The series whose cells in a span add up to what InfluxDB makes of one of their tiers. */
+export async function agreeingWith(
+  batch: Batch,
+  histories: readonly History[],
+  tier: number,
+  span: Range,
+): Promise<History[]> {
+  const tierSpan = { ...span, tier, cellMinutes: lengthOf(span) };
+  const found = await readCells(batch.reader, devicesOf(histories), tierSpan);
+  // A series that only this tier holds gets its history here, so that it is not overlooked.
+  const totals = new Map(found.map(({ series, cells }) => [batch.historyOf(series), cells]));
+  const { layout } = batch.inquiry;
+  return histories.filter((one) => areAlike(layout, one.totalOf([span]), totals.get(one)));
 }
 
 /** Whether the minutes that were read of a span give each of its cells. */

@@ -1,9 +1,10 @@
 // A day that has too few samples is read in full, to find what it lacks. Two kinds of meter have such
-// days all month, and to read them would cost a hundred times their rollups. So they are counted.
+// days all month, and to read them would cost a hundred times their rollups. So InfluxDB counts them.
 import { samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { extentOf, lengthOf, overlaps } from '../read/range';
 import { devicesOf } from '../read/rows';
+import { agreeingWith } from './agreement';
 import type { Batch } from './batch';
 import type { Gap, History } from './history';
 import { intervalOfReadings, isComplete, latestReadings, readingsDue } from './intervals';
@@ -61,8 +62,8 @@ export async function clearLossyDays(batch: Batch): Promise<void> {
     // A cell that has too many readings may have taken one from its neighbour.
     if (cells.every(({ count }) => count > 0)) lossy.set(history, { interval, cells });
   }
-  // Rollups are also short if they are stale, or if some minute holds two readings.
-  const sound = await countedAs(batch, [...lossy.keys()], 0, span);
+  // The rollups may also be stale, or be short because some minutes hold two readings.
+  const sound = await agreeingWith(batch, [...lossy.keys()], 0, span);
   const fast = sound.filter((one) => layout.journal && lossy.get(one)?.interval === 1);
   const steady = await countedAs(batch, fast, 'journal', span);
   for (const [history, { interval, cells }] of lossy) {

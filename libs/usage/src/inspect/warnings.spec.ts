@@ -347,6 +347,17 @@ describe('a doubt is on the row that it concerns, with its time and amount', () 
       ]);
     });
 
+    test('is totalled from its minutes if a rollup has all its samples, but not a correction', async () => {
+      const fleet = new MemoryFleet().send('a', lossy(15));
+      const { database } = fleet.nodes[0];
+      const day = { key: 'device_id=a', minute: T + 4 * DAY };
+      const [use, samples] = database.get(3, day.key, day.minute)!;
+      database.put(3, { ...day, values: [use + 1, samples] });
+      expect(await fleet.brief(FORTNIGHT)).toEqual([
+        [expect.closeTo(totalOf(lossy(15)), 6), 'missing', 'tiers-disagree'],
+      ]);
+    });
+
     test('still warns of an outlier, and counts each missing reading once', async () => {
       const fleet = new MemoryFleet().send('a', changed(lossy(15), DAY + 600, 65535));
       expect(await fleet.says(FORTNIGHT)).toMatch(/^a reading of 65535 .*making 40 in all$/);
