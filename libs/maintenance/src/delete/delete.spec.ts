@@ -28,6 +28,42 @@ it('leaves an event where the rise across a span began among expired minutes', a
   expect(site.events('a')).toHaveLength(1);
 });
 
+it('fails while InfluxDB refuses that event, and stores it when it is run again', async () => {
+  const site = await registerSite([100, 110, 120, 130, 140]);
+  site.expire(19 * DAY);
+  const span = { from: day(2), to: day(3) };
+  site.onOpen = ({ store }) =>
+    Object.assign(store, { refuses: (tier: unknown) => tier === 'events' });
+  await expect(site.delete(span)).rejects.toThrow(/rise across the span.*refused.*unfinished/s);
+  site.onOpen = undefined;
+  await site.delete(span);
+  expect(site.events('a')).toMatchObject([{ kind: 'gap', amount: 0, to: day(3) }]);
+});
+
+it('needs no such event for a span that begins before anything is kept', async () => {
+  const site = await registerSite([100, 110, 120, 130, 140]);
+  site.expire(19 * DAY);
+  site.onOpen = ({ store }) =>
+    Object.assign(store, {
+      horizon: (tier: unknown) => Promise.resolve(tier === 'events' ? day(-5) : -Infinity),
+      refuses: (_: unknown, { minute }: { minute: number }) => minute < day(-5),
+    });
+  expect(await site.delete({ from: day(-9), to: day(3) })).toEqual({ differing: [] });
+  expect(site.days('a')).toEqual([10, 0]);
+});
+
+it('books the rise across a span that an interrupted run has left empty', async () => {
+  const site = await registerSite([100, 110, 120, 130, 140]);
+  const span = { from: day(2), to: day(3) };
+  site.onOpen = ({ store }) =>
+    Object.assign(store, { write: () => Promise.reject(new Error('killed')) });
+  await expect(site.delete(span)).rejects.toThrow('unfinished');
+  site.onOpen = undefined;
+  expect(await site.delete(span)).toEqual({ differing: [] });
+  expect(site.days('a')).toEqual([10, 0, 20, 10, 0]);
+  expect(await site.delete({ from: day(9), to: day(10) })).toBe('nothing-stored');
+});
+
 it.each([
   ['have expired', (site: MemorySite) => site.expire(DAY)],
   ['are missing', (site: MemorySite) => site.removeMinutes({ from: START, to: START + 1 })],

@@ -167,9 +167,9 @@ async function anyHolds(
 async function deleteUntilGone(
   shards: readonly Shard[],
   targets: readonly Target[],
-  { settings, selection }: DeleteJob,
+  edges: readonly Edges[],
+  { settings }: DeleteJob,
 ): Promise<DeleteResult> {
-  const edges = isSpan(selection) ? shards.map((shard) => new Edges(shard, selection)) : [];
   const mustBeEmpty = targets.filter(({ isRebuilt }) => !isRebuilt);
   for (let round = 1; round <= MOST_ROUNDS; round++) {
     const differing = await holdWorkers(shards, 'delete', async (hold) => {
@@ -201,11 +201,15 @@ export async function deletePoints(
   });
   return open(settings, async (shards) => {
     const targets = (await Promise.all(shards.map((shard) => targetsOf(shard, selection)))).flat();
-    // Even an empty span is gone through, since its edges may be stale or an earlier run was killed.
+    // Even an empty span is gone through if its edges may be stale, as after a run that was killed.
     const around = isSpan(selection)
       ? { ...selection, ...widened(selection, shards[0].reader.coarsest) }
       : selection;
-    if (!(await anyHolds(targets, () => around))) return 'nothing-stored';
+    const edges = isSpan(selection) ? shards.map((shard) => new Edges(shard, selection)) : [];
+    if (!(await anyHolds(targets, () => around))) {
+      const lacking = await Promise.all(edges.map((edge) => edge.mayLackRise()));
+      if (!lacking.includes(true)) return 'nothing-stored';
+    }
 
     const found: SelectedPoints[] = [];
     const { resolutions } = shards[0].reader.layout;
@@ -216,10 +220,10 @@ export async function deletePoints(
       const counts = await countSelected(target.shard, target.measurement, target.inside);
       if (counts.length > 0) found.push({ ...target, counts });
     }
-    for (const shard of isSpan(selection) ? shards : []) await new Edges(shard, selection).check();
+    for (const edge of edges) await edge.check();
     if (!(await job.approve(found))) return 'declined';
 
-    return deleteUntilGone(shards, targets, job).catch((cause: unknown) => {
+    return deleteUntilGone(shards, targets, edges, job).catch((cause: unknown) => {
       const problem = `${(cause as Error).message}\nThe delete is unfinished, and totals near it may be wrong until the same command has been run again`;
       throw new SluiceError('store-failed', problem, { cause });
     });

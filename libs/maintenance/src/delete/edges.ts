@@ -78,14 +78,29 @@ export class Edges {
     );
   }
 
+  /** Whether an interrupted run may have left a register's rise across the span unbooked, with no event. */
+  async mayLackRise(): Promise<boolean> {
+    if (registerFields(this.shard.reader.layout).length === 0) return false;
+    for await (const piece of this.pieces()) {
+      if (piece.series.some(({ findings }) => findings.some(isRepairable))) return true;
+      if ((await this.lostRisesIn(piece)).length > 0) return true;
+    }
+    return false;
+  }
+
   /** Builds the windows around the span, while workers are held off. Gives those that it must leave. */
   async rebuild(): Promise<Finding[]> {
     const writer = new Writer(this.shard, { besideWorkers: false });
     const left: Finding[] = [];
-    for await (const { series, range } of this.pieces()) {
-      const findings = series.flatMap((one) => one.findings);
-      const eventRows = series.flatMap((one) => [one.missingNotes, ...this.lostRises(one, range)]);
-      await writer.write(findings.filter(isRepairable), eventRows);
+    for await (const piece of this.pieces()) {
+      const refusal = await writer.writeEvents(await this.lostRisesIn(piece));
+      if (refusal !== undefined) {
+        const problem = `A register's rise across the span cannot be booked, and the event that would warn of that was refused: ${refusal}`;
+        throw new SluiceError('store-failed', problem);
+      }
+      const findings = piece.series.flatMap((one) => one.findings);
+      const notes = piece.series.map(({ missingNotes }) => missingNotes);
+      await writer.write(findings.filter(isRepairable), notes);
       for (const finding of findings) {
         if (!isRepairable(finding) || finding.failure !== undefined) left.push(finding);
       }
@@ -105,6 +120,12 @@ export class Edges {
       if (series.some(({ findings }) => findings.some(isStale))) return true;
     }
     return false;
+  }
+
+  private async lostRisesIn({ series, range }: Piece): Promise<Run[]> {
+    // No rise leads into a span that begins before anything is kept.
+    if (this.span.from <= (await this.shard.store.horizon('events'))) return [];
+    return series.flatMap((one) => this.lostRises(one, range));
   }
 
   /**
