@@ -8,5 +8,5 @@ export type {
 export { inProcess } from './apply';
 export { mappingOf } from './javascript';
 export { loadMapping } from './load';
-export { type Mapping, type MappingFile, readMappingFile } from './mapping';
+export { type Mapping, readMappingFile } from './mapping';
 export { MappingPool, openMapping } from './pool';
