@@ -3,11 +3,9 @@ export { Job, type JobCounts, UNNAMED_JOB } from './model/job';
 export { Pipeline, type PipelinePorts, type PipelineSettings } from './pipeline';
 export type { DeadLetters, Delivery, FlowControl, Jobs, Source, Spillway } from './model/ports';
 export {
-  type IntakeCounts,
   type LaneStats,
   type Observer,
   type Outcome,
-  OUTCOMES,
   type PipelineStats,
   type ShardStats,
   type Warning,

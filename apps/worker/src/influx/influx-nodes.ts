@@ -87,6 +87,7 @@ export class InfluxNodes implements OnApplicationShutdown {
     const misplaced = await claimShard(node, this.all, this.live.current);
     if (misplaced) throw new SettingsError([misplaced]);
     await node.guarded.claim();
+    await node.guarded.keepUp();
     const markRefused = rollsUp && (await store.reserveMark());
     if (markRefused) throw new SettingsError([markRefused]);
     if (skipped) this.log.warn({ shard: name }, skipped);

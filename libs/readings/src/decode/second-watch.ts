@@ -5,7 +5,10 @@ import { SENDING_STEP_MS } from '../journal/minutes';
 const ENTRIES = 2 ** 16;
 /** An entry is a hash of its series and field, a reading's time, its publish time and its message. */
 const ENTRY_WIDTH = 4;
-/** Another power of two. A series has this many entries for its latest seconds, so a long run pushes few others out. */
+/**
+ * A series has this many entries for its latest seconds, so a long run pushes few others out. It must
+ * be a power of two.
+ */
 const SECONDS_KEPT = 8;
 
 /**
