@@ -14,9 +14,9 @@ const MIB = 2 ** 20;
  * How far the heap may grow between two full collections. Left alone, V8 allows up to 300%. Growing
  * in proportion to how fast the heap fills keeps those collections to a small, even share of a core.
  */
-const GROWTH_PERCENT = { least: 10, most: 120, perMibASecond: 2 };
+const GROWTH_PERCENT = { least: 10, most: 120, perMibASecond: 1.5 };
 /** V8 starts to collect when under 16 MiB are left, so with less a small heap is collected all the time. */
-const LEAST_GROWTH_MIB = 28;
+const LEAST_GROWTH_MIB = 22;
 
 function oldGenerationMib(): number {
   const spaces = getHeapSpaceStatistics().filter(({ space_name }) => !space_name.startsWith('new'));
