@@ -40,6 +40,13 @@ describe('a plan', () => {
     expect(warnings).toEqual([expect.stringContaining('768 MiB')]);
   });
 
+  test('warns of a fleet that a worker and InfluxDB cannot hold on two cores', () => {
+    const says = (meters: number) =>
+      estimate({ ...workload, meters, journal: 'auto' }).warnings.join();
+    expect(says(750_000)).not.toContain('two shared cores');
+    expect(says(1_500_000)).toContain('two shared cores');
+  });
+
   test("counts the journal's series, disk, CPU and reads", () => {
     const [off, on] = [estimate(workload), estimate({ ...workload, journal: '1m' })];
     expect([off.series, on.series]).toEqual([120_000, 180_000]);

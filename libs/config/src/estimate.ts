@@ -6,6 +6,8 @@ const MIB = 1024 * 1024;
 const LIVE_SHARE = 0.8;
 /** A worker can use one core, and needs the rest of it to catch up after an outage. */
 const MOST_CORES_PER_WORKER = 0.7;
+/** Beyond this, a worker and InfluxDB that share two cores have too little left to catch up. */
+const MOST_OF_TWO_CORES = 1.2;
 const MOST_DEVICES_ON_1X = 100_000;
 const MOST_SERIES_ON_1X = 1_000_000;
 const NO_FACTORS = { worker: 1, influx: 1 };
@@ -119,6 +121,8 @@ export function estimate(workload: Workload): Estimate {
       `The mapping holds backfill to ${Math.round(mappingRate)} points a second in each worker, below the leak rate. Make it faster, or use more workers.`,
     workerCores > MOST_CORES_PER_WORKER &&
       `This needs ${Math.ceil(workerCores / MOST_CORES_PER_WORKER)} workers, which divide the memory; see docs/reference/scaling.md.`,
+    workerCores + influxCores > MOST_OF_TWO_CORES &&
+      'The worker and InfluxDB would not keep up on two shared cores. Give InfluxDB more.',
     workerMemoryMib > UNIT_MEMORY_MIB &&
       `One worker would pass the systemd unit's cap of ${UNIT_MEMORY_MIB} MiB. Raise it as docs/guides/install.md shows, or use more workers.`,
     meters >= MOST_DEVICES_ON_1X &&

@@ -4,7 +4,7 @@ import { liveBody, pointsOf, thisMinute } from '../traffic';
 import { Trial } from '../trial';
 import type { Workload } from '../workload';
 
-const METERS = 400_000;
+const METERS = 750_000;
 /** The first minute creates the series, the second catches up with that, and the rest are measured. */
 const MINUTES = { warmUp: 2, measured: 3 };
 
