@@ -67,7 +67,7 @@ export class Spiller {
 
   /** The held messages are reviewed at intervals, for as long as there are any. */
   private reviewSoon(): void {
-    if (this.cancelReview || this.stopped || !this.spillway) return;
+    if (this.stopped || !this.spillway) return;
     this.cancelReview = this.context.clock.after(REVIEW_INTERVAL_MS, () => {
       this.review().then(() => {
         this.cancelReview = undefined;

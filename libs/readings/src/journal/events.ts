@@ -2,7 +2,7 @@
 import type { MeterEvent } from '../model/event';
 import type { Journal } from '../model/layout';
 import { lowerBound, type Series } from '../model/series';
-import { newestBySlot, type Resolved, SENDING_STEP_MS, TOTAL_DELAY_MS } from './minutes';
+import { ascending, newestBySlot, type Resolved, SENDING_STEP_MS, TOTAL_DELAY_MS } from './minutes';
 import { delayMsOf, type JournalPoints, secondOf } from './points';
 import { type SumJournal, sumsOf } from './sum-journal';
 
@@ -51,8 +51,6 @@ function fillsMinute(seconds: readonly number[]): boolean {
     (seconds.at(at + 1) ?? seconds[0] + 60) - second;
   return seconds.length > 1 && seconds.every((second, at) => gapAfter(second, at) <= longestGap);
 }
-
-const ascending = (a: number, b: number): number => a - b;
 
 /** The newest reading of each second that no longer counts. */
 function droppedFrom({ journal, points }: SumJournal, { counted, sendings }: Resolved): number[] {

@@ -33,7 +33,7 @@ export function newestBySlot(
   return rows.filter((row, at) => at === rows.length - 1 || slotOf(row) !== slotOf(rows[at + 1]));
 }
 
-const ascending = (a: number, b: number): number => a - b;
+export const ascending = (a: number, b: number): number => a - b;
 
 /** Groups rows by how long after their stamps they were published, the promptest first. */
 function sendingsOf(journal: Journal, points: JournalPoints, rows: number[]): number[][] {

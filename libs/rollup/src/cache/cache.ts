@@ -5,8 +5,6 @@ import { CachedSeries, type RowTier } from './cached-series';
 import { JournalRows, type JournalShape, journalShapeOf } from './journal-rows';
 import { KnownRows, type RowShape } from './known-rows';
 
-export type { RowTier };
-
 interface Write {
   readonly slice: Slice;
   readonly trusted: boolean;

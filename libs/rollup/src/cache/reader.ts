@@ -3,7 +3,8 @@ import { acquireAll, type Allowance } from '#leaky-bucket';
 import type { Layout, Rows, Series } from '#readings';
 import { NEIGHBOURS } from '#registers';
 import type { Connection, Span, Store } from '#storage';
-import type { Cache, RowTier } from './cache';
+import type { Cache } from './cache';
+import type { RowTier } from './cached-series';
 import { type EndSpan, Round } from './round';
 
 /** What it costs InfluxDB to read a kind of span. `reads` counts towards the read rate. */
