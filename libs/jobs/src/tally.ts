@@ -1,3 +1,4 @@
+import { groupedBy } from '#common';
 import { type JobCounts, UNNAMED_JOB } from '#pipeline';
 import { quote } from '#readings';
 import type { JobReport, Outlook } from '#storage';
@@ -130,12 +131,8 @@ export function latestOf(reports: readonly JobReport[]): JobReport[] {
 
 /** Gives every job by its id, beginning with the one that was active last. */
 export function tallyJobs(reports: readonly JobReport[], nowMs: number): Map<string, JobTally> {
-  const byJob = new Map<string, JobReport[]>();
-  for (const report of latestOf(reports).sort((a, b) => b.activeAtMs - a.activeAtMs)) {
-    const same = byJob.get(report.id);
-    if (same) same.push(report);
-    else byJob.set(report.id, [report]);
-  }
+  const newestFirst = latestOf(reports).sort((a, b) => b.activeAtMs - a.activeAtMs);
+  const byJob = groupedBy(newestFirst, ({ id }) => id);
   return new Map([...byJob].map(([id, same]) => [id, new JobTally(same, nowMs)]));
 }
 

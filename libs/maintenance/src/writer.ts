@@ -1,8 +1,8 @@
+import { groupedBy } from '#common';
 import type { Allowance } from '#leaky-bucket';
 import { encodeEvents, type Run, type Tier } from '#readings';
 import { cellsOfChange, type Finding, Marks } from '#rollup';
 import { BatchWriter } from '#storage';
-import { groupedBy } from '#usage';
 import { leakAllowance, type Shard } from './shard';
 
 /** A command keeps no cache for a write to bring up to date. */

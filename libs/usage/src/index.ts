@@ -4,7 +4,6 @@ export { openUsage, type UsageSettings } from './open';
 export { USAGE_QUERY, type UsageQuery } from './question/query';
 export { edgeFrom, overlap, widened, windowsOf } from './read/range';
 export { countDevices, Reader, type Scope } from './read/reader';
-export { groupedBy } from './read/rows';
 export type { Report } from './report';
 export { METERS_QUERY, type MetersQuery } from './meter';
 export { type CallOptions, Usage } from './service';

@@ -1,5 +1,6 @@
 // The rows that fall in one slot of a series are judged by the worker's rule, so that no message
 // is published which a worker would refuse.
+import { groupedBy } from '#common';
 import { type Field, fromRowValue, MS_PER_MINUTE, quote, secondValueVerdict } from '#readings';
 import type { InputFile } from '../files/input-file';
 import { isoOf } from '../files/message';
@@ -12,12 +13,7 @@ const hasValues = ({ values }: Reading): boolean => values.some(isValue);
 
 /** Takes the rows of one span in the file's order, and gives those to publish in order of time. */
 export function judgedRows(file: InputFile, fields: readonly Field[], span: Reading[]): Reading[] {
-  const slots = new Map<number, Reading[]>();
-  for (const row of span) {
-    const slot = Math.floor(row.ms / slotMsOf(file.options));
-    if (!slots.has(slot)) slots.set(slot, []);
-    slots.get(slot)?.push(row);
-  }
+  const slots = groupedBy(span, ({ ms }) => Math.floor(ms / slotMsOf(file.options)));
   const kept = [...slots.values()].flatMap((slot) => {
     const rows = fields.reduce((left, field, at) => judgeField(file, field, at, left), slot);
     const filled = rows.filter(hasValues);

@@ -1,4 +1,4 @@
-import { SluiceError } from '#common';
+import { groupedBy, SluiceError } from '#common';
 import type { Hold } from '#control';
 import { formatMinute, type Tier } from '#readings';
 import { registerFields } from '#registers';
@@ -14,7 +14,7 @@ import {
   samplesOf,
 } from '#rollup';
 import type { Range } from '#storage';
-import { groupedBy, type Scope, widened } from '#usage';
+import { type Scope, widened } from '#usage';
 import { bystanderOf, deleteUnder } from '../measurements';
 import { recordedRules, type Shard } from '../shard';
 import { Writer } from '../writer';

@@ -1,11 +1,12 @@
 // A recount reads every rollup, so it is spared where the tiers plainly agree. These checks only notice
 // a difference. Which tier is right is left to `reconcile`.
+import { groupedBy } from '#common';
 import { isRegister, type Layout } from '#readings';
 import { isEqual, type Row, samplesOf } from '#rollup';
 import type { Range } from '#storage';
 import { readCells } from '../read/cells';
 import { lengthOf, overlap, overlaps } from '../read/range';
-import { addUpMinutes, devicesOf, groupedBy } from '../read/rows';
+import { addUpMinutes, devicesOf } from '../read/rows';
 import type { Batch } from './batch';
 import type { History } from './history';
 

@@ -1,9 +1,10 @@
 // Reads in full the days that the screen has picked, and whatever else it takes to judge them.
+import { groupedBy } from '#common';
 import { MS_PER_MINUTE, timesOfPoint } from '#readings';
 import type { Answer, End, Range } from '#storage';
 import { readPoints, readVersions } from '../read/pieces';
 import { contains, overlap } from '../read/range';
-import { devicesOf, eachRow, groupedBy, sumOf } from '../read/rows';
+import { devicesOf, eachRow, sumOf } from '../read/rows';
 import { minutesAddUp, withSoundRollups } from './agreement';
 import type { Batch } from './batch';
 import { MOST_WOBBLE_MINUTES } from './gaps';

@@ -1,3 +1,4 @@
+import { groupedBy } from '#common';
 import {
   decodeEvents,
   hasSeveralDeltas,
@@ -11,7 +12,7 @@ import type { Range } from '#storage';
 import { readCells } from '../read/cells';
 import { overlaps } from '../read/range';
 import type { Reader } from '../read/reader';
-import { devicesOf, groupedBy, sumOf } from '../read/rows';
+import { devicesOf, sumOf } from '../read/rows';
 import { Batch } from './batch';
 import { type Evidence, evidenceOf } from './evidence';
 import { readExcerpts } from './excerpts';

@@ -1,8 +1,9 @@
+import { groupedBy } from '#common';
 import { MINUTES_PER_DAY, Windows, type Zone } from '#readings';
 import type { Range } from '#storage';
 import { edgesIn } from '../read/range';
 import type { Reader } from '../read/reader';
-import { groupedBy, quantileOf } from '../read/rows';
+import { quantileOf } from '../read/rows';
 import { type Day, type Reading, readingOf } from './history';
 import type { Inquiry } from './inquiry';
 

@@ -1,6 +1,6 @@
 // Every reason why a total may be wrong, with its sentence. To add a warning, add a check to one of
 // the tables here, and a row to docs/reference/wrong-bills.md. A check must find nothing in a clean meter.
-import { counted, grouped } from '#common';
+import { counted, grouped, groupedBy } from '#common';
 import { formatDuration } from '#config';
 import {
   EVENT_KINDS,
@@ -21,7 +21,7 @@ import type { Inquiry } from './inquiry';
 import { meanOf, outliersOf, risingReadings } from './outliers';
 import { registerReadingOf, registerReadingsOf } from './silences';
 import { extentOf, lengthOf, overlap, overlaps } from '../read/range';
-import { groupedBy, sumOf } from '../read/rows';
+import { sumOf } from '../read/rows';
 import type { UnsettledJob } from '../read/source';
 
 /** What a check has found. It is a warning on each row that holds some of its span. */

@@ -1,3 +1,4 @@
+import { groupedBy } from '#common';
 import {
   createLayout,
   type Layout,
@@ -8,16 +9,6 @@ import {
 } from '#readings';
 import { rollUp, type Row, rowAt } from '#rollup';
 import type { Range } from '#storage';
-
-/** Sorts things into lists by some key, and keeps their order. */
-export function groupedBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
 
 export const devicesOf = (some: Iterable<{ readonly series: Series }>): string[] => [
   ...groupedBy(some, ({ series }) => series.deviceId).keys(),

@@ -1,8 +1,9 @@
+import { groupedBy } from '#common';
 import { type Aggregate, MINUTES_PER_DAY, numberAt, Windows } from '#readings';
 import type { Evidence } from '../inspect/evidence';
 import { DAYS_ESTIMATED_FROM } from '../inspect/inquiry';
 import { edgesIn, finderOf, lengthOf, overlap, overlaps } from '../read/range';
-import { groupedBy, sumOf } from '../read/rows';
+import { sumOf } from '../read/rows';
 
 /** What estimating does to one column of the cell that holds a minute. */
 export interface Adjustment {

@@ -1,4 +1,5 @@
 // Shares what one series used out among the parts of the range, and the accounts that held its meter.
+import { groupedBy } from '#common';
 import { MINUTES_PER_DAY } from '#readings';
 import type { Row } from '#rollup';
 import type { Range } from '#storage';
@@ -13,7 +14,6 @@ import {
 import type { Warning } from '../model/answer';
 import type { Part } from '../question/parts';
 import { finderOf, lengthOf, overlap, overlaps } from '../read/range';
-import { groupedBy } from '../read/rows';
 import { type Adjustment, estimatesOf } from './estimates';
 import { cellsWithoutPeak } from './peaks';
 
